@@ -1,0 +1,93 @@
+//! The error that steps, ports and sources share.
+
+use std::error::Error;
+use std::fmt;
+
+pub type Result<T, E = Fault> = std::result::Result<T, E>;
+
+/// What happened and where, and what the user can do about it.
+#[derive(Debug)]
+pub struct Fault {
+    kind: FaultKind,
+    message: String,
+    remedy: Option<String>,
+    cause: Option<Box<dyn Error + Send + Sync>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FaultKind {
+    /// The same call may succeed later: throttling, a lock, a lost connection.
+    Transient,
+    /// Repeating the call won't help until someone acts.
+    Permanent,
+    /// The request itself is wrong: an unknown name, or an invalid package.
+    Usage,
+}
+
+impl Fault {
+    pub fn transient(message: impl Into<String>) -> Self {
+        Self::new(FaultKind::Transient, message)
+    }
+
+    pub fn permanent(message: impl Into<String>) -> Self {
+        Self::new(FaultKind::Permanent, message)
+    }
+
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self::new(FaultKind::Usage, message)
+    }
+
+    pub fn new(kind: FaultKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), remedy: None, cause: None }
+    }
+
+    /// Stored data was written by a later release.
+    pub fn newer_format(what: &str, found: u32, known: u32) -> Self {
+        Self::permanent(format!("{what} has format {found}, and this release of Inlet reads up to format {known}"))
+            .remedy("Upgrade Inlet.")
+    }
+
+    /// Adds what to do next, as a full sentence.
+    #[must_use]
+    pub fn remedy(mut self, remedy: impl Into<String>) -> Self {
+        self.remedy = Some(remedy.into());
+        self
+    }
+
+    #[must_use]
+    pub fn caused_by(mut self, cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+        self.cause = Some(cause.into());
+        self
+    }
+
+    /// Puts the place in front of the message.
+    #[must_use]
+    pub fn within(mut self, place: impl fmt::Display) -> Self {
+        self.message = format!("{place}: {}", self.message);
+        self
+    }
+
+    pub fn kind(&self) -> FaultKind {
+        self.kind
+    }
+}
+
+/// Shows the message, its chain of causes and the remedy, since every reader of a fault needs all three.
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        for cause in std::iter::successors(self.source(), |cause| (*cause).source()) {
+            write!(f, ": {cause}")?;
+        }
+        match &self.remedy {
+            Some(remedy) => write!(f, ". {remedy}"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Error for Fault {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.cause.as_deref().map(|cause| cause as _)
+    }
+}

@@ -1,0 +1,31 @@
+//! What the engine needs from its host. Every adapter passes its port's conformance suite.
+//!
+//! Any call may be repeated, may run at the same time as its duplicate, and may take effect although it returns an
+//! error. An error that could pass is [`crate::fault::FaultKind::Transient`].
+
+mod host;
+mod ledger;
+mod staging;
+mod state;
+mod target;
+
+use std::sync::Arc;
+
+pub use host::{Clock, Events, Queue, RunEnded, Secrets, SystemClock, WorkerId, Workers};
+pub use ledger::{Change, Entry, Ledger};
+pub use staging::Staging;
+pub use state::{Document, Listing, Revision, State};
+pub use target::{IdSource, Outcome, Probe, Record, RecordPage, Target, Targets, Write};
+
+#[derive(Clone)]
+pub struct Ports {
+    pub state: Arc<dyn State>,
+    pub ledger: Arc<dyn Ledger>,
+    pub staging: Arc<dyn Staging>,
+    pub queue: Arc<dyn Queue>,
+    pub targets: Arc<dyn Targets>,
+    pub secrets: Arc<dyn Secrets>,
+    pub clock: Arc<dyn Clock>,
+    pub workers: Arc<dyn Workers>,
+    pub events: Arc<dyn Events>,
+}

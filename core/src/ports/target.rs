@@ -1,0 +1,102 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::fault::Result;
+use crate::key::RecordId;
+use crate::plan::{Entity, Plan};
+use crate::value::Value;
+
+pub trait Targets: Send + Sync {
+    /// The package's target. Cheap, since every step asks; connections are made on first use and kept.
+    /// Refuses a kind of target that this host can't reach.
+    fn open(&self, plan: &Plan) -> Result<Arc<dyn Target>>;
+}
+
+/// The application's records, which it edits and deletes at any time without telling Inlet.
+///
+/// Fields are addressed by their position in [`Entity::fields`]. Values that are written fit their field's type.
+/// Values that are read have that type wherever what is stored can be read so, and are given as they are otherwise.
+/// A table that doesn't exist reads as empty, and no reading call creates anything.
+#[async_trait]
+pub trait Target: Send + Sync {
+    /// Creates the entity's table if it is Inlet's to create, and adds missing fields and an index for each of
+    /// [`Entity::lookups`] to a table that Inlet created. Never alters another table. Cheap when all is in place.
+    /// An index on an empty table may be put off: the engine calls again after a run that wrote.
+    async fn prepare(&self, entity: &Entity) -> Result<()>;
+
+    /// Fails, naming the cause, if the application's table is missing or can't hold the entity.
+    async fn probe(&self, entity: &Entity) -> Result<Probe>;
+
+    /// One answer per id, in the order asked, as of now. Ids may repeat.
+    async fn read(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Option<Record>>>;
+
+    /// For each key, the records whose `fields` equal its values: at least two where there are several.
+    /// `fields` is one of [`Entity::lookups`]. A record written moments ago may be missed, but each one given is
+    /// current and does match. The table is never scanned once per key.
+    async fn find(&self, entity: &Entity, fields: &[usize], keys: &[Vec<Value>]) -> Result<Vec<Vec<Record>>>;
+
+    /// One outcome per write, in order. Each write is atomic and stands alone: a refused one costs no other.
+    async fn write(&self, entity: &Entity, writes: &[Write]) -> Result<Vec<Outcome>>;
+
+    /// All records, in the target's own order. `from` is the previous page's `next`.
+    async fn list(&self, entity: &Entity, from: Option<&str>, limit: usize) -> Result<RecordPage>;
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Probe {
+    pub is_empty: bool,
+    pub ids: IdSource,
+    /// Per field, how the target declares it, or `None` where it has no schema or no such column yet.
+    pub columns: Vec<Option<String>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum IdSource {
+    /// The target takes the id that a create brings.
+    Given,
+    /// The target assigns ids.
+    Assigned,
+    /// The target assigns ids, and may give a deleted record's id to a new one.
+    Recycled,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Record {
+    pub id: RecordId,
+    /// One per field of the entity; null where the record has none.
+    pub values: Vec<Value>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Write {
+    /// `id` is `None` where the target is to assign one. Fields that aren't set get the target's defaults.
+    Create { id: Option<RecordId>, set: Vec<(usize, Value)> },
+    /// Takes effect only while the record exists and each field in `set` still has its value in `seen`.
+    /// Other fields, and whatever else the record holds, stay as they are.
+    Update { seen: Record, set: Vec<(usize, Value)> },
+    /// Takes effect only while the record exists and every field still has its value in `seen`.
+    Delete { seen: Record },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Outcome {
+    /// The write took effect, and the target holds exactly what was sent.
+    Done,
+    /// A create or update took effect, and this is the record now. For targets that assign ids, fill in defaults
+    /// or rewrite values.
+    Stored(Record),
+    /// The condition failed, or a create's id is taken. Nothing was written by this call. An adapter that repeats
+    /// a call by itself doesn't report its own earlier write as stale: it gives `Done` or a transient error.
+    Stale,
+    /// The target won't take this record: a broken constraint or a limit. The cause names it, and no value, so that
+    /// rows with the same trouble stand together.
+    Refused(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RecordPage {
+    pub records: Vec<Record>,
+    pub next: Option<String>,
+}

@@ -1,0 +1,62 @@
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::Value;
+
+/// Stands for a value in the ledger. Equal values have one digest, in every release.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Digest(#[serde(with = "postcard::fixint::le")] u64);
+
+impl Digest {
+    pub const NULL: Self = Self(0);
+
+    /// The digest of this followed by `next`.
+    #[must_use]
+    pub fn then(self, next: Self) -> Self {
+        Self(xxh3_64_with_seed(&next.0.to_le_bytes(), self.0))
+    }
+
+    pub fn of_text(text: &str) -> Self {
+        Self::of(Kind::Text, text.as_bytes())
+    }
+
+    fn of(kind: Kind, bytes: &[u8]) -> Self {
+        Self(xxh3_64_with_seed(bytes, kind as u64))
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Bool = 1,
+    Number = 2,
+    Text = 3,
+    Instant = 4,
+    List = 5,
+    Object = 6,
+}
+
+impl Value {
+    pub fn digest(&self) -> Digest {
+        match self {
+            Self::Null => Digest::NULL,
+            Self::Bool(flag) => Digest::of(Kind::Bool, &[u8::from(*flag)]),
+            Self::Number(number) => {
+                let mut bytes = SmallVec::<[u8; 16]>::new();
+                number.canonical_bytes(&mut bytes);
+                Digest::of(Kind::Number, &bytes)
+            }
+            Self::Text(_) | Self::Date(_) => Digest::of_text(&self.to_text()),
+            Self::Instant(instant) => {
+                let nanos = i128::from(instant.timestamp()) << 32 | i128::from(instant.timestamp_subsec_nanos());
+                Digest::of(Kind::Instant, &nanos.to_le_bytes())
+            }
+            Self::List(items) => items.iter().fold(Digest(Kind::List as u64), |all, item| all.then(item.digest())),
+            Self::Object(object) => {
+                object.sorted().into_iter().fold(Digest(Kind::Object as u64), |all, (name, value)| {
+                    all.then(Digest::of_text(name)).then(value.digest())
+                })
+            }
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Exact values: what sources send, expressions compute and targets store.
+
+mod digest;
+pub mod json;
+mod number;
+mod object;
+
+use std::borrow::Cow;
+use std::fmt;
+
+use chrono::{NaiveDate, SecondsFormat};
+use serde::{Deserialize, Serialize};
+
+pub use compact_str::CompactString as Text;
+pub use digest::Digest;
+pub use number::{Number, NumberError};
+pub use object::Object;
+
+pub type Instant = chrono::DateTime<chrono::Utc>;
+
+/// Equality is by value: `1.50` equals `1.5`, and the order of an object's properties doesn't count.
+///
+/// The serde form is the stored, binary one. For JSON, see [`json`].
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Value {
+    #[default]
+    Null,
+    Bool(bool),
+    Number(Number),
+    Text(Text),
+    Date(NaiveDate),
+    Instant(#[serde(with = "stored_instant")] Instant),
+    List(Vec<Value>),
+    Object(Object),
+}
+
+impl Value {
+    /// Null, text without characters, or a list without items.
+    pub fn is_empty(&self) -> bool {
+        match self {
+            Self::Null => true,
+            Self::Text(text) => text.is_empty(),
+            Self::List(items) => items.is_empty(),
+            _ => false,
+        }
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self, Self::Null)
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// A property of an object.
+    pub fn get(&self, name: &str) -> Option<&Value> {
+        match self {
+            Self::Object(object) => object.get(name),
+            _ => None,
+        }
+    }
+
+    /// The value as plain text: nothing for null, RFC 3339 in UTC for an instant, JSON for a list or an object.
+    pub fn to_text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Null => Cow::Borrowed(""),
+            Self::Bool(flag) => Cow::Borrowed(if *flag { "true" } else { "false" }),
+            Self::Number(number) => Cow::Owned(number.to_string()),
+            Self::Text(text) => Cow::Borrowed(text),
+            Self::Date(date) => Cow::Owned(date.to_string()),
+            Self::Instant(instant) => Cow::Owned(instant.to_rfc3339_opts(SecondsFormat::AutoSi, true)),
+            Self::List(_) | Self::Object(_) => Cow::Owned(self.to_string()),
+        }
+    }
+
+    /// The text by which keys are compared: `7`, `7.0` and `"7"` give the same, `"007"` another.
+    pub fn to_key_text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Number(number) => Cow::Owned(number.normalized().to_string()),
+            other => other.to_text(),
+        }
+    }
+
+    /// The value as JSON, cut to a length that suits a message.
+    pub fn excerpt(&self) -> String {
+        const LENGTH: usize = 80;
+        let mut text = self.to_string();
+        if let Some((end, _)) = text.char_indices().nth(LENGTH) {
+            text.truncate(end);
+            text.push('…');
+        }
+        text
+    }
+
+    /// What the value is, for messages.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Null => "null",
+            Self::Bool(_) => "a boolean",
+            Self::Number(_) => "a number",
+            Self::Text(_) => "text",
+            Self::Date(_) => "a date",
+            Self::Instant(_) => "an instant",
+            Self::List(_) => "a list",
+            Self::Object(_) => "an object",
+        }
+    }
+}
+
+/// Compact JSON.
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&serde_json::to_string(&json::Json(self)).map_err(|_| fmt::Error)?)
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl From<String> for Value {
+    fn from(text: String) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl From<i64> for Value {
+    fn from(integer: i64) -> Self {
+        Self::Number(integer.into())
+    }
+}
+
+impl From<bool> for Value {
+    fn from(flag: bool) -> Self {
+        Self::Bool(flag)
+    }
+}
+
+/// Seconds and nanoseconds, which are shorter and quicker to read than chrono's text form.
+pub(crate) mod stored_instant {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+
+    use super::Instant;
+
+    pub fn serialize<S: Serializer>(instant: &Instant, serializer: S) -> Result<S::Ok, S::Error> {
+        (instant.timestamp(), instant.timestamp_subsec_nanos()).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Instant, D::Error> {
+        let (seconds, nanos) = Deserialize::deserialize(deserializer)?;
+        Instant::from_timestamp(seconds, nanos).ok_or_else(|| D::Error::custom("an instant is out of range"))
+    }
+}
