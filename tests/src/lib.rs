@@ -1,1 +1,3 @@
+//! What Inlet's test binaries share.
 
+pub mod memory;
