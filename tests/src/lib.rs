@@ -1,3 +1,4 @@
 //! What Inlet's test binaries share.
 
 pub mod memory;
+pub mod source;
