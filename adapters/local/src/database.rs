@@ -1,0 +1,195 @@
+//! A SQLite file that is opened on first use, created on first write, and worked on off the async threads.
+
+use std::fs::{self, Metadata};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use inlet_core::fault::{Fault, Result};
+use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+
+use crate::folder::{FREE_SPACE, StateFolder, blocking, file_fault, unless_missing};
+
+const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Of the databases in `.inlet/`.
+const FORMAT: u32 = 1;
+
+/// Lets `?` pass on both SQLite's errors and faults that are worded already.
+pub enum Trouble {
+    Sqlite(rusqlite::Error),
+    Fault(Fault),
+}
+
+pub type Attempt<T> = Result<T, Trouble>;
+
+impl From<rusqlite::Error> for Trouble {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Sqlite(error)
+    }
+}
+
+impl From<Fault> for Trouble {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
+}
+
+enum Owner {
+    Inlet { folder: StateFolder, schema: &'static str },
+    Application,
+}
+
+/// `Memo` is what the user of a connection remembers about it, and goes when the connection does.
+pub struct Database<Memo = ()>(Arc<Shared<Memo>>);
+
+struct Shared<Memo> {
+    path: PathBuf,
+    owner: Owner,
+    open: Mutex<Option<Open<Memo>>>,
+}
+
+struct Open<Memo> {
+    connection: Connection,
+    memo: Memo,
+    file: Option<u64>,
+}
+
+impl<Memo: Default + Send + 'static> Database<Memo> {
+    pub fn of_inlet(folder: &StateFolder, name: &str, schema: &'static str) -> Self {
+        Self::new(folder.path(name), Owner::Inlet { folder: folder.clone(), schema })
+    }
+
+    pub fn of_application(path: PathBuf) -> Self {
+        Self::new(path, Owner::Application)
+    }
+
+    fn new(path: PathBuf, owner: Owner) -> Self {
+        Self(Arc::new(Shared { path, owner, open: Mutex::new(None) }))
+    }
+
+    /// Gives `None`, without doing the work, if there is no such file.
+    pub async fn if_present<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Connection, &mut Memo) -> Attempt<T> + Send + 'static,
+    ) -> Result<Option<T>> {
+        let shared = Arc::clone(&self.0);
+        blocking(move || shared.file()?.map(|_| shared.run(work)).transpose()).await
+    }
+
+    pub async fn creating<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Connection, &mut Memo) -> Attempt<T> + Send + 'static,
+    ) -> Result<T> {
+        let shared = Arc::clone(&self.0);
+        blocking(move || shared.run(work)).await
+    }
+
+    pub fn path(&self) -> &std::path::Path {
+        &self.0.path
+    }
+}
+
+impl<Memo: Default> Shared<Memo> {
+    fn run<T>(&self, work: impl FnOnce(&mut Connection, &mut Memo) -> Attempt<T>) -> Result<T> {
+        let mut slot = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        // A connection to a file that was deleted or replaced would go on writing where nobody reads.
+        let file = self.file()?;
+        let open = match slot.take().filter(|open| open.file == file) {
+            Some(open) => open,
+            None => self.connect(file.is_none()).map_err(|trouble| self.fault(trouble))?,
+        };
+        let open = slot.insert(open);
+        work(&mut open.connection, &mut open.memo).map_err(|trouble| self.fault(trouble))
+    }
+
+    fn file(&self) -> Result<Option<u64>> {
+        let metadata =
+            unless_missing(fs::metadata(&self.path)).map_err(|error| file_fault("open", &self.path, error))?;
+        Ok(metadata.as_ref().map(identity))
+    }
+
+    fn connect(&self, is_new: bool) -> Attempt<Open<Memo>> {
+        match &self.owner {
+            Owner::Inlet { folder, .. } => folder.make_room_for(&self.path),
+            Owner::Application => self.path.parent().map_or(Ok(()), fs::create_dir_all),
+        }
+        .map_err(|error| file_fault("create", &self.path, error))?;
+        let mut connection = Connection::open(&self.path)?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
+        connection.set_prepared_statement_cache_capacity(64);
+        // Each store is trusted to be no further on than the one written before it, so every commit is durable.
+        connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA cache_size = -4096")?;
+        match &self.owner {
+            Owner::Inlet { schema, .. } => self.install(&mut connection, schema)?,
+            Owner::Application if is_new => start_write_ahead_log(&connection)?,
+            Owner::Application => {}
+        }
+        Ok(Open { connection, memo: Memo::default(), file: self.file()? })
+    }
+
+    fn install(&self, connection: &mut Connection, schema: &str) -> Attempt<()> {
+        match connection.query_one("PRAGMA user_version", [], |row| row.get(0))? {
+            0 => {}
+            FORMAT => return Ok(()),
+            found => return Err(Fault::newer_format(&self.path.display().to_string(), found, FORMAT).into()),
+        }
+        start_write_ahead_log(connection)?;
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        transaction.execute_batch(&format!("{schema}; PRAGMA user_version = {FORMAT}"))?;
+        Ok(transaction.commit()?)
+    }
+
+    fn fault(&self, trouble: Trouble) -> Fault {
+        let error = match trouble {
+            Trouble::Fault(fault) => return fault,
+            Trouble::Sqlite(error) => error,
+        };
+        let path = self.path.display();
+        let unusable = || Fault::permanent(format!("can't use {path}: {error}"));
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked | ErrorCode::FileLockingProtocolFailed) => {
+                Fault::transient(format!("{path} is locked by another program"))
+                    .remedy("End that program's open transaction.")
+            }
+            Some(ErrorCode::DiskFull) => {
+                Fault::permanent(format!("can't write {path}: the disk is full")).remedy(FREE_SPACE)
+            }
+            Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => {
+                unusable().remedy("Check the permissions of the file and of its folder.")
+            }
+            Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
+                unusable().remedy("Check the path, or restore the file from a backup.")
+            }
+            Some(ErrorCode::SystemIoFailure) => unusable().remedy("Check the disk and its free space."),
+            _ => unusable(),
+        }
+    }
+}
+
+/// SQLite doesn't wait for the lock that this switch needs, and two processes may create one file together.
+fn start_write_ahead_log(connection: &Connection) -> rusqlite::Result<()> {
+    let started = Instant::now();
+    loop {
+        // Large pages take fewer system calls to fill and to read.
+        match connection.execute_batch("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL") {
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && started.elapsed() < BUSY_TIMEOUT =>
+            {
+                std::thread::sleep(Duration::from_millis(5));
+            }
+            other => return other,
+        }
+    }
+}
+
+#[cfg(unix)]
+fn identity(metadata: &Metadata) -> u64 {
+    std::os::unix::fs::MetadataExt::ino(metadata)
+}
+
+/// An open file can't be replaced here.
+#[cfg(not(unix))]
+fn identity(_: &Metadata) -> u64 {
+    0
+}

@@ -1,0 +1,154 @@
+//! The SQLite target: a table per entity, in a database that the application uses at the same time.
+
+mod cell;
+mod lookup;
+mod own_table;
+mod table;
+mod turns;
+mod write;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use async_trait::async_trait;
+use inlet_core::fault::{Fault, Result};
+use inlet_core::key::RecordId;
+use inlet_core::plan::{Entity, Plan, TargetKind};
+use inlet_core::ports::{IdSource, Outcome, Probe, Record, RecordPage, Target, Targets, Write};
+use inlet_core::value::Value;
+use rusqlite::Connection;
+
+use crate::database::{Attempt, Database};
+use lookup::Lookups;
+use table::Table;
+use turns::Turns;
+
+pub struct SqliteTargets {
+    package_folder: PathBuf,
+    opened: Mutex<HashMap<PathBuf, Arc<SqliteTarget>>>,
+}
+
+impl SqliteTargets {
+    pub fn new(package_folder: &Path) -> Self {
+        Self { package_folder: package_folder.to_owned(), opened: Mutex::default() }
+    }
+}
+
+impl Targets for SqliteTargets {
+    fn open(&self, plan: &Plan) -> Result<Arc<dyn Target>> {
+        let path = match &plan.target {
+            None => self.package_folder.join("inlet.db"),
+            Some(TargetKind::Sqlite { path }) => self.package_folder.join(path),
+            Some(TargetKind::DynamoDb) => {
+                return Err(Fault::usage("the package's target is DynamoDB, which only a deployed stack writes to")
+                    .remedy("Add `--stack NAME`, or leave `target` out to use SQLite here and DynamoDB there."));
+            }
+        };
+        let mut opened = self.opened.lock().unwrap_or_else(PoisonError::into_inner);
+        let target =
+            opened.entry(path.clone()).or_insert_with(|| Arc::new(SqliteTarget(Database::of_application(path))));
+        Ok(target.clone())
+    }
+}
+
+struct SqliteTarget(Database<Session>);
+
+#[derive(Default)]
+struct Session {
+    lookups: Lookups,
+    turns: Turns,
+}
+
+impl SqliteTarget {
+    /// Works on one snapshot of the entity's table, if there is such a table.
+    async fn reading<T: Send + 'static>(
+        &self,
+        entity: &Entity,
+        work: impl FnOnce(&Connection, &Table<'_>, &mut Session) -> Attempt<T> + Send + 'static,
+    ) -> Result<Option<T>> {
+        let entity = entity.clone();
+        let found = self.0.if_present(move |connection, session| {
+            let snapshot = connection.transaction()?;
+            let Some(table) = Table::inspect(&snapshot, &entity)? else { return Ok(None) };
+            let result = work(&snapshot, &table, session)?;
+            snapshot.commit()?;
+            Ok(Some(result))
+        });
+        Ok(found.await?.flatten())
+    }
+
+    fn missing_table(&self, entity: &Entity) -> Fault {
+        Fault::permanent(format!("{} has no table `{}`", self.0.path().display(), table::name_of(entity))).remedy(
+            match entity.table {
+                Some(_) => "Create it, correct the entity's `table`, or leave `table` out to have Inlet create one.",
+                None => "Run again to have it created.",
+            },
+        )
+    }
+}
+
+#[async_trait]
+impl Target for SqliteTarget {
+    async fn prepare(&self, entity: &Entity) -> Result<()> {
+        let owned = entity.clone();
+        let prepare = move |connection: &mut Connection, session: &mut Session| {
+            session.lookups.forget(connection, &owned)?;
+            own_table::prepare(connection, &owned)
+        };
+        match entity.table {
+            Some(_) => self.0.if_present(prepare).await.map(drop),
+            None => self.0.creating(prepare).await,
+        }
+    }
+
+    async fn probe(&self, entity: &Entity) -> Result<Probe> {
+        let probe = self.reading(entity, |connection, table, _| {
+            if !table.is_own {
+                table.require_every_column()?;
+            }
+            let columns = table.columns.iter().map(|column| column.as_ref().map(|column| column.declared.clone()));
+            Ok(Probe { is_empty: table.is_empty(connection)?, ids: table.ids.source(), columns: columns.collect() })
+        });
+        match probe.await? {
+            Some(probe) => Ok(probe),
+            None if entity.table.is_some() => Err(self.missing_table(entity)),
+            None => Ok(Probe { is_empty: true, ids: IdSource::Given, columns: vec![None; entity.fields.len()] }),
+        }
+    }
+
+    async fn read(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Option<Record>>> {
+        let wanted = ids.to_vec();
+        let records = self.reading(entity, move |connection, table, _| {
+            let mut by_id = table.by_id(connection)?;
+            Ok(wanted.iter().map(|id| by_id.read(id)).collect::<Result<_, _>>()?)
+        });
+        Ok(records.await?.unwrap_or_else(|| vec![None; ids.len()]))
+    }
+
+    async fn find(&self, entity: &Entity, fields: &[usize], keys: &[Vec<Value>]) -> Result<Vec<Vec<Record>>> {
+        let (fields, wanted) = (fields.to_vec(), keys.to_vec());
+        let records = self.reading(entity, move |connection, table, session| {
+            Ok(session.lookups.find(connection, table, &fields, &wanted)?)
+        });
+        Ok(records.await?.unwrap_or_else(|| vec![Vec::new(); keys.len()]))
+    }
+
+    async fn write(&self, entity: &Entity, writes: &[Write]) -> Result<Vec<Outcome>> {
+        if writes.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (owned, writes) = (entity.clone(), writes.to_vec());
+        let outcomes = self.0.if_present(move |connection, session| write::all(connection, session, &owned, &writes));
+        outcomes.await?.flatten().ok_or_else(|| self.missing_table(entity))
+    }
+
+    async fn list(&self, entity: &Entity, from: Option<&str>, limit: usize) -> Result<RecordPage> {
+        let from = from.map(str::to_owned);
+        let records =
+            self.reading(entity, move |connection, table, _| Ok(table.page(connection, from.as_deref(), limit)?));
+        let records = records.await?.unwrap_or_default();
+        let next = records.last().filter(|_| records.len() == limit).map(|last| last.id.to_string());
+        Ok(RecordPage { records, next })
+    }
+}

@@ -1,0 +1,255 @@
+//! Conditional writes, many to a transaction. The write lock is held from the check to the commit.
+
+use std::time::{Duration, Instant};
+
+use inlet_core::key::RecordId;
+use inlet_core::plan::Entity;
+use inlet_core::ports::{Outcome, Record, Write};
+use inlet_core::value::Value;
+use rusqlite::{CachedStatement, Connection, ErrorCode, TransactionBehavior};
+
+use super::Session;
+use super::cell::{self, Affinity};
+use super::lookup::Lookups;
+use super::table::{ById, Ids, Table, record_id};
+use crate::database::Attempt;
+
+const LONGEST_TRANSACTION: Duration = Duration::from_millis(250);
+
+enum Ending {
+    /// One outcome for each of the first writes.
+    Committed(Vec<Outcome>),
+    /// One of the first `tried` writes cost the whole transaction: a deferred constraint, or `RAISE(ROLLBACK)`.
+    RolledBack {
+        tried: usize,
+        cause: String,
+    },
+    NoTable,
+}
+
+/// Gives `None` if there is no such table.
+pub fn all(
+    connection: &mut Connection,
+    session: &mut Session,
+    entity: &Entity,
+    writes: &[Write],
+) -> Attempt<Option<Vec<Outcome>>> {
+    let mut outcomes = Vec::with_capacity(writes.len());
+    let mut at_once = writes.len();
+    while outcomes.len() < writes.len() {
+        let rest = &writes[outcomes.len()..];
+        let batch = &rest[..at_once.min(rest.len())];
+        match session.turns.take(|| transact(connection, &session.lookups, entity, batch))? {
+            Ending::Committed(done) => {
+                outcomes.extend(done);
+                at_once = at_once.saturating_mul(2);
+            }
+            Ending::RolledBack { tried: 1, cause } => outcomes.push(Outcome::Refused(cause)),
+            Ending::RolledBack { tried, .. } => at_once = tried / 2,
+            Ending::NoTable => return Ok(None),
+        }
+    }
+    Ok(Some(outcomes))
+}
+
+fn transact(connection: &mut Connection, lookups: &Lookups, entity: &Entity, writes: &[Write]) -> Attempt<Ending> {
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let began = Instant::now();
+    let Some(table) = Table::inspect(&transaction, entity)? else { return Ok(Ending::NoTable) };
+    table.require_every_column()?;
+    let mut writer = Writer::new(&transaction, &table)?;
+    let mut outcomes = Vec::with_capacity(writes.len());
+    for write in writes {
+        match writer.apply(write)? {
+            Outcome::Refused(cause) if transaction.is_autocommit() => {
+                return Ok(Ending::RolledBack { tried: outcomes.len() + 1, cause });
+            }
+            outcome => outcomes.push(outcome),
+        }
+        if began.elapsed() > LONGEST_TRANSACTION {
+            break;
+        }
+    }
+    drop(writer);
+    lookups.note(&transaction, &table, writes.iter().zip(&outcomes).filter_map(written_id))?;
+    match transaction.commit() {
+        Ok(()) => Ok(Ending::Committed(outcomes)),
+        Err(error) => Ok(Ending::RolledBack { tried: outcomes.len(), cause: refusal(error)? }),
+    }
+}
+
+fn written_id<'a>((write, outcome): (&'a Write, &'a Outcome)) -> Option<&'a RecordId> {
+    match (write, outcome) {
+        (_, Outcome::Stored(record)) | (Write::Update { seen: record, .. }, Outcome::Done) => Some(&record.id),
+        (Write::Create { id, .. }, Outcome::Done) => id.as_ref(),
+        _ => None,
+    }
+}
+
+/// The cause, if the error of a statement that compiled is about the record and not about the database.
+fn refusal(error: rusqlite::Error) -> rusqlite::Result<String> {
+    match error.sqlite_error_code() {
+        Some(ErrorCode::ConstraintViolation | ErrorCode::TooBig | ErrorCode::TypeMismatch | ErrorCode::Unknown) => {
+            Ok(error.to_string())
+        }
+        _ => Err(error),
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Verb {
+    InsertWithId,
+    Insert,
+    Update,
+    Delete,
+}
+
+struct Prepared<'a> {
+    verb: Verb,
+    fields: Vec<usize>,
+    statement: CachedStatement<'a>,
+}
+
+struct Writer<'a> {
+    connection: &'a Connection,
+    table: &'a Table<'a>,
+    by_id: ById<'a>,
+    /// The latest statement, which the next write nearly always shares.
+    prepared: Option<Prepared<'a>>,
+    reads_back: bool,
+}
+
+impl<'a> Writer<'a> {
+    fn new(connection: &'a Connection, table: &'a Table<'a>) -> rusqlite::Result<Self> {
+        let reads_back = table.has_triggers || table.columns.iter().flatten().any(|column| column.fills_itself);
+        Ok(Self { connection, table, by_id: table.by_id(connection)?, prepared: None, reads_back })
+    }
+
+    fn apply(&mut self, write: &Write) -> rusqlite::Result<Outcome> {
+        if !self.table.has_triggers {
+            return self.check_and_write(write);
+        }
+        // A trigger's `RAISE(FAIL)` would leave half of a write behind.
+        self.connection.prepare_cached("SAVEPOINT record")?.execute([])?;
+        let outcome = self.check_and_write(write)?;
+        if !self.connection.is_autocommit() {
+            if matches!(outcome, Outcome::Refused(_)) {
+                self.connection.prepare_cached("ROLLBACK TO record")?.execute([])?;
+            }
+            self.connection.prepare_cached("RELEASE record")?.execute([])?;
+        }
+        Ok(outcome)
+    }
+
+    fn check_and_write(&mut self, write: &Write) -> rusqlite::Result<Outcome> {
+        match write {
+            Write::Create { id: None, set } => self.execute(Verb::Insert, None, set),
+            Write::Create { id: Some(id), set } => match self.execute(Verb::InsertWithId, Some(id), set)? {
+                Outcome::Refused(_) if self.is_taken(id)? => Ok(Outcome::Stale),
+                outcome => Ok(outcome),
+            },
+            Write::Update { seen, set } if !self.still_has(seen, set.iter().map(|(field, _)| *field))? => {
+                Ok(Outcome::Stale)
+            }
+            Write::Update { set, .. } if set.is_empty() => Ok(Outcome::Done),
+            Write::Update { seen, set } => self.execute(Verb::Update, Some(&seen.id), set),
+            Write::Delete { seen } if !self.still_has(seen, 0..seen.values.len())? => Ok(Outcome::Stale),
+            Write::Delete { seen } => self.execute(Verb::Delete, Some(&seen.id), &[]),
+        }
+    }
+
+    /// After a refused insert. A trigger may have left that very row behind, so it is taken back first.
+    fn is_taken(&mut self, id: &RecordId) -> rusqlite::Result<bool> {
+        if self.connection.is_autocommit() {
+            return Ok(false);
+        }
+        if self.table.has_triggers {
+            self.connection.prepare_cached("ROLLBACK TO record")?.execute([])?;
+        }
+        Ok(self.by_id.read(id)?.is_some())
+    }
+
+    fn still_has(&mut self, seen: &Record, mut fields: impl Iterator<Item = usize>) -> rusqlite::Result<bool> {
+        Ok(self.by_id.read(&seen.id)?.is_some_and(|now| fields.all(|field| now.values[field] == seen.values[field])))
+    }
+
+    fn execute(&mut self, verb: Verb, id: Option<&RecordId>, set: &[(usize, Value)]) -> rusqlite::Result<Outcome> {
+        let table = self.table;
+        let statement = self.statement(verb, set)?;
+        if let Some(id) = id {
+            statement.raw_bind_parameter(1, id.as_str())?;
+        }
+        for ((position, value), parameter) in set.iter().zip(2..) {
+            let (field, column) = (&table.entity.fields[*position], table.columns[*position].as_ref());
+            match cell::encode(value, &field.kind, column.map_or(Affinity::None, |column| column.affinity)) {
+                Some(cell) => statement.raw_bind_parameter(parameter, cell)?,
+                None => {
+                    return Ok(Outcome::Refused(format!(
+                        "the column `{}` is declared {}, which can't hold the value exactly, as TEXT would",
+                        field.name,
+                        column.map_or("", |column| &column.declared)
+                    )));
+                }
+            }
+        }
+        let written = match id {
+            Some(id) => statement.raw_execute().map(|changed| (changed > 0).then(|| id.clone())),
+            None => returned_id(statement),
+        };
+        let written = match written {
+            Ok(Some(id)) => id,
+            Ok(None) => return Ok(Outcome::Refused("a trigger of the table ignored the write".into())),
+            Err(error) => return refusal(error).map(Outcome::Refused),
+        };
+        if verb == Verb::Delete || (verb != Verb::Insert && !self.reads_back) {
+            return Ok(Outcome::Done);
+        }
+        let vanished = || Outcome::Refused("the table gave the record no id, or a trigger removed it".into());
+        Ok(self.by_id.read(&written)?.map_or_else(vanished, Outcome::Stored))
+    }
+
+    fn statement(&mut self, verb: Verb, set: &[(usize, Value)]) -> rusqlite::Result<&mut CachedStatement<'a>> {
+        let fields = set.iter().map(|(field, _)| *field);
+        let fits = |last: &Prepared<'_>| last.verb == verb && last.fields.iter().copied().eq(fields.clone());
+        let prepared = match self.prepared.take().filter(fits) {
+            Some(last) => last,
+            None => {
+                let fields: Vec<_> = fields.collect();
+                Prepared { verb, statement: self.connection.prepare_cached(&sql(self.table, verb, &fields))?, fields }
+            }
+        };
+        Ok(&mut self.prepared.insert(prepared).statement)
+    }
+}
+
+fn returned_id(statement: &mut CachedStatement<'_>) -> rusqlite::Result<Option<RecordId>> {
+    // A foreign key is checked only once the statement has run to its end.
+    Ok(statement.raw_query().mapped(record_id).collect::<rusqlite::Result<Vec<_>>>()?.pop())
+}
+
+/// The id is `?1`, and the fields' values follow.
+fn sql(table: &Table<'_>, verb: Verb, fields: &[usize]) -> String {
+    let Table { name, id, .. } = table;
+    // `ON CONFLICT REPLACE` in the table would delete other records. The override reaches into triggers too, so it
+    // is left out where it isn't needed.
+    let or_abort = if table.has_conflict_clause { "OR ABORT" } else { "" };
+    let cells = fields.iter().zip(2..).map(|(&field, parameter)| (table.column(field), format!("?{parameter}")));
+    let new_id = match (verb, table.ids) {
+        (Verb::Delete, _) => return format!("DELETE FROM {name} WHERE {}", table.has_id()),
+        (Verb::Update, _) => {
+            let assignments: Vec<_> = cells.map(|(column, value)| format!("{column} = {value}")).collect();
+            return format!("UPDATE {or_abort} {name} SET {} WHERE {}", assignments.join(", "), table.has_id());
+        }
+        (Verb::InsertWithId, _) => Some("?1".to_owned()),
+        (Verb::Insert, Ids::NextNumber) => Some(format!("(SELECT coalesce(max({id}), 0) + 1 FROM {name})")),
+        (Verb::Insert, Ids::Given) => Some("lower(hex(randomblob(16)))".to_owned()),
+        (Verb::Insert, Ids::RowId { .. } | Ids::ColumnDefault) => None,
+    };
+    let (columns, values): (Vec<_>, Vec<_>) = new_id.map(|value| (id.clone(), value)).into_iter().chain(cells).unzip();
+    let row = match columns.is_empty() {
+        true => "DEFAULT VALUES".to_owned(),
+        false => format!("({}) VALUES ({})", columns.join(", "), values.join(", ")),
+    };
+    let returning = if verb == Verb::Insert { format!("RETURNING {id}") } else { String::new() };
+    format!("INSERT {or_abort} INTO {name} {row} {returning}")
+}
