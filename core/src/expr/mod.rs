@@ -1,12 +1,28 @@
 //! The expression language.
 
+mod check;
+mod evaluate;
+mod functions;
+mod operators;
+mod parser;
+mod path;
+#[cfg(test)]
+mod tests;
+mod tree;
+
 use std::borrow::Cow;
 use std::ops::Range;
 
+use crate::fit::Misfit;
 use crate::value::{Instant, Value};
+use evaluate::Evaluator;
+use tree::Node;
 
 #[derive(Debug, Clone)]
-pub struct Expr {}
+pub struct Expr {
+    text: Box<str>,
+    root: Node,
+}
 
 /// What an expression is evaluated against.
 #[derive(Debug, Clone, Copy)]
@@ -33,40 +49,63 @@ pub struct SyntaxError {
     pub span: Range<usize>,
 }
 
+impl SyntaxError {
+    fn new(message: impl Into<String>, span: Range<usize>) -> Self {
+        Self { message: message.into(), help: None, span }
+    }
+
+    fn with_help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+}
+
 impl Expr {
-    pub fn parse(_text: &str) -> Result<Self, SyntaxError> {
-        todo!()
+    pub fn parse(text: &str) -> Result<Self, SyntaxError> {
+        Ok(Self { root: parser::parse(text)?, text: text.into() })
     }
 
     /// As written.
     pub fn text(&self) -> &str {
-        todo!()
+        &self.text
     }
 
     /// A path that leads nowhere gives null.
-    pub fn evaluate<'a>(&'a self, _scope: Scope<'a>) -> Result<Cow<'a, Value>, crate::fit::Misfit> {
-        todo!()
+    pub fn evaluate<'a>(&'a self, scope: Scope<'a>) -> Result<Cow<'a, Value>, Misfit> {
+        Evaluator::new(scope).evaluate(&self.root)
     }
 
     /// Evaluates a condition.
-    pub fn holds(&self, _scope: Scope<'_>) -> Result<bool, crate::fit::Misfit> {
-        todo!()
+    pub fn holds(&self, scope: Scope<'_>) -> Result<bool, Misfit> {
+        Evaluator::new(scope).holds(&self.root)
     }
 
     /// Whether the result rests on a property that the row doesn't have, as opposed to one that is null.
     /// `coalesce` rests only on the argument it gives (on all, if it gives none), and `?:` on its condition and
     /// the branch it takes.
-    pub fn rests_on_absent(&self, _scope: Scope<'_>) -> bool {
-        todo!()
+    pub fn rests_on_absent(&self, scope: Scope<'_>) -> bool {
+        let mut evaluator = Evaluator::new(scope);
+        let _ = evaluator.evaluate(&self.root);
+        evaluator.met_absent
     }
 
     /// The paths it reads, each once, in one spelling (`company.name`, `teams[].name`) and without `_source.`.
     pub fn paths(&self) -> Vec<String> {
-        todo!()
+        let mut paths = Vec::new();
+        self.root.visit(&mut |node| {
+            if let Node::Path { steps, .. } = node {
+                let spelled = path::spell(steps);
+                if !spelled.is_empty() && !paths.contains(&spelled) {
+                    paths.push(spelled);
+                }
+            }
+        });
+        paths
     }
 
     /// Whether it calls `now()`.
     pub fn reads_clock(&self) -> bool {
-        todo!()
+        let mut found = false;
+        self.root.visit(&mut |node| found |= matches!(node, Node::Call(call) if call.function.reads_clock()));
+        found
     }
 }

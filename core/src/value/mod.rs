@@ -1,5 +1,6 @@
 //! Exact values: what sources send, expressions compute and targets store.
 
+mod arithmetic;
 mod digest;
 pub mod json;
 mod number;

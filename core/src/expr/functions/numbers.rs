@@ -1,0 +1,33 @@
+use bigdecimal::RoundingMode;
+
+use super::{Arguments, Outcome};
+use crate::fit::{Misfit, scalar};
+use crate::value::{Number, Value};
+
+pub fn round(arguments: &Arguments<'_>, mode: RoundingMode) -> Outcome {
+    arguments.number(0)?.rounded(arguments.whole_or(1, 0)?, mode).map(Value::Number).map_err(|_| scalar::too_long())
+}
+
+pub fn abs(arguments: &Arguments<'_>) -> Outcome {
+    Number::from_big(&arguments.number(0)?.to_big().abs()).map(Value::Number).map_err(|_| scalar::too_long())
+}
+
+pub fn number(arguments: &Arguments<'_>) -> Outcome {
+    let mark = arguments.values.get(1).map(|mark| decimal_mark(mark)).transpose()?;
+    match (arguments.value(0), mark) {
+        (value, _) if scalar::is_blank(value) => Ok(Value::Null),
+        (Value::Bool(flag), _) => Ok(i64::from(*flag).into()),
+        (value @ Value::Text(text), Some(mark)) => {
+            scalar::with_decimal_mark(text.trim(), mark).map(Value::Number).ok_or_else(|| scalar::not_a_number(value))
+        }
+        (value, _) => scalar::number(value).map(Value::Number),
+    }
+}
+
+pub fn decimal_mark(value: &Value) -> Result<char, Misfit> {
+    match value.as_str() {
+        Some(".") => Ok('.'),
+        Some(",") => Ok(','),
+        _ => Err(Misfit::new("not a decimal mark", format!("{} is neither '.' nor ','.", value.excerpt()))),
+    }
+}

@@ -1,0 +1,92 @@
+//! Paths into a row.
+
+use std::borrow::Cow;
+
+use crate::value::{Text, Value};
+
+static NULL: Value = Value::Null;
+
+#[derive(Debug, Clone)]
+pub enum Step {
+    Name(Text),
+    /// From the end if negative.
+    Index(i64),
+    /// `[]`.
+    Each,
+}
+
+/// `None` if a property on the way is absent. Past a null or the end of a list, there is null.
+pub fn follow<'a>(mut value: &'a Value, steps: &[Step]) -> Option<Cow<'a, Value>> {
+    for (position, step) in steps.iter().enumerate() {
+        value = match (step, value) {
+            (Step::Name(name), Value::Object(object)) => object.get(name)?,
+            (_, Value::Null) => break,
+            (_, Value::Text(text)) if text.is_empty() => &NULL,
+            (Step::Name(name), Value::List(items)) => items.get(name.parse::<usize>().ok()?).unwrap_or(&NULL),
+            (Step::Name(_), _) => return None,
+            (Step::Index(index), _) => item(items_of(value), *index).unwrap_or(&NULL),
+            (Step::Each, _) => return project(items_of(value), &steps[position + 1..]).map(Cow::Owned),
+        };
+    }
+    Some(Cow::Borrowed(value))
+}
+
+/// A single value counts as a list of one, since XML and some APIs drop the list round a lone item.
+pub fn items_of(value: &Value) -> &[Value] {
+    match value {
+        Value::List(items) => items,
+        _ if value.is_empty() => &[],
+        _ => std::slice::from_ref(value),
+    }
+}
+
+fn item(items: &[Value], index: i64) -> Option<&Value> {
+    let distance = usize::try_from(index.unsigned_abs()).ok()?;
+    items.get(if index < 0 { items.len().checked_sub(distance)? } else { distance })
+}
+
+fn project(items: &[Value], steps: &[Step]) -> Option<Value> {
+    let flattens = steps.iter().any(|step| matches!(step, Step::Each));
+    let mut is_present = items.is_empty();
+    let mut results = Vec::new();
+    for found in items.iter().filter_map(|item| follow(item, steps)) {
+        is_present = true;
+        match found.into_owned() {
+            Value::Null => {}
+            Value::List(inner) if flattens => results.extend(inner),
+            other => results.push(other),
+        }
+    }
+    is_present.then_some(Value::List(results))
+}
+
+pub fn starts_name(character: char) -> bool {
+    unicode_ident::is_xid_start(character) || matches!(character, '_' | '$' | '@')
+}
+
+pub fn continues_name(character: char) -> bool {
+    unicode_ident::is_xid_continue(character) || matches!(character, '$' | '@')
+}
+
+pub fn spell(steps: &[Step]) -> String {
+    let mut spelled = String::new();
+    for step in steps {
+        match step {
+            Step::Name(name) => {
+                let is_first = spelled.is_empty();
+                let is_reserved = is_first && ["true", "false", "null", "_source"].contains(&name.as_str());
+                if !is_first {
+                    spelled.push('.');
+                }
+                if name.starts_with(starts_name) && name.chars().all(continues_name) && !is_reserved {
+                    spelled.push_str(name);
+                } else {
+                    spelled.push_str(&format!("`{}`", name.replace('`', "``")));
+                }
+            }
+            Step::Index(index) => spelled.push_str(&format!("[{index}]")),
+            Step::Each => spelled.push_str("[]"),
+        }
+    }
+    spelled
+}

@@ -1,0 +1,141 @@
+//! Fits a value to a field's type, exactly or not at all.
+
+pub(crate) mod scalar;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+
+use chrono_tz::Tz;
+
+use crate::plan::FieldType;
+use crate::time::{Stamp, StampFormat};
+use crate::value::{Value, json};
+
+/// A field's `format` and `timezone`.
+#[derive(Debug, Clone, Default)]
+pub struct Reading {
+    pub format: StampFormat,
+    /// `None` is UTC.
+    pub timezone: Option<Tz>,
+}
+
+/// Why a value can't be used.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Misfit {
+    /// The kind of trouble, with no value in it, so that rows with the same trouble stand together:
+    /// "not a whole number".
+    pub cause: String,
+    /// The value and what to do: "2.5 has a fraction. Round it in the expression, or make the field a decimal."
+    pub detail: String,
+}
+
+impl Misfit {
+    pub fn new(cause: impl Into<String>, detail: impl Into<String>) -> Self {
+        Self { cause: cause.into(), detail: detail.into() }
+    }
+
+    /// For a value of the wrong kind altogether.
+    pub(crate) fn of_kind(cause: &str, value: &Value, remedy: &str) -> Self {
+        Self::new(cause, format!("{} is {}. {remedy}", value.excerpt(), value.kind()))
+    }
+}
+
+impl fmt::Display for Misfit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.cause, self.detail)
+    }
+}
+
+impl FieldType {
+    /// Null fits every type, and so does empty text, which becomes null except in `text` and `json`.
+    /// Dates and instants inside `json` and `array` values become text, as any target would give them back.
+    pub fn fit(&self, mut value: Value, reading: &Reading) -> Result<Value, Misfit> {
+        self.convert(&mut value, reading)?;
+        Ok(value)
+    }
+
+    /// A value that a target holds, as this type if it can be read so, and as it is otherwise.
+    pub fn recognize(&self, mut stored: Value) -> Value {
+        // Someone who changed `gold` to `Gold` has made an edit, which must stay visible as one.
+        let is_enum_text = matches!((self, &stored), (Self::Enum(_), Value::Text(text)) if !text.is_empty());
+        if !is_enum_text {
+            let _ = self.convert(&mut stored, &Reading::default());
+        }
+        stored
+    }
+
+    /// Leaves a value that doesn't fit untouched.
+    fn convert(&self, value: &mut Value, reading: &Reading) -> Result<(), Misfit> {
+        let zone = reading.timezone.unwrap_or(Tz::UTC);
+        *value = match (self, &*value) {
+            (_, Value::Null) | (Self::Text, Value::Text(_)) | (Self::Decimal, Value::Number(_)) => return Ok(()),
+            (Self::Json, _) | (Self::Array, Value::List(_)) => {
+                spell_out_times(value);
+                return Ok(());
+            }
+            (_, other) if scalar::is_blank(other) => Value::Null,
+            (Self::Text, other) => scalar::text(other)?.as_ref().into(),
+            (Self::Integer, other) => scalar::integer(other)?.into(),
+            (Self::Decimal, other) => Value::Number(scalar::number(other)?),
+            (Self::Boolean, other) => boolean(other)?.into(),
+            (Self::Date, other) => date(other, &reading.format, zone)?,
+            (Self::DateTime, other) => Value::Instant(reading.format.read(other, zone)?),
+            (Self::Enum(values), other) => choice(values, other)?.into(),
+            (Self::Array, other) => list(other)?,
+        };
+        Ok(())
+    }
+}
+
+fn spell_out_times(value: &mut Value) {
+    match value {
+        Value::Date(_) | Value::Instant(_) => *value = value.to_text().as_ref().into(),
+        Value::List(items) => items.iter_mut().for_each(spell_out_times),
+        Value::Object(object) => object.values_mut().for_each(spell_out_times),
+        _ => {}
+    }
+}
+
+fn boolean(value: &Value) -> Result<bool, Misfit> {
+    scalar::boolean(value).ok_or_else(|| {
+        let remedy = "Translate it with `map`, or compare it in the expression.";
+        Misfit::new("not a boolean", format!("{} is neither true nor false. {remedy}", value.excerpt()))
+    })
+}
+
+fn date(value: &Value, format: &StampFormat, zone: Tz) -> Result<Value, Misfit> {
+    let Some(day) = format.read_stamp(value, zone)?.whole_day(zone) else {
+        let remedy =
+            "Take its day with date(), set `timezone` if it is midnight elsewhere, or make the field a datetime.";
+        return Err(Misfit::new("a time of day in a date", format!("{} has a time of day. {remedy}", value.excerpt())));
+    };
+    Stamp::Day(day).to_value(zone)
+}
+
+fn choice<'a>(values: &'a [String], value: &Value) -> Result<&'a str, Misfit> {
+    let text = value.to_key_text();
+    if let Some(exact) = values.iter().find(|known| **known == text) {
+        return Ok(exact);
+    }
+    let folded = text.trim().to_lowercase();
+    let mut alike = values.iter().filter(|known| known.to_lowercase() == folded);
+    if let (Some(only), None) = (alike.next(), alike.next()) {
+        return Ok(only);
+    }
+    const SHOWN: usize = 12;
+    let more = if values.len() > SHOWN { ", …" } else { "" };
+    let detail = format!(
+        "{} is not one of {}{more}. Add it to `values`, translate it with `map`, or give the field a `map` and a `default`.",
+        value.excerpt(),
+        values[..values.len().min(SHOWN)].join(", ")
+    );
+    Err(Misfit::new("not one of the field's values", detail))
+}
+
+fn list(value: &Value) -> Result<Value, Misfit> {
+    match value.as_str().map(|text| json::parse(text.as_bytes())) {
+        Some(Ok(list @ Value::List(_))) => Ok(list),
+        _ => Err(Misfit::of_kind("not a list", value, "Make one with split() or `[]`, or make the field json.")),
+    }
+}
