@@ -1,4 +1,6 @@
 //! What Inlet's test binaries share.
 
+pub mod cli;
 pub mod memory;
+pub mod servers;
 pub mod source;
