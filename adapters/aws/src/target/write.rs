@@ -1,0 +1,236 @@
+//! One conditional write.
+
+use std::collections::HashMap;
+
+use aws_sdk_dynamodb::types::{AttributeValue, ConsumedCapacity, ReturnConsumedCapacity};
+use inlet_core::fault::{Fault, Result};
+use inlet_core::key::RecordId;
+use inlet_core::plan::Entity;
+use inlet_core::ports::{Outcome, Record, Write};
+use inlet_core::value::Value;
+
+use super::attribute;
+use super::table::Table;
+use crate::call::Failure;
+use crate::dynamo::{CONDITION_FAILED, Dynamo, Item, item_size};
+
+const MAX_ITEM_BYTES: usize = 400 * 1024;
+const TOO_LARGE: &str = "the record is past DynamoDB's limit of 400 KB";
+
+/// Where ids are numbers: large enough not to meet the application's own, small enough for JavaScript.
+const NUMERIC_IDS: std::ops::Range<u64> = 1 << 48..1 << 53;
+
+/// Per field, its attribute, or `None` for no attribute.
+type Attributes = Vec<(usize, Option<AttributeValue>)>;
+
+pub struct Writer<'a> {
+    pub dynamo: &'a Dynamo,
+    pub table: &'a Table,
+    pub entity: &'a Entity,
+}
+
+enum Answer {
+    Written,
+    ConditionFailed { follows_doubt: bool },
+    Refused(String),
+}
+
+impl Writer<'_> {
+    pub async fn apply(&self, write: &Write) -> Result<Outcome> {
+        match write {
+            Write::Create { id, set } => self.create(id.as_ref(), set).await,
+            Write::Update { seen, set } => self.change(seen, Some(set)).await,
+            Write::Delete { seen } => self.change(seen, None).await,
+        }
+    }
+
+    async fn create(&self, given: Option<&RecordId>, set: &[(usize, Value)]) -> Result<Outcome> {
+        let id = given.cloned().unwrap_or_else(|| fastrand::u64(NUMERIC_IDS).to_string().as_str().into());
+        let Some(key) = self.table.key(&id) else {
+            return Ok(Outcome::Refused("the id doesn't have the type of the table's key".into()));
+        };
+        let attributes = match self.encode(set) {
+            Ok(attributes) => attributes,
+            Err(cause) => return Ok(Outcome::Refused(cause)),
+        };
+        let mut item = key.clone();
+        item.extend(attributes.into_iter().filter_map(|(field, value)| Some((self.name(field).to_owned(), value?))));
+        if item_size(&item) > MAX_ITEM_BYTES {
+            return Ok(Outcome::Refused(TOO_LARGE.into()));
+        }
+        let put = (self.dynamo.client.put_item().table_name(&self.table.name).set_item(Some(item)))
+            .condition_expression("attribute_not_exists(#id)")
+            .expression_attribute_names("#id", &self.entity.id_field)
+            .return_consumed_capacity(ReturnConsumedCapacity::Total);
+        let sent = self.dynamo.meter.call("dynamodb:PutItem", &self.table.name, || put.clone().send()).await;
+        match self.answer(sent.map(|output| output.consumed_capacity))? {
+            Answer::Written => {}
+            Answer::Refused(cause) => return Ok(Outcome::Refused(cause)),
+            Answer::ConditionFailed { follows_doubt: false } => return Ok(Outcome::Stale),
+            Answer::ConditionFailed { follows_doubt: true } => {
+                let item = self.dynamo.get(&self.table.name, &key).await?;
+                self.confirm(item.as_ref(), Some(set))?;
+            }
+        }
+        if given.is_some() && !self.drops_any(set) {
+            return Ok(Outcome::Done);
+        }
+        Ok(self.stored(Record { id, values: vec![Value::Null; self.entity.fields.len()] }, set))
+    }
+
+    /// An update, or without `set` a delete.
+    async fn change(&self, seen: &Record, set: Option<&[(usize, Value)]>) -> Result<Outcome> {
+        let Some(key) = self.table.key(&seen.id) else { return Ok(Outcome::Stale) };
+        let changes = match set.map(|set| self.encode(set)).transpose() {
+            Ok(changes) => changes,
+            Err(cause) => return Ok(Outcome::Refused(cause)),
+        };
+        let guarded: Vec<_> = match set {
+            Some(set) => set.iter().map(|(field, _)| *field).collect(),
+            None => (0..seen.values.len()).collect(),
+        };
+        let as_inlet_writes = |field: usize| self.attribute(field, &seen.values[field]).ok().flatten();
+        let mut expected: Attributes = guarded.iter().map(|&field| (field, as_inlet_writes(field))).collect();
+        // The application may hold an equal value in another spelling, so a second try expects the item's own.
+        for is_second_try in [false, true] {
+            let follows_doubt = match self.send_change(&key, &expected, changes.as_ref()).await? {
+                Answer::Written => break,
+                Answer::Refused(cause) => return Ok(Outcome::Refused(cause)),
+                Answer::ConditionFailed { follows_doubt } => follows_doubt,
+            };
+            let item = self.dynamo.get(&self.table.name, &key).await?;
+            let is_as_seen = |item: &&Item| {
+                let now = attribute::record(self.entity, item);
+                guarded.iter().all(|&field| now.values[field] == seen.values[field])
+            };
+            match item.as_ref().filter(is_as_seen).filter(|_| !is_second_try) {
+                Some(item) => {
+                    expected = guarded.iter().map(|&field| (field, item.get(self.name(field)).cloned())).collect();
+                }
+                None if follows_doubt => {
+                    self.confirm(item.as_ref(), set)?;
+                    break;
+                }
+                None => return Ok(Outcome::Stale),
+            }
+        }
+        Ok(set.filter(|set| self.drops_any(set)).map_or(Outcome::Done, |set| self.stored(seen.clone(), set)))
+    }
+
+    async fn send_change(&self, key: &Item, expected: &Attributes, changes: Option<&Attributes>) -> Result<Answer> {
+        // Placeholders are short because an expression may have 4 KB.
+        let mut names = HashMap::from([("#id".to_owned(), self.entity.id_field.clone())]);
+        let mut values = Item::new();
+        let mut condition = "attribute_exists(#id)".to_owned();
+        for (field, value) in expected {
+            names.insert(format!("#{field:x}"), self.name(*field).to_owned());
+            condition += &match value {
+                Some(_) => format!(" AND #{field:x}=:s{field:x}"),
+                None => format!(" AND attribute_not_exists(#{field:x})"),
+            };
+            values.extend(value.clone().map(|value| (format!(":s{field:x}"), value)));
+        }
+        values.extend(
+            changes.into_iter().flatten().filter_map(|(field, value)| Some((format!(":{field:x}"), value.clone()?))),
+        );
+        let values = Some(values).filter(|values| !values.is_empty());
+        let (Dynamo { client, meter }, table) = (self.dynamo, &self.table.name);
+        let Some(changes) = changes else {
+            let delete = (client.delete_item().table_name(table).set_key(Some(key.clone())))
+                .condition_expression(condition)
+                .set_expression_attribute_names(Some(names))
+                .set_expression_attribute_values(values)
+                .return_consumed_capacity(ReturnConsumedCapacity::Total);
+            let sent = meter.call("dynamodb:DeleteItem", table, || delete.clone().send()).await;
+            return self.answer(sent.map(|output| output.consumed_capacity));
+        };
+        let update = (client.update_item().table_name(table).set_key(Some(key.clone())))
+            .set_update_expression(update_expression(changes))
+            .condition_expression(condition)
+            .set_expression_attribute_names(Some(names))
+            .set_expression_attribute_values(values)
+            .return_consumed_capacity(ReturnConsumedCapacity::Total);
+        let sent = meter.call("dynamodb:UpdateItem", table, || update.clone().send()).await;
+        self.answer(sent.map(|output| output.consumed_capacity))
+    }
+
+    fn answer(&self, sent: Result<Option<ConsumedCapacity>, Failure>) -> Result<Answer> {
+        match sent {
+            Ok(capacity) => {
+                self.dynamo.count_write(capacity.as_ref());
+                Ok(Answer::Written)
+            }
+            Err(failure) if failure.is(CONDITION_FAILED) => {
+                self.dynamo.count_write(None);
+                Ok(Answer::ConditionFailed { follows_doubt: failure.follows_doubt })
+            }
+            Err(failure) if failure.is("ValidationException") => Ok(Answer::Refused(refusal(&failure.message))),
+            Err(failure) => Err(failure.into()),
+        }
+    }
+
+    /// After a lost answer, only the item can say that the write took effect. Nothing can say that it didn't.
+    fn confirm(&self, item: Option<&Item>, set: Option<&[(usize, Value)]>) -> Result<()> {
+        let is_applied = match (item.map(|item| attribute::record(self.entity, item)), set) {
+            (Some(now), Some(set)) => set.iter().all(|(field, value)| now.values[*field] == *self.kept(*field, value)),
+            (now, set) => now.is_none() && set.is_none(),
+        };
+        if is_applied {
+            return Ok(());
+        }
+        Err(Fault::transient(format!("the answer to a write to the table `{}` was lost", self.table.name)))
+    }
+
+    fn name(&self, field: usize) -> &str {
+        &self.entity.fields[field].name
+    }
+
+    /// The key of an index can't be empty text, so such an attribute is left out.
+    fn kept<'v>(&self, field: usize, value: &'v Value) -> &'v Value {
+        if value.as_str() == Some("") && self.table.is_indexed(self.name(field)) { &Value::Null } else { value }
+    }
+
+    fn drops_any(&self, set: &[(usize, Value)]) -> bool {
+        set.iter().any(|(field, value)| self.kept(*field, value).is_null() != value.is_null())
+    }
+
+    fn stored(&self, mut record: Record, set: &[(usize, Value)]) -> Outcome {
+        for (field, value) in set {
+            record.values[*field] = self.kept(*field, value).clone();
+        }
+        Outcome::Stored(record)
+    }
+
+    fn attribute(&self, field: usize, value: &Value) -> Result<Option<AttributeValue>, String> {
+        let value = Some(self.kept(field, value)).filter(|value| !value.is_null());
+        let past = |limit| format!("`{}` is past DynamoDB's limit of {limit}", self.name(field));
+        value.map(attribute::encode).transpose().map_err(past)
+    }
+
+    /// The error is why the record is refused.
+    fn encode(&self, set: &[(usize, Value)]) -> Result<Attributes, String> {
+        set.iter().map(|(field, value)| Ok((*field, self.attribute(*field, value)?))).collect()
+    }
+}
+
+fn update_expression(changes: &Attributes) -> Option<String> {
+    let (set, removed): (Vec<_>, Vec<_>) = changes.iter().partition(|(_, value)| value.is_some());
+    let set: Vec<_> = set.iter().map(|(field, _)| format!("#{field:x}=:{field:x}")).collect();
+    let removed: Vec<_> = removed.iter().map(|(field, _)| format!("#{field:x}")).collect();
+    let clauses = [("SET", set), ("REMOVE", removed)].into_iter().filter(|(_, parts)| !parts.is_empty());
+    let clauses: Vec<_> = clauses.map(|(verb, parts)| format!("{verb} {}", parts.join(","))).collect();
+    (!clauses.is_empty()).then(|| clauses.join(" "))
+}
+
+/// DynamoDB's own text may give a record's sizes, which would keep rows with the same trouble apart.
+fn refusal(message: &str) -> String {
+    if message.contains("Item size") {
+        TOO_LARGE.into()
+    } else if message.contains("Expression size") {
+        "the change has too many fields for DynamoDB's limit of 4 KB in a condition".into()
+    } else if message.to_ascii_lowercase().contains("size") && message.to_ascii_lowercase().contains("key") {
+        "a match field is past DynamoDB's limit of 2,048 bytes for the key of an index".into()
+    } else {
+        format!("DynamoDB refused the record: {message}")
+    }
+}
