@@ -81,12 +81,10 @@ impl Comparison {
     }
 }
 
-/// Text that spells "false" is false, because that is how CSV and XML send it.
+/// Text that spells false or zero is false, because that is how CSV and XML send it.
 pub fn is_true(value: &Value) -> bool {
-    match value {
-        Value::Number(number) => !number.is_zero(),
-        _ => scalar::boolean(value).unwrap_or_else(|| !scalar::is_blank(value)),
-    }
+    scalar::boolean(value)
+        .unwrap_or_else(|| plain_number(value).map_or_else(|| !scalar::is_blank(value), |number| !number.is_zero()))
 }
 
 pub fn are_equal(left: &Value, right: &Value) -> bool {
@@ -94,7 +92,7 @@ pub fn are_equal(left: &Value, right: &Value) -> bool {
         (Value::Text(left), Value::Text(right)) => left == right,
         (Value::Null, Value::Text(text)) | (Value::Text(text), Value::Null) => text.is_empty(),
         (Value::Bool(flag), other) | (other, Value::Bool(flag)) => scalar::boolean(other) == Some(*flag),
-        (Value::Number(number), other) | (other, Value::Number(number)) => plain_number(other).as_ref() == Some(number),
+        (Value::Number(number), other) | (other, Value::Number(number)) => scalar::number(other).as_ref() == Ok(number),
         (Value::Date(_) | Value::Instant(_), _) | (_, Value::Date(_) | Value::Instant(_)) => {
             instant(left).is_some_and(|left| Some(left) == instant(right))
         }

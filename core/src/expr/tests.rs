@@ -125,6 +125,8 @@ fn conditions_see_through_spellings() {
         "!flag",
         "!name",
         "!zero",
+        "!'0.00'",
+        "'12,50' == 12.5",
         "!(nothing < 1) && !(nothing >= 1)",
         "at < '2024-01-31T04:00Z'",
         "date(at) == '2024-01-31'",

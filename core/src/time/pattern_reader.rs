@@ -139,7 +139,7 @@ fn year(count: usize, is_packed: bool, scanner: &mut Scanner<'_>) -> Option<u32>
         return Some(FIRST_SHORT_YEAR + (short + 100 - FIRST_SHORT_YEAR % 100) % 100);
     }
     // `24` for `yyyy` is far more likely a wrong pattern than the year 24.
-    scanner.number(4, count.max(4))
+    scanner.number(4, count.max(4)).filter(|year| *year <= 9999)
 }
 
 fn zone<'a>(letter: char, count: usize, scanner: &mut Scanner<'a>) -> Option<FoundZone<'a>> {
