@@ -1,0 +1,159 @@
+//! An outside system: what can be read from it, and what is imported.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::action::WrittenAction;
+use super::auth::WrittenAuth;
+use super::entity::CheckedEntity;
+use super::grammar::{Choice, keys};
+use super::importer::{WrittenImporter, WrittenSync, check_importers};
+use super::mapping::{CheckedMapping, Surroundings, WrittenMapping};
+use super::names::{Declared, Distinct, Key};
+use super::pagination::WrittenPagination;
+use super::report::Report;
+use super::request::{Headers, Params, WebAddress};
+use super::scalars::Whole;
+use super::slot::List;
+use super::stream::{WrittenStream, check_streams};
+use crate::plan::{Auth, Connector, Importer};
+use crate::value::Digest;
+
+const DEFAULT_TIMEOUT_SECONDS: u64 = 60;
+const DEFAULT_RETRIES: u32 = 4;
+const MAX_MAPPINGS: usize = 1000;
+
+keys! {
+    pub struct WrittenConnector is "a connector" {
+        /// Names the connector.
+        Required "key" => key: Key,
+        /// Takes the definition from `connectors/<key>.yaml` beside the package. Keys given here override it.
+        Optional "catalog" => catalog: bool,
+        /// The kind of API. Default: `rest`.
+        Optional "api" => api: Api,
+        /// The URL that every action's path is appended to.
+        Optional "baseUrl" => base_url: WebAddress,
+        /// How requests are authenticated. Default: `none`.
+        Optional "auth" => auth: WrittenAuth,
+        /// Query parameters for every action.
+        Optional "params" => params: Params,
+        /// Headers for every action.
+        Optional "headers" => headers: Headers,
+        /// The pagination of actions that have none of their own.
+        Optional "pagination" => pagination: WrittenPagination,
+        /// How long one request may take, its whole answer included. Default: 60.
+        Optional "timeoutSeconds" => timeout_seconds: Whole<1, 3600>,
+        /// How often a request is repeated after a passing failure. Default: 4.
+        Optional "retries" => retries: Whole<0, 100>,
+        /// The requests that can be made.
+        Optional "actions" => actions: List<WrittenAction>,
+        /// Streams that need more than their action says.
+        Optional "streams" => streams: List<WrittenStream>,
+        /// The clock of importers that have none of their own.
+        Optional "sync" => sync: WrittenSync,
+        /// What is imported, and where it goes.
+        Optional "imports" => imports: WrittenImports,
+    }
+    not built: ["rateLimit", "errors", "dateOffset"]
+}
+
+keys! {
+    pub struct WrittenImports is "`imports`" {
+        /// Where the rows of streams go.
+        Optional "mappings" => mappings: List<WrittenMapping>,
+        /// Groups of mappings that run together. Without it there is one, keyed like the connector.
+        Optional "importers" => importers: List<WrittenImporter>,
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Api {
+    Rest,
+}
+
+impl Choice for Api {
+    const WHAT: &str = "API";
+    const WORDS: &[(&str, Self)] = &[("rest", Self::Rest)];
+    const NOT_BUILT: &[&str] = &["odataV2", "odataV4", "graphql"];
+}
+
+/// What the connectors of a package come to.
+pub struct Imports<'a> {
+    pub connectors: Vec<Arc<Connector>>,
+    pub importers: Vec<Importer>,
+    pub mappings: Vec<CheckedMapping<'a>>,
+    /// Whether `mappings` has all that were written.
+    pub is_whole: bool,
+    importer_keys: Distinct,
+    mapping_keys: Distinct,
+}
+
+impl Imports<'_> {
+    pub fn new(is_whole: bool) -> Self {
+        Self {
+            connectors: Vec::new(),
+            importers: Vec::new(),
+            mappings: Vec::new(),
+            is_whole,
+            importer_keys: Distinct::new("importer"),
+            mapping_keys: Distinct::new("mapping"),
+        }
+    }
+}
+
+impl WrittenConnector {
+    pub fn check<'a>(
+        &'a self,
+        entities: &'a Declared<CheckedEntity<'a>>,
+        target: Digest,
+        imports: &mut Imports<'a>,
+        report: &mut Report,
+    ) {
+        let connector = self.plan(report).map(Arc::new);
+        if let Some(pagination) = self.pagination.get() {
+            pagination.check(report);
+        }
+        let mut actions = Declared::new("action", self.actions.is_whole() && !self.origin.is_doubtful);
+        for action in self.actions.values() {
+            actions.declare(&action.key, action.check(self, report), report);
+        }
+        let streams = check_streams(self, &actions, report);
+        let importers = check_importers(self, connector.as_ref(), &mut imports.importer_keys, report);
+
+        let written = self.imports.get();
+        imports.is_whole &= !self.imports.is_broken() && written.is_none_or(|written| written.mappings.is_whole());
+        let surroundings =
+            Surroundings { connector: connector.as_ref(), streams: &streams, importers: &importers, entities, target };
+        for mapping in written.into_iter().flat_map(|written| written.mappings.values()) {
+            if imports.mappings.len() == MAX_MAPPINGS {
+                let message = format!("the package has more than the limit of {MAX_MAPPINGS} mappings");
+                report.add(mapping.origin.at, message, super::SPLIT_IT);
+                imports.is_whole = false;
+                break;
+            }
+            if let Some(key) = mapping.key.text() {
+                imports.mapping_keys.claim(key, mapping.key.at, report);
+            }
+            imports.mappings.push(mapping.check(&surroundings, report));
+        }
+        imports.importers.extend(importers.values().flatten().cloned());
+        imports.connectors.extend(connector);
+    }
+
+    fn plan(&self, report: &mut Report) -> Option<Connector> {
+        // The schema can't require it, since a catalog file may hold it.
+        let may_be_in_catalog = self.catalog.is_broken() || self.catalog.get() == Some(&true) && self.key.is_broken();
+        if !self.base_url.is_given() && !self.origin.is_doubtful && !may_be_in_catalog {
+            let help = "Add the URL that the actions' paths are appended to, or `catalog: true`.";
+            report.add(self.origin.at, "a connector needs `baseUrl`", help);
+        }
+        let auth = self.auth.get().map_or(Some(Auth::None), |auth| auth.check(report));
+        Some(Connector {
+            key: self.key.text()?.into(),
+            base_url: self.base_url.get()?.0.clone(),
+            auth: auth?,
+            timeout: Duration::from_secs(self.timeout_seconds.get().map_or(DEFAULT_TIMEOUT_SECONDS, |time| time.0)),
+            retries: self.retries.get().and_then(|count| count.0.try_into().ok()).unwrap_or(DEFAULT_RETRIES),
+        })
+    }
+}

@@ -1,0 +1,61 @@
+//! What a failed check gives back.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use serde::Serialize;
+
+/// Everything that is wrong with a package. `Display` shows each mistake in its lines, without colour.
+#[derive(Debug, Clone, thiserror::Error)]
+pub struct Mistakes(pub Vec<Mistake>);
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Mistake {
+    pub file: String,
+    /// From 1.
+    pub line: usize,
+    /// From 1, in characters.
+    pub column: usize,
+    pub message: String,
+    pub help: Option<String>,
+    #[serde(skip)]
+    pub(super) excerpt: Excerpt,
+}
+
+/// The line of a mistake.
+#[derive(Debug, Clone)]
+pub(super) struct Excerpt {
+    /// Shared, since a JSON package may be a single line.
+    pub line: Arc<str>,
+    pub marked: Range<usize>,
+}
+
+impl Mistakes {
+    /// As `Display`, with colours for a terminal.
+    pub fn coloured(&self) -> String {
+        self.render(&Renderer::styled())
+    }
+
+    fn render(&self, renderer: &Renderer) -> String {
+        self.0.iter().map(|mistake| mistake.render(renderer)).collect::<Vec<_>>().join("\n\n")
+    }
+}
+
+impl fmt::Display for Mistakes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.render(&Renderer::plain()))
+    }
+}
+
+impl Mistake {
+    fn render(&self, renderer: &Renderer) -> String {
+        let snippet = Snippet::source(&*self.excerpt.line)
+            .path(&self.file)
+            .line_start(self.line)
+            .annotation(AnnotationKind::Primary.span(self.excerpt.marked.clone()));
+        let help = self.help.iter().map(|help| Level::HELP.message(help));
+        renderer.render(&[Level::ERROR.primary_title(&self.message).element(snippet).elements(help)])
+    }
+}

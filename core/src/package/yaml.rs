@@ -1,0 +1,192 @@
+//! Builds the tree of a YAML or JSON file from the parser's events.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Tag};
+use indexmap::IndexMap;
+
+use super::report::{Report, Span};
+use super::tree::{Content, Entry, Node};
+
+const MAX_DEPTH: usize = 64;
+const MAX_ALIASED_BYTES: usize = 4 << 20;
+
+const QUOTE_IT: &str = "If this is meant as text, put all of it in quotes.";
+
+/// Loads the files of one package, which share the limit on aliases.
+#[derive(Default)]
+pub struct Loader {
+    aliased_bytes: usize,
+}
+
+/// A node, and how many levels of lists and maps it has.
+#[derive(Clone)]
+struct Built {
+    node: Node,
+    height: usize,
+}
+
+/// A list or a map whose end hasn't come yet.
+struct Open {
+    at: Span,
+    anchor: usize,
+    is_broken: bool,
+    children: Vec<Node>,
+    height: usize,
+}
+
+impl Loader {
+    /// Gives a broken node if the file can't be read to its end.
+    pub fn load(&mut self, name: &str, text: &str, report: &mut Report) -> Node {
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        let start = Span { file: report.add_file(name, text), start: 0, end: 0 };
+        self.build(text, start, report).unwrap_or(Node::broken(start))
+    }
+
+    fn build(&mut self, text: &str, start: Span, report: &mut Report) -> Option<Node> {
+        let mut root = Node { at: start, content: Content::Null, size: 1 };
+        let mut open = Vec::<Open>::new();
+        let mut anchors = HashMap::<usize, Built>::new();
+        let options = granit_parser::options! { emit_comments: false };
+        for next in Parser::new_from_str_with_options(text, options) {
+            let (event, span) = next.map_err(|error| report_syntax(&error, start, report)).ok()?;
+            let bytes = span.byte_range().unwrap_or_default();
+            let at = Span { start: bytes.start, end: bytes.end, ..start };
+            let tag_bytes = span.tag_span().and_then(|tag| tag.byte_range()).unwrap_or(bytes);
+            let tag_at = Span { start: tag_bytes.start, end: tag_bytes.end, ..start };
+            let is_broken = event.tag().is_some_and(|tag| !accept_tag(tag, tag_at, report));
+            let (built, anchor) = match event {
+                Event::Scalar { anchor_id, .. } if is_broken => {
+                    (Built { node: Node::broken(at), height: 0 }, anchor_id)
+                }
+                Event::Scalar { value, style, anchor_id, tag, .. } => {
+                    let is_text = tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
+                    let is_plain = matches!(style, ScalarStyle::Plain { .. }) && !is_text;
+                    (Built { node: scalar(&value, is_plain, at), height: 0 }, anchor_id)
+                }
+                Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
+                    open.push(Open { at, anchor: anchor_id, is_broken, children: Vec::new(), height: 1 });
+                    check_depth(open.len(), at, report)?;
+                    continue;
+                }
+                Event::SequenceEnd { .. } => open.pop()?.close(at, |items| Content::List(items.into())),
+                Event::MappingEnd { .. } => open.pop()?.close(at, |nodes| Content::Map(entries(nodes, report).into())),
+                Event::Alias { anchor_id, .. } => (self.expand(anchors.get(&anchor_id), open.len(), at, report)?, 0),
+                _ => continue,
+            };
+            if anchor != 0 {
+                anchors.insert(anchor, built.clone());
+            }
+            if let Some(parent) = open.last_mut() {
+                parent.height = parent.height.max(built.height + 1);
+                parent.children.push(built.node);
+            } else if root.is_null() {
+                root = built.node;
+            } else if !built.node.is_null() {
+                report.add(built.node.at, "the file has a second document", "Remove the `---` line above this one.");
+                return None;
+            }
+        }
+        Some(root)
+    }
+
+    fn expand(&mut self, anchored: Option<&Built>, depth: usize, at: Span, report: &mut Report) -> Option<Built> {
+        let Some(anchored) = anchored else {
+            report.add(at, "this alias stands inside its own anchor", "A value can't contain itself.");
+            return None;
+        };
+        check_depth(depth + anchored.height, at, report)?;
+        self.aliased_bytes += anchored.node.size;
+        if self.aliased_bytes > MAX_ALIASED_BYTES {
+            report.add(at, "aliases repeat more than the limit of 4 MB", "Use fewer aliases, or smaller anchors.");
+            return None;
+        }
+        Some(anchored.clone())
+    }
+}
+
+impl Open {
+    fn close(self, end: Span, content: impl FnOnce(Vec<Node>) -> Content) -> (Built, usize) {
+        let at = Span { end: end.end, ..self.at };
+        let size = 2 + self.children.iter().map(|child| child.size).sum::<usize>();
+        let content = if self.is_broken { Content::Broken } else { content(self.children) };
+        (Built { node: Node { at, content, size }, height: self.height }, self.anchor)
+    }
+}
+
+fn scalar(text: &str, is_plain: bool, at: Span) -> Node {
+    let is_null = is_plain && matches!(text, "" | "~" | "null" | "Null" | "NULL");
+    let content = if is_null { Content::Null } else { Content::Scalar { text: text.into(), is_plain } };
+    Node { at, content, size: text.len() + 2 }
+}
+
+/// Pairs keys with their values. A map's own keys win over merged ones, and an earlier merge over a later.
+fn entries(nodes: Vec<Node>, report: &mut Report) -> Vec<Entry> {
+    let mut entries = IndexMap::<Rc<str>, Entry>::new();
+    let mut merged = Vec::new();
+    let mut nodes = nodes.into_iter();
+    while let (Some(key), Some(value)) = (nodes.next(), nodes.next()) {
+        let Content::Scalar { text, is_plain } = &key.content else {
+            key.refuse::<()>("a name", QUOTE_IT, report);
+            continue;
+        };
+        if *is_plain && &**text == "<<" {
+            merged.extend_from_slice(value.items().unwrap_or(std::slice::from_ref(&value)));
+        } else if let Some(first) = entries.get(text) {
+            let help = format!("The first is on {}. Keep one of them.", report.place(first.key_at, key.at));
+            report.add(key.at, format!("the key `{text}` is given twice"), help);
+        } else {
+            entries.insert(text.clone(), Entry { key: text.clone(), key_at: key.at, value });
+        }
+    }
+    for map in &merged {
+        let others = map.entries().or_else(|| map.refuse("a map to merge", "Write `<<: *anchor`.", report));
+        for entry in others.unwrap_or_default() {
+            entries.entry(entry.key.clone()).or_insert_with(|| entry.clone());
+        }
+    }
+    entries.into_values().collect()
+}
+
+fn accept_tag(tag: &Tag, at: Span, report: &mut Report) -> bool {
+    let is_known = tag.core_suffix().is_some();
+    if !is_known {
+        let help = match tag.suffix() {
+            lookup @ ("secret" | "env") => format!("Write `{{ {lookup}: NAME }}`."),
+            _ => QUOTE_IT.into(),
+        };
+        report.add(at, "YAML reads a value that begins with `!` as a tag", help);
+    }
+    is_known
+}
+
+fn check_depth(depth: usize, at: Span, report: &mut Report) -> Option<()> {
+    if depth <= MAX_DEPTH {
+        return Some(());
+    }
+    report.add(at, too_deep(), "Flatten this value.");
+    None
+}
+
+fn too_deep() -> String {
+    format!("lists and maps are nested deeper than the limit of {MAX_DEPTH}")
+}
+
+fn report_syntax(error: &ScanError, file: Span, report: &mut Report) {
+    let start = error.marker().byte_offset().unwrap_or_default();
+    let at = Span { start, end: start + 1, ..file };
+    let help = match error.kind() {
+        // The scanner looks ahead, so it can meet its own, higher limit before ours is met.
+        ErrorKind::RecursionLimitExceeded => return report.add(at, too_deep(), "Flatten this value."),
+        ErrorKind::TabNotAllowed | ErrorKind::TabInBlockIndentation => "Indent with spaces.",
+        ErrorKind::UnknownAnchor => {
+            "Define the anchor with `&name` above its first use. Text that begins with `*` needs quotes."
+        }
+        _ => {
+            "Check the indentation and the brackets. Text needs quotes if it begins with a sign or holds `: `, and \
+             inside brackets also if it holds a comma or a bracket."
+        }
+    };
+    report.add(at, format!("this is not valid YAML: {}", error.info()), help);
+}
