@@ -1,0 +1,503 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: Inlet keeps an application's records in sync with outside systems.
+
+Parameters:
+  ApplicationTables:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: ARNs of the application's own DynamoDB tables that packages name, and of their indexes (ARN/index/*).
+  AlarmTopic:
+    Type: String
+    Default: ""
+    Description: ARN of an SNS topic that alarms notify.
+  FetchConcurrency:
+    Type: Number
+    Default: 8
+    MinValue: 2
+    MaxValue: 1000
+    Description: Fetch steps at once, over all connectors.
+  WriteConcurrency:
+    Type: Number
+    Default: 8
+    MinValue: 2
+    MaxValue: 1000
+    Description: Write steps at once, over all connectors.
+  StepSeconds:
+    Type: String
+    Default: "300"
+    AllowedValues: ["30", "120", "300", "900"]
+    Description: The timeout of fetch and write. A step saves its position and queues its successor before then.
+  StepMemory:
+    Type: Number
+    Default: 256
+    MinValue: 256
+    MaxValue: 10240
+    Description: Megabytes for fetch and write. Lambda gives processor time in proportion.
+  Budgets:
+    Type: String
+    Default: ""
+    Description: Overrides of the engine's budgets, such as "pagesPerStep:50 batchKeys:500".
+  LogLevel:
+    Type: String
+    Default: info
+    AllowedValues: [error, warn, info, debug]
+  LogRetentionDays:
+    Type: Number
+    Default: 30
+    AllowedValues: [1, 3, 7, 14, 30, 60, 90, 180, 365, 731]
+
+Mappings:
+  # Lambda asks for six times the function's timeout.
+  Steps:
+    "30": { Visibility: 180 }
+    "120": { Visibility: 720 }
+    "300": { Visibility: 1800 }
+    "900": { Visibility: 5400 }
+
+Conditions:
+  HasApplicationTables: !Not [!Equals [!Join ["", !Ref ApplicationTables], ""]]
+  HasAlarmTopic: !Not [!Equals [!Ref AlarmTopic, ""]]
+
+Globals:
+  Function:
+    CodeUri: ../functions
+    Runtime: provided.al2023
+    Architectures: [x86_64]
+    MemorySize: 256
+    LoggingConfig:
+      LogGroup: !Ref Logs
+    Environment:
+      Variables:
+        INLET_STACK_NAME: !Ref AWS::StackName
+        INLET_STATE_TABLE: !Ref StateTable
+        INLET_LEDGER_TABLE: !Ref LedgerTable
+        INLET_BUCKET: !Ref Bucket
+        INLET_FETCH_QUEUE_URL: !Ref FetchQueue
+        INLET_WRITE_QUEUE_URL: !Ref WriteQueue
+        INLET_BUDGETS: !Ref Budgets
+        INLET_LOG_LEVEL: !Ref LogLevel
+
+Resources:
+  # Functions
+
+  SchedulerFunction:
+    Type: AWS::Serverless::Function
+    Metadata: { BuildMethod: makefile }
+    Properties:
+      Description: Starts due importers, revives stalled runs, and fails the runs of dead letters.
+      Handler: scheduler
+      Timeout: 50
+      Policies: [!Ref RunsPolicy]
+      Events:
+        EachMinute:
+          Type: ScheduleV2
+          Properties:
+            ScheduleExpression: rate(1 minute)
+            # The next minute does what this one missed.
+            RetryPolicy: { MaximumRetryAttempts: 0 }
+        DeadLetters:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt DeadLetterQueue.Arn
+            BatchSize: 5
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: { MaximumConcurrency: 2 }
+
+  FetchFunction:
+    Type: AWS::Serverless::Function
+    Metadata: { BuildMethod: makefile }
+    Properties:
+      Description: Reads pages from a source and stages their rows.
+      Handler: fetch
+      Timeout: !Ref StepSeconds
+      MemorySize: !Ref StepMemory
+      # A step queues its successor. The engine has a hop limit of its own.
+      RecursiveLoop: Allow
+      Policies: [!Ref RunsPolicy, !Ref RecordsPolicy]
+      Events:
+        Steps:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt FetchQueue.Arn
+            # One step may use all of an invocation's time.
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: { MaximumConcurrency: !Ref FetchConcurrency }
+
+  WriteFunction:
+    Type: AWS::Serverless::Function
+    Metadata: { BuildMethod: makefile }
+    Properties:
+      Description: Merges one key range of staged rows into the target.
+      Handler: write
+      Timeout: !Ref StepSeconds
+      MemorySize: !Ref StepMemory
+      RecursiveLoop: Allow
+      Policies: [!Ref RunsPolicy, !Ref RecordsPolicy]
+      Events:
+        Steps:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt WriteQueue.Arn
+            BatchSize: 1
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: { MaximumConcurrency: !Ref WriteConcurrency }
+
+  WebhookFunction:
+    Type: AWS::Serverless::Function
+    Metadata: { BuildMethod: makefile }
+    Properties:
+      Description: Asks for a run when a signed call arrives.
+      Handler: webhook
+      Timeout: 25
+      Policies: [!Ref RunsPolicy]
+
+  Logs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  # HTTP
+
+  HttpApi:
+    Type: AWS::ApiGatewayV2::Api
+    Properties:
+      Name: !Ref AWS::StackName
+      ProtocolType: HTTP
+
+  HttpStage:
+    Type: AWS::ApiGatewayV2::Stage
+    Properties:
+      ApiId: !Ref HttpApi
+      StageName: $default
+      AutoDeploy: true
+      # Anyone can call the webhook, so this bounds what strangers can make it cost.
+      DefaultRouteSettings: { ThrottlingRateLimit: 10, ThrottlingBurstLimit: 100 }
+
+  WebhookIntegration:
+    Type: AWS::ApiGatewayV2::Integration
+    Properties:
+      ApiId: !Ref HttpApi
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !GetAtt WebhookFunction.Arn
+      PayloadFormatVersion: "2.0"
+
+  WebhookRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref HttpApi
+      RouteKey: POST /hooks/{package}/{importer}
+      Target: !Sub integrations/${WebhookIntegration}
+
+  WebhookPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      FunctionName: !Ref WebhookFunction
+      Action: lambda:InvokeFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${HttpApi}/*
+
+  # Queues
+
+  FetchQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: !FindInMap [Steps, !Ref StepSeconds, Visibility]
+      RedrivePolicy: { deadLetterTargetArn: !GetAtt DeadLetterQueue.Arn, maxReceiveCount: 5 }
+
+  WriteQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: !FindInMap [Steps, !Ref StepSeconds, Visibility]
+      RedrivePolicy: { deadLetterTargetArn: !GetAtt DeadLetterQueue.Arn, maxReceiveCount: 5 }
+
+  DeadLetterQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 300
+      MessageRetentionPeriod: 1209600
+      RedrivePolicy: { deadLetterTargetArn: !GetAtt ParkedQueue.Arn, maxReceiveCount: 5 }
+
+  # Dead letters that couldn't even fail their run wait here for a person.
+  ParkedQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+
+  # Data, which outlives the stack
+
+  StateTable:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions:
+        - { AttributeName: folder, AttributeType: S }
+        - { AttributeName: name, AttributeType: S }
+      KeySchema:
+        - { AttributeName: folder, KeyType: HASH }
+        - { AttributeName: name, KeyType: RANGE }
+      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true }
+      SSESpecification: { SSEEnabled: true }
+
+  LedgerTable:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions:
+        - { AttributeName: part, AttributeType: S }
+        - { AttributeName: hash, AttributeType: B }
+      KeySchema:
+        - { AttributeName: part, KeyType: HASH }
+        - { AttributeName: hash, KeyType: RANGE }
+      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true }
+      SSESpecification: { SSEEnabled: true }
+
+  Bucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - ServerSideEncryptionByDefault: { SSEAlgorithm: AES256 }
+      PublicAccessBlockConfiguration:
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
+      VersioningConfiguration: { Status: Enabled }
+      # The engine clears chunks and journals itself, and sooner. Large values of the tables' items are kept for as
+      # long as the tables can be restored.
+      LifecycleConfiguration:
+        Rules:
+          - Id: chunks
+            Prefix: chunks/
+            Status: Enabled
+            ExpirationInDays: 45
+            NoncurrentVersionExpiration: { NoncurrentDays: 1 }
+          - Id: journals
+            Prefix: journals/
+            Status: Enabled
+            ExpirationInDays: 75
+            NoncurrentVersionExpiration: { NoncurrentDays: 1 }
+          - Id: values
+            Prefix: values/
+            Status: Enabled
+            ExpiredObjectDeleteMarker: true
+            NoncurrentVersionExpiration: { NoncurrentDays: 35 }
+
+  BucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      Bucket: !Ref Bucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: OnlyOverTls
+            Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt Bucket.Arn, !Sub "${Bucket.Arn}/*"]
+            Condition: { Bool: { aws:SecureTransport: "false" } }
+
+  # Permissions
+
+  RunsPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Starting and ending runs. It gives no access to rows or records.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem, dynamodb:DeleteItem]
+            Resource: !GetAtt StateTable.Arn
+          - Effect: Allow
+            Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
+            Resource: !Sub ${Bucket.Arn}/values/state/*
+          - Effect: Allow
+            Action: s3:DeleteObject
+            Resource: [!Sub "${Bucket.Arn}/chunks/*", !Sub "${Bucket.Arn}/journals/*"]
+          - Effect: Allow
+            Action: s3:ListBucket
+            Resource: !GetAtt Bucket.Arn
+          - Effect: Allow
+            Action: sqs:SendMessage
+            Resource: [!GetAtt FetchQueue.Arn, !GetAtt WriteQueue.Arn]
+          - Effect: Allow
+            Action: secretsmanager:GetSecretValue
+            Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/*
+          - Effect: Allow
+            Action: [secretsmanager:CreateSecret, secretsmanager:PutSecretValue]
+            Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/kept/*
+          - Effect: Allow
+            Action: events:PutEvents
+            Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
+
+  RecordsPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Staged rows, journals, the ledger and the target's records.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query, dynamodb:BatchWriteItem]
+            Resource: !GetAtt LedgerTable.Arn
+          - Effect: Allow
+            Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
+            Resource:
+              - !Sub ${Bucket.Arn}/chunks/*
+              - !Sub ${Bucket.Arn}/journals/*
+              - !Sub ${Bucket.Arn}/values/ledger/*
+          - Sid: OwnTables
+            Effect: Allow
+            Action:
+              - dynamodb:CreateTable
+              - dynamodb:UpdateTable
+              - dynamodb:TagResource
+              - dynamodb:ListTagsOfResource
+              - dynamodb:UpdateContinuousBackups
+              - dynamodb:DescribeTable
+              - dynamodb:GetItem
+              - dynamodb:BatchGetItem
+              - dynamodb:Query
+              - dynamodb:Scan
+              - dynamodb:PutItem
+              - dynamodb:UpdateItem
+              - dynamodb:DeleteItem
+            # Package, then entity.
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${AWS::StackName}-*-*
+          - !If
+            - HasApplicationTables
+            - Sid: ApplicationTables
+              Effect: Allow
+              Action:
+                - dynamodb:DescribeTable
+                - dynamodb:GetItem
+                - dynamodb:BatchGetItem
+                - dynamodb:Query
+                - dynamodb:Scan
+                - dynamodb:PutItem
+                - dynamodb:UpdateItem
+                - dynamodb:DeleteItem
+              Resource: !Ref ApplicationTables
+            - !Ref AWS::NoValue
+
+  OutputsPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Finding the stack's resources, as `inlet --stack` does.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: cloudformation:DescribeStacks
+            Resource: !Ref AWS::StackId
+
+  # Alarms
+
+  FailedRunsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A run failed. `inlet runs` gives the cause.
+      Namespace: Inlet
+      MetricName: RunsFailed
+      Dimensions: [{ Name: Stack, Value: !Ref AWS::StackName }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopic], !Ref AWS::NoValue]
+
+  DeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A step was delivered five times without an end. The log has the cause.
+      Namespace: AWS/SQS
+      MetricName: NumberOfMessagesReceived
+      Dimensions: [{ Name: QueueName, Value: !GetAtt DeadLetterQueue.QueueName }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopic], !Ref AWS::NoValue]
+
+  ParkedMessagesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A dead letter couldn't be read, or its run couldn't be failed. The log has the cause.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{ Name: QueueName, Value: !GetAtt ParkedQueue.QueueName }]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopic], !Ref AWS::NoValue]
+
+  SchedulerAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The scheduler hasn't finished a round in 15 minutes, so nothing syncs by itself.
+      Namespace: Inlet
+      MetricName: SchedulerRounds
+      Dimensions: [{ Name: Stack, Value: !Ref AWS::StackName }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 3
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopic], !Ref AWS::NoValue]
+
+  WebhookAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The webhook answers with server errors. The log has the cause.
+      Namespace: AWS/ApiGateway
+      MetricName: 5xx
+      Dimensions: [{ Name: ApiId, Value: !Ref HttpApi }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopic], !Ref AWS::NoValue]
+
+Outputs:
+  HttpUrl:
+    Description: Webhooks are POST <this>/hooks/<package>/<importer>.
+    Value: !GetAtt HttpApi.ApiEndpoint
+  OperatorPolicies:
+    Description: What a person or a pipeline needs for `inlet --stack`.
+    Value: !Sub ${RunsPolicy},${RecordsPolicy},${OutputsPolicy}
+  LogGroup: { Value: !Ref Logs }
+  HttpApiId: { Value: !Ref HttpApi }
+  DeadLetterQueueUrl: { Value: !Ref DeadLetterQueue }
+  ParkedQueueUrl: { Value: !Ref ParkedQueue }
+  # `inlet --stack` reads the rest.
+  StackName: { Value: !Ref AWS::StackName }
+  StateTable: { Value: !Ref StateTable }
+  LedgerTable: { Value: !Ref LedgerTable }
+  Bucket: { Value: !Ref Bucket }
+  FetchQueueUrl: { Value: !Ref FetchQueue }
+  WriteQueueUrl: { Value: !Ref WriteQueue }
