@@ -147,7 +147,7 @@ impl From<Failure> for Fault {
             (_, "UnrecognizedClientException" | "InvalidClientTokenId") => Self::permanent(text).remedy(SIGN_IN),
             (_, "AccessDenied" | "AccessDeniedException") => Self::permanent(text).remedy(
                 "Add the application's table to the stack's ApplicationTables parameter, \
-                 or give your own identity the stack's OperatorPolicy.",
+                 or give your own identity the stack's OperatorPolicies.",
             ),
             _ => Self::permanent(format!("{text} ({code})")),
         }

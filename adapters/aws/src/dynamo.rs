@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
 use aws_config::SdkConfig;
+use aws_config::retry::RetryConfig;
 use aws_sdk_dynamodb::Client;
 use aws_sdk_dynamodb::operation::query::builders::QueryFluentBuilder;
 use aws_sdk_dynamodb::types::{
@@ -41,7 +42,9 @@ pub struct Page {
 
 impl Dynamo {
     pub fn new(config: &SdkConfig, meter: &Meter) -> Self {
-        Self { client: Client::new(config), meter: meter.clone() }
+        // This client puts its own number of attempts over the one in a shared configuration.
+        let config = aws_sdk_dynamodb::config::Builder::from(config).retry_config(RetryConfig::disabled());
+        Self { client: Client::from_conf(config.build()), meter: meter.clone() }
     }
 
     pub async fn get(&self, table: &str, key: &Item) -> Result<Option<Item>, Failure> {

@@ -64,7 +64,7 @@ impl Bucket {
         let output = self.meter.call("s3:DeleteObjects", &self.name, || request.clone().send()).await?;
         if output.errors().iter().any(|error| error.code() == Some("AccessDenied")) {
             return Err(Fault::permanent(format!("s3:DeleteObject on {} is denied", self.name))
-                .remedy("Give your identity the stack's OperatorPolicy."));
+                .remedy("Give your identity the stack's OperatorPolicies."));
         }
         Ok(output.errors.into_iter().flatten().filter_map(|error| error.key).collect())
     }
