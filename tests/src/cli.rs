@@ -26,14 +26,18 @@ fn build() -> PathBuf {
     if !cfg!(debug_assertions) {
         cargo.arg("--release");
     }
-    // Cargo sets these for the running test, and build scripts that watch them would run again.
+    let outcome = Outcome::of(outside_cargo(&mut cargo).current_dir(repository())).expect_status(0);
+    outcome.json().iter().find_map(|message| message["executable"].as_str()).expect("cargo names the binary").into()
+}
+
+/// Drops what Cargo sets for the running test, or build scripts that watch it would run again.
+pub(crate) fn outside_cargo(command: &mut Command) -> &mut Command {
     for (name, _) in env::vars_os() {
         if name.to_str().is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")) {
-            cargo.env_remove(name);
+            command.env_remove(name);
         }
     }
-    let outcome = Outcome::of(cargo.current_dir(repository())).expect_status(0);
-    outcome.json().iter().find_map(|message| message["executable"].as_str()).expect("cargo names the binary").into()
+    command
 }
 
 /// A temporary folder to run `inlet` in. It is removed when this is dropped.

@@ -1,0 +1,189 @@
+//! The AWS adapters beside an application with tables and habits of its own, and what they use up.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use aws_sdk_dynamodb::types::AttributeValue::{self, N, Null, S, Ss};
+use inlet_aws::{Aws, Resources};
+use inlet_core::key::KeyRange;
+use inlet_core::plan::{Entity, FieldType, Plan, TargetKind};
+use inlet_core::ports::{IdSource, Outcome, Target, Write};
+use inlet_tests::emulator::Emulator;
+
+use crate::entities::{create, customer, entity, find, plan, read, record, target, update, write};
+use crate::ledger::{entries, puts};
+
+struct Application {
+    aws: Aws,
+    resources: Resources,
+    target: Arc<dyn Target>,
+    /// Where Inlet keeps the entity `item`.
+    table: String,
+}
+
+impl Application {
+    async fn new() -> Self {
+        let resources = Emulator::shared().resources().await;
+        let aws = Aws::new(&Emulator::shared().config(), &resources);
+        Self { target: target(&aws.ports), table: format!("{}-shop-item", resources.stack), aws, resources }
+    }
+
+    async fn put(&self, attributes: &[(&str, AttributeValue)]) {
+        let item = attributes.iter().map(|(name, value)| ((*name).to_owned(), value.clone())).collect();
+        Emulator::shared().dynamodb().put_item().table_name(&self.table).set_item(Some(item)).send().await.unwrap();
+    }
+
+    async fn items(&self) -> Vec<HashMap<String, AttributeValue>> {
+        Emulator::shared().dynamodb().scan().table_name(&self.table).send().await.unwrap().items.unwrap()
+    }
+}
+
+#[tokio::test]
+async fn its_records_are_found_through_an_index_and_keep_their_other_attributes() {
+    let app = Application::new().await;
+    let entity = Entity { lookups: vec![vec![0, 1]], ..customer() };
+    app.target.prepare(&entity).await.unwrap();
+    let tags = Ss(vec!["vip".into()]);
+    app.put(&[("id", S("own".into())), ("number", N("7".into())), ("name", S("Ada".into())), ("tags", tags.clone())])
+        .await;
+    app.aws.meter.take();
+    assert_eq!(find(&*app.target, &entity, r#"[7, "Ada"]"#).await, ["own"]);
+    assert_eq!(app.aws.meter.take().requests_to("dynamodb:Scan"), 0);
+    write(&*app.target, &entity, &[update(record("own", r#"[7, "Ada"]"#), 0, "8")]).await;
+    let item = app.items().await.remove(0);
+    assert_eq!((&item["number"], &item["tags"]), (&N("8".into()), &tags));
+}
+
+#[tokio::test]
+async fn its_own_spelling_of_a_value_is_no_edit() {
+    let app = Application::new().await;
+    let entity = entity(&[("number", FieldType::Integer), ("at", FieldType::DateTime), ("note", FieldType::Text)]);
+    app.target.prepare(&entity).await.unwrap();
+    app.put(&[("id", S("a".into())), ("at", S("2030-01-02T10:00:00.000+07:00".into())), ("note", Null(true))]).await;
+    let seen = read(&*app.target, &entity, "a").await.unwrap();
+    assert_eq!(write(&*app.target, &entity, &[update(seen, 2, r#""hello""#)]).await, ["written"]);
+    let seen = read(&*app.target, &entity, "a").await.unwrap();
+    assert_eq!(write(&*app.target, &entity, &[Write::Delete { seen }]).await, ["written"]);
+    assert_eq!(app.items().await, []);
+}
+
+#[tokio::test]
+async fn its_table_is_never_altered_and_may_count_its_ids() {
+    let app = Application::new().await;
+    Emulator::shared().create_table(&app.table, &[("id", "N")]).await;
+    for entity in [customer(), Entity { table: Some(app.table.clone()), ..customer() }] {
+        app.target.prepare(&entity).await.unwrap();
+        assert_eq!(app.target.probe(&entity).await.unwrap().ids, IdSource::Assigned);
+    }
+    assert_eq!(app.aws.meter.take().requests_to("dynamodb:Update"), 0);
+    let outcomes = app.target.write(&customer(), &[create("", "[7]")]).await.unwrap();
+    let [Outcome::Stored(stored)] = &*outcomes else { panic!("{outcomes:?}") };
+    assert_eq!(read(&*app.target, &customer(), stored.id.as_str()).await.as_ref(), Some(stored));
+    assert_eq!(find(&*app.target, &customer(), "[7]").await, [stored.id.as_str()]);
+}
+
+#[tokio::test]
+async fn a_table_that_cannot_serve_is_named() {
+    let app = Application::new().await;
+    app.target.prepare(&customer()).await.unwrap();
+    for (entity, cause) in [
+        (Entity { table: Some("nowhere".into()), ..customer() }, "there is no DynamoDB table `nowhere`"),
+        (Entity { table: Some(app.resources.state_table.clone()), ..customer() }, "is keyed by `folder` and `name`"),
+        (entity(&[("number", FieldType::Text)]), "takes `number` as type N"),
+    ] {
+        let fault = app.target.probe(&entity).await.unwrap_err().to_string();
+        assert!(fault.contains(cause), "{fault}");
+    }
+    let sqlite = plan(Some(TargetKind::Sqlite { path: "inlet.db".into() }));
+    assert!(app.aws.ports.targets.open(&sqlite).err().unwrap().to_string().contains("SQLite"));
+}
+
+#[tokio::test]
+async fn two_entities_never_share_a_table_by_a_clash_of_names() {
+    let app = Application::new().await;
+    app.target.prepare(&Entity { key: "eu-item".into(), ..customer() }).await.unwrap();
+    let other = app.aws.ports.targets.open(&Plan { key: "shop-eu".into(), ..plan(None) }).unwrap();
+    assert!(other.prepare(&customer()).await.unwrap_err().to_string().contains("Give the entity another key."));
+}
+
+#[tokio::test]
+async fn a_table_that_was_deleted_reads_as_empty_and_is_made_again() {
+    let app = Application::new().await;
+    app.target.prepare(&customer()).await.unwrap();
+    write(&*app.target, &customer(), &[create("a", "[1]")]).await;
+    Emulator::shared().dynamodb().delete_table().table_name(&app.table).send().await.unwrap();
+    assert_eq!(read(&*app.target, &customer(), "a").await, None);
+    app.target.prepare(&customer()).await.unwrap();
+    assert_eq!(write(&*app.target, &customer(), &[create("a", "[1]")]).await, ["written"]);
+}
+
+#[tokio::test]
+async fn a_record_past_a_limit_is_refused_by_itself() {
+    let app = Application::new().await;
+    let entity = entity(&[("code", FieldType::Text), ("a", FieldType::Json), ("b", FieldType::Text)]);
+    app.target.prepare(&entity).await.unwrap();
+    let (long, digits) = (format!("\"{}\"", "x".repeat(300_000)), "1234567890".repeat(4));
+    let half_full = format!(r#"["k", {long}, null]"#);
+    write(&*app.target, &entity, &[create("grows", &half_full)]).await;
+    let cases = [
+        (create("a", &format!(r#"["k", {long}, {long}]"#)), "limit of 400 KB"),
+        (update(record("grows", &half_full), 2, &long), "limit of 400 KB"),
+        (create("b", &format!(r#"["k", [0.{digits}]]"#)), "`a` is past DynamoDB's limit of 38 digits"),
+        (create("c", r#"["k", 1e126]"#), "1e-130 to 1e126"),
+        (create("d", &format!(r#"["k", {}1{}]"#, "[".repeat(40), "]".repeat(40))), "32 levels"),
+        (create("e", &format!(r#"["k", 0.{}]"#, &digits[..38])), "written"),
+    ];
+    let outcomes = write(&*app.target, &entity, &cases.clone().map(|(write, _)| write)).await;
+    for (outcome, (_, expected)) in outcomes.iter().zip(cases) {
+        assert!(outcome.contains(expected), "{outcome}");
+    }
+}
+
+#[tokio::test]
+async fn empty_text_in_an_indexed_field_is_stored_as_nothing() {
+    let app = Application::new().await;
+    let entity = entity(&[("email", FieldType::Text)]);
+    app.target.prepare(&entity).await.unwrap();
+    let outcomes = app.target.write(&entity, &[create("a", r#"[""]"#)]).await.unwrap();
+    assert_eq!(outcomes, [Outcome::Stored(record("a", "[null]"))]);
+}
+
+#[tokio::test]
+async fn the_meter_counts_units_and_a_short_scan_is_one_query() {
+    let Application { aws, .. } = Application::new().await;
+    aws.ports.ledger.write("links", puts(&entries(200))).await.unwrap();
+    let usage = aws.meter.take();
+    assert_eq!((usage.write_units, usage.requests_to("dynamodb:BatchWriteItem")), (200.0, 8));
+    aws.ports.ledger.scan("links", KeyRange::ALL, 3).await.unwrap();
+    let usage = aws.meter.take();
+    assert_eq!((usage.read_units, usage.requests_to("")), (1.0, 1));
+}
+
+#[tokio::test]
+async fn large_values_leave_the_bucket_with_their_items() {
+    let Application { aws, resources, .. } = Application::new().await;
+    let (state, ledger, large) = (&aws.ports.state, &aws.ports.ledger, || vec![7; 100_000].into());
+    let s3 = aws_sdk_s3::Client::new(&Emulator::shared().config());
+    let objects = async || s3.list_objects_v2().bucket(&resources.bucket).send().await.unwrap().contents().len();
+    let first = state.put("versions", "1", large(), None).await.unwrap();
+    state.put("versions", "1", large(), first).await.unwrap();
+    state.put("versions", "1", large(), first).await.unwrap();
+    let mut changes = puts(&entries(3));
+    changes.iter_mut().for_each(|change| change.value = Some(large()));
+    ledger.write("items", changes.clone()).await.unwrap();
+    assert_eq!(objects().await, 4);
+
+    state.delete("versions", &["1".into()]).await.unwrap();
+    changes.remove(1);
+    (changes[0].value, changes[1].value) = (None, Some("small".into()));
+    ledger.write("items", changes).await.unwrap();
+    assert_eq!(objects().await, 1);
+}
+
+#[tokio::test]
+async fn a_package_reaches_only_its_stacks_secrets() {
+    let Application { aws, .. } = Application::new().await;
+    aws.ports.secrets.keep("erp", &"token".into()).await.unwrap();
+    assert!(aws.ports.secrets.secret("kept/erp.credential").await.is_err());
+    assert!(aws.ports.secrets.setting("PATH").await.is_err());
+}

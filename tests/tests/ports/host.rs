@@ -1,0 +1,88 @@
+use std::time::Duration;
+
+use inlet_aws::{Aws, Resources};
+use inlet_core::message::{Lane, Message};
+use inlet_core::ports::{Clock, Ports};
+use inlet_local::Inbox;
+use inlet_tests::emulator::Emulator;
+use inlet_tests::memory::Memory;
+use tempfile::TempDir;
+
+/// Fresh ports, and the other ends of those that have one.
+pub struct Host {
+    pub ports: Ports,
+    behind: Behind,
+}
+
+enum Behind {
+    Memory(Memory),
+    Local(TempDir, Inbox),
+    Aws(Resources),
+}
+
+impl Host {
+    pub async fn memory() -> Self {
+        let memory = Memory::new();
+        Self { ports: memory.ports(), behind: Behind::Memory(memory) }
+    }
+
+    pub async fn local() -> Self {
+        let folder = TempDir::new().unwrap();
+        let local = inlet_local::open(folder.path()).unwrap();
+        Self { ports: local.ports, behind: Behind::Local(folder, local.inbox) }
+    }
+
+    pub async fn aws() -> Self {
+        let resources = Emulator::shared().resources().await;
+        Self { ports: Aws::new(&Emulator::shared().config(), &resources).ports, behind: Behind::Aws(resources) }
+    }
+
+    /// The ports of a second process.
+    pub fn other_worker(&self) -> Ports {
+        match &self.behind {
+            Behind::Memory(memory) => memory.ports(),
+            Behind::Local(folder, _) => inlet_local::open(folder.path()).unwrap().ports,
+            Behind::Aws(resources) => Aws::new(&Emulator::shared().config(), resources).ports,
+        }
+    }
+
+    /// Gives both the secret and the setting of that name a value.
+    pub async fn provide(&self, name: &str, value: &str) {
+        match &self.behind {
+            Behind::Memory(memory) => memory.host.set(name, value),
+            Behind::Local(folder, _) => {
+                std::fs::write(folder.path().join(".env"), format!("{name}='{value}'\n")).unwrap()
+            }
+            Behind::Aws(Resources { stack, .. }) => {
+                Emulator::shared().store_secret(&format!("{stack}/{name}"), value).await;
+                Emulator::shared().store_secret(&format!("{stack}/settings/{name}"), value).await;
+            }
+        }
+    }
+
+    /// Takes the messages that are due.
+    pub async fn delivered(&mut self) -> Vec<Message> {
+        let mut messages = Vec::new();
+        match &mut self.behind {
+            Behind::Memory(Memory { host, .. }) => {
+                let (now, mut queued) = (host.now(), host.queued.lock().unwrap());
+                messages.extend(queued.extract_if(.., |(due, _)| *due <= now).map(|(_, message)| message));
+            }
+            Behind::Local(_, inbox) => {
+                while let Ok(message) = tokio::time::timeout(Duration::from_millis(20), inbox.next()).await {
+                    messages.push(message);
+                }
+            }
+            Behind::Aws(resources) => {
+                for (lane, url) in
+                    [(Lane::Fetch, &resources.fetch_queue_url), (Lane::Write, &resources.write_queue_url)]
+                {
+                    let drained = Emulator::shared().drain(url).await;
+                    assert!(drained.iter().all(|message| message.lane == lane));
+                    messages.extend(drained);
+                }
+            }
+        }
+        messages
+    }
+}

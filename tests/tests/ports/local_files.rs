@@ -1,0 +1,72 @@
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use inlet_core::key::{KeyHash, KeyRange};
+use inlet_core::ports::{Listing, Ports};
+use secrecy::ExposeSecret;
+use tempfile::TempDir;
+
+use crate::entities::{customer, read, target};
+
+fn open(folder: &TempDir) -> Ports {
+    inlet_local::open(folder.path()).unwrap().ports
+}
+
+#[tokio::test]
+async fn reading_leaves_no_trace() {
+    let folder = TempDir::new().unwrap();
+    let ports = open(&folder);
+    ports.state.get("runs", "a").await.unwrap();
+    ports.state.list("runs", Listing::ALL).await.unwrap();
+    ports.ledger.get("links", &[KeyHash::MIN]).await.unwrap();
+    ports.ledger.scan("links", KeyRange::ALL, 1).await.unwrap();
+    ports.staging.get("chunks/a").await.unwrap();
+    ports.secrets.kept("a").await.unwrap();
+    target(&ports).probe(&customer()).await.unwrap();
+    read(&*target(&ports), &customer(), "a").await;
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn a_kept_credential_is_hidden_from_other_users_and_from_git() {
+    let folder = TempDir::new().unwrap();
+    open(&folder).secrets.keep("erp", &"token".into()).await.unwrap();
+    let mode = fs::metadata(folder.path().join(".inlet/credentials/erp")).unwrap().permissions().mode();
+    assert_eq!(mode & 0o777, 0o600);
+    assert_eq!(fs::read_to_string(folder.path().join(".inlet/.gitignore")).unwrap(), "*\n");
+}
+
+#[tokio::test]
+async fn state_of_a_newer_format_is_refused() {
+    let folder = TempDir::new().unwrap();
+    open(&folder).state.put("runs", "a", "1".into(), None).await.unwrap();
+    let state = rusqlite::Connection::open(folder.path().join(".inlet/state.db")).unwrap();
+    state.execute_batch("PRAGMA user_version = 99").unwrap();
+    let fault = open(&folder).state.get("runs", "a").await.unwrap_err().to_string();
+    assert!(fault.contains("has format 99") && fault.contains("Upgrade Inlet."), "{fault}");
+}
+
+#[tokio::test]
+async fn an_env_file_is_read_as_editors_save_it_and_never_quoted() {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join(".env"), "\u{feff}ERP_TOKEN=abc\r\n\r\n# note\r\nexport UNFILLED=\r\n").unwrap();
+    let secrets = open(&folder).secrets;
+    assert_eq!(secrets.secret("ERP_TOKEN").await.unwrap().expose_secret(), "abc");
+    assert!(secrets.secret("UNFILLED").await.unwrap_err().to_string().contains("is not set"));
+
+    fs::write(folder.path().join(".env"), "ERP_TOKEN=two words\n").unwrap();
+    let fault = secrets.secret("ERP_TOKEN").await.unwrap_err().to_string();
+    assert!(fault.contains("single quotes") && !fault.contains("two words"), "{fault}");
+}
+
+#[test]
+fn a_worker_is_gone_once_it_has_ended_or_crashed() {
+    let folder = TempDir::new().unwrap();
+    let (ended, watcher) = (open(&folder), open(&folder));
+    let worker = ended.workers.me();
+    drop(ended);
+    assert!(watcher.workers.is_gone(&worker));
+    // A crash leaves the file, without its lock.
+    fs::write(folder.path().join(".inlet/workers").join(&worker.0), "").unwrap();
+    assert!(watcher.workers.is_gone(&worker));
+}

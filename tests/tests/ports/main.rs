@@ -1,0 +1,32 @@
+//! One conformance suite per port, run against every adapter, and then what is particular to an adapter.
+
+/// Makes a test per adapter of each named `async fn(Host)`.
+macro_rules! conformance {
+    ($($case:ident),* $(,)?) => {
+        conformance!(@on memory: $($case)*);
+        conformance!(@on local: $($case)*);
+        conformance!(@on aws: $($case)*);
+    };
+    (@on $host:ident: $($case:ident)*) => {
+        mod $host {
+            $(#[tokio::test]
+            async fn $case() {
+                super::$case(crate::host::Host::$host().await).await;
+            })*
+        }
+    };
+}
+
+mod aws_faults;
+mod dynamodb;
+mod entities;
+mod host;
+mod ledger;
+mod local_files;
+mod proxy;
+mod queue;
+mod secrets;
+mod sqlite;
+mod staging;
+mod state;
+mod target;

@@ -1,0 +1,29 @@
+use crate::host::Host;
+
+conformance![an_object_is_read_whole_or_in_part, clearing_a_folder_spares_its_neighbours];
+
+async fn an_object_is_read_whole_or_in_part(host: Host) {
+    let staging = &host.ports.staging;
+    for name in ["chunks/run/0.1", "journals/run/0.1"] {
+        assert_eq!(staging.get(name).await.unwrap(), None);
+        assert_eq!(staging.get_range(name, 0..1).await.unwrap(), None);
+        staging.put(name, "an earlier, longer attempt".into()).await.unwrap();
+        staging.put(name, "0123456789".into()).await.unwrap();
+        assert_eq!(host.other_worker().staging.get(name).await.unwrap().unwrap(), "0123456789");
+        assert_eq!(staging.get_range(name, 2..5).await.unwrap().unwrap(), "234");
+        assert_eq!(staging.get_range(name, 9..10).await.unwrap().unwrap(), "9");
+    }
+}
+
+async fn clearing_a_folder_spares_its_neighbours(host: Host) {
+    let staging = &host.ports.staging;
+    staging.clear("chunks/run").await.unwrap();
+    let names = [("chunks/run/a", false), ("chunks/run/b/c", false), ("chunks/run2/a", true), ("journals/run/a", true)];
+    for (name, _) in names {
+        staging.put(name, "x".into()).await.unwrap();
+    }
+    staging.clear("chunks/run").await.unwrap();
+    for (name, stays) in names {
+        assert_eq!(staging.get(name).await.unwrap().is_some(), stays, "{name}");
+    }
+}
