@@ -113,7 +113,7 @@ impl WrittenConnector {
         if let Some(pagination) = self.pagination.get() {
             pagination.check(report);
         }
-        let mut actions = Declared::new("action", self.actions.is_whole() && !self.origin.is_doubtful);
+        let mut actions = Declared::new("action", self.actions.is_whole() && !self.is_doubtful());
         for action in self.actions.values() {
             actions.declare(&action.key, action.check(self, report), report);
         }
@@ -140,10 +140,14 @@ impl WrittenConnector {
         imports.connectors.extend(connector);
     }
 
+    /// Whether keys that it seems to lack may be there: misspelled, or in a catalog file that wasn't taken in.
+    fn is_doubtful(&self) -> bool {
+        self.origin.is_doubtful || self.catalog.is_broken() || self.catalog.get() == Some(&true) && self.key.is_broken()
+    }
+
     fn plan(&self, report: &mut Report) -> Option<Connector> {
         // The schema can't require it, since a catalog file may hold it.
-        let may_be_in_catalog = self.catalog.is_broken() || self.catalog.get() == Some(&true) && self.key.is_broken();
-        if !self.base_url.is_given() && !self.origin.is_doubtful && !may_be_in_catalog {
+        if !self.base_url.is_given() && !self.is_doubtful() {
             let help = "Add the URL that the actions' paths are appended to, or `catalog: true`.";
             report.add(self.origin.at, "a connector needs `baseUrl`", help);
         }

@@ -221,7 +221,6 @@ impl MapReader {
         let meant = closest(&entry.key, names().filter(|name| !self.entries.contains_key(name)));
         let help = match meant {
             Some(meant) => format!("Did you mean `{meant}`?"),
-            None if entry.value.is_null() && entry.key.contains(':') => "Put a space behind the colon.".into(),
             None => suggestion(&entry.key, names()),
         };
         report.add(entry.key_at, format!("unknown key `{}` in {}", entry.key, self.shape.what), help);
@@ -263,7 +262,8 @@ impl MapReader {
         let required = self.shape.rule(name).filter(|rule| rule.presence == Presence::Required && self.applies(rule));
         let Some(rule) = required else { return Slot::left_out(name, self.origin.at) };
         if !self.origin.is_doubtful {
-            report.add(self.origin.at, format!("{} needs `{name}`", self.shape.what), rule.description.trim());
+            let help = format!("Add `{name}`:{}", rule.description);
+            report.add(self.origin.at, format!("{} needs `{name}`", self.shape.what), help);
         }
         Slot::broken(name, self.origin.at)
     }
@@ -309,5 +309,9 @@ impl<T: Choice> Written for T {
 
     fn schema() -> Json {
         json!({ "enum": T::WORDS.iter().map(|(word, _)| *word).collect::<Vec<_>>() })
+    }
+
+    fn digest(&self, node: &Node) -> Digest {
+        Digest::of_text(&node.text().unwrap_or_default().to_ascii_lowercase())
     }
 }

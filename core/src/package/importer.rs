@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use chrono::DateTime;
+use chrono::{TimeZone, Utc};
 use chrono_tz::Tz;
 use croner::Cron;
 use croner::parser::{CronParser, Seconds, Year};
@@ -67,11 +67,11 @@ keys! {
 
 impl Written for Cron {
     fn read(node: &Node, report: &mut Report) -> Option<Self> {
-        let text = read_text(node, "a cron pattern", report)?;
+        let text = read_text(node, "a cron pattern", report).filter(|_| !report.is_full())?;
         // The scheduler wakes once a minute, and a sixth field is seconds in one dialect and the year in another.
         let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).sloppy_ranges(true);
         let message = match parser.build().parse(text) {
-            Ok(cron) if cron.find_next_occurrence(&DateTime::UNIX_EPOCH, true).is_ok() => return Some(cron),
+            Ok(cron) if comes_due(&cron) => return Some(cron),
             Ok(_) => format!("the cron pattern `{text}` never comes due"),
             Err(error) => format!("`{text}` is not a cron pattern: {}", error.to_string().trim_end_matches('.')),
         };
@@ -82,6 +82,13 @@ impl Written for Cron {
     fn schema() -> Json {
         json!({ "type": "string" })
     }
+}
+
+/// A search in vain runs to the last year that croner knows, so it starts near that. Every date falls on every day of
+/// the week within 40 years.
+fn comes_due(cron: &Cron) -> bool {
+    let start = Utc.with_ymd_and_hms(croner::YEAR_UPPER_LIMIT - 50, 1, 1, 0, 0, 0).single();
+    start.is_some_and(|start| cron.find_next_occurrence(&start, true).is_ok())
 }
 
 /// A connector's importers. One is `None` if a mistake keeps it from being planned.

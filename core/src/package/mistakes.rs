@@ -2,9 +2,8 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
 
-use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Element, Level, Origin, Renderer, Snippet};
 use serde::Serialize;
 
 /// Everything that is wrong with a package. `Display` shows each mistake in its lines, without colour.
@@ -20,15 +19,15 @@ pub struct Mistake {
     pub column: usize,
     pub message: String,
     pub help: Option<String>,
+    /// `None` in a line too long to show, such as JSON without line breaks.
     #[serde(skip)]
-    pub(super) excerpt: Excerpt,
+    pub(super) excerpt: Option<Excerpt>,
 }
 
 /// The line of a mistake.
 #[derive(Debug, Clone)]
 pub(super) struct Excerpt {
-    /// Shared, since a JSON package may be a single line.
-    pub line: Arc<str>,
+    pub line: String,
     pub marked: Range<usize>,
 }
 
@@ -51,11 +50,14 @@ impl fmt::Display for Mistakes {
 
 impl Mistake {
     fn render(&self, renderer: &Renderer) -> String {
-        let snippet = Snippet::source(&*self.excerpt.line)
-            .path(&self.file)
-            .line_start(self.line)
-            .annotation(AnnotationKind::Primary.span(self.excerpt.marked.clone()));
+        let place: Element = match &self.excerpt {
+            Some(Excerpt { line, marked }) => {
+                let mark = AnnotationKind::Primary.span(marked.clone());
+                Snippet::source(line).path(&self.file).line_start(self.line).annotation(mark).into()
+            }
+            None => Origin::path(&self.file).line(self.line).char_column(self.column).into(),
+        };
         let help = self.help.iter().map(|help| Level::HELP.message(help));
-        renderer.render(&[Level::ERROR.primary_title(&self.message).element(snippet).elements(help)])
+        renderer.render(&[Level::ERROR.primary_title(&self.message).element(place).elements(help)])
     }
 }

@@ -1,8 +1,6 @@
 //! Collects mistakes while a package is checked.
 
-use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Arc;
 
 use indexmap::IndexMap;
 
@@ -11,6 +9,7 @@ use crate::spelling::closest;
 
 /// More than anyone reads. Stopping here bounds the time that a file full of mistakes takes.
 const MAX_MISTAKES: usize = 200;
+const MAX_SHOWN_LINE_BYTES: usize = 4096;
 const MAX_MESSAGE_CHARS: usize = 400;
 
 /// Bytes of one file.
@@ -114,15 +113,12 @@ impl Report {
     pub fn into_mistakes(mut self) -> Mistakes {
         let is_cut = self.is_full();
         self.found.sort_by(|(first, _), _, (second, _), _| first.cmp(second));
-        let mut lines = HashMap::new();
         let mut mistakes = Vec::new();
         for ((at, message), help) in self.found {
             let File { name, text } = &self.files[at.file];
             let start = text.floor_char_boundary(at.start);
             let line_start = text[..start].rfind('\n').map_or(0, |index| index + 1);
-            let line: &Arc<str> = lines
-                .entry((at.file, line_start))
-                .or_insert_with(|| text[line_start..].lines().next().unwrap_or_default().into());
+            let line = text[line_start..].lines().next().unwrap_or_default();
             let first = line.floor_char_boundary(start - line_start);
             let last = line.floor_char_boundary(at.end.max(start) - line_start);
             mistakes.push(Mistake {
@@ -131,7 +127,8 @@ impl Report {
                 column: line[..first].chars().count() + 1,
                 message,
                 help,
-                excerpt: Excerpt { line: line.clone(), marked: first..last },
+                excerpt: (line.len() <= MAX_SHOWN_LINE_BYTES)
+                    .then(|| Excerpt { line: line.into(), marked: first..last }),
             });
         }
         if is_cut && let Some(last) = mistakes.last_mut() {

@@ -278,7 +278,7 @@ impl<'a> TemplateReader<'a> {
         match &node.content {
             Content::Null => Some(Template::Value(Value::Null)),
             Content::List(items) => all(items.iter().map(|item| self.nested(item))).map(Template::List),
-            Content::Map(entries) if node.lookup().is_none() && !is_bare_delta_since(node) => {
+            Content::Map(entries) if node.lookup().is_none() => {
                 let properties = entries.iter().map(|entry| Some((entry.key.to_string(), self.nested(&entry.value)?)));
                 all(properties).map(Template::Object)
             }
@@ -288,10 +288,6 @@ impl<'a> TemplateReader<'a> {
 
     /// A scalar or a lookup.
     fn single(&mut self, node: &Node, to_value: fn(&Node) -> Value) -> Option<Template> {
-        if is_bare_delta_since(node) {
-            self.delta_since.get_or_insert(node.at);
-            return Some(Template::Value(format!("{{{DELTA_SINCE}}}").into()));
-        }
         let is_lookup = node.sole_entry().is_some_and(|entry| closest(&entry.key, ["secret", "env"]).is_some());
         if node.entries().is_some() && !is_lookup {
             return node.refuse(
@@ -341,11 +337,6 @@ impl<'a> TemplateReader<'a> {
         }
         outcome
     }
-}
-
-/// Without quotes, YAML reads `{deltaSince}` as a map.
-fn is_bare_delta_since(node: &Node) -> bool {
-    node.sole_entry().is_some_and(|entry| &*entry.key == DELTA_SINCE && entry.value.is_null())
 }
 
 /// Goes on behind a failure, so that every item's mistakes are reported.

@@ -48,6 +48,10 @@ impl Written for bool {
     fn schema() -> Json {
         json!({ "type": "boolean" })
     }
+
+    fn digest(&self, _: &Node) -> Digest {
+        Digest::of_text(&self.to_string())
+    }
 }
 
 /// A value of any kind, whose meaning depends on other keys.
@@ -81,6 +85,10 @@ impl<const MIN: u64, const MAX: u64> Written for Whole<MIN, MAX> {
     fn schema() -> Json {
         json!({ "type": "integer", "minimum": MIN, "maximum": MAX })
     }
+
+    fn digest(&self, _: &Node) -> Digest {
+        Digest::of_text(&self.0.to_string())
+    }
 }
 
 /// Up to ten years.
@@ -99,7 +107,11 @@ impl Written for Expr {
             Ok(expr) => return Some(expr),
             Err(error) => error,
         };
-        report.add(report.narrow(node.at, text, error.span), error.message, error.help.unwrap_or_default());
+        report.add(
+            report.narrow(node.at, text, error.span),
+            error.message,
+            error.help.map(sentence).unwrap_or_default(),
+        );
         None
     }
 
@@ -112,12 +124,16 @@ impl Written for Expr {
     }
 }
 
+fn sentence(mut phrase: String) -> String {
+    if let Some(first) = phrase.get_mut(..1) {
+        first.make_ascii_uppercase();
+    }
+    if phrase.ends_with(['.', '?']) { phrase } else { phrase + "." }
+}
+
 impl Written for Tz {
     fn read(node: &Node, report: &mut Report) -> Option<Self> {
-        let text = read_text(node, "a time zone", report)?;
-        if report.is_full() {
-            return None;
-        }
+        let text = read_text(node, "a time zone", report).filter(|_| !report.is_full())?;
         parse_zone(text).map_err(|problem| report.add_sentences(node.at, &problem)).ok()
     }
 

@@ -71,7 +71,7 @@ impl Loader {
                     continue;
                 }
                 Event::SequenceEnd { .. } => open.pop()?.close(at, |items| Content::List(items.into())),
-                Event::MappingEnd { .. } => open.pop()?.close(at, |nodes| Content::Map(entries(nodes, report).into())),
+                Event::MappingEnd { .. } => open.pop()?.close(at, |nodes| map(nodes, text, report)),
                 Event::Alias { anchor_id, .. } => (self.expand(anchors.get(&anchor_id), open.len(), at, report)?, 0),
                 _ => continue,
             };
@@ -119,6 +119,25 @@ fn scalar(text: &str, is_plain: bool, at: Span) -> Node {
     let is_null = is_plain && matches!(text, "" | "~" | "null" | "Null" | "NULL");
     let content = if is_null { Content::Null } else { Content::Scalar { text: text.into(), is_plain } };
     Node { at, content, size: text.len() + 2 }
+}
+
+/// YAML takes `{ fields: id,name }` for two keys, the second without a value, which is never what was meant.
+fn map(nodes: Vec<Node>, file: &str, report: &mut Report) -> Content {
+    let lacks_colon = |key: &Node| file.get(key.at.end..).is_some_and(|rest| !rest.trim_start().starts_with(':'));
+    let bare = nodes.chunks_exact(2).find(|pair| pair[1].is_null() && lacks_colon(&pair[0]));
+    let Some((key, name)) = bare.and_then(|pair| Some((&pair[0], pair[0].text()?))) else {
+        return Content::Map(entries(nodes, report).into());
+    };
+    let help = if name.contains(':') {
+        "Put a space behind the colon."
+    } else if nodes.len() == 2 {
+        // A placeholder without quotes.
+        return Content::Scalar { text: format!("{{{name}}}").into(), is_plain: false };
+    } else {
+        "Between braces a comma ends a value. Put a value that holds commas in quotes."
+    };
+    report.add(key.at, format!("YAML reads `{name}` as a key without a value"), help);
+    Content::Broken
 }
 
 /// Pairs keys with their values. A map's own keys win over merged ones, and an earlier merge over a later.
@@ -179,7 +198,10 @@ fn report_syntax(error: &ScanError, file: Span, report: &mut Report) {
     let help = match error.kind() {
         // The scanner looks ahead, so it can meet its own, higher limit before ours is met.
         ErrorKind::RecursionLimitExceeded => return report.add(at, too_deep(), "Flatten this value."),
-        ErrorKind::TabNotAllowed | ErrorKind::TabInBlockIndentation => "Indent with spaces.",
+        ErrorKind::TabNotAllowed
+        | ErrorKind::TabInBlockIndentation
+        | ErrorKind::TabInIndentation
+        | ErrorKind::TabInPlainScalar => "Indent with spaces.",
         ErrorKind::UnknownAnchor => {
             "Define the anchor with `&name` above its first use. Text that begins with `*` needs quotes."
         }

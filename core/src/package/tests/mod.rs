@@ -1,6 +1,13 @@
+mod diagnostics;
+mod files;
+mod fingerprints;
 mod plans;
+mod robustness;
+mod schema;
+mod values;
 
 use super::*;
+use crate::plan::Mapping;
 
 const SHOP: &str = include_str!("shop.yaml");
 
@@ -10,4 +17,37 @@ fn sources(text: &str) -> Sources {
 
 fn plan(text: &str) -> Plan {
     sources(text).check().unwrap_or_else(|mistakes| panic!("{mistakes}"))
+}
+
+fn mistakes(text: &str) -> Mistakes {
+    sources(text).check().expect_err("the package should be refused")
+}
+
+fn messages(text: &str) -> Vec<String> {
+    mistakes(text).0.into_iter().map(|mistake| mistake.message).collect()
+}
+
+/// The shop, with the first `old` replaced.
+fn shop_with(old: &str, new: &str) -> String {
+    assert!(SHOP.contains(old), "the shop has no `{old}`");
+    SHOP.replacen(old, new, 1)
+}
+
+/// A package in which everything is keyed `item`, with further keys for its connector, action and mapping.
+fn small(connector: &str, action: &str, mapping: &str) -> String {
+    format!(
+        "key: small
+entities:
+  - key: item
+    fields: {{ code: text, label: text, price: decimal, day: date, extra: json, Odd Name: text, 'null': text }}
+connectors:
+  - {{ key: api, baseUrl: 'http://127.0.0.1', {connector}
+      actions: [{{ key: item, {action} }}],
+      imports: {{ mappings: [{{ key: item, match: [{{ field: code }}], {mapping} }}] }} }}
+"
+    )
+}
+
+fn small_mapping(connector: &str, action: &str, mapping: &str) -> Mapping {
+    Mapping::clone(&plan(&small(connector, action, mapping)).mappings[0])
 }
