@@ -39,6 +39,10 @@ pub trait Target: Send + Sync {
     /// One outcome per write, in order. Each write is atomic and stands alone: a refused one costs no other.
     async fn write(&self, entity: &Entity, writes: &[Write]) -> Result<Vec<Outcome>>;
 
+    /// Each record whole, with whatever it holds beyond the entity's fields, in a form of the adapter's own that
+    /// [`Write::Restore`] takes in every later release. `None` where the record is gone.
+    async fn images(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Option<Value>>>;
+
     /// All records, in the target's own order. `from` is the previous page's `next`.
     async fn list(&self, entity: &Entity, from: Option<&str>, limit: usize) -> Result<RecordPage>;
 }
@@ -78,6 +82,8 @@ pub enum Write {
     Update { seen: Record, set: Vec<(usize, Value)> },
     /// Takes effect only while the record exists and every field still has its value in `seen`.
     Delete { seen: Record },
+    /// Creates a deleted record again from its image, under its old id wherever the target allows.
+    Restore { id: RecordId, image: Value },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -85,7 +91,8 @@ pub enum Outcome {
     /// The write took effect, and the target holds exactly what was sent.
     Done,
     /// A create or update took effect, and this is the record now. For targets that assign ids, fill in defaults
-    /// or rewrite values.
+    /// or rewrite values. After an update it is `seen` with the changes that this write caused, and none of anyone
+    /// else's, because the engine takes what differs for the target's own doing.
     Stored(Record),
     /// The condition failed, or a create's id is taken. Nothing was written by this call. An adapter that repeats
     /// a call by itself doesn't report its own earlier write as stale: it gives `Done` or a transient error.

@@ -48,7 +48,11 @@ impl MemoryTarget {
                 table.remove(&seen.id);
                 return Outcome::Done;
             }
-            Write::Delete { .. } => return Outcome::Stale,
+            Write::Restore { id, image: Value::Object(image) } if !table.contains_key(id) => {
+                table.insert(id.clone(), image.clone());
+                return Outcome::Done;
+            }
+            Write::Delete { .. } | Write::Restore { .. } => return Outcome::Stale,
         };
         let stored = table.entry(id.clone()).or_default();
         for (field, value) in set {
@@ -84,6 +88,10 @@ impl Target for MemoryTarget {
 
     async fn read(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Option<Record>>> {
         self.with_table(entity, |table| ids.iter().map(|id| Some(record(entity, id, table.get(id)?))).collect())
+    }
+
+    async fn images(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Option<Value>>> {
+        self.with_table(entity, |table| ids.iter().map(|id| table.get(id).cloned().map(Value::Object)).collect())
     }
 
     async fn find(&self, entity: &Entity, fields: &[usize], keys: &[Vec<Value>]) -> Result<Vec<Vec<Record>>> {

@@ -3,14 +3,16 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use aws_sdk_dynamodb::types::AttributeValue::{self, N, Null, S, Ss};
+use aws_sdk_dynamodb::types::AttributeValue::{self, B, Bool, Bs, L, M, N, Ns, Null, S, Ss};
 use inlet_aws::{Aws, Resources};
 use inlet_core::key::KeyRange;
 use inlet_core::plan::{Entity, FieldType, Plan, TargetKind};
 use inlet_core::ports::{IdSource, Outcome, Target, Write};
 use inlet_tests::emulator::Emulator;
 
-use crate::entities::{create, customer, entity, find, plan, read, record, target, update, write};
+use crate::entities::{
+    create, customer, delete_for_restoring, entity, find, plan, read, record, target, update, write,
+};
 use crate::ledger::{entries, puts};
 
 struct Application {
@@ -186,4 +188,17 @@ async fn a_package_reaches_only_its_stacks_secrets() {
     aws.ports.secrets.keep("erp", &"token".into()).await.unwrap();
     assert!(aws.ports.secrets.secret("kept/erp.credential").await.is_err());
     assert!(aws.ports.secrets.setting("PATH").await.is_err());
+}
+
+#[tokio::test]
+async fn a_restored_item_has_attributes_of_every_type_back() {
+    let app = Application::new().await;
+    app.target.prepare(&customer()).await.unwrap();
+    let sets = vec![Ss(vec!["a".into()]), Ns(vec!["1.5".into()]), Bs(vec![vec![0, 255].into()])];
+    let map = M([("sets".into(), L(sets)), ("none".into(), Null(true)), ("flag".into(), Bool(false))].into());
+    app.put(&[("id", S("a".into())), ("number", N("7".into())), ("photo", B(vec![1].into())), ("more", map)]).await;
+    let before = app.items().await;
+    let restore = delete_for_restoring(&*app.target, &customer(), "a").await;
+    assert_eq!(write(&*app.target, &customer(), &[restore]).await, ["written"]);
+    assert_eq!(app.items().await, before);
 }

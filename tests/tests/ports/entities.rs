@@ -68,3 +68,11 @@ pub async fn write(target: &dyn Target, entity: &Entity, writes: &[Write]) -> Ve
     };
     target.write(entity, writes).await.unwrap().into_iter().map(word).collect()
 }
+
+/// Deletes a record, and gives the write that brings it back.
+pub async fn delete_for_restoring(target: &dyn Target, entity: &Entity, id: &str) -> Write {
+    let image = target.images(entity, &[id.into()]).await.unwrap().remove(0).unwrap();
+    let seen = read(target, entity, id).await.unwrap();
+    assert_eq!(write(target, entity, &[Write::Delete { seen }]).await, ["written"]);
+    Write::Restore { id: id.into(), image }
+}

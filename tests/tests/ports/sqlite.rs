@@ -8,7 +8,9 @@ use inlet_core::ports::{IdSource, Outcome, Target, Write};
 use rusqlite::Connection;
 use tempfile::TempDir;
 
-use crate::entities::{create, customer, entity, find, plan, read, record, target, update, value, write};
+use crate::entities::{
+    create, customer, delete_for_restoring, entity, find, plan, read, record, target, update, value, write,
+};
 
 struct Application {
     folder: TempDir,
@@ -176,4 +178,28 @@ async fn a_database_that_was_deleted_is_not_read_any_longer() {
     app.target.prepare(&customer()).await.unwrap();
     assert_eq!(read(&*app.target, &customer(), "a").await, None);
     assert!(app.folder.path().join("inlet.db").exists());
+}
+
+#[tokio::test]
+async fn a_restored_row_has_every_column_back_and_yields_an_id_that_was_reused() {
+    let app = Application::with(
+        "CREATE TABLE item (id INTEGER PRIMARY KEY, number INT, name TEXT, photo, rate, twice AS (number * 2));
+         INSERT INTO item VALUES (1, 7, NULL, x'00ff', 2.0)",
+    );
+    let restore = delete_for_restoring(&*app.target, &customer(), "1").await;
+    app.database.execute_batch("INSERT INTO item (number) VALUES (8)").unwrap();
+    assert_eq!(app.target.write(&customer(), &[restore]).await.unwrap(), [Outcome::Stored(record("2", "[7, null]"))]);
+    assert_eq!(
+        app.ask("SELECT concat_ws(' ', quote(photo), quote(rate), twice) FROM item WHERE id = 2"),
+        "X'00FF' 2.0 14"
+    );
+}
+
+#[tokio::test]
+async fn its_edit_of_another_field_is_not_reported_as_the_writes_doing() {
+    let app = Application::with(
+        "CREATE TABLE item (id TEXT PRIMARY KEY, number INT, name TEXT DEFAULT ''); INSERT INTO item VALUES ('a', 1, 'Edited')",
+    );
+    let outcomes = app.target.write(&customer(), &[update(record("a", r#"[1, "Ada"]"#), 0, "2")]).await.unwrap();
+    assert_eq!(outcomes, [Outcome::Stored(record("a", r#"[2, "Ada"]"#))]);
 }

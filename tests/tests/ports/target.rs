@@ -5,7 +5,9 @@ use inlet_core::plan::{Entity, Field, FieldType};
 use inlet_core::ports::{IdSource, Target, Write};
 use inlet_core::value::Value;
 
-use crate::entities::{create, customer, entity, find, read, record, target, update, values, write};
+use crate::entities::{
+    create, customer, delete_for_restoring, entity, find, read, record, target, update, values, write,
+};
 use crate::host::Host;
 
 conformance![
@@ -18,6 +20,7 @@ conformance![
     a_decimal_is_found_however_it_is_spelled,
     a_new_field_and_a_new_lookup_join_a_table_with_records,
     pages_list_every_record_once,
+    a_deleted_record_comes_back_whole_and_once,
 ];
 
 async fn prepared(host: &Host, entity: &Entity, writes: &[Write]) -> Arc<dyn Target> {
@@ -161,4 +164,14 @@ async fn pages_list_every_record_once(host: Host) {
     }
     listed.sort();
     assert_eq!(listed, ids);
+}
+
+async fn a_deleted_record_comes_back_whole_and_once(host: Host) {
+    let narrow = entity(&[("number", FieldType::Integer)]);
+    let target = prepared(&host, &customer(), &[create("a", r#"[1, "Beyond the entity"]"#)]).await;
+    let restore = delete_for_restoring(&*target, &narrow, "a").await;
+    assert_eq!(target.images(&narrow, &["a".into()]).await.unwrap(), [None]);
+    assert_eq!(write(&*target, &narrow, std::slice::from_ref(&restore)).await, ["written"]);
+    assert_eq!(write(&*target, &narrow, &[restore]).await, ["stale"]);
+    assert_eq!(read(&*target, &customer(), "a").await, Some(record("a", r#"[1, "Beyond the entity"]"#)));
 }

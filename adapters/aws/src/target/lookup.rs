@@ -116,7 +116,7 @@ impl DynamoTarget {
         ids.sort_unstable();
         ids.dedup();
         for ids in ids.chunks(RECORDS_PER_READ) {
-            self.records(table, entity, ids).await?.into_values().for_each(|record| matches.offer(record));
+            self.items(entity, ids).await?.values().for_each(|item| matches.offer(attribute::record(entity, item)));
         }
         Ok(true)
     }

@@ -1,6 +1,7 @@
 //! The DynamoDB target: a table per entity, keyed by the record's id, with a native attribute per field.
 
 mod attribute;
+mod image;
 mod lookup;
 mod own_table;
 mod table;
@@ -21,7 +22,7 @@ use inlet_core::value::Value;
 
 use crate::Resources;
 use crate::call::unless;
-use crate::dynamo::{Dynamo, NO_SUCH_TABLE};
+use crate::dynamo::{Dynamo, Item, NO_SUCH_TABLE};
 use table::Table;
 
 /// A batch can't carry conditions, and a transaction costs double, so each write is a request.
@@ -105,10 +106,11 @@ impl DynamoTarget {
         }
     }
 
-    async fn records(&self, table: &Table, entity: &Entity, ids: &[RecordId]) -> Result<HashMap<RecordId, Record>> {
+    async fn items(&self, entity: &Entity, ids: &[RecordId]) -> Result<HashMap<RecordId, Item>> {
+        let Some(table) = self.table(entity).await? else { return Ok(HashMap::new()) };
         let keys = BTreeSet::from_iter(ids).into_iter().filter_map(|id| table.key(id)).collect();
-        let items = self.dynamo.get_many(&table.name, keys).await?;
-        Ok(items.iter().map(|item| attribute::record(entity, item)).map(|record| (record.id.clone(), record)).collect())
+        let items = self.or_empty(entity, self.dynamo.get_many(&table.name, keys).await, Vec::new).await?;
+        Ok(items.into_iter().map(|item| (attribute::id(entity, &item), item)).collect())
     }
 
     fn missing_table(&self, entity: &Entity) -> Fault {
@@ -143,9 +145,13 @@ impl Target for DynamoTarget {
     }
 
     async fn read(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Option<Record>>> {
-        let Some(table) = self.table(entity).await? else { return Ok(vec![None; ids.len()]) };
-        let records = self.or_empty(entity, self.records(&table, entity, ids).await, HashMap::new).await?;
-        Ok(ids.iter().map(|id| records.get(id).cloned()).collect())
+        let items = self.items(entity, ids).await?;
+        Ok(ids.iter().map(|id| items.get(id).map(|item| attribute::record(entity, item))).collect())
+    }
+
+    async fn images(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Option<Value>>> {
+        let items = self.items(entity, ids).await?;
+        Ok(ids.iter().map(|id| items.get(id).map(image::of)).collect())
     }
 
     async fn find(&self, entity: &Entity, fields: &[usize], keys: &[Vec<Value>]) -> Result<Vec<Vec<Record>>> {

@@ -9,8 +9,8 @@ use inlet_core::plan::Entity;
 use inlet_core::ports::{Outcome, Record, Write};
 use inlet_core::value::Value;
 
-use super::attribute;
 use super::table::Table;
+use super::{attribute, image};
 use crate::call::Failure;
 use crate::dynamo::{CONDITION_FAILED, Dynamo, Item, item_size};
 
@@ -41,6 +41,7 @@ impl Writer<'_> {
             Write::Create { id, set } => self.create(id.as_ref(), set).await,
             Write::Update { seen, set } => self.change(seen, Some(set)).await,
             Write::Delete { seen } => self.change(seen, None).await,
+            Write::Restore { id, image } => self.restore(id, image).await,
         }
     }
 
@@ -53,8 +54,24 @@ impl Writer<'_> {
             Ok(attributes) => attributes,
             Err(cause) => return Ok(Outcome::Refused(cause)),
         };
-        let mut item = key.clone();
+        let mut item = key;
         item.extend(attributes.into_iter().filter_map(|(field, value)| Some((self.name(field).to_owned(), value?))));
+        match self.put_new(&id, item).await? {
+            Outcome::Done if given.is_none() || self.drops_any(set) => {
+                Ok(self.stored(Record { id, values: vec![Value::Null; self.entity.fields.len()] }, set))
+            }
+            outcome => Ok(outcome),
+        }
+    }
+
+    async fn restore(&self, id: &RecordId, image: &Value) -> Result<Outcome> {
+        match image::item(image) {
+            Some(item) => self.put_new(id, item).await,
+            None => Ok(Outcome::Refused("the record was deleted from another kind of target".into())),
+        }
+    }
+
+    async fn put_new(&self, id: &RecordId, item: Item) -> Result<Outcome> {
         if item_size(&item) > MAX_ITEM_BYTES {
             return Ok(Outcome::Refused(TOO_LARGE.into()));
         }
@@ -64,18 +81,15 @@ impl Writer<'_> {
             .return_consumed_capacity(ReturnConsumedCapacity::Total);
         let sent = self.dynamo.meter.call("dynamodb:PutItem", &self.table.name, || put.clone().send()).await;
         match self.answer(sent.map(|output| output.consumed_capacity))? {
-            Answer::Written => {}
-            Answer::Refused(cause) => return Ok(Outcome::Refused(cause)),
-            Answer::ConditionFailed { follows_doubt: false } => return Ok(Outcome::Stale),
+            Answer::Written => Ok(Outcome::Done),
+            Answer::Refused(cause) => Ok(Outcome::Refused(cause)),
+            Answer::ConditionFailed { follows_doubt: false } => Ok(Outcome::Stale),
             Answer::ConditionFailed { follows_doubt: true } => {
-                let item = self.dynamo.get(&self.table.name, &key).await?;
-                self.confirm(item.as_ref(), Some(set))?;
+                let now = self.dynamo.get(&self.table.name, &self.table.key(id).unwrap_or_default()).await?;
+                let record = |item: &Option<Item>| item.as_ref().map(|item| attribute::record(self.entity, item));
+                if record(&now) == record(put.get_item()) { Ok(Outcome::Done) } else { Err(self.lost_answer()) }
             }
         }
-        if given.is_some() && !self.drops_any(set) {
-            return Ok(Outcome::Done);
-        }
-        Ok(self.stored(Record { id, values: vec![Value::Null; self.entity.fields.len()] }, set))
     }
 
     /// An update, or without `set` a delete.
@@ -175,10 +189,11 @@ impl Writer<'_> {
             (Some(now), Some(set)) => set.iter().all(|(field, value)| now.values[*field] == *self.kept(*field, value)),
             (now, set) => now.is_none() && set.is_none(),
         };
-        if is_applied {
-            return Ok(());
-        }
-        Err(Fault::transient(format!("the answer to a write to the table `{}` was lost", self.table.name)))
+        if is_applied { Ok(()) } else { Err(self.lost_answer()) }
+    }
+
+    fn lost_answer(&self) -> Fault {
+        Fault::transient(format!("the answer to a write to the table `{}` was lost", self.table.name))
     }
 
     fn name(&self, field: usize) -> &str {

@@ -1,6 +1,7 @@
 //! The SQLite target: a table per entity, in a database that the application uses at the same time.
 
 mod cell;
+mod image;
 mod lookup;
 mod own_table;
 mod table;
@@ -124,6 +125,12 @@ impl Target for SqliteTarget {
             Ok(wanted.iter().map(|id| by_id.read(id)).collect::<Result<_, _>>()?)
         });
         Ok(records.await?.unwrap_or_else(|| vec![None; ids.len()]))
+    }
+
+    async fn images(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Option<Value>>> {
+        let wanted = ids.to_vec();
+        let images = self.reading(entity, move |connection, table, _| Ok(image::take(connection, table, &wanted)?));
+        Ok(images.await?.unwrap_or_else(|| vec![None; ids.len()]))
     }
 
     async fn find(&self, entity: &Entity, fields: &[usize], keys: &[Vec<Value>]) -> Result<Vec<Vec<Record>>> {

@@ -20,6 +20,8 @@ pub struct Table<'a> {
     id_affinity: Affinity,
     /// Per field.
     pub columns: Vec<Option<Column>>,
+    /// The names of all columns that aren't generated, the entity's or not.
+    pub stored_columns: Vec<String>,
     pub indexes: Vec<Index>,
     pub is_own: bool,
     pub has_triggers: bool,
@@ -33,6 +35,7 @@ pub struct Column {
     pub affinity: Affinity,
     /// It has a default or is generated.
     pub fills_itself: bool,
+    is_generated: bool,
     is_primary: bool,
 }
 
@@ -113,6 +116,11 @@ impl<'a> Table<'a> {
             ids,
             id_affinity: id.affinity,
             columns: entity.fields.iter().map(|field| named(&field.name).cloned()).collect(),
+            stored_columns: columns
+                .iter()
+                .filter(|column| !column.is_generated)
+                .map(|column| column.name.clone())
+                .collect(),
             indexes,
             is_own: sql.contains(own_table::MARK),
             has_triggers,
@@ -221,11 +229,19 @@ fn is_unique(column: &Column, indexes: &[Index]) -> bool {
 fn columns(connection: &Connection, table: &str, is_strict: bool) -> rusqlite::Result<Vec<Column>> {
     connection
         .prepare_cached(
-            "SELECT name, type, dflt_value IS NOT NULL OR hidden > 0, pk > 0 FROM pragma_table_xinfo(?, 'main')",
+            "SELECT name, type, dflt_value IS NOT NULL, hidden > 0, pk > 0 FROM pragma_table_xinfo(?, 'main')",
         )?
         .query_map([table], |row| {
-            let (name, declared, fills_itself, is_primary) = <(String, String, bool, bool)>::try_from(row)?;
-            Ok(Column { name, affinity: Affinity::of(&declared, is_strict), declared, fills_itself, is_primary })
+            let (name, declared, has_default, is_generated, is_primary): (_, String, bool, _, _) = row.try_into()?;
+            let fills_itself = has_default || is_generated;
+            Ok(Column {
+                name,
+                affinity: Affinity::of(&declared, is_strict),
+                declared,
+                fills_itself,
+                is_generated,
+                is_primary,
+            })
         })?
         .collect()
 }

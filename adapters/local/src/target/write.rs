@@ -4,12 +4,13 @@ use std::time::{Duration, Instant};
 
 use inlet_core::key::RecordId;
 use inlet_core::plan::Entity;
-use inlet_core::ports::{Outcome, Record, Write};
+use inlet_core::ports::{IdSource, Outcome, Record, Write};
 use inlet_core::value::Value;
 use rusqlite::{CachedStatement, Connection, ErrorCode, TransactionBehavior};
 
 use super::Session;
 use super::cell::{self, Affinity};
+use super::image;
 use super::lookup::Lookups;
 use super::table::{ById, Ids, Table, record_id};
 use crate::database::Attempt;
@@ -148,13 +149,47 @@ impl<'a> Writer<'a> {
                 Outcome::Refused(_) if self.is_taken(id)? => Ok(Outcome::Stale),
                 outcome => Ok(outcome),
             },
-            Write::Update { seen, set } if !self.still_has(seen, set.iter().map(|(field, _)| *field))? => {
+            Write::Update { seen, set } => self.update(seen, set),
+            Write::Delete { seen } if self.by_id.read(&seen.id)?.is_none_or(|now| now.values != seen.values) => {
                 Ok(Outcome::Stale)
             }
-            Write::Update { set, .. } if set.is_empty() => Ok(Outcome::Done),
-            Write::Update { seen, set } => self.execute(Verb::Update, Some(&seen.id), set),
-            Write::Delete { seen } if !self.still_has(seen, 0..seen.values.len())? => Ok(Outcome::Stale),
             Write::Delete { seen } => self.execute(Verb::Delete, Some(&seen.id), &[]),
+            Write::Restore { id, image } => self.restore(id, image),
+        }
+    }
+
+    fn update(&mut self, seen: &Record, set: &[(usize, Value)]) -> rusqlite::Result<Outcome> {
+        let is_as_seen = |now: &Record| set.iter().all(|(field, _)| now.values[*field] == seen.values[*field]);
+        let Some(before) = self.by_id.read(&seen.id)?.filter(is_as_seen) else { return Ok(Outcome::Stale) };
+        if set.is_empty() {
+            return Ok(Outcome::Done);
+        }
+        let mut outcome = self.execute(Verb::Update, Some(&seen.id), set)?;
+        // An edit that the application made since `seen` must not pass for this write's doing.
+        if let Outcome::Stored(after) = &mut outcome {
+            for ((after, before), seen) in after.values.iter_mut().zip(&before.values).zip(&seen.values) {
+                if after == before {
+                    after.clone_from(seen);
+                }
+            }
+        }
+        Ok(outcome)
+    }
+
+    fn restore(&mut self, id: &RecordId, image: &Value) -> rusqlite::Result<Outcome> {
+        let verb = match image::take(self.connection, self.table, std::slice::from_ref(id))?.pop().flatten() {
+            None => Verb::InsertWithId,
+            Some(other) if other != *image && self.table.ids.source() == IdSource::Recycled => Verb::Insert,
+            Some(_) => return Ok(Outcome::Stale),
+        };
+        let (columns, cells): (Vec<_>, Vec<_>) = image::cells(self.table, image).into_iter().unzip();
+        let mut insert = self.connection.prepare_cached(&sql(self.table, verb, columns))?;
+        for (cell, parameter) in cells.into_iter().zip(2..) {
+            insert.raw_bind_parameter(parameter, cell)?;
+        }
+        match run(&mut insert, (verb == Verb::InsertWithId).then_some(id))? {
+            Ok(written) => self.read_back(&written),
+            Err(cause) => Ok(Outcome::Refused(cause)),
         }
     }
 
@@ -169,16 +204,9 @@ impl<'a> Writer<'a> {
         Ok(self.by_id.read(id)?.is_some())
     }
 
-    fn still_has(&mut self, seen: &Record, mut fields: impl Iterator<Item = usize>) -> rusqlite::Result<bool> {
-        Ok(self.by_id.read(&seen.id)?.is_some_and(|now| fields.all(|field| now.values[field] == seen.values[field])))
-    }
-
     fn execute(&mut self, verb: Verb, id: Option<&RecordId>, set: &[(usize, Value)]) -> rusqlite::Result<Outcome> {
         let table = self.table;
         let statement = self.statement(verb, set)?;
-        if let Some(id) = id {
-            statement.raw_bind_parameter(1, id.as_str())?;
-        }
         for ((position, value), parameter) in set.iter().zip(2..) {
             let (field, column) = (&table.entity.fields[*position], table.columns[*position].as_ref());
             match cell::encode(value, &field.kind, column.map_or(Affinity::None, |column| column.affinity)) {
@@ -192,20 +220,18 @@ impl<'a> Writer<'a> {
                 }
             }
         }
-        let written = match id {
-            Some(id) => statement.raw_execute().map(|changed| (changed > 0).then(|| id.clone())),
-            None => returned_id(statement),
-        };
-        let written = match written {
-            Ok(Some(id)) => id,
-            Ok(None) => return Ok(Outcome::Refused("a trigger of the table ignored the write".into())),
-            Err(error) => return refusal(error).map(Outcome::Refused),
-        };
-        if verb == Verb::Delete || (verb != Verb::Insert && !self.reads_back) {
-            return Ok(Outcome::Done);
+        match run(statement, id)? {
+            Ok(written) if verb == Verb::Insert || (verb != Verb::Delete && self.reads_back) => {
+                self.read_back(&written)
+            }
+            Ok(_) => Ok(Outcome::Done),
+            Err(cause) => Ok(Outcome::Refused(cause)),
         }
+    }
+
+    fn read_back(&mut self, id: &RecordId) -> rusqlite::Result<Outcome> {
         let vanished = || Outcome::Refused("the table gave the record no id, or a trigger removed it".into());
-        Ok(self.by_id.read(&written)?.map_or_else(vanished, Outcome::Stored))
+        Ok(self.by_id.read(id)?.map_or_else(vanished, Outcome::Stored))
     }
 
     fn statement(&mut self, verb: Verb, set: &[(usize, Value)]) -> rusqlite::Result<&mut CachedStatement<'a>> {
@@ -215,25 +241,37 @@ impl<'a> Writer<'a> {
             Some(last) => last,
             None => {
                 let fields: Vec<_> = fields.collect();
-                Prepared { verb, statement: self.connection.prepare_cached(&sql(self.table, verb, &fields))?, fields }
+                let columns = fields.iter().map(|&field| self.table.column(field)).collect();
+                Prepared { verb, statement: self.connection.prepare_cached(&sql(self.table, verb, columns))?, fields }
             }
         };
         Ok(&mut self.prepared.insert(prepared).statement)
     }
 }
 
-fn returned_id(statement: &mut CachedStatement<'_>) -> rusqlite::Result<Option<RecordId>> {
-    // A foreign key is checked only once the statement has run to its end.
-    Ok(statement.raw_query().mapped(record_id).collect::<rusqlite::Result<Vec<_>>>()?.pop())
+/// Gives the id of the record that was written, or why it was refused.
+fn run(statement: &mut CachedStatement<'_>, id: Option<&RecordId>) -> rusqlite::Result<Result<RecordId, String>> {
+    let written = match id {
+        Some(id) => {
+            statement.raw_bind_parameter(1, id.as_str())?;
+            statement.raw_execute().map(|changed| (changed > 0).then(|| id.clone()))
+        }
+        // A foreign key is checked only once the statement has run to its end.
+        None => statement.raw_query().mapped(record_id).try_fold(None, |_, id| id.map(Some)),
+    };
+    match written {
+        Ok(id) => Ok(id.ok_or_else(|| "a trigger of the table ignored the write".into())),
+        Err(error) => refusal(error).map(Err),
+    }
 }
 
-/// The id is `?1`, and the fields' values follow.
-fn sql(table: &Table<'_>, verb: Verb, fields: &[usize]) -> String {
+/// The id is `?1`, and the columns' values follow.
+fn sql(table: &Table<'_>, verb: Verb, columns: Vec<String>) -> String {
     let Table { name, id, .. } = table;
     // `ON CONFLICT REPLACE` in the table would delete other records. The override reaches into triggers too, so it
     // is left out where it isn't needed.
     let or_abort = if table.has_conflict_clause { "OR ABORT" } else { "" };
-    let cells = fields.iter().zip(2..).map(|(&field, parameter)| (table.column(field), format!("?{parameter}")));
+    let cells = columns.into_iter().zip(2..).map(|(column, parameter)| (column, format!("?{parameter}")));
     let new_id = match (verb, table.ids) {
         (Verb::Delete, _) => return format!("DELETE FROM {name} WHERE {}", table.has_id()),
         (Verb::Update, _) => {
