@@ -67,6 +67,19 @@ impl Fault {
         self
     }
 
+    /// For a fault whose retries are used up.
+    #[must_use]
+    pub fn into_permanent(self) -> Self {
+        Self { kind: FaultKind::Permanent, ..self }
+    }
+
+    /// Passes all of its text through `reword`. The causes become part of the message.
+    #[must_use]
+    pub fn reworded(mut self, reword: impl Fn(&str) -> String) -> Self {
+        let remedy = self.remedy.take().map(|remedy| reword(&remedy));
+        Self { kind: self.kind, message: reword(&self.to_string()), remedy, cause: None }
+    }
+
     pub fn kind(&self) -> FaultKind {
         self.kind
     }

@@ -4,6 +4,7 @@
 pub mod expr;
 pub mod fault;
 pub mod fit;
+pub mod http;
 pub mod key;
 pub mod message;
 pub mod package;

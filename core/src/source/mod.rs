@@ -1,28 +1,50 @@
 //! Reads a stream from its source, a page at a time, from a position that can be stored.
 
+pub mod decode;
+mod listing;
+mod paging;
+mod progress;
+mod request;
+mod signs;
+pub mod template;
+mod watermark;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+pub use crate::http::Redactor;
+
 use crate::fault::Result;
+use crate::http::{self, Sent, Service};
 use crate::plan::{Connector, Stream};
 use crate::ports::Ports;
 use crate::value::{Instant, Value};
+use listing::{Listed, Listing, Place};
+use request::Prepared;
+use template::Arguments;
 
 /// What reads share for as long as their process lives: connections and access tokens.
 #[derive(Clone)]
-pub struct Client {}
+pub struct Client {
+    http: http::Client,
+}
 
 impl Client {
-    pub fn new(_ports: &Ports) -> Self {
-        todo!()
+    pub fn new(ports: &Ports) -> Self {
+        Self { http: http::Client::over(ports) }
     }
 
     /// Looks up the connector's secrets and settings. Sends nothing yet.
-    pub async fn open(&self, _read: Read) -> Result<Reader> {
-        todo!()
+    pub async fn open(&self, read: Read) -> Result<Reader> {
+        let Read { connector, stream, since, now, position, deadline, .. } = read;
+        let session = Arc::new(self.http.connect(connector.service()).await?);
+        let prepared = Prepared::new(stream.action.clone(), &session).await?;
+        let listing = Listing { session, prepared, primary_key: stream.primary_key.clone(), now, deadline };
+        let arguments = watermark::arguments(&stream, since);
+        Ok(Reader { stream, listing, arguments, position, requests: Vec::new() })
     }
 }
 
@@ -43,24 +65,49 @@ pub struct Read {
 
 /// Where a read goes on. It is stored as JSON, stays small, and holds no secret.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Position {}
+#[serde(default)]
+pub struct Position {
+    /// Rows handed out so far.
+    rows: u64,
+    place: Place,
+}
 
-pub struct Reader {}
+pub struct Reader {
+    stream: Arc<Stream>,
+    listing: Listing,
+    arguments: Arguments,
+    position: Position,
+    requests: Vec<String>,
+}
 
 impl Reader {
     /// Not to be called again after a page that has an `end`, or after a wait. Faults are redacted already, and
     /// permanent where the retries are used up.
     pub async fn next(&mut self) -> Result<Fetched> {
-        todo!()
+        let sent = self.listing.page(&self.arguments, &mut self.position.place).await;
+        self.requests = self.listing.session.requests();
+        let Listed { mut rows, may_have_shifted, mut end } =
+            match sent.map_err(|it| self.redactor().redact_fault(it))? {
+                Sent::Answered(listed) => listed,
+                Sent::Later(delay) => return Ok(Fetched::Wait { delay, position: self.position.clone() }),
+            };
+        if let Some(most) = self.stream.max_records
+            && self.position.rows + rows.len() as u64 >= most
+        {
+            rows.truncate(most.saturating_sub(self.position.rows) as usize);
+            end = Some(End::Incomplete(format!("maxRecords ({most}) was reached")));
+        }
+        self.position.rows += rows.len() as u64;
+        Ok(Fetched::Page(Page { rows, position: self.position.clone(), may_have_shifted, end }))
     }
 
     /// The requests that this reader has sent, redacted, one line each: the first few.
     pub fn requests(&self) -> &[String] {
-        todo!()
+        &self.requests
     }
 
     pub fn redactor(&self) -> Redactor {
-        todo!()
+        self.listing.session.redactor().clone()
     }
 }
 
@@ -94,6 +141,12 @@ pub struct Row {
     pub json: Bytes,
 }
 
+impl Row {
+    pub fn of(value: Value) -> Self {
+        Self { json: value.to_string().into(), value }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum End {
@@ -103,19 +156,8 @@ pub enum End {
     Incomplete(String),
 }
 
-/// Hides the secrets that a reader has used so far, in their encoded forms too. Clones share what they know.
-#[derive(Debug, Clone, Default)]
-pub struct Redactor {}
-
-impl Redactor {
-    pub fn redact<'a>(&self, _text: &'a str) -> std::borrow::Cow<'a, str> {
-        todo!()
-    }
-}
-
-impl Stream {
-    /// Whether a delta read tells the source its bound. If not, the engine filters.
-    pub fn sends_watermark(&self) -> bool {
-        todo!()
+impl Connector {
+    pub fn service(&self) -> Service<'_> {
+        Service { base_url: &self.base_url, auth: &self.auth, timeout: self.timeout, retries: self.retries }
     }
 }

@@ -1,0 +1,135 @@
+use std::borrow::Cow;
+use std::time::Duration;
+
+use bytes::Bytes;
+use encoding_rs::{Encoding, UTF_8};
+use reqwest::StatusCode;
+use reqwest::header::HeaderMap;
+use url::Url;
+
+use super::link;
+use crate::fault::{Fault, Result};
+use crate::value::{Instant, Value, json};
+
+/// The most that an answer may hold after decompression, unless its request says otherwise.
+pub const MAX_ANSWER_BYTES: u64 = 256 << 20;
+
+/// A whole answer, of any status. It has no `Debug`, since it may echo secrets.
+pub struct Answer {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    /// Where it came from, after redirects.
+    pub url: Url,
+    pub body: Bytes,
+}
+
+impl Answer {
+    pub(super) async fn receive(mut response: reqwest::Response, limit: u64, timeout: Duration) -> Result<Self> {
+        let announced = response.content_length().unwrap_or(0);
+        if announced > limit {
+            return Err(too_large(limit));
+        }
+        let mut body = Vec::with_capacity(announced as usize);
+        while let Some(chunk) = response.chunk().await.map_err(|error| network_fault(error, timeout))? {
+            if (body.len() + chunk.len()) as u64 > limit {
+                return Err(too_large(limit));
+            }
+            body.extend_from_slice(&chunk);
+        }
+        let headers = std::mem::take(response.headers_mut());
+        Ok(Self { status: response.status(), headers, url: response.url().clone(), body: body.into() })
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        str::from_utf8(self.headers.get(name)?.as_bytes()).ok().map(str::trim)
+    }
+
+    /// The next page according to the `Link` headers, as written.
+    pub fn next_link(&self) -> Option<&str> {
+        self.headers.get_all("link").iter().find_map(|value| link::next(str::from_utf8(value.as_bytes()).ok()?))
+    }
+
+    pub fn declared_encoding(&self) -> Option<&'static Encoding> {
+        let content_type: mime::Mime = self.header("content-type")?.parse().ok()?;
+        Encoding::for_label(content_type.get_param(mime::CHARSET)?.as_str().as_bytes())
+    }
+
+    /// The body in UTF-8, read by its byte-order mark or else its declared charset. It is copied only if it changes.
+    pub fn utf8(&self) -> Result<Bytes> {
+        match self.declared_encoding().unwrap_or(UTF_8).decode(&self.body) {
+            (Cow::Borrowed(text), _, false) => Ok(self.body.slice_ref(text.as_bytes())),
+            (Cow::Owned(text), _, false) => Ok(text.into()),
+            (_, encoding, true) => Err(Fault::permanent(format!("the answer isn't valid {}", encoding.name()))
+                .remedy("Have the service send UTF-8, or name its charset in Content-Type.")),
+        }
+    }
+
+    /// The body as text, with a replacement character for whatever can't be read.
+    pub fn lossy_text(&self) -> Cow<'_, str> {
+        self.declared_encoding().unwrap_or(UTF_8).decode(&self.body).0
+    }
+
+    /// `None` if the body isn't JSON.
+    pub fn json(&self) -> Option<Value> {
+        json::parse(&self.utf8().ok()?).ok()
+    }
+
+    /// Whether the status says that the same request may succeed later.
+    pub fn may_pass(&self) -> bool {
+        matches!(self.status.as_u16(), 408 | 429 | 500..=599)
+    }
+
+    /// What the service says about a failure, not yet redacted: an error's message, a page's title, or the body.
+    pub fn explanation(&self) -> String {
+        let error = self.json().and_then(|body| {
+            let message = body.get("error")?.get("message")?;
+            message.get("value").unwrap_or(message).as_str().map(str::to_owned)
+        });
+        let text = self.lossy_text();
+        let title = || Some(text.split_once("<title>")?.1.split_once("</title>")?.0.to_owned());
+        error.or_else(title).unwrap_or_else(|| text.into_owned())
+    }
+
+    /// The pause that the service asks for, if it names one that makes sense.
+    pub(super) fn asked_pause(&self, now: Instant) -> Option<Duration> {
+        let retry_after = self.header("retry-after").and_then(|text| {
+            let date = || Instant::from(httpdate::parse_http_date(text).ok()?).signed_duration_since(now).to_std().ok();
+            text.parse().ok().and_then(seconds).or_else(date)
+        });
+        // Many services send this header with every answer, so it explains only a 429.
+        let reset = self.header("x-ratelimit-reset").filter(|_| self.status == StatusCode::TOO_MANY_REQUESTS);
+        retry_after.or_else(|| {
+            let now = now.timestamp_millis() as f64 / 1e3;
+            seconds(match reset?.parse().ok()? {
+                epoch_millis @ 1e12.. => epoch_millis / 1e3 - now,
+                epoch_seconds @ 1e9.. => epoch_seconds - now,
+                pause => pause,
+            })
+        })
+    }
+}
+
+fn seconds(count: f64) -> Option<Duration> {
+    Duration::try_from_secs_f64(count).ok()
+}
+
+fn too_large(limit: u64) -> Fault {
+    Fault::permanent(format!("the answer is larger than the limit of {} MB after decompression", limit >> 20))
+        .remedy("Ask for less at a time, with `pagination` or a smaller page size.")
+}
+
+pub(super) fn network_fault(error: reqwest::Error, timeout: Duration) -> Fault {
+    if error.is_timeout() {
+        return Fault::transient(format!("no whole answer came within {} s", timeout.as_secs_f64()))
+            .remedy("Raise `timeoutSeconds`, or ask for smaller pages.");
+    }
+    // The layers above the root cause only repeat that a request failed.
+    let chain = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    let cause = chain.last().map(ToString::to_string).unwrap_or_default();
+    if error.is_connect() {
+        return Fault::transient(format!("can't connect: {cause}"))
+            .remedy("Check the address, and that the server is running and can be reached from here.");
+    }
+    Fault::transient(format!("the answer was cut off: {cause}"))
+        .remedy("Check the server and the network, then run again.")
+}

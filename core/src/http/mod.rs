@@ -1,0 +1,94 @@
+//! Calls to outside services: credentials, redirects, retries, limits and redaction, for sources and targets alike.
+
+mod answer;
+mod credentials;
+mod link;
+mod oauth;
+mod patience;
+mod redact;
+mod request;
+mod session;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::sync::OnceCell;
+
+pub use answer::{Answer, MAX_ANSWER_BYTES};
+pub use credentials::names_a_credential;
+pub use patience::Patience;
+pub use redact::{Redactor, Sealed};
+pub use request::{Request, encode_segment};
+pub use reqwest::{Method, StatusCode, header};
+pub use session::{Sent, Session};
+
+use crate::fault::{Fault, Result};
+use crate::plan::{Auth, Setting};
+use crate::ports::{Clock, Ports, Secrets, State};
+
+/// What calls share for as long as their process lives: connections and access tokens.
+#[derive(Clone)]
+pub struct Client(Arc<Shared>);
+
+struct Shared {
+    secrets: Arc<dyn Secrets>,
+    state: Arc<dyn State>,
+    clock: Arc<dyn Clock>,
+    /// Made at first use, and apart, since loading the system's certificates takes time and fails where it has none.
+    https: OnceCell<reqwest::Client>,
+    http: OnceCell<reqwest::Client>,
+    grants: Mutex<HashMap<String, oauth::SharedGrant>>,
+}
+
+/// Where a service is and how to call it.
+#[derive(Debug, Clone, Copy)]
+pub struct Service<'a> {
+    pub base_url: &'a Setting,
+    pub auth: &'a Auth,
+    /// For one request, its whole answer included.
+    pub timeout: Duration,
+    /// Further attempts at one request.
+    pub retries: u32,
+}
+
+impl Client {
+    pub fn new(secrets: Arc<dyn Secrets>, state: Arc<dyn State>, clock: Arc<dyn Clock>) -> Self {
+        Self(Arc::new(Shared {
+            secrets,
+            state,
+            clock,
+            https: OnceCell::new(),
+            http: OnceCell::new(),
+            grants: Mutex::default(),
+        }))
+    }
+
+    pub fn over(ports: &Ports) -> Self {
+        Self::new(ports.secrets.clone(), ports.state.clone(), ports.clock.clone())
+    }
+
+    /// Looks up the service's address and credentials. Sends nothing yet.
+    pub async fn connect(&self, service: Service<'_>) -> Result<Session> {
+        Session::open(self.0.clone(), service).await
+    }
+}
+
+impl Shared {
+    async fn transport(&self, is_secure: bool) -> Result<&reqwest::Client> {
+        let build = || async {
+            let builder = reqwest::Client::builder();
+            (if is_secure { builder } else { builder.tls_certs_only([]) })
+                .user_agent(concat!("inlet/", env!("CARGO_PKG_VERSION")))
+                // A session follows redirects itself, since only it knows which parts of a request are credentials.
+                .redirect(reqwest::redirect::Policy::none())
+                .build()
+                .map_err(|error| {
+                    Fault::permanent("the HTTP client can't start")
+                        .caused_by(error)
+                        .remedy("Check the system's CA certificates and proxy settings.")
+                })
+        };
+        (if is_secure { &self.https } else { &self.http }).get_or_try_init(build).await
+    }
+}

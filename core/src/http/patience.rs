@@ -1,0 +1,53 @@
+//! When a request is tried again, and when no more.
+
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use serde::{Deserialize, Serialize};
+
+use crate::fault::{Fault, FaultKind, Result};
+use crate::value::Instant;
+
+/// A service that asks for a longer pause is asked again after this one.
+const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
+
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(250))
+    .with_max_delay(Duration::from_secs(30))
+    .without_max_times()
+    .with_jitter();
+
+/// How one request has fared. It can be stored, so that attempts add up across long pauses and processes.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Patience {
+    failures: u32,
+    pub(super) not_before: Option<Instant>,
+    /// How many answers its session had accepted when this request was last throttled.
+    #[serde(skip)]
+    pub(super) throttled_at: Option<u64>,
+}
+
+impl Patience {
+    pub fn is_fresh(&self) -> bool {
+        self.not_before.is_none()
+    }
+
+    /// Gives `fault` back, as a permanent one, if it can't pass or no retry is left.
+    pub(super) fn count(&mut self, fault: Fault, retries: u32) -> Result<()> {
+        if fault.kind() != FaultKind::Transient {
+            return Err(fault);
+        }
+        self.failures += 1;
+        match self.failures {
+            failures if failures <= retries => Ok(()),
+            1 => Err(fault.into_permanent()),
+            failures => Err(fault.into_permanent().within(format_args!("gave up after {failures} attempts"))),
+        }
+    }
+
+    pub(super) fn pause(&mut self, asked: Option<Duration>, now: Instant) {
+        let backoff = || BACKOFF.build().nth(self.failures.saturating_sub(1) as usize).unwrap_or(LONGEST_PAUSE);
+        self.not_before = Some(now + asked.unwrap_or_else(backoff).min(LONGEST_PAUSE));
+    }
+}

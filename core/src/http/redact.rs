@@ -1,0 +1,216 @@
+//! Keeps secrets out of whatever is shown or stored.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Range;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use base64::Engine;
+use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD};
+use serde::{Deserialize, Serialize};
+
+use super::encode_segment;
+use crate::fault::{Fault, Result};
+
+const MASK: &str = "[redacted]";
+
+/// A secret shorter than this is hidden only where it stands alone, or it would blot out parts of ordinary words.
+const SHORT: usize = 6;
+
+/// Hides the secrets that a session has used so far, in their encoded forms too. Clones share what they know.
+#[derive(Clone, Default)]
+pub struct Redactor(Arc<RwLock<Vec<Known>>>);
+
+struct Known {
+    label: String,
+    value: String,
+}
+
+/// Text that can be stored because its secrets are replaced by their labels.
+///
+/// The labels stand apart from the text, so a source can't write one to have a secret filled in.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sealed(Vec<Piece>);
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Piece {
+    Text(String),
+    Secret(String),
+    EncodedSecret(String),
+}
+
+impl Redactor {
+    /// `label` names the secret in sealed text, so it must be the same in every process.
+    pub fn learn(&self, label: &str, value: &str) {
+        let mut known = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        if value.is_empty() || known.iter().any(|known| known.label == label && known.value == value) {
+            return;
+        }
+        known.push(Known { label: label.to_owned(), value: value.to_owned() });
+        if value.len() >= SHORT {
+            known.push(Known { label: format!("{label} in base64"), value: BASE64_STANDARD_NO_PAD.encode(value) });
+            known.push(Known { label: format!("{label} in base64url"), value: BASE64_URL_SAFE_NO_PAD.encode(value) });
+        }
+    }
+
+    pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let Sealed(pieces) = self.seal(text);
+        if pieces.iter().all(|piece| matches!(piece, Piece::Text(_))) {
+            return Cow::Borrowed(text);
+        }
+        pieces.iter().map(|piece| if let Piece::Text(text) = piece { text } else { MASK }).collect()
+    }
+
+    pub fn redact_fault(&self, fault: Fault) -> Fault {
+        fault.reworded(|text| self.redact(text).into_owned())
+    }
+
+    pub fn finds_secret_in(&self, text: &str) -> bool {
+        matches!(self.redact(text), Cow::Owned(_))
+    }
+
+    /// One line of a service's text that is fit for a message: redacted, short, and without control characters.
+    pub fn excerpt(&self, text: &str) -> String {
+        const LENGTH: usize = 300;
+        const LONGEST_SECRET: usize = 32 * 1024;
+        // Redacting comes before cutting, which could leave half a secret that is no longer recognised.
+        let redacted = self.redact(&text[..text.floor_char_boundary(LONGEST_SECRET)]);
+        let words = redacted.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+        let line = words.collect::<Vec<_>>().join(" ");
+        if line.len() <= LENGTH { line } else { format!("{}…", &line[..line.floor_char_boundary(LENGTH)]) }
+    }
+
+    pub fn seal(&self, text: &str) -> Sealed {
+        let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let (mut pieces, mut done) = (Vec::new(), 0);
+        while let Some((span, secret)) = find(&known, text, done) {
+            pieces.push(Piece::Text(text[done..span.start].to_owned()));
+            let label = secret.label.clone();
+            done = span.end;
+            pieces.push(if text[span] == secret.value { Piece::Secret(label) } else { Piece::EncodedSecret(label) });
+        }
+        pieces.push(Piece::Text(text[done..].to_owned()));
+        Sealed(pieces)
+    }
+
+    /// Fills in what each label stands for today.
+    pub(super) fn unseal(&self, sealed: &Sealed) -> Result<String> {
+        let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let value_of = |label: &str| {
+            known.iter().rfind(|known| known.label == label).map(|known| known.value.as_str()).ok_or_else(|| {
+                Fault::permanent(format!("the read's saved position needs {label}, which is no longer set"))
+                    .remedy("Set it again, or start a new run.")
+            })
+        };
+        let text_of = |piece: &Piece| match piece {
+            Piece::Text(text) => Ok(text.clone()),
+            Piece::Secret(label) => value_of(label).map(str::to_owned),
+            Piece::EncodedSecret(label) => value_of(label).map(encode_segment),
+        };
+        sealed.0.iter().map(text_of).collect()
+    }
+}
+
+impl Sealed {
+    pub(super) fn holds_secret(&self) -> bool {
+        self.0.len() > 1
+    }
+}
+
+impl fmt::Debug for Redactor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Redactor").finish_non_exhaustive()
+    }
+}
+
+/// The first secret at or behind `from`, and of several that start there the longest.
+fn find<'a>(known: &'a [Known], text: &str, from: usize) -> Option<(Range<usize>, &'a Known)> {
+    text[from..].char_indices().find_map(|(offset, _)| {
+        let start = from + offset;
+        let matches = known.iter().filter_map(|secret| {
+            let span = start..start + spelled_length(&secret.value, &text[start..])?;
+            let is_within_word = text[..span.start].ends_with(char::is_alphanumeric)
+                || text[span.end..].starts_with(char::is_alphanumeric);
+            (secret.value.len() >= SHORT || !is_within_word).then_some((span, secret))
+        });
+        matches.min_by_key(|(span, _)| std::cmp::Reverse(span.end))
+    })
+}
+
+/// How much of the start of `text` spells `secret`. Encoders differ in which characters they escape, so each
+/// character may be plain or escaped on its own.
+fn spelled_length(secret: &str, text: &str) -> Option<usize> {
+    let escaped = secret.chars().try_fold(0, |done, character| {
+        let rest = &text[done..];
+        let plain = || rest.starts_with(character).then(|| character.len_utf8());
+        Some(done + escaped_length(character, rest).or_else(plain)?)
+    });
+    escaped.or_else(|| text.starts_with(secret).then_some(secret.len()))
+}
+
+/// The length of an escape for `character` at the start of `text`: of a URL (once or twice), JSON or HTML.
+fn escaped_length(character: char, text: &str) -> Option<usize> {
+    let percent = |sign: &str| character.to_string().bytes().map(|byte| format!("{sign}{byte:02x}")).collect();
+    let code = u32::from(character);
+    let escapes: Vec<String> = match text.as_bytes().first()? {
+        b'%' => vec![percent("%25"), percent("%")],
+        b'+' if character == ' ' => return Some(1),
+        b'\\' => {
+            let units = character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect();
+            vec![units, format!("\\{character}"), character.escape_default().to_string()]
+        }
+        b'&' => {
+            let named = quick_xml::escape::escape(character.to_string()).into_owned();
+            vec![format!("&#{code};"), format!("&#{code:03};"), format!("&#x{code:x};"), named]
+        }
+        _ => return None,
+    };
+    let starts_text = |escape: &&String| text.get(..escape.len()).is_some_and(|it| it.eq_ignore_ascii_case(escape));
+    escapes.iter().find(starts_text).map(String::len)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn knowing(secret: &str) -> Redactor {
+        let redactor = Redactor::default();
+        redactor.learn("KEY", secret);
+        redactor
+    }
+
+    #[test]
+    fn a_secret_is_hidden_however_it_is_escaped() {
+        let redactor = knowing("k/é y+&\"1");
+        for spelling in [
+            "k/é y+&\"1",
+            "k%2F%C3%A9%20y%2B%26%221",
+            "k/%c3%a9+y%2b%26%221",
+            "k%252F%25C3%25A9%2520y%252B%2526%25221",
+            r#"k\/\u00e9 y+\u0026\"1"#,
+            "k&#x2F;&#233; y+&amp;&quot;1",
+            "ay/DqSB5KyYiMQ",
+        ] {
+            assert_eq!(redactor.redact(&format!("a={spelling}&b")), "a=[redacted]&b", "{spelling}");
+        }
+    }
+
+    #[test]
+    fn a_short_secret_is_hidden_only_where_it_stands_alone() {
+        assert_eq!(knowing("pa").redact("page ?key=pa&"), "page ?key=[redacted]&");
+    }
+
+    #[test]
+    fn an_excerpt_never_ends_in_half_a_secret() {
+        let excerpt = knowing("top-secret-value").excerpt(&format!("{}\x1b top-secret-value", "x".repeat(290)));
+        assert!(!excerpt.contains("top") && !excerpt.contains('\x1b'), "{excerpt}");
+    }
+
+    #[test]
+    fn sealed_text_comes_back_with_the_secret_of_the_day() {
+        let sealed = knowing("old/secret").seal("/items?key=old%2Fsecret&p=2");
+        assert!(!serde_json::to_string(&sealed).unwrap().contains("old"));
+        assert_eq!(knowing("new/secret").unseal(&sealed).unwrap(), "/items?key=new%2Fsecret&p=2");
+    }
+}

@@ -1,0 +1,179 @@
+//! Signs that an answer is only the first of several pages.
+
+use url::Url;
+
+use crate::http::Answer;
+use crate::value::Value;
+
+const MORE: [&str; 8] =
+    ["hasmore", "more", "hasnext", "hasnextpage", "moreresults", "morerecords", "hasmoreresults", "truncated"];
+const LAST: [&str; 4] = ["islast", "islastpage", "last", "lastpage"];
+const NEXT: [&str; 15] = [
+    "next",
+    "nexturl",
+    "nexturi",
+    "nextlink",
+    "nextpage",
+    "nextpageurl",
+    "nextpageuri",
+    "nextrecordsurl",
+    "nextoffset",
+    "nextcursor",
+    "nexttoken",
+    "nextpagetoken",
+    "nextpagecursor",
+    "continuationtoken",
+    "continuation",
+];
+const TOTAL_ROWS: [&str; 11] = [
+    "total",
+    "totalcount",
+    "totalitems",
+    "totalresults",
+    "totalelements",
+    "totalrecords",
+    "totalentries",
+    "totalrows",
+    "totalsize",
+    "odatacount",
+    "count",
+];
+const TOTAL_PAGES: [&str; 4] = ["totalpages", "pagecount", "pages", "lastpage"];
+const PAGE_PARAMS: [&str; 16] = [
+    "page",
+    "p",
+    "pagenumber",
+    "pagenum",
+    "pageno",
+    "pageindex",
+    "pageoffset",
+    "currentpage",
+    "offset",
+    "skip",
+    "skiptoken",
+    "start",
+    "startat",
+    "startindex",
+    "startposition",
+    "from",
+];
+
+/// What shows that there is more, and the `pagination` that would read it.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Sign {
+    pub evidence: String,
+    pub setting: String,
+}
+
+/// Looks at a first answer that held `rows` rows.
+pub fn of_more(answer: &Answer, envelope: &Value, rows: u64) -> Option<Sign> {
+    let mut facts = Vec::new();
+    collect(envelope, "", &mut facts);
+    if facts.iter().any(|fact| MORE.contains(&fact.name.as_str()) && flag(fact.value) == Some(false)) {
+        return None;
+    }
+    let in_body = facts.iter().find_map(next_page).or_else(|| facts.iter().find_map(|fact| more_rows(fact, rows)));
+    in_body.or_else(|| {
+        answer.headers.keys().find_map(|name| in_header(name.as_str(), answer.header(name.as_str())?, rows))
+    })
+}
+
+/// Whether a query parameter plainly is a page's number or offset.
+pub fn is_page_param(name: &str, value: &str) -> bool {
+    PAGE_PARAMS.contains(&plain(name).as_str()) && value.parse::<u32>().is_ok()
+}
+
+pub fn is_numbered(link: &Url) -> bool {
+    let segments: Vec<_> = link.path().split('/').collect();
+    link.query_pairs().any(|(name, value)| is_page_param(&name, &value))
+        || segments.windows(2).any(|pair| is_page_param(pair[0], pair[1]))
+}
+
+/// Yes or no, however a source spells it.
+pub fn flag(value: &Value) -> Option<bool> {
+    match value.to_text().to_ascii_lowercase().as_str() {
+        "true" | "1" | "yes" => Some(true),
+        "false" | "0" | "no" => Some(false),
+        _ => None,
+    }
+}
+
+pub fn count(value: &Value) -> Option<u64> {
+    value.to_key_text().trim().parse().ok()
+}
+
+struct Fact<'a> {
+    path: String,
+    /// In lower case, without punctuation.
+    name: String,
+    value: &'a Value,
+}
+
+fn collect<'a>(value: &'a Value, prefix: &str, facts: &mut Vec<Fact<'a>>) {
+    let Value::Object(object) = value else { return };
+    // What has an id is a record, whose `total` is an amount and says nothing about pages.
+    let is_record = object.get("id").is_some();
+    for (name, value) in object.iter() {
+        let path = format!("{prefix}{name}");
+        collect(value, &format!("{path}."), facts);
+        if !(is_record && TOTAL_ROWS.iter().chain(&TOTAL_PAGES).any(|total| name == *total)) {
+            facts.push(Fact { path, name: plain(name), value });
+        }
+    }
+}
+
+fn next_page(fact: &Fact<'_>) -> Option<Sign> {
+    if !NEXT.contains(&fact.name.as_str()) {
+        return None;
+    }
+    let inner = ["href", "url", "link", "after"].into_iter().find_map(|name| Some((name, fact.value.get(name)?)));
+    let (path, value) =
+        inner.map_or((fact.path.clone(), fact.value), |(name, it)| (format!("{}.{name}", fact.path), it));
+    let setting = match value {
+        Value::Text(text) if text.starts_with(['/', '?']) || text.starts_with("http") || text.contains('?') => {
+            format!("{{ type: nextUrl, urlPath: {path} }}")
+        }
+        Value::Text(_) | Value::Number(_) if !value.is_empty() && flag(value) != Some(false) => {
+            format!("{{ type: cursor, param: …, cursorPath: {path} }}")
+        }
+        _ => return None,
+    };
+    Some(Sign { evidence: format!("`{path}` leads to a next page"), setting })
+}
+
+fn more_rows(Fact { path, name, value }: &Fact<'_>, rows: u64) -> Option<Sign> {
+    let name = name.as_str();
+    let setting = if MORE.contains(&name) && flag(value) == Some(true) {
+        format!("{{ type: cursor, param: …, cursorPath: …, hasMorePath: {path} }}")
+    } else if TOTAL_ROWS.contains(&name) && count(value) > Some(rows) {
+        format!("{{ type: offset, param: …, totalPath: {path} }}")
+    } else if (TOTAL_PAGES.contains(&name) && count(value) > Some(1))
+        || (LAST.contains(&name) && **value == Value::Bool(false))
+    {
+        "{ type: page, param: … }".to_owned()
+    } else {
+        return None;
+    };
+    Some(Sign { evidence: format!("`{path}` is {}", value.to_text()), setting })
+}
+
+fn in_header(name: &str, value: &str, rows: u64) -> Option<Sign> {
+    let ends_in = |endings: &[&str]| endings.iter().any(|it| it.len() > "count".len() && plain(name).ends_with(it));
+    let number = value.parse::<u64>().ok();
+    let setting = if name.contains("limit") || value.is_empty() {
+        return None;
+    } else if (ends_in(&TOTAL_ROWS) || ["total", "x-total", "x-wp-total"].contains(&name)) && number > Some(rows) {
+        format!("{{ type: page, param: …, totalHeader: {name} }}")
+    } else if ends_in(&TOTAL_PAGES) && number > Some(1) {
+        "{ type: page, param: … }".to_owned()
+    } else if ends_in(&NEXT) {
+        format!("{{ type: cursor, param: …, cursorHeader: {name} }}")
+    } else {
+        return None;
+    };
+    Some(Sign { evidence: format!("the header `{name}` says that there are more"), setting })
+}
+
+fn plain(name: &str) -> String {
+    name.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_ascii_lowercase()
+}

@@ -1,0 +1,8 @@
+//! Reading streams from scripted sources.
+
+mod answers;
+mod auth;
+mod paging;
+mod requests;
+mod retries;
+mod rig;
