@@ -1,4 +1,6 @@
 use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -11,8 +13,14 @@ use super::link;
 use crate::fault::{Fault, Result};
 use crate::value::{Instant, Value, json};
 
-/// The most that an answer may hold after decompression, unless its request says otherwise.
+/// The most that an answer may hold after decompression.
 pub const MAX_ANSWER_BYTES: u64 = 256 << 20;
+
+/// Likewise, for one that is read as a stream.
+pub const MAX_STREAMED_BYTES: u64 = 1024 << 20;
+
+/// Of a streamed answer, about this much is held in memory.
+const STREAMED_START_BYTES: usize = 8 << 20;
 
 /// A whole answer, of any status. It has no `Debug`, since it may echo secrets.
 pub struct Answer {
@@ -20,24 +28,43 @@ pub struct Answer {
     pub headers: HeaderMap,
     /// Where it came from, after redirects.
     pub url: Url,
+    /// Of a large streamed answer only the start; [`Self::reader`] gives all.
     pub body: Bytes,
+    rest: Option<File>,
 }
 
 impl Answer {
-    pub(super) async fn receive(mut response: reqwest::Response, limit: u64, timeout: Duration) -> Result<Self> {
+    pub(super) async fn receive(mut response: reqwest::Response, is_streamed: bool, timeout: Duration) -> Result<Self> {
+        let limit = if is_streamed { MAX_STREAMED_BYTES } else { MAX_ANSWER_BYTES };
+        let room = if is_streamed { STREAMED_START_BYTES } else { usize::MAX };
         let announced = response.content_length().unwrap_or(0);
         if announced > limit {
             return Err(too_large(limit));
         }
-        let mut body = Vec::with_capacity(announced as usize);
+        let (mut body, mut rest, mut length) = (Vec::with_capacity(room.min(announced as usize)), None, 0);
         while let Some(chunk) = response.chunk().await.map_err(|error| network_fault(error, timeout))? {
-            if (body.len() + chunk.len()) as u64 > limit {
+            length += chunk.len() as u64;
+            if length > limit {
                 return Err(too_large(limit));
             }
-            body.extend_from_slice(&chunk);
+            match &mut rest {
+                None if body.len() < room => body.extend_from_slice(&chunk),
+                None => rest
+                    .insert(tempfile::tempfile().map_err(scratch_fault)?)
+                    .write_all(&chunk)
+                    .map_err(scratch_fault)?,
+                Some(file) => file.write_all(&chunk).map_err(scratch_fault)?,
+            }
         }
         let headers = std::mem::take(response.headers_mut());
-        Ok(Self { status: response.status(), headers, url: response.url().clone(), body: body.into() })
+        Ok(Self { status: response.status(), headers, url: response.url().clone(), body: body.into(), rest })
+    }
+
+    /// The whole body, from its start.
+    pub fn reader(&self) -> Result<Box<dyn Read + '_>> {
+        let Some(mut rest) = self.rest.as_ref() else { return Ok(Box::new(&*self.body)) };
+        rest.rewind().map_err(scratch_fault)?;
+        Ok(Box::new(Read::chain(&*self.body, rest)))
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
@@ -54,13 +81,14 @@ impl Answer {
         Encoding::for_label(content_type.get_param(mime::CHARSET)?.as_str().as_bytes())
     }
 
-    /// The body in UTF-8, read by its byte-order mark or else its declared charset. It is copied only if it changes.
-    pub fn utf8(&self) -> Result<Bytes> {
-        match self.declared_encoding().unwrap_or(UTF_8).decode(&self.body) {
+    /// The body in UTF-8, read by its byte-order mark, or else `charset`, or else the one it declares. It is copied
+    /// only if it changes.
+    pub fn utf8(&self, charset: Option<&'static Encoding>) -> Result<Bytes> {
+        match charset.or_else(|| self.declared_encoding()).unwrap_or(UTF_8).decode(&self.body) {
             (Cow::Borrowed(text), _, false) => Ok(self.body.slice_ref(text.as_bytes())),
             (Cow::Owned(text), _, false) => Ok(text.into()),
             (_, encoding, true) => Err(Fault::permanent(format!("the answer isn't valid {}", encoding.name()))
-                .remedy("Have the service send UTF-8, or name its charset in Content-Type.")),
+                .remedy("Set the action's `charset`, such as `windows-1252`.")),
         }
     }
 
@@ -71,7 +99,7 @@ impl Answer {
 
     /// `None` if the body isn't JSON.
     pub fn json(&self) -> Option<Value> {
-        json::parse(&self.utf8().ok()?).ok()
+        json::parse(&self.utf8(None).ok()?).ok()
     }
 
     /// Whether the status says that the same request may succeed later.
@@ -116,6 +144,12 @@ fn seconds(count: f64) -> Option<Duration> {
 fn too_large(limit: u64) -> Fault {
     Fault::permanent(format!("the answer is larger than the limit of {} MB after decompression", limit >> 20))
         .remedy("Ask for less at a time, with `pagination` or a smaller page size.")
+}
+
+pub(crate) fn scratch_fault(error: io::Error) -> Fault {
+    Fault::permanent("a large answer can't be kept in a temporary file")
+        .caused_by(error)
+        .remedy("Free some space in the folder for temporary files, or ask for less at a time.")
 }
 
 pub(super) fn network_fault(error: reqwest::Error, timeout: Duration) -> Fault {

@@ -5,17 +5,19 @@ mod credentials;
 mod link;
 mod oauth;
 mod patience;
+mod rate;
 mod redact;
 mod request;
 mod session;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use tokio::sync::OnceCell;
 
-pub use answer::{Answer, MAX_ANSWER_BYTES};
+pub(crate) use answer::scratch_fault;
+pub use answer::{Answer, MAX_ANSWER_BYTES, MAX_STREAMED_BYTES};
 pub use credentials::names_a_credential;
 pub use patience::Patience;
 pub use redact::{Redactor, Sealed};
@@ -24,7 +26,7 @@ pub use reqwest::{Method, StatusCode, header};
 pub use session::{Sent, Session};
 
 use crate::fault::{Fault, Result};
-use crate::plan::{Auth, Setting};
+use crate::plan::{Auth, RateLimit, Setting};
 use crate::ports::{Clock, Ports, Secrets, State};
 
 /// What calls share for as long as their process lives: connections and access tokens.
@@ -39,6 +41,7 @@ struct Shared {
     https: OnceCell<reqwest::Client>,
     http: OnceCell<reqwest::Client>,
     grants: Mutex<HashMap<String, oauth::SharedGrant>>,
+    gates: Mutex<HashMap<String, Arc<rate::Gate>>>,
 }
 
 /// Where a service is and how to call it.
@@ -61,6 +64,7 @@ impl Client {
             https: OnceCell::new(),
             http: OnceCell::new(),
             grants: Mutex::default(),
+            gates: Mutex::default(),
         }))
     }
 
@@ -70,7 +74,13 @@ impl Client {
 
     /// Looks up the service's address and credentials. Sends nothing yet.
     pub async fn connect(&self, service: Service<'_>) -> Result<Session> {
-        Session::open(self.0.clone(), service).await
+        Session::open(self.0.clone(), service, None).await
+    }
+
+    /// As [`Self::connect`], with `limit` shared by all sessions of this `name` in any process.
+    pub async fn connect_limited(&self, service: Service<'_>, name: String, limit: RateLimit) -> Result<Session> {
+        let gate = self.0.gates.lock().unwrap_or_else(PoisonError::into_inner).entry(name.clone()).or_default().clone();
+        Session::open(self.0.clone(), service, Some(rate::Limiter { shared: self.0.clone(), gate, name, limit })).await
     }
 }
 

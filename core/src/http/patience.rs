@@ -29,10 +29,6 @@ pub struct Patience {
 }
 
 impl Patience {
-    pub fn is_fresh(&self) -> bool {
-        self.not_before.is_none()
-    }
-
     /// Gives `fault` back, as a permanent one, if it can't pass or no retry is left.
     pub(super) fn count(&mut self, fault: Fault, retries: u32) -> Result<()> {
         if fault.kind() != FaultKind::Transient {

@@ -4,7 +4,6 @@ use reqwest::Method;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use url::{Url, form_urlencoded};
 
-use super::MAX_ANSWER_BYTES;
 use crate::fault::{Fault, Result};
 use crate::value::Value;
 
@@ -25,13 +24,13 @@ pub struct Request {
     pub url: Url,
     pub headers: HeaderMap,
     pub body: Option<Bytes>,
-    /// The most bytes that the answer may have after decompression.
-    pub answer_limit: u64,
+    /// The answer will be read as a stream, so a large one needn't be held in memory.
+    pub is_streamed: bool,
 }
 
 impl Request {
     pub fn new(method: Method, url: Url) -> Self {
-        Self { method, url, headers: HeaderMap::new(), body: None, answer_limit: MAX_ANSWER_BYTES }
+        Self { method, url, headers: HeaderMap::new(), body: None, is_streamed: false }
     }
 
     pub fn set_header(&mut self, name: &str, value: &str) -> Result<()> {

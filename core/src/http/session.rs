@@ -7,6 +7,7 @@ use url::Url;
 
 use super::answer::network_fault;
 use super::credentials::{Credentials, Lookup};
+use super::rate::Limiter;
 use super::{Answer, Patience, Redactor, Request, Sealed, Service, Shared};
 use crate::fault::{Fault, FaultKind, Result};
 use crate::plan::Setting;
@@ -26,6 +27,7 @@ pub struct Session {
     credentials: Credentials,
     timeout: Duration,
     retries: u32,
+    limiter: Option<Limiter>,
     traffic: Mutex<Traffic>,
 }
 
@@ -44,13 +46,13 @@ pub enum Sent<T> {
 }
 
 impl Session {
-    pub(super) async fn open(shared: Arc<Shared>, service: Service<'_>) -> Result<Self> {
+    pub(super) async fn open(shared: Arc<Shared>, service: Service<'_>, limiter: Option<Limiter>) -> Result<Self> {
         let lookup = Lookup { shared, redactor: Redactor::default() };
         let mut base_url = lookup.url("baseUrl", service.base_url).await?;
         let credentials = lookup.credentials(service.auth, &base_url, service.timeout).await?;
         remove_user(&mut base_url);
         let Service { timeout, retries, .. } = service;
-        Ok(Self { lookup, base_url, credentials, timeout, retries, traffic: Mutex::default() })
+        Ok(Self { lookup, base_url, credentials, timeout, retries, limiter, traffic: Mutex::default() })
     }
 
     /// `path`, which may hold a query, appended to the base URL, whose own path and query are kept.
@@ -111,7 +113,10 @@ impl Session {
             if let Some(delay) = self.sit_out(patience, deadline).await {
                 return Ok(Sent::Later(delay));
             }
-            match self.exchange(request).await {
+            if let Some(delay) = self.permit(deadline).await? {
+                return Ok(Sent::Later(delay));
+            }
+            match self.exchange(request, true).await {
                 Ok(answer) => return Ok(Sent::Answered(answer)),
                 Err(fault) => patience.count(fault, self.retries).map_err(|fault| self.blame(request, fault))?,
             }
@@ -122,7 +127,7 @@ impl Session {
     /// Sends a request once, apart from redirects and one new token after a 401. After a transient fault the
     /// service may or may not have acted on it.
     pub async fn send_once(&self, request: &Request) -> Result<Answer> {
-        self.exchange(request).await.map_err(|fault| self.blame(request, fault))
+        self.exchange(request, false).await.map_err(|fault| self.blame(request, fault))
     }
 
     /// Plans the next attempt after an answer that amounts to `fault`, or gives the fault back as final.
@@ -179,9 +184,26 @@ impl Session {
         None
     }
 
-    async fn exchange(&self, request: &Request) -> Result<Answer> {
+    /// Says how long `rateLimit` holds the request back, if that is too long to sit out.
+    async fn permit(&self, deadline: Instant) -> Result<Option<Duration>> {
+        let Some(limiter) = &self.limiter else { return Ok(None) };
+        limiter.permit(deadline.min(self.now() + LONGEST_SLEEP)).await
+    }
+
+    /// For a request that can't be put off, since it is in the middle of an exchange.
+    async fn await_permit(&self) -> Result<()> {
+        self.permit(Instant::MAX_UTC).await?.map_or(Ok(()), |delay| {
+            Err(Fault::transient(format!("`rateLimit` leaves no room for this request for {} s", delay.as_secs()))
+                .remedy("Raise the limit, or set `baseUrl` and `path` so that the service needn't redirect."))
+        })
+    }
+
+    async fn exchange(&self, request: &Request, mut has_permit: bool) -> Result<Answer> {
         let mut request = request.clone();
         for _ in 0..=MAX_REDIRECTS {
+            if !std::mem::take(&mut has_permit) {
+                self.await_permit().await?;
+            }
             remove_user(&mut request.url);
             let answer = if self.is_own(&request.url) {
                 self.send_with_credentials(&request).await?
@@ -219,6 +241,7 @@ impl Session {
                     return Ok(answer);
                 }
                 request.set_header("authorization", &format!("Bearer {}", issuer.token(Some(token)).await?))?;
+                self.await_permit().await?;
             }
         }
         self.transmit(request).await
@@ -277,7 +300,7 @@ impl Shared {
             outgoing = outgoing.body(body);
         }
         match outgoing.timeout(timeout).send().await {
-            Ok(response) => Answer::receive(response, request.answer_limit, timeout).await,
+            Ok(response) => Answer::receive(response, request.is_streamed, timeout).await,
             Err(error) if error.is_builder() => Err(Fault::permanent("a link or redirect leads to no HTTP address")
                 .remedy("Check the `pagination` settings against the service's answers.")),
             Err(error) => Err(network_fault(error, timeout)),

@@ -2,18 +2,22 @@
 
 use serde_json::{Value as Json, json};
 
-use super::connector::{Api, WrittenConnector};
+use super::answer::{AnswerFormat, Charset, WrittenCsv, WrittenErrorRule};
+use super::connector::{ApiKind, WrittenConnector};
 use super::grammar::{Choice, Written, keys};
+use super::graphql::{Operation, WrittenQuery};
 use super::names::Key;
 use super::pagination::WrittenPagination;
-use super::placeholder::{DELTA_SINCE, placeholders};
 use super::report::{Report, Span};
-use super::request::{Headers, Params, Part, WrittenBody, merge_headers, merge_params};
+use super::request::{
+    Headers, Mention, Params, Part, Variables, WrittenBody, mentions_in, merge_headers, merge_params,
+};
 use super::scalars::{AnswerPath, read_text};
-use super::slot::Slot;
+use super::slot::{List, Slot};
 use super::tree::Node;
 use crate::expr::Expr;
-use crate::plan::{Action, Body, Method, Template};
+use crate::plan::{Action, Api, Body, DateOffset, Format, GraphQl, Method, ODataVersion, Template};
+use crate::source::template::{DELTA_SINCE, names_in};
 use crate::value::Digest;
 
 keys! {
@@ -21,10 +25,10 @@ keys! {
         /// Names the action. Unless its path takes an argument, it is also a stream of this key.
         Required "key" => key: Key,
         /// The kind of API. Default: the connector's.
-        Optional "api" => api: Api,
+        Optional "api" => api: ApiKind,
         /// Appended to `baseUrl`, whose own path is kept.
         Optional "path" => path: RequestPath,
-        /// Default: `GET`.
+        /// Default: `GET`, and `POST` for GraphQL.
         Optional "method" => method: Method,
         /// Query parameters, added to the connector's. A list repeats the name, and `null` takes a default back.
         Optional "params" => params: Params,
@@ -32,14 +36,27 @@ keys! {
         Optional "headers" => headers: Headers,
         /// What a `POST` sends: `form`, `text` or `json`.
         Optional "body" => body: WrittenBody,
-        /// The format of the answer. Default: `json`.
+        /// The GraphQL document.
+        Optional "query" => query: WrittenQuery,
+        /// The values of the query's variables. They may hold placeholders.
+        Optional "variables" => variables: Variables,
+        /// Which of the query's operations to run, if it has several.
+        Optional "operation" => operation: String,
+        /// The format of the answer: `json` (default), `jsonl`, `csv` or `xml`.
         Optional "format" => format: AnswerFormat,
-        /// The dotted path to the rows. Leave it out if the answer is the list.
+        /// How CSV is laid out, where its first rows don't show that.
+        Optional "csv" => csv: WrittenCsv,
+        /// The answer's charset, where it declares none or a wrong one. Default: UTF-8.
+        Optional "charset" => charset: Charset,
+        /// The dotted path to the rows. Leave it out if the answer is the list, and for OData.
         Optional "records" => records: AnswerPath,
         /// How pages follow each other. Replaces the connector's.
         Optional "pagination" => pagination: WrittenPagination,
+        /// What certain answers mean. They come before the connector's rules, and `[]` takes those back.
+        Optional "errors" => errors: List<WrittenErrorRule>,
+        /// What an offset in OData's `/Date(…)/` means: `apply` or `ignore`. Default: the connector's.
+        Optional "dateOffset" => date_offset: DateOffset,
     }
-    not built: ["errors", "query", "variables", "operation", "dateOffset"]
 }
 
 impl Choice for Method {
@@ -47,32 +64,21 @@ impl Choice for Method {
     const WORDS: &[(&str, Self)] = &[("GET", Self::Get), ("POST", Self::Post)];
 }
 
-#[derive(Clone, Copy)]
-pub enum AnswerFormat {
-    Json,
-}
-
-impl Choice for AnswerFormat {
-    const WHAT: &str = "format";
-    const WORDS: &[(&str, Self)] = &[("json", Self::Json)];
-    const NOT_BUILT: &[&str] = &["jsonl", "csv", "xml"];
-}
-
 pub struct RequestPath(Part<String>);
 
 impl Written for RequestPath {
     fn read(node: &Node, report: &mut Report) -> Option<Self> {
         let path = if node.text() == Some("") { "" } else { read_text(node, "a path", report)? };
-        let delta_since = placeholders(path).find(|found| found.name == DELTA_SINCE).map(|found| found.bytes);
         let (message, help) = if url::Url::parse(path).is_ok_and(|url| url.has_host()) {
             ("`path` is a whole URL", "Put the server into `baseUrl`, and keep here what follows it.")
         } else if path.contains('#') {
             ("`path` has a `#`", "Remove it and what follows it, or write `%23` if it is part of a name.")
-        } else if delta_since.as_ref().is_some_and(|bytes| !path[..bytes.start].contains('?')) {
+        } else if names_in(path.split('?').next().unwrap_or(path)).any(|name| name == DELTA_SINCE) {
             ("`{deltaSince}` can't stand in `path`", "Move it to `params`, where a full run can leave it out.")
         } else {
-            let delta_since = delta_since.map(|bytes| report.narrow(node.at, path, bytes));
-            return Some(Self(Part { content: path.into(), delta_since }));
+            let mut mentions = Vec::new();
+            mentions_in(path, node.at, &mut mentions, report)?;
+            return Some(Self(Part { content: path.into(), mentions }));
         };
         report.add(node.at, message, help);
         None
@@ -88,6 +94,8 @@ pub struct CheckedAction<'a> {
     pub written: &'a WrittenAction,
     connector: &'a WrittenConnector,
     body: Option<Part<Body>>,
+    /// For GraphQL.
+    pub operation: Option<&'a Operation>,
 }
 
 impl WrittenAction {
@@ -95,14 +103,75 @@ impl WrittenAction {
         if let Some(pagination) = self.pagination.get() {
             pagination.check(report);
         }
+        self.errors.check(report);
         let body = self.body.get().and_then(|body| body.check(report));
-        let action = CheckedAction { written: self, connector, body };
-        action.check_method(report);
+        let mut action = CheckedAction { written: self, connector, body, operation: None };
+        match action.api() {
+            Some(ApiKind::GraphQl) => action.check_graphql(report),
+            _ => action.check_method(report),
+        }
+        action.check_keys_apply(report);
         action
     }
 }
 
 impl CheckedAction<'_> {
+    /// `None` if that isn't known, for a mistake that is reported already.
+    pub fn api(&self) -> Option<ApiKind> {
+        let api = self.written.api.or(&self.connector.api);
+        let is_doubtful = self.written.origin.is_doubtful || self.connector.origin.is_doubtful;
+        if api.is_given() { api.cloned() } else { (!is_doubtful).then_some(ApiKind::Rest) }
+    }
+
+    pub fn is_odata(&self) -> bool {
+        matches!(self.api(), Some(ApiKind::ODataV2 | ApiKind::ODataV4))
+    }
+
+    fn check_keys_apply(&self, report: &mut Report) {
+        let (own, Some(api)) = (self.written, self.api()) else { return };
+        if api != ApiKind::GraphQl {
+            own.query.refuse("is for GraphQL", "Add `api: graphql`.", report);
+        }
+        if api != ApiKind::GraphQl && !own.query.is_given() {
+            own.variables.refuse("is for GraphQL", "Use `params` or `body`.", report);
+            own.operation.refuse("is for GraphQL", "Remove it.", report);
+        }
+        if !self.is_odata() {
+            own.date_offset.refuse("is for OData", "Remove it, or set `api` to `odataV2`.", report);
+        }
+        match own.format.get() {
+            Some(format) if *format != AnswerFormat::Json && api != ApiKind::Rest => {
+                own.format.refuse("must be `json` for OData and GraphQL", "Remove it, or set `api: rest`.", report);
+            }
+            Some(AnswerFormat::Csv) => own.records.refuse("has no effect on CSV", "Remove it.", report),
+            _ if own.format.is_broken() || own.origin.is_doubtful => {}
+            _ => own.csv.refuse("has no effect without `format: csv`", "Add that, or remove `csv`.", report),
+        }
+    }
+
+    fn check_graphql(&mut self, report: &mut Report) {
+        let WrittenAction { query, operation, variables, records, body, method, pagination, origin, .. } = self.written;
+        body.refuse("isn't for GraphQL", "Use `query` and `variables`.", report);
+        if method.get() == Some(&Method::Get) {
+            report.add(method.at, "GraphQL is sent with POST", "Remove `method`.");
+        }
+        if !query.is_given() && !origin.is_doubtful {
+            report.add(origin.at, "a GraphQL action needs `query`", "Add it, or set `api: rest` on the action.");
+        } else if !records.is_given() && !origin.is_doubtful {
+            let help = "Add the path to the rows from the answer's root, such as `data.invoices.nodes`.";
+            report.add(origin.at, "a GraphQL action needs `records`", help);
+        }
+        self.operation = query.operation(operation, report);
+        let Some(operation) = self.operation else { return };
+        for (name, _) in variables.get().iter().flat_map(|variables| &variables.0.content) {
+            operation.check_declares(name, variables.name_at, report);
+        }
+        for name in self.pagination().iter().flat_map(|paging| paging.names()) {
+            let at = if pagination.is_given() { pagination.name_at } else { query.name_at };
+            operation.check_declares(name, at, report);
+        }
+    }
+
     fn check_method(&self, report: &mut Report) {
         let WrittenAction { method, body, pagination, key, origin, .. } = self.written;
         let is_get = method.get() == Some(&Method::Get) || !method.is_given() && !origin.is_doubtful;
@@ -118,54 +187,107 @@ impl CheckedAction<'_> {
         match self.body.as_ref().map(|body| &body.content) {
             _ if is_get => report.add(at, "paging values go `in: body`, but a GET request has no body", help),
             None | Some(Body::Form(_) | Body::Json(Template::Object(_))) => {}
-            Some(Body::Text(_) | Body::Json(_)) => {
+            Some(_) => {
                 let help = "Use a `form` or a `json` map, or send the paging values in the query.";
                 report.add(body.name_at, "paging values go `in: body`, but this body has no place for them", help);
             }
         }
     }
 
+    /// A GraphQL query that has none of the variables of its connector's pagination isn't paged by it.
     pub fn pagination(&self) -> Option<&WrittenPagination> {
-        self.written.pagination.or(&self.connector.pagination).get()
+        let applies = |paging: &&WrittenPagination| {
+            self.written.pagination.is_given()
+                || paging.names().next().is_none()
+                || self.operation.is_none_or(|operation| paging.names().any(|name| operation.declares(name)))
+        };
+        self.written.pagination.or(&self.connector.pagination).get().filter(applies)
     }
 
-    /// The first argument that its path takes.
-    pub fn path_argument(&self) -> Option<&str> {
-        placeholders(&self.written.path.get()?.0.content).map(|found| found.name).find(|name| *name != DELTA_SINCE)
+    /// The placeholders in its path.
+    pub fn path_mentions(&self) -> &[Mention] {
+        self.written.path.get().map_or(&[], |path| &path.0.mentions)
+    }
+
+    /// The placeholders in the rest of the action itself.
+    pub fn other_mentions(&self) -> impl Iterator<Item = &Mention> {
+        let own = self.written;
+        let variables = own.variables.get().into_iter().flat_map(|variables| &variables.0.mentions);
+        mentions(&own.params, &own.headers).chain(self.body.iter().flat_map(|body| &body.mentions)).chain(variables)
+    }
+
+    /// The placeholders in its requests.
+    pub fn mentions(&self) -> impl Iterator<Item = &Mention> {
+        let defaults = mentions(&self.connector.params, &self.connector.headers);
+        self.path_mentions().iter().chain(self.other_mentions()).chain(defaults)
     }
 
     /// Where `{deltaSince}` stands in the action itself.
     pub fn own_delta_since(&self) -> Option<Span> {
-        delta_since(&self.written.params, &self.written.headers)
-            .or_else(|| self.body.as_ref()?.delta_since)
-            .or_else(|| self.written.path.get()?.0.delta_since)
+        delta_since(self.other_mentions().chain(self.path_mentions()))
     }
 
-    /// Whether it is sure that no part of the request holds `{deltaSince}`.
-    pub fn lacks_delta_since(&self) -> bool {
+    /// Whether every part of the request could be read, so that `mentions` gives all its placeholders.
+    pub fn is_clear(&self) -> bool {
         let (own, defaults) = (self.written, self.connector);
-        let is_unclear = own.origin.is_doubtful
+        !(own.origin.is_doubtful
             || [&own.params, &defaults.params].into_iter().any(Slot::is_broken)
             || [&own.headers, &defaults.headers].into_iter().any(Slot::is_broken)
             || own.path.is_broken()
-            || own.body.is_given() && self.body.is_none();
-        !is_unclear && self.own_delta_since().or(delta_since(&defaults.params, &defaults.headers)).is_none()
+            || own.variables.is_broken()
+            || own.body.is_given() && self.body.is_none())
+    }
+
+    /// The first variable that the query requires and that neither the action nor `is_supplied` gives a value.
+    pub fn missing_variable(&self, is_supplied: impl Fn(&str) -> bool) -> Option<&str> {
+        let given = self.written.variables.get().into_iter().flat_map(|variables| &variables.0.content);
+        let given = given.map(|(name, _)| name.as_str()).chain(self.pagination().into_iter().flat_map(|it| it.names()));
+        let given: Vec<_> = given.filter_map(|name| name.split('.').next()).collect();
+        let required = self.operation?.variables.iter().filter(|variable| variable.is_required);
+        required.map(|variable| variable.name.as_str()).find(|name| !given.contains(name) && !is_supplied(name))
     }
 
     pub fn plan(&self, primary_key: &[Expr]) -> Option<Action> {
         let (own, defaults) = (self.written, self.connector);
-        // Each has one value so far. These patterns stop compiling when that changes.
-        let (None | Some(Api::Rest)) = own.api.or(&defaults.api).get();
-        let (None | Some(AnswerFormat::Json)) = own.format.get();
+        let date_offset = own.date_offset.or(&defaults.date_offset).cloned();
+        let api = match self.api()? {
+            ApiKind::Rest => Api::Rest,
+            ApiKind::ODataV2 => Api::OData { version: ODataVersion::V2, date_offset },
+            ApiKind::ODataV4 => Api::OData { version: ODataVersion::V4, date_offset },
+            ApiKind::GraphQl => Api::GraphQl,
+        };
+        let (method, body) = match api {
+            Api::GraphQl => (Method::Post, Some(Body::GraphQl(self.graphql()?))),
+            _ => (own.method.cloned().unwrap_or(Method::Get), self.body.as_ref().map(|body| body.content.clone())),
+        };
+        let takes_defaults = own.errors.get().is_none_or(|rules| !rules.0.is_empty());
         Some(Action {
             key: own.key.text()?.into(),
+            api,
             path: own.path.get().map(|path| path.0.content.clone()).unwrap_or_default(),
-            method: own.method.cloned().unwrap_or(Method::Get),
+            method,
             params: merge_params(&defaults.params, &own.params),
             headers: merge_headers(&defaults.headers, &own.headers),
-            body: self.body.as_ref().map(|body| body.content.clone()),
+            body,
+            format: match own.format.get() {
+                None | Some(AnswerFormat::Json) => Format::Json,
+                Some(AnswerFormat::JsonLines) => Format::JsonLines,
+                Some(AnswerFormat::Csv) => Format::Csv(own.csv.get().map(WrittenCsv::plan).unwrap_or_default()),
+                Some(AnswerFormat::Xml) => Format::Xml,
+            },
+            charset: own.charset.get().map(|charset| charset.0),
             records: own.records.cloned().map(|path| path.0).unwrap_or_default(),
             pagination: self.pagination().and_then(|pagination| pagination.plan(primary_key)),
+            errors: own.errors.plan().chain(defaults.errors.plan().filter(|_| takes_defaults)).collect(),
+        })
+    }
+
+    fn graphql(&self) -> Option<GraphQl> {
+        Some(GraphQl {
+            query: self.written.query.get()?.text.clone(),
+            operation: self.written.operation.cloned(),
+            variables: self.written.variables.get().map(|variables| variables.0.content.clone()).unwrap_or_default(),
+            declared: self.operation?.variables.iter().map(|variable| variable.name.clone()).collect(),
         })
     }
 
@@ -175,10 +297,16 @@ impl CheckedAction<'_> {
         let api = own.api.or(&defaults.api);
         [defaults.base_url.digest, defaults.params.digest, defaults.headers.digest, pagination.digest, api.digest]
             .into_iter()
+            .chain([defaults.errors.digest, defaults.date_offset.digest].into_iter().filter(|it| *it != Digest::NULL))
             .fold(own.origin.digest_without(&["key", "pagination", "api"]), Digest::then)
     }
 }
 
-pub fn delta_since(params: &Slot<Params>, headers: &Slot<Headers>) -> Option<Span> {
-    params.get().and_then(|params| params.0.delta_since).or_else(|| headers.get()?.0.delta_since)
+pub fn mentions<'a>(params: &'a Slot<Params>, headers: &'a Slot<Headers>) -> impl Iterator<Item = &'a Mention> {
+    let parts = params.get().map(|params| &params.0).into_iter().chain(headers.get().map(|headers| &headers.0));
+    parts.flat_map(|part| &part.mentions)
+}
+
+pub fn delta_since<'a>(mut mentions: impl Iterator<Item = &'a Mention>) -> Option<Span> {
+    mentions.find(|mention| mention.name == DELTA_SINCE).map(|mention| mention.at)
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::action::WrittenAction;
+use super::answer::WrittenErrorRule;
 use super::auth::WrittenAuth;
 use super::entity::CheckedEntity;
 use super::grammar::{Choice, keys};
@@ -16,11 +17,12 @@ use super::request::{Headers, Params, WebAddress};
 use super::scalars::Whole;
 use super::slot::List;
 use super::stream::{WrittenStream, check_streams};
-use crate::plan::{Auth, Connector, Importer};
+use crate::plan::{Auth, Connector, DateOffset, Importer, RateLimit};
 use crate::value::Digest;
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 60;
 const DEFAULT_RETRIES: u32 = 4;
+const DEFAULT_CONCURRENCY: usize = 16;
 const MAX_MAPPINGS: usize = 1000;
 
 keys! {
@@ -29,8 +31,8 @@ keys! {
         Required "key" => key: Key,
         /// Takes the definition from `connectors/<key>.yaml` beside the package. Keys given here override it.
         Optional "catalog" => catalog: bool,
-        /// The kind of API. Default: `rest`.
-        Optional "api" => api: Api,
+        /// The kind of API: `rest` (default), `odataV2`, `odataV4` or `graphql`.
+        Optional "api" => api: ApiKind,
         /// The URL that every action's path is appended to.
         Optional "baseUrl" => base_url: WebAddress,
         /// How requests are authenticated. Default: `none`.
@@ -41,6 +43,14 @@ keys! {
         Optional "headers" => headers: Headers,
         /// The pagination of actions that have none of their own.
         Optional "pagination" => pagination: WrittenPagination,
+        /// What certain answers mean, for every action.
+        Optional "errors" => errors: List<WrittenErrorRule>,
+        /// What an offset in OData's `/Date(…)/` means: `apply` or `ignore`.
+        Optional "dateOffset" => date_offset: DateOffset,
+        /// How many requests the source takes, from everything that runs at once.
+        Optional "rateLimit" => rate_limit: WrittenRateLimit,
+        /// How many requests one stream has under way at most, for windows, parents and `enrich`. Default: 16.
+        Optional "concurrency" => concurrency: Whole<1, 64>,
         /// How long one request may take, its whole answer included. Default: 60.
         Optional "timeoutSeconds" => timeout_seconds: Whole<1, 3600>,
         /// How often a request is repeated after a passing failure. Default: 4.
@@ -54,7 +64,6 @@ keys! {
         /// What is imported, and where it goes.
         Optional "imports" => imports: WrittenImports,
     }
-    not built: ["rateLimit", "errors", "dateOffset"]
 }
 
 keys! {
@@ -66,15 +75,34 @@ keys! {
     }
 }
 
-#[derive(Clone, Copy)]
-pub enum Api {
-    Rest,
+keys! {
+    pub struct WrittenRateLimit is "`rateLimit`" {
+        /// The most requests in any stretch of `perSeconds`.
+        Required "requests" => requests: Whole<1, 1_000_000_000>,
+        /// Default: 1.
+        Optional "perSeconds" => per_seconds: Whole<1, 86_400>,
+    }
 }
 
-impl Choice for Api {
+impl WrittenRateLimit {
+    fn plan(&self) -> Option<RateLimit> {
+        let per = Duration::from_secs(self.per_seconds.get().map_or(1, |seconds| seconds.0));
+        Some(RateLimit { requests: self.requests.get()?.0 as u32, per })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ApiKind {
+    Rest,
+    ODataV2,
+    ODataV4,
+    GraphQl,
+}
+
+impl Choice for ApiKind {
     const WHAT: &str = "API";
-    const WORDS: &[(&str, Self)] = &[("rest", Self::Rest)];
-    const NOT_BUILT: &[&str] = &["odataV2", "odataV4", "graphql"];
+    const WORDS: &[(&str, Self)] =
+        &[("rest", Self::Rest), ("odataV2", Self::ODataV2), ("odataV4", Self::ODataV4), ("graphql", Self::GraphQl)];
 }
 
 /// What the connectors of a package come to.
@@ -113,6 +141,7 @@ impl WrittenConnector {
         if let Some(pagination) = self.pagination.get() {
             pagination.check(report);
         }
+        self.errors.check(report);
         let mut actions = Declared::new("action", self.actions.is_whole() && !self.is_doubtful());
         for action in self.actions.values() {
             actions.declare(&action.key, action.check(self, report), report);
@@ -158,6 +187,8 @@ impl WrittenConnector {
             auth: auth?,
             timeout: Duration::from_secs(self.timeout_seconds.get().map_or(DEFAULT_TIMEOUT_SECONDS, |time| time.0)),
             retries: self.retries.get().and_then(|count| count.0.try_into().ok()).unwrap_or(DEFAULT_RETRIES),
+            rate_limit: self.rate_limit.get().and_then(WrittenRateLimit::plan),
+            concurrency: self.concurrency.get().map_or(DEFAULT_CONCURRENCY, |count| count.0 as usize),
         })
     }
 }

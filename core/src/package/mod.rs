@@ -8,18 +8,19 @@
 //! quiet, so that one slip gives one message.
 
 mod action;
+mod answer;
 mod auth;
 mod catalog;
 mod connector;
 mod document;
 mod entity;
 mod grammar;
+mod graphql;
 mod importer;
 mod mapping;
 mod mistakes;
 mod names;
 mod pagination;
-mod placeholder;
 mod report;
 mod request;
 mod rule;

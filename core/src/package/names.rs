@@ -47,6 +47,7 @@ impl Slot<Key> {
 }
 
 /// Names that must differ by more than letter case, which SQL and some file systems ignore.
+#[derive(Clone)]
 pub struct Distinct {
     what: &'static str,
     seen: HashMap<String, (String, Span)>,
@@ -100,6 +101,11 @@ impl<T> Declared<T> {
     /// Adds a part that needs no declaration, unless it has one.
     pub fn imply(&mut self, key: &str, part: T) {
         self.parts.entry(key.into()).or_insert(part);
+    }
+
+    pub fn map<U>(&self, mut convert: impl FnMut(&T) -> U) -> Declared<U> {
+        let parts = self.parts.iter().map(|(key, part)| (key.clone(), convert(part))).collect();
+        Declared { distinct: self.distinct.clone(), parts, is_whole: self.is_whole }
     }
 
     pub fn is_whole(&self) -> bool {

@@ -103,7 +103,12 @@ impl WrittenPagination {
     }
 
     pub fn sends(&self, name: &str) -> bool {
-        self.param() == Some(name) || self.size_param.get().is_some_and(|param| param == name)
+        self.names().any(|sent| sent == name)
+    }
+
+    /// Of the values that it sends.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.param().into_iter().chain(self.size_param.get().map(String::as_str))
     }
 
     fn param(&self) -> Option<&str> {

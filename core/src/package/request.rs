@@ -7,17 +7,19 @@ use url::Url;
 
 use super::grammar::{Written, extended, keys};
 use super::names::Distinct;
-use super::placeholder::{DELTA_SINCE, placeholders, undoubled};
 use super::report::{Report, Span};
 use super::scalars::{read_text, scalar_schema};
 use super::slot::Slot;
 use super::tree::{Content, Entry, Node};
 use crate::plan::{Body, Setting, Template};
+use crate::source::template::{DELTA_SINCE, PARENT, PARENT_KEYS, placeholders};
 use crate::spelling::closest;
 use crate::value::Value;
 
 /// For the parameters, the headers and the body of a request, each. Every stream holds a copy.
 const MAX_PART_BYTES: usize = 64 << 10;
+
+const MAX_PLACEHOLDERS: usize = 100;
 
 const LOOKUPS: &str = "`{ secret: NAME }` or `{ env: NAME }`";
 
@@ -127,10 +129,45 @@ impl Written for HeaderName {
     }
 }
 
-/// A part of a request, and where in it `{deltaSince}` first stands.
+/// A part of a request, and the placeholders in it.
 pub struct Part<T> {
     pub content: T,
-    pub delta_since: Option<Span>,
+    pub mentions: Vec<Mention>,
+}
+
+/// A placeholder's name, and where it first stands.
+#[derive(Clone)]
+pub struct Mention {
+    pub name: String,
+    pub at: Span,
+}
+
+/// Adds the placeholders in a scalar's `text` to `mentions`. Whether they get values is checked with the streams.
+pub fn mentions_in(text: &str, scalar: Span, mentions: &mut Vec<Mention>, report: &mut Report) -> Option<()> {
+    for found in placeholders(text) {
+        if found.is_doubled && is_built_in(found.name) {
+            let message = format!("`{{{}}}` has doubled braces", found.name);
+            report.add(report.narrow(scalar, text, found.bytes), message, "Write it with one pair.");
+            return None;
+        }
+        if found.is_doubled || mentions.iter().any(|mention| mention.name == found.name) {
+            continue;
+        }
+        if mentions.len() == MAX_PLACEHOLDERS {
+            report.add(
+                scalar,
+                format!("this has more than the limit of {MAX_PLACEHOLDERS} placeholders"),
+                "Use fewer.",
+            );
+            return None;
+        }
+        mentions.push(Mention { name: found.name.into(), at: report.narrow(scalar, text, found.bytes) });
+    }
+    Some(())
+}
+
+pub fn is_built_in(name: &str) -> bool {
+    name == DELTA_SINCE || name == PARENT_KEYS || name.starts_with(PARENT)
 }
 
 /// A name without a value takes back the connector's default.
@@ -144,6 +181,20 @@ pub struct Headers(pub Part<Pairs>);
 pub struct TextBody(Part<Template>);
 
 pub struct JsonBody(Part<Template>);
+
+/// Of a GraphQL query.
+pub struct Variables(pub Part<Vec<(String, Template)>>);
+
+impl Written for Variables {
+    fn read(node: &Node, report: &mut Report) -> Option<Self> {
+        let entries = node.entries().or_else(|| node.refuse("a map", "Write each entry as `name: value`.", report))?;
+        TemplateReader::read(node, report, |reader| reader.properties(entries)).map(Self)
+    }
+
+    fn schema() -> Json {
+        json!({ "type": "object" })
+    }
+}
 
 impl Written for Params {
     fn read(node: &Node, report: &mut Report) -> Option<Self> {
@@ -216,13 +267,13 @@ impl WrittenBody {
         if !(self.form.is_given() || self.text.is_given() || self.json.is_given() || self.origin.is_doubtful) {
             report.add(self.origin.at, "a body needs `form`, `text` or `json`", "Add one of them, or remove `body`.");
         }
-        let (content, delta_since) = match (self.form.get(), self.text.get(), self.json.get()) {
-            (Some(Params(form)), _, _) => (Body::Form(merge(&form.content, str::to_owned)), form.delta_since),
-            (_, Some(TextBody(text)), _) => (Body::Text(text.content.clone()), text.delta_since),
-            (_, _, Some(JsonBody(json))) => (Body::Json(json.content.clone()), json.delta_since),
+        let (content, mentions) = match (self.form.get(), self.text.get(), self.json.get()) {
+            (Some(Params(form)), _, _) => (Body::Form(merge(&form.content, str::to_owned)), &form.mentions),
+            (_, Some(TextBody(text)), _) => (Body::Text(text.content.clone()), &text.mentions),
+            (_, _, Some(JsonBody(json))) => (Body::Json(json.content.clone()), &json.mentions),
             _ => return None,
         };
-        Some(Part { content, delta_since })
+        Some(Part { content, mentions: mentions.clone() })
     }
 }
 
@@ -246,7 +297,7 @@ fn merge<'a>(
 
 struct TemplateReader<'a> {
     report: &'a mut Report,
-    delta_since: Option<Span>,
+    mentions: Vec<Mention>,
 }
 
 impl<'a> TemplateReader<'a> {
@@ -255,8 +306,8 @@ impl<'a> TemplateReader<'a> {
             report.add(node.at, "this part of the request is larger than the limit of 64 kB", "Shorten it.");
             return None;
         }
-        let mut reader = Self { report, delta_since: None };
-        Some(Part { content: content(&mut reader)?, delta_since: reader.delta_since })
+        let mut reader = Self { report, mentions: Vec::new() };
+        Some(Part { content: content(&mut reader)?, mentions: reader.mentions })
     }
 
     fn pairs(&mut self, node: &Node) -> Option<Pairs> {
@@ -278,12 +329,13 @@ impl<'a> TemplateReader<'a> {
         match &node.content {
             Content::Null => Some(Template::Value(Value::Null)),
             Content::List(items) => all(items.iter().map(|item| self.nested(item))).map(Template::List),
-            Content::Map(entries) if node.lookup().is_none() => {
-                let properties = entries.iter().map(|entry| Some((entry.key.to_string(), self.nested(&entry.value)?)));
-                all(properties).map(Template::Object)
-            }
+            Content::Map(entries) if node.lookup().is_none() => self.properties(entries).map(Template::Object),
             _ => self.single(node, Node::to_value),
         }
+    }
+
+    fn properties(&mut self, entries: &[Entry]) -> Option<Vec<(String, Template)>> {
+        all(entries.iter().map(|entry| Some((entry.key.to_string(), self.nested(&entry.value)?))))
     }
 
     /// A scalar or a lookup.
@@ -300,42 +352,10 @@ impl<'a> TemplateReader<'a> {
             Setting::Secret(name) => Some(Template::Secret(name)),
             Setting::Env(name) => Some(Template::Env(name)),
             Setting::Literal(text) => {
-                self.check_placeholders(&text, node.at)?;
-                let value = to_value(node);
-                Some(Template::Value(if value.as_str().is_some() { undoubled(&text).into() } else { value }))
+                mentions_in(&text, node.at, &mut self.mentions, self.report)?;
+                Some(Template::Value(to_value(node)))
             }
         }
-    }
-
-    fn check_placeholders(&mut self, text: &str, scalar: Span) -> Option<()> {
-        let mut outcome = Some(());
-        for found in placeholders(text) {
-            let name = found.name;
-            let is_fine = if name == DELTA_SINCE { !found.is_doubled } else { found.is_doubled };
-            if is_fine && (found.is_doubled || self.delta_since.is_some()) || self.report.is_full() {
-                continue;
-            }
-            let at = self.report.narrow(scalar, text, found.bytes);
-            if is_fine {
-                self.delta_since = Some(at);
-                continue;
-            }
-            outcome = None;
-            if name == DELTA_SINCE {
-                self.report.add(at, "`{deltaSince}` has doubled braces", "Write it with one pair.");
-            } else if name == "parentKeys" || name.starts_with("parent.") {
-                self.report.not_built(at, &format!("the placeholder `{{{name}}}`"));
-            } else {
-                let help = match closest(name, [DELTA_SINCE, "since"]) {
-                    Some(_) => "Did you mean `{deltaSince}`?".into(),
-                    None => {
-                        format!("A request knows `{{deltaSince}}`. To send the braces as text, write `{{{{{name}}}}}`.")
-                    }
-                };
-                self.report.add(at, format!("unknown placeholder `{{{name}}}`"), help);
-            }
-        }
-        outcome
     }
 }
 

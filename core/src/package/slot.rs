@@ -69,6 +69,13 @@ impl<T> Slot<T> {
         }
     }
 
+    /// Reports this key being written at all. `trouble` follows its name.
+    pub fn refuse(&self, trouble: &str, help: &str, report: &mut Report) {
+        if self.value.is_some() {
+            report.add(self.name_at, format!("`{}` {trouble}", self.name), help);
+        }
+    }
+
     /// Reports this key being written without the other.
     pub fn needs<U>(&self, other: &Slot<U>, help: &str, report: &mut Report) {
         if self.value.is_some() && !other.is_given {

@@ -1,11 +1,8 @@
-use std::sync::Arc;
 use std::time::Duration;
 
-use chrono::TimeDelta;
-use chrono_tz::Tz;
+use encoding_rs::Encoding;
 
 use crate::expr::Expr;
-use crate::time::StampFormat;
 use crate::value::Value;
 
 #[derive(Debug, Clone)]
@@ -17,6 +14,15 @@ pub struct Connector {
     pub timeout: Duration,
     /// `retries` (4): further attempts at one request.
     pub retries: u32,
+    pub rate_limit: Option<RateLimit>,
+    /// How many requests one read has under way at most.
+    pub concurrency: usize,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct RateLimit {
+    pub requests: u32,
+    pub per: Duration,
 }
 
 /// Text that is written in the package, or looked up by name when it is used.
@@ -49,7 +55,7 @@ pub struct OAuth2 {
 /// A value of a request as the package gives it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Template {
-    /// A scalar. Text may hold `{deltaSince}`.
+    /// A scalar. Text may hold placeholders.
     Value(Value),
     Env(String),
     Secret(String),
@@ -62,15 +68,70 @@ pub enum Template {
 #[derive(Debug, Clone)]
 pub struct Action {
     pub key: String,
+    pub api: Api,
     pub path: String,
     pub method: Method,
     pub params: Vec<(String, Template)>,
     pub headers: Vec<(String, Template)>,
     pub body: Option<Body>,
-    /// Empty when the answer is the list.
+    pub format: Format,
+    /// Overrides the charset that an answer declares.
+    pub charset: Option<&'static Encoding>,
+    /// Empty when the answer is the list, and for OData.
     pub records: DottedPath,
     /// `None` when the package says nothing, which differs from `type: none`.
     pub pagination: Option<Pagination>,
+    /// The first that holds counts.
+    pub errors: Vec<ErrorRule>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Api {
+    Rest,
+    OData { version: ODataVersion, date_offset: Option<DateOffset> },
+    GraphQl,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ODataVersion {
+    V2,
+    V4,
+}
+
+/// What the offset in `/Date(milliseconds+offset)/` means.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum DateOffset {
+    /// The milliseconds are local time, this many minutes ahead of UTC.
+    Apply,
+    /// The milliseconds are UTC.
+    Ignore,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Format {
+    Json,
+    JsonLines,
+    Csv(CsvSettings),
+    Xml,
+}
+
+/// What isn't set is told from the first rows.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct CsvSettings {
+    pub delimiter: Option<u8>,
+    /// Lines above the header.
+    pub skip_rows: Option<u64>,
+}
+
+impl Format {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Json => "JSON",
+            Self::JsonLines => "JSON Lines",
+            Self::Csv(_) => "CSV",
+            Self::Xml => "XML",
+        }
+    }
 }
 
 /// Names that lead into an answer. A name of digits also picks an item of a list.
@@ -87,6 +148,16 @@ pub enum Body {
     Form(Vec<(String, Template)>),
     Text(Template),
     Json(Template),
+    GraphQl(GraphQl),
+}
+
+#[derive(Debug, Clone)]
+pub struct GraphQl {
+    pub query: String,
+    pub operation: Option<String>,
+    pub variables: Vec<(String, Template)>,
+    /// The variables that the operation declares.
+    pub declared: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -122,24 +193,23 @@ pub enum NextCursor {
     LastRow(Expr),
 }
 
+/// Holds for an answer that meets all the conditions it has.
 #[derive(Debug, Clone)]
-pub struct Stream {
-    pub key: String,
-    pub action: Arc<Action>,
-    /// One expression per part.
-    pub primary_key: Vec<Expr>,
-    pub incremental: Option<Incremental>,
-    pub max_records: Option<u64>,
+pub struct ErrorRule {
+    /// Any of them.
+    pub statuses: Vec<u16>,
+    pub body_contains: Option<String>,
+    pub field: Option<DottedPath>,
+    /// Without it, `field` must not be empty or false.
+    pub equals: Option<Value>,
+    pub then: Reaction,
 }
 
-#[derive(Debug, Clone)]
-pub struct Incremental {
-    /// The row's change stamp.
-    pub field: Option<Expr>,
-    pub format: StampFormat,
-    pub timezone: Tz,
-    pub lookback: TimeDelta,
-    pub arg: Option<String>,
-    /// Holds `{since}`.
-    pub template: Option<String>,
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reaction {
+    Empty,
+    Ignore,
+    Finish,
+    Retry,
+    Fail,
 }

@@ -5,6 +5,7 @@ mod connector;
 mod entity;
 mod importer;
 mod mapping;
+mod stream;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,6 +14,7 @@ pub use connector::*;
 pub use entity::*;
 pub use importer::*;
 pub use mapping::*;
+pub use stream::*;
 
 /// Keys of packages, entities, connectors, actions, streams, importers and mappings are made of ASCII letters,
 /// digits, `-` and `_`. Importers' and mappings' keys are unique in the whole package.

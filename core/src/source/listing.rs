@@ -5,161 +5,255 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::decode::{self, Decoded};
+use super::contents::{Contents, Found, Reading};
+use super::decode::{self, Overflow};
 use super::paging::{self, Onward, Seen, Turn};
 use super::progress::Progress;
 use super::request::{self, Prepared};
+use super::rules::{self, Verdict};
+use super::shelf::{Mark, Shelf, damaged};
 use super::template::Arguments;
-use super::{End, Row, signs};
-use crate::expr::{Expr, Scope};
-use crate::fault::{Fault, Result};
-use crate::http::{Answer, Patience, Request, Sent, Session, StatusCode};
-use crate::value::{Digest, Instant, Value, json};
+use super::{Context, End, Row, odata, signs};
+use crate::expr::Expr;
+use crate::fault::Result;
+use crate::http::{Answer, Patience, Request, Sent};
+use crate::plan::{Action, Api};
+use crate::value::{Value, json};
+
+pub use super::contents::Wanted;
+
+/// Without a limit, a source that answers every page with an ignored error would be read for ever.
+const MAX_IGNORED_PAGES: u32 = 10;
 
 pub struct Listing {
-    pub session: Arc<Session>,
+    pub context: Arc<Context>,
     pub prepared: Prepared,
-    pub primary_key: Vec<Expr>,
-    pub now: Instant,
-    pub deadline: Instant,
+    reading: Arc<Reading>,
 }
 
 /// Where a listing goes on.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Place {
+    /// How many windows of its job lie behind it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub window: u64,
     /// `None` is the first page.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "is_default")]
     turn: Option<Turn>,
+    #[serde(skip_serializing_if = "is_default")]
     progress: Progress,
-    #[serde(skip_serializing_if = "Patience::is_fresh")]
-    patience: Patience,
+    #[serde(skip_serializing_if = "is_default")]
+    pub patience: Patience,
+    /// How often a pause has sent an `enrich` call back to its first page.
+    #[serde(skip_serializing_if = "is_default")]
+    pub restarts: u64,
+    /// In a row.
+    #[serde(skip_serializing_if = "is_default")]
+    ignored_pages: u32,
+    /// Why the listing is incomplete, whatever follows.
+    #[serde(skip_serializing_if = "is_default")]
+    dropped: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    staged: Option<Staged>,
 }
 
+/// The rest of a large answer, which comes before the next request.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Staged {
+    shelf: Shelf,
+    next_part: u64,
+    /// Set if the answer was the last.
+    end: Option<End>,
+}
+
+#[derive(Default)]
 pub struct Listed {
     pub rows: Vec<Row>,
+    pub finished_parents: Vec<Value>,
     pub may_have_shifted: bool,
     pub end: Option<End>,
+    /// The answer was one value, not a list.
+    pub is_single: bool,
+    /// An error rule ends not just this listing, but the stream's read.
+    pub ends_read: bool,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl Place {
+    pub fn is_first_page(&self) -> bool {
+        self.turn.is_none() && self.staged.is_none()
+    }
+
+    pub fn enter_next_window(&mut self, dropped: Option<String>) {
+        *self = Self { window: self.window + 1, dropped, ..Self::default() };
+    }
+}
+
+impl Listed {
+    pub fn ended(end: End) -> Self {
+        Self { end: Some(end), ..Self::default() }
+    }
+
+    /// Takes in all but its end.
+    pub fn append(&mut self, mut other: Self) {
+        self.rows.append(&mut other.rows);
+        self.finished_parents.append(&mut other.finished_parents);
+        self.may_have_shifted |= other.may_have_shifted;
+        self.ends_read |= other.ends_read;
+    }
 }
 
 impl Listing {
+    pub async fn new(context: &Arc<Context>, action: &Arc<Action>, key: &[Expr], wanted: Wanted) -> Result<Self> {
+        let prepared = Prepared::new(action.clone(), &context.session).await?;
+        let redactor = context.session.redactor().clone();
+        let reading = Reading { action: action.clone(), primary_key: key.to_vec(), wanted, now: context.now, redactor };
+        Ok(Self { context: context.clone(), prepared, reading: Arc::new(reading) })
+    }
+
     /// Reads the page at `place`, and moves `place` behind it.
     pub async fn page(&self, arguments: &Arguments, place: &mut Place) -> Result<Sent<Listed>> {
+        let mut listed = match place.staged.take() {
+            Some(staged) => self.staged_page(staged, place).await?,
+            None => match self.fetch(arguments, place).await? {
+                Sent::Answered(listed) => listed,
+                later => return Ok(later),
+            },
+        };
+        if let (Some(end @ End::Complete), Some(reason)) = (&mut listed.end, &place.dropped) {
+            *end = End::Incomplete(reason.clone());
+        }
+        if let Api::OData { version, date_offset } = self.prepared.action.api {
+            listed.rows.iter_mut().try_for_each(|row| odata::normalize(row, version, date_offset))?;
+        }
+        Ok(Sent::Answered(listed))
+    }
+
+    async fn fetch(&self, arguments: &Arguments, place: &mut Place) -> Result<Sent<Listed>> {
+        let Context { session, deadline, .. } = &*self.context;
         let (request, may_have_shifted) = self.request(arguments, place.turn.as_ref()).await?;
         loop {
-            let answer = match self.session.send(&request, &mut place.patience, self.deadline).await? {
-                Sent::Answered(answer) => answer,
+            let answer = match session.send(&request, &mut place.patience, *deadline).await? {
+                Sent::Answered(answer) => Arc::new(answer),
                 Sent::Later(delay) => return Ok(Sent::Later(delay)),
             };
-            match self.take(&answer, place) {
-                Ok((rows, end)) => return Ok(Sent::Answered(Listed { rows, may_have_shifted, end })),
-                Err(fault) => self.session.try_again(&request, &mut place.patience, &answer, fault)?,
+            let contents = self.reading.contents(&answer).await;
+            match self.take(&answer, contents, place) {
+                Ok((mut listed, overflow)) => {
+                    if let Some(overflow) = overflow {
+                        self.stage(overflow, &mut listed, place).await?;
+                    }
+                    return Ok(Sent::Answered(Listed { may_have_shifted, ..listed }));
+                }
+                Err(fault) => session.try_again(&request, &mut place.patience, &answer, fault)?,
             }
         }
     }
 
     /// Also says whether the request asks for a later page by its number or offset.
     async fn request(&self, arguments: &Arguments, turn: Option<&Turn>) -> Result<(Request, bool)> {
-        let pagination = self.prepared.action.pagination.as_ref();
-        let at = |place| self.prepared.request(&self.session, arguments, &paging::page_values(pagination, place));
-        let unreadable = || Fault::permanent("the read's saved position is damaged").remedy("Start a new run.");
-        Ok(match turn {
-            None => (at(None)?, false),
-            Some(Turn::Number(number)) => (at(Some((*number).into()))?, true),
-            Some(Turn::Cursor(cursor) | Turn::JsonCursor(cursor)) => {
-                let text = self.session.unseal(cursor).await?;
-                let is_numbered = pagination
-                    .and_then(|it| it.page_request())
-                    .is_some_and(|it| signs::is_page_param(&it.param, &text));
-                let cursor = match turn {
-                    Some(Turn::Cursor(_)) => text.into(),
-                    _ => json::parse(text.as_bytes()).map_err(|_| unreadable())?,
-                };
-                (at(Some(cursor))?, is_numbered)
+        let (session, pagination) = (&self.context.session, self.prepared.action.pagination.as_ref());
+        let at = |place| self.prepared.request(session, arguments, &paging::page_values(pagination, place));
+        let at_cursor = |cursor: Value| {
+            let param = pagination.and_then(|pagination| pagination.page_request()).map(|request| &request.param);
+            let is_numbered = param.is_some_and(|param| signs::is_page_param(param, &cursor.to_text()));
+            Ok((at(Some(cursor))?, is_numbered))
+        };
+        match turn {
+            None => Ok((at(None)?, false)),
+            Some(Turn::Number(number)) => Ok((at(Some((*number).into()))?, true)),
+            Some(Turn::Cursor(cursor)) => at_cursor(session.unseal(cursor).await?.into()),
+            Some(Turn::JsonCursor(cursor)) => {
+                at_cursor(json::parse(session.unseal(cursor).await?.as_bytes()).map_err(|_| damaged())?)
             }
             Some(Turn::Link(link)) => {
-                let link = Url::parse(&self.session.unseal(link).await?).map_err(|_| unreadable())?;
+                let link = Url::parse(&session.unseal(link).await?).map_err(|_| damaged())?;
                 let is_numbered = signs::is_numbered(&link);
                 let mut request = at(None)?;
                 // A token stands for the whole query, and some sources refuse to hear it again. A number can't.
                 request::follow(&mut request, link, |name, value| {
                     let is_query = !signs::is_page_param(name, value) && !name.starts_with('$');
-                    (is_numbered && is_query) || self.session.redactor().finds_secret_in(value)
+                    (is_numbered && is_query) || session.redactor().finds_secret_in(value)
                 });
-                (request, is_numbered)
+                Ok((request, is_numbered))
             }
-        })
+        }
     }
 
-    fn take(&self, answer: &Answer, place: &mut Place) -> Result<(Vec<Row>, Option<End>)> {
-        let action = &self.prepared.action;
-        let redactor = self.session.redactor();
-        let Decoded { rows, envelope } = match answer.status {
-            StatusCode::NO_CONTENT => Decoded { rows: Some(Vec::new()), envelope: Value::Null },
-            status if status.is_success() => decode::decode(answer, &action.records, redactor)?,
-            _ => return Err(self.session.refusal(answer)),
+    /// Leaves `place` as it is after a fault.
+    fn take(&self, answer: &Answer, contents: Contents, place: &mut Place) -> Result<(Listed, Option<Overflow>)> {
+        let (action, session) = (&self.prepared.action, &self.context.session);
+        let Contents { envelope, found, mut sink } = contents;
+        let ignored = match rules::judge(action, answer, &envelope, session) {
+            Verdict::Rows => None,
+            Verdict::Ignore(reason) => Some(reason),
+            Verdict::Empty => {
+                let is_single = place.is_first_page();
+                return Ok((Listed { is_single, ..Listed::ended(End::Complete) }, None));
+            }
+            Verdict::Finish(reason) => {
+                return Ok((Listed { ends_read: true, ..Listed::ended(End::Incomplete(reason)) }, None));
+            }
+            Verdict::Fault(fault) => return Err(fault),
         };
-        let Some(rows) = rows else { return Ok((vec![self.lone_row(answer, &envelope)?], Some(End::Complete))) };
+        let is_list = |found| found == Found::List || (found == Found::NoRows && place.turn.is_some());
+        if ignored.is_none() && !is_list(found?) {
+            let rows = self.reading.single_row(answer, &envelope)?.into_iter().collect();
+            return Ok((Listed { rows, is_single: true, ..Listed::ended(End::Complete) }, None));
+        }
 
+        let (pagination, turn) = (action.pagination.as_ref(), place.turn.as_ref());
         let mut progress = place.progress.clone();
-        let is_repeat = progress.count(rows.len() as u64, self.digest(&rows, place.turn.as_ref()));
-        let last_row = rows.last().map(|row| &row.value);
-        let (envelope, now) = (&envelope, self.now);
-        let seen =
-            Seen { answer, envelope, rows: rows.len() as u64, last_row, progress: &progress, is_repeat, now, redactor };
-        let end = match paging::onward(action.pagination.as_ref(), place.turn.as_ref(), &seen)? {
-            Onward::End => End::Complete,
-            Onward::Short(reason) => End::Incomplete(reason),
-            Onward::To(turn) => {
-                progress.check(&paging::suspect(action.pagination.as_ref()))?;
-                *place = Place { turn: Some(turn), progress, patience: Patience::default() };
-                return Ok((rows, None));
+        let rows = if ignored.is_some() { paging::assumed_rows(pagination, sink.count) } else { sink.count };
+        let is_repeat = progress.count(rows, self.reading.digest(&sink, turn, ignored.is_some()));
+        let (last_row, now, redactor) = (sink.last_row(), self.context.now, session.redactor());
+        let seen = Seen { answer, envelope: &envelope, rows, last_row, progress: &progress, is_repeat, now, redactor };
+        let ignored_pages = if ignored.is_some() { place.ignored_pages + 1 } else { 0 };
+        let end = match (paging::onward(pagination, turn, &seen), &ignored) {
+            (Ok(Onward::To(turn)), _) if ignored_pages < MAX_IGNORED_PAGES => {
+                progress.check(&paging::suspect(pagination))?;
+                (place.turn, place.patience, place.ignored_pages) = (Some(turn), Patience::default(), ignored_pages);
+                None
             }
+            (Err(fault), None) => return Err(fault),
+            (Ok(Onward::Short(reason)), None) => Some(End::Incomplete(reason)),
+            _ => Some(odata::cap_reached(action, progress.rows).map_or(End::Complete, End::Incomplete)),
         };
-        Ok((rows, Some(end)))
-    }
-
-    /// An object in place of the list is one row if it has a key. Anything else must not pass for an empty list.
-    fn lone_row(&self, answer: &Answer, envelope: &Value) -> Result<Row> {
-        let records = &self.prepared.action.records;
-        let found = decode::find(envelope, records);
-        if let Some(row @ Value::Object(_)) = found
-            && self.key(row).is_some()
-        {
-            return Ok(Row::of(row.clone()));
+        place.progress = progress;
+        if ignored.is_some() {
+            place.dropped = place.dropped.take().or(ignored);
+            return Ok((Listed { end, ..Listed::default() }, None));
         }
-        let trouble = match found {
-            Some(found) if records.is_empty() => format!("the answer is {}, not a list of rows", found.kind()),
-            Some(found) => format!("the answer has {} at `{}`, not a list of rows", found.kind(), records.join(".")),
-            None => format!("the answer has nothing at `{}`", records.join(".")),
-        };
-        let redactor = self.session.redactor();
-        Err(match decode::lists_in(envelope).first() {
-            Some(list) => Fault::permanent(trouble)
-                .remedy(format!("If the list at `{0}` holds the rows, set `records: {0}`.", redactor.excerpt(list))),
-            None => Fault::permanent(format!("{trouble}: {}", redactor.excerpt(&answer.explanation())))
-                .remedy("Check the action's `path` and `records`."),
-        })
+        let overflow = sink.take_overflow();
+        Ok((Listed { rows: sink.rows, end, ..Listed::default() }, overflow))
     }
 
-    fn key(&self, row: &Value) -> Option<Digest> {
-        self.primary_key.iter().try_fold(Digest::NULL, |key, part| {
-            let part = part.evaluate(Scope::new(row, self.now)).ok().filter(|part| !part.is_empty())?;
-            Some(key.then(part.digest()))
-        })
-    }
-
-    /// Tells a page from others. Keys do that even where each answer stamps its rows anew.
-    fn digest(&self, rows: &[Row], turn: Option<&Turn>) -> Digest {
-        let (Some(first), Some(last)) = (rows.first(), rows.last()) else {
-            return match turn {
-                Some(Turn::Number(_)) => Digest::NULL,
-                _ => Digest::of_text(&format!("{turn:?}")),
-            };
-        };
-        match (self.key(&first.value), self.key(&last.value)) {
-            (Some(first), Some(last)) if first != last => first.then(last),
-            _ => rows.iter().fold(Digest::NULL, |all, row| all.then(row.value.digest())),
+    /// Staged pages let the read stop and go on without asking for the answer again, which may have changed.
+    async fn stage(&self, overflow: Overflow, listed: &mut Listed, place: &mut Place) -> Result<()> {
+        if self.context.is_sample {
+            listed.end = Some(End::Incomplete("a preview reads only the start of a large answer".to_owned()));
+            return Ok(());
         }
+        let (mut shelf, mark) = (Shelf::default(), Mark::random());
+        for page in overflow.into_pages()? {
+            self.context.store.put(&shelf.add(&mark), &page?).await?;
+        }
+        place.staged = Some(Staged { shelf, next_part: 0, end: listed.end.take() });
+        Ok(())
+    }
+
+    async fn staged_page(&self, mut staged: Staged, place: &mut Place) -> Result<Listed> {
+        let rows = decode::rows_of_list(&self.context.store.get(&staged.shelf.name(staged.next_part)).await?)?;
+        staged.next_part += 1;
+        if staged.next_part == staged.shelf.parts() {
+            return Ok(Listed { rows, end: staged.end, ..Listed::default() });
+        }
+        place.staged = Some(staged);
+        Ok(Listed { rows, ..Listed::default() })
     }
 }

@@ -1,13 +1,22 @@
 //! Reads a stream from its source, a page at a time, from a position that can be stored.
 
+mod contents;
 pub mod decode;
+mod dependent;
+mod lanes;
 mod listing;
+pub mod odata;
 mod paging;
+mod pipeline;
 mod progress;
+mod query;
 mod request;
+mod rules;
+mod shelf;
 mod signs;
-pub mod template;
+pub(crate) mod template;
 mod watermark;
+mod window;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,33 +27,47 @@ use serde::{Deserialize, Serialize};
 pub use crate::http::Redactor;
 
 use crate::fault::Result;
-use crate::http::{self, Sent, Service};
+use crate::http::{self, Sent, Service, Session};
 use crate::plan::{Connector, Stream};
-use crate::ports::Ports;
+use crate::ports::{Clock, Ports, Staging};
 use crate::value::{Instant, Value};
-use listing::{Listed, Listing, Place};
-use request::Prepared;
-use template::Arguments;
+use listing::Listed;
+use pipeline::{At, Stage};
+use shelf::Store;
 
 /// What reads share for as long as their process lives: connections and access tokens.
 #[derive(Clone)]
 pub struct Client {
     http: http::Client,
+    staging: Arc<dyn Staging>,
+    clock: Arc<dyn Clock>,
 }
 
 impl Client {
     pub fn new(ports: &Ports) -> Self {
-        Self { http: http::Client::over(ports) }
+        Self { http: http::Client::over(ports), staging: ports.staging.clone(), clock: ports.clock.clone() }
     }
 
     /// Looks up the connector's secrets and settings. Sends nothing yet.
     pub async fn open(&self, read: Read) -> Result<Reader> {
-        let Read { connector, stream, since, now, position, deadline, .. } = read;
-        let session = Arc::new(self.http.connect(connector.service()).await?);
-        let prepared = Prepared::new(stream.action.clone(), &session).await?;
-        let listing = Listing { session, prepared, primary_key: stream.primary_key.clone(), now, deadline };
-        let arguments = watermark::arguments(&stream, since);
-        Ok(Reader { stream, listing, arguments, position, requests: Vec::new() })
+        let Read { package, connector, stream, since, now, position, deadline, folder, sample } = read;
+        let session = match connector.rate_limit {
+            Some(limit) => {
+                self.http.connect_limited(connector.service(), format!("{package}.{}", connector.key), limit).await?
+            }
+            None => self.http.connect(connector.service()).await?,
+        };
+        let context = Arc::new(Context {
+            session,
+            store: Store { staging: self.staging.clone(), folder },
+            clock: self.clock.clone(),
+            now,
+            deadline,
+            concurrency: if sample { 1 } else { connector.concurrency },
+            is_sample: sample,
+        });
+        let stage = pipeline::open(&context, &stream, since, position.0).await?;
+        Ok(Reader { context, stage, requests: Vec::new() })
     }
 }
 
@@ -61,22 +84,33 @@ pub struct Read {
     pub position: Position,
     /// No wait is sat out that would end after this; the reader gives [`Fetched::Wait`] instead.
     pub deadline: Instant,
+    /// Where in staging the read keeps what is too large for its position, such as `chunks/<package>/<run>/reads`.
+    /// Reads may share a folder. The caller clears it.
+    pub folder: String,
+    /// For a preview: reads one parent, ends as incomplete with that reason, and stages nothing. Its positions can't
+    /// be resumed.
+    pub sample: bool,
+}
+
+/// What all parts of one read share.
+struct Context {
+    session: Session,
+    store: Store,
+    clock: Arc<dyn Clock>,
+    now: Instant,
+    deadline: Instant,
+    concurrency: usize,
+    is_sample: bool,
 }
 
 /// Where a read goes on. It is stored as JSON, stays small, and holds no secret.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Position {
-    /// Rows handed out so far.
-    rows: u64,
-    place: Place,
-}
+pub struct Position(At);
 
+/// Dropping it cancels the requests that it has under way.
 pub struct Reader {
-    stream: Arc<Stream>,
-    listing: Listing,
-    arguments: Arguments,
-    position: Position,
+    context: Arc<Context>,
+    stage: Box<dyn Stage>,
     requests: Vec<String>,
 }
 
@@ -84,21 +118,15 @@ impl Reader {
     /// Not to be called again after a page that has an `end`, or after a wait. Faults are redacted already, and
     /// permanent where the retries are used up.
     pub async fn next(&mut self) -> Result<Fetched> {
-        let sent = self.listing.page(&self.arguments, &mut self.position.place).await;
-        self.requests = self.listing.session.requests();
-        let Listed { mut rows, may_have_shifted, mut end } =
-            match sent.map_err(|it| self.redactor().redact_fault(it))? {
-                Sent::Answered(listed) => listed,
-                Sent::Later(delay) => return Ok(Fetched::Wait { delay, position: self.position.clone() }),
-            };
-        if let Some(most) = self.stream.max_records
-            && self.position.rows + rows.len() as u64 >= most
-        {
-            rows.truncate(most.saturating_sub(self.position.rows) as usize);
-            end = Some(End::Incomplete(format!("maxRecords ({most}) was reached")));
-        }
-        self.position.rows += rows.len() as u64;
-        Ok(Fetched::Page(Page { rows, position: self.position.clone(), may_have_shifted, end }))
+        let sent = self.stage.next().await;
+        self.requests = self.context.session.requests();
+        let position = Position(self.stage.position());
+        Ok(match sent.map_err(|fault| self.redactor().redact_fault(fault))? {
+            Sent::Answered(Listed { rows, finished_parents, may_have_shifted, end, .. }) => {
+                Fetched::Page(Page { rows, finished_parents, position, may_have_shifted, end })
+            }
+            Sent::Later(delay) => Fetched::Wait { delay, position },
+        })
     }
 
     /// The requests that this reader has sent, redacted, one line each: the first few.
@@ -107,7 +135,7 @@ impl Reader {
     }
 
     pub fn redactor(&self) -> Redactor {
-        self.listing.session.redactor().clone()
+        self.context.session.redactor().clone()
     }
 }
 
@@ -125,6 +153,9 @@ pub enum Fetched {
 pub struct Page {
     /// May be empty.
     pub rows: Vec<Row>,
+    /// For `each` and `unnest`: the parents whose last child is on this page or an earlier one, or that have none.
+    /// Each comes once, and none whose read was incomplete.
+    pub finished_parents: Vec<Value>,
     /// Behind this page.
     pub position: Position,
     /// The page was asked for by its number or offset and is not the first, so an edit at the source may have moved

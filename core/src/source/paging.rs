@@ -71,6 +71,16 @@ pub fn page_values(pagination: Option<&Pagination>, place: Option<Value>) -> Pag
     PageValues { values, in_body: request.in_body }
 }
 
+/// How many rows to count for a page that was dropped, which shows as many as were `readable`.
+pub fn assumed_rows(pagination: Option<&Pagination>, readable: u64) -> u64 {
+    let size = pagination.and_then(Pagination::page_request).and_then(|request| request.size);
+    match pagination {
+        _ if readable > 0 => readable,
+        Some(Pagination::Page { .. }) => size.unwrap_or(1),
+        _ => size.unwrap_or(0),
+    }
+}
+
 /// What a source that repeats its pages may be ignoring.
 pub fn suspect(pagination: Option<&Pagination>) -> String {
     let request = pagination.and_then(Pagination::page_request);

@@ -1,19 +1,21 @@
 //! From an action and its arguments to a request.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use url::Url;
 
-use super::template::{Arguments, Filling, placeholders};
+use super::template::{Arguments, DELTA_SINCE, Filling, PARENT_KEYS, joined_conditions, names_in};
 use crate::fault::{Fault, Result};
-use crate::http::{self, Request, Session, encode_segment, names_a_credential};
-use crate::plan::{Action, Body, Method, Setting, Template};
+use crate::http::{self, Request, Session, names_a_credential};
+use crate::plan::{Action, Api, Body, Format, GraphQl, Method, Setting, Template};
 use crate::value::{Object, Value};
 
 /// An action whose settings and secrets are looked up.
 pub struct Prepared {
     pub action: Arc<Action>,
+    /// The arguments that have a placeholder. Any other is sent under its own name.
+    pub placed: HashSet<String>,
     settings: HashMap<String, String>,
     secrets: HashMap<String, String>,
 }
@@ -30,8 +32,11 @@ impl Action {
     fn leaves(&self) -> Vec<(&str, &Template)> {
         let mut leaves = Vec::new();
         let mut collect = |name, leaf| leaves.push((name, leaf));
-        let form = if let Some(Body::Form(fields)) = &self.body { fields.as_slice() } else { &[] };
-        for (name, template) in self.params.iter().chain(&self.headers).chain(form) {
+        let fields = match &self.body {
+            Some(Body::Form(fields) | Body::GraphQl(GraphQl { variables: fields, .. })) => fields.as_slice(),
+            _ => &[],
+        };
+        for (name, template) in self.params.iter().chain(&self.headers).chain(fields) {
             template.leaves(name, &mut collect);
         }
         if let Some(Body::Text(template) | Body::Json(template)) = &self.body {
@@ -49,8 +54,12 @@ impl Action {
         texts.chain([self.path.as_str()])
     }
 
-    pub(crate) fn mentions(&self, name: &str) -> bool {
-        self.texts().flat_map(placeholders).any(|(_, found)| found == name)
+    pub(crate) fn path_arguments(&self) -> impl Iterator<Item = &str> {
+        names_in(self.path.split('?').next().unwrap_or_default())
+    }
+
+    fn declares(&self, variable: &str) -> bool {
+        matches!(&self.body, Some(Body::GraphQl(graphql)) if graphql.declared.iter().any(|name| name == variable))
     }
 }
 
@@ -77,7 +86,8 @@ impl Prepared {
             let credential = text.split_whitespace().last().unwrap_or_default();
             session.redactor().learn(&format!("`{name}` of `{}`", action.key), credential);
         }
-        Ok(Self { action, settings, secrets })
+        let placed = action.texts().flat_map(names_in).chain([DELTA_SINCE, PARENT_KEYS]).map(str::to_owned).collect();
+        Ok(Self { action, placed, settings, secrets })
     }
 
     pub fn request(&self, session: &Session, arguments: &Arguments, page: &PageValues<'_>) -> Result<Request> {
@@ -86,66 +96,81 @@ impl Prepared {
             Method::Post => http::Method::POST,
         };
         let mut request = Request::new(method, session.url(&self.path(arguments)?));
-        request.set_header("accept", "application/json")?;
-        for (name, template) in &self.action.headers {
-            if let Some(value) = self.fill(template, arguments).filter(|value| !value.is_null()) {
-                request.set_header(name, &texts_of(&value).join(", "))?;
-            }
+        request.is_streamed = self.action.format != Format::Json;
+        request.set_header("accept", accepted(&self.action.format))?;
+        for (name, value) in self.fill_flat(&self.action.headers, arguments)?.iter().filter(|(_, it)| !it.is_null()) {
+            request.set_header(name, &texts_of(value).join(", "))?;
         }
-        let mut params = self.fill_fields(&self.action.params, arguments);
-        for (name, filling) in arguments.0.iter().filter(|(name, _)| self.is_parameter(name)) {
-            if let Filling::Own(value) | Filling::Data(value) = filling {
-                params.insert(name, value.clone());
-            }
+        let mut params = self.fill_flat(&self.action.params, arguments)?;
+        let mut in_body = Vec::new();
+        for (name, filling) in arguments.iter().filter(|(name, _)| !self.placed.contains(*name)) {
+            let value = match filling {
+                Filling::LeftOut => continue,
+                Filling::Own(value) | Filling::Data(value) => value.clone(),
+                Filling::Conditions(conditions) => {
+                    let in_path =
+                        request.url.query_pairs().filter(|(found, _)| found == name).map(|it| it.1.into_owned());
+                    let configured = params.get(name).map_or_else(|| in_path.collect(), texts_of);
+                    joined_conditions(&[configured, conditions.clone()].concat()).into()
+                }
+            };
+            if self.action.declares(name) { in_body.push((name, value)) } else { params.insert(name, value) }
         }
-        let in_body = if page.in_body { page.values.as_slice() } else { &[] };
-        for (name, value) in page.values.iter().filter(|_| !page.in_body) {
-            params.insert(name, value.clone());
+        for (name, value) in &page.values {
+            match page.in_body || self.action.api == Api::GraphQl {
+                true => in_body.push((name, value.clone())),
+                false => params.insert(name, value.clone()),
+            }
         }
         for (name, value) in params.iter() {
             request.remove_params(|found, _| found == name);
-            texts_of(value).iter().for_each(|text| request.add_param(name, text));
+            match texts_of(value) {
+                // OData takes each of its options once, with commas between the items.
+                texts if name.starts_with('$') && !texts.is_empty() => request.add_param(name, &texts.join(",")),
+                texts => texts.iter().for_each(|text| request.add_param(name, text)),
+            }
         }
-        self.add_body(&mut request, arguments, in_body);
+        self.add_body(&mut request, arguments, &in_body)?;
         Ok(request)
-    }
-
-    /// An argument that has no placeholder is sent under its own name.
-    fn is_parameter(&self, name: &str) -> bool {
-        name != super::watermark::DELTA_SINCE && !self.action.mentions(name)
     }
 
     fn path(&self, arguments: &Arguments) -> Result<String> {
         let (path, query) = self.action.path.split_once('?').unwrap_or((&self.action.path, ""));
         let is_step = |segment: &&str| matches!(*segment, "." | "..");
-        let filled = arguments.fill(path, encode_segment);
+        let filled = arguments.fill_url(path);
         let filled = filled.filter(|it| it.split('/').filter(is_step).eq(path.split('/').filter(is_step)));
         let filled = filled.ok_or_else(|| {
             Fault::permanent(format!("the path `{path}` can't be filled: a value is missing, or is `.` or `..`"))
                 .remedy("Send the value as a parameter, or leave such rows out with `filter`.")
         })?;
-        let pairs = query.split('&').filter_map(|pair| arguments.fill(pair, encode_segment));
+        let pairs = query.split('&').filter_map(|pair| arguments.fill_url(pair));
         Ok(format!("{filled}?{}", pairs.collect::<Vec<_>>().join("&")))
     }
 
-    fn add_body(&self, request: &mut Request, arguments: &Arguments, page_values: &[(&str, Value)]) {
+    fn add_body(&self, request: &mut Request, arguments: &Arguments, page_values: &[(&str, Value)]) -> Result<()> {
         match &self.action.body {
             Some(Body::Form(fields)) => {
-                let mut fields = self.fill_fields(fields, arguments);
+                let mut fields = self.fill_flat(fields, arguments)?;
                 page_values.iter().for_each(|(name, value)| fields.insert(name, value.clone()));
                 let pairs =
                     fields.iter().flat_map(|(name, value)| texts_of(value).into_iter().map(move |it| (name, it)));
                 request.set_form(pairs);
             }
             Some(Body::Text(template)) => {
-                let is_xml = request.headers.get("content-type").is_some_and(|it| it.as_bytes().ends_with(b"xml"));
+                let content_type = request.headers.get("content-type").and_then(|value| value.to_str().ok());
+                let is_xml = content_type.is_some_and(|content_type| content_type.contains("xml"));
                 let text = match template {
-                    Template::Value(Value::Text(text)) if is_xml => {
-                        arguments.fill(text, |value| quick_xml::escape::escape(value).into_owned())
-                    }
+                    Template::Value(Value::Text(text)) if is_xml => arguments.fill_markup(text),
                     _ => self.fill(template, arguments).map(|value| value.to_text().into_owned()),
                 };
                 request.set_body("text/plain; charset=utf-8", text.unwrap_or_default());
+            }
+            Some(Body::GraphQl(GraphQl { query, operation, variables, .. })) => {
+                let mut variables = Value::Object(self.fill_fields(variables, arguments));
+                page_values.iter().for_each(|(name, value)| set_nested(&mut variables, name, value));
+                let operation = operation.as_deref().map(|name| ("operationName", name.into()));
+                let body = [("query", query.as_str().into()), ("variables", variables)].into_iter().chain(operation);
+                request.set_json(&Value::Object(body.collect()));
             }
             None if page_values.is_empty() && self.action.method == Method::Get => {}
             None if page_values.is_empty() => {
@@ -160,6 +185,29 @@ impl Prepared {
                 request.set_json(&json);
             }
         }
+        Ok(())
+    }
+
+    /// For places that hold only text, where a list that fills a placeholder is joined with commas.
+    fn fill_flat(&self, fields: &[(String, Template)], arguments: &Arguments) -> Result<Object> {
+        let mut filled = Object::default();
+        for (name, template) in fields {
+            let value = match template {
+                Template::Value(Value::Text(text)) if arguments.would_split(text) => {
+                    return Err(Fault::permanent(format!("a key holds a comma, so `{name}` would take it for two"))
+                        .remedy(format!(
+                            "Put the placeholder in quotes, or repeat the parameter: `{name}: [\"{text}\"]`."
+                        )));
+                }
+                Template::Value(Value::Text(text)) => match arguments.fill_value(text) {
+                    Some(list @ Value::List(_)) => Some(texts_of(&list).join(",").into()),
+                    value => value,
+                },
+                _ => self.fill(template, arguments),
+            };
+            value.into_iter().for_each(|value| filled.insert(name, value));
+        }
+        Ok(filled)
     }
 
     fn fill_fields(&self, fields: &[(String, Template)], arguments: &Arguments) -> Object {
@@ -197,6 +245,15 @@ pub fn follow(request: &mut Request, link: Url, is_carried: impl Fn(&str, &str) 
     let pairs = first.query_pairs().filter(|(name, value)| !request.has_param(name) && is_carried(name, value));
     for (name, value) in pairs.collect::<Vec<_>>() {
         request.add_param(&name, &value);
+    }
+}
+
+fn accepted(format: &Format) -> &'static str {
+    match format {
+        Format::Json => "application/json",
+        Format::JsonLines => "application/x-ndjson, application/jsonl, */*;q=0.5",
+        Format::Csv(_) => "text/csv, */*;q=0.5",
+        Format::Xml => "application/xml, text/xml, */*;q=0.5",
     }
 }
 

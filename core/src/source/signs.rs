@@ -5,8 +5,17 @@ use url::Url;
 use crate::http::Answer;
 use crate::value::Value;
 
-const MORE: [&str; 8] =
-    ["hasmore", "more", "hasnext", "hasnextpage", "moreresults", "morerecords", "hasmoreresults", "truncated"];
+const MORE: [&str; 9] = [
+    "hasmore",
+    "more",
+    "hasnext",
+    "hasnextpage",
+    "moreresults",
+    "morerecords",
+    "hasmoreresults",
+    "truncated",
+    "istruncated",
+];
 const LAST: [&str; 4] = ["islast", "islastpage", "last", "lastpage"];
 const NEXT: [&str; 15] = [
     "next",
@@ -75,6 +84,18 @@ pub fn of_more(answer: &Answer, envelope: &Value, rows: u64) -> Option<Sign> {
     let in_body = facts.iter().find_map(next_page).or_else(|| facts.iter().find_map(|fact| more_rows(fact, rows)));
     in_body.or_else(|| {
         answer.headers.keys().find_map(|name| in_header(name.as_str(), answer.header(name.as_str())?, rows))
+    })
+}
+
+/// Whether an envelope says that its list is at its end: by a count, or by saying that there is no more.
+pub fn of_paging(envelope: &Value) -> bool {
+    let mut facts = Vec::new();
+    collect(envelope, "", &mut facts);
+    facts.iter().any(|fact| {
+        let name = fact.name.as_str();
+        (TOTAL_ROWS.contains(&name) && count(fact.value) == Some(0))
+            || (MORE.contains(&name) && flag(fact.value) == Some(false))
+            || (NEXT.contains(&name) && fact.value.is_empty())
     })
 }
 

@@ -3,10 +3,45 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use crate::http::encode_segment;
 use crate::plan::Template;
 use crate::value::Value;
 
-/// What a placeholder stands for in one request.
+pub const DELTA_SINCE: &str = "deltaSince";
+
+pub const PARENT_KEYS: &str = "parentKeys";
+
+/// What the placeholder for a parent's attribute begins with.
+pub const PARENT: &str = "parent.";
+
+pub struct Placeholder<'a> {
+    pub name: &'a str,
+    /// With its braces.
+    pub bytes: Range<usize>,
+    /// `{{name}}`, which stands for the text `{name}`.
+    pub is_doubled: bool,
+}
+
+/// Braces round anything but a name, as in JSON text, are no placeholder.
+pub fn placeholders(text: &str) -> impl Iterator<Item = Placeholder<'_>> {
+    text.match_indices('{').filter_map(|(start, _)| {
+        let rest = &text[start + 1..];
+        let (name, behind) =
+            rest.split_at(rest.find(|letter: char| !letter.is_alphanumeric() && !"_.-".contains(letter))?);
+        if !behind.starts_with('}') || !name.starts_with(|letter: char| letter.is_alphabetic() || letter == '_') {
+            return None;
+        }
+        let is_doubled = text[..start].ends_with('{') && behind.starts_with("}}");
+        Some(Placeholder { name, bytes: start..start + name.len() + 2, is_doubled })
+    })
+}
+
+/// The names that `text` needs values for.
+pub fn names_in(text: &str) -> impl Iterator<Item = &str> {
+    placeholders(text).filter(|found| !found.is_doubled).map(|found| found.name)
+}
+
+/// What a name stands for in one request.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Filling {
     /// Whatever holds the placeholder isn't sent.
@@ -15,11 +50,12 @@ pub enum Filling {
     Own(Value),
     /// From a source's row, and escaped where it stands between quotes.
     Data(Value),
+    /// Must all hold, together with what the action itself sends under this name.
+    Conditions(Vec<String>),
 }
 
-/// Placeholders' names and what they stand for. Of two with one name the last counts.
 #[derive(Debug, Clone, Default)]
-pub struct Arguments(pub Vec<(String, Filling)>);
+pub struct Arguments(Vec<(String, Filling)>);
 
 impl Arguments {
     pub fn set(&mut self, name: &str, filling: Filling) {
@@ -27,34 +63,88 @@ impl Arguments {
         self.0.push((name.to_owned(), filling));
     }
 
+    pub fn add_condition(&mut self, name: &str, condition: String) {
+        let earlier = match self.get(name) {
+            Some(Filling::Conditions(conditions)) => conditions.clone(),
+            Some(Filling::Data(value)) if !value.is_empty() => vec![value.to_text().into_owned()],
+            _ => Vec::new(),
+        };
+        self.set(name, Filling::Conditions([earlier, vec![condition]].concat()));
+    }
+
     pub fn get(&self, name: &str) -> Option<&Filling> {
-        self.0.iter().rfind(|(found, _)| found == name).map(|(_, filling)| filling)
+        self.iter().find(|(found, _)| *found == name).map(|(_, filling)| filling)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Filling)> {
+        self.0.iter().map(|(name, filling)| (name.as_str(), filling))
+    }
+
+    /// Those that come from a row.
+    pub fn values(&self) -> impl Iterator<Item = &Value> {
+        self.iter().filter_map(|(_, filling)| if let Filling::Data(value) = filling { Some(value) } else { None })
     }
 
     /// Text that is one placeholder and nothing else becomes the value itself, with its type.
     pub fn fill_value(&self, text: &str) -> Option<Value> {
         match text.strip_prefix('{').and_then(|rest| self.get(rest.strip_suffix('}')?)) {
-            Some(Filling::LeftOut) => None,
             Some(Filling::Own(value) | Filling::Data(value)) => Some(value.clone()),
-            None => self.fill(text, str::to_owned).map(Value::from),
+            _ => self.fill(text, str::to_owned, |text, quote| escape(text, quote).into_owned()).map(Value::from),
         }
     }
 
-    /// `None` if the text is left out. Braces around any other name stay as they are.
-    pub fn fill(&self, text: &str, encode: impl Fn(&str) -> String) -> Option<String> {
+    pub fn fill_url(&self, text: &str) -> Option<String> {
+        self.fill(text, encode_segment, |text, quote| encode_segment(&escape(text, quote)))
+    }
+
+    pub fn fill_markup(&self, text: &str) -> Option<String> {
+        let escape = |text: &str| quick_xml::escape::escape(text).into_owned();
+        self.fill(text, escape, |text, _| escape(text))
+    }
+
+    /// A value that could pass for part of the condition gets quotes, if it stands in none.
+    pub fn fill_condition(&self, text: &str) -> Option<String> {
+        let is_plain = |text: &str| !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
+        self.fill(text, str::to_owned, |text, quote| match quote {
+            None if !is_plain(text) => format!("'{}'", escape(text, Some('\''))),
+            _ => escape(text, quote).into_owned(),
+        })
+    }
+
+    /// Whether `text` joins a list with bare commas, of which an item holds one too.
+    pub fn would_split(&self, text: &str) -> bool {
+        placeholders(text).any(|found| {
+            matches!(self.get(found.name), Some(Filling::Data(Value::List(items)))
+                if quote_around(text, &found.bytes).is_none() && items.iter().any(|item| item.to_text().contains(',')))
+        })
+    }
+
+    /// `None` if the text is left out. `data` also gets the quote between which the value will stand.
+    fn fill(
+        &self,
+        text: &str,
+        own: impl Fn(&str) -> String,
+        data: impl Fn(&str, Option<char>) -> String,
+    ) -> Option<String> {
         let (mut filled, mut done) = (String::new(), 0);
-        for (span, name) in placeholders(text) {
+        for Placeholder { name, bytes, is_doubled } in placeholders(text) {
+            if is_doubled {
+                filled.extend([&text[done..bytes.start - 1], &text[bytes.clone()]]);
+                done = bytes.end + 1;
+                continue;
+            }
             let Some(filling) = self.get(name) else { continue };
-            filled.push_str(&text[done..span.start]);
-            done = span.end;
+            filled.push_str(&text[done..bytes.start]);
+            done = bytes.end;
             filled.push_str(&match filling {
                 Filling::LeftOut => return None,
-                Filling::Own(value) => encode(&value.to_text()),
+                Filling::Own(value) => own(&value.to_text()),
+                Filling::Conditions(conditions) => own(&joined_conditions(conditions)),
                 Filling::Data(value) => {
-                    let quote = quote_around(text, &span);
+                    let quote = quote_around(text, &bytes);
                     let items = if let Value::List(items) = value { items } else { std::slice::from_ref(value) };
-                    let items = items.iter().map(|item| encode(&escape(item.to_text(), quote)));
-                    items.collect::<Vec<_>>().join(&quote.map_or(",".to_owned(), |quote| format!("{quote},{quote}")))
+                    let items: Vec<_> = items.iter().map(|item| data(&item.to_text(), quote)).collect();
+                    items.join(&quote.map_or(",".to_owned(), |quote| format!("{quote},{quote}")))
                 }
             });
         }
@@ -62,13 +152,11 @@ impl Arguments {
     }
 }
 
-/// Every `{name}` in `text`, with the bytes that it takes.
-pub fn placeholders(text: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
-    text.match_indices('{').filter_map(|(start, _)| {
-        let rest = &text[start + 1..];
-        let length = rest.find(|c: char| !c.is_alphanumeric() && !"_-.$".contains(c))?;
-        (length > 0 && rest[length..].starts_with('}')).then(|| (start..start + length + 2, &rest[..length]))
-    })
+pub fn joined_conditions(conditions: &[String]) -> String {
+    match conditions {
+        [only] => only.clone(),
+        several => format!("({})", several.join(") and (")),
+    }
 }
 
 /// The quote character of the literal in which `span` stands.
@@ -82,24 +170,64 @@ fn quote_around(text: &str, span: &Range<usize>) -> Option<char> {
 }
 
 /// Single quotes are those of SQL and OData, double quotes those of JSON.
-fn escape(text: Cow<'_, str>, quote: Option<char>) -> Cow<'_, str> {
+fn escape(text: &str, quote: Option<char>) -> Cow<'_, str> {
     match quote {
         Some('\'') => text.replace('\'', "''").into(),
         Some(_) => {
-            let quoted = Value::from(&*text).to_string();
+            let quoted = Value::from(text).to_string();
             quoted[1..quoted.len() - 1].to_owned().into()
         }
-        None => text,
+        None => text.into(),
     }
 }
 
 impl Template {
     /// Calls `visit` with each scalar, setting and secret, and the name under which it stands.
-    pub(crate) fn leaves<'a>(&'a self, name: &'a str, visit: &mut impl FnMut(&'a str, &'a Self)) {
+    pub(super) fn leaves<'a>(&'a self, name: &'a str, visit: &mut impl FnMut(&'a str, &'a Self)) {
         match self {
             Self::List(items) => items.iter().for_each(|item| item.leaves(name, visit)),
             Self::Object(properties) => properties.iter().for_each(|(name, value)| value.leaves(name, visit)),
             leaf => visit(name, leaf),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::source::odata::{Filter, Operand};
+    use crate::value::json;
+
+    fn with_key(key: &str) -> Arguments {
+        Arguments(vec![("key".to_owned(), Filling::Data(key.into()))])
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn any_text_can_be_filled(text in r#"(\{|\}|key|'|"|é|\.| ){0,16}"#) {
+            let filled = with_key("\u{1}").fill_value(&text).unwrap();
+            let needed = names_in(&text).filter(|name| *name == "key").count();
+            prop_assert_eq!(filled.to_text().replace("\\u0001", "\u{1}").matches('\u{1}').count(), needed);
+        }
+
+        #[test]
+        fn a_value_stays_one_value(key in r#"(\{key\}|['"\\/&?#%, <>é]|or){1,12}"#) {
+            let arguments = with_key(&key);
+            let in_json = arguments.fill_value(r#"["{key}"]"#).unwrap();
+            prop_assert_eq!(json::parse(in_json.to_text().as_bytes()).unwrap(), Value::List(vec![key.as_str().into()]));
+
+            let in_condition = Filter::parse(&arguments.fill_condition("id = '{key}'").unwrap()).unwrap();
+            let (id, literal) = (Operand::Property(vec!["id".to_owned()]), Operand::Literal(key.as_str().into()));
+            prop_assert_eq!(in_condition, Filter::Compare(id, "eq", literal));
+
+            let url = url::Url::parse(&arguments.fill_url("http://localhost/{key}?q={key}").unwrap()).unwrap();
+            prop_assert_eq!(url.path_segments().unwrap().count(), 1);
+            prop_assert_eq!(url.query_pairs().collect::<Vec<_>>(), [("q".into(), key.as_str().into())]);
         }
     }
 }

@@ -1,38 +1,67 @@
 //! How a delta read tells the source its bound.
 
-use super::template::{Arguments, Filling};
-use crate::plan::{Incremental, Stream, Template};
+use super::template::{Arguments, DELTA_SINCE, Filling};
+use crate::plan::{Api, Incremental, Query, Stream};
 use crate::value::{Instant, Value};
 
-pub const DELTA_SINCE: &str = "deltaSince";
-
 impl Stream {
-    /// Whether a delta read tells the source its bound. If not, the engine filters.
+    /// Whether a delta read applies its bound itself. If not, the engine filters.
     pub fn sends_watermark(&self) -> bool {
-        let Some(incremental) = &self.incremental else { return false };
-        incremental.arg.is_some() || self.action.mentions(DELTA_SINCE)
+        match (&self.incremental, self.query()) {
+            (Some(incremental), _) if incremental.is_inherited => true,
+            (Some(incremental), Some(query)) => is_sent(incremental, query) || moves_window(incremental, query),
+            _ => false,
+        }
     }
 }
 
-pub fn arguments(stream: &Stream, since: Option<Instant>) -> Arguments {
-    let mut arguments = Arguments::default();
-    let is_zoneless = stream.action.texts().any(|text| text.contains("datetime'{deltaSince}"));
-    let bound =
-        stream.incremental.as_ref().zip(since).map(|(incremental, since)| bound(incremental, since, is_zoneless));
-    arguments.set(DELTA_SINCE, bound.clone().map_or(Filling::LeftOut, Filling::Own));
-    let Some(incremental @ Incremental { arg: Some(arg), .. }) = &stream.incremental else { return arguments };
+fn is_sent(incremental: &Incremental, query: &Query) -> bool {
+    parameter(incremental, query).is_some()
+        || query.mentions(DELTA_SINCE)
+        || odata_property(incremental, query).is_some()
+}
 
-    let is_condition = incremental.template.as_ref().is_some_and(|template| template.contains(' '));
-    let configured = stream.action.params.iter().find(|(name, _)| name == arg && is_condition);
-    let filling = match (bound, configured) {
-        (None, _) => Filling::LeftOut,
-        (Some(bound), Some((_, Template::Value(Value::Text(condition))))) if !condition.contains('{') => {
-            Filling::Own(format!("({condition}) and ({})", bound.to_text()).into())
-        }
-        (Some(bound), _) => Filling::Own(bound),
+/// Whether the windows of a delta read begin at its bound. They may be cut by a date other than the change stamp,
+/// so that takes a stream which names their start as its `arg`, or which knows no other stamp.
+pub fn moves_window(incremental: &Incremental, query: &Query) -> bool {
+    query.window.as_ref().is_some_and(|window| match &incremental.arg {
+        Some(arg) => *arg == window.start_arg,
+        None => incremental.field.is_none() && !is_sent(incremental, query) && query.delta_filter.is_none(),
+    })
+}
+
+/// A `template` without an `arg` is one more condition.
+fn parameter<'a>(incremental: &'a Incremental, query: &'a Query) -> Option<&'a str> {
+    let is_condition = incremental.template.is_some() && !query.mentions(DELTA_SINCE);
+    incremental.arg.as_deref().or(query.filter_arg.as_deref().filter(|_| is_condition))
+}
+
+/// The path of the property that `$filter` compares with the bound, where nothing else carries that.
+pub fn odata_property(incremental: &Incremental, query: &Query) -> Option<Vec<String>> {
+    let is_carried = incremental.template.is_some()
+        || incremental.arg.as_deref().is_some_and(|arg| arg != "$filter")
+        || query.mentions(DELTA_SINCE);
+    let field = incremental.field.as_ref().filter(|_| matches!(query.action.api, Api::OData { .. }) && !is_carried)?;
+    let path = field.text().trim().replace('`', "");
+    let is_path = path.chars().all(|character| character.is_alphanumeric() || "_.".contains(character));
+    is_path.then(|| path.trim_start_matches("_source.").split('.').map(str::to_owned).collect())
+}
+
+/// `since` is `None` on a full read.
+pub fn add_bound(incremental: &Incremental, query: &Query, since: Option<Instant>, arguments: &mut Arguments) {
+    let is_zoneless = query.texts().any(|text| text.contains("datetime'{deltaSince}"));
+    let bound = since.map(|since| bound(incremental, since, is_zoneless));
+    arguments.set(DELTA_SINCE, bound.clone().map_or(Filling::LeftOut, Filling::Own));
+    let Some(parameter) = parameter(incremental, query).filter(|_| odata_property(incremental, query).is_none()) else {
+        return;
     };
-    arguments.set(arg, filling);
-    arguments
+    let is_condition = query.filter_arg.as_deref() == Some(parameter)
+        || incremental.template.as_ref().is_some_and(|template| template.contains(' '));
+    match bound {
+        Some(bound) if is_condition => arguments.add_condition(parameter, bound.to_text().into_owned()),
+        Some(bound) => arguments.set(parameter, Filling::Own(bound)),
+        None => arguments.set(parameter, Filling::LeftOut),
+    }
 }
 
 fn bound(incremental: &Incremental, since: Instant, is_zoneless: bool) -> Value {

@@ -90,14 +90,12 @@ async fn an_answer_that_nests_too_deeply_is_refused() {
 }
 
 #[tokio::test]
-async fn the_size_limit_counts_bytes_after_decompression() {
-    let rig = Rig::start().await;
-    rig.source
-        .answers("/big", [Answer::bytes("text/plain", gzip(&vec![b' '; 3 << 20])).header("content-encoding", "gzip")]);
-    let read = rig.read_of("actions: [{ key: items, path: /items }]");
-    let session = inlet_core::http::Client::over(&rig.memory.ports()).connect(read.connector.service()).await.unwrap();
-    let mut request = inlet_core::http::Request::new(inlet_core::http::Method::GET, session.url("/big"));
-    request.answer_limit = 2 << 20;
-    let fault = session.send_once(&request).await.err().unwrap();
-    assert!(fault.to_string().contains("limit of 2 MB after decompression"), "{fault}");
+async fn an_endlessly_compressed_answer_is_refused_at_the_limit() {
+    // One block of blanks that refers to nothing before it can be repeated without compressing it again.
+    let mut deflater = flate2::Compress::new(Compression::best(), false);
+    let mut block = Vec::with_capacity(1 << 16);
+    deflater.compress_vec(&vec![b' '; 1 << 20], &mut block, flate2::FlushCompress::Full).unwrap();
+    let bomb = [&gzip(b"")[..10], &block.repeat(2000)].concat();
+    let outcome = read(Answer::bytes("application/json", bomb).header("content-encoding", "gzip"), "").await;
+    outcome.assert_fails(&["limit of 256 MB after decompression", "`pagination`"]);
 }

@@ -2,7 +2,14 @@
 
 mod answers;
 mod auth;
+mod dependent;
+mod formats;
+mod graphql;
+mod odata;
 mod paging;
+mod rate;
 mod requests;
 mod retries;
 mod rig;
+mod rules;
+mod windows;

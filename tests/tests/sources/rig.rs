@@ -25,6 +25,7 @@ pub struct Rig {
 #[derive(Debug, Default)]
 pub struct Outcome {
     pub rows: Vec<Value>,
+    pub finished_parents: Vec<Value>,
     /// `may_have_shifted`, by page.
     pub shifted: Vec<bool>,
     pub waits: Vec<Duration>,
@@ -69,6 +70,8 @@ connectors:
             now: self.now(),
             position: Position::default(),
             deadline: self.now() + TimeDelta::days(365),
+            folder: "chunks/test/run/reads".to_owned(),
+            sample: false,
         }
     }
 
@@ -103,6 +106,7 @@ connectors:
                         assert_eq!(json::parse(&row.json).unwrap().to_string(), row.value.to_string());
                         outcome.rows.push(row.value);
                     }
+                    outcome.finished_parents.extend(page.finished_parents);
                     outcome.shifted.push(page.may_have_shifted);
                     outcome.end = page.end;
                     (page.position, false)
@@ -128,6 +132,20 @@ impl Outcome {
         assert!(self.fault.is_none(), "{}", self.fault.as_ref().unwrap());
         let values = self.rows.iter().map(|row| row.get(name).unwrap_or(&Value::Null).to_text());
         values.collect::<Vec<_>>().join(",")
+    }
+
+    /// The ids of the finished parents, in order.
+    pub fn finished(&self) -> String {
+        let mut ids: Vec<_> = self.finished_parents.iter().map(|parent| parent.get("id").unwrap().to_text()).collect();
+        ids.sort();
+        ids.join(",")
+    }
+
+    /// The rows as JSON.
+    #[track_caller]
+    pub fn json(&self) -> serde_json::Value {
+        assert!(self.fault.is_none(), "{}", self.fault.as_ref().unwrap());
+        serde_json::from_str(&Value::List(self.rows.clone()).to_string()).unwrap()
     }
 
     #[track_caller]

@@ -37,7 +37,10 @@ fn a_connectors_own_keys_override_its_catalog_file() {
     assert_eq!(sources.catalog.keys().collect::<Vec<_>>(), ["connectors/erp.yaml"]);
     let plan = sources.check().unwrap();
     assert_eq!(plan.connectors[0].base_url, Setting::Literal("https://own.example.com".into()));
-    assert_eq!((plan.connectors[0].retries, plan.mappings[0].stream.action.path.as_str()), (9, "/items"));
+    assert_eq!(
+        (plan.connectors[0].retries, plan.mappings[0].stream.query().unwrap().action.path.as_str()),
+        (9, "/items")
+    );
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod fingerprints;
 mod plans;
 mod robustness;
 mod schema;
+mod sources;
 mod values;
 
 use super::*;

@@ -73,7 +73,7 @@ fn a_mappings_keys_and_their_defaults_reach_the_plan() {
 #[test]
 fn a_stream_carries_its_action_with_the_connectors_defaults() {
     let plan = plan(SHOP);
-    let customers = &plan.mapping("customers").unwrap().stream.action;
+    let customers = &plan.mapping("customers").unwrap().stream.query().unwrap().action;
     assert_eq!(customers.records, ["data"]);
     assert_eq!(customers.headers[1], ("x-tenant".into(), Template::Env("TENANT".into())));
     let Some(Pagination::Cursor { next: NextCursor::Path(next), has_more, .. }) = &customers.pagination else {
@@ -82,8 +82,10 @@ fn a_stream_carries_its_action_with_the_connectors_defaults() {
     assert_eq!((next.join("/"), has_more.clone()), ("meta/next".into(), Some(vec!["more".into()])));
 
     let invoices = &plan.mapping("invoices").unwrap().stream;
-    assert_eq!((invoices.action.method, invoices.max_records), (Method::Post, Some(5000)));
-    let Some(Pagination::Offset { request, total: Some(Total::Header(header)) }) = &invoices.action.pagination else {
+    assert_eq!((invoices.query().unwrap().action.method, invoices.max_records), (Method::Post, Some(5000)));
+    let Some(Pagination::Offset { request, total: Some(Total::Header(header)) }) =
+        &invoices.query().unwrap().action.pagination
+    else {
         panic!()
     };
     assert_eq!(
@@ -101,10 +103,10 @@ fn what_is_left_out_follows_from_the_keys() {
     let mapping = &plan.mappings[0];
     assert!(plan.target.is_none() && plan.importers[0].schedule.is_none());
     assert_eq!([&plan.importers[0].key, &mapping.importer], ["api", "api"]);
-    assert_eq!([&mapping.stream.key, &mapping.stream.action.key, &mapping.entity.key], ["item"; 3]);
+    assert_eq!([&mapping.stream.key, &mapping.stream.query().unwrap().action.key, &mapping.entity.key], ["item"; 3]);
     assert_eq!(mapping.stream.primary_key[0].text(), "id");
     assert_eq!((mapping.connector.timeout, mapping.connector.retries), (Duration::from_secs(60), 4));
-    assert!(mapping.stream.action.pagination.is_none());
+    assert!(mapping.stream.query().unwrap().action.pagination.is_none());
 }
 
 #[test]
@@ -135,7 +137,7 @@ fn a_match_field_listed_under_fields_has_one_rule_and_either_expression_serves_b
 fn an_action_overrides_and_takes_back_its_connectors_defaults() {
     let connector = "params: { a: 1, b: 2, c: 3 }, headers: { Accept: x }, pagination: linkHeader,";
     let mapping = small_mapping(connector, "params: { b: null, c: 4 }, headers: { accept: y }, pagination: none", "");
-    let action = &mapping.stream.action;
+    let action = &mapping.stream.query().unwrap().action;
     assert_eq!(action.params, [("a".into(), Template::Value(1.into())), ("c".into(), Template::Value(4.into()))]);
     assert_eq!(action.headers, [("accept".into(), Template::Value("y".into()))]);
     assert!(matches!(action.pagination, Some(Pagination::None)));
@@ -161,7 +163,14 @@ fn every_kind_of_auth_is_planned() {
 fn every_kind_of_pagination_is_planned() {
     let paging = |text: &str| {
         let streams = "streams: [{ key: item, primaryKey: uid }],";
-        small_mapping(streams, &format!("pagination: {text}"), "").stream.action.pagination.clone().unwrap()
+        small_mapping(streams, &format!("pagination: {text}"), "")
+            .stream
+            .query()
+            .unwrap()
+            .action
+            .pagination
+            .clone()
+            .unwrap()
     };
     assert!(matches!(paging("page"), Pagination::Page { request, start: 1, total: None } if request.param == "page"));
     let from_zero = paging("{ type: page, start: 0, totalPath: n }");

@@ -6,7 +6,9 @@ use crate::value::{Value, json};
 
 fn param(text: &str) -> Template {
     let incremental = "streams: [{ key: item, incremental: { arg: since } }],";
-    small_mapping(incremental, &format!("params: {{ p: {text} }}"), "").stream.action.params[0].1.clone()
+    small_mapping(incremental, &format!("params: {{ p: {text} }}"), "").stream.query().unwrap().action.params[0]
+        .1
+        .clone()
 }
 
 fn rule(text: &str) -> crate::plan::Rule {
@@ -26,7 +28,7 @@ fn parameters_and_text_defaults_keep_their_spelling() {
 #[test]
 fn a_json_body_keeps_types_digits_and_keys_that_begin_with_x() {
     let body = "method: post, body: { json: { x-n: 1.10, e: 1e3, code: 007, quoted: '5', tagged: !!str 5, f: true, z: null } }";
-    let action = small_mapping("", body, "").stream.action.clone();
+    let action = small_mapping("", body, "").stream.query().unwrap().action.clone();
     let Some(Body::Json(Template::Object(properties))) = &action.body else { panic!("{action:?}") };
     let spelled = properties.iter().map(|(name, template)| match template {
         Template::Value(value) => format!("{name}={value}"),
@@ -42,7 +44,9 @@ fn a_json_body_keeps_types_digits_and_keys_that_begin_with_x() {
 fn secrets_and_settings_stand_anywhere_in_a_request() {
     let (secret, env) = (Template::Secret("S".into()), Template::Env("E".into()));
     assert_eq!(param("[{ secret: S, x-why: audit }, { env: E }]"), Template::List(vec![secret.clone(), env.clone()]));
-    let body = |text: &str| small_mapping("", &format!("method: POST, body: {text}"), "").stream.action.body.clone();
+    let body = |text: &str| {
+        small_mapping("", &format!("method: POST, body: {text}"), "").stream.query().unwrap().action.body.clone()
+    };
     assert!(matches!(body("{ text: { secret: S } }"), Some(Body::Text(text)) if text == secret));
     assert!(matches!(body("{ form: { a: { env: E } } }"), Some(Body::Form(form)) if form == [("a".into(), env)]));
     assert!(matches!(body("{ json: [{ secret: S }] }"), Some(Body::Json(Template::List(items))) if items == [secret]));
@@ -51,7 +55,7 @@ fn secrets_and_settings_stand_anywhere_in_a_request() {
 #[test]
 fn the_watermarks_placeholder_needs_no_quotes_and_doubled_braces_are_text() {
     assert_eq!(param("{deltaSince}"), Template::Value("{deltaSince}".into()));
-    assert_eq!(param("'posts{{id}} > {deltaSince}'"), Template::Value("posts{id} > {deltaSince}".into()));
+    assert_eq!(param("'posts{{id}} > {deltaSince}'"), Template::Value("posts{{id}} > {deltaSince}".into()));
     assert_eq!(param(r#"'{"a":{"b":1}}'"#), Template::Value(r#"{"a":{"b":1}}"#.into()));
 }
 
@@ -78,7 +82,9 @@ fn constants_are_fitted_to_their_field() {
 
 #[test]
 fn dotted_paths_take_indexes_and_quoted_names() {
-    let records = |text: &str| small_mapping("", &format!("records: '{text}'"), "").stream.action.records.join("/");
+    let records = |text: &str| {
+        small_mapping("", &format!("records: '{text}'"), "").stream.query().unwrap().action.records.join("/")
+    };
     assert_eq!(records("a.0.b"), "a/0/b");
     assert_eq!(records("$.a[0].b"), "a/0/b");
     assert_eq!(records("a.`@odata.rows`"), "a/@odata.rows");
@@ -90,5 +96,5 @@ fn own_keys_win_over_merged_ones_and_earlier_merges_over_later() {
     let anchors = "x-first: &first { a: 1, b: 1 }\nx-second: &second { b: 2, c: 2 }\n";
     let plan = plan(&format!("{anchors}{}", small("", "params: { <<: [*first, *second], a: 0 }", "")));
     let expected = [("a", 0), ("b", 1), ("c", 2)].map(|(name, value)| (name.into(), Template::Value(value.into())));
-    assert_eq!(plan.mappings[0].stream.action.params, expected);
+    assert_eq!(plan.mappings[0].stream.query().unwrap().action.params, expected);
 }

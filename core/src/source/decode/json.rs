@@ -3,30 +3,43 @@
 use bytes::Bytes;
 use jiter::{Jiter, JiterErrorType, JsonErrorType, Peek};
 
-use super::Decoded;
-use crate::fault::Fault;
+use super::{Envelope, Sink};
+use crate::fault::{Fault, Result};
 use crate::source::Row;
 use crate::value::json::{self, JsonError};
 use crate::value::{Text, Value};
 
-pub fn decode(body: &Bytes, records: &[String]) -> Result<Decoded, JsonError> {
-    let mut walk = Walk { body, parser: Jiter::new(body), rows: None };
-    let next = walk.parser.peek()?;
-    let envelope = walk.towards(records, next, 0)?;
-    walk.parser.finish()?;
-    Ok(Decoded { rows: walk.rows, envelope })
+/// Leaves an empty list in the envelope where the rows were.
+pub fn decode(body: &Bytes, records: &[String], sink: &mut Sink) -> Result<Envelope> {
+    let mut walk = Walk { body, parser: Jiter::new(body), sink, has_list: false };
+    match walk.document(records) {
+        Ok(value) => Ok(Envelope { value, has_list: walk.has_list, has_holder: false }),
+        Err(Stop::Json(error)) => Err(fault(&error, body)),
+        Err(Stop::Sink(fault)) => Err(fault),
+    }
 }
 
-pub fn fault(error: &JsonError, text: &[u8]) -> Fault {
+enum Stop {
+    Json(JsonError),
+    Sink(Fault),
+}
+
+impl<E: Into<JsonError>> From<E> for Stop {
+    fn from(error: E) -> Self {
+        Self::Json(error.into())
+    }
+}
+
+fn fault(error: &JsonError, text: &[u8]) -> Fault {
     let JsonError::Syntax(error) = error else {
         return Fault::permanent(format!("the answer can't be read: {error}"))
             .remedy("Ask the source for fewer or flatter properties.");
     };
     let position = jiter::LinePosition::find(text, error.index);
     let remedy = match error.error_type {
-        JiterErrorType::JsonError(JsonErrorType::TrailingCharacters) => "Check the action's `path`.",
+        JiterErrorType::JsonError(JsonErrorType::TrailingCharacters) => "If each line is a row, set `format: jsonl`.",
         _ if error.index + 1 >= text.len() => "It seems to be cut off: run again, or ask for smaller pages.",
-        _ => "Check the action's `path`.",
+        _ => "Check the action's `path` and `format`.",
     };
     Fault::permanent(format!("the answer isn't valid JSON: {} at {position}", error.error_type)).remedy(remedy)
 }
@@ -34,12 +47,20 @@ pub fn fault(error: &JsonError, text: &[u8]) -> Fault {
 struct Walk<'a> {
     body: &'a Bytes,
     parser: Jiter<'a>,
-    rows: Option<Vec<Row>>,
+    sink: &'a mut Sink,
+    has_list: bool,
 }
 
 impl Walk<'_> {
+    fn document(&mut self, records: &[String]) -> Result<Value, Stop> {
+        let next = self.parser.peek()?;
+        let envelope = self.towards(records, next, 0)?;
+        self.parser.finish()?;
+        Ok(envelope)
+    }
+
     /// Reads the value at hand, from which `path` leads to the rows.
-    fn towards(&mut self, path: &[String], next: Peek, depth: usize) -> Result<Value, JsonError> {
+    fn towards(&mut self, path: &[String], next: Peek, depth: usize) -> Result<Value, Stop> {
         match (next, path) {
             (Peek::Array, []) => self.read_rows(depth + 1).map(|()| Value::List(Vec::new())),
             (Peek::Array, [index, rest @ ..]) => {
@@ -64,24 +85,26 @@ impl Walk<'_> {
                 }
                 Ok(Value::Object(properties.into()))
             }
-            _ => json::read(&mut self.parser, next, depth),
+            _ => Ok(json::read(&mut self.parser, next, depth)?),
         }
     }
 
-    fn read_member(&mut self, path: Option<&[String]>, next: Peek, depth: usize) -> Result<Value, JsonError> {
+    fn read_member(&mut self, path: Option<&[String]>, next: Peek, depth: usize) -> Result<Value, Stop> {
         match path {
             Some(path) => self.towards(path, next, depth),
-            None => json::read(&mut self.parser, next, depth),
+            None => Ok(json::read(&mut self.parser, next, depth)?),
         }
     }
 
-    fn read_rows(&mut self, depth: usize) -> Result<(), JsonError> {
-        let rows = self.rows.get_or_insert_default();
+    fn read_rows(&mut self, depth: usize) -> Result<(), Stop> {
+        self.has_list = true;
         let mut item = self.parser.known_array()?;
         while let Some(next) = item {
             let start = self.parser.current_index();
             let value = json::read(&mut self.parser, next, depth)?;
-            rows.push(Row { value, json: self.body.slice(start..self.parser.current_index()) });
+            self.sink
+                .push(Row { value, json: self.body.slice(start..self.parser.current_index()) })
+                .map_err(Stop::Sink)?;
             item = self.parser.array_step()?;
         }
         Ok(())

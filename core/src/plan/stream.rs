@@ -1,0 +1,164 @@
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+use chrono_tz::Tz;
+
+use super::{Action, DottedPath};
+use crate::expr::Expr;
+use crate::source::odata::Filter;
+use crate::time::StampFormat;
+use crate::value::{Instant, Value};
+
+#[derive(Debug, Clone)]
+pub struct Stream {
+    pub key: String,
+    pub origin: Origin,
+    /// One expression per part.
+    pub primary_key: Vec<Expr>,
+    pub incremental: Option<Incremental>,
+    pub max_records: Option<u64>,
+    pub enrich: Vec<Enrich>,
+}
+
+/// Where a stream's rows come from.
+#[derive(Debug, Clone)]
+pub enum Origin {
+    Query(Query),
+    /// The query is read once per parent, or per batch of parents.
+    Each(Each, Query),
+    Unnest(Unnest),
+}
+
+/// An action, and the conditions under which the source lists its rows.
+#[derive(Debug, Clone)]
+pub struct Query {
+    pub action: Arc<Action>,
+    pub filter: Option<Condition>,
+    pub delta_filter: Option<Condition>,
+    /// The parameter that carries the conditions: `$filter` for OData.
+    pub filter_arg: Option<String>,
+    pub window: Option<Window>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Condition {
+    /// As written, which is what any source but OData gets.
+    pub text: String,
+    pub odata: Option<Filter>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Window {
+    pub from: Instant,
+    pub days: u32,
+    pub start_arg: String,
+    pub end_arg: String,
+    pub format: StampFormat,
+    pub timezone: Tz,
+}
+
+#[derive(Debug, Clone)]
+pub struct Incremental {
+    /// The row's change stamp.
+    pub field: Option<Expr>,
+    pub format: StampFormat,
+    pub timezone: Tz,
+    pub lookback: TimeDelta,
+    pub arg: Option<String>,
+    /// Holds `{since}`.
+    pub template: Option<String>,
+    /// The stream has no `incremental` of its own: the bound picks its parents, and `field` is the parent's stamp.
+    pub is_inherited: bool,
+}
+
+/// A name, and an expression over the row that a call is made for.
+pub type Argument = (String, Expr);
+
+#[derive(Debug, Clone)]
+pub struct Each {
+    pub parents: Arc<Stream>,
+    /// `parents: changed`.
+    pub only_changed: bool,
+    pub filter: Option<Expr>,
+    /// With one named `parent.attribute` for each such placeholder.
+    pub args: Vec<Argument>,
+    /// `as`.
+    pub carry_as: Option<String>,
+    /// Set where the query holds `{parentKeys}`.
+    pub batch: Option<Batch>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Batch {
+    pub parent_key: Expr,
+    pub size: usize,
+}
+
+#[derive(Debug, Clone)]
+pub struct Unnest {
+    pub parents: Arc<Stream>,
+    pub path: DottedPath,
+    /// `as`.
+    pub carry_as: Option<String>,
+    /// From the parent's row.
+    pub has_more: Option<DottedPath>,
+    /// Fetches a list that the source has cut.
+    pub rest: Option<Call>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Enrich {
+    /// `as`.
+    pub name: String,
+    pub call: Call,
+}
+
+#[derive(Debug, Clone)]
+pub struct Call {
+    pub action: Arc<Action>,
+    pub args: Vec<Argument>,
+}
+
+impl Stream {
+    /// `None` for a stream that unnests another.
+    pub fn query(&self) -> Option<&Query> {
+        match &self.origin {
+            Origin::Query(query) | Origin::Each(_, query) => Some(query),
+            Origin::Unnest(_) => None,
+        }
+    }
+
+    /// The stream over whose rows this one is read.
+    pub fn parents(&self) -> Option<&Arc<Stream>> {
+        match &self.origin {
+            Origin::Query(_) => None,
+            Origin::Each(Each { parents, .. }, _) | Origin::Unnest(Unnest { parents, .. }) => Some(parents),
+        }
+    }
+
+    /// Whether `expr` reads an `enrich` call whose answer an error rule dropped for this row. What it would write
+    /// is then unknown, not empty.
+    pub fn lacks_answer_for(&self, expr: &Expr, row: &Value) -> bool {
+        self.enrich.iter().any(|enrich| row.get(&enrich.name).is_none() && enrich.is_read_by(expr))
+    }
+
+    /// Whether even a delta read lists all the children of each parent that it reports as finished.
+    pub fn lists_children_in_full(&self) -> bool {
+        self.parents().is_some()
+            && self.incremental.as_ref().is_none_or(|incremental| incremental.is_inherited)
+            && self.query().is_none_or(|query| query.delta_filter.is_none())
+    }
+}
+
+impl Enrich {
+    pub fn is_read_by(&self, expr: &Expr) -> bool {
+        expr.paths().iter().any(|path| path.split(['.', '[']).next().map(|it| it.trim_matches('`')) == Some(&self.name))
+    }
+}
+
+impl Query {
+    /// With no conditions.
+    pub fn of(action: Arc<Action>) -> Self {
+        Self { action, filter: None, delta_filter: None, filter_arg: None, window: None }
+    }
+}

@@ -1,0 +1,169 @@
+//! `each`: one read per distinct set of arguments, or per batch of keys.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::{arguments_for, carry, evaluate, has_all, listed_texts, unworkable};
+use crate::expr::Scope;
+use crate::fault::{Fault, Result};
+use crate::http::Sent;
+use crate::key::KeyHash;
+use crate::plan::{Action, Each, Query};
+use crate::source::lanes::Jobs;
+use crate::source::listing::{Listed, Place};
+use crate::source::query::Asking;
+use crate::source::template::{Arguments, Filling, PARENT_KEYS};
+use crate::source::{Context, End};
+use crate::value::Value;
+
+pub struct EachWork {
+    context: Arc<Context>,
+    each: Each,
+    action: Arc<Action>,
+    asking: Asking,
+    windows: u64,
+}
+
+/// What one parent asks for.
+struct Ask {
+    arguments: Arguments,
+    key: Option<Value>,
+    /// Equal for parents that can share a batch.
+    batch: KeyHash,
+    /// Equal for parents that would get the same children.
+    identity: KeyHash,
+}
+
+#[derive(Default)]
+struct Job {
+    /// `None` for parents that need no request.
+    arguments: Option<Arguments>,
+    keys: Vec<Value>,
+    parents: Vec<Value>,
+}
+
+pub struct EachJobs {
+    work: Arc<EachWork>,
+    jobs: Vec<Job>,
+}
+
+impl EachWork {
+    pub fn new(context: &Arc<Context>, each: &Each, query: &Query, asking: Asking) -> Self {
+        Self {
+            context: context.clone(),
+            each: each.clone(),
+            action: query.action.clone(),
+            windows: asking.count(),
+            asking,
+        }
+    }
+
+    pub(super) fn wants(&self, parent: &Value) -> Result<bool> {
+        let Some(filter) = &self.each.filter else { return Ok(true) };
+        filter.holds(Scope::new(parent, self.context.now)).map_err(|misfit| unworkable(filter, misfit))
+    }
+
+    pub(super) fn understands(&self, parent: &Value) -> bool {
+        let scope = Scope::new(parent, self.context.now);
+        has_all(&self.each.args, parent, self.context.now)
+            && self.each.batch.as_ref().is_none_or(|batch| !batch.parent_key.rests_on_absent(scope))
+    }
+
+    pub(super) fn misunderstanding(&self) -> Fault {
+        let key = self.each.batch.iter().map(|batch| &batch.parent_key);
+        let needed = listed_texts(self.each.args.iter().map(|(_, expr)| expr).chain(key));
+        let remedy = match self.each.batch {
+            Some(_) => "`{parentKeys}` stands for that stream's `primaryKey`: check it, and the `args`.",
+            None => "Check the `args` under `each`, or leave such parents out with its `filter`.",
+        };
+        Fault::permanent(format!("no row of `{}` has {needed}", self.each.parents.key)).remedy(remedy)
+    }
+
+    /// Notes what a part asks for, so that later parts don't ask again.
+    pub(super) async fn stage_requests(&self, part: &str, parents: &[Value]) -> Result<()> {
+        let mut identities = Vec::new();
+        for parent in parents {
+            identities.extend(self.ask(parent)?.iter().flat_map(|ask| ask.identity.to_bytes()));
+        }
+        self.context.store.put(&format!("{part}.asked"), &identities).await
+    }
+
+    /// `is_sound` says that the `earlier` parts were read with nothing dropped.
+    pub(super) async fn jobs(
+        self: &Arc<Self>,
+        parents: Vec<Value>,
+        earlier: Vec<String>,
+        is_sound: bool,
+    ) -> Result<EachJobs> {
+        let asks = parents.iter().map(|parent| self.ask(parent)).collect::<Result<Vec<_>>>()?;
+        let mut unasked: HashSet<_> = asks.iter().flatten().map(|ask| ask.identity).collect();
+        for part in earlier {
+            for identity in self.context.store.get(&format!("{part}.asked")).await?.as_chunks().0 {
+                unasked.remove(&KeyHash::from_bytes(*identity));
+            }
+        }
+
+        let size = self.each.batch.as_ref().map_or(1, |batch| batch.size);
+        // The first job takes the parents that need no request.
+        let mut jobs = vec![Job::default()];
+        let (mut job_of_identity, mut job_of_batch) = (HashMap::new(), HashMap::new());
+        for (parent, ask) in parents.into_iter().zip(asks) {
+            let job = match ask {
+                None => 0,
+                Some(ask) if unasked.contains(&ask.identity) => {
+                    *job_of_identity.entry(ask.identity).or_insert_with(|| {
+                        let job = job_of_batch.entry(ask.batch).or_insert(0);
+                        if *job == 0 || jobs[*job].keys.len() >= size {
+                            *job = jobs.len();
+                            jobs.push(Job { arguments: Some(ask.arguments), ..Job::default() });
+                        }
+                        jobs[*job].keys.extend(ask.key);
+                        *job
+                    })
+                }
+                Some(_) if is_sound => 0,
+                Some(_) => continue,
+            };
+            jobs[job].parents.push(parent);
+        }
+        Ok(EachJobs { work: self.clone(), jobs })
+    }
+
+    fn ask(&self, parent: &Value) -> Result<Option<Ask>> {
+        let now = self.context.now;
+        let key = self.each.batch.as_ref().map(|batch| evaluate(&batch.parent_key, parent, now)).transpose()?;
+        let arguments = arguments_for(&self.each.args, &self.action, parent, now)?;
+        let Some(arguments) = arguments.filter(|_| !key.as_ref().is_some_and(Value::is_empty)) else { return Ok(None) };
+        let texts: Vec<_> = arguments.values().chain(&key).map(Value::to_key_text).collect();
+        let batch = KeyHash::of(texts[..self.each.args.len()].iter().map(AsRef::as_ref));
+        let identity = KeyHash::of(texts.iter().map(AsRef::as_ref));
+        Ok(Some(Ask { arguments, key, batch, identity }))
+    }
+}
+
+#[async_trait]
+impl Jobs for EachJobs {
+    fn count(&self) -> u64 {
+        self.jobs.len() as u64
+    }
+
+    async fn step(&self, job: u64, place: &mut Place) -> Result<Sent<Listed>> {
+        let Job { arguments, keys, parents } = &self.jobs[job as usize];
+        let Some(mut arguments) = arguments.clone() else {
+            return Ok(Sent::Answered(Listed { finished_parents: parents.clone(), ..Listed::ended(End::Complete) }));
+        };
+        if !keys.is_empty() {
+            arguments.set(PARENT_KEYS, Filling::Data(Value::List(keys.clone())));
+        }
+        let mut sent = self.work.asking.page(arguments, 0..self.work.windows, place).await?;
+        if let Sent::Answered(listed) = &mut sent {
+            carry(&mut listed.rows, self.work.each.carry_as.as_deref(), &parents[0]);
+            if listed.end == Some(End::Complete) {
+                listed.finished_parents.clone_from(parents);
+            }
+        }
+        Ok(sent)
+    }
+}

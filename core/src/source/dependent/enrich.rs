@@ -1,0 +1,103 @@
+//! `enrich`: a call per row, whose answer joins the row.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::{arguments_for, has_all, listed_texts, with_property};
+use crate::fault::{Fault, Result};
+use crate::http::Sent;
+use crate::plan::{Enrich, Format, Stream};
+use crate::source::lanes::Jobs;
+use crate::source::listing::{Listed, Listing, Place, Wanted};
+use crate::source::template::Arguments;
+use crate::source::{Context, End, Row};
+use crate::value::Value;
+
+/// Of all pages of one call, which become part of a single row.
+const MAX_BYTES: usize = 8 << 20;
+
+/// A call that needs more requests than the source allows between two long pauses would start over for ever.
+const MAX_RESTARTS: u64 = 5;
+
+pub struct EnrichWork {
+    enrich: Enrich,
+    listing: Listing,
+}
+
+impl EnrichWork {
+    pub async fn new(context: &Arc<Context>, stream: &Stream, enrich: &Enrich) -> Result<Self> {
+        let listing = Listing::new(context, &enrich.call.action, &stream.primary_key, Wanted::Anything).await?;
+        Ok(Self { enrich: enrich.clone(), listing })
+    }
+
+    pub(super) fn understands(&self, row: &Value) -> bool {
+        has_all(&self.enrich.call.args, row, self.listing.context.now)
+    }
+
+    pub(super) fn misunderstanding(&self) -> Fault {
+        let needed = listed_texts(self.enrich.call.args.iter().map(|(_, expr)| expr));
+        Fault::permanent(format!("no row has {needed}"))
+            .remedy(format!("Check the `args` of `{}` under `enrich`.", self.enrich.name))
+    }
+
+    /// Reads every page, since a position can't hold half an answer.
+    async fn call(&self, arguments: &Arguments, start: &mut Place) -> Result<Sent<Listed>> {
+        let (mut place, mut whole, mut bytes) = (start.clone(), Listed::default(), 0);
+        while whole.end.is_none() {
+            let mut listed = match self.listing.page(arguments, &mut place).await? {
+                Sent::Answered(listed) => listed,
+                later => {
+                    start.restarts += u64::from(!place.is_first_page());
+                    start.patience = place.patience;
+                    return if start.restarts <= MAX_RESTARTS {
+                        Ok(later)
+                    } else {
+                        Err(self.too_much("pages than the source allows at a time"))
+                    };
+                }
+            };
+            bytes += listed.rows.iter().map(|row| row.json.len()).sum::<usize>();
+            if bytes > MAX_BYTES {
+                return Err(self.too_much(&format!("than the limit of {} MB", MAX_BYTES >> 20)));
+            }
+            (whole.end, whole.is_single) = (listed.end.take(), listed.is_single);
+            whole.append(listed);
+        }
+        Ok(Sent::Answered(whole))
+    }
+
+    fn too_much(&self, measure: &str) -> Fault {
+        Fault::permanent(format!("for one row, `{}` under `enrich` has more {measure}", self.enrich.name))
+            .remedy("Read it as a stream of its own, with `each`.")
+    }
+}
+
+#[async_trait]
+impl Jobs for (Arc<EnrichWork>, Vec<Value>) {
+    fn count(&self) -> u64 {
+        self.1.len() as u64
+    }
+
+    async fn step(&self, job: u64, place: &mut Place) -> Result<Sent<Listed>> {
+        let (work, row) = (&self.0, self.1[job as usize].clone());
+        let Enrich { name, call } = &work.enrich;
+        let mut listed = match arguments_for(&call.args, &call.action, &row, work.listing.context.now)? {
+            None => Listed { is_single: true, ..Listed::ended(End::Complete) },
+            Some(arguments) => match work.call(&arguments, place).await? {
+                Sent::Answered(listed) => listed,
+                later => return Ok(later),
+            },
+        };
+        let mut values: Vec<_> = listed.rows.drain(..).map(|row| row.value).collect();
+        let is_single = listed.is_single || (call.action.format == Format::Xml && values.len() == 1);
+        let answer = if is_single { values.pop().unwrap_or_default() } else { Value::List(values) };
+        match listed.end {
+            Some(End::Complete) => listed.rows.push(Row::of(with_property(row, name, answer))),
+            _ if listed.ends_read => {}
+            // The property is absent, not null, which tells a mapping that its value is unknown.
+            _ => listed.rows.push(Row::of(row)),
+        }
+        Ok(Sent::Answered(listed))
+    }
+}

@@ -1,0 +1,122 @@
+//! `unnest`: the list within each parent, and the rest of it where the source has cut it.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::{arguments_for, carry};
+use crate::expr::Expr;
+use crate::fault::Result;
+use crate::http::Sent;
+use crate::plan::{Stream, Unnest};
+use crate::source::contents::key_digest;
+use crate::source::decode::{find, items};
+use crate::source::lanes::Jobs;
+use crate::source::listing::{Listed, Listing, Place, Wanted};
+use crate::source::odata::{NAVIGATION_LINK, NEXT_LINK};
+use crate::source::{Context, End, Row, signs};
+use crate::value::{Instant, Object, Value};
+
+pub struct UnnestWork {
+    unnest: Unnest,
+    rest: Option<Listing>,
+    primary_key: Vec<Expr>,
+    now: Instant,
+}
+
+impl UnnestWork {
+    pub async fn new(context: &Arc<Context>, stream: &Stream, unnest: &Unnest) -> Result<Self> {
+        let rest = match &unnest.rest {
+            Some(call) => Some(Listing::new(context, &call.action, &stream.primary_key, Wanted::Children).await?),
+            None => None,
+        };
+        Ok(Self { unnest: unnest.clone(), rest, primary_key: stream.primary_key.clone(), now: context.now })
+    }
+
+    /// An empty holder counts, since that is how XML spells an empty list.
+    pub(super) fn understands(&self, parent: &Value) -> bool {
+        let path = &self.unnest.path;
+        find(parent, path).is_some()
+            || (1..path.len()).any(|length| find(parent, &path[..length]).is_some_and(Value::is_empty))
+            || self.is_cut(parent)
+    }
+
+    pub(super) fn misunderstanding(&self) -> String {
+        format!("no row of `{}` has `{}`: check `unnest.path`", self.unnest.parents.key, self.unnest.path.join("."))
+    }
+
+    fn is_cut(&self, parent: &Value) -> bool {
+        let Some((name, above)) = self.unnest.path.split_last() else { return false };
+        let holder = find(parent, above);
+        let beside = |name: &str| holder.and_then(|holder| holder.get(name)).filter(|value| !value.is_null());
+        let has_more = match &self.unnest.has_more {
+            Some(path) => find(parent, path),
+            None => beside("pageInfo").and_then(|relay| relay.get("hasNextPage")),
+        };
+        has_more.is_some_and(|has_more| signs::flag(has_more).unwrap_or(!has_more.is_empty()))
+            || beside(&format!("{name}{NEXT_LINK}")).is_some()
+            || beside(&format!("{name}@nextLink")).is_some()
+            || (beside(name).is_none() && beside(&format!("{name}{NAVIGATION_LINK}")).is_some())
+    }
+
+    /// The source may send the whole list or only what was missing. Either way each row comes once.
+    async fn fetch_rest(&self, parent: &Value, embedded: &[Value], place: &mut Place) -> Result<Sent<Listed>> {
+        let arguments = match &self.unnest.rest {
+            Some(call) => arguments_for(&call.args, &call.action, parent, self.now)?,
+            None => None,
+        };
+        let Some((listing, arguments)) = self.rest.as_ref().zip(arguments) else {
+            let path = self.unnest.path.join(".");
+            let reason =
+                format!("the source cut a list at `{path}`: give `unnest` an `action` and `args` that fetch it");
+            return Ok(Sent::Answered(Listed::ended(End::Incomplete(reason))));
+        };
+        let mut sent = listing.page(&arguments, place).await?;
+        if let Sent::Answered(listed) = &mut sent {
+            let identity = |row: &Value| key_digest(&self.primary_key, row, self.now).unwrap_or_else(|| row.digest());
+            let known: HashSet<_> = embedded.iter().map(identity).collect();
+            listed.rows.retain(|row| !known.contains(&identity(&row.value)));
+        }
+        Ok(sent)
+    }
+}
+
+#[async_trait]
+impl Jobs for (Arc<UnnestWork>, Vec<Value>) {
+    fn count(&self) -> u64 {
+        self.1.len() as u64
+    }
+
+    async fn step(&self, job: u64, place: &mut Place) -> Result<Sent<Listed>> {
+        let (work, parent) = (&self.0, &self.1[job as usize]);
+        let embedded = items(find(parent, &work.unnest.path));
+        let is_first_page = place.is_first_page();
+        let mut listed = match work.is_cut(parent) {
+            false => Listed::ended(End::Complete),
+            true => match work.fetch_rest(parent, embedded, place).await? {
+                Sent::Answered(listed) => listed,
+                later => return Ok(later),
+            },
+        };
+        if is_first_page {
+            listed.rows.splice(0..0, embedded.iter().cloned().map(as_object).map(Row::of));
+        }
+        carry(&mut listed.rows, work.unnest.carry_as.as_deref(), &without(parent, &work.unnest.path));
+        if listed.end == Some(End::Complete) {
+            listed.finished_parents.push(parent.clone());
+        }
+        Ok(Sent::Answered(listed))
+    }
+}
+
+fn as_object(item: Value) -> Value {
+    if matches!(item, Value::Object(_)) { item } else { Value::Object(Object::from_iter([("value", item)])) }
+}
+
+/// If each row carried the list too, a parent would take memory by the square of its length.
+fn without(parent: &Value, path: &[String]) -> Value {
+    let (Value::Object(object), Some((step, rest))) = (parent, path.split_first()) else { return parent.clone() };
+    let kept = object.iter().filter(|(name, _)| name != step || !rest.is_empty());
+    Value::Object(kept.map(|(name, it)| (name, if name == step { without(it, rest) } else { it.clone() })).collect())
+}

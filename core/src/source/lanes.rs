@@ -1,0 +1,143 @@
+//! Runs numbered jobs side by side, a page at a time.
+//!
+//! The open jobs take turns in a fixed order, so rows come in the same order however quick each answer is, and
+//! each job holds at most one page in memory.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use tokio::task::JoinHandle;
+
+use super::End;
+use super::listing::{Listed, Place};
+use crate::fault::{Fault, Result};
+use crate::http::Sent;
+
+/// Pages that are ready are handed out together up to about this many rows or parents.
+const PAGE_ROWS: usize = 1000;
+
+#[async_trait]
+pub trait Jobs: Send + Sync + 'static {
+    fn count(&self) -> u64;
+
+    /// Reads the job's page at `place`, and moves `place` behind it.
+    async fn step(&self, job: u64, place: &mut Place) -> Result<Sent<Listed>>;
+}
+
+/// Where lanes go on. It grows with their number, not with the jobs.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Checkpoint {
+    next_job: u64,
+    open: Vec<(u64, Place)>,
+    /// Why the first job that was incomplete was so.
+    dropped: Option<String>,
+}
+
+pub struct Lanes {
+    jobs: Arc<dyn Jobs>,
+    count: u64,
+    width: usize,
+    next_job: u64,
+    open: VecDeque<Lane>,
+    dropped: Option<String>,
+    /// Once a job must wait, no further step starts.
+    pause: Option<Duration>,
+}
+
+struct Lane {
+    job: u64,
+    /// Before the step that is running.
+    place: Place,
+    step: Option<JoinHandle<(Place, Result<Sent<Listed>>)>>,
+}
+
+impl Drop for Lane {
+    fn drop(&mut self) {
+        self.step.iter().for_each(JoinHandle::abort);
+    }
+}
+
+impl Lanes {
+    pub fn new(jobs: Arc<dyn Jobs>, width: usize, Checkpoint { next_job, open, dropped }: Checkpoint) -> Self {
+        let open = open.into_iter().map(|(job, place)| Lane { job, place, step: None }).collect();
+        Self { count: jobs.count(), jobs, width, next_job, open, dropped, pause: None }
+    }
+
+    pub fn checkpoint(&self) -> Checkpoint {
+        let open = self.open.iter().map(|lane| (lane.job, lane.place.clone())).collect();
+        Checkpoint { next_job: self.next_job, open, dropped: self.dropped.clone() }
+    }
+
+    /// The page has an end once every job has ended.
+    pub async fn next(&mut self) -> Result<Sent<Listed>> {
+        let mut page: Option<Listed> = None;
+        loop {
+            // A single list isn't read ahead, since its reader may want no more of it.
+            if page.is_none() || self.count > 1 {
+                self.start_steps();
+            }
+            let running = self.open.iter_mut().enumerate().find_map(|(turn, lane)| Some((turn, lane.step.as_mut()?)));
+            let is_full = |page: &Listed| page.rows.len().max(page.finished_parents.len()) >= PAGE_ROWS;
+            let Some((turn, step)) =
+                running.filter(|(_, step)| page.as_ref().is_none_or(|page| step.is_finished() && !is_full(page)))
+            else {
+                break;
+            };
+            let (place, sent) = step.await.map_err(|it| Fault::transient("a read was cut short").caused_by(it))?;
+            if let Some(listed) = self.settle(turn, place, sent?) {
+                page.get_or_insert_default().append(listed);
+            }
+        }
+        let mut page = match (page, self.pause) {
+            (None, Some(delay)) => return Ok(Sent::Later(delay)),
+            (page, _) => page.unwrap_or_default(),
+        };
+        if self.open.is_empty() && self.next_job >= self.count {
+            page.end = Some(self.dropped.clone().map_or(End::Complete, End::Incomplete));
+        }
+        Ok(Sent::Answered(page))
+    }
+
+    fn start_steps(&mut self) {
+        if self.pause.is_some() {
+            return;
+        }
+        while self.open.len() < self.width && self.next_job < self.count {
+            self.open.push_back(Lane { job: self.next_job, place: Place::default(), step: None });
+            self.next_job += 1;
+        }
+        for lane in self.open.iter_mut().filter(|lane| lane.step.is_none()) {
+            let (jobs, job, mut place) = (self.jobs.clone(), lane.job, lane.place.clone());
+            lane.step = Some(tokio::spawn(async move {
+                let sent = jobs.step(job, &mut place).await;
+                (place, sent)
+            }));
+        }
+    }
+
+    fn settle(&mut self, turn: usize, place: Place, sent: Sent<Listed>) -> Option<Listed> {
+        (self.open[turn].place, self.open[turn].step) = (place, None);
+        let listed = match sent {
+            Sent::Answered(listed) => listed,
+            Sent::Later(delay) => {
+                self.pause = self.pause.max(Some(delay));
+                return None;
+            }
+        };
+        let lane = self.open.remove(turn);
+        match &listed.end {
+            None => self.open.extend(lane),
+            Some(End::Complete) => {}
+            Some(End::Incomplete(reason)) => self.dropped = self.dropped.take().or(Some(reason.clone())),
+        }
+        if listed.ends_read {
+            self.open.clear();
+            self.next_job = self.count;
+        }
+        Some(listed)
+    }
+}

@@ -1,0 +1,64 @@
+//! OData V2 and V4: `$metadata`, `$filter`, and the values in answers.
+
+mod dialect;
+mod filter;
+mod metadata;
+mod rows;
+#[cfg(test)]
+mod tests;
+
+pub(super) use dialect::Dialect;
+pub use filter::{Filter, FilterError, Operand};
+pub use metadata::{Metadata, Property, StructuredType};
+pub use rows::{NAVIGATION_LINK, NEXT_LINK, normalize};
+
+use super::listing::Listing;
+use super::request::PageValues;
+use super::template::Arguments;
+use super::{Context, signs};
+use crate::fault::Result;
+use crate::http::{Method, Patience, Sent};
+use crate::plan::{Action, Api, Template};
+
+/// Splits an action's path into the service's root and the resource below it, which begins at the first entity
+/// that is picked by a key, or else is the last segment.
+fn split_at_resource(path: &str) -> (&str, &str) {
+    let path = path.split('?').next().unwrap_or(path).trim_end_matches('/');
+    let keyed = path.find('(').into_iter().chain(path.find("/{")).min();
+    path.split_at(path[..keyed.unwrap_or(path.len())].rfind('/').map_or(0, |slash| slash + 1))
+}
+
+/// `None` if the service doesn't publish its `$metadata`.
+pub(super) async fn fetch(listing: &Listing, patience: &mut Patience) -> Result<Sent<Option<Metadata>>> {
+    let Context { session, deadline, .. } = &*listing.context;
+    let (root, _) = split_at_resource(&listing.prepared.action.path);
+    // Parameters and headers such as `sap-client` pick the system, and so apply here too.
+    let mut request = listing.prepared.request(session, &Arguments::default(), &PageValues::default())?;
+    request.url.set_path(session.url(&format!("{root}$metadata")).path());
+    request.remove_params(|name, value| name.starts_with('$') || value.contains('{'));
+    request.set_header("accept", "application/xml")?;
+    (request.method, request.body) = (Method::GET, None);
+
+    let answer = match session.call(&request, patience, *deadline).await? {
+        Sent::Answered(answer) => answer,
+        Sent::Later(delay) => return Ok(Sent::Later(delay)),
+    };
+    *patience = Patience::default();
+    let metadata = match answer.status.as_u16() {
+        404 | 405 => return Ok(Sent::Answered(None)),
+        200..300 => answer.utf8(None).and_then(|document| Metadata::parse(&document)),
+        _ => Err(session.refusal(&answer)),
+    };
+    metadata.map(|metadata| Sent::Answered(Some(metadata))).map_err(|fault| session.blame(&request, fault))
+}
+
+/// `$top` caps the whole list, so a read that reaches it may have left rows out.
+pub(super) fn cap_reached(action: &Action, rows: u64) -> Option<String> {
+    let top = action.params.iter().find_map(|(name, template)| match template {
+        Template::Value(value) if name == "$top" => signs::count(value),
+        _ => None,
+    });
+    let is_capped = matches!(action.api, Api::OData { .. })
+        && action.pagination.as_ref().is_none_or(|it| it.page_request().is_none());
+    top.filter(|top| is_capped && rows >= *top).map(|top| format!("`$top` ({top}) was reached"))
+}

@@ -1,0 +1,195 @@
+//! Puts a stream together from stages, each of which reads the one before it.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::future::BoxFuture;
+use serde::{Deserialize, Serialize};
+
+use super::dependent::{Dependent, EachWork, EnrichWork, Gathered, UnnestWork, Work};
+use super::lanes::{Checkpoint, Lanes};
+use super::listing::{Listed, Wanted};
+use super::query::Asking;
+use super::{Context, End};
+use crate::expr::Scope;
+use crate::fault::Result;
+use crate::http::Sent;
+use crate::plan::{Incremental, Origin, Stream};
+use crate::time::Stamp;
+use crate::value::Instant;
+
+#[async_trait]
+pub trait Stage: Send + Sync {
+    async fn next(&mut self) -> Result<Sent<Listed>>;
+
+    /// Behind the last page or wait.
+    fn position(&self) -> At;
+}
+
+/// A stage's position, which holds those of the stages before it for as long as they are still read.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum At {
+    #[default]
+    Start,
+    Lanes(Checkpoint),
+    Capped {
+        rows: u64,
+        before: Box<At>,
+    },
+    Gathering {
+        gathered: Gathered,
+        before: Box<At>,
+    },
+    Working {
+        gathered: Gathered,
+        part: u64,
+        lanes: Checkpoint,
+    },
+}
+
+impl At {
+    /// The position of the stage before this one.
+    fn before(&self) -> Self {
+        match self {
+            Self::Capped { before, .. } | Self::Gathering { before, .. } => (**before).clone(),
+            _ => Self::Start,
+        }
+    }
+}
+
+type Opening<'a> = BoxFuture<'a, Result<Box<dyn Stage>>>;
+
+pub fn open<'a>(context: &'a Arc<Context>, stream: &'a Stream, since: Option<Instant>, at: At) -> Opening<'a> {
+    enriched(context, stream, stream.enrich.len(), since, at)
+}
+
+/// The stream with the first `calls` entries of its `enrich`.
+fn enriched<'a>(
+    context: &'a Arc<Context>,
+    stream: &'a Stream,
+    calls: usize,
+    since: Option<Instant>,
+    at: At,
+) -> Opening<'a> {
+    Box::pin(async move {
+        if let Some(last) = calls.checked_sub(1) {
+            let before = enriched(context, stream, last, since, at.before()).await?;
+            let work = EnrichWork::new(context, stream, &stream.enrich[last]).await?;
+            return Ok(Dependent::boxed(context, Work::Enrich(Arc::new(work)), before, since.is_some(), at));
+        }
+        let position = if stream.max_records.is_some() { at.before() } else { at.clone() };
+        let mut stage = origin(context, stream, since, position).await?;
+        // The engine would drop such rows too, but only after each had cost its calls.
+        if !stream.enrich.is_empty() && !is_stamp_enriched(stream) {
+            stage = Changed::of(context, stream, since, stage);
+        }
+        let Some(most) = stream.max_records else { return Ok(stage) };
+        let rows = if let At::Capped { rows, .. } = at { rows } else { 0 };
+        Ok(Box::new(Capped { before: stage, most, rows }) as _)
+    })
+}
+
+fn is_stamp_enriched(stream: &Stream) -> bool {
+    let field = stream.incremental.as_ref().and_then(|incremental| incremental.field.as_ref());
+    field.is_some_and(|field| stream.enrich.iter().any(|enrich| enrich.is_read_by(field)))
+}
+
+async fn origin(context: &Arc<Context>, stream: &Stream, since: Option<Instant>, at: At) -> Result<Box<dyn Stage>> {
+    let (work, parents, only_changed) = match &stream.origin {
+        Origin::Query(query) => {
+            let asking = Asking::new(context, stream, query, since, Wanted::Rows).await?;
+            let checkpoint = if let At::Lanes(checkpoint) = at { checkpoint } else { Checkpoint::default() };
+            return Ok(Box::new(Lanes::new(Arc::new(asking), context.concurrency, checkpoint)));
+        }
+        Origin::Each(each, query) => {
+            let asking = Asking::new(context, stream, query, since, Wanted::Children).await?;
+            (Work::Each(Arc::new(EachWork::new(context, each, query, asking))), &each.parents, each.only_changed)
+        }
+        Origin::Unnest(unnest) => {
+            let only_changed = stream.incremental.as_ref().is_some_and(|incremental| incremental.is_inherited);
+            (Work::Unnest(Arc::new(UnnestWork::new(context, stream, unnest).await?)), &unnest.parents, only_changed)
+        }
+    };
+    let since = since.filter(|_| only_changed);
+    let before = Changed::of(context, parents, since, open(context, parents, since, at.before()).await?);
+    Ok(Dependent::boxed(context, work, before, since.is_some(), at))
+}
+
+#[async_trait]
+impl Stage for Lanes {
+    async fn next(&mut self) -> Result<Sent<Listed>> {
+        Lanes::next(self).await
+    }
+
+    fn position(&self) -> At {
+        At::Lanes(self.checkpoint())
+    }
+}
+
+/// `maxRecords`.
+struct Capped {
+    before: Box<dyn Stage>,
+    most: u64,
+    rows: u64,
+}
+
+#[async_trait]
+impl Stage for Capped {
+    async fn next(&mut self) -> Result<Sent<Listed>> {
+        let mut sent = self.before.next().await?;
+        if let Sent::Answered(listed) = &mut sent {
+            let room = self.most.saturating_sub(self.rows);
+            self.rows += listed.rows.len() as u64;
+            if self.rows >= self.most {
+                listed.rows.truncate(room as usize);
+                listed.finished_parents.clear();
+                listed.end = Some(End::Incomplete(format!("maxRecords ({}) was reached", self.most)));
+            }
+        }
+        Ok(sent)
+    }
+
+    fn position(&self) -> At {
+        At::Capped { rows: self.rows, before: Box::new(self.before.position()) }
+    }
+}
+
+/// Drops the rows that are older than a bound which their source couldn't be told.
+struct Changed {
+    before: Box<dyn Stage>,
+    incremental: Incremental,
+    since: Instant,
+    now: Instant,
+}
+
+impl Changed {
+    fn of(context: &Context, stream: &Stream, since: Option<Instant>, before: Box<dyn Stage>) -> Box<dyn Stage> {
+        match stream.incremental.clone().zip(since).filter(|_| !stream.sends_watermark()) {
+            Some((incremental, since)) => Box::new(Self { before, incremental, since, now: context.now }),
+            None => before,
+        }
+    }
+}
+
+#[async_trait]
+impl Stage for Changed {
+    async fn next(&mut self) -> Result<Sent<Listed>> {
+        let mut sent = self.before.next().await?;
+        let Incremental { field, format, timezone, .. } = &self.incremental;
+        if let (Sent::Answered(listed), Some(field)) = (&mut sent, field) {
+            listed.rows.retain(|row| {
+                let stamp = field.evaluate(Scope::new(&row.value, self.now));
+                match stamp.and_then(|stamp| format.read_stamp(&stamp, *timezone)) {
+                    Ok(Stamp::Day(day)) => day >= self.since.with_timezone(timezone).date_naive(),
+                    stamp => !stamp.and_then(|stamp| stamp.instant(*timezone)).is_ok_and(|stamp| stamp < self.since),
+                }
+            });
+        }
+        Ok(sent)
+    }
+
+    fn position(&self) -> At {
+        self.before.position()
+    }
+}

@@ -1,0 +1,145 @@
+//! A stream's query: its action, with the watermark, conditions and windows that the source is told.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tokio::sync::OnceCell;
+
+use super::lanes::Jobs;
+use super::listing::{Listed, Listing, Place, Wanted};
+use super::odata::{self, Dialect, Metadata};
+use super::template::{Arguments, DELTA_SINCE, Filling, names_in};
+use super::watermark;
+use super::window::Windows;
+use super::{Context, End};
+use crate::fault::Result;
+use crate::http::Sent;
+use crate::plan::{Api, Condition, Incremental, Query, Stream};
+use crate::value::Instant;
+
+pub struct Asking {
+    query: Query,
+    listing: Listing,
+    /// The stream's own, not one that it inherits.
+    incremental: Option<Incremental>,
+    since: Option<Instant>,
+    windows: Option<Windows>,
+    metadata: OnceCell<Option<Metadata>>,
+}
+
+impl Query {
+    fn conditions(&self) -> impl Iterator<Item = &Condition> {
+        self.filter.iter().chain(&self.delta_filter)
+    }
+
+    /// Every text in which placeholders are filled.
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &str> {
+        self.action.texts().chain(self.conditions().map(|condition| condition.text.as_str()))
+    }
+
+    pub(crate) fn mentions(&self, name: &str) -> bool {
+        self.texts().flat_map(names_in).any(|found| found == name)
+    }
+}
+
+impl Asking {
+    pub async fn new(
+        context: &Arc<Context>,
+        stream: &Stream,
+        query: &Query,
+        since: Option<Instant>,
+        wanted: Wanted,
+    ) -> Result<Self> {
+        let incremental = stream.incremental.clone().filter(|incremental| !incremental.is_inherited);
+        let mut listing = Listing::new(context, &query.action, &stream.primary_key, wanted).await?;
+        let in_conditions = query.conditions().flat_map(|condition| names_in(&condition.text));
+        listing.prepared.placed.extend(in_conditions.map(str::to_owned));
+        let windows = query.window.clone().map(|window| {
+            let is_moved = incremental.as_ref().is_some_and(|incremental| watermark::moves_window(incremental, query));
+            let from = since.filter(|_| is_moved).map_or(window.from, |since| since.max(window.from));
+            Windows { window, from, now: context.now }
+        });
+        let query = query.clone();
+        Ok(Self { query, listing, incremental, since, windows, metadata: OnceCell::new() })
+    }
+
+    /// Reads a page of these windows, one after the other.
+    pub async fn page(&self, mut arguments: Arguments, windows: Range<u64>, place: &mut Place) -> Result<Sent<Listed>> {
+        let window = windows.start + place.window;
+        if let Some(incremental) = &self.incremental {
+            watermark::add_bound(incremental, &self.query, self.since, &mut arguments);
+        } else {
+            arguments.set(DELTA_SINCE, Filling::LeftOut);
+        }
+        if let Some(windows) = &self.windows {
+            windows.add_bounds(window, &mut arguments);
+        }
+        if let Sent::Later(delay) = self.add_conditions(&mut arguments, place).await? {
+            return Ok(Sent::Later(delay));
+        }
+        let mut sent = self.listing.page(&arguments, place).await?;
+        if let Sent::Answered(listed @ Listed { ends_read: false, .. }) = &mut sent
+            && window + 1 < windows.end
+            && let Some(end) = listed.end.take()
+        {
+            place.enter_next_window(if let End::Incomplete(reason) = end { Some(reason) } else { None });
+        }
+        Ok(sent)
+    }
+
+    async fn add_conditions(&self, arguments: &mut Arguments, place: &mut Place) -> Result<Sent<()>> {
+        let Some(parameter) = &self.query.filter_arg else { return Ok(Sent::Answered(())) };
+        let delta_filter = self.query.delta_filter.iter().filter(|_| self.since.is_some());
+        let conditions: Vec<_> = self.query.filter.iter().chain(delta_filter).collect();
+        let Api::OData { version, .. } = self.query.action.api else {
+            let texts: Vec<_> = conditions.iter().filter_map(|it| arguments.fill_condition(&it.text)).collect();
+            texts.into_iter().for_each(|text| arguments.add_condition(parameter, text));
+            return Ok(Sent::Answered(()));
+        };
+
+        let stamp = self.incremental.as_ref().zip(self.since).and_then(|(incremental, since)| {
+            Some((watermark::odata_property(incremental, &self.query)?, incremental, since))
+        });
+        if conditions.is_empty() && stamp.is_none() {
+            return Ok(Sent::Answered(()));
+        }
+        let fetch = async || match odata::fetch(&self.listing, &mut place.patience).await {
+            Ok(Sent::Answered(metadata)) => Ok(metadata),
+            Ok(Sent::Later(delay)) => Err(Ok(delay)),
+            Err(fault) => Err(Err(fault)),
+        };
+        let metadata = match self.metadata.get_or_try_init(fetch).await {
+            Ok(metadata) => metadata.as_ref(),
+            Err(delay) => return delay.map(Sent::Later),
+        };
+        let zone = self.incremental.as_ref().map_or(chrono_tz::UTC, |incremental| incremental.timezone);
+        let dialect = Dialect::new(version, metadata, &self.query.action.path, zone);
+        let mut parts = Vec::new();
+        for filter in conditions.iter().filter_map(|condition| condition.odata.as_ref()) {
+            parts.extend(dialect.translate(filter, arguments)?);
+        }
+        if let Some((property, incremental, since)) = stamp {
+            parts.push(dialect.changed_since(&property, since, &incremental.format)?);
+        }
+        if !parts.is_empty() {
+            arguments.add_condition(parameter, parts.join(" and "));
+        }
+        Ok(Sent::Answered(()))
+    }
+}
+
+/// Each window is a job.
+#[async_trait]
+impl Jobs for Asking {
+    fn count(&self) -> u64 {
+        match &self.windows {
+            Some(windows) => windows.count(),
+            None => 1,
+        }
+    }
+
+    async fn step(&self, job: u64, place: &mut Place) -> Result<Sent<Listed>> {
+        self.page(Arguments::default(), job..job + 1, place).await
+    }
+}

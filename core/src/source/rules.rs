@@ -1,0 +1,84 @@
+//! What an answer means: by the package's error rules, and else by its status and protocol.
+
+use super::decode::{find, items};
+use crate::fault::{Fault, FaultKind};
+use crate::http::{Answer, Session};
+use crate::plan::{Action, Api, ErrorRule, Reaction};
+use crate::value::Value;
+
+pub enum Verdict {
+    Rows,
+    Empty,
+    /// With what the source said.
+    Ignore(String),
+    Finish(String),
+    /// Tried again if it is transient.
+    Fault(Fault),
+}
+
+pub fn judge(action: &Action, answer: &Answer, envelope: &Value, session: &Session) -> Verdict {
+    let said = || format!("{}: {}", answer.status, session.redactor().excerpt(&answer.explanation()));
+    let ruled = |kind| {
+        Fault::new(kind, format!("an error rule matches the answer {}", said()))
+            .remedy("Clear the cause at the source, or change the rule under `errors`.")
+    };
+    match action.errors.iter().find(|rule| rule.matches(answer, envelope)).map(|rule| rule.then) {
+        Some(Reaction::Empty) => Verdict::Empty,
+        Some(Reaction::Ignore) => Verdict::Ignore(format!("an error rule ignored the answer {}", said())),
+        Some(Reaction::Finish) => Verdict::Finish(format!("an error rule finished the read at the answer {}", said())),
+        Some(Reaction::Retry) => Verdict::Fault(ruled(FaultKind::Transient)),
+        Some(Reaction::Fail) => Verdict::Fault(ruled(FaultKind::Permanent)),
+        None => match items(envelope.get("errors")) {
+            errors @ [_, ..] if action.api == Api::GraphQl && ![401, 403].contains(&answer.status.as_u16()) => {
+                Verdict::Fault(graphql_fault(errors, answer, session))
+            }
+            _ if answer.status.is_success() => Verdict::Rows,
+            _ => Verdict::Fault(session.refusal(answer)),
+        },
+    }
+}
+
+impl ErrorRule {
+    fn matches(&self, answer: &Answer, envelope: &Value) -> bool {
+        (self.statuses.is_empty() || self.statuses.contains(&answer.status.as_u16()))
+            && self.body_contains.as_ref().is_none_or(|text| answer.lossy_text().contains(text.as_str()))
+            && self.field.as_ref().is_none_or(|path| {
+                any_at(envelope, path, &|found| match &self.equals {
+                    Some(expected) => found.to_key_text() == expected.to_key_text(),
+                    None => !found.is_empty() && *found != Value::Bool(false),
+                })
+            })
+    }
+}
+
+/// A name that meets a list applies to each of its items.
+fn any_at(value: &Value, path: &[String], holds: &dyn Fn(&Value) -> bool) -> bool {
+    if let Some(found) = find(value, path) {
+        return holds(found);
+    }
+    (0..path.len()).any(|length| match find(value, &path[..length]) {
+        Some(Value::List(items)) => items.iter().any(|item| any_at(item, &path[length..], holds)),
+        _ => false,
+    })
+}
+
+/// Data that comes with errors has nulls where it failed, so none of it is taken.
+fn graphql_fault(errors: &[Value], answer: &Answer, session: &Session) -> Fault {
+    let messages = errors.iter().map(|error| error.get("message").unwrap_or(error).to_text());
+    let said = session.redactor().excerpt(&messages.collect::<Vec<_>>().join("; "));
+    if errors.iter().all(is_throttling) {
+        return Fault::transient(format!("the server is throttling: {said}"))
+            .remedy("Run again later, or slow down with `rateLimit`.");
+    }
+    let kind = if answer.may_pass() { FaultKind::Transient } else { FaultKind::Permanent };
+    Fault::new(kind, format!("the server answered with GraphQL errors: {}", said.trim_end_matches('.')))
+        .remedy("Check the `query` and `variables`, or add a rule under `errors`.")
+}
+
+fn is_throttling(error: &Value) -> bool {
+    let code = error.get("extensions").and_then(|extensions| extensions.get("code"));
+    [code, error.get("type"), error.get("message")].into_iter().flatten().any(|text| {
+        let text = text.to_text().to_lowercase().replace([' ', '_', '-'], "");
+        ["throttl", "ratelimit", "toomanyrequests"].iter().any(|sign| text.contains(sign))
+    })
+}
