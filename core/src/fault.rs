@@ -41,6 +41,17 @@ impl Fault {
         Self { kind, message: message.into(), remedy: None, cause: None }
     }
 
+    /// A name that the user gave is none of `known`.
+    pub fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        let known: Vec<_> = known.into_iter().collect();
+        let fault = Self::usage(format!("the package has no {what} `{name}`"));
+        match crate::spelling::closest(name, known.iter().copied()) {
+            Some(closest) => fault.remedy(format!("Did you mean `{closest}`?")),
+            None if known.is_empty() => fault,
+            None => fault.remedy(format!("It has: {}.", known.join(", "))),
+        }
+    }
+
     /// Stored data was written by a later release.
     pub fn newer_format(what: &str, found: u32, known: u32) -> Self {
         Self::permanent(format!("{what} has format {found}, and this release of Inlet reads up to format {known}"))

@@ -2,14 +2,33 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smallvec::SmallVec;
 
-use crate::value::Text;
+use crate::value::{Number, Text, Value};
 
 /// The parts of a row's key, each as [`crate::value::Value::to_key_text`] spells it.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct RowKey(pub SmallVec<[Text; 1]>);
+
+impl RowKey {
+    pub fn of<'a>(parts: impl IntoIterator<Item = &'a Value>) -> Self {
+        Self(parts.into_iter().map(|part| part.to_key_text().into()).collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(Text::as_str)
+    }
+
+    /// Sorts as people expect: numbers by value, and before other text.
+    pub fn natural_order(&self) -> Vec<(Result<Number, ()>, Text)> {
+        self.0.iter().map(|part| (part.parse().map_err(drop), part.clone())).collect()
+    }
+}
 
 impl fmt::Display for RowKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -20,8 +39,20 @@ impl fmt::Display for RowKey {
 /// Orders staged rows and the ledger, and spreads both evenly over ranges.
 ///
 /// The hash is cryptographic because sources choose the keys, and two keys with one hash would be one record.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct KeyHash(#[serde(with = "postcard::fixint::be")] u128);
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct KeyHash(u128);
+
+impl Serialize for KeyHash {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        uuid::Uuid::from_u128(self.0).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for KeyHash {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        uuid::Uuid::deserialize(deserializer).map(|uuid| Self(uuid.as_u128()))
+    }
+}
 
 impl KeyHash {
     pub const MIN: Self = Self(0);

@@ -3,21 +3,35 @@
 
 use std::fmt;
 
+use chrono::{NaiveDateTime, TimeDelta};
 use serde::{Deserialize, Serialize};
 
-use crate::fault::{Fault, Result};
-use crate::value::Instant;
-
-const FORMAT: u32 = 1;
+use crate::fault::Result;
+use crate::format;
+use crate::value::{Instant, Text};
 
 /// Sorts by the time at which the run was asked for.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct RunId(pub String);
+pub struct RunId(pub Text);
 
 impl RunId {
-    pub(crate) fn new(now: Instant, salt: u16) -> Self {
-        Self(format!("{}{:03x}", now.format("%Y%m%d-%H%M%S-%3f"), salt % 0x1000))
+    const TIME: &str = "%Y%m%d-%H%M%S-%3f";
+
+    /// An id that sorts behind `previous`, even where clocks disagree.
+    pub(crate) fn after(previous: Option<&Self>, now: Instant) -> Self {
+        let earliest = previous.and_then(Self::time).map(|time| time + TimeDelta::milliseconds(1));
+        let time = earliest.map_or(now, |earliest| earliest.max(now));
+        Self(format!("{}{:03x}", time.format(Self::TIME), fastrand::u16(..0x1000)).into())
+    }
+
+    fn time(&self) -> Option<Instant> {
+        let (time, _salt) = NaiveDateTime::parse_and_remainder(&self.0, Self::TIME).ok()?;
+        Some(time.and_utc())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
     }
 }
 
@@ -51,26 +65,13 @@ pub struct Message {
     pub setbacks: u32,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Envelope<T> {
-    format: u32,
-    #[serde(flatten)]
-    body: T,
-}
-
 impl Message {
     pub fn to_json(&self) -> String {
-        serde_json::json!(Envelope { format: FORMAT, body: self }).to_string()
+        format::to_json(self)
     }
 
     pub fn from_json(text: &str) -> Result<Self> {
-        let unreadable = |error| Fault::permanent("a queued message can't be read").caused_by(error);
-        let Envelope { format, body } =
-            serde_json::from_str::<Envelope<serde_json::Value>>(text).map_err(unreadable)?;
-        if format > FORMAT {
-            return Err(Fault::newer_format("a queued message", format, FORMAT));
-        }
-        serde_json::from_value(body).map_err(unreadable)
+        format::from_json("a queued message", text.as_bytes())
     }
 
     /// Names the step in logs.

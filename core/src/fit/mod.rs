@@ -21,7 +21,7 @@ pub struct Reading {
 }
 
 /// Why a value can't be used.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Misfit {
     /// The kind of trouble, with no value in it, so that rows with the same trouble stand together:
     /// "not a whole number".
@@ -75,7 +75,11 @@ impl FieldType {
                 return Ok(());
             }
             (_, other) if scalar::is_blank(other) => Value::Null,
-            (Self::Text, other) => scalar::text(other)?.as_ref().into(),
+            (Self::Ref(_), Value::List(ids)) => {
+                Value::List(ids.iter().map(|id| id.to_key_text().as_ref().into()).collect())
+            }
+            (Self::Ref(_), Value::Text(text)) if text.starts_with('[') => list(value)?,
+            (Self::Text | Self::Ref(_), other) => scalar::text(other)?.as_ref().into(),
             (Self::Integer, other) => scalar::integer(other)?.into(),
             (Self::Decimal, other) => Value::Number(scalar::number(other)?),
             (Self::Boolean, other) => boolean(other)?.into(),

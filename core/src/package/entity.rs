@@ -154,6 +154,7 @@ impl WrittenEntity {
             key: self.key.text().unwrap_or_default().into(),
             table: self.table.cloned(),
             id_field: id_field.into(),
+            on_delete: Vec::new(),
             fields: fields.iter().filter_map(|field| field.plan.clone()).collect(),
             lookups: Vec::new(),
         };

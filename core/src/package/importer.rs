@@ -107,6 +107,8 @@ pub fn check_importers(
             connector: connector.clone(),
             schedule: clock.or_else(|| sync.clone()),
             webhook: own.and_then(|own| own.webhook.get()?.plan()),
+            after: None,
+            health: Default::default(),
         });
         // A repeat within the connector gives the same mistake twice, which the report keeps once.
         if let Some(name) = key.text() {

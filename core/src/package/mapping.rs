@@ -150,6 +150,16 @@ impl WrittenMapping {
                 timestamp_is_change: self.timestamp_is_change.cloned().unwrap_or(true),
                 full_every: self.full_every.get().map(Minutes::duration),
                 fingerprint: fingerprint.to_string(),
+                scope: stream?.digest().to_string(),
+                candidates: Vec::new(),
+                derive: Vec::new(),
+                group: None,
+                seeds: Vec::new(),
+                route: None,
+                composite: None,
+                deletes: Default::default(),
+                stop_on_schema_change: true,
+                health: importer?.health,
             })
         })();
         CheckedMapping { written: self, entity: Some(entity), writes: is_whole.then_some(writes), plan }
@@ -196,9 +206,15 @@ impl WrittenMapping {
             key_parts.extend(expr.clone().map(|expr| KeyPart { expr, rule: rules.len() }));
             rules.push(match listed {
                 Some(rule) => rule.check(position, field, expr.as_ref(), policy, report),
-                None => {
-                    Rule { field: position, expr, map: Vec::new(), default: None, reading: Reading::default(), policy }
-                }
+                None => Rule {
+                    field: position,
+                    expr,
+                    map: Vec::new(),
+                    default: None,
+                    reading: Reading::default(),
+                    policy,
+                    reference: None,
+                },
             });
         }
         for (&position, rule) in mapped.iter().filter(|(position, _)| !matched.contains_key(*position)) {

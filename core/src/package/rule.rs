@@ -79,7 +79,15 @@ impl WrittenRule {
             report.add(self.default.at, message, "Give it a value, or an `expr`.");
         }
         let map = self.translations(field, &reading, report);
-        Rule { field: position, expr, map, default, reading, policy: self.policy.cloned().unwrap_or(default_policy) }
+        Rule {
+            field: position,
+            expr,
+            map,
+            default,
+            reading,
+            policy: self.policy.cloned().unwrap_or(default_policy),
+            reference: None,
+        }
     }
 
     fn translations(&self, field: &Field, reading: &Reading, report: &mut Report) -> Vec<(String, Value)> {

@@ -1,4 +1,6 @@
-#[derive(Debug, Clone, PartialEq, Eq)]
+use crate::expr::Expr;
+
+#[derive(Debug, Clone)]
 pub struct Entity {
     pub key: String,
     /// The application's own table. Without it the table is named after the key.
@@ -8,6 +10,8 @@ pub struct Entity {
     pub fields: Vec<Field>,
     /// The distinct sets of fields by which the package's mappings find existing records.
     pub lookups: Vec<Vec<usize>>,
+    /// `onDelete.set`, by field. Each expression reads no row and fits its field. Empty where deletes are hard.
+    pub on_delete: Vec<(usize, Expr)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -27,6 +31,8 @@ pub enum FieldType {
     Date,
     DateTime,
     Enum(Vec<String>),
+    /// The id of a record of the named entity as text, or a list of such ids.
+    Ref(String),
     Json,
     Array,
 }

@@ -2,9 +2,10 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 
-use super::{Connector, Entity, Stream};
+use super::{Connector, Entity, Field, Health, Stream};
 use crate::expr::Expr;
 use crate::fit::Reading;
+use crate::key::RowKey;
 use crate::value::Value;
 
 #[derive(Debug, Clone)]
@@ -27,7 +28,164 @@ pub struct Mapping {
     /// Changes whenever the rows that are read or the values that are written could: with the mapping, the types
     /// of its fields, its stream, its action, the base URL and the target. It doesn't change with layout, comments,
     /// `x-` keys, the importer, clocks, auth, timeouts or retries.
+    ///
+    /// It also changes with its tombstone stream, and with how the composites that name it as parent attach.
     pub fingerprint: String,
+    /// Changes only with what decides which rows the source lists: base URL, path, parameters, body, query, filters
+    /// and window, of its stream and of the streams that one is read through.
+    pub scope: String,
+    /// In rank order.
+    pub candidates: Vec<Candidate>,
+    pub derive: Vec<(String, Expr)>,
+    pub group: Option<Group>,
+    pub seeds: Vec<Seed>,
+    pub route: Option<Route>,
+    pub composite: Option<Composite>,
+    pub deletes: Deletes,
+    pub stop_on_schema_change: bool,
+    /// The importer's, with the mapping's overrides.
+    pub health: Health,
+}
+
+impl Mapping {
+    /// The mapping as it applies to one of its entities. Destination 0 is its own `entity`.
+    pub fn destination(&self, index: usize) -> &Mapping {
+        self.destinations().nth(index).unwrap_or(self)
+    }
+
+    pub fn destinations(&self) -> impl Iterator<Item = &Mapping> {
+        std::iter::once(self).chain(self.route.iter().flat_map(|route| &route.destinations))
+    }
+
+    /// The mappings that it refers to.
+    pub fn referents(&self) -> impl Iterator<Item = &String> {
+        let rules = self.destinations().flat_map(|mapping| &mapping.rules);
+        rules.filter_map(|rule| Some(&rule.reference.as_ref()?.mapping))
+    }
+
+    pub fn field_of(&self, rule: &Rule) -> &Field {
+        &self.entity.fields[rule.field]
+    }
+
+    /// The positions of the match fields, in `match` order.
+    pub fn match_fields(&self) -> Vec<usize> {
+        self.key_parts.iter().map(|part| self.rules[part.rule].field).collect()
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Candidate {
+    /// `[field]` is among the entity's lookups.
+    pub field: usize,
+    pub expr: Expr,
+}
+
+#[derive(Debug, Clone)]
+pub struct Group {
+    pub by: Vec<Expr>,
+    pub columns: Vec<GroupColumn>,
+}
+
+#[derive(Debug, Clone)]
+pub struct GroupColumn {
+    pub name: String,
+    pub aggregate: Aggregate,
+    pub expr: Expr,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Aggregate {
+    Sum,
+    /// Of the rows in which the expression is neither empty nor false.
+    Count,
+    All,
+    First,
+}
+
+#[derive(Debug, Clone)]
+pub struct Seed {
+    pub key: RowKey,
+    /// One per rule, fitted, the match fields' too; null where the seed gives none and the rule has no default.
+    /// For a reference it is the key that is referred to, as a list of its parts' key text, or a list of such keys.
+    pub values: Vec<Value>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Route {
+    pub expr: Expr,
+    /// From a value's key text to a destination.
+    pub map: Vec<(String, usize)>,
+    /// Destinations 1 and up: the mapping once more for each other entity, with the `entity`, `rules`, `key_parts`
+    /// and `candidates` for the fields that this entity has, and without a `route`.
+    pub destinations: Vec<Mapping>,
+}
+
+/// Makes a mapping's rows part of another mapping's records.
+///
+/// A child's `entity` is made up: it is keyed like the mapping, and has a field for each match field and target,
+/// of the given `type` or else `json` (`ref` for a reference). A merge's `entity` is its base's, and it has no
+/// `key_parts`.
+#[derive(Debug, Clone)]
+pub struct Composite {
+    pub kind: CompositeKind,
+    /// `parent` or `base`: a mapping that has records of its own or, for a child, another child.
+    pub parent: String,
+    /// Over this mapping's rows, one per part of the parent's key or of `parent_key`.
+    pub link: Vec<Expr>,
+    /// Over the parent's rows. Only within one importer.
+    pub parent_key: Option<Vec<Expr>>,
+    /// The parent's own write carries it. Otherwise it is patched into the parent's records afterwards: with
+    /// `strategy: patch`, and for a merge in another importer. The child of a child is always embedded.
+    pub embedded: bool,
+}
+
+#[derive(Debug, Clone)]
+pub enum CompositeKind {
+    /// `field` is `as`. The policy is the child mapping's own, or else its parent's.
+    Child {
+        field: String,
+        policy: Policy,
+    },
+    Merge,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Deletes {
+    pub marker: Option<Expr>,
+    pub tombstone: Option<Tombstone>,
+    /// `missing: delete`. It defaults to true for a child, and to false otherwise.
+    pub missing: bool,
+    pub guard: DeleteGuard,
+}
+
+#[derive(Debug, Clone)]
+pub struct Tombstone {
+    pub stream: Arc<Stream>,
+    /// One per part of the mapping's key (of `link`, for a merge).
+    pub key: Vec<Expr>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct DeleteGuard {
+    pub percent: f64,
+    pub records: u64,
+}
+
+impl Default for DeleteGuard {
+    fn default() -> Self {
+        Self { percent: 10.0, records: 10 }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Reference {
+    /// A mapping that has records of its own.
+    pub mapping: String,
+    /// One per part of that mapping's key. The rule has no `expr`; its `map` and `default` give keys, and only
+    /// where there is one part.
+    pub key: Vec<Expr>,
+    /// `refElse`.
+    pub fallback: Option<RowKey>,
 }
 
 #[derive(Debug, Clone)]
@@ -49,9 +207,18 @@ pub struct Rule {
     pub default: Option<Value>,
     pub reading: Reading,
     pub policy: Policy,
+    pub reference: Option<Reference>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+impl Rule {
+    /// Every expression that the rule's value rests on.
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.expr.iter().chain(self.reference.iter().flat_map(|reference| &reference.key))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Policy {
     Protected,
     Source,

@@ -10,6 +10,8 @@ mod stream;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::fault::{Fault, Result};
+
 pub use connector::*;
 pub use entity::*;
 pub use importer::*;
@@ -27,7 +29,8 @@ pub struct Plan {
     pub connectors: Vec<Arc<Connector>>,
     /// In run order.
     pub importers: Vec<Importer>,
-    /// In run order.
+    /// In run order: after `dependsOn`, after what a mapping refers to unless that closes a cycle, an embedded
+    /// composite before its parent, and any other composite after it.
     pub mappings: Vec<Arc<Mapping>>,
 }
 
@@ -51,6 +54,27 @@ impl Plan {
 
     pub fn mapping(&self, key: &str) -> Option<&Arc<Mapping>> {
         self.mappings.iter().find(|mapping| mapping.key == key)
+    }
+
+    /// For a name that a user gave, as are the next two.
+    pub fn entity_named(&self, key: &str) -> Result<&Arc<Entity>> {
+        self.entity(key).ok_or_else(|| Fault::unknown("entity", key, self.entities.iter().map(|entity| &*entity.key)))
+    }
+
+    pub fn importer_named(&self, key: &str) -> Result<&Importer> {
+        self.importer(key)
+            .ok_or_else(|| Fault::unknown("importer", key, self.importers.iter().map(|importer| &*importer.key)))
+    }
+
+    pub fn mapping_named(&self, key: &str) -> Result<&Arc<Mapping>> {
+        self.mapping(key)
+            .ok_or_else(|| Fault::unknown("mapping", key, self.mappings.iter().map(|mapping| &*mapping.key)))
+    }
+
+    /// The children and merges that name `parent`.
+    pub fn composites_of<'a>(&'a self, parent: &'a str) -> impl Iterator<Item = (&'a Arc<Mapping>, &'a Composite)> {
+        let composites = self.mappings.iter().filter_map(|mapping| Some((mapping, mapping.composite.as_ref()?)));
+        composites.filter(move |(_, composite)| composite.parent == parent)
     }
 
     pub fn mappings_of<'a>(&'a self, importer: &'a str) -> impl Iterator<Item = &'a Arc<Mapping>> {

@@ -27,7 +27,7 @@ pub struct Entry {
     pub value: Bytes,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Change {
     pub key: KeyHash,
     /// `None` removes the entry.

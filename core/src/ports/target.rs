@@ -73,6 +73,14 @@ pub struct Record {
     pub values: Vec<Value>,
 }
 
+impl Record {
+    /// Its `id` and its fields, by name.
+    pub fn into_object(self, entity: &Entity) -> Value {
+        let fields = entity.fields.iter().map(|field| field.name.as_str()).zip(self.values);
+        Value::Object([("id", Value::Text(self.id.0))].into_iter().chain(fields).collect())
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Write {
     /// `id` is `None` where the target is to assign one. Fields that aren't set get the target's defaults.

@@ -23,6 +23,11 @@ impl Digest {
         Self::of(Kind::Text, text.as_bytes())
     }
 
+    /// A short stand-in for a name, among the few names of one entity.
+    pub fn tag(name: &str) -> u32 {
+        Self::of_text(name).0 as u32
+    }
+
     fn of(kind: Kind, bytes: &[u8]) -> Self {
         Self(xxh3_64_with_seed(bytes, kind as u64))
     }

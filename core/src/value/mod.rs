@@ -158,3 +158,7 @@ pub(crate) mod stored_instant {
         Instant::from_timestamp(seconds, nanos).ok_or_else(|| D::Error::custom("an instant is out of range"))
     }
 }
+
+/// A row's change stamp.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Stamp(#[serde(with = "stored_instant")] pub Instant);

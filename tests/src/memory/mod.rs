@@ -1,21 +1,23 @@
 //! Every port in memory, with a clock that moves only when it is told to.
 
 mod host;
-mod store;
+mod state;
 mod target;
 
 use std::sync::Arc;
 
 use inlet_core::ports::Ports;
+use inlet_core::scratch::Scratch;
 
 pub use host::MemoryHost;
-pub use store::MemoryStore;
+pub use state::MemoryState;
 pub use target::MemoryTarget;
 
 #[derive(Clone, Default)]
 pub struct Memory {
     pub host: Arc<MemoryHost>,
-    pub store: Arc<MemoryStore>,
+    pub state: Arc<MemoryState>,
+    pub store: Arc<Scratch>,
     pub target: MemoryTarget,
 }
 
@@ -26,7 +28,7 @@ impl Memory {
 
     pub fn ports(&self) -> Ports {
         Ports {
-            state: self.store.clone(),
+            state: self.state.clone(),
             ledger: self.store.clone(),
             staging: self.store.clone(),
             queue: self.host.clone(),

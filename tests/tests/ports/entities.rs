@@ -17,7 +17,14 @@ pub fn target(ports: &Ports) -> Arc<dyn Target> {
 /// Found by its first field.
 pub fn entity(fields: &[(&str, FieldType)]) -> Entity {
     let fields = fields.iter().map(|(name, kind)| Field { name: (*name).into(), kind: kind.clone(), required: false });
-    Entity { key: "item".into(), table: None, id_field: "id".into(), fields: fields.collect(), lookups: vec![vec![0]] }
+    Entity {
+        key: "item".into(),
+        table: None,
+        id_field: "id".into(),
+        fields: fields.collect(),
+        lookups: vec![vec![0]],
+        on_delete: Vec::new(),
+    }
 }
 
 pub fn customer() -> Entity {

@@ -179,7 +179,7 @@ async fn a_rotated_refresh_token_is_kept_until_the_configured_one_changes() {
         assert_eq!(issued.load(SeqCst), expected);
         rig.memory.host.advance(Duration::from_secs(3590));
     }
-    assert!(!format!("{:?}", rig.memory.store.folders.lock().unwrap()).contains("refresh-"));
+    assert!(!format!("{:?}", rig.memory.state.folders.lock().unwrap()).contains("refresh-"));
 
     issued.store(40, SeqCst);
     rig.read(&connector).await.assert_fails(&["invalid_grant", "new `refreshToken`"]);

@@ -169,7 +169,7 @@ async fn staged_parents_that_are_damaged_fail_the_read() {
     let mut read = rig.read_of(&lines("", BY_ORDER));
     let fetched = Client::new(&rig.memory.ports()).open(read.clone()).await.unwrap().next().await.unwrap();
     let Fetched::Page(page) = fetched else { panic!("{fetched:?}") };
-    rig.memory.store.objects.lock().unwrap().values_mut().for_each(|object| object.truncate(20));
+    rig.memory.store.objects().values_mut().for_each(|object| object.truncate(20));
     read.position = page.position;
     rig.finish(read).await.assert_fails(&["missing or damaged", "new run"]);
 }
@@ -217,7 +217,7 @@ async fn a_preview_reads_one_parent_says_so_and_stages_nothing() {
     let rig = Rig { resumes: false, ..shop(rows([2, 4])).await };
     let outcome = rig.finish(Read { sample: true, ..rig.read_of(&lines("", BY_ORDER)) }).await;
     outcome.assert_incomplete("21,22", "one parent");
-    assert!(rig.source.requests().len() == 2 && rig.memory.store.objects.lock().unwrap().is_empty());
+    assert!(rig.source.requests().len() == 2 && rig.memory.store.objects().is_empty());
 }
 
 #[tokio::test]

@@ -140,7 +140,7 @@ async fn a_large_answer_is_fetched_once_and_handed_out_in_pages() {
         let connector = format!("actions: [{{ key: items, path: /items, format: {format} }}]");
         if format == "jsonl" {
             let sample = rig.finish(Read { sample: true, ..rig.read_of(&connector) }).await;
-            assert!(sample.rows.len() < 3500 && rig.memory.store.objects.lock().unwrap().is_empty());
+            assert!(sample.rows.len() < 3500 && rig.memory.store.objects().is_empty());
             rig.source.forget_requests();
         }
         let outcome = rig.read(&connector).await;

@@ -1,0 +1,123 @@
+//! Moves a run from one phase to the next, once all of the phase's tasks are done or the run is halted.
+
+use super::Engine;
+use super::step::MAX_DELAY;
+use crate::fault::Result;
+use crate::message::RunId;
+use crate::run::{Halt, Outlook, Run, Stage, Tally, Task};
+use crate::store::Stored;
+
+impl Engine {
+    /// Gives the run if this call has moved it on. The caller then has to see to the new phase's tasks.
+    pub(super) async fn advance(&self, package: &str, id: &RunId) -> Result<Option<Run>> {
+        let store = self.store(package);
+        loop {
+            let Some(Stored { revision, value: mut run, .. }) = store.runs().stored(id.as_str()).await? else {
+                return Ok(None);
+            };
+            if matches!(run.stage, Stage::Finish | Stage::Ended) {
+                return Ok(None);
+            }
+            let tasks = store.tasks(id).all(&run.task_prefix()).await?;
+            let is_over = match run.halt {
+                Some(_) => !tasks.iter().any(|task| task.value.is_claimed(self.now(), &*self.ports.workers)),
+                None => tasks.iter().filter(|task| task.value.is_done).count() == run.task_count() as usize,
+            };
+            if !is_over {
+                return Ok(None);
+            }
+            note_progress(&mut run, &tasks);
+            let next = match &mut run.halt {
+                Some(halt) => {
+                    halt.at = Some(run.stage);
+                    Stage::Finish
+                }
+                None => self.next_stage(package, &mut run, &tasks).await?,
+            };
+            run.enter(next, self.now(), self.ports.workers.me());
+            if store.runs().put(id.as_str(), &run, Some(revision)).await?.is_some() {
+                return Ok(Some(run));
+            }
+        }
+    }
+
+    /// Sends the messages for the run's present phase.
+    pub(super) async fn dispatch(&self, package: &str, run: &Run, hops: u32) -> Result<()> {
+        let messages = match run.is_light() {
+            true => vec![run.message(package, None, hops + 1)],
+            false => (0..run.task_count()).map(|task| run.message(package, Some(task), hops + 1)).collect(),
+        };
+        let delay = (run.ticket.not_before - self.now()).to_std().unwrap_or_default();
+        self.ports.queue.send(messages, delay.min(MAX_DELAY)).await?;
+        self.note_dispatched(package, run).await
+    }
+
+    pub(super) async fn note_dispatched(&self, package: &str, sent: &Run) -> Result<()> {
+        let note = |run: &mut Run| {
+            (run.is_dispatched, run.driver, run.touched_at) = (true, self.ports.workers.me(), self.now());
+            run.revivals = sent.revivals;
+            run.phase == sent.phase
+        };
+        self.store(package).runs().update(sent.id().as_str(), note).await.map(drop)
+    }
+
+    /// Ends a run early, as failed with `error` or else as stopped, as soon as no step is at work on it.
+    pub(super) async fn halt(&self, package: &str, id: &RunId, error: Option<String>) -> Result<()> {
+        self.note_halt(package, id, None, error).await?;
+        match self.advance(package, id).await? {
+            Some(run) => self.dispatch(package, &run, 0).await,
+            None => Ok(()),
+        }
+    }
+
+    pub(super) async fn note_halt(
+        &self,
+        package: &str,
+        id: &RunId,
+        phase: Option<u32>,
+        error: Option<String>,
+    ) -> Result<()> {
+        let halt = |run: &mut Run| {
+            let is_open = run.halt.is_none() && !matches!(run.stage, Stage::Finish | Stage::Ended);
+            run.halt = Some(Halt { error: error.clone(), at: None });
+            is_open && phase.is_none_or(|phase| phase == run.phase)
+        };
+        self.store(package).runs().update(id.as_str(), halt).await.map(drop)
+    }
+
+    async fn next_stage(&self, package: &str, run: &mut Run, tasks: &[Stored<Task>]) -> Result<Stage> {
+        run.agenda.add_chunks(&run.task_prefix(), tasks.iter().flat_map(|task| &task.value.chunks));
+        if run.stage == Stage::Fetch {
+            return Ok(Stage::Plan);
+        }
+        let plan = self.plan(package, run.version).await?;
+        let mut agenda = std::mem::take(&mut run.agenda);
+        let outlook = Outlook {
+            plan: &plan,
+            survey: &run.survey,
+            before: run.states_before(),
+            range_bytes: self.budgets.range_bytes,
+        };
+        let has_job = agenda.open_next(&outlook);
+        run.agenda = agenda;
+        Ok(if has_job { Stage::Write } else { Stage::Finish })
+    }
+}
+
+/// Copies what the present stage's tasks have done into the run.
+pub(super) fn note_progress(run: &mut Run, tasks: &[Stored<Task>]) {
+    match run.stage {
+        Stage::Fetch => {
+            for position in 0..run.reads.len() {
+                let task = tasks.iter().find(|task| task.name == run.task_name(position as u32));
+                let progress = task.and_then(|task| task.value.read.clone()).unwrap_or_default();
+                run.reads[position].progress = crate::run::ReadProgress { position: None, ..progress };
+            }
+        }
+        Stage::Write => {
+            let tally = Tally::sum(tasks.iter().filter_map(|task| Some(&task.value.write.as_ref()?.tally)));
+            run.agenda.jobs.last_mut().into_iter().for_each(|job| job.tally = tally.clone());
+        }
+        Stage::Plan | Stage::Finish | Stage::Ended => {}
+    }
+}

@@ -1,0 +1,37 @@
+//! `after`: tells one of the package's services how a run went.
+
+use super::Engine;
+use crate::fault::{Fault, Result};
+use crate::http::{self, Method, Patience, Request, Sent};
+use crate::plan::{After, Plan};
+use crate::run::Run;
+use crate::value::Instant;
+
+impl Engine {
+    /// Gives a notice if the call fails. The run's work is done by then, so that doesn't fail the run.
+    pub(super) async fn call_after(
+        &self,
+        plan: &Plan,
+        run: &Run,
+        summary: &serde_json::Value,
+        deadline: Instant,
+    ) -> Option<String> {
+        let after = plan.importer(&run.ticket.importer)?.after.as_ref()?;
+        let fault = self.post(after, run, summary, deadline).await.err()?;
+        Some(format!("`after` did not reach {}: {fault}", after.service.key))
+    }
+
+    async fn post(&self, after: &After, run: &Run, summary: &serde_json::Value, deadline: Instant) -> Result<()> {
+        let session = http::Client::over(&self.ports).connect(after.service.service()).await?;
+        let mut request = Request::new(Method::POST, session.url(&after.operation));
+        request.set_header("Idempotency-Key", run.id().as_str())?;
+        request.set_body("application/json", summary.to_string());
+        let mut patience = Patience::default();
+        let allowed = (deadline - self.now()).to_std().unwrap_or_default().max(self.budgets.margin / 4);
+        match tokio::time::timeout(allowed, session.call(&request, &mut patience, deadline)).await {
+            Ok(Ok(Sent::Answered(_))) => Ok(()),
+            Ok(Ok(Sent::Later(_))) | Err(_) => Err(Fault::transient("it did not take the call in time")),
+            Ok(Err(fault)) => Err(session.redactor().redact_fault(fault)),
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Stopping, continuing and undoing a run.
+
+use super::Engine;
+use super::retention::RETENTION;
+use crate::fault::{Fault, Result};
+use crate::message::RunId;
+use crate::run::{Halt, Options, Run, Stage, Ticket, Trigger};
+
+impl Engine {
+    /// Asks a run to stop after the batches that are under way.
+    pub async fn stop(&self, package: &str, id: &RunId) -> Result<()> {
+        let store = self.store(package);
+        if let Some((connector, ticket)) =
+            self.waiting_tickets(package).await?.into_iter().find(|(_, ticket)| ticket.id == *id)
+        {
+            let mut run = Run::new(ticket, &connector, self.now(), self.ports.workers.me());
+            (run.stage, run.ended_at, run.halt) =
+                (Stage::Ended, Some(self.now()), Some(Halt { error: None, at: None }));
+            store.runs().put(id.as_str(), &run, None).await?;
+            let leave = |lease: &mut super::Lease| {
+                let holder = lease.line.first().cloned();
+                lease.line.retain(|ticket| ticket.id != *id || Some(ticket) == holder.as_ref());
+            };
+            store.leases().edit(&connector, leave).await?;
+            self.pass_lease(package, &connector).await?;
+            return self.halt(package, id, None).await;
+        }
+        if self.stored_run(package, id).await?.stage == Stage::Ended {
+            return Err(Fault::usage(format!("run {id} has ended already")));
+        }
+        self.halt(package, id, None).await
+    }
+
+    /// Continues a stopped or failed run, with the version that it started with.
+    pub async fn resume(&self, package: &str, id: &RunId, force: bool) -> Result<()> {
+        let run = self.stored_run(package, id).await?;
+        if run.stage != Stage::Ended {
+            return Ok(());
+        }
+        if !run.can_resume() {
+            let why = match &run.superseded_by {
+                Some(later) => format!("run {later} has taken its place"),
+                None if run.halt.is_none() => "it has done all its work".to_owned(),
+                None => "it has nothing to go on from".to_owned(),
+            };
+            return Err(
+                Fault::usage(format!("run {id} can't be continued: {why}")).remedy("`inlet run` starts a new one.")
+            );
+        }
+        let ticket =
+            Ticket { resumes: Some(run.phase), options: Options { force, ..run.options().clone() }, ..run.ticket };
+        let join = |lease: &mut super::Lease| {
+            if !lease.line.iter().any(|other| (&other.id, other.resumes) == (id, ticket.resumes)) {
+                lease.line.push(ticket.clone());
+            }
+        };
+        self.store(package).leases().edit(&run.connector, join).await?;
+        self.pass_lease(package, &run.connector).await
+    }
+
+    /// Asks for a run that takes back what `id` wrote, and gives its id.
+    pub async fn undo(&self, package: &str, id: &RunId, dry_run: bool) -> Result<RunId> {
+        let run = self.stored_run(package, id).await?;
+        // A run whose process has died will never end by itself.
+        if run.stage != Stage::Ended && self.ports.workers.is_gone(&run.driver) && !dry_run {
+            self.halt(package, id, None).await?;
+        } else {
+            self.undoable(package, id).await?;
+        }
+        let options = Options { dry_run, undoes: Some(id.clone()), ..Options::default() };
+        self.queue_up(package, &run.connector, &run.ticket.importer, &options, Trigger::Manual).await
+    }
+
+    pub(super) async fn undoable(&self, package: &str, id: &RunId) -> Result<Run> {
+        let run = self.stored_run(package, id).await?;
+        let why = match &run.undone_by {
+            Some(undo) => format!("run {undo} has undone it already"),
+            None if run.stage != Stage::Ended => format!("it hasn't ended. `inlet stop {id}` stops it"),
+            None if run.options().undoes.is_some() => {
+                "it is an undo itself. `inlet run` imports its rows again".to_owned()
+            }
+            None if run.options().dry_run => "it was a dry run".to_owned(),
+            None if run.started_at + RETENTION < self.now() => {
+                format!("journals are kept for {} days", RETENTION.num_days())
+            }
+            None => return Ok(run),
+        };
+        Err(Fault::usage(format!("run {id} can't be undone: {why}")))
+    }
+}

@@ -1,0 +1,118 @@
+//! Why a record's fields have their values.
+
+use serde::Serialize;
+
+use super::Engine;
+use crate::fault::{Fault, Result};
+use crate::items::Item;
+use crate::key::{KeyHash, RecordId};
+use crate::ledger::{self, Books, Link, Trouble};
+use crate::message::RunId;
+use crate::plan::{Plan, Policy};
+use crate::ports::{Record, RecordPage};
+use crate::value::{Value, json};
+use crate::write::Layout;
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Explanation {
+    pub entity: String,
+    pub id: RecordId,
+    pub links: Vec<LinkExplanation>,
+    pub fields: Vec<FieldExplanation>,
+    pub items: Vec<Item>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LinkExplanation {
+    pub mapping: String,
+    pub key: String,
+    /// The run that created the record or, if it existed, first met it.
+    pub run: RunId,
+    pub created: bool,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FieldExplanation {
+    pub field: String,
+    #[serde(serialize_with = "json::serialize")]
+    pub value: Value,
+    /// The mapping that writes it. `None` for a field that belongs to the application.
+    pub owner: Option<String>,
+    pub policy: Option<Policy>,
+    pub last_written_by: Option<RunId>,
+    /// Since Inlet last wrote it or, if it never has, since the record was linked.
+    pub changed_here: bool,
+}
+
+impl Engine {
+    pub async fn records(&self, plan: &Plan, entity: &str, from: Option<&str>, limit: usize) -> Result<RecordPage> {
+        self.ports.targets.open(plan)?.list(plan.entity_named(entity)?, from, limit).await
+    }
+
+    pub async fn explain(&self, plan: &Plan, entity: &str, id: &RecordId) -> Result<Explanation> {
+        let entity = plan.entity_named(entity)?;
+        let record = self.ports.targets.open(plan)?.read(entity, std::slice::from_ref(id)).await?.pop().flatten();
+        let unknown = || {
+            Fault::usage(format!("{} has no record with the id {id}", entity.key))
+                .remedy(format!("`inlet records {}` lists them.", entity.key))
+        };
+        let Record { id, values } = record.ok_or_else(unknown)?;
+        let links = self.links_of(plan, &entity.key, &id).await?;
+
+        let layout = Layout::new(plan, entity, self.now())?;
+        let link_for = |writer: &str| {
+            let composite = plan.mapping(writer)?.composite.as_ref().filter(|composite| composite.embedded);
+            let holder = composite.map_or(writer, |composite| &composite.parent);
+            links.iter().find(|(mapping, ..)| mapping == holder).map(|(.., link)| link)
+        };
+        let fields = entity.fields.iter().zip(values).zip(layout.tags.iter().zip(&layout.writers)).map(
+            |((field, value), (&tag, writers))| {
+                let linked = writers.iter().filter_map(|(writer, policy)| Some((writer, *policy, link_for(writer)?)));
+                let owner = linked.max_by_key(|(.., link)| link.writer(tag));
+                let link = owner.map(|(.., link)| link).or(links.first().map(|(.., link)| link));
+                FieldExplanation {
+                    field: field.name.clone(),
+                    owner: owner.map(|(writer, ..)| writer.clone()),
+                    policy: owner.map(|(_, policy, _)| policy),
+                    last_written_by: link.and_then(|link| link.writer(tag)).cloned(),
+                    changed_here: link.is_some_and(|link| link.last_known(tag) != value.digest()),
+                    value,
+                }
+            },
+        );
+        let fields = fields.collect();
+
+        let mut items = Vec::new();
+        for (mapping, hash, _) in &links {
+            let Some(book) = plan.mapping(mapping).map(|mapping| Books::of(plan, mapping).record_items) else {
+                continue;
+            };
+            let troubles = ledger::get::<Trouble>(&*self.ports.ledger, &book, &[*hash]).await?;
+            items.extend(troubles.iter().flatten().flat_map(|trouble| Item::all_of(mapping, *hash, trouble)));
+        }
+        let links = links.into_iter().map(|(mapping, _, link)| LinkExplanation {
+            mapping,
+            key: link.key.to_string(),
+            run: link.born,
+            created: link.created_by_inlet,
+        });
+        Ok(Explanation { entity: entity.key.clone(), id, links: links.collect(), fields, items })
+    }
+
+    async fn links_of(&self, plan: &Plan, entity: &str, id: &RecordId) -> Result<Vec<(String, KeyHash, Link)>> {
+        let mut links = Vec::new();
+        for mapping in plan
+            .mappings
+            .iter()
+            .filter(|mapping| mapping.composite.as_ref().is_none_or(|composite| !composite.embedded))
+        {
+            let found =
+                ledger::links_of_records(&*self.ports.ledger, &Books::of(plan, mapping), &[(entity, id)]).await?;
+            links.extend(found.into_iter().flatten().map(|(hash, link)| (mapping.key.clone(), hash, link)));
+        }
+        Ok(links)
+    }
+}

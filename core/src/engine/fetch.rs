@@ -1,0 +1,175 @@
+//! The fetch step: pages through one stream, and commits each chunk together with the position behind it.
+
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tracing::Instrument;
+
+use super::Engine;
+use super::claim::{Claimed, Worked};
+use super::stager::Stager;
+use crate::fault::{Fault, Result};
+use crate::run::{ReadProgress, ReadSpec};
+use crate::source::{End, Fetched, Read, Reader};
+use crate::value::Instant;
+
+impl Engine {
+    pub(super) async fn fetch(&self, claimed: &mut Claimed<'_>, task: u32) -> Result<Worked> {
+        let (package, run) = (claimed.package, claimed.run);
+        let plan = self.plan(package, run.version).await?;
+        let spec = &run.reads[task as usize];
+        let mut stager = Stager::new(&plan, spec, run.started_at)?;
+        for mapping in run.mappings.iter().filter(|mapping| spec.since.is_some() && mapping.before.open.keyless > 0) {
+            stager.watch_keyless_items(&plan, &*self.ports.ledger, &mapping.key).await?;
+        }
+        let progress = claimed.task.read.clone().unwrap_or_default();
+        let mut fetch = Fetch {
+            spec,
+            stager,
+            progress,
+            pages_left: self.budgets.pages_per_step,
+            committed_at: self.now(),
+            is_dirty: false,
+        };
+        claimed.task.not_before = None;
+        loop {
+            let read = Read {
+                package: package.to_owned(),
+                connector: plan.importer_named(&run.ticket.importer)?.connector.clone(),
+                stream: fetch.stager.stream.clone(),
+                since: spec.since,
+                now: run.started_at,
+                position: fetch.progress.position.clone().unwrap_or_default(),
+                deadline: claimed.closing_time(),
+                folder: format!("{}/reads", run.chunk_folder(package)),
+                sample: false,
+            };
+            let within = |fault: Fault| fault.within(format_args!("stream `{}`", spec.stream));
+            let reader = self.sources.open(read).await.map_err(within)?;
+            match fetch.read_pass(claimed, reader).await? {
+                Pass::Again => {}
+                Pass::Over(worked) => {
+                    fetch.stage(claimed).await?;
+                    return claimed.hand_over(worked).await;
+                }
+                Pass::Failed(fault) => {
+                    // The pages before the fault need not be read again when the run continues.
+                    fetch.commit(claimed).await?;
+                    return Err(within(fault));
+                }
+            }
+        }
+    }
+}
+
+struct Fetch<'a> {
+    spec: &'a ReadSpec,
+    stager: Stager,
+    progress: ReadProgress,
+    pages_left: u32,
+    committed_at: Instant,
+    is_dirty: bool,
+}
+
+enum Pass {
+    /// The list is to be read a second time.
+    Again,
+    Over(Worked),
+    Failed(Fault),
+}
+
+impl Fetch<'_> {
+    async fn read_pass(&mut self, claimed: &mut Claimed<'_>, reader: Reader) -> Result<Pass> {
+        let (engine, redactor) = (claimed.engine, reader.redactor());
+        let (sender, mut pages) = mpsc::channel(1);
+        // Dropping the set ends the task, and with it a request that is under way.
+        let mut reading = JoinSet::new();
+        reading.spawn(read_ahead(reader, self.pages_left, sender).in_current_span());
+        loop {
+            let next = tokio::time::timeout(engine.budgets.commit_interval, pages.recv()).await;
+            let is_idle = next.is_err();
+            match next {
+                Ok(Some(Ok(Fetched::Page(page)))) => {
+                    self.stager.add_page(&page, &redactor, &mut self.progress);
+                    self.progress.may_have_shifted |= page.may_have_shifted;
+                    (self.progress.position, self.is_dirty) = (Some(page.position), true);
+                    self.pages_left = self.pages_left.saturating_sub(1);
+                    if let Some(end) = page.end {
+                        return Ok(self.end_pass(end));
+                    }
+                }
+                Ok(Some(Ok(Fetched::Wait { delay, position }))) => {
+                    self.progress.position = Some(position);
+                    claimed.task.not_before = chrono::TimeDelta::from_std(delay)
+                        .ok()
+                        .and_then(|delay| engine.now().checked_add_signed(delay));
+                    return Ok(Pass::Over(Worked::Later(delay)));
+                }
+                Ok(Some(Err(fault))) => return Ok(Pass::Failed(fault)),
+                Ok(None) if self.pages_left > 0 => {
+                    return Ok(Pass::Failed(Fault::permanent("the reader ended before its stream did")));
+                }
+                Ok(None) | Err(_) => {}
+            }
+            if self.pages_left == 0 || claimed.is_out_of_time() {
+                return Ok(Pass::Over(Worked::Later(Duration::ZERO)));
+            }
+            let is_due =
+                self.stager.size() >= engine.budgets.chunk_bytes || self.is_dirty && self.is_overdue(claimed, is_idle);
+            if is_due {
+                self.commit(claimed).await?;
+            }
+            if (is_due || is_idle) && claimed.is_interrupted().await? {
+                return Ok(Pass::Over(Worked::Interrupted));
+            }
+        }
+    }
+
+    /// The interval grows with the chunks, so that a slow source doesn't leave thousands of tiny ones. While pages
+    /// come quickly, reading some again after a crash costs less than committing them.
+    fn is_overdue(&self, claimed: &Claimed<'_>, is_idle: bool) -> bool {
+        let intervals = (1 + claimed.task.chunks.len() as u32 / 8) * if is_idle { 1 } else { 5 };
+        claimed.engine.now() >= self.committed_at + claimed.engine.budgets.commit_interval * intervals
+    }
+
+    fn end_pass(&mut self, end: End) -> Pass {
+        self.progress.position = None;
+        if end == End::Complete && self.progress.pass == 0 && self.progress.may_have_shifted && self.spec.confirms {
+            self.progress.pass = 1;
+            return if self.pages_left == 0 { Pass::Over(Worked::Later(Duration::ZERO)) } else { Pass::Again };
+        }
+        self.progress.end = Some(end);
+        Pass::Over(Worked::Done)
+    }
+
+    /// Stores the rows so far. They count only once the task is saved.
+    async fn stage(&mut self, claimed: &mut Claimed<'_>) -> Result<()> {
+        let folder = claimed.run.chunk_folder(claimed.package);
+        claimed.task.chunks.extend(self.stager.store(&*claimed.engine.ports.staging, &folder).await?);
+        claimed.task.read = Some(self.progress.clone());
+        Ok(())
+    }
+
+    async fn commit(&mut self, claimed: &mut Claimed<'_>) -> Result<()> {
+        if self.is_dirty {
+            self.stage(claimed).await?;
+            claimed.checkpoint().await?;
+            (self.committed_at, self.is_dirty) = (claimed.engine.now(), false);
+        }
+        Ok(())
+    }
+}
+
+/// Asks for the next page while the one before is mapped.
+async fn read_ahead(mut reader: Reader, pages: u32, sender: mpsc::Sender<Result<Fetched>>) {
+    for _ in 0..pages {
+        let Ok(permit) = sender.reserve().await else { return };
+        let fetched = reader.next().await;
+        let goes_on = matches!(&fetched, Ok(Fetched::Page(page)) if page.end.is_none());
+        permit.send(fetched);
+        if !goes_on {
+            return;
+        }
+    }
+}

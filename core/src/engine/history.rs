@@ -1,0 +1,168 @@
+//! Runs, past and present, and what they changed.
+
+use serde::Serialize;
+
+use super::Engine;
+use super::advance::note_progress;
+use crate::fault::{Fault, Result};
+use crate::journal::{Action, Journal};
+use crate::key::RecordId;
+use crate::ledger::Counted;
+use crate::message::RunId;
+use crate::ports::Listing;
+use crate::run::{Run, RunSummary, Stage, Ticket};
+use crate::value::{Value, json};
+
+/// What a run did to one record.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RecordChange {
+    pub mapping: String,
+    pub entity: String,
+    pub record: RecordId,
+    pub key: String,
+    /// `created`, `updated` or `deleted`.
+    pub action: &'static str,
+    pub fields: Vec<ChangedField>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct ChangedField {
+    pub field: String,
+    #[serde(serialize_with = "json::serialize")]
+    pub before: Value,
+    #[serde(serialize_with = "json::serialize")]
+    pub after: Value,
+}
+
+impl Engine {
+    /// A run as of now, with the progress of its steps.
+    pub async fn run(&self, package: &str, id: &RunId) -> Result<RunSummary> {
+        // The line first: a ticket leaves it only after its run has been stored.
+        let waiting = self.waiting_tickets(package).await?.into_iter().find(|(_, ticket)| ticket.id == *id);
+        match waiting {
+            Some((_, ticket)) => Ok(RunSummary::waiting(&ticket)),
+            None => self.live_summary(package, self.stored_run(package, id).await?).await,
+        }
+    }
+
+    /// Newest first, from before the given run, and without dry runs.
+    pub async fn runs(
+        &self,
+        package: &str,
+        importer: Option<&str>,
+        before: Option<&RunId>,
+        limit: usize,
+    ) -> Result<Vec<RunSummary>> {
+        let is_wanted =
+            |ticket: &Ticket| !ticket.options.dry_run && importer.is_none_or(|importer| ticket.importer == importer);
+        let waiting = self.waiting_tickets(package).await?.into_iter().rev().map(|(_, ticket)| ticket);
+        let waiting = waiting.filter(|ticket| before.is_none() && ticket.resumes.is_none() && is_wanted(ticket));
+        let mut summaries: Vec<_> = waiting.map(|ticket| RunSummary::waiting(&ticket)).collect();
+        let mut after = before.map(RunId::to_string);
+        while summaries.len() < limit {
+            let listing =
+                Listing { after: after.as_deref(), descending: true, limit: limit.clamp(20, 200), ..Listing::ALL };
+            let runs = self.store(package).runs().list(listing).await?;
+            let Some(last) = runs.last() else { break };
+            after = Some(last.name.clone());
+            for run in runs.into_iter().filter(|run| is_wanted(&run.value.ticket)) {
+                summaries.push(self.live_summary(package, run.value).await?);
+            }
+        }
+        summaries.truncate(limit);
+        Ok(summaries)
+    }
+
+    /// The changes in the journal's batches from number `from` on, until there are at least `enough`, and the number
+    /// to go on from.
+    pub async fn changes(
+        &self,
+        package: &str,
+        id: &RunId,
+        from: u64,
+        enough: usize,
+    ) -> Result<(Vec<RecordChange>, Option<u64>)> {
+        let run = self.stored_run(package, id).await?;
+        let tasks = self.store(package).tasks(id).all("").await?;
+        let batches_of = |name: String| {
+            tasks
+                .iter()
+                .find(|task| task.name == name)
+                .and_then(|task| task.value.write.as_ref())
+                .map_or(0, |write| write.batches)
+        };
+        let jobs = run.agenda.jobs.iter().enumerate().filter(|(_, job)| job.writes_target());
+        let ranges = jobs.flat_map(|(position, job)| (0..job.ranges).map(move |range| (position, range)));
+        let batches: Vec<_> = ranges
+            .flat_map(|(job, range)| (0..batches_of(Run::job_task(job, range))).map(move |batch| (job, range, batch)))
+            .collect();
+        let mut changes = Vec::new();
+        for (number, (job, range, batch)) in (0..).zip(batches).skip(from as usize) {
+            if changes.len() >= enough {
+                return Ok((changes, Some(number)));
+            }
+            let mut journal = Journal::new(&*self.ports.staging, run.journal_name(package, job, range, batch));
+            journal.load().await?;
+            changes.extend(journal.applied().map(|(_, intent, link)| RecordChange {
+                mapping: run.agenda.jobs[job].mapping.clone(),
+                entity: link.entity.to_string(),
+                record: link.id.clone(),
+                key: link.key.to_string(),
+                action: match intent.counted {
+                    Counted::Created => "created",
+                    Counted::Deleted => "deleted",
+                    _ => "updated",
+                },
+                fields: changed_fields(&intent.action),
+            }));
+        }
+        Ok((changes, None))
+    }
+
+    pub(super) async fn stored_run(&self, package: &str, id: &RunId) -> Result<Run> {
+        let unknown =
+            || Fault::usage(format!("package `{package}` has no run {id}")).remedy("`inlet runs` lists them.");
+        self.store(package).runs().get(id.as_str()).await?.ok_or_else(unknown)
+    }
+
+    /// The tickets whose run has yet to start or to continue, each with its connector.
+    pub(super) async fn waiting_tickets(&self, package: &str) -> Result<Vec<(String, Ticket)>> {
+        let store = self.store(package);
+        let mut waiting = Vec::new();
+        for lease in store.leases().all("").await? {
+            for ticket in lease.value.line {
+                let run = store.runs().get(ticket.id.as_str()).await?;
+                if run.is_none_or(|run| ticket.resumes == Some(run.phase) && run.can_resume()) {
+                    waiting.push((lease.name.clone(), ticket));
+                }
+            }
+        }
+        Ok(waiting)
+    }
+
+    async fn live_summary(&self, package: &str, mut run: Run) -> Result<RunSummary> {
+        if !matches!(run.stage, Stage::Fetch | Stage::Write) {
+            return Ok(run.summary());
+        }
+        let tasks = self.store(package).tasks(run.id()).all(&run.task_prefix()).await?;
+        note_progress(&mut run, &tasks);
+        let mut summary = run.summary();
+        if let Some(until) =
+            tasks.iter().filter_map(|task| task.value.not_before).max().filter(|until| *until > self.now())
+        {
+            summary.activity = Some(format!("waiting until {}, as the source asks", until.format("%F %T UTC")));
+        }
+        Ok(summary)
+    }
+}
+
+fn changed_fields(action: &Action) -> Vec<ChangedField> {
+    let Action::Update(changes) = action else { return Vec::new() };
+    let changed = changes.iter().map(|change| ChangedField {
+        field: change.field.to_string(),
+        before: change.before.clone(),
+        after: change.after.clone(),
+    });
+    changed.collect()
+}

@@ -1,0 +1,300 @@
+//! Shows what a mapping's first rows would write, by rehearsing the real jobs in memory.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+use serde::Serialize;
+
+use super::Engine;
+use super::stager::Stager;
+use super::write::store_output;
+use crate::fault::{Fault, Result};
+use crate::items::Item;
+use crate::journal::Journal;
+use crate::key::{KeyHash, KeyRange, RecordId, RowKey};
+use crate::ledger::{self, Books, Family, Link, Trouble};
+use crate::message::RunId;
+use crate::plan::{Mapping, Plan};
+use crate::ports::{Record, Target};
+use crate::rehearsal::Rehearsal;
+use crate::run::{MappingState, Options, Outlook, ReadProgress, ReadSpec, Run, Ticket, Trigger};
+use crate::scratch::Scratch;
+use crate::source::{Fetched, Read};
+use crate::staging::{Channel, ChunkRef, Slices};
+use crate::value::{Object, Value, json};
+
+/// Rows read of each other stream that the sample rests on: its children, its parents, and what it refers to.
+const SUPPORTING_ROWS: usize = 10_000;
+const FOLDER: &str = "preview";
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Preview {
+    pub mapping: String,
+    pub requests: Vec<String>,
+    pub notices: Vec<String>,
+    pub rows: Vec<PreviewRow>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PreviewRow {
+    pub key: String,
+    pub outcome: PreviewOutcome,
+    /// The entity or, for a composite, the parent's mapping.
+    pub into: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<RecordId>,
+    /// As the source sent it.
+    #[serde(serialize_with = "json::serialize")]
+    pub row: Value,
+    /// The record, or the composite's row, as it is and as it would be.
+    #[serde(serialize_with = "json::serialize")]
+    pub before: Value,
+    #[serde(serialize_with = "json::serialize")]
+    pub record: Value,
+    pub items: Vec<Item>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum PreviewOutcome {
+    Create,
+    Update,
+    Unchanged,
+    Delete,
+    Skip,
+    Reject,
+}
+
+struct Sample {
+    hash: KeyHash,
+    key: RowKey,
+    row: Value,
+    is_skipped: bool,
+}
+
+impl Engine {
+    /// Reads the source, and writes nothing anywhere. `plan` needn't be saved.
+    pub async fn preview(&self, plan: Arc<Plan>, mapping: &str, limit: usize) -> Result<Preview> {
+        let subject = plan.mapping_named(mapping)?;
+        let scratch = Arc::new(Scratch::default());
+        let (ledger, target) = (self.ports.ledger.clone(), self.ports.targets.open(&plan)?);
+        let rehearsal = Arc::new(Rehearsal { ledger, target, scratch: scratch.clone(), name: FOLDER.to_owned() });
+        let ticket = Ticket {
+            id: RunId::after(None, self.now()),
+            importer: subject.importer.clone(),
+            options: Options::default(),
+            trigger: Trigger::Manual,
+            not_before: self.now(),
+            resumes: None,
+        };
+        let mut run = Run::new(ticket, &subject.connector.key, self.now(), self.ports.workers.me());
+        let mut preview =
+            Preview { mapping: subject.key.clone(), requests: Vec::new(), notices: Vec::new(), rows: Vec::new() };
+
+        let involved = self.involved(&plan, subject).await?;
+        let (mut chunks, mut samples) = (Vec::new(), Vec::new());
+        for mapping in &involved {
+            let is_subject = mapping.key == subject.key;
+            let needs_more =
+                !is_subject || mapping.group.is_some() || mapping.referents().any(|referent| *referent == mapping.key);
+            let rows = if needs_more { SUPPORTING_ROWS.max(limit) } else { limit };
+            let (mut stager, read) = self.sample(&plan, mapping, rows, needs_more, &mut preview).await?;
+            chunks.extend(stager.store(&*scratch, FOLDER).await?);
+            if is_subject {
+                let mut seen = BTreeSet::new();
+                samples = read
+                    .into_iter()
+                    .filter(|sample| mapping.group.is_none() || seen.insert(sample.hash))
+                    .take(limit)
+                    .collect();
+            }
+        }
+        for entity in involved
+            .iter()
+            .filter(|mapping| mapping.composite.is_none())
+            .flat_map(|mapping| mapping.destinations())
+            .map(|mapping| &mapping.entity)
+        {
+            let probe = rehearsal.probe(entity).await?;
+            run.survey.ids.insert(entity.key.clone(), probe.ids);
+            run.survey.empty.extend(probe.is_empty.then(|| entity.key.clone()));
+        }
+        run.agenda.lay_out(&involved);
+        self.rehearse(&plan, &mut run, chunks, &rehearsal, &scratch).await?;
+        for sample in samples {
+            preview.rows.push(describe(&plan, subject, sample, &rehearsal).await?);
+        }
+        Ok(preview)
+    }
+
+    /// In run order: the mapping, what it embeds, and of what it refers to or is part of, what was never imported.
+    async fn involved<'a>(&self, plan: &'a Plan, subject: &'a Mapping) -> Result<Vec<&'a Mapping>> {
+        let (mut involved, mut open) = (BTreeSet::from([&subject.key]), vec![subject]);
+        while let Some(mapping) = open.pop() {
+            let mut needed: Vec<&Mapping> = plan
+                .composites_of(&mapping.key)
+                .filter(|(_, composite)| composite.embedded)
+                .map(|(child, _)| &**child)
+                .collect();
+            for key in mapping.referents().chain(mapping.composite.iter().map(|composite| &composite.parent)) {
+                let other = plan.mapping_named(key)?;
+                if self.ports.ledger.scan(&Books::of(plan, other).links, KeyRange::ALL, 1).await?.is_empty() {
+                    needed.push(other);
+                }
+            }
+            open.extend(needed.into_iter().filter(|needed| involved.insert(&needed.key)));
+        }
+        Ok(plan.mappings.iter().filter(|mapping| involved.contains(&mapping.key)).map(|mapping| &**mapping).collect())
+    }
+
+    async fn sample(
+        &self,
+        plan: &Plan,
+        mapping: &Mapping,
+        rows: usize,
+        wants_all: bool,
+        preview: &mut Preview,
+    ) -> Result<(Stager, Vec<Sample>)> {
+        let spec = ReadSpec { mappings: vec![mapping.key.clone()], ..ReadSpec::new(&mapping.stream, None) };
+        let mut stager = Stager::new(plan, &spec, self.now())?;
+        let within = |fault: Fault| fault.within(format_args!("stream `{}`", spec.stream));
+        let read = Read {
+            package: plan.key.clone(),
+            connector: mapping.connector.clone(),
+            stream: mapping.stream.clone(),
+            since: None,
+            now: self.now(),
+            position: Default::default(),
+            deadline: self.now() + TimeDelta::seconds(20),
+            folder: FOLDER.to_owned(),
+            sample: true,
+        };
+        let mut reader = self.sources.open(read).await.map_err(within)?;
+        let (redactor, mut progress, mut samples) = (reader.redactor(), ReadProgress::default(), Vec::new());
+        let section = crate::staging::Section { mapping: mapping.key.as_str().into(), channel: Channel::Rows };
+        while progress.end.is_none() && (progress.rows as usize) < rows {
+            let Fetched::Page(page) = reader.next().await.map_err(within)? else {
+                return Err(within(Fault::transient("the source asks for a pause").remedy("Try again later.")));
+            };
+            for row in page.rows.iter().take(rows - progress.rows as usize) {
+                let staged =
+                    stager.add_row(row, &redactor, &mut progress).iter().rfind(|staged| staged.section == section);
+                samples.extend(
+                    staged.filter(|_| mapping.key == preview.mapping).map(|staged| Sample {
+                        hash: staged.hash,
+                        key: staged.op.key.clone(),
+                        row: json::parse(redactor.redact(&String::from_utf8_lossy(&row.json)).as_bytes())
+                            .unwrap_or_default(),
+                        is_skipped: staged.op.kind == crate::staging::OpKind::Skipped,
+                    }),
+                );
+            }
+            progress.end = page.end;
+        }
+        if wants_all && progress.rows as usize >= rows {
+            preview.notices.push(format!(
+                "{}: only the first {rows} rows were read, so totals, children and references may fall short.",
+                spec.stream
+            ));
+        }
+        preview.notices.extend(ReadSpec { progress, ..spec }.notices(&mapping.stream));
+        preview.requests.extend_from_slice(reader.requests());
+        Ok((stager, samples))
+    }
+
+    /// Each job in one range, with no findings: a sample shows nothing about what the source lacks.
+    async fn rehearse(
+        &self,
+        plan: &Arc<Plan>,
+        run: &mut Run,
+        chunks: Vec<ChunkRef>,
+        rehearsal: &Arc<Rehearsal>,
+        scratch: &Scratch,
+    ) -> Result<()> {
+        let state = MappingState::default();
+        let mut outputs = vec![chunks];
+        loop {
+            run.agenda.add_chunks(&(outputs.len() - 1).to_string(), outputs.last().into_iter().flatten());
+            let before = plan.mappings.iter().map(|mapping| (&*mapping.key, &state)).collect();
+            if !run.agenda.open_next(&Outlook { plan, survey: &run.survey, before, range_bytes: u64::MAX }) {
+                return Ok(());
+            }
+            let position = run.agenda.jobs.len() - 1;
+            let job = &run.agenda.jobs[position];
+            let context = self.context(
+                plan.clone(),
+                run,
+                job,
+                (rehearsal.clone(), rehearsal.clone()),
+                crate::value::Instant::MAX_UTC,
+            )?;
+            let inputs = outputs.iter().enumerate().filter(|(number, _)| job.inputs.contains(&number.to_string()));
+            let inputs: Vec<_> =
+                inputs.flat_map(|(_, chunks)| chunks).filter(|chunk| chunk.section == job.section).cloned().collect();
+            let mut slices = Slices::load(scratch, FOLDER, &inputs, KeyRange::ALL).await?;
+            let (mut rest, mut chunks) = (Some(KeyRange::ALL), Vec::new());
+            while let Some(range) = rest {
+                let mut journal = Journal::new(scratch, format!("{FOLDER}/journal"));
+                let mut output = context.run_batch(&mut slices, range, &mut journal).await?;
+                chunks.extend(store_output(scratch, FOLDER, &mut output).await?);
+                journal.replay(&**rehearsal, &context.books, output.changes).await?;
+                run.agenda.jobs[position].tally.add(&output.tally);
+                rest = range.after(output.through);
+            }
+            outputs.push(chunks);
+        }
+    }
+}
+
+async fn describe(plan: &Plan, mapping: &Mapping, sample: Sample, rehearsal: &Rehearsal) -> Result<PreviewRow> {
+    let (books, hashes) = (Books::of(plan, mapping), [sample.hash]);
+    let trouble =
+        ledger::get::<Trouble>(rehearsal, books.items(mapping)[0], &hashes).await?.pop().flatten().unwrap_or_default();
+    let mut items = Item::all_of(&mapping.key, sample.hash, &trouble);
+    items.retain(|item| item.key == sample.key.to_string());
+    let mut row = PreviewRow {
+        key: sample.key.to_string(),
+        outcome: PreviewOutcome::Skip,
+        into: mapping.composite.as_ref().map_or(&mapping.entity.key, |composite| &composite.parent).clone(),
+        id: None,
+        row: sample.row,
+        before: Value::Null,
+        record: Value::Null,
+        items,
+    };
+    if mapping.composite.is_some() {
+        let member = |families: Vec<Option<Family>>| {
+            let member = families
+                .into_iter()
+                .flatten()
+                .flat_map(|family| family.members)
+                .find(|member| member.key == sample.key);
+            member.map_or(Value::Null, |member| Value::Object(member.values))
+        };
+        row.before = member(ledger::get(&*rehearsal.ledger, &books.families, &hashes).await?);
+        row.record = member(ledger::get(rehearsal, &books.families, &hashes).await?);
+    } else if let Some(link) = ledger::get::<Link>(rehearsal, &books.links, &hashes).await?.pop().flatten() {
+        let (entity, ids) = (plan.entity_named(&link.entity)?, [link.id.clone()]);
+        let fields = |records: Vec<Option<Record>>| {
+            let fields =
+                |record: Record| entity.fields.iter().map(|field| &*field.name).zip(record.values).collect::<Object>();
+            records.into_iter().flatten().next().map_or(Value::Null, |record| Value::Object(fields(record)))
+        };
+        row.before = fields(rehearsal.target.read(entity, &ids).await?);
+        row.record = fields(rehearsal.read(entity, &ids).await?);
+        (row.into, row.id) = (entity.key.clone(), Some(link.id));
+    }
+    row.outcome = match (&row.before, &row.record) {
+        _ if row.items.iter().any(|item| item.kind == crate::items::ItemKind::Rejected) => PreviewOutcome::Reject,
+        (Value::Null, Value::Null) => PreviewOutcome::Skip,
+        (_, Value::Null) => PreviewOutcome::Delete,
+        _ if sample.is_skipped => PreviewOutcome::Skip,
+        (Value::Null, _) => PreviewOutcome::Create,
+        (before, after) if before == after => PreviewOutcome::Unchanged,
+        _ => PreviewOutcome::Update,
+    };
+    Ok(row)
+}

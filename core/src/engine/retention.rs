@@ -1,0 +1,136 @@
+//! What a run leaves behind, and when that goes.
+
+use chrono::TimeDelta;
+
+use super::Engine;
+use crate::fault::Result;
+use crate::journal::{Commit, Journal};
+use crate::ledger::Books;
+use crate::message::RunId;
+use crate::ports::Listing;
+use crate::run::{Run, Stage, Tally, Task};
+use crate::store::Stored;
+
+/// How long a run stays in the history with its journal, and so can be undone or continued.
+pub(super) const RETENTION: TimeDelta = TimeDelta::days(30);
+/// Each run expires several, so that history shrinks to its size after a pause.
+const EXPIRED_PER_RUN: usize = 20;
+
+impl Engine {
+    /// A later run or an undo is about to write the mappings of halted runs, which then can't continue.
+    pub(super) async fn supersede_halted_runs(&self, package: &str, run: &Run) -> Result<()> {
+        let shares_mappings =
+            |halted: &Run| halted.mappings.iter().any(|theirs| run.mappings.iter().any(|ours| ours.key == theirs.key));
+        self.supersede(package, run, shares_mappings).await
+    }
+
+    /// Of an importer's runs that never got to write, only the newest is worth continuing.
+    pub(super) async fn keep_for_resuming(&self, package: &str, run: &Run) -> Result<()> {
+        self.store(package).halted().edit(run.id().as_str(), |_| ()).await?;
+        self.supersede(package, run, |halted| {
+            halted.ticket.importer == run.ticket.importer && halted.agenda.jobs.is_empty()
+        })
+        .await
+    }
+
+    /// Removes all that only a run that goes on needs. The tasks that tell where its journal is stay.
+    pub(super) async fn clear_staging(&self, package: &str, run: &Run) -> Result<()> {
+        let store = self.store(package);
+        self.ports.staging.clear(&run.chunk_folder(package)).await?;
+        let jobs = run.agenda.jobs.iter().enumerate().filter(|(_, job)| job.writes_target() && !run.options().dry_run);
+        let journaled: std::collections::HashSet<_> =
+            jobs.flat_map(|(position, job)| (0..job.ranges).map(move |range| Run::job_task(position, range))).collect();
+        let is_needed = |task: &Stored<Task>| {
+            let has_journal = task.value.write.as_ref().is_some_and(|progress| progress.batches > 0);
+            has_journal && journaled.contains(&task.name) || run.stage == Stage::Finish && task.name == run.task_name(0)
+        };
+        let tasks = store.tasks(run.id()).all("").await?;
+        store
+            .tasks(run.id())
+            .delete(&tasks.into_iter().filter(|task| !is_needed(task)).map(|task| task.name).collect::<Vec<_>>())
+            .await?;
+        store.halted().delete(&[run.id().to_string()]).await
+    }
+
+    pub(super) async fn expire_history(&self, package: &str) -> Result<()> {
+        let store = self.store(package);
+        let oldest = store.runs().list(Listing { limit: EXPIRED_PER_RUN, ..Listing::ALL }).await?;
+        for Stored { name, value: run, .. } in oldest {
+            if run.stage != Stage::Ended || run.ended_at.is_some_and(|ended| ended + RETENTION > self.now()) {
+                continue;
+            }
+            // Its open batch is settled by the next run of its own mappings, which holds their lease.
+            if run.can_resume() && !run.agenda.jobs.is_empty() {
+                continue;
+            }
+            self.clear_staging(package, &Run { agenda: Default::default(), ..run.clone() }).await?;
+            self.ports.staging.clear(&run.journal_folder(package)).await?;
+            store.runs().delete(&[name]).await?;
+        }
+        Ok(())
+    }
+
+    async fn supersede(&self, package: &str, by: &Run, is_superseded: impl Fn(&Run) -> bool) -> Result<()> {
+        let store = self.store(package);
+        for marker in store.halted().all("").await?.into_iter().filter(|marker| marker.name != by.id().as_str()) {
+            let id = RunId(marker.name.into());
+            let supersede = |run: &mut Run| {
+                run.superseded_by.get_or_insert_with(|| by.id().clone());
+                run.stage == Stage::Ended && is_superseded(run)
+            };
+            if let Some(halted) = store.runs().update(id.as_str(), supersede).await? {
+                self.settle(package, &halted).await?;
+                self.clear_staging(package, &halted).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Closes the batches that a halted run left open, so that the ledger knows of every write that took effect.
+    async fn settle(&self, package: &str, run: &Run) -> Result<()> {
+        let was_writing = run.halt.as_ref().is_some_and(|halt| halt.at == Some(Stage::Write));
+        let Some(job) = run.agenda.jobs.last().filter(|job| was_writing && job.writes_target()) else { return Ok(()) };
+        let (store, position) = (self.store(package), run.agenda.jobs.len() - 1);
+        let version = match &run.options().undoes {
+            Some(undone) => self.stored_run(package, undone).await?.version,
+            None => run.version,
+        };
+        let plan = self.plan(package, version).await?;
+        let (books, target) = (Books::of(&plan, plan.mapping_named(&job.mapping)?), self.ports.targets.open(&plan)?);
+        let mut tallies = Vec::new();
+        for range in 0..job.ranges {
+            let Some(Stored { name, revision, value: mut task }) =
+                store.tasks(run.id()).stored(&Run::job_task(position, range)).await?
+            else {
+                continue;
+            };
+            let mut progress = task.write.take().unwrap_or_default();
+            let mut journal =
+                Journal::new(&*self.ports.staging, run.journal_name(package, position, range, progress.batches));
+            let mut commit = journal.load().await?;
+            if commit.is_none() {
+                journal.settle(&plan, &*target).await?;
+                let mut tally = Tally::default();
+                journal.applied().for_each(|(_, intent, _)| tally.count(intent.counted));
+                let mut settled = Commit::new(Vec::new(), Vec::new(), tally, None);
+                commit = journal.commit(&mut settled).await?.then_some(settled);
+            }
+            if let Some(commit) = commit {
+                journal.replay(&*self.ports.ledger, &books, commit.changes).await?;
+                progress.batches += 1;
+                progress.tally.add(&commit.tally);
+                store
+                    .tasks(run.id())
+                    .put(&name, &Task { write: Some(progress.clone()), ..task }, Some(revision))
+                    .await?;
+            }
+            tallies.push(progress.tally);
+        }
+        let recount = |run: &mut Run| {
+            run.agenda.jobs[position].tally = Tally::sum(&tallies);
+            run.halt.iter_mut().for_each(|halt| halt.at = None);
+            true
+        };
+        store.runs().update(run.id().as_str(), recount).await.map(drop)
+    }
+}

@@ -1,0 +1,195 @@
+//! Turns the pages of one read into chunks.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::expr::Scope;
+use crate::fault::{Fault, Result};
+use crate::key::{KeyHash, KeyRange};
+use crate::ledger::{self, Books, Trouble};
+use crate::mapping::{Input, Mapper};
+use crate::plan::{AbsentField, Plan, Stream};
+use crate::ports::{Ledger, Staging};
+use crate::run::{ReadProgress, ReadSpec};
+use crate::source::{Page, Redactor, Row};
+use crate::staging::{Channel, ChunkRef, ChunkWriter, Op, OpKind, Section, Staged};
+use crate::value::{Instant, Stamp};
+
+/// How many of a mapping's items a delta read looks through for rows without a key. A full read closes the rest.
+const KEYLESS_ITEMS: usize = 10_000;
+
+pub(super) struct Stager {
+    pub stream: Arc<Stream>,
+    feeds: Vec<Feed>,
+    tombstones: Vec<Mapper>,
+    /// Rows older than this are dropped here, because the source can't be told to leave them out.
+    filter: Option<Instant>,
+    now: Instant,
+    writers: BTreeMap<Section, ChunkWriter>,
+    staged: Vec<Staged>,
+}
+
+struct Feed {
+    mapper: Mapper,
+    /// Where rows without a key wait in open items.
+    keyless: HashSet<KeyHash>,
+    /// For a composite whose stream is read parent by parent, the mapper of those parents.
+    parent: Option<Mapper>,
+}
+
+impl Stager {
+    pub fn new(plan: &Plan, read: &ReadSpec, now: Instant) -> Result<Self> {
+        let mappers = |keys: &[String]| {
+            keys.iter().map(|key| Mapper::new(plan, plan.mapping_named(key)?, now)).collect::<Result<Vec<_>>>()
+        };
+        let (mappers, tombstones) = (mappers(&read.mappings)?, mappers(&read.tombstones)?);
+        let own = mappers.first().map(|mapper| &mapper.mapping.stream);
+        let stream = own.or_else(|| Some(&tombstones.first()?.mapping.deletes.tombstone.as_ref()?.stream)).cloned();
+        let stream = stream.ok_or_else(|| Fault::permanent(format!("no mapping reads stream `{}`", read.stream)))?;
+        let feed = |mapper: Mapper| {
+            let parent = mapper.parent().filter(|parent| {
+                stream.lists_children_in_full()
+                    && stream.parents().is_some_and(|parents| parents.key == parent.stream.key)
+            });
+            let parent = parent.map(|parent| Mapper::new(plan, parent, now)).transpose()?;
+            Ok(Feed { mapper, keyless: HashSet::new(), parent })
+        };
+        let feeds = mappers.into_iter().map(feed).collect::<Result<_>>()?;
+        let filter = read.since.filter(|_| !stream.sends_watermark());
+        Ok(Self { stream, feeds, tombstones, filter, now, writers: BTreeMap::new(), staged: Vec::new() })
+    }
+
+    /// A row that has gained its key is filed elsewhere than its item, so the item has to be told.
+    pub async fn watch_keyless_items(&mut self, plan: &Plan, ledger: &dyn Ledger, mapping: &str) -> Result<()> {
+        for Feed { mapper, keyless, .. } in self.feeds.iter_mut().filter(|feed| feed.mapper.mapping.key == mapping) {
+            let books = Books::of(plan, &mapper.mapping);
+            let troubles =
+                ledger::scan::<Trouble>(ledger, books.items(&mapper.mapping)[0], KeyRange::ALL, KEYLESS_ITEMS).await?;
+            let is_keyless = |trouble: &Trouble| trouble.problems.iter().any(|problem| problem.key.is_empty());
+            keyless.extend(troubles.iter().filter(|(_, trouble)| is_keyless(trouble)).map(|(hash, _)| *hash));
+        }
+        Ok(())
+    }
+
+    pub fn add_page(&mut self, page: &Page, redactor: &Redactor, progress: &mut ReadProgress) {
+        for row in &page.rows {
+            self.add_row(row, redactor, progress);
+        }
+        for (mapper, parent) in self.feeds.iter().filter_map(|feed| Some((&feed.mapper, feed.parent.as_ref()?))) {
+            for Staged { section, hash, op } in
+                page.finished_parents.iter().filter_map(|row| mapper.stage_listed(row, parent))
+            {
+                self.writers.entry(section).or_default().push(hash, &op);
+            }
+        }
+    }
+
+    /// Gives the row's operations too, for a preview.
+    pub fn add_row(&mut self, row: &Row, redactor: &Redactor, progress: &mut ReadProgress) -> &[Staged] {
+        self.staged.clear();
+        let is_first_pass = i64::from(progress.pass == 0);
+        let stamp = self.stamp(row, redactor, progress);
+        progress.rows += is_first_pass;
+        progress.unstamped += if stamp.is_none() { is_first_pass } else { 0 };
+        progress.newest = progress.newest.max(stamp.filter(|stamp| *stamp <= self.now));
+        if stamp.zip(self.filter).is_some_and(|(stamp, since)| stamp < since) {
+            progress.filtered += is_first_pass;
+            return &[];
+        }
+        let raw = match str::from_utf8(&row.json).map(|text| redactor.redact(text)) {
+            Ok(Cow::Owned(redacted)) => Bytes::from(redacted),
+            _ => row.json.clone(),
+        };
+        let input = Input { value: &row.value, raw: &raw, stamp: stamp.map(Stamp), pass: progress.pass };
+        for feed in &self.feeds {
+            feed.mapper.stage(input, &mut self.staged);
+            feed.follow_up(input, &mut self.staged, progress);
+        }
+        for mapper in &self.tombstones {
+            match mapper.stage_tombstone(input) {
+                Ok(staged) => self.staged.push(staged),
+                Err(misfit) => complain(progress, redactor, || {
+                    format!("a tombstone was passed over, because {}. {}", misfit.cause, misfit.detail)
+                }),
+            }
+        }
+        for Staged { section, hash, op } in &mut self.staged {
+            if let OpKind::Rejected(misfit) = &mut op.kind {
+                misfit.detail = redactor.redact(&misfit.detail).into_owned();
+            }
+            match self.writers.get_mut(section) {
+                Some(writer) => writer.push(*hash, op),
+                None => self.writers.entry(section.clone()).or_default().push(*hash, op),
+            }
+        }
+        &self.staged
+    }
+
+    pub fn size(&self) -> usize {
+        self.writers.values().map(ChunkWriter::size).sum()
+    }
+
+    pub async fn store(&mut self, staging: &dyn Staging, folder: &str) -> Result<Vec<ChunkRef>> {
+        let mut chunks = Vec::new();
+        for (section, writer) in self.writers.iter_mut().filter(|(_, writer)| writer.size() > 0) {
+            chunks.push(writer.store(staging, folder, section.clone()).await?);
+        }
+        Ok(chunks)
+    }
+
+    /// A row whose stamp can't be read is imported like one that has none.
+    fn stamp(&self, row: &Row, redactor: &Redactor, progress: &mut ReadProgress) -> Option<Instant> {
+        let incremental = self.stream.incremental.as_ref()?;
+        let value = incremental.field.as_ref()?.evaluate(Scope::new(&row.value, self.now));
+        let stamp = value.and_then(|value| {
+            (!value.is_empty()).then(|| incremental.format.read(&value, incremental.timezone)).transpose()
+        });
+        stamp.unwrap_or_else(|misfit| {
+            complain(progress, redactor, || {
+                format!(
+                    "a change stamp can't be read, so it doesn't move the watermark. {} Check `incremental.format`.",
+                    misfit.detail
+                )
+            });
+            None
+        })
+    }
+}
+
+impl Feed {
+    /// Looks at the operation that the mapper has just staged for a row.
+    fn follow_up(&self, input: Input<'_>, staged: &mut Vec<Staged>, progress: &mut ReadProgress) {
+        let Some(Staged { hash, op, .. }) = staged.last() else { return };
+        let mapping = &self.mapper.mapping;
+        if let OpKind::Row(mapped) = &op.kind
+            && mapping.absent_field == AbsentField::Clear
+        {
+            let destination = mapping.destination(mapped.destination.into());
+            let absent =
+                || mapped.absent.iter().map(|rule| &destination.field_of(&destination.rules[usize::from(*rule)]).name);
+            match progress.never_sent.get_mut(&mapping.key) {
+                Some(fields) => fields.retain(|field| absent().any(|absent| absent == field)),
+                None => {
+                    drop(progress.never_sent.insert(mapping.key.clone(), absent().cloned().collect::<BTreeSet<_>>()))
+                }
+            }
+        }
+        if !self.keyless.is_empty() {
+            let keyless = self.mapper.keyless_hash(input.value);
+            if keyless != *hash && self.keyless.contains(&keyless) {
+                staged.push(Staged {
+                    section: self.mapper.section(Channel::Rows),
+                    hash: keyless,
+                    op: Op::bare(OpKind::Tombstone),
+                });
+            }
+        }
+    }
+}
+
+fn complain(progress: &mut ReadProgress, redactor: &Redactor, complaint: impl FnOnce() -> String) {
+    progress.complaint.get_or_insert_with(|| redactor.redact(&complaint()).into_owned());
+}

@@ -1,0 +1,108 @@
+//! A run begins, or goes on after a halt.
+
+use super::Engine;
+use crate::fault::{Fault, FaultKind, Result};
+use crate::run::{Halt, ReadSpec, Run, RunMapping, Stage, Ticket, Trigger};
+
+impl Engine {
+    /// `ticket` holds the lease.
+    pub(super) async fn start(&self, package: &str, connector: &str, ticket: Ticket) -> Result<()> {
+        let mut run = Run::new(ticket, connector, self.now(), self.ports.workers.me());
+        let refusal = match self.lay_out(package, &mut run).await {
+            Ok(true) => None,
+            Ok(false) => Some(None),
+            Err(fault) if fault.kind() == FaultKind::Transient => return Err(fault),
+            Err(fault) => Some(Some(fault.to_string())),
+        };
+        run.halt = refusal.map(|error| Halt { error, at: None });
+        run.stage = match (&run.halt, run.reads.is_empty()) {
+            (Some(_), _) => Stage::Finish,
+            (None, true) => Stage::Plan,
+            (None, false) => Stage::Fetch,
+        };
+        if self.store(package).runs().put(run.id().as_str(), &run, None).await?.is_some() {
+            tracing::info!(package, run = %run.id(), importer = run.ticket.importer, "run started");
+            self.dispatch(package, &run, 0).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn restart(&self, package: &str, ticket: &Ticket) -> Result<()> {
+        let resume = |run: &mut Run| {
+            let Some(stage) = run.halt.as_ref().and_then(|halt| halt.at).filter(|_| ticket.resumes == Some(run.phase))
+            else {
+                return false;
+            };
+            run.enter(stage, self.now(), self.ports.workers.me());
+            (run.halt, run.ended_at) = (None, None);
+            run.ticket.options.force |= ticket.options.force;
+            // Records may have come since the target was found empty.
+            run.survey.empty.clear();
+            run.agenda.jobs.iter_mut().for_each(|job| job.empty.clear());
+            true
+        };
+        match self.store(package).runs().update(ticket.id.as_str(), resume).await? {
+            Some(run) => self.dispatch(package, &run, 0).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Pins the version and what is to be read. False if the run is automatic and an undo has come before it.
+    async fn lay_out(&self, package: &str, run: &mut Run) -> Result<bool> {
+        let store = self.store(package);
+        let (version, plan) = self.newest_plan(package).await?;
+        run.version = version;
+        let Ticket { importer, options, trigger, .. } = run.ticket.clone();
+        if let Some(undone) = &options.undoes {
+            let undone = self.undoable(package, undone).await?;
+            run.agenda.lay_out_undo(&undone.agenda);
+            run.mappings = undone.mappings;
+            if !options.dry_run {
+                store.importers().edit(&importer, |state| state.is_paused_by_undo = true).await?;
+            }
+            return Ok(true);
+        }
+        if plan.importer_named(&importer)?.connector.key != run.connector {
+            return Err(Fault::permanent(format!("importer `{importer}` has moved to another connector"))
+                .remedy("Run it again."));
+        }
+        if trigger != Trigger::Manual
+            && store.importers().get(&importer).await?.is_some_and(|state| state.is_paused_by_undo)
+        {
+            return Ok(false);
+        }
+        if !options.dry_run && !options.items_only {
+            let note_start = |state: &mut super::ImporterState| {
+                state.last_start = state.last_start.max(Some(run.started_at));
+                state.is_paused_by_undo &= trigger != Trigger::Manual;
+            };
+            store.importers().edit(&importer, note_start).await?;
+        }
+
+        let states = store.mappings().all("").await?;
+        let mappings: Vec<_> = plan.mappings_of(&importer).map(|mapping| &**mapping).collect();
+        for mapping in &mappings {
+            let before = states
+                .iter()
+                .find(|state| state.name == mapping.key)
+                .map(|state| state.value.clone())
+                .unwrap_or_default();
+            let parent = mapping.composite.as_ref().map(|composite| composite.parent.clone());
+            run.mappings.push(RunMapping {
+                key: mapping.key.clone(),
+                entity: mapping.entity.key.clone(),
+                parent,
+                before,
+            });
+        }
+        let decisions = store.decisions().all("").await?.into_iter().map(|stored| stored.value);
+        run.decisions =
+            decisions.filter(|decision| mappings.iter().any(|mapping| mapping.key == decision.mapping)).collect();
+        run.decisions.sort_by_key(|decision| decision.at);
+        let with_states: Vec<_> =
+            mappings.iter().zip(&run.mappings).map(|(mapping, noted)| (*mapping, &noted.before)).collect();
+        run.reads = ReadSpec::plan(&with_states, &options, &run.decisions, run.started_at);
+        run.agenda.lay_out(&mappings);
+        Ok(true)
+    }
+}

@@ -1,0 +1,157 @@
+//! Health, watermarks and the next run.
+
+use serde::Serialize;
+
+use super::Engine;
+use crate::fault::Result;
+use crate::plan::{Health, Plan};
+use crate::run::{MappingState, Open, RunSummary, Status};
+use crate::store::Store;
+use crate::value::Instant;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Light {
+    Green,
+    Amber,
+    Red,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ImporterStatus {
+    pub importer: String,
+    pub name: Option<String>,
+    pub connector: String,
+    pub health: Light,
+    /// Why it isn't green.
+    pub reasons: Vec<String>,
+    /// The switch for automatic sync.
+    pub sync: bool,
+    pub paused_by_undo: bool,
+    pub last_success: Option<Instant>,
+    pub last_run: Option<RunSummary>,
+    /// The run that is under way or waits.
+    pub active_run: Option<RunSummary>,
+    pub next_run: Option<Instant>,
+    pub mappings: Vec<MappingStatus>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct MappingStatus {
+    pub mapping: String,
+    pub health: Light,
+    pub watermark: Option<Instant>,
+    pub last_full_read: Option<Instant>,
+    pub records: i64,
+    pub open: Open,
+}
+
+impl Engine {
+    pub async fn status(&self, plan: &Plan) -> Result<Vec<ImporterStatus>> {
+        let (store, now) = (self.store(&plan.key), self.now());
+        let installation = Store::installations(&*self.ports.state).get(&plan.key).await?.unwrap_or_default();
+        let (mapping_states, leases) = (store.mappings().all("").await?, store.leases().all("").await?);
+        let mut statuses = Vec::new();
+        for importer in &plan.importers {
+            let state = store.importers().get(&importer.key).await?.unwrap_or_default();
+            let last_run = match &state.last_run {
+                Some(id) => store.runs().get(id.as_str()).await?.map(|run| run.summary()),
+                None => None,
+            };
+            let tickets = leases.iter().flat_map(|lease| &lease.value.line);
+            let active_run =
+                match tickets.filter(|ticket| ticket.importer == importer.key).find(|ticket| !ticket.options.dry_run) {
+                    Some(ticket) => Some(self.run(&plan.key, &ticket.id).await?).filter(|run| !run.status.has_ended()),
+                    None => None,
+                };
+            let mut findings = Vec::new();
+            let mut mappings = Vec::new();
+            for mapping in plan.mappings_of(&importer.key) {
+                let stored = mapping_states
+                    .iter()
+                    .find(|state| state.name == mapping.key)
+                    .map(|state| state.value.clone())
+                    .unwrap_or_default();
+                let mut own = row_findings(&mapping.key, mapping.health, &stored);
+                own.extend(run_findings(mapping.health, last_run.as_ref(), state.last_success, now));
+                let MappingState { watermark, last_full_read, records, open, .. } = stored;
+                mappings.push(MappingStatus {
+                    mapping: mapping.key.clone(),
+                    health: worst(&own),
+                    watermark,
+                    last_full_read,
+                    records,
+                    open,
+                });
+                findings.extend(own);
+            }
+            if mappings.is_empty() {
+                findings = run_findings(importer.health, last_run.as_ref(), state.last_success, now);
+            }
+            findings.sort_by(|a, b| b.cmp(a));
+            let mut reasons: Vec<String> = Vec::new();
+            findings.iter().for_each(|(_, reason)| reasons.extend((!reasons.contains(reason)).then(|| reason.clone())));
+            statuses.push(ImporterStatus {
+                importer: importer.key.clone(),
+                name: importer.name.clone(),
+                connector: importer.connector.key.clone(),
+                health: worst(&findings),
+                reasons,
+                sync: state.is_switched_on(&installation),
+                paused_by_undo: state.is_paused_by_undo,
+                last_success: state.last_success,
+                last_run,
+                active_run,
+                next_run: state.next_run(importer, &installation),
+                mappings,
+            });
+        }
+        Ok(statuses)
+    }
+}
+
+fn worst(findings: &[(Light, String)]) -> Light {
+    findings.iter().map(|(light, _)| *light).max().unwrap_or(Light::Green)
+}
+
+fn row_findings(mapping: &str, health: Health, state: &MappingState) -> Vec<(Light, String)> {
+    let Open { rejected, conflicts, held_deletes, held_clears, .. } = state.open;
+    let mut findings = Vec::new();
+    // A rejected row is tried again by each run, and so counts as read although a delta doesn't bring it.
+    let read = state.read.max(rejected);
+    let reaches = |rate: f64| rejected > 0 && rejected as f64 * 100.0 >= rate * read as f64;
+    let light = [(Light::Red, health.red_failure_rate), (Light::Amber, health.amber_failure_rate)]
+        .into_iter()
+        .find(|(_, rate)| reaches(*rate));
+    findings.extend(light.map(|(light, _)| (light, format!("{mapping}: {rejected} of {read} rows failed"))));
+    let undecided = conflicts + held_deletes + held_clears;
+    findings.extend(
+        (undecided > 0)
+            .then(|| (Light::Amber, format!("{mapping}: {undecided} conflicts or held deletes wait for a decision"))),
+    );
+    findings
+}
+
+fn run_findings(
+    health: Health,
+    last_run: Option<&RunSummary>,
+    last_success: Option<Instant>,
+    now: Instant,
+) -> Vec<(Light, String)> {
+    let mut findings = Vec::new();
+    if last_run.is_some_and(|run| run.status == Status::Failed) {
+        findings
+            .push((if health.failed_run_is_red { Light::Red } else { Light::Amber }, "the last run failed".to_owned()));
+    }
+    if let Some(age) = last_success.map(|success| now - success) {
+        let light = [(Light::Red, health.red_stale), (Light::Amber, health.amber_stale)]
+            .into_iter()
+            .find(|(_, limit)| limit.is_some_and(|limit| age >= limit));
+        findings.extend(
+            light.map(|(light, _)| (light, format!("the last successful run was {} minutes ago", age.num_minutes()))),
+        );
+    }
+    findings
+}

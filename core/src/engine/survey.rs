@@ -1,0 +1,181 @@
+//! The plan step: the run-wide view before anything is written.
+
+use std::collections::BTreeMap;
+
+use super::Engine;
+use super::claim::{Claimed, Worked};
+use crate::fault::{Fault, Result};
+use crate::key::KeyRange;
+use crate::ledger::{self, Books, Link};
+use crate::plan::{Mapping, Plan};
+use crate::ports::{Ledger, Probe, Target};
+use crate::run::{Run, Schema, Survey};
+use crate::write::Layout;
+
+/// If this many links all lead nowhere, the target isn't the one that they were made in.
+const SAMPLE: usize = 20;
+
+impl Engine {
+    pub(super) async fn survey(&self, claimed: &mut Claimed<'_>) -> Result<Worked> {
+        let (package, run) = (claimed.package, claimed.run);
+        let plan = self.plan(package, run.version).await?;
+        let (mut survey, mut notices) = (Survey::default(), Vec::new());
+        if run.options().undoes.is_none() {
+            (survey, notices) = self.look_around(&plan, run).await?;
+        }
+        if !run.options().dry_run {
+            self.supersede_halted_runs(package, run).await?;
+        }
+        let note = |stored: &mut Run| {
+            (stored.survey, stored.notices) = (survey.clone(), notices.clone());
+            stored.phase == run.phase
+        };
+        self.store(package).runs().update(run.id().as_str(), note).await?;
+        claimed.hand_over(Worked::Done).await
+    }
+
+    async fn look_around(&self, plan: &Plan, run: &Run) -> Result<(Survey, Vec<String>)> {
+        let (ledger, target) = self.workbench(plan, run)?;
+        let (mut survey, mut notices) = (Survey::default(), Vec::new());
+        let mappings =
+            run.mappings.iter().map(|mapping| Ok(&**plan.mapping_named(&mapping.key)?)).collect::<Result<Vec<_>>>()?;
+        for read in &run.reads {
+            survey.findings.extend(read.mappings.iter().map(|mapping| (mapping.clone(), read.findings(mapping))));
+            let streams = mappings.iter().flat_map(|mapping| {
+                [&mapping.stream].into_iter().chain(mapping.deletes.tombstone.iter().map(|tombstone| &tombstone.stream))
+            });
+            notices.extend(
+                streams.filter(|stream| stream.key == read.stream).take(1).flat_map(|stream| read.notices(stream)),
+            );
+        }
+
+        let entities: BTreeMap<_, _> = mappings
+            .iter()
+            .flat_map(|mapping| written_entities(plan, mapping))
+            .map(|mapping| (&mapping.entity.key, &mapping.entity))
+            .collect();
+        let mut probes = BTreeMap::new();
+        for (key, entity) in &entities {
+            probes.insert(key.as_str(), target.probe(entity).await?);
+        }
+        for (mapping, noted) in mappings
+            .iter()
+            .zip(&run.mappings)
+            .filter(|(mapping, _)| mapping.stop_on_schema_change && !run.options().force)
+        {
+            check_schema(plan, mapping, noted.before.schema.as_ref(), &probes, run)?;
+        }
+        for (key, entity) in entities {
+            target.prepare(entity).await?;
+            if probes[key.as_str()].columns.contains(&None) {
+                probes.insert(key, target.probe(entity).await?);
+            }
+            survey.ids.insert(key.clone(), probes[key.as_str()].ids);
+            survey.empty.extend(probes[key.as_str()].is_empty.then(|| key.clone()));
+        }
+        for mapping in mappings {
+            survey.columns.insert(mapping.key.clone(), columns(plan, mapping, &probes, run)?);
+            if mapping.composite.is_none() && !run.options().restore_deleted {
+                notices.extend(notice_replaced_target(plan, mapping, &*ledger, &*target).await?);
+            }
+        }
+        Ok((survey, notices))
+    }
+}
+
+/// The mapping that has the records, once per entity. An embedded composite writes none itself.
+fn written_entities<'a>(plan: &'a Plan, mapping: &'a Mapping) -> impl Iterator<Item = &'a Mapping> {
+    let owner = match &mapping.composite {
+        None => Some(mapping),
+        Some(composite) => {
+            plan.mapping(&composite.parent).map(|parent| &**parent).filter(|parent| parent.composite.is_none())
+        }
+    };
+    owner.into_iter().flat_map(Mapping::destinations)
+}
+
+/// How the target declares the fields that the mapping writes, by `entity.field`.
+fn columns(
+    plan: &Plan,
+    mapping: &Mapping,
+    probes: &BTreeMap<&str, Probe>,
+    run: &Run,
+) -> Result<BTreeMap<String, String>> {
+    let mut columns = BTreeMap::new();
+    for entity in written_entities(plan, mapping).map(|owner| &owner.entity) {
+        let layout = Layout::new(plan, entity, run.started_at)?;
+        for ((field, writers), column) in
+            entity.fields.iter().zip(&layout.writers).zip(&probes[entity.key.as_str()].columns)
+        {
+            if writers.iter().any(|(writer, _)| *writer == mapping.key) {
+                columns.extend(column.clone().map(|column| (format!("{}.{}", entity.key, field.name), column)));
+            }
+        }
+    }
+    Ok(columns)
+}
+
+fn check_schema(
+    plan: &Plan,
+    mapping: &Mapping,
+    known: Option<&Schema>,
+    probes: &BTreeMap<&str, Probe>,
+    run: &Run,
+) -> Result<()> {
+    let Some(known) = known.filter(|known| known.fingerprint == mapping.fingerprint) else { return Ok(()) };
+    let now = columns(plan, mapping, probes, run)?;
+    // A table that is gone altogether is a replaced target, which has its own notice.
+    let has_table = |column: &str| {
+        probes
+            .get(column.split('.').next().unwrap_or(""))
+            .is_some_and(|probe| probe.columns.iter().any(Option::is_some))
+    };
+    let changes = known.columns.iter().filter(|(column, _)| has_table(column)).filter_map(|(column, was)| {
+        match now.get(column) {
+            Some(is) if is == was => None,
+            Some(is) => Some(format!("{column} was `{was}` and is `{is}`")),
+            None => Some(format!("{column} is gone")),
+        }
+    });
+    let changes: Vec<_> = changes.collect();
+    if changes.is_empty() {
+        return Ok(());
+    }
+    let fault = Fault::permanent(format!(
+        "the target's schema has changed under mapping `{}`: {}",
+        mapping.key,
+        changes.join("; ")
+    ));
+    Err(fault.remedy("Nothing was written. Adapt the mapping, or go on with `inlet run --force`."))
+}
+
+async fn notice_replaced_target(
+    plan: &Plan,
+    mapping: &Mapping,
+    ledger: &dyn Ledger,
+    target: &dyn Target,
+) -> Result<Option<String>> {
+    let links = ledger::scan::<Link>(ledger, &Books::of(plan, mapping).links, KeyRange::ALL, SAMPLE).await?;
+    let mut names = Vec::new();
+    for entity in mapping.destinations().map(|mapping| &mapping.entity) {
+        let ids: Vec<_> = links
+            .iter()
+            .filter(|(_, link)| link.is_linked() && link.entity == entity.key)
+            .map(|(_, link)| link.id.clone())
+            .collect();
+        if !ids.is_empty() {
+            if target.read(entity, &ids).await?.iter().any(Option::is_some) {
+                return Ok(None);
+            }
+            names.push(&*entity.key);
+        }
+    }
+    Ok((!names.is_empty()).then(|| {
+        format!(
+            "{}: the target for {} seems to have been emptied or replaced, since the imported records are gone. \
+             They count as deleted here; `inlet run --restore-deleted` brings them back.",
+            mapping.key,
+            names.join(" and ")
+        )
+    }))
+}

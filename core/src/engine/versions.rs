@@ -1,0 +1,181 @@
+//! Saved versions of a package, and keeping a package file in step with them.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Engine;
+use crate::fault::{Fault, Result};
+use crate::package::Sources;
+use crate::plan::Plan;
+use crate::ports::Listing;
+use crate::store::Store;
+use crate::value::Instant;
+
+const CACHED_PLANS: usize = 32;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Version {
+    pub number: u32,
+    pub saved_at: Instant,
+    pub origin: Origin,
+    pub sources: Sources,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Origin {
+    File,
+    Api,
+}
+
+/// The version that a package file was last pushed as or pulled from.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Checkout {
+    version: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Saved {
+    /// As a new version.
+    New(u32),
+    /// The file is the newest version.
+    Unchanged(u32),
+    /// The file hasn't changed, and this newer version has been saved from elsewhere.
+    Behind(u32),
+}
+
+impl Saved {
+    pub fn newest(self) -> u32 {
+        let (Self::New(number) | Self::Unchanged(number) | Self::Behind(number)) = self;
+        number
+    }
+}
+
+fn name(number: u32) -> String {
+    format!("{number:08}")
+}
+
+fn is_same(a: &Sources, b: &Sources) -> bool {
+    (&a.text, &a.catalog) == (&b.text, &b.catalog)
+}
+
+impl Engine {
+    /// The keys of the packages that have a version.
+    pub async fn packages(&self) -> Result<Vec<String>> {
+        Ok(Store::installations(&*self.ports.state).all("").await?.into_iter().map(|stored| stored.name).collect())
+    }
+
+    /// Newest first, from below `before`.
+    pub async fn versions(&self, package: &str, before: Option<u32>, limit: usize) -> Result<Vec<Version>> {
+        let after = before.map(name);
+        let listing = Listing { after: after.as_deref(), descending: true, limit, ..Listing::ALL };
+        Ok(self.store(package).versions().list(listing).await?.into_iter().map(|stored| stored.value).collect())
+    }
+
+    pub async fn version(&self, package: &str, number: u32) -> Result<Version> {
+        let version = self.store(package).versions().get(&name(number)).await?;
+        version.ok_or_else(|| Fault::usage(format!("package `{package}` has no version {number}")))
+    }
+
+    pub async fn newest_version(&self, package: &str) -> Result<Version> {
+        let unsaved =
+            || Fault::usage(format!("package `{package}` has no saved version")).remedy("Save it with `inlet push`.");
+        self.versions(package, None, 1).await?.pop().ok_or_else(unsaved)
+    }
+
+    /// The plan that the next run would follow, and its version's number.
+    pub async fn newest_plan(&self, package: &str) -> Result<(u32, Arc<Plan>)> {
+        let version = self.newest_version(package).await?;
+        Ok((
+            version.number,
+            self.cached_plan(package, version.number).map_or_else(|| self.check(package, &version), Ok)?,
+        ))
+    }
+
+    pub async fn plan(&self, package: &str, version: u32) -> Result<Arc<Plan>> {
+        match self.cached_plan(package, version) {
+            Some(plan) => Ok(plan),
+            None => self.check(package, &self.version(package, version).await?),
+        }
+    }
+
+    /// Saves checked `sources` as the version after `base`, and gives its number unless another has come first.
+    pub async fn save(&self, plan: &Plan, sources: &Sources, origin: Origin, base: Option<u32>) -> Result<Option<u32>> {
+        self.ports.targets.open(plan)?;
+        Store::installations(&*self.ports.state).edit(&plan.key, |_| ()).await?;
+        let number = base.unwrap_or(0) + 1;
+        let version = Version { number, saved_at: self.now(), origin, sources: sources.clone() };
+        Ok(self.store(&plan.key).versions().put(&name(number), &version, None).await?.map(|_| number))
+    }
+
+    /// Saves a package file if it has changed. `checkout` names the file among all that are pushed here.
+    pub async fn push(&self, plan: &Plan, sources: &Sources, checkout: &str, force: bool) -> Result<Saved> {
+        let checkouts = self.store(&plan.key).checkouts();
+        loop {
+            let newest = self.versions(&plan.key, None, 1).await?.pop();
+            let saved = match &newest {
+                Some(newest) if is_same(&newest.sources, sources) => Saved::Unchanged(newest.number),
+                Some(newest) if !force && self.is_behind(plan, sources, checkout, newest).await? => {
+                    return Ok(Saved::Behind(newest.number));
+                }
+                _ => match self.save(plan, sources, Origin::File, newest.map(|newest| newest.number)).await? {
+                    Some(number) => Saved::New(number),
+                    None => continue,
+                },
+            };
+            checkouts.edit(checkout, |checkout| checkout.version = saved.newest()).await?;
+            return Ok(saved);
+        }
+    }
+
+    /// Notes that a package file now holds `version`.
+    pub async fn note_pulled(&self, package: &str, checkout: &str, version: u32) -> Result<()> {
+        self.store(package).checkouts().edit(checkout, |checkout| checkout.version = version).await
+    }
+
+    /// Creates the tables and fields that are Inlet's to create.
+    pub async fn prepare_target(&self, plan: &Plan) -> Result<()> {
+        let target = self.ports.targets.open(plan)?;
+        for entity in &plan.entities {
+            target.prepare(entity).await?;
+        }
+        Ok(())
+    }
+
+    /// Whether only the stored package has changed. Fails if the file has too.
+    async fn is_behind(&self, plan: &Plan, sources: &Sources, checkout: &str, newest: &Version) -> Result<bool> {
+        let base = match self.store(&plan.key).checkouts().get(checkout).await? {
+            Some(checkout) if checkout.version == newest.number => return Ok(false),
+            Some(checkout) => self.version(&plan.key, checkout.version).await?,
+            // A fresh clone may replace what came from a file, which version control has, but not what was edited here.
+            None if newest.origin == Origin::File => return Ok(false),
+            None => newest.clone(),
+        };
+        if is_same(&base.sources, sources) {
+            return Ok(true);
+        }
+        let message = format!("both {} and the stored package (version {}) have changed", sources.name, newest.number);
+        Err(Fault::permanent(message).remedy("`inlet pull` takes the stored one, and `inlet push --force` the file."))
+    }
+
+    fn cached_plan(&self, package: &str, version: u32) -> Option<Arc<Plan>> {
+        self.plans.lock().ok()?.get(&(package.to_owned(), version)).cloned()
+    }
+
+    fn check(&self, package: &str, version: &Version) -> Result<Arc<Plan>> {
+        let invalid = |mistakes| {
+            Fault::permanent(format!("version {} of package `{package}` is not valid", version.number))
+                .caused_by(mistakes)
+        };
+        let plan = Arc::new(version.sources.check().map_err(invalid)?);
+        if let Ok(mut plans) = self.plans.lock() {
+            if plans.len() >= CACHED_PLANS {
+                plans.clear();
+            }
+            plans.insert((package.to_owned(), version.number), plan.clone());
+        }
+        Ok(plan)
+    }
+}

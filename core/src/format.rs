@@ -1,0 +1,59 @@
+//! The two stored encodings, each with its format number: JSON for what people may read, binary for what is many.
+
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::fault::{Fault, Result};
+
+/// Of documents, messages, ledger entries, chunks and journals alike.
+pub const FORMAT: u8 = 1;
+
+pub fn to_json(body: &impl Serialize) -> String {
+    #[derive(Serialize)]
+    struct Numbered<T> {
+        format: u8,
+        #[serde(flatten)]
+        body: T,
+    }
+    serde_json::to_string(&Numbered { format: FORMAT, body }).expect("stored types are structs with text keys")
+}
+
+pub fn from_json<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Numbered {
+        format: u32,
+    }
+    let Numbered { format } = serde_json::from_slice(bytes).map_err(|error| damaged(what).caused_by(error))?;
+    check(what, format)?;
+    serde_json::from_slice(bytes).map_err(|error| damaged(what).caused_by(error))
+}
+
+pub fn to_binary(body: &impl Serialize) -> Bytes {
+    let mut bytes = Vec::with_capacity(384);
+    bytes.push(FORMAT);
+    append(body, &mut bytes);
+    bytes.into()
+}
+
+pub fn from_binary<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T> {
+    let (&format, body) = bytes.split_first().ok_or_else(|| damaged(what))?;
+    check(what, format.into())?;
+    postcard::from_bytes(body).map_err(|error| damaged(what).caused_by(error))
+}
+
+/// Encodes a part of something that carries the format number for all its parts.
+pub(crate) fn append(body: &impl Serialize, bytes: &mut Vec<u8>) {
+    postcard::to_io(body, bytes).expect("stored types have known lengths, and memory takes every write");
+}
+
+pub(crate) fn damaged(what: &str) -> Fault {
+    Fault::permanent(format!("{what} is damaged"))
+}
+
+fn check(what: &str, format: u32) -> Result<()> {
+    if format > FORMAT.into() {
+        return Err(Fault::newer_format(what, format, FORMAT.into()));
+    }
+    Ok(())
+}

@@ -1,0 +1,33 @@
+use serde::{Deserialize, Serialize};
+
+use crate::key::{KeyHash, RowKey};
+use crate::value::{Object, Stamp, Text};
+
+/// A composite's rows with one link, as the source last gave them. From these, any delta can rebuild a parent.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Family {
+    pub link: RowKey,
+    /// The hashes under which the parents that claim these rows are filed.
+    pub parents: Vec<KeyHash>,
+    /// In the natural order of their keys.
+    pub members: Vec<Member>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Member {
+    pub key: RowKey,
+    /// Only kept for mappings with tombstones.
+    pub stamp: Option<Stamp>,
+    pub values: Object,
+    /// See [`crate::staging::Mapped::aliases`].
+    pub aliases: Vec<(Text, KeyHash)>,
+}
+
+/// The family that a child was last seen in.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Home {
+    pub family: KeyHash,
+    /// Earlier ones. Each is told again whenever the child is read, since the run that saw it move may have ended
+    /// before it got that far.
+    pub former: Vec<KeyHash>,
+}

@@ -1,0 +1,87 @@
+use serde::{Deserialize, Serialize};
+
+use crate::key::{RecordId, RowKey};
+use crate::message::RunId;
+use crate::staging::Op;
+use crate::value::{Stamp, Text, Value};
+
+/// All that is unfinished under one key's hash. Every run takes it up again.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Trouble {
+    pub problems: Vec<Problem>,
+    pub rows: Vec<KeptRow>,
+    /// The run that has a row for this key, and will have written it by the time references are filled in.
+    pub announced: Option<RunId>,
+    /// How a run has counted the rows so far that one of its later jobs takes up again, by key.
+    pub counted: Vec<(RunId, RowKey, Counted)>,
+}
+
+/// A row that is kept so that the source needn't send it again.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct KeptRow {
+    pub op: Op,
+    /// JSON, to be mapped afresh once the mapping's fingerprint is another.
+    pub raw: String,
+    pub fingerprint: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Problem {
+    pub kind: ProblemKind,
+    pub key: RowKey,
+    pub field: Option<Text>,
+    /// Without values, so that problems with one cause stand together.
+    pub cause: String,
+    pub detail: String,
+    /// The entity and id of the record, where there is one.
+    pub record: Option<(Text, RecordId)>,
+    /// What the source and the target hold, for a conflict or a held clearing.
+    pub source: Value,
+    pub local: Value,
+    /// Since when the problem has been exactly this. A decision that is older was about something else.
+    pub since: Stamp,
+    pub run: RunId,
+    /// Someone chose the local side. The problem stays, hidden, for as long as it stays the same.
+    pub dismissed: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum ProblemKind {
+    Rejected,
+    Conflict,
+    /// Changed here, and deleted at the source.
+    DeleteConflict,
+    HeldDelete,
+    HeldClear,
+    /// Written, with a reference that is still to be put right. It is no open item.
+    Waiting,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Counted {
+    Created,
+    Updated,
+    Unchanged,
+    Skipped,
+    /// Deleted here.
+    PassedOver,
+    Deleted,
+}
+
+impl Problem {
+    pub fn is_same(&self, other: &Self) -> bool {
+        (self.kind, &self.key, &self.field, &self.cause, &self.detail)
+            == (other.kind, &other.key, &other.field, &other.cause, &other.detail)
+            && (&self.source, &self.local) == (&other.source, &other.local)
+    }
+
+    pub fn is_open(&self) -> bool {
+        !self.dismissed && self.kind != ProblemKind::Waiting
+    }
+}
+
+impl Trouble {
+    pub fn problem(&self, key: &RowKey, kind: ProblemKind) -> Option<&Problem> {
+        self.problems.iter().find(|problem| problem.key == *key && problem.kind == kind)
+    }
+}

@@ -1,0 +1,267 @@
+//! Turns source rows into staged operations. Nothing here does I/O.
+
+mod group;
+mod identity;
+mod values;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+pub use group::fold_groups;
+pub use identity::{Identity, alias_hash};
+pub use values::referred_keys;
+
+use crate::expr::{Expr, Scope};
+use crate::fault::Result;
+use crate::fit::Misfit;
+use crate::key::{KeyHash, RowKey};
+use crate::plan::{Composite, CompositeKind, Mapping, Plan};
+use crate::staging::{Channel, Mapped, Op, OpKind, Section, Staged};
+use crate::value::{Instant, Stamp, Value};
+
+/// The row that a mapper is given.
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    pub value: &'a Value,
+    pub raw: &'a Bytes,
+    pub stamp: Option<Stamp>,
+    pub pass: u8,
+}
+
+/// A mapping with what it needs to know of its neighbours.
+pub struct Mapper {
+    pub mapping: Arc<Mapping>,
+    pub identity: Identity,
+    /// For a composite, its parent's.
+    parent: Option<(Arc<Mapping>, Identity)>,
+    /// The children and merges that name this mapping.
+    composites: Vec<Arc<Mapping>>,
+    /// For a group, the properties of a row that outlast the grouping.
+    grouped_properties: Vec<String>,
+    now: Instant,
+}
+
+impl Mapper {
+    pub fn new(plan: &Plan, mapping: &Arc<Mapping>, now: Instant) -> Result<Self> {
+        let parent = mapping.composite.as_ref().map(|composite| plan.mapping_named(&composite.parent)).transpose()?;
+        Ok(Self {
+            mapping: mapping.clone(),
+            identity: Identity::of(mapping),
+            parent: parent.map(|parent| (parent.clone(), Identity::of(parent))),
+            composites: plan.composites_of(&mapping.key).map(|(mapping, _)| mapping.clone()).collect(),
+            grouped_properties: group::properties_read(plan, mapping),
+            now,
+        })
+    }
+
+    /// Stages a row of the mapping's own stream.
+    pub fn stage(&self, input: Input<'_>, staged: &mut Vec<Staged>) {
+        let op = |key, kind, raw| Op { key, stamp: input.stamp, pass: input.pass, kind, raw };
+        let (row, derived) = self.derive(input.value);
+        let scope = Scope { row: &row, source: input.value, now: self.now };
+        let treatment = derived.and_then(|()| self.treatment(scope));
+        let grouped = self.mapping.group.as_ref().map(|group| self.grouped(group, scope));
+        let group_row = grouped.as_ref().and_then(|grouped| self.group_row(&[grouped.as_ref().ok()?]).ok());
+        let scope = group_row.as_ref().map_or(scope, |row| Scope::new(row, self.now));
+
+        let key = self.key(scope);
+        let link = self.mapping.composite.as_ref().map(|composite| evaluate_key(&composite.link, scope, "`link`"));
+        if let (Ok(key), Ok(Treatment::Marked), Some(Err(_))) = (&key, &treatment, &link) {
+            // A deleted child often comes without its link.
+            return staged.push(self.place(
+                Channel::Homes,
+                self.identity.hash(key),
+                op(key.clone(), OpKind::Marked, Bytes::new()),
+            ));
+        }
+        let (key, link) = match (key, link.transpose()) {
+            (Ok(key), Ok(link)) => (key, link),
+            (Err(misfit), _) | (_, Err(misfit)) => {
+                let (kind, raw) = match treatment {
+                    Ok(Treatment::Skipped) => (OpKind::Skipped, Bytes::new()),
+                    Ok(_) => (OpKind::Rejected(misfit), input.raw.clone()),
+                    Err(misfit) => (OpKind::Rejected(misfit), input.raw.clone()),
+                };
+                return staged.push(self.place(
+                    Channel::Rows,
+                    self.keyless_hash(input.value),
+                    op(RowKey::default(), kind, raw),
+                ));
+            }
+        };
+        let hash = link.as_ref().map_or_else(|| self.identity.hash(&key), |link| self.link_hash(link));
+        let kind = treatment.and_then(|treatment| match (treatment, grouped) {
+            (Treatment::Skipped, _) | (Treatment::Marked, Some(_)) => Ok(OpKind::Skipped),
+            (Treatment::Marked, None) => Ok(OpKind::Marked),
+            (Treatment::Taken, Some(grouped)) => Ok(OpKind::Grouped(Box::new(grouped?))),
+            (Treatment::Taken, None) => Ok(OpKind::Row(Mapped { link: link.unwrap_or_default(), ..self.map(scope)? })),
+        });
+        let kind = kind.unwrap_or_else(OpKind::Rejected);
+        self.stage_claims(scope, &key, hash, staged);
+        if self.keeps_homes() && matches!(kind, OpKind::Row(_) | OpKind::Rejected(_)) {
+            let home = op(key.clone(), OpKind::Home(hash), Bytes::new());
+            staged.push(self.place(Channel::Homes, self.identity.hash(&key), home));
+        }
+        let raw = if matches!(kind, OpKind::Row(_) | OpKind::Rejected(_)) { input.raw.clone() } else { Bytes::new() };
+        staged.push(self.place(Channel::Rows, hash, op(key, kind, raw)));
+    }
+
+    /// Stages a row of the mapping's tombstone stream.
+    pub fn stage_tombstone(&self, input: Input<'_>) -> Result<Staged, Misfit> {
+        let exprs = self.mapping.deletes.tombstone.as_ref().map_or(&[][..], |tombstone| &tombstone.key);
+        let key = evaluate_key(exprs, Scope::new(input.value, self.now), "the tombstone's `key`")?;
+        let (channel, hash) = match self.mapping.composite.as_ref().map(|composite| &composite.kind) {
+            None => (Channel::Rows, self.identity.hash(&key)),
+            Some(CompositeKind::Merge) => (Channel::Rows, self.link_hash(&key)),
+            Some(CompositeKind::Child { .. }) => (Channel::Homes, self.identity.hash(&key)),
+        };
+        Ok(self.place(channel, hash, Op { key, stamp: input.stamp, ..Op::bare(OpKind::Tombstone) }))
+    }
+
+    /// Stages that all children of a row of the parent's stream have been read.
+    pub fn stage_listed(&self, parent_row: &Value, parent_mapper: &Self) -> Option<Staged> {
+        let (row, derived) = parent_mapper.derive(parent_row);
+        derived.ok()?;
+        let scope = Scope { row: &row, source: parent_row, now: self.now };
+        let link = match &self.mapping.composite.as_ref()?.parent_key {
+            Some(parent_key) => evaluate_key(parent_key, scope, "`parentKey`"),
+            None => parent_mapper.key(scope),
+        };
+        Some(self.place(Channel::Rows, self.link_hash(&link.ok()?), Op::bare(OpKind::Listed)))
+    }
+
+    /// Where a row without a key is filed: by its key in the stream, so that a corrected row closes its item.
+    pub fn keyless_hash(&self, row: &Value) -> KeyHash {
+        match evaluate_key(&self.mapping.stream.primary_key, Scope::new(row, self.now), "`primaryKey`") {
+            Ok(key) => KeyHash::of(["keyless"].into_iter().chain(key.parts())),
+            Err(_) => KeyHash::of(["anonymous", &row.to_string()]),
+        }
+    }
+
+    pub fn section(&self, channel: Channel) -> Section {
+        Section { mapping: self.mapping.key.as_str().into(), channel }
+    }
+
+    /// The parent, for a composite.
+    pub fn parent(&self) -> Option<&Arc<Mapping>> {
+        self.parent.as_ref().map(|(parent, _)| parent)
+    }
+
+    /// Whether a child has to be found by its own key: when a delta may show it under a new parent without showing
+    /// the old one, or a delete may name no parent.
+    pub fn keeps_homes(&self) -> bool {
+        let Mapping { composite, stream, deletes, .. } = &*self.mapping;
+        let moves_unseen = stream.incremental.is_some() && !stream.lists_children_in_full();
+        matches!(composite, Some(Composite { kind: CompositeKind::Child { .. }, .. }))
+            && (moves_unseen || deletes.marker.is_some() || deletes.tombstone.is_some())
+    }
+
+    fn place(&self, channel: Channel, hash: KeyHash, op: Op) -> Staged {
+        Staged { section: self.section(channel), hash, op }
+    }
+
+    /// The row with as many derived columns as could be worked out.
+    fn derive<'a>(&self, source: &'a Value) -> (Cow<'a, Value>, Result<(), Misfit>) {
+        let mut row = Cow::Borrowed(source);
+        for (name, expr) in &self.mapping.derive {
+            let value = match expr.evaluate(Scope { row: &row, source, now: self.now }) {
+                Ok(value) => value.into_owned(),
+                Err(misfit) => return (row, Err(misfit.at(name))),
+            };
+            if let Value::Object(columns) = row.to_mut() {
+                columns.insert(name, value);
+            }
+        }
+        (row, Ok(()))
+    }
+
+    /// The marker comes first, since a deleted row often lacks what `where` asks for.
+    fn treatment(&self, scope: Scope<'_>) -> Result<Treatment, Misfit> {
+        let holds = |expr: &Option<Expr>, place| {
+            expr.as_ref().map(|expr| expr.holds(scope).map_err(|misfit| misfit.at(place))).transpose()
+        };
+        if holds(&self.mapping.deletes.marker, "`deletes.marker`")? == Some(true) {
+            return Ok(Treatment::Marked);
+        }
+        Ok(if holds(&self.mapping.condition, "`where`")? == Some(false) {
+            Treatment::Skipped
+        } else {
+            Treatment::Taken
+        })
+    }
+
+    fn key(&self, scope: Scope<'_>) -> Result<RowKey, Misfit> {
+        match &self.mapping.composite {
+            Some(Composite { kind: CompositeKind::Merge, link, .. }) => evaluate_key(link, scope, "`link`"),
+            _ => evaluate_key(self.mapping.key_parts.iter().map(|part| &part.expr), scope, "`match`"),
+        }
+    }
+
+    fn link_hash(&self, link: &RowKey) -> KeyHash {
+        match (&self.mapping.composite, &self.parent) {
+            (Some(Composite { parent_key: None, .. }), Some((_, identity))) => identity.hash(link),
+            _ => alias_hash(link),
+        }
+    }
+
+    fn aliases(&self, scope: Scope<'_>) -> impl Iterator<Item = (&Mapping, KeyHash)> {
+        self.composites.iter().filter_map(move |mapping| {
+            let parent_key = mapping.composite.as_ref()?.parent_key.as_ref()?;
+            Some((&**mapping, alias_hash(&evaluate_key(parent_key, scope, "`parentKey`").ok()?)))
+        })
+    }
+
+    /// A skipped or rejected parent claims its children too: they are no orphans, and it has its own item if any.
+    fn stage_claims(&self, scope: Scope<'_>, key: &RowKey, filed_under: KeyHash, staged: &mut Vec<Staged>) {
+        let by_key = self
+            .composites
+            .iter()
+            .filter(|mapping| mapping.composite.as_ref().is_some_and(|composite| composite.parent_key.is_none()));
+        for (mapping, hash) in by_key.map(|mapping| (&**mapping, self.identity.hash(key))).chain(self.aliases(scope)) {
+            if mapping.importer == self.mapping.importer {
+                let section = Section { mapping: mapping.key.as_str().into(), channel: Channel::Rows };
+                staged.push(Staged { section, hash, op: Op::bare(OpKind::Claim(filed_under)) });
+            }
+        }
+    }
+}
+
+enum Treatment {
+    Taken,
+    Skipped,
+    Marked,
+}
+
+fn evaluate_key<'a>(
+    exprs: impl IntoIterator<Item = &'a Expr>,
+    scope: Scope<'_>,
+    place: &str,
+) -> Result<RowKey, Misfit> {
+    let part = |expr: &Expr| {
+        let value = expr.evaluate(scope).map_err(|misfit| misfit.at(place))?;
+        let text = value.to_key_text();
+        if matches!(*value, Value::List(_) | Value::Object(_)) {
+            let detail = format!("`{}` gives {}. Name one property of it.", expr.text(), value.excerpt());
+            return Err(Misfit { cause: format!("{place} is not a single value"), detail });
+        }
+        if text.trim().is_empty() {
+            let detail = format!(
+                "`{}` is empty in {}. Correct the row, or skip it with `where`.",
+                expr.text(),
+                scope.source.excerpt()
+            );
+            return Err(Misfit { cause: format!("the key in {place} is empty"), detail });
+        }
+        Ok(text.into())
+    };
+    exprs.into_iter().map(part).collect::<Result<_, _>>().map(RowKey)
+}
+
+impl Misfit {
+    /// Names the field or setting in the cause.
+    fn at(self, place: &str) -> Self {
+        Self { cause: format!("{place}: {}", self.cause), ..self }
+    }
+}

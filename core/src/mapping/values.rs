@@ -1,0 +1,129 @@
+//! The values that a row gives its fields.
+
+use std::borrow::Cow;
+
+use super::Mapper;
+use crate::expr::Scope;
+use crate::fit::{Misfit, Reading};
+use crate::key::RowKey;
+use crate::plan::{FieldType, Mapping, Reference, Rule};
+use crate::staging::Mapped;
+use crate::value::Value;
+
+impl Mapper {
+    pub(super) fn map(&self, scope: Scope<'_>) -> Result<Mapped, Misfit> {
+        let destination = self.destination(scope)?;
+        let mapping = self.mapping.destination(destination);
+        let mut mapped = Mapped {
+            destination: destination as u16,
+            values: Vec::with_capacity(mapping.rules.len()),
+            candidate: candidate(mapping, scope)?,
+            aliases: self.aliases(scope).map(|(mapping, hash)| (mapping.key.as_str().into(), hash)).collect(),
+            ..Mapped::default()
+        };
+        for (position, rule) in mapping.rules.iter().enumerate() {
+            let is_key = mapping.key_parts.iter().any(|part| part.rule == position);
+            let value = match &rule.reference {
+                Some(reference) => referred_key(rule, reference, scope),
+                None => field_value(mapping, rule, is_key, scope),
+            };
+            let value = value.map_err(|misfit| misfit.at(&mapping.field_of(rule).name))?;
+            if !is_key && rule.exprs().any(|expr| expr.rests_on_absent(scope)) {
+                mapped.absent.push(position as u16);
+            }
+            mapped.values.push(value);
+        }
+        Ok(mapped)
+    }
+
+    fn destination(&self, scope: Scope<'_>) -> Result<usize, Misfit> {
+        let Some(route) = &self.mapping.route else { return Ok(0) };
+        let value = route.expr.evaluate(scope).map_err(|misfit| misfit.at("`route`"))?;
+        Ok(look_up(&route.map, &value).copied().unwrap_or(0))
+    }
+}
+
+fn look_up<'a, T>(map: &'a [(String, T)], value: &Value) -> Option<&'a T> {
+    let text = value.to_key_text();
+    map.iter().find(|(from, _)| *from == text).map(|(_, to)| to)
+}
+
+/// What `map` and `default` put in a value's place. Without a default, an unmapped value stays as it is.
+fn substitute<'a>(rule: &'a Rule, value: &Value) -> Option<&'a Value> {
+    if rule.map.is_empty() {
+        return rule.default.as_ref().filter(|_| value.is_empty());
+    }
+    look_up(&rule.map, value).or(rule.default.as_ref())
+}
+
+fn field_value(mapping: &Mapping, rule: &Rule, is_key: bool, scope: Scope<'_>) -> Result<Value, Misfit> {
+    let value = rule.expr.as_ref().map_or(Ok(Cow::Owned(Value::Null)), |expr| expr.evaluate(scope))?;
+    let kind = &mapping.field_of(rule).kind;
+    match (&*value, kind) {
+        (Value::List(items), FieldType::Array) if !rule.map.is_empty() && !items.is_empty() => {
+            let items = items.iter().map(|item| look_up(&rule.map, item).unwrap_or(item).clone());
+            kind.fit(Value::List(items.collect()), &rule.reading)
+        }
+        _ if let Some(substitute) = substitute(rule, &value) => Ok(substitute.clone()),
+        // `7.0` and `7` are one key, so they must be written alike.
+        (Value::Number(number), FieldType::Text) if is_key => Ok(number.normalized().to_string().into()),
+        _ => kind.fit(value.into_owned(), &rule.reading),
+    }
+}
+
+fn candidate(mapping: &Mapping, scope: Scope<'_>) -> Result<Option<(u16, Value)>, Misfit> {
+    for candidate in &mapping.candidates {
+        let field = &mapping.entity.fields[candidate.field];
+        let value = candidate.expr.evaluate(scope).map_err(|misfit| misfit.at("`candidates`"))?;
+        if !value.is_empty() && !value.to_text().trim().is_empty() {
+            let rule = mapping.rules.iter().find(|rule| rule.field == candidate.field);
+            let reading = rule.map_or_else(Reading::default, |rule| rule.reading.clone());
+            let value = field.kind.fit(value.into_owned(), &reading).map_err(|misfit| misfit.at(&field.name))?;
+            return Ok(Some((candidate.field as u16, value)));
+        }
+    }
+    Ok(None)
+}
+
+/// Null, a key as the list of its parts, or a list of keys. Parts that are lists are taken side by side.
+fn referred_key(rule: &Rule, reference: &Reference, scope: Scope<'_>) -> Result<Value, Misfit> {
+    let parts = reference.key.iter().map(|expr| expr.evaluate(scope)).collect::<Result<Vec<_>, _>>()?;
+    let key = |parts: Vec<&Value>| {
+        let parts: Vec<_> = parts.into_iter().map(|part| substitute(rule, part).unwrap_or(part)).collect();
+        if let Some(part) = parts.iter().find(|part| matches!(part, Value::List(_) | Value::Object(_))) {
+            let detail = format!("{} can't be a key. Name one property of it.", part.excerpt());
+            return Err(Misfit { cause: "the reference is not a key".to_owned(), detail });
+        }
+        let is_empty = parts.iter().any(|part| part.to_text().trim().is_empty());
+        Ok((!is_empty).then(|| single_key(&RowKey::of(parts))))
+    };
+    let lengths =
+        parts.iter().filter_map(|part| if let Value::List(items) = &**part { Some(items.len()) } else { None });
+    let Some(length) = lengths.max() else {
+        return Ok(key(parts.iter().map(|part| &**part).collect())?.unwrap_or_default());
+    };
+    let mut keys = Vec::new();
+    for position in 0..length {
+        let nth = parts.iter().map(|part| match &**part {
+            Value::List(items) => items.get(position).unwrap_or(&Value::Null),
+            single => single,
+        });
+        keys.extend(key(nth.collect())?);
+    }
+    Ok(if keys.is_empty() { Value::Null } else { Value::List(keys) })
+}
+
+fn single_key(key: &RowKey) -> Value {
+    Value::List(key.parts().map(Value::from).collect())
+}
+
+/// The keys in a reference's staged value, and whether they came as a list.
+pub fn referred_keys(value: &Value) -> (Vec<RowKey>, bool) {
+    let key = |value: &Value| if let Value::List(parts) = value { Some(RowKey::of(parts)) } else { None };
+    match value {
+        Value::List(items) if matches!(items.first(), Some(Value::List(_))) => {
+            (items.iter().filter_map(key).collect(), true)
+        }
+        single => (key(single).into_iter().collect(), false),
+    }
+}

@@ -1,0 +1,229 @@
+//! A run as it is stored, and the decisions about its course. Nothing here does I/O.
+
+mod agenda;
+mod guard;
+mod reads;
+mod summary;
+mod tally;
+mod task;
+mod watermark;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub use agenda::{Agenda, Job, JobKind, Outlook, Round};
+pub use reads::{Findings, ReadProgress, ReadSpec, Survey};
+pub use summary::{Counts, MappingSummary, Mode, RunSummary, Status};
+pub use tally::{Open, Tally};
+pub use task::{Claim, Task, WriteProgress};
+pub use watermark::{MappingState, Schema};
+
+use crate::items::Decision;
+use crate::message::{Lane, Message, RunId};
+use crate::ports::WorkerId;
+use crate::value::Instant;
+
+/// A wish for a run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ticket {
+    pub id: RunId,
+    pub importer: String,
+    pub options: Options,
+    pub trigger: Trigger,
+    /// The run reads nothing before this, so that until then it also serves whoever else asks.
+    pub not_before: Instant,
+    /// Continues the run with this id, which ended in the given phase.
+    pub resumes: Option<u32>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Options {
+    pub full: bool,
+    /// Goes on although the target's schema has changed.
+    pub force: bool,
+    pub dry_run: bool,
+    pub restore_deleted: bool,
+    /// Applies decisions and tries open items again, and reads the source only if a decision needs that.
+    pub items_only: bool,
+    pub undoes: Option<RunId>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Trigger {
+    Manual,
+    Schedule,
+    Webhook,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Stage {
+    Fetch,
+    Plan,
+    /// The agenda's last job.
+    Write,
+    Finish,
+    Ended,
+}
+
+/// Why a run ends before its work is done.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Halt {
+    /// `None` if it was stopped.
+    pub error: Option<String>,
+    /// Where it would continue. `None` if it never began.
+    pub at: Option<Stage>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Run {
+    pub ticket: Ticket,
+    pub connector: String,
+    pub version: u32,
+    pub started_at: Instant,
+    pub ended_at: Option<Instant>,
+    pub stage: Stage,
+    /// Rises with every change of stage or job, and fences off the messages and steps of earlier ones.
+    pub phase: u32,
+    /// When the phase began, or its messages were last sent.
+    pub touched_at: Instant,
+    /// Who is answerable for the phase's messages, and whether they have been sent.
+    pub driver: WorkerId,
+    pub is_dispatched: bool,
+    /// How often the phase's messages were sent again with no progress in between.
+    pub revivals: u32,
+    pub halt: Option<Halt>,
+    pub superseded_by: Option<RunId>,
+    pub undone_by: Option<RunId>,
+    /// The run's mappings in order, each with its state at the start.
+    pub mappings: Vec<RunMapping>,
+    pub decisions: Vec<Decision>,
+    pub reads: Vec<ReadSpec>,
+    pub survey: Survey,
+    pub agenda: Agenda,
+    pub notices: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunMapping {
+    pub key: String,
+    pub entity: String,
+    /// For a composite.
+    pub parent: Option<String>,
+    pub before: MappingState,
+}
+
+impl Run {
+    pub fn new(ticket: Ticket, connector: &str, now: Instant, driver: WorkerId) -> Self {
+        Self {
+            started_at: now,
+            ticket,
+            connector: connector.to_owned(),
+            version: 0,
+            ended_at: None,
+            stage: Stage::Fetch,
+            phase: 0,
+            touched_at: now,
+            driver,
+            is_dispatched: false,
+            revivals: 0,
+            halt: None,
+            superseded_by: None,
+            undone_by: None,
+            mappings: Vec::new(),
+            decisions: Vec::new(),
+            reads: Vec::new(),
+            survey: Survey::default(),
+            agenda: Agenda::default(),
+            notices: Vec::new(),
+        }
+    }
+
+    pub fn id(&self) -> &RunId {
+        &self.ticket.id
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.ticket.options
+    }
+
+    pub fn enter(&mut self, stage: Stage, now: Instant, driver: WorkerId) {
+        (self.stage, self.phase, self.touched_at) = (stage, self.phase + 1, now);
+        (self.driver, self.is_dispatched, self.revivals) = (driver, false, 0);
+    }
+
+    pub fn states_before(&self) -> BTreeMap<&str, &MappingState> {
+        self.mappings.iter().map(|mapping| (&*mapping.key, &mapping.before)).collect()
+    }
+
+    /// What the names of the stage's tasks begin with.
+    pub fn task_prefix(&self) -> String {
+        match self.stage {
+            Stage::Fetch => task::READS.to_owned(),
+            Stage::Plan => "plan-".to_owned(),
+            Stage::Write => task::job_prefix(self.agenda.jobs.len() - 1),
+            Stage::Finish | Stage::Ended => format!("finish-{}-", self.phase),
+        }
+    }
+
+    pub fn task_name(&self, task: u32) -> String {
+        task::name(&self.task_prefix(), task)
+    }
+
+    pub fn task_count(&self) -> u32 {
+        match self.stage {
+            Stage::Fetch => self.reads.len() as u32,
+            Stage::Write => self.agenda.jobs.last().map_or(0, |job| job.ranges),
+            Stage::Plan | Stage::Finish => 1,
+            Stage::Ended => 0,
+        }
+    }
+
+    /// Whether one step is to do all of the stage's tasks, which spares small runs most of their invocations.
+    pub fn is_light(&self) -> bool {
+        self.task_count() <= 1 || self.stage == Stage::Fetch && self.reads.iter().all(|read| read.is_small)
+    }
+
+    pub fn message(&self, package: &str, task: Option<u32>, hops: u32) -> Message {
+        let lane = if self.stage == Stage::Fetch { Lane::Fetch } else { Lane::Write };
+        Message {
+            package: package.to_owned(),
+            run: self.id().clone(),
+            lane,
+            phase: self.phase,
+            task,
+            hops,
+            setbacks: 0,
+        }
+    }
+
+    pub fn chunk_folder(&self, package: &str) -> String {
+        format!("chunks/{package}/{}", self.id())
+    }
+
+    pub fn journal_folder(&self, package: &str) -> String {
+        format!("journals/{package}/{}", self.id())
+    }
+
+    /// Only writes to the target are worth keeping once the run can't continue.
+    pub fn journal_name(&self, package: &str, job: usize, range: u32, batch: u32) -> String {
+        let is_kept = self.agenda.jobs[job].writes_target() && !self.options().dry_run;
+        let folder = if is_kept { self.journal_folder(package) } else { self.chunk_folder(package) };
+        format!("{folder}/{}-{batch}", task::name(&task::job_prefix(job), range))
+    }
+
+    pub fn read_prefix() -> &'static str {
+        task::READS
+    }
+
+    pub fn job_task(job: usize, range: u32) -> String {
+        task::name(&task::job_prefix(job), range)
+    }
+}

@@ -1,0 +1,204 @@
+//! A run as people and scripts see it.
+
+use serde::Serialize;
+
+use super::{Open, Run, RunMapping, Stage, Tally, Ticket, Trigger};
+use crate::message::RunId;
+use crate::staging::Channel;
+use crate::value::Instant;
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunSummary {
+    pub run: RunId,
+    pub importer: String,
+    pub status: Status,
+    pub mode: Mode,
+    /// `read` and `failed` count rows, and the others records: a changed child counts as its parent's update.
+    pub counts: Counts,
+    pub mappings: Vec<MappingSummary>,
+    pub trigger: Trigger,
+    pub version: Option<u32>,
+    pub started_at: Option<Instant>,
+    pub ended_at: Option<Instant>,
+    pub dry_run: bool,
+    pub can_resume: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undoes: Option<RunId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undone_by: Option<RunId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    pub notices: Vec<String>,
+    /// What a run that hasn't ended is doing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activity: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct MappingSummary {
+    pub mapping: String,
+    pub entity: String,
+    /// For a composite, whose counts are of its rows and not of records.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
+    pub mode: Mode,
+    pub counts: Counts,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Status {
+    /// Behind another run of its connector.
+    Waiting,
+    Running,
+    Succeeded,
+    Partial,
+    Failed,
+    Stopped,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Mode {
+    Full,
+    Delta,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Counts {
+    pub read: i64,
+    pub created: i64,
+    pub updated: i64,
+    pub unchanged: i64,
+    pub skipped: i64,
+    pub deleted: i64,
+    /// Rows in `rejected` items after the run.
+    pub failed: i64,
+    /// Of the skipped, those whose record was deleted here.
+    pub passed_over: i64,
+    pub conflicts: i64,
+    /// Deletes and clearings that wait for a decision.
+    pub held: i64,
+}
+
+impl Status {
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Waiting | Self::Running)
+    }
+}
+
+impl Counts {
+    fn new(tally: &Tally, open: Open) -> Self {
+        let Tally { read, created, updated, unchanged, skipped, passed_over, deleted, .. } = *tally;
+        let (failed, conflicts, held) = (open.rejected, open.conflicts, open.held_deletes + open.held_clears);
+        Self { read, created, updated, unchanged, skipped, deleted, failed, passed_over, conflicts, held }
+    }
+}
+
+impl RunSummary {
+    pub(crate) fn waiting(ticket: &Ticket) -> Self {
+        Self {
+            run: ticket.id.clone(),
+            importer: ticket.importer.clone(),
+            status: Status::Waiting,
+            mode: if ticket.options.full { Mode::Full } else { Mode::Delta },
+            counts: Counts::default(),
+            mappings: Vec::new(),
+            trigger: ticket.trigger,
+            version: None,
+            started_at: None,
+            ended_at: None,
+            dry_run: ticket.options.dry_run,
+            can_resume: false,
+            undoes: ticket.options.undoes.clone(),
+            undone_by: None,
+            error: None,
+            notices: Vec::new(),
+            activity: Some("waiting for another run of its connector".to_owned()),
+        }
+    }
+}
+
+impl Run {
+    pub fn summary(&self) -> RunSummary {
+        let mappings: Vec<_> = self.mappings.iter().map(|mapping| self.mapping_summary(mapping)).collect();
+        let counts = self.counts(&mappings);
+        let status = match &self.halt {
+            _ if self.stage != Stage::Ended => Status::Running,
+            Some(halt) if halt.error.is_some() => Status::Failed,
+            Some(_) => Status::Stopped,
+            None if counts.failed + counts.conflicts + counts.held > 0 => Status::Partial,
+            None => Status::Succeeded,
+        };
+        let is_full = !self.reads.is_empty() && mappings.iter().all(|mapping| mapping.mode == Mode::Full);
+        let left = self.agenda.jobs.iter().flat_map(|job| &job.tally.left).map(|left| format!("Left as it is: {left}"));
+        RunSummary {
+            status,
+            mode: if is_full { Mode::Full } else { Mode::Delta },
+            counts,
+            mappings,
+            version: Some(self.version),
+            started_at: Some(self.started_at),
+            ended_at: self.ended_at,
+            can_resume: self.can_resume(),
+            undone_by: self.undone_by.clone(),
+            error: self.halt.as_ref().and_then(|halt| halt.error.clone()),
+            notices: self.notices.iter().cloned().chain(left).collect(),
+            activity: self.activity(),
+            ..RunSummary::waiting(&self.ticket)
+        }
+    }
+
+    pub fn can_resume(&self) -> bool {
+        let is_halted = self.stage == Stage::Ended && self.halt.as_ref().is_some_and(|halt| halt.at.is_some());
+        is_halted && self.superseded_by.is_none() && !self.options().dry_run
+    }
+
+    fn activity(&self) -> Option<String> {
+        Some(match (self.stage, self.agenda.jobs.last()) {
+            (Stage::Ended, _) => return None,
+            _ if self.halt.is_some() => "stopping".to_owned(),
+            (Stage::Fetch, _) => "reading".to_owned(),
+            (Stage::Write, Some(job)) if self.options().undoes.is_some() => format!("taking back {}", job.mapping),
+            (Stage::Write, Some(job)) => format!("writing {}", job.mapping),
+            (Stage::Finish, _) => "finishing".to_owned(),
+            _ => "planning".to_owned(),
+        })
+    }
+
+    fn mapping_summary(&self, mapping: &RunMapping) -> MappingSummary {
+        let jobs =
+            self.agenda.jobs.iter().filter(|job| job.mapping == mapping.key && job.section.channel != Channel::Patches);
+        let mut counts = Counts::new(&Tally::sum(jobs.map(|job| &job.tally)), self.agenda.open(&mapping.key));
+        let read = self.reads.iter().find(|read| read.mappings.contains(&mapping.key));
+        if let Some(read) = read {
+            counts.read = read.progress.rows.max(counts.read + read.progress.filtered);
+            counts.skipped += read.progress.filtered;
+        }
+        MappingSummary {
+            mapping: mapping.key.clone(),
+            entity: mapping.entity.clone(),
+            parent: mapping.parent.clone(),
+            mode: if read.is_some_and(|read| read.since.is_none()) { Mode::Full } else { Mode::Delta },
+            counts,
+        }
+    }
+
+    fn counts(&self, mappings: &[MappingSummary]) -> Counts {
+        let mut open = Open::default();
+        self.mappings.iter().for_each(|mapping| open.add(self.agenda.open(&mapping.key)));
+        let records = Tally::sum(self.agenda.jobs.iter().filter(|job| job.writes_target()).map(|job| &job.tally));
+        let read = self.reads.iter().map(|read| {
+            let fed = mappings.iter().filter(|mapping| read.mappings.contains(&mapping.mapping));
+            fed.map(|mapping| mapping.counts.read).max().unwrap_or(read.progress.rows)
+        });
+        let skipped = match self.options().undoes {
+            Some(_) => records.skipped,
+            None => mappings.iter().map(|mapping| mapping.counts.skipped).sum(),
+        };
+        Counts { read: read.sum(), skipped, ..Counts::new(&records, open) }
+    }
+}

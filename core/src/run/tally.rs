@@ -1,0 +1,99 @@
+use serde::{Deserialize, Serialize};
+
+use crate::ledger::Counted;
+
+/// How many of the records that an undo leaves alone it names.
+const NAMED: usize = 20;
+
+/// What a job has done. Tallies are added up from committed batches, never counted up in place.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tally {
+    pub read: i64,
+    pub created: i64,
+    pub updated: i64,
+    /// Negative where a later job writes what an earlier one had counted as unchanged.
+    pub unchanged: i64,
+    pub skipped: i64,
+    /// Of the skipped, those that were deleted here.
+    pub passed_over: i64,
+    pub deleted: i64,
+    pub open: Open,
+    /// The linked records or members that the job came across, as they were before it.
+    pub live: i64,
+    /// Rows with a reference that isn't final, and of those the ones that were put off for a later round.
+    pub unresolved: i64,
+    pub deferred: i64,
+    pub refused_deletes: i64,
+    /// The weight of evidence that a child's key is unique only within its parent.
+    pub repeats: i64,
+    pub left: Vec<String>,
+}
+
+/// What is open after a job. Every job goes through all items of its book, so the last one's figures hold.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Open {
+    pub rejected: i64,
+    /// Of the rejected, those without a key.
+    pub keyless: i64,
+    pub conflicts: i64,
+    pub held_deletes: i64,
+    pub held_clears: i64,
+}
+
+impl Tally {
+    pub fn count(&mut self, counted: Counted) {
+        self.passed_over += i64::from(counted == Counted::PassedOver);
+        *match counted {
+            Counted::Created => &mut self.created,
+            Counted::Updated => &mut self.updated,
+            Counted::Unchanged => &mut self.unchanged,
+            Counted::Skipped | Counted::PassedOver => &mut self.skipped,
+            Counted::Deleted => &mut self.deleted,
+        } += 1;
+    }
+
+    /// Counts a record that an undo leaves as it is.
+    pub fn leave(&mut self, report: String) {
+        self.skipped += 1;
+        self.left.extend((self.left.len() < NAMED).then_some(report));
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.read += other.read;
+        self.created += other.created;
+        self.updated += other.updated;
+        self.unchanged += other.unchanged;
+        self.skipped += other.skipped;
+        self.passed_over += other.passed_over;
+        self.deleted += other.deleted;
+        self.open.add(other.open);
+        self.live += other.live;
+        self.unresolved += other.unresolved;
+        self.deferred += other.deferred;
+        self.refused_deletes += other.refused_deletes;
+        self.repeats += other.repeats;
+        self.left.extend(other.left.iter().take(NAMED - self.left.len()).cloned());
+    }
+
+    pub fn sum<'a>(tallies: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut sum = Self::default();
+        tallies.into_iter().for_each(|tally| sum.add(tally));
+        sum
+    }
+}
+
+impl Open {
+    pub fn add(&mut self, other: Self) {
+        self.rejected += other.rejected;
+        self.keyless += other.keyless;
+        self.conflicts += other.conflicts;
+        self.held_deletes += other.held_deletes;
+        self.held_clears += other.held_clears;
+    }
+
+    pub fn is_empty(self) -> bool {
+        self == Self::default()
+    }
+}

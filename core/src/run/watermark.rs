@@ -1,0 +1,109 @@
+//! What a mapping remembers from run to run, and how a run moves it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Open, ReadSpec, Run};
+use crate::plan::{Mapping, Stream};
+use crate::value::Instant;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct MappingState {
+    /// Of the mapping as of its last complete full read.
+    pub fingerprint: Option<String>,
+    pub scope: Option<String>,
+    pub last_full_read: Option<Instant>,
+    pub watermark: Option<Instant>,
+    pub tombstone_watermark: Option<Instant>,
+    /// Linked records, or members for a composite.
+    pub records: i64,
+    /// A child's key is unique only within its parent.
+    pub keys_repeat: bool,
+    /// The deletes that are held came with a narrower read, and wait for a decision however few they are.
+    pub is_narrowed: bool,
+    pub held_because: Option<String>,
+    pub schema: Option<Schema>,
+    /// As of the last run.
+    pub open: Open,
+    pub read: i64,
+}
+
+/// How the target declared the mapping's fields when this form of the mapping first ran.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Schema {
+    pub fingerprint: String,
+    pub columns: BTreeMap<String, String>,
+}
+
+impl Stream {
+    /// The bound of a delta read. The lookback catches rows that were stamped before they were listed.
+    pub(super) fn since(&self, watermark: Option<Instant>) -> Option<Instant> {
+        watermark?.checked_sub_signed(self.incremental.as_ref()?.lookback)
+    }
+
+    /// Stamps past the run's start were left out of `newest`: one row from the future must not hide later edits.
+    fn next_watermark(&self, old: Option<Instant>, read: &ReadSpec, started_at: Instant) -> Option<Instant> {
+        let incremental = self.incremental.as_ref()?;
+        match (read.is_complete(), &incremental.field) {
+            (false, _) => old,
+            (true, None) => Some(started_at),
+            (true, Some(_)) if read.since.is_none() => read.progress.newest,
+            (true, Some(_)) => read.progress.newest.max(old),
+        }
+    }
+}
+
+impl MappingState {
+    /// A group's totals need all of its rows.
+    pub(super) fn needs_full_read(&self, mapping: &Mapping, now: Instant) -> bool {
+        let is_due = mapping.full_every.zip(self.last_full_read).is_some_and(|(every, last)| now - last >= every);
+        self.fingerprint.as_ref() != Some(&mapping.fingerprint) || mapping.group.is_some() || is_due
+    }
+
+    pub(super) fn was_narrowed(&self, mapping: &Mapping) -> bool {
+        self.is_narrowed || self.scope.as_ref().is_some_and(|scope| *scope != mapping.scope)
+    }
+
+    /// The state after a run in which every row was written or kept in an open item.
+    #[must_use]
+    pub fn after(&self, run: &Run, mapping: &Mapping) -> Self {
+        let mut state = self.clone();
+        let (total, open) = (run.agenda.own_tally(mapping), run.agenda.open(&mapping.key));
+        state.records = run.agenda.records_before(mapping, &run.survey, self) + total.created - total.deleted;
+        state.open = open;
+        state.keys_repeat = run.agenda.keys_repeat(&mapping.key, &run.survey, self);
+        state.is_narrowed = open.held_deletes > 0 && self.was_narrowed(mapping);
+        state.held_because =
+            run.agenda.held_because.get(&mapping.key).cloned().or(state.held_because).filter(|_| open.held_deletes > 0);
+        if let Some(columns) = run.survey.columns.get(&mapping.key) {
+            state.schema = Some(Schema { fingerprint: mapping.fingerprint.clone(), columns: columns.clone() });
+        }
+        for read in &run.reads {
+            if let Some(tombstone) =
+                mapping.deletes.tombstone.as_ref().filter(|_| read.tombstones.contains(&mapping.key))
+            {
+                state.tombstone_watermark =
+                    tombstone.stream.next_watermark(self.tombstone_watermark, read, run.started_at);
+            }
+            if !read.mappings.contains(&mapping.key) {
+                continue;
+            }
+            state.read = read.progress.rows;
+            state.watermark = mapping.stream.next_watermark(self.watermark, read, run.started_at);
+            if read.since.is_none() && read.is_complete() {
+                state.fingerprint = Some(mapping.fingerprint.clone());
+                state.scope = Some(mapping.scope.clone());
+                state.last_full_read = Some(run.started_at);
+            }
+        }
+        state
+    }
+
+    /// Winds back to before an undone run, so that the next one reads at least what that one read.
+    pub fn rewind(&mut self, before: &Self, was_full: bool) {
+        self.watermark = self.watermark.min(before.watermark).filter(|_| !was_full);
+        self.tombstone_watermark = self.tombstone_watermark.min(before.tombstone_watermark).filter(|_| !was_full);
+    }
+}

@@ -1,0 +1,76 @@
+//! A ledger and a staging area in memory, for work that must leave no trace.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+
+use crate::fault::Result;
+use crate::key::{KeyHash, KeyRange};
+use crate::ports::{Change, Entry, Ledger, Staging};
+
+#[derive(Default)]
+pub struct Scratch {
+    books: Mutex<HashMap<String, BTreeMap<KeyHash, Bytes>>>,
+    objects: Mutex<BTreeMap<String, Bytes>>,
+}
+
+impl Scratch {
+    pub fn books(&self) -> MutexGuard<'_, HashMap<String, BTreeMap<KeyHash, Bytes>>> {
+        self.books.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn objects(&self) -> MutexGuard<'_, BTreeMap<String, Bytes>> {
+        self.objects.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[async_trait]
+impl Ledger for Scratch {
+    async fn get(&self, book: &str, keys: &[KeyHash]) -> Result<Vec<Option<Bytes>>> {
+        let books = self.books();
+        Ok(keys.iter().map(|key| books.get(book)?.get(key).cloned()).collect())
+    }
+
+    async fn scan(&self, book: &str, range: KeyRange, limit: usize) -> Result<Vec<Entry>> {
+        let books = self.books();
+        let entries = books.get(book).into_iter().flat_map(|entries| entries.range(range.first..=range.last));
+        Ok(entries.take(limit).map(|(key, value)| Entry { key: *key, value: value.clone() }).collect())
+    }
+
+    async fn write(&self, book: &str, changes: Vec<Change>) -> Result<()> {
+        let mut books = self.books();
+        let entries = books.entry(book.to_owned()).or_default();
+        for Change { key, value } in changes {
+            match value {
+                Some(value) => entries.insert(key, value),
+                None => entries.remove(&key),
+            };
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Staging for Scratch {
+    async fn put(&self, name: &str, body: Bytes) -> Result<()> {
+        self.objects().insert(name.to_owned(), body);
+        Ok(())
+    }
+
+    async fn get(&self, name: &str) -> Result<Option<Bytes>> {
+        Ok(self.objects().get(name).cloned())
+    }
+
+    async fn get_range(&self, name: &str, range: Range<u64>) -> Result<Option<Bytes>> {
+        Ok(self.objects().get(name).map(|body| body.slice(range.start as usize..range.end as usize)))
+    }
+
+    async fn clear(&self, folder: &str) -> Result<()> {
+        let prefix = format!("{folder}/");
+        self.objects().retain(|name, _| !name.starts_with(&prefix));
+        Ok(())
+    }
+}

@@ -1,0 +1,107 @@
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::fit::Misfit;
+use crate::key::{KeyHash, RowKey};
+use crate::value::{Digest, Stamp, Text, Value};
+
+/// The input of one job.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Section {
+    pub mapping: Text,
+    pub channel: Channel,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Channel {
+    /// By the hash of the record's key or, for a composite, of its link.
+    Rows,
+    /// By the hash of a child's own key.
+    Homes,
+    /// By the hash of the key of the record that a composite is patched into.
+    Patches,
+}
+
+/// An operation with its place.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Staged {
+    pub section: Section,
+    pub hash: KeyHash,
+    pub op: Op,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Op {
+    /// Empty where the row has none, or the operation is about no single row.
+    pub key: RowKey,
+    pub stamp: Option<Stamp>,
+    /// 0 for the first read of a list, 1 for the read that confirms it.
+    pub pass: u8,
+    pub kind: OpKind,
+    /// The row as JSON, for an open item. Chunks hold it beside the operation, so that reading copies nothing.
+    #[serde(skip)]
+    pub raw: Bytes,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum OpKind {
+    Row(Mapped),
+    /// One row of a group.
+    Grouped(Box<Grouped>),
+    Rejected(Misfit),
+    /// Listed by the source, and left out by `where`.
+    Skipped,
+    /// A row that carries the delete marker.
+    Marked,
+    Tombstone,
+    /// The composites of this key have changed.
+    Touch,
+    /// Tells a composite that the rows with this link belong to the parent that is filed under the given hash.
+    Claim(KeyHash),
+    /// Every child with this link was read.
+    Listed,
+    /// Tells a child's own key under which link it was last seen.
+    Home(KeyHash),
+    /// The child was seen under another link.
+    Moved,
+}
+
+/// A row after its mapping.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Mapped {
+    pub destination: u16,
+    /// One per rule. For a reference, the key as a list of its parts, or a list of such keys.
+    pub values: Vec<Value>,
+    /// The rules whose value rests on a property that the row doesn't have.
+    pub absent: Vec<u16>,
+    /// The field and value of the first candidate that isn't empty.
+    pub candidate: Option<(u16, Value)>,
+    /// For each composite with a `parentKey`, by its mapping, the hash under which its rows for this one are filed.
+    pub aliases: Vec<(Text, KeyHash)>,
+    /// A composite's link.
+    pub link: RowKey,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Grouped {
+    pub by: Digest,
+    /// The row's key in its stream, which tells a repeated row from its twin. Empty if it has none.
+    pub primary_key: RowKey,
+    /// Those of the row's properties that the mapping reads.
+    pub row: Value,
+    /// One per column, or why one has no value.
+    pub columns: Result<Vec<Value>, Misfit>,
+}
+
+impl Op {
+    pub fn bare(kind: OpKind) -> Self {
+        Self { key: RowKey::default(), stamp: None, pass: 0, kind, raw: Bytes::new() }
+    }
+
+    /// Whether it stands for a row of the mapping's own stream.
+    pub fn is_row(&self) -> bool {
+        use OpKind::{Grouped, Marked, Rejected, Row, Skipped};
+        matches!(self.kind, Row(_) | Grouped(_) | Rejected(_) | Skipped | Marked)
+    }
+}

@@ -1,0 +1,225 @@
+//! Finds the record that each key belongs to: by its link, by another mapping's, or by its fields.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::Context;
+use super::reconcile::Reconciler;
+use super::records::{Task, Work};
+use crate::fault::Result;
+use crate::fit::Misfit;
+use crate::key::{KeyHash, RecordId};
+use crate::ledger::{self, Books, Link, Standing};
+use crate::mapping::Identity;
+use crate::plan::Mapping;
+use crate::ports::{IdSource, Record};
+use crate::value::{Text, Value};
+
+pub enum Location {
+    /// The record that the key's link names.
+    Linked(Record),
+    /// A record that the key isn't linked to yet.
+    Found(Record),
+    /// The key had a record, and not this mapping removed it.
+    Deleted,
+    Nowhere,
+    Unclear(Misfit),
+}
+
+pub struct Locator<'a> {
+    context: &'a Context,
+    reconciler: &'a Reconciler<'a>,
+    /// The records that keys of this batch have found, which the ledger doesn't show yet.
+    taken: HashMap<(Text, RecordId), KeyHash>,
+}
+
+impl<'a> Locator<'a> {
+    pub fn new(context: &'a Context, reconciler: &'a Reconciler<'a>) -> Self {
+        Self { context, reconciler, taken: HashMap::new() }
+    }
+
+    /// Whether a record exists is the same for all mappings that write it.
+    pub async fn find_neighbours(&self, works: &mut [Work]) -> Result<()> {
+        let (context, mapper) = (self.context, &self.context.mapper);
+        let is_neighbour = |other: &Mapping| match mapper.parent() {
+            Some(parent) => other.key == parent.key,
+            None => {
+                other.key != mapper.mapping.key && other.composite.is_none() && Identity::of(other) == mapper.identity
+            }
+        };
+        for neighbour in context.plan.mappings.iter().filter(|other| is_neighbour(other)) {
+            let open: Vec<_> = works.iter_mut().filter(|work| !matches!(work.task, Task::Done)).collect();
+            let hashes: Vec<_> = open.iter().map(|work| work.notes.hash).collect();
+            let links =
+                ledger::get::<Link>(&*context.ledger, &Books::of(&context.plan, neighbour).links, &hashes).await?;
+            for (work, link) in open.into_iter().zip(links) {
+                work.neighbours.extend(link);
+            }
+        }
+        for work in works {
+            let Some(newest) = work.neighbours.iter().max_by_key(|link| &link.born) else { continue };
+            // The record was created anew since, so what this mapping wrote into the old one says nothing about it.
+            let is_outdated =
+                |link: &mut Link| newest.born > link.born && (newest.created_by_inlet || mapper.parent().is_some());
+            work.link.take_if(is_outdated);
+            if work.key.is_empty() {
+                work.key = newest.key.clone();
+            }
+        }
+        Ok(())
+    }
+
+    /// `is_retry` says that a write was stale, so that a record may exist where none was expected.
+    pub async fn locate(&mut self, works: &mut [&mut Work], is_retry: bool) -> Result<Vec<Location>> {
+        let mut locations = self.read_known(works, is_retry).await?;
+        self.search(works, &mut locations, is_retry, |mapping, work| {
+            let (field, value) = work.mapped()?.candidate.clone().filter(|_| !mapping.candidates.is_empty())?;
+            Some((vec![field.into()], vec![value]))
+        })
+        .await?;
+        self.search(works, &mut locations, is_retry, |mapping, work| {
+            let value = |part: &crate::plan::KeyPart| super::reconcile::value_of(work, part.rule).cloned();
+            Some((mapping.match_fields(), mapping.key_parts.iter().map(value).collect::<Option<_>>()?))
+        })
+        .await?;
+        self.refuse_taken(works, &mut locations).await?;
+        Ok(locations)
+    }
+
+    async fn read_known(&self, works: &mut [&mut Work], is_retry: bool) -> Result<Vec<Location>> {
+        let context = self.context;
+        let mut locations = Vec::with_capacity(works.len());
+        let mut by_entity: BTreeMap<&str, (Vec<usize>, Vec<RecordId>)> = BTreeMap::new();
+        for (position, work) in works.iter().enumerate() {
+            let destination = self.reconciler.destination(work);
+            let stays = |link: &Link| destination.is_none_or(|destination| destination.entity.key == link.entity);
+            let own =
+                work.link.as_ref().filter(|link| link.is_linked() || link.standing != Standing::Deleted && stays(link));
+            let neighbour =
+                work.neighbours.iter().filter(|link| work.link.is_none() && stays(link)).max_by_key(|link| &link.born);
+            let known = own.or(neighbour).filter(|link| self.reconciler.layout(&link.entity).is_some());
+            locations.push(match known {
+                Some(link) if link.is_linked() || own.is_none() => Location::Deleted,
+                _ => Location::Nowhere,
+            });
+            let derived = destination
+                .filter(|destination| is_retry && context.survey.ids(&destination.entity.key) == IdSource::Given);
+            let derived = derived.map(|destination| (&*destination.entity.key, RecordId::derived(work.notes.hash)));
+            if let Some((entity, id)) = known.map(|link| (&*link.entity, link.id.clone())).or(derived) {
+                let (positions, ids) = by_entity.entry(entity).or_default();
+                positions.push(position);
+                ids.push(id);
+            }
+        }
+        for (entity, (positions, ids)) in by_entity {
+            let Some(layout) = self.reconciler.layout(entity) else { continue };
+            for (position, record) in positions.into_iter().zip(context.target.read(&layout.entity, &ids).await?) {
+                let (Some(record), work) = (record, &works[position]) else { continue };
+                let own = work
+                    .link
+                    .as_ref()
+                    .filter(|link| link.standing != Standing::Deleted && link.entity == entity && link.id == record.id);
+                let witness = own.or(work.neighbours.iter().find(|link| link.id == record.id));
+                if witness.is_none_or(|link| self.is_same_record(link, &record)) {
+                    locations[position] =
+                        if own.is_some() { Location::Linked(record) } else { Location::Found(record) };
+                }
+            }
+        }
+        Ok(locations)
+    }
+
+    /// Where ids are recycled, a record under the linked id that has another key is taken for a stranger.
+    fn is_same_record(&self, link: &Link, record: &Record) -> bool {
+        let (Some(layout), Some(mapping)) =
+            (self.reconciler.layout(&link.entity), self.reconciler.owner_for(&link.entity))
+        else {
+            return true;
+        };
+        self.context.survey.ids(&link.entity) != IdSource::Recycled
+            || mapping
+                .match_fields()
+                .into_iter()
+                .all(|field| record.values[field].digest() == link.last_known(layout.tags[field]))
+    }
+
+    /// Looks for the records of rows that have none yet, by the fields and values that `lookup` gives.
+    async fn search(
+        &self,
+        works: &[&mut Work],
+        locations: &mut [Location],
+        is_retry: bool,
+        lookup: impl Fn(&Mapping, &Work) -> Option<(Vec<usize>, Vec<Value>)>,
+    ) -> Result<()> {
+        let mut searches: BTreeMap<_, (Vec<usize>, Vec<Vec<Value>>)> = BTreeMap::new();
+        for (position, work) in works.iter().enumerate() {
+            let Some(mapping) = self.reconciler.destination(work) else { continue };
+            let is_empty = !is_retry && self.context.job.empty.contains(&mapping.entity.key);
+            if !is_empty
+                && matches!(locations[position], Location::Nowhere | Location::Deleted)
+                && let Some((fields, key)) = lookup(mapping, work)
+            {
+                let (positions, keys) = searches.entry((&mapping.entity.key, fields)).or_default();
+                positions.push(position);
+                keys.push(key);
+            }
+        }
+        for ((entity, fields), (positions, keys)) in searches {
+            let Some(layout) = self.reconciler.layout(entity) else { continue };
+            for (position, mut hits) in
+                positions.into_iter().zip(self.context.target.find(&layout.entity, &fields, &keys).await?)
+            {
+                if hits.iter().any(|hit| !layout.is_marked_deleted(hit)) {
+                    hits.retain(|hit| !layout.is_marked_deleted(hit));
+                }
+                if let [first, second, ..] = &hits[..] {
+                    let names: Vec<_> = fields.iter().map(|field| &*layout.entity.fields[*field].name).collect();
+                    let (first, second) = ((&first.id).min(&second.id), (&first.id).max(&second.id));
+                    locations[position] = Location::Unclear(Misfit {
+                        cause: format!("several records of {entity} match by {}", names.join(" and ")),
+                        detail: format!("Records {first} and {second} both match. Delete or correct all but one."),
+                    });
+                } else if let Some(record) = hits.pop() {
+                    locations[position] = Location::Found(record);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A record belongs to one key of a mapping.
+    async fn refuse_taken(&mut self, works: &[&mut Work], locations: &mut [Location]) -> Result<()> {
+        let context = self.context;
+        let found = locations.iter().zip(works).enumerate().filter_map(|(position, (location, work))| match location {
+            Location::Found(record) => Some((position, &*self.reconciler.destination(work)?.entity.key, record)),
+            _ => None,
+        });
+        let found: Vec<_> = found.collect();
+        let ids: Vec<_> = found.iter().map(|(_, entity, record)| (*entity, &record.id)).collect();
+        let owners = ledger::links_of_records(&*context.ledger, &context.books, &ids).await?;
+        let mut refused = Vec::new();
+        for ((position, entity, record), owner) in found.into_iter().zip(owners) {
+            let hash = works[position].notes.hash;
+            let owner = owner.filter(|(_, link)| link.is_linked() && self.is_same_record(link, record));
+            let first = *self
+                .taken
+                .entry((entity.into(), record.id.clone()))
+                .or_insert(owner.as_ref().map_or(hash, |(owner, _)| *owner));
+            if first != hash {
+                let detail =
+                    format!("Record {} matches this row too. Make the rows or the record tell them apart.", record.id);
+                refused.push((
+                    position,
+                    Misfit { cause: format!("the matching record of {entity} belongs to another key"), detail },
+                ));
+            }
+        }
+        for (position, misfit) in refused {
+            if works[position].link.as_ref().is_some_and(Link::is_linked) {
+                locations[position] = Location::Deleted;
+            } else {
+                locations[position] = Location::Unclear(misfit);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,93 @@
+//! The work of a write step on one batch of keys: choose among the rows, find the records, decide, and write.
+
+mod assemble;
+mod batch;
+mod choose;
+mod homes;
+mod layout;
+mod locate;
+mod members;
+mod notes;
+mod reconcile;
+mod records;
+mod references;
+mod undo;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+pub use batch::Output;
+pub use layout::Layout;
+pub use undo::undo_round;
+
+use crate::fault::{Fault, Result};
+use crate::items::Decision;
+use crate::journal::Journal;
+use crate::key::KeyRange;
+use crate::ledger::Books;
+use crate::mapping::Mapper;
+use crate::message::RunId;
+use crate::plan::{Mapping, Plan};
+use crate::ports::{Clock, Ledger, Target};
+use crate::run::{Findings, Job, JobKind, Round, Survey};
+use crate::staging::Slices;
+use crate::value::Instant;
+
+/// How often a key is decided afresh because its record changed between read and write.
+const MAX_ROUNDS: usize = 6;
+
+/// All that a job's batches are decided by.
+pub struct Context {
+    pub plan: Arc<Plan>,
+    pub mapper: Mapper,
+    pub books: Books,
+    pub job: Job,
+    pub survey: Survey,
+    pub run: RunId,
+    /// The run's start.
+    pub now: Instant,
+    pub restore_deleted: bool,
+    pub undoes: Option<RunId>,
+    pub decisions: Vec<Decision>,
+    pub batch_keys: usize,
+    pub ledger: Arc<dyn Ledger>,
+    pub target: Arc<dyn Target>,
+    pub clock: Arc<dyn Clock>,
+    /// No write to the target starts after this, since the range may have passed to another step before it lands.
+    pub last_call: Instant,
+}
+
+impl Context {
+    /// Works through the next batch of `range`.
+    pub async fn run_batch(&self, slices: &mut Slices, range: KeyRange, journal: &mut Journal<'_>) -> Result<Output> {
+        match self.job.kind {
+            JobKind::Announce => references::announce(self, slices, range).await,
+            JobKind::Homes => homes::run(self, slices, range).await,
+            JobKind::Members => members::run(self, slices, range).await,
+            JobKind::Records => records::run(self, slices, range, journal).await,
+            JobKind::Undo { .. } => Err(Fault::permanent("an undo has no rows to work through")),
+        }
+    }
+
+    fn mapping(&self) -> &Mapping {
+        &self.mapper.mapping
+    }
+
+    /// What the run's read says about the mapping. Only its first job has the rows before it.
+    fn findings(&self) -> &Findings {
+        const NONE: &Findings = &Findings::NONE;
+        self.survey.findings.get(&self.job.mapping).filter(|_| self.job.round == Round::First).unwrap_or(NONE)
+    }
+
+    /// The mappings that this job's references may be ahead of.
+    fn ahead(&self) -> &BTreeSet<String> {
+        &self.job.ahead
+    }
+
+    pub fn check_time(&self) -> Result<()> {
+        if self.clock.now() > self.last_call {
+            return Err(Fault::transient("a step ran out of time in the middle of a batch"));
+        }
+        Ok(())
+    }
+}

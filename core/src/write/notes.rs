@@ -1,0 +1,189 @@
+//! Turns what a job finds about one key into its open items, keeping what is known about them from earlier runs.
+
+use super::Context;
+use super::references::Resolved;
+use crate::fit::Misfit;
+use crate::items::{Take, group_id, item_id};
+use crate::key::{KeyHash, RowKey};
+use crate::ledger::{self, Counted, KeptRow, Problem, ProblemKind, Trouble};
+use crate::ports::Change;
+use crate::run::{Round, Tally};
+use crate::staging::Op;
+use crate::value::{Stamp, Value};
+
+pub struct Notes {
+    pub hash: KeyHash,
+    pub old: Trouble,
+    pub new: Trouble,
+}
+
+impl Context {
+    /// A problem with nothing but its kind, key and cause.
+    pub(super) fn problem(&self, kind: ProblemKind, key: &RowKey, cause: impl Into<String>) -> Problem {
+        Problem {
+            kind,
+            key: key.clone(),
+            field: None,
+            cause: cause.into(),
+            detail: String::new(),
+            record: None,
+            source: Value::Null,
+            local: Value::Null,
+            since: Stamp(self.clock.now()),
+            run: self.run.clone(),
+            dismissed: false,
+        }
+    }
+
+    pub(super) fn held_delete(&self, key: &RowKey) -> Problem {
+        self.problem(ProblemKind::HeldDelete, key, "the source no longer lists the row")
+    }
+
+    pub(super) fn held_clear(&self, key: &RowKey, field: &str, local: Value) -> Problem {
+        let cause = format!("{field}: the source has stopped sending it, in every row");
+        Problem { field: Some(field.into()), local, ..self.problem(ProblemKind::HeldClear, key, cause) }
+    }
+
+    /// Keeps the rows in an open item. One that someone has dismissed counts as skipped.
+    pub(super) fn reject(&self, notes: &mut Notes, key: &RowKey, misfit: Misfit, rows: &[Op]) -> Option<Counted> {
+        rows.iter().for_each(|row| notes.keep(self, row));
+        notes.raise(self, self.rejection(key, misfit)).map(|_| Counted::Skipped)
+    }
+
+    pub(super) fn note_waiting(&self, notes: &mut Notes, key: &RowKey, resolved: &Resolved, tally: &mut Tally) {
+        if resolved.is_waiting {
+            notes.raise(self, self.problem(ProblemKind::Waiting, key, "a reference is still to be put right"));
+            tally.unresolved += 1;
+        }
+        tally.deferred += i64::from(resolved.is_deferred);
+    }
+
+    pub(super) fn rejection(&self, key: &RowKey, misfit: Misfit) -> Problem {
+        Problem { detail: misfit.detail, ..self.problem(ProblemKind::Rejected, key, misfit.cause) }
+    }
+}
+
+impl Notes {
+    pub fn new(hash: KeyHash, old: Trouble) -> Self {
+        Self { hash, old, new: Trouble::default() }
+    }
+
+    /// Notes a problem, unless someone has decided this very problem. Then it gives the side that was taken.
+    pub fn raise(&mut self, context: &Context, problem: Problem) -> Option<Take> {
+        // That a record or a value is to be kept holds whatever it is edited to afterwards.
+        let is_kept = |old: &Problem| {
+            old.dismissed
+                && old.kind != ProblemKind::Rejected
+                && (old.kind, &old.key, &old.field) == (problem.kind, &problem.key, &problem.field)
+        };
+        let Some(old) = self.old.problems.iter().find(|old| old.is_same(&problem) || is_kept(old)) else {
+            self.new.problems.push(problem);
+            return None;
+        };
+        let take = if old.dismissed { Some(Take::Local) } else { self.decision(context, old) };
+        match (take, old.kind) {
+            (Some(Take::Source), _) | (Some(Take::Local), ProblemKind::Conflict) => {}
+            _ => self.new.problems.push(Problem { dismissed: take.is_some(), ..old.clone() }),
+        }
+        take
+    }
+
+    /// A row that the source no longer lists. Tells whether it may be deleted now.
+    pub fn missing(&mut self, context: &Context, problem: Problem, is_confirmed: bool) -> bool {
+        let key = problem.key.clone();
+        let old = self.old.problem(&key, ProblemKind::HeldDelete).cloned();
+        let is_released = matches!(context.job.round, Round::Release { deletes: true, .. });
+        match self.raise(context, problem) {
+            Some(Take::Source) if is_confirmed => return true,
+            // An approval counts only together with a read that still lacks the row.
+            Some(Take::Source) => self.new.problems.extend(old),
+            None if is_released => {
+                self.new.problems.pop();
+                return true;
+            }
+            _ => {}
+        }
+        false
+    }
+
+    /// A value that would be cleared because its property is gone from every row. Tells whether it may be.
+    pub fn clearing(&mut self, context: &Context, problem: Problem, is_fresh: bool) -> bool {
+        let is_this =
+            |old: &&Problem| (old.kind, &old.key, &old.field) == (ProblemKind::HeldClear, &problem.key, &problem.field);
+        let old = self.old.problems.iter().find(is_this);
+        let has_vanished =
+            problem.field.as_ref().is_some_and(|field| context.findings().vanished.contains(&field.to_string()));
+        let is_released = matches!(context.job.round, Round::Release { clears: true, .. });
+        let is_held =
+            old.is_some_and(|old| old.dismissed) || if is_fresh { has_vanished } else { old.is_some() && !is_released };
+        !is_held || self.raise(context, problem) == Some(Take::Source)
+    }
+
+    pub fn keep(&mut self, context: &Context, op: &Op) {
+        let raw = String::from_utf8_lossy(&op.raw).into_owned();
+        let op = Op { pass: 0, raw: Default::default(), ..op.clone() };
+        self.new.rows.push(KeptRow { op, raw, fingerprint: context.mapping().fingerprint.clone() });
+    }
+
+    /// Leaves a key's other problems and its rows as they were.
+    pub fn carry_over(&mut self, key: &RowKey) {
+        let problems = self.old.problems.iter().filter(|old| old.key == *key && old.kind != ProblemKind::HeldDelete);
+        self.new.problems.extend(problems.cloned());
+        self.new.rows.extend(self.old.rows.iter().filter(|row| row.op.key == *key).cloned());
+    }
+
+    /// Counts what became of a key's row, once per run although several of its jobs may take the row up.
+    pub fn count(&mut self, context: &Context, key: &RowKey, counted: Option<Counted>, tally: &mut Tally) {
+        let earlier = self.old.counted.iter().find(|(run, other, _)| *run == context.run && other == key);
+        let earlier = earlier.map(|(.., counted)| *counted).filter(|_| context.job.round != Round::First);
+        let counted = match (earlier, counted) {
+            (Some(Counted::Unchanged), Some(now @ (Counted::Created | Counted::Updated))) => {
+                tally.unchanged -= 1;
+                tally.count(now);
+                Some(now)
+            }
+            (Some(earlier), _) => Some(earlier),
+            (None, counted) => counted.inspect(|counted| tally.count(*counted)),
+        };
+        // Noting it for every row with a problem would rewrite each open item on each run.
+        let comes_back = |problem: &Problem| match problem.kind {
+            ProblemKind::Waiting => !context.ahead().is_empty() || context.job.round != Round::First,
+            kind => kind == ProblemKind::HeldClear && !problem.dismissed,
+        };
+        let comes_back = self.new.problems.iter().rev().take_while(|problem| problem.key == *key).any(comes_back);
+        if let Some(counted) = counted.filter(|_| comes_back) {
+            self.new.counted.push((context.run.clone(), key.clone(), counted));
+        }
+    }
+
+    /// Adds what stays open to the tally, and gives the change to the items book if there is one.
+    pub fn close(mut self, context: &Context, tally: &mut Tally) -> Option<Change> {
+        for problem in self.new.problems.iter().filter(|problem| problem.is_open()) {
+            match problem.kind {
+                ProblemKind::Rejected => tally.open.rejected += 1,
+                ProblemKind::Conflict | ProblemKind::DeleteConflict => tally.open.conflicts += 1,
+                ProblemKind::HeldDelete => tally.open.held_deletes += 1,
+                ProblemKind::HeldClear => tally.open.held_clears += 1,
+                ProblemKind::Waiting => {}
+            }
+            tally.open.keyless += i64::from(problem.key.is_empty());
+        }
+        if self.new.problems.is_empty() {
+            return (self.old != Trouble::default()).then(|| ledger::change(self.hash, None::<&Trouble>));
+        }
+        self.new.announced = self.old.announced.clone().filter(|run| *run == context.run);
+        (self.new != self.old).then(|| ledger::change(self.hash, Some(&self.new)))
+    }
+
+    fn decision(&self, context: &Context, problem: &Problem) -> Option<Take> {
+        let mapping = &context.mapping().key;
+        let decisions = context.decisions.iter().filter(|decision| decision.at >= problem.since.0);
+        let mut decisions = decisions.filter(|decision| {
+            decision.item == item_id(mapping, self.hash, problem) || decision.item == group_id(mapping, problem)
+        });
+        decisions
+            .next_back()
+            .map(|decision| decision.take)
+            .filter(|take| problem.kind != ProblemKind::Rejected || *take == Take::Local)
+    }
+}

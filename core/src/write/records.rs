@@ -1,0 +1,327 @@
+//! Writes a batch of a mapping's records.
+
+use std::collections::BTreeMap;
+
+use super::assemble::{self, Parent, Part};
+use super::batch::{self, Gathered, Output, Sources};
+use super::choose::{Choice, Chosen, choose, is_outdated};
+use super::locate::Locator;
+use super::notes::Notes;
+use super::reconcile::{Reconciler, Step};
+use super::references::{self, Referrer, Resolved};
+use super::{Context, MAX_ROUNDS};
+use crate::fault::Result;
+use crate::fit::Misfit;
+use crate::journal::{Fate, Journal, owner_change};
+use crate::key::{KeyHash, KeyRange, RowKey};
+use crate::ledger::{self, Counted, Link, ProblemKind, Standing};
+use crate::plan::Seed;
+use crate::run::Tally;
+use crate::staging::{Mapped, Op, OpKind, Slices};
+use crate::value::Digest;
+
+/// One key while its batch is worked on.
+pub struct Work {
+    pub key: RowKey,
+    pub link: Option<Link>,
+    /// The link differs from what the ledger will hold after the journal's writes.
+    pub link_is_dirty: bool,
+    /// The links of other mappings to the same record: the base's for a patch, else those with the same identity.
+    pub neighbours: Vec<Link>,
+    pub task: Task,
+    pub read: i64,
+    pub outlived_tombstone: bool,
+    pub resolved: Resolved,
+    pub parts: Vec<Part>,
+    pub counted: Option<Counted>,
+    pub notes: Notes,
+}
+
+pub enum Task {
+    Row {
+        op: Op,
+        is_seed: bool,
+    },
+    /// Only the record's composites are written.
+    Touch,
+    Delete(Op),
+    /// The source no longer lists the row: according to this very run if confirmed, or else to an earlier one.
+    Missing {
+        is_confirmed: bool,
+    },
+    Done,
+}
+
+impl Work {
+    pub fn mapped(&self) -> Option<&Mapped> {
+        match &self.task {
+            Task::Row { op: Op { kind: OpKind::Row(mapped), .. }, .. } => Some(mapped),
+            _ => None,
+        }
+    }
+
+    /// A row that is taken up again without having been read counts only if something comes of it.
+    pub fn count(&mut self, counted: Counted) {
+        let is_write = matches!(counted, Counted::Created | Counted::Updated | Counted::Deleted);
+        self.counted = match (self.counted, counted) {
+            (Some(Counted::Deleted), Counted::Created) => Some(Counted::Updated),
+            (Some(earlier @ (Counted::Created | Counted::Updated | Counted::Deleted)), _) => Some(earlier),
+            _ => (is_write || self.read > 0).then_some(counted),
+        };
+    }
+
+    /// Ends the work on the key with an open item.
+    pub fn reject(&mut self, context: &Context, misfit: Misfit) {
+        self.notes.new = Default::default();
+        let is_gone = self.read == 0 && context.findings().lists_everything() && context.findings().rows > 0;
+        let rows = match std::mem::replace(&mut self.task, Task::Done) {
+            // The row had its last chance: the source no longer has it.
+            Task::Row { is_seed: false, .. } if is_gone => return,
+            Task::Row { op, is_seed: false } | Task::Delete(op) => vec![op],
+            _ => Vec::new(),
+        };
+        if let Some(counted) = context.reject(&mut self.notes, &self.key, misfit, &rows) {
+            self.count(counted);
+        }
+    }
+
+    /// Ends the work on the key, keeping its row if a problem remains.
+    pub fn finish(&mut self, context: &Context) {
+        if let Task::Row { op, is_seed: false } | Task::Delete(op) = std::mem::replace(&mut self.task, Task::Done)
+            && !self.notes.new.problems.is_empty()
+        {
+            self.notes.keep(context, &op);
+        }
+    }
+}
+
+pub async fn run(context: &Context, slices: &mut Slices, range: KeyRange, journal: &mut Journal<'_>) -> Result<Output> {
+    let (books, mapping) = (&context.books, context.mapping());
+    let seeds: BTreeMap<KeyHash, &Seed> =
+        mapping.seeds.iter().map(|seed| (context.mapper.identity.hash(&seed.key), seed)).collect();
+    let extra: Vec<_> = seeds.keys().copied().collect();
+    // On a full read, one scan of the links is cheaper than asking for each.
+    let whole_book = context.findings().is_full && mapping.composite.is_none();
+    let sources = Sources { book: &books.links, whole_book, items: Some(&books.record_items), extra: &extra };
+    let batch = batch::gather::<Link>(context, slices, range, sources).await?;
+    let mut output = Output::new(batch.through);
+    let tally = &mut output.tally;
+    let mut works: Vec<_> =
+        batch.keys.into_iter().map(|key| begin(context, seeds.get(&key.hash).copied(), key, tally)).collect();
+    for (_, intent, link) in journal.applied() {
+        if let Ok(position) = works.binary_search_by_key(&intent.hash, |work| work.notes.hash) {
+            works[position].link = Some(link.clone());
+            works[position].count(intent.counted);
+        }
+    }
+
+    let reconciler = Reconciler::new(context)?;
+    let mut locator = Locator::new(context, &reconciler);
+    locator.find_neighbours(&mut works).await?;
+    resolve_references(context, &mut works, tally).await?;
+    add_parts(context, &mut works).await?;
+    write_rounds(context, &reconciler, &mut locator, &mut works, journal, tally).await?;
+
+    let (mut links, mut owners, mut items) = (Vec::new(), BTreeMap::new(), Vec::new());
+    for mut work in works {
+        let hash = work.notes.hash;
+        if let Some(link) = work.link.as_ref().filter(|_| work.link_is_dirty) {
+            links.push(ledger::change(hash, Some(link)));
+            let adopted = owner_change(hash, None, link).filter(|_| link.born == context.run);
+            owners.extend(adopted.map(|change| (change.key, change)));
+        }
+        work.notes.count(context, &work.key, work.counted, &mut output.tally);
+        items.extend(work.notes.close(context, &mut output.tally));
+    }
+    output.change(&books.links, links);
+    output.change(&books.owners, owners.into_values().collect());
+    output.change(&books.record_items, items);
+    Ok(output)
+}
+
+fn begin(context: &Context, seed: Option<&Seed>, gathered: Gathered<Link>, tally: &mut Tally) -> Work {
+    let Gathered { hash, ops, entry: link, trouble } = gathered;
+    let is_touched = ops.iter().any(|op| op.kind == OpKind::Touch);
+    let known = ops
+        .iter()
+        .map(|op| &op.key)
+        .chain(link.iter().map(|link| &link.key))
+        .chain(trouble.problems.iter().map(|problem| &problem.key));
+    let key = known.chain(seed.map(|seed| &seed.key)).find(|key| !key.is_empty()).cloned().unwrap_or_default();
+    let chosen = choose(context, hash, ops, trouble.rows.iter());
+    tally.read += chosen.read;
+    tally.skipped += chosen.read - chosen.used;
+    tally.live += i64::from(link.as_ref().is_some_and(Link::is_linked));
+    let mut work = Work {
+        key,
+        link,
+        link_is_dirty: false,
+        neighbours: Vec::new(),
+        task: Task::Done,
+        read: chosen.read,
+        outlived_tombstone: chosen.outlived_tombstone,
+        resolved: Resolved::default(),
+        parts: Vec::new(),
+        counted: None,
+        notes: Notes::new(hash, trouble),
+    };
+    work.task = task(context, &mut work, chosen, seed, is_touched);
+    work
+}
+
+fn task(context: &Context, work: &mut Work, chosen: Chosen, seed: Option<&Seed>, is_touched: bool) -> Task {
+    let (mapping, findings, link) = (context.mapping(), context.findings(), work.link.as_ref());
+    if mapping.composite.is_some() {
+        return Task::Touch;
+    }
+    let is_fresh = chosen.read > 0;
+    let is_unlisted = findings.lists_everything() && !is_fresh;
+    let is_gone = is_unlisted && findings.rows > 0;
+    let was_held = !is_fresh && work.notes.old.problem(&work.key, ProblemKind::HeldDelete).is_some();
+    let is_linked = link.is_some_and(Link::is_linked);
+    let is_missing = mapping.deletes.missing && (is_unlisted || was_held) && is_linked && seed.is_none();
+    let deletes = |delete: &Op| {
+        let is_outlived = delete.kind == OpKind::Tombstone && delete.stamp.is_none() && !is_unlisted;
+        seed.is_none()
+            && link.is_none_or(|link| !(is_outdated(delete, link.stamp) || is_outlived && link.outlived_tombstone))
+    };
+    match chosen.choice {
+        Choice::Delete(delete) if deletes(&delete) => Task::Delete(delete),
+        _ if is_missing => Task::Missing { is_confirmed: is_unlisted },
+        Choice::Row(_) if is_gone && mapping.deletes.missing && !is_linked => Task::Done,
+        Choice::Row(op)
+            if link.is_some_and(|link| !link.is_linked() && op.stamp.is_some() && link.stamp > op.stamp) =>
+        {
+            work.count(Counted::Skipped);
+            Task::Done
+        }
+        Choice::Row(op) => Task::Row { op, is_seed: false },
+        Choice::Rejected(..) if is_gone => Task::Done,
+        Choice::Rejected(misfit, rows) => {
+            if let Some(counted) = context.reject(&mut work.notes, &work.key, misfit, &rows) {
+                work.count(counted);
+            }
+            Task::Done
+        }
+        Choice::Nothing if chosen.stranded && !is_gone => {
+            work.notes.carry_over(&work.key);
+            Task::Done
+        }
+        Choice::Skipped | Choice::Delete(_) | Choice::Nothing => {
+            let is_wanted = is_linked && (is_touched || !is_fresh && !work.notes.old.problems.is_empty());
+            let seed = seed.filter(|_| link.is_none_or(|link| link.seeded || link.standing != Standing::Linked));
+            work.count(Counted::Skipped);
+            match seed {
+                Some(seed) => {
+                    let mapped = Mapped { values: seed.values.clone(), ..Mapped::default() };
+                    Task::Row { op: Op { key: seed.key.clone(), ..Op::bare(OpKind::Row(mapped)) }, is_seed: true }
+                }
+                None if is_wanted => Task::Touch,
+                None => Task::Done,
+            }
+        }
+    }
+}
+
+async fn resolve_references(context: &Context, works: &mut [Work], tally: &mut Tally) -> Result<()> {
+    if context.mapping().referents().next().is_none() {
+        return Ok(());
+    }
+    let rows = works.iter().filter_map(|work| {
+        let mapped = work.mapped()?;
+        let mapping = context.mapping().destination(mapped.destination.into());
+        let previous = |rule| Some(work.link.as_ref()?.baseline(Digest::tag(&mapping.field_of(rule).name))?.source);
+        Some(Referrer { mapping, values: &mapped.values, previous: mapping.rules.iter().map(previous).collect() })
+    });
+    let resolutions = references::resolve(context, &rows.collect::<Vec<_>>()).await?;
+    for (work, resolution) in works.iter_mut().filter(|work| work.mapped().is_some()).zip(resolutions) {
+        match resolution {
+            Ok(resolved) => {
+                context.note_waiting(&mut work.notes, &work.key, &resolved, tally);
+                work.resolved = resolved;
+            }
+            Err(misfit) => {
+                tally.unresolved += 1;
+                work.reject(context, misfit);
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn add_parts(context: &Context, works: &mut [Work]) -> Result<()> {
+    let mapping = context.mapping();
+    let composites = match &mapping.composite {
+        Some(composite) => vec![(mapping, composite)],
+        None => assemble::embedded_in(context, &mapping.key),
+    };
+    if composites.is_empty() {
+        return Ok(());
+    }
+    let is_written = |work: &Work| matches!(work.task, Task::Row { .. } | Task::Touch);
+    let parents = works.iter().filter(|work| is_written(work)).map(|work| {
+        let link = if mapping.composite.is_some() { work.neighbours.first() } else { work.link.as_ref() };
+        let aliases = work.mapped().map(|mapped| &mapped.aliases).or(link.map(|link| &link.aliases));
+        Parent { hash: work.notes.hash, aliases: aliases.map_or(&[], Vec::as_slice) }
+    });
+    let parts = assemble::assemble(context, composites, &parents.collect::<Vec<_>>()).await?;
+    works.iter_mut().filter(|work| is_written(work)).zip(parts).for_each(|(work, parts)| work.parts = parts);
+    Ok(())
+}
+
+/// Reads, decides and writes, and does so again for the keys whose record changed in between.
+async fn write_rounds(
+    context: &Context,
+    reconciler: &Reconciler<'_>,
+    locator: &mut Locator<'_>,
+    works: &mut [Work],
+    journal: &mut Journal<'_>,
+    tally: &mut Tally,
+) -> Result<()> {
+    for round in 0..=MAX_ROUNDS {
+        let mut open: Vec<&mut Work> = works.iter_mut().filter(|work| !matches!(work.task, Task::Done)).collect();
+        if open.is_empty() {
+            break;
+        }
+        if round == MAX_ROUNDS {
+            let detail = "It changed between each read and write. The next run tries again.".to_owned();
+            let misfit = Misfit { cause: "the record is being edited without pause".to_owned(), detail };
+            open.iter_mut().for_each(|work| work.reject(context, misfit.clone()));
+            break;
+        }
+        let locations = locator.locate(&mut open, round > 0).await?;
+        let (mut writers, mut intents, mut writes) = (Vec::new(), Vec::new(), Vec::new());
+        for (work, location) in open.into_iter().zip(locations) {
+            work.notes.new.problems.retain(|problem| problem.kind == ProblemKind::Waiting);
+            match reconciler.decide(work, location) {
+                Ok(Step::Write(intent, write)) => {
+                    writers.push(work);
+                    intents.push(intent);
+                    writes.push(write);
+                }
+                Ok(Step::Nothing) => work.finish(context),
+                Err(misfit) => work.reject(context, misfit),
+            }
+        }
+        if writes.is_empty() {
+            break;
+        }
+        context.check_time()?;
+        let fates = journal.apply(&context.plan, &*context.target, intents, writes).await?;
+        for (work, (intent, fate)) in writers.into_iter().zip(fates) {
+            if let Some(link) = intent.link_after(fate) {
+                (work.link, work.link_is_dirty) = (Some(link.clone()), false);
+                work.count(intent.counted);
+                // A row that has left one entity is yet to arrive in the other.
+                if !(intent.counted == Counted::Deleted && work.mapped().is_some()) {
+                    work.finish(context);
+                }
+            } else if let Fate::Refused(cause) = fate {
+                tally.refused_deletes += i64::from(intent.counted == Counted::Deleted);
+                let detail = "The row is kept, and each run tries it again.".to_owned();
+                work.reject(context, Misfit { cause: format!("the target refused the record: {cause}"), detail });
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,212 @@
+//! Turns referred keys into record ids, through the links of the mapping that is referred to.
+//!
+//! Where that mapping is written no earlier than this one, its keys are announced first. A row that refers to an
+//! announced key is written without the reference, and a later round fills it in.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use super::Context;
+use super::batch::{self, Output, Sources};
+use crate::fault::Result;
+use crate::fit::Misfit;
+use crate::key::{KeyHash, KeyRange, RecordId, RowKey};
+use crate::ledger::{self, Books, Link, Standing, Trouble};
+use crate::mapping::{Identity, referred_keys};
+use crate::plan::{Field, Mapping, Reference};
+use crate::ports::IdSource;
+use crate::staging::{OpKind, Slices};
+use crate::value::{Digest, Text, Value};
+
+pub async fn announce(context: &Context, slices: &mut Slices, range: KeyRange) -> Result<Output> {
+    let books = &context.books;
+    let sources = Sources { book: &books.links, whole_book: false, items: Some(&books.record_items), extra: &[] };
+    let batch = batch::gather::<Link>(context, slices, range, sources).await?;
+    let coming = batch.keys.into_iter().filter(|key| {
+        key.ops.iter().any(|op| matches!(op.kind, OpKind::Row(_) | OpKind::Grouped(_)))
+            && key.entry.as_ref().is_none_or(|link| link.standing == Standing::Deleted)
+    });
+    let announced = coming
+        .map(|key| ledger::change(key.hash, Some(&Trouble { announced: Some(context.run.clone()), ..key.trouble })));
+    let mut output = Output::new(batch.through);
+    output.change(&books.record_items, announced.collect());
+    Ok(output)
+}
+
+/// A row whose references are to be resolved.
+pub struct Referrer<'a> {
+    pub mapping: &'a Mapping,
+    /// As staged, one per rule.
+    pub values: &'a [Value],
+    /// Per rule, what the source gave for it last time.
+    pub previous: Vec<Option<Digest>>,
+}
+
+#[derive(Default)]
+pub struct Resolved {
+    /// By rule. `None` for a reference that a later round fills in.
+    pub values: Vec<(usize, Option<Value>)>,
+    /// The row is to be tried again, because a reference is put off or stands on its `refElse`.
+    pub is_waiting: bool,
+    /// Another round of this run is needed.
+    pub is_deferred: bool,
+}
+
+enum Referent {
+    Record {
+        entity: Text,
+        id: RecordId,
+        is_gone: bool,
+    },
+    /// Its record is written by this run, perhaps not yet.
+    Coming,
+}
+
+/// By mapping and key.
+type Referents<'a> = HashMap<&'a str, HashMap<RowKey, Referent>>;
+
+pub async fn resolve(context: &Context, rows: &[Referrer<'_>]) -> Result<Vec<Result<Resolved, Misfit>>> {
+    let mut wanted: BTreeMap<&str, BTreeSet<RowKey>> = BTreeMap::new();
+    for (_, _, reference, staged) in rows.iter().flat_map(references) {
+        let keys = wanted.entry(&reference.mapping).or_default();
+        keys.extend(referred_keys(staged).0.into_iter().chain(reference.fallback.clone()));
+    }
+    let mut referents = Referents::new();
+    for (mapping, keys) in wanted {
+        referents.insert(mapping, look_up(context, mapping, keys).await?);
+    }
+    note_deleted(context, rows, &mut referents).await?;
+    Ok(rows.iter().map(|row| resolve_row(context, row, &referents)).collect())
+}
+
+fn references<'a>(row: &Referrer<'a>) -> impl Iterator<Item = (usize, &'a Field, &'a Reference, &'a Value)> + use<'a> {
+    let (mapping, values) = (row.mapping, row.values);
+    let rules = mapping.rules.iter().zip(values).enumerate();
+    rules.filter_map(move |(position, (rule, staged))| {
+        Some((position, mapping.field_of(rule), rule.reference.as_ref()?, staged))
+    })
+}
+
+async fn look_up(context: &Context, mapping: &str, keys: BTreeSet<RowKey>) -> Result<HashMap<RowKey, Referent>> {
+    let mapping = context.plan.mapping_named(mapping)?;
+    let (books, identity) = (Books::of(&context.plan, mapping), Identity::of(mapping));
+    let hashes: Vec<KeyHash> = keys.iter().map(|key| identity.hash(key)).collect();
+    let is_ahead = context.ahead().contains(&mapping.key);
+    // Items first: another range writes a key's link before it takes the announcement away.
+    let troubles =
+        ledger::get::<Trouble>(&*context.ledger, &books.record_items, if is_ahead { &hashes } else { &[] }).await?;
+    let links = ledger::get::<Link>(&*context.ledger, &books.links, &hashes).await?;
+    let referents = keys.into_iter().zip(links).enumerate().filter_map(|(position, (key, link))| {
+        let is_announced =
+            troubles.get(position).and_then(|trouble| trouble.as_ref()?.announced.as_ref()) == Some(&context.run);
+        let is_seed = mapping.seeds.iter().any(|seed| seed.key == key);
+        match link.filter(|link| link.standing != Standing::Deleted) {
+            Some(link) if is_ahead && link.born == context.run => Some((key, Referent::Coming)),
+            Some(link) => Some((key, Referent::Record { entity: link.entity, id: link.id, is_gone: false })),
+            None if is_announced || is_ahead && is_seed => Some((key, Referent::Coming)),
+            None => None,
+        }
+    });
+    Ok(referents.collect())
+}
+
+/// A new reference must not dangle, so its record is looked for. One that stays as it is needs no such read.
+async fn note_deleted(context: &Context, rows: &[Referrer<'_>], referents: &mut Referents<'_>) -> Result<()> {
+    let mut doubtful: BTreeMap<Text, BTreeSet<RecordId>> = BTreeMap::new();
+    for row in rows {
+        for (position, _, reference, staged) in references(row) {
+            let known = &referents[&*reference.mapping];
+            if unchanged_value(staged, known, row.previous[position]).is_some() {
+                continue;
+            }
+            for key in referred_keys(staged).0.iter().chain(&reference.fallback) {
+                if let Some(Referent::Record { entity, id, .. }) = known.get(key) {
+                    doubtful.entry(entity.clone()).or_default().insert(id.clone());
+                }
+            }
+        }
+    }
+    let mut gone = BTreeSet::new();
+    for (entity, ids) in doubtful {
+        let ids: Vec<_> = ids.into_iter().collect();
+        let records = context.target.read(context.plan.entity_named(&entity)?, &ids).await?;
+        gone.extend(
+            ids.into_iter().zip(records).filter(|(_, record)| record.is_none()).map(|(id, _)| (entity.clone(), id)),
+        );
+    }
+    for referent in referents.values_mut().flat_map(HashMap::values_mut) {
+        if let Referent::Record { entity, id, is_gone } = referent {
+            *is_gone = !gone.is_empty() && gone.contains(&(entity.clone(), id.clone()));
+        }
+    }
+    Ok(())
+}
+
+fn shaped(ids: Vec<Value>, is_list: bool) -> Value {
+    if is_list { Value::List(ids) } else { ids.into_iter().next().unwrap_or_default() }
+}
+
+/// The reference's value, if every key is linked and the value is the one that it had before.
+fn unchanged_value(staged: &Value, known: &HashMap<RowKey, Referent>, previous: Option<Digest>) -> Option<Value> {
+    let (keys, is_list) = referred_keys(staged);
+    let id =
+        |key| if let Referent::Record { id, .. } = known.get(key)? { Some(Value::from(id.as_str())) } else { None };
+    let value = shaped(keys.iter().map(id).collect::<Option<_>>()?, is_list);
+    (Some(value.digest()) == previous).then_some(value)
+}
+
+fn resolve_row(context: &Context, row: &Referrer<'_>, referents: &Referents<'_>) -> Result<Resolved, Misfit> {
+    let mut resolved = Resolved::default();
+    for (position, field, reference, staged) in references(row) {
+        let known = &referents[&*reference.mapping];
+        if let Some(value) = unchanged_value(staged, known, row.previous[position]) {
+            resolved.values.push((position, Some(value)));
+            continue;
+        }
+        let usable = |key: &RowKey| {
+            Some((
+                key.clone(),
+                known.get(key).filter(|referent| !matches!(referent, Referent::Record { is_gone: true, .. }))?,
+            ))
+        };
+        let (keys, is_list) = referred_keys(staged);
+        let mut ids = Some(Vec::new());
+        for key in &keys {
+            let direct = usable(key);
+            resolved.is_waiting |= direct.is_none();
+            let found = direct.or_else(|| usable(reference.fallback.as_ref()?));
+            let id = match found.ok_or_else(|| unknown(field, reference, key, known.contains_key(key)))? {
+                (_, Referent::Record { id, .. }) => Some(id.clone()),
+                (key, Referent::Coming) => {
+                    (resolved.is_waiting, resolved.is_deferred) = (true, true);
+                    expected_id(context, reference, &key).filter(|_| field.required)
+                }
+            };
+            ids = ids.zip(id).map(|(mut ids, id)| {
+                ids.push(Value::from(id.as_str()));
+                ids
+            });
+        }
+        resolved.values.push((position, ids.map(|ids| shaped(ids, is_list))));
+    }
+    Ok(resolved)
+}
+
+/// A required field can't wait empty. Where ids come from keys, it gets the id that the record is going to have.
+fn expected_id(context: &Context, reference: &Reference, key: &RowKey) -> Option<RecordId> {
+    let mapping = context.plan.mapping(&reference.mapping)?;
+    (context.survey.ids(&mapping.entity.key) == IdSource::Given)
+        .then(|| RecordId::derived(Identity::of(mapping).hash(key)))
+}
+
+fn unknown(field: &Field, reference: &Reference, key: &RowKey, was_deleted_here: bool) -> Misfit {
+    let (name, mapping) = (&field.name, &reference.mapping);
+    if was_deleted_here {
+        let detail = format!(
+            "The record of `{key}` is gone. `inlet run --restore-deleted` brings it back, and `refElse` names another."
+        );
+        return Misfit { cause: format!("{name}: refers to a record of `{mapping}` that was deleted here"), detail };
+    }
+    let detail =
+        format!("`{mapping}` has no record for `{key}`. The row is written once it has, or with `refElse` meanwhile.");
+    Misfit { cause: format!("{name}: refers to an unknown key of `{mapping}`"), detail }
+}

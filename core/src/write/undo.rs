@@ -1,0 +1,196 @@
+//! Takes back one round of a run's journal, leaving whatever was edited since.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::batch::Output;
+use super::{Context, MAX_ROUNDS};
+use crate::fault::Result;
+use crate::journal::{Action, Fate, FieldChange, Intent, Journal};
+use crate::key::KeyHash;
+use crate::ledger::{self, Counted, Link, Standing, Trouble};
+use crate::plan::Entity;
+use crate::ports::{Record, Write};
+use crate::value::{Digest, Value};
+
+/// A write that took effect, with the link that it left.
+type Done<'a> = (&'a Intent, &'a Link);
+
+#[derive(Default)]
+struct Reversal {
+    write: Option<(Intent, Write)>,
+    /// The link to store although nothing is written.
+    link: Option<Link>,
+    /// What stays as it is, and why.
+    left: Option<String>,
+}
+
+pub async fn undo_round(context: &Context, done: &[Done<'_>], journal: &mut Journal<'_>) -> Result<Output> {
+    let mut output = Output::new(KeyHash::MAX);
+    let reverted: BTreeSet<_> = journal.applied().map(|(_, intent, _)| intent.hash).collect();
+    let mut open: Vec<Done<'_>> = done.iter().copied().filter(|(intent, _)| !reverted.contains(&intent.hash)).collect();
+    let (mut links, mut left) = (BTreeMap::new(), BTreeMap::new());
+    for round in 0..=MAX_ROUNDS {
+        if round == MAX_ROUNDS {
+            left.extend(
+                open.iter()
+                    .map(|(intent, link)| (intent.hash, (*link, "it is being edited, or its id is taken".to_owned()))),
+            );
+            break;
+        }
+        let (mut writers, mut intents, mut writes) = (Vec::new(), Vec::new(), Vec::new());
+        for ((intent, after), reversal) in open.iter().copied().zip(decide(context, &open).await?) {
+            left.remove(&intent.hash);
+            left.extend(reversal.left.map(|why| (intent.hash, (after, why))));
+            links.extend(reversal.link.map(|link| (intent.hash, link)));
+            if let Some((reverse, write)) = reversal.write {
+                writers.push((intent, after));
+                intents.push(reverse);
+                writes.push(write);
+            }
+        }
+        if writes.is_empty() {
+            break;
+        }
+        context.check_time()?;
+        let fates = journal.apply(&context.plan, &*context.target, intents, writes).await?;
+        open.clear();
+        for ((intent, after), (_, fate)) in writers.into_iter().zip(fates) {
+            match fate {
+                Fate::Stale => open.push((intent, after)),
+                Fate::Refused(cause) => drop(left.insert(intent.hash, (after, format!("the target refused: {cause}")))),
+                Fate::Applied | Fate::AppliedAs(_) => {}
+            }
+        }
+    }
+
+    let reverted: BTreeMap<_, _> = journal.applied().map(|(_, intent, _)| (intent.hash, intent.counted)).collect();
+    reverted.values().for_each(|counted| output.tally.count(*counted));
+    for (link, why) in left.into_values() {
+        output.tally.leave(format!("{} {} (key {}): {why}", link.entity, link.id, link.key));
+    }
+    output.change(&context.books.links, links.iter().map(|(hash, link)| ledger::change(*hash, Some(link))).collect());
+    let reopened = done.iter().filter(|(intent, _)| reverted.contains_key(&intent.hash));
+    let (hashes, troubles): (Vec<_>, Vec<_>) =
+        reopened.filter_map(|(intent, _)| Some((intent.hash, intent.trouble.as_deref()?))).unzip();
+    let current = ledger::get::<Trouble>(&*context.ledger, &context.books.record_items, &hashes).await?;
+    let reopened = hashes.into_iter().zip(troubles).zip(current).filter(|(_, current)| current.is_none());
+    let reopened = reopened.filter(|((_, trouble), _)| {
+        trouble.problems.iter().any(|problem| Some(&problem.run) != context.undoes.as_ref())
+    });
+    output.change(
+        &context.books.record_items,
+        reopened.map(|((hash, trouble), _)| ledger::change(hash, Some(trouble))).collect(),
+    );
+    Ok(output)
+}
+
+async fn decide(context: &Context, open: &[Done<'_>]) -> Result<Vec<Reversal>> {
+    let hashes: Vec<_> = open.iter().map(|(intent, _)| intent.hash).collect();
+    let mut links = ledger::get::<Link>(&*context.ledger, &context.books.links, &hashes).await?;
+    let mut reversals: Vec<_> = open.iter().map(|_| Reversal::default()).collect();
+    for entity in open.iter().map(|(_, link)| &link.entity).collect::<BTreeSet<_>>() {
+        let positions: Vec<_> = (0..open.len()).filter(|&position| open[position].1.entity == *entity).collect();
+        let ids: Vec<_> = positions.iter().map(|&position| open[position].1.id.clone()).collect();
+        let entity = context.plan.entity_named(entity)?;
+        for (position, record) in positions.into_iter().zip(context.target.read(entity, &ids).await?) {
+            let link = links[position].take().unwrap_or_else(|| open[position].1.clone());
+            reversals[position] = reverse(entity, open[position], link, record);
+        }
+    }
+    Ok(reversals)
+}
+
+fn reverse(entity: &Entity, (intent, after): Done<'_>, link: Link, record: Option<Record>) -> Reversal {
+    let left = |why: &str| Reversal { left: Some(why.to_owned()), ..Reversal::default() };
+    let write = |action, counted, restored: Link, write| {
+        let before = Some(Box::new(link.clone()));
+        let reverse =
+            Intent { hash: intent.hash, action, counted, before, after: restored, trouble: None, reverts: true };
+        Reversal { write: Some((reverse, write)), ..Reversal::default() }
+    };
+    let is_same_life = (&link.born, &link.id, &link.entity) == (&after.born, &after.id, &after.entity);
+    match (&intent.action, record) {
+        (Action::Delete { image }, _) => match intent.before.as_deref() {
+            Some(before) if link.standing == Standing::Deleted && !image.is_null() => {
+                let restore = Write::Restore { id: before.id.clone(), image: image.clone() };
+                write(Action::Create { found_by: Vec::new() }, Counted::Created, before.clone(), restore)
+            }
+            _ => left("a later run has brought it back"),
+        },
+        (Action::Create { .. }, None) => Reversal::default(),
+        (_, None) => left("it was deleted since"),
+        _ if !is_same_life => left("it is another record by now"),
+        (Action::Create { .. }, Some(seen)) => {
+            let fields = entity.fields.iter().zip(&seen.values);
+            let edited: Vec<_> = fields
+                .filter(|(field, value)| value.digest() != after.last_known(Digest::tag(&field.name)))
+                .map(|(field, _)| &*field.name)
+                .collect();
+            if !edited.is_empty() {
+                return left(&format!("{} changed since", edited.join(", ")));
+            }
+            // Linked would read as deleted here, and so would no link at all beside another mapping's.
+            let standing = if intent.before.as_ref().is_some_and(|before| before.is_linked()) {
+                Standing::Linked
+            } else {
+                Standing::Deleted
+            };
+            let stamp = intent.before.as_ref().and_then(|before| before.stamp);
+            write(
+                Action::Delete { image: Value::Null },
+                Counted::Deleted,
+                Link { standing, stamp, ..after.clone() },
+                Write::Delete { seen },
+            )
+        }
+        (Action::Update(changes), Some(seen)) => {
+            let (restored, back, edited) = restore_fields(entity, (intent, after), changes, &link, &seen);
+            let left = (!edited.is_empty()).then(|| format!("{} changed since", edited.join(", ")));
+            if back.is_empty() {
+                return Reversal { write: None, link: (restored != link).then_some(restored), left };
+            }
+            let set = back
+                .iter()
+                .filter_map(|change| Some((entity.position(&change.field)?, change.after.clone())))
+                .collect();
+            let counted = match intent.counted {
+                Counted::Created => Counted::Deleted,
+                Counted::Deleted => Counted::Created,
+                other => other,
+            };
+            Reversal { left, ..write(Action::Update(back), counted, restored, Write::Update { seen, set }) }
+        }
+    }
+}
+
+/// The link without the run's changes, the changes that take them back, and the fields that were edited since.
+fn restore_fields<'a>(
+    entity: &Entity,
+    (intent, after): Done<'_>,
+    changes: &'a [FieldChange],
+    link: &Link,
+    seen: &Record,
+) -> (Link, Vec<FieldChange>, Vec<&'a str>) {
+    let (mut restored, mut back, mut edited) = (link.clone(), Vec::new(), Vec::new());
+    let before = intent.before.as_deref().filter(|before| before.id == after.id);
+    for change in changes {
+        let Some(now) = entity.position(&change.field).map(|field| &seen.values[field]) else { continue };
+        let tag = Digest::tag(&change.field);
+        let written = after.baseline(tag).map_or(change.after.digest(), |baseline| baseline.stored());
+        if now.digest() != change.before.digest() {
+            if now.digest() != written {
+                edited.push(change.field.as_str());
+                continue;
+            }
+            back.push(FieldChange { field: change.field.clone(), before: now.clone(), after: change.before.clone() });
+        }
+        restored.forget(tag);
+        if let Some((before, baseline)) = before.and_then(|before| Some((before, before.baseline(tag)?))) {
+            restored.set(tag, baseline, before.writer(tag));
+        }
+    }
+    if let Some(before) = before.filter(|_| edited.is_empty()) {
+        (restored.standing, restored.stamp, restored.seeded) = (before.standing.clone(), before.stamp, before.seeded);
+    }
+    (restored, back, edited)
+}
