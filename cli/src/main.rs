@@ -1,1 +1,66 @@
-fn main() {}
+//! `inlet`, the command line.
+
+mod arguments;
+mod commands;
+mod driver;
+mod host;
+mod output;
+mod progress;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use inlet_core::fault::{Fault, FaultKind};
+use inlet_core::package::Mistakes;
+use tracing_subscriber::EnvFilter;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// In rising order of gravity.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exit {
+    Succeeded,
+    Partial,
+    Failed,
+    WrongUsage,
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let arguments = arguments::Arguments::parse();
+    let filter = EnvFilter::try_from_env("INLET_LOG").unwrap_or_else(|_| arguments.command.default_log().into());
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .with_ansi(output::has_colour())
+        .with_target(false)
+        .init();
+    ExitCode::from(match commands::execute(arguments).await.unwrap_or_else(report) {
+        Exit::Succeeded => 0,
+        Exit::Failed => 1,
+        Exit::WrongUsage => 2,
+        Exit::Partial => 3,
+    })
+}
+
+fn report(error: anyhow::Error) -> Exit {
+    // Whoever reads the output has seen enough, as `head` has.
+    if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
+        return Exit::Succeeded;
+    }
+    if let Some(mistakes) = error.downcast_ref::<Mistakes>() {
+        eprintln!("{}", if output::has_colour() { mistakes.coloured() } else { mistakes.to_string() });
+        return Exit::WrongUsage;
+    }
+    match error.downcast_ref::<Fault>() {
+        Some(fault) => {
+            output::note(format_args!("error: {fault}"));
+            if fault.kind() == FaultKind::Usage { Exit::WrongUsage } else { Exit::Failed }
+        }
+        None => {
+            output::note(format_args!("error: {error:#}"));
+            Exit::Failed
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! The commands and their options.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+/// Keeps an application's own records in sync with outside systems, while people keep editing them.
+#[derive(Debug, Parser)]
+#[command(
+    name = "inlet",
+    version,
+    after_help = "\
+Examples:
+  inlet demo                  Import a sample shop
+  inlet preview customers     See what a mapping would write
+  inlet run                   Run every importer of ./inlet.yaml
+  inlet run --stack inlet     The same on an AWS deployment
+
+Exit status: 0 succeeded, 1 failed, 2 wrong usage or invalid package, 3 partial."
+)]
+pub struct Arguments {
+    #[command(flatten)]
+    pub global: Global,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Debug, Clone, Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// The package file, or its folder
+    #[arg(short, long, global = true, value_name = "PATH", default_value = "inlet.yaml")]
+    pub package: PathBuf,
+    /// Work on the AWS deployment of this name
+    #[arg(long, global = true, value_name = "NAME")]
+    pub stack: Option<String>,
+    /// Print one JSON object per line
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Write a sample package, serve its source on loopback, and import it
+    #[command(after_help = "Examples:\n  inlet demo\n  inlet demo --serve")]
+    Demo(Demo),
+    /// Check the package, offline, and print its run order
+    #[command(after_help = "Examples:\n  inlet validate\n  inlet validate -p shop.yaml --json")]
+    Validate,
+    /// Print the package's JSON Schema, for editors
+    #[command(after_help = "Example:\n  inlet schema > inlet.schema.json")]
+    Schema,
+    /// Show what sample rows would write, and the requests; write nothing
+    #[command(after_help = "Example:\n  inlet preview customers --limit 3")]
+    Preview {
+        mapping: String,
+        /// How many rows
+        #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..))]
+        limit: u16,
+    },
+    /// Run one importer, or all in order
+    #[command(after_help = "Examples:\n  inlet run\n  inlet run billing --full\n  inlet run --dry-run")]
+    Run(Run),
+    /// List runs, newest first, or show one
+    #[command(after_help = "Examples:\n  inlet runs\n  inlet runs last --changes")]
+    Runs {
+        /// A run's id, or `last`
+        run: Option<String>,
+        /// List what the run changed, record by record
+        #[arg(long, requires = "run")]
+        changes: bool,
+        /// Only this importer's
+        #[arg(long, conflicts_with = "run")]
+        importer: Option<String>,
+        /// How many [default: 20, or all with --json]
+        #[arg(long, conflicts_with = "run")]
+        limit: Option<usize>,
+    },
+    /// Stop a run after the batches that are under way
+    #[command(after_help = "Example:\n  inlet stop last")]
+    Stop {
+        /// A run's id, or `last`
+        run: String,
+    },
+    /// Continue a stopped or failed run where it left off
+    #[command(after_help = "Example:\n  inlet resume last")]
+    Resume {
+        /// A run's id, or `last`
+        run: String,
+        /// Go on although the target's schema has changed
+        #[arg(long)]
+        force: bool,
+    },
+    /// Take back what a run wrote, leaving whatever was edited since
+    #[command(after_help = "Examples:\n  inlet undo last --dry-run\n  inlet undo last")]
+    Undo {
+        /// A run's id, or `last`
+        run: String,
+        /// Count what would be taken back, and write nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// List open items by cause, or those of one group
+    #[command(after_help = "Examples:\n  inlet items\n  inlet items g5d41402abc4b")]
+    Items {
+        /// A group's or an item's id
+        item: Option<String>,
+        /// Only this mapping's
+        #[arg(long)]
+        mapping: Option<String>,
+    },
+    /// Decide open items or groups of them, and apply that
+    #[command(after_help = "Example:\n  inlet resolve g5d41402abc4b --take source")]
+    Resolve {
+        /// The ids of items or groups
+        #[arg(required = true)]
+        items: Vec<String>,
+        #[arg(long)]
+        take: Side,
+    },
+    /// Print an entity's records
+    #[command(after_help = "Examples:\n  inlet records customer\n  inlet records customer --json > customers.jsonl")]
+    Records {
+        entity: String,
+        /// How many [default: 50 on a terminal, else all]
+        #[arg(long)]
+        limit: Option<usize>,
+    },
+    /// Show for each field of a record who owns it, which run wrote it, and whether it was changed here
+    #[command(after_help = "Example:\n  inlet explain customer 42")]
+    Explain { entity: String, id: String },
+    /// Show health, watermarks and the next run
+    #[command(after_help = "Example:\n  inlet status --stack inlet")]
+    Status,
+    /// Switch automatic sync on or off
+    #[command(after_help = "Examples:\n  inlet sync off\n  inlet sync on billing")]
+    Sync {
+        switch: Switch,
+        /// Only this importer's
+        importer: Option<String>,
+    },
+    /// Save the package as a version
+    #[command(after_help = "Example:\n  inlet push --stack inlet")]
+    Push {
+        /// Save it although the stored package has changed too
+        #[arg(long)]
+        force: bool,
+    },
+    /// Write the newest version back to the package file
+    #[command(after_help = "Example:\n  inlet pull --stack inlet")]
+    Pull,
+    /// List the package's saved versions
+    #[command(after_help = "Example:\n  inlet versions")]
+    Versions,
+    /// Run the scheduler and the webhook on loopback
+    #[command(after_help = "Example:\n  inlet serve --port 8080")]
+    Serve {
+        /// 0 takes any free one
+        #[arg(long, default_value_t = DEFAULT_PORT)]
+        port: u16,
+    },
+    /// Print completions for a shell
+    #[command(after_help = "Example:\n  source <(inlet completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+const DEFAULT_PORT: u16 = 4653;
+
+#[derive(Debug, Args)]
+pub struct Demo {
+    /// Where to put the sample
+    #[arg(default_value = "inlet-demo")]
+    pub dir: PathBuf,
+    /// Keep the shop and `inlet serve` running afterwards
+    #[arg(long)]
+    pub serve: bool,
+    /// For --serve; 0 takes any free one
+    #[arg(long, default_value_t = DEFAULT_PORT, requires = "serve")]
+    pub port: u16,
+}
+
+#[derive(Debug, Default, Args)]
+pub struct Run {
+    pub importer: Option<String>,
+    /// Read everything, not only what has changed
+    #[arg(long)]
+    pub full: bool,
+    /// Go on although the target's schema has changed
+    #[arg(long)]
+    pub force: bool,
+    /// Count what would be written, and write nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Create the records again that were deleted here
+    #[arg(long)]
+    pub restore_deleted: bool,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub enum Side {
+    /// Write the source's value, or delete what it has deleted
+    Source,
+    /// Keep what is here; dismiss a rejected row
+    Local,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Switch {
+    On,
+    Off,
+}
+
+impl Command {
+    /// Unless `INLET_LOG` says otherwise. Other commands tell all that matters in their summaries.
+    pub fn default_log(&self) -> &'static str {
+        match self {
+            Self::Serve { .. } | Self::Demo(Demo { serve: true, .. }) => "warn,inlet=info",
+            _ => "error",
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! `demo`: a sample shop, served from its own files for as long as the command runs.
+
+use std::collections::HashMap;
+use std::fs;
+use std::net::Ipv4Addr;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use axum::extract::{self, Query, State};
+use axum::http::StatusCode;
+use axum::routing::get;
+use axum::{Json, Router};
+use inlet_core::fault::Fault;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use tokio::net::TcpListener;
+
+use super::{runs, serve};
+use crate::arguments::{Demo, Global};
+use crate::host::Host;
+use crate::{Exit, output};
+
+const PACKAGE: &str = include_str!("../../demo/inlet.yaml");
+const SHOP: [(&str, &str); 4] = [
+    ("customers", include_str!("../../demo/shop/customers.json")),
+    ("products", include_str!("../../demo/shop/products.json")),
+    ("orders", include_str!("../../demo/shop/orders.json")),
+    ("lines", include_str!("../../demo/shop/lines.json")),
+];
+
+pub async fn demo(global: &Global, Demo { dir, serve, port }: Demo) -> Result<Exit> {
+    if global.stack.is_some() {
+        return Err(Fault::usage("the demo's shop is on this machine, where a stack can't reach it")
+            .remedy("Leave out `--stack`.")
+            .into());
+    }
+    let is_foreign = !dir.join("shop/customers.json").exists()
+        && ["inlet.yaml", ".env", "inlet.db"].iter().any(|name| dir.join(name).exists());
+    if is_foreign {
+        return Err(Fault::usage(format!("{} holds a package of its own", dir.display()))
+            .remedy("Name a new folder for the demo.")
+            .into());
+    }
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+    write_sample(&dir, &format!("http://{}", listener.local_addr()?))
+        .with_context(|| format!("the sample can't be written to {}", dir.display()))?;
+    let shop = Router::new().route("/{list}", get(list)).with_state(dir.join("shop"));
+    tokio::spawn(axum::serve(listener, shop).into_future());
+
+    let mut host = Host::open(&Global { package: dir.clone(), ..global.clone() }).await?;
+    let exit = runs::run(&mut host, Default::default()).await?;
+    if serve {
+        return serve::serve(&mut host, port).await.map(|()| Exit::Succeeded);
+    }
+    let advice = next_steps(&dir);
+    if global.json {
+        output::note(advice)
+    } else {
+        output::print(advice)?
+    }
+    Ok(exit)
+}
+
+/// Files that exist stay as they are, so that a second demo shows what edits do.
+fn write_sample(dir: &Path, shop_url: &str) -> std::io::Result<()> {
+    fs::create_dir_all(dir.join("shop"))?;
+    let shop = SHOP.iter().map(|(name, rows)| (dir.join(format!("shop/{name}.json")), *rows));
+    for (path, content) in shop.chain([(dir.join("inlet.yaml"), PACKAGE)]).filter(|(path, _)| !path.exists()) {
+        fs::write(path, content)?;
+    }
+    let settings = fs::read_to_string(dir.join(".env")).unwrap_or_default();
+    let others = settings.lines().filter(|line| !line.starts_with("DEMO_SHOP_URL=")).map(|line| format!("{line}\n"));
+    fs::write(dir.join(".env"), format!("{}DEMO_SHOP_URL={shop_url}\n", others.collect::<String>()))
+}
+
+fn next_steps(dir: &Path) -> String {
+    let inlet = if std::env::var_os("CARGO_PKG_NAME").is_some_and(|name| name == env!("CARGO_PKG_NAME")) {
+        "cargo run --release --"
+    } else {
+        "inlet"
+    };
+    let dir = dir.display();
+    format!(
+        "The shop is now in {dir}/inlet.db, as {dir}/inlet.yaml describes. Try next:
+
+  1. Look at the records:
+       {inlet} -p {dir} records order
+  2. Edit one, as your application would:
+       sqlite3 {dir}/inlet.db \"update customer set city = 'Paris' where number = 'C-101'\"
+  3. Give C-101 another city in {dir}/shop/customers.json, and import again:
+       {inlet} demo {dir}
+  4. Your edit has survived, and a conflict waits for you:
+       {inlet} -p {dir} items
+
+The shop answers only while the demo runs. With `--serve` it stays up for `run` and `preview`."
+    )
+}
+
+#[derive(Serialize)]
+struct Page {
+    data: Vec<Box<RawValue>>,
+    next: Option<usize>,
+}
+
+async fn list(
+    State(folder): State<PathBuf>,
+    extract::Path(list): extract::Path<String>,
+    Query(query): Query<HashMap<String, String>>,
+) -> Result<Json<Page>, (StatusCode, String)> {
+    const PAGE_SIZE: usize = 10;
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Stamped {
+        updated_at: Option<String>,
+    }
+    let (name, _) = SHOP
+        .iter()
+        .find(|(name, _)| *name == list)
+        .ok_or((StatusCode::NOT_FOUND, format!("the shop has no {list}")))?;
+    let unreadable = |error: &dyn std::error::Error| {
+        (StatusCode::UNPROCESSABLE_ENTITY, format!("shop/{name}.json can't be read: {error}"))
+    };
+    let text = fs::read_to_string(folder.join(format!("{name}.json"))).map_err(|error| unreadable(&error))?;
+    let mut rows: Vec<Box<RawValue>> = serde_json::from_str(&text).map_err(|error| unreadable(&error))?;
+    if let Some(since) = query.get("since") {
+        rows.retain(|row| {
+            serde_json::from_str(row.get())
+                .ok()
+                .and_then(|row: Stamped| row.updated_at)
+                .is_none_or(|stamp| stamp >= *since)
+        });
+    }
+    let start = query.get("cursor").and_then(|cursor| cursor.parse().ok()).unwrap_or(0usize);
+    let next = Some(start.saturating_add(PAGE_SIZE)).filter(|next| *next < rows.len());
+    Ok(Json(Page { data: rows.into_iter().skip(start).take(PAGE_SIZE).collect(), next }))
+}

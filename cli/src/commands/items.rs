@@ -1,0 +1,133 @@
+//! `items` and `resolve`.
+
+use anyhow::Result;
+use inlet_core::fault::Fault;
+use inlet_core::items::{Item, ItemGroup, ItemKind, Take};
+use inlet_core::plan::Plan;
+use serde_json::json;
+
+use super::runs::follow_and_report;
+use crate::Exit;
+use crate::arguments::Side;
+use crate::host::Host;
+use crate::output::{self, count};
+
+/// How many keys of held deletes stand in their item. `inlet items ID` lists them all.
+const HELD_KEYS: usize = 100;
+const EXAMPLES: usize = 3;
+
+pub async fn list(host: &Host, id: Option<&str>, mapping: Option<&str>) -> Result<()> {
+    let plan = host.plan_to_read().await?;
+    if let Some(mapping) = mapping {
+        plan.mapping_named(mapping)?;
+    }
+    if let Some(id) = id {
+        return list_one(host, &plan, id, mapping).await;
+    }
+    let groups = host.engine.item_groups(&plan, mapping, HELD_KEYS).await?;
+    if !host.output.is_json {
+        let text: Vec<_> = groups.iter().map(describe_group).collect();
+        return Ok(output::print(if text.is_empty() { "No open items.".to_owned() } else { text.join("\n\n") })?);
+    }
+    let mut cursor = host.engine.items(&plan, mapping);
+    while let Some(items) = cursor.next().await? {
+        output::json(items.iter().filter(|item| item.kind != ItemKind::HeldDeletes))?;
+    }
+    let held = groups.iter().filter(|group| group.kind == ItemKind::HeldDeletes).map(|ItemGroup { id, kind, mapping, cause, count, examples, .. }| {
+        let keys: Vec<_> = examples.iter().map(|item| &item.key).collect();
+        json!({ "id": id, "kind": kind, "mapping": mapping, "cause": cause, "group": id, "count": count, "keys": keys })
+    });
+    Ok(output::json(held)?)
+}
+
+async fn list_one(host: &Host, plan: &Plan, id: &str, mapping: Option<&str>) -> Result<()> {
+    let (mut cursor, mut is_found) = (host.engine.items(plan, mapping), false);
+    while let Some(items) = cursor.next().await? {
+        for item in items.iter().filter(|item| item.id == id || item.group == id) {
+            host.output.show(item, |item| {
+                let cause = if is_found { String::new() } else { format!("{}: {}\n", item.mapping, item.cause) };
+                let row =
+                    if item.id == id && !item.row.is_null() { format!("\n  {}", item.row) } else { String::new() };
+                format!("{cause}{}{row}", describe_item(item))
+            })?;
+            is_found = true;
+        }
+    }
+    if is_found {
+        Ok(())
+    } else {
+        Err(Fault::usage(format!("there is no open item {id}")).remedy("`inlet items` lists them.").into())
+    }
+}
+
+pub async fn resolve(host: &mut Host, ids: &[String], side: Side) -> Result<Exit> {
+    let plan = host.plan_to_run().await?;
+    let take = match side {
+        Side::Source => Take::Source,
+        Side::Local => Take::Local,
+    };
+    let mut exit = Exit::Succeeded;
+    for run in host.engine.resolve(&plan, ids, take).await? {
+        // Other items that stay open are no fault of this decision.
+        if follow_and_report(host, &plan.key, &run).await? == Exit::Failed {
+            output::note("The decision stands, and the next run applies it.");
+            exit = Exit::Failed;
+        }
+    }
+    let mut cursor = host.engine.items(&plan, None);
+    while exit == Exit::Succeeded
+        && let Some(items) = cursor.next().await?
+    {
+        if let Some(item) = items.iter().find(|item| ids.contains(&item.id) || ids.contains(&item.group)) {
+            output::note(format_args!(
+                "Item {} stays open, because it has changed since it was listed. Look at it again.",
+                item.id
+            ));
+            exit = Exit::Partial;
+        }
+    }
+    Ok(exit)
+}
+
+fn describe_group(group: &ItemGroup) -> String {
+    let (what, advice) = match group.kind {
+        ItemKind::Rejected => (
+            count(group.count, "rejected row", "rejected rows"),
+            "Each run tries again. To dismiss: `inlet resolve ID --take local`",
+        ),
+        ItemKind::Conflict => (
+            count(group.count, "conflict", "conflicts"),
+            "To decide one or all: `inlet resolve ID --take source|local`",
+        ),
+        ItemKind::HeldDeletes => (
+            count(group.count, "held delete", "held deletes"),
+            "To delete: `inlet resolve ID --take source`. To keep: `--take local`",
+        ),
+    };
+    let mut lines = vec![format!("{}  {what} in {}: {}", group.id, group.mapping, group.cause)];
+    lines.extend(group.examples.iter().take(EXAMPLES).map(describe_item));
+    if group.count > EXAMPLES as u64 {
+        lines.push(format!("  … and {} more: `inlet items {}`", group.count - EXAMPLES as u64, group.id));
+    }
+    lines.push(match group.decided {
+        Some(take) => format!("  Decided for the {} side. The next run applies that.", output::word(take)),
+        None => format!("  {advice}"),
+    });
+    lines.join("\n")
+}
+
+pub fn describe_item(item: &Item) -> String {
+    let id = if item.id == item.group { String::new() } else { format!("{}  ", item.id) };
+    let key = if item.key.is_empty() { "no key".to_owned() } else { format!("key {}", item.key) };
+    let about = match (item.kind, &item.field, &item.record) {
+        (ItemKind::Conflict, Some(_), _) => {
+            format!("here {}, at the source {}", item.local.excerpt(), item.source.excerpt())
+        }
+        (ItemKind::Conflict, None, _) => format!("here {}. {}", item.local.excerpt(), item.detail),
+        (ItemKind::HeldDeletes, Some(_), _) => format!("here {}", item.local.excerpt()),
+        (ItemKind::HeldDeletes, None, Some(record)) => format!("record {record}"),
+        (ItemKind::HeldDeletes, None, None) => "an embedded row".to_owned(),
+        (ItemKind::Rejected, ..) => item.detail.clone(),
+    };
+    format!("  {id}{key}: {about}")
+}

@@ -1,0 +1,144 @@
+//! `validate`, `schema`, `push`, `pull` and `versions`.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use inlet_core::engine::Saved;
+use inlet_core::fault::Fault;
+use inlet_core::package::{self, Sources};
+use inlet_core::plan::{CompositeKind, Mapping, Plan};
+use serde_json::json;
+
+use crate::Exit;
+use crate::arguments::Global;
+use crate::host::{Host, PackageFile, package_path};
+use crate::output::{self, Output};
+
+pub fn validate(global: &Global) -> Result<Exit> {
+    let sources = Sources::read(&package_path(global))?;
+    let plan = match sources.check() {
+        Ok(plan) => plan,
+        Err(mistakes) if global.json => return Ok(output::json(&mistakes.0).map(|()| Exit::WrongUsage)?),
+        Err(mistakes) => return Err(mistakes.into()),
+    };
+    let order = plan.importers.iter().map(|importer| {
+        json!({ "importer": importer.key, "mappings": plan.mappings_of(&importer.key).map(|mapping| &mapping.key).collect::<Vec<_>>() })
+    });
+    let result = json!({ "valid": true, "package": plan.key, "order": order.collect::<Vec<_>>() });
+    Output { is_json: global.json }
+        .show(&result, |_| format!("{} is valid. It runs in this order:\n\n{}", sources.name, run_order(&plan)))?;
+    Ok(Exit::Succeeded)
+}
+
+fn run_order(plan: &Plan) -> String {
+    let rows = plan.importers.iter().flat_map(|importer| {
+        let row = |mapping: &Mapping| {
+            [importer.key.clone(), mapping.key.clone(), mapping.stream.key.clone(), destination(mapping)]
+        };
+        let rows: Vec<_> = plan.mappings_of(&importer.key).map(|mapping| row(mapping)).collect();
+        if rows.is_empty() {
+            vec![[importer.key.clone(), "(none yet)".to_owned(), String::new(), String::new()]]
+        } else {
+            rows
+        }
+    });
+    output::table(["Importer", "Mapping", "Reads", "Writes"], rows)
+}
+
+fn destination(mapping: &Mapping) -> String {
+    match mapping.composite.as_ref().map(|composite| (&composite.kind, &composite.parent)) {
+        Some((CompositeKind::Child { field, .. }, parent)) => format!("{field} of {parent}"),
+        Some((CompositeKind::Merge, base)) => format!("fields of {base}"),
+        None => mapping.destinations().map(|mapping| &*mapping.entity.key).collect::<Vec<_>>().join(", "),
+    }
+}
+
+pub fn schema(global: &Global) -> Result<()> {
+    Ok(Output { is_json: global.json }.show(&package::schema(), |schema| format!("{schema:#}"))?)
+}
+
+pub async fn push(host: &Host, force: bool) -> Result<()> {
+    let PackageFile { sources, plan } = PackageFile::read(&host.file)?;
+    let saved = host.engine.push(&plan, &sources, &host.checkout()?, force).await?;
+    if host.driver.is_none() {
+        let (_, newest) = host.engine.newest_plan(&plan.key).await?;
+        host.engine.prepare_target(&newest).await?;
+    }
+    let result = json!({ "package": plan.key, "version": saved.newest(), "saved": matches!(saved, Saved::New(_)) });
+    Ok(host.output.show(&result, |_| match saved {
+        Saved::New(number) => format!("Saved {} as version {number}.", sources.name),
+        Saved::Unchanged(number) => format!("{} is version {number} already.", sources.name),
+        Saved::Behind(number) => format!("{} hasn't changed, and version {number} is newer. `inlet pull` takes that, and `inlet push --force` replaces it.", sources.name),
+    })?)
+}
+
+pub async fn pull(host: &Host) -> Result<()> {
+    let key = key_to_pull(host).await?;
+    let versions = host.engine.versions(&key, None, usize::MAX).await?;
+    let newest = host.engine.newest_version(&key).await?;
+    let is_saved = |text: &String| {
+        versions
+            .iter()
+            .any(|version| version.sources.text == *text || version.sources.catalog.values().any(|saved| saved == text))
+    };
+    let folder = host.file.parent().unwrap_or(Path::new(""));
+    let catalog = newest.sources.catalog.iter().map(|(path, text)| (folder.join(path), text));
+    for (path, text) in catalog.chain([(host.file.clone(), &newest.sources.text)]) {
+        let write = || {
+            if path.exists() && !fs::read_to_string(&path).is_ok_and(|present| is_saved(&present)) {
+                let backup = (1..)
+                    .map(|number| path.with_added_extension(format!("{number}.bak")))
+                    .find(|backup| !backup.exists())
+                    .unwrap_or_default();
+                fs::copy(&path, &backup)?;
+                output::note(format_args!(
+                    "{} had changes that no version has. They are kept in {}.",
+                    path.display(),
+                    backup.display()
+                ));
+            }
+            fs::create_dir_all(path.parent().unwrap_or(folder))?;
+            fs::write(&path, text)
+        };
+        write().with_context(|| format!("{} can't be written", path.display()))?;
+    }
+    host.engine.note_pulled(&key, &host.checkout()?, newest.number).await?;
+    Ok(host.output.show(&json!({ "package": key, "version": newest.number }), |_| {
+        format!("{} now holds version {}.", host.file.display(), newest.number)
+    })?)
+}
+
+/// A file that is missing or broken is a good reason to pull, and names no package.
+async fn key_to_pull(host: &Host) -> Result<String> {
+    let unreadable = match PackageFile::read(&host.file) {
+        Ok(file) => return Ok(file.plan.key.clone()),
+        Err(unreadable) => unreadable,
+    };
+    match &host.engine.packages().await?[..] {
+        [] => Err(unreadable),
+        [only] => Ok(only.clone()),
+        several => {
+            let fault = Fault::usage(format!(
+                "{} names no package, and there are several: {}",
+                host.file.display(),
+                several.join(", ")
+            ));
+            Err(fault.remedy("Put a valid package with the wanted `key` there.").into())
+        }
+    }
+}
+
+pub async fn versions(host: &Host) -> Result<()> {
+    let versions = host.engine.versions(&host.plan_to_read().await?.key, None, usize::MAX).await?;
+    if host.output.is_json {
+        let lines = versions
+            .iter()
+            .map(|version| json!({ "version": version.number, "savedAt": version.saved_at, "origin": version.origin }));
+        return Ok(output::json(lines)?);
+    }
+    let rows = versions.iter().map(|version| {
+        [version.number.to_string(), output::time(Some(version.saved_at)), output::word(version.origin)]
+    });
+    Ok(output::print(output::table(["Version", "Saved", "From"], rows))?)
+}

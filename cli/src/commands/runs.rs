@@ -1,0 +1,183 @@
+//! `run`, `runs`, `stop`, `resume` and `undo`.
+
+use anyhow::Result;
+use inlet_core::engine::RecordChange;
+use inlet_core::fault::Fault;
+use inlet_core::message::RunId;
+use inlet_core::run::{Counts, Options, RunSummary, Status, Trigger};
+
+use crate::host::Host;
+use crate::output::{self, count};
+use crate::{Exit, arguments};
+
+const COUNTS: [&str; 7] = ["Read", "Created", "Updated", "Unchanged", "Skipped", "Deleted", "Failed"];
+
+pub async fn run(
+    host: &mut Host,
+    arguments::Run { importer, full, force, dry_run, restore_deleted }: arguments::Run,
+) -> Result<Exit> {
+    let plan = host.plan_to_run().await?;
+    let options = Options { full, force, dry_run, restore_deleted, ..Options::default() };
+    let importers = importer.map_or_else(
+        || plan.importers.iter().map(|importer| importer.key.clone()).collect(),
+        |importer| vec![importer],
+    );
+    let mut exit = Exit::Succeeded;
+    for importer in importers {
+        let id = host.engine.request(&plan.key, &importer, options.clone(), Trigger::Manual).await?;
+        exit = exit.max(follow_and_report(host, &plan.key, &id).await?);
+    }
+    Ok(exit)
+}
+
+pub async fn resume(host: &mut Host, run: &str, force: bool) -> Result<Exit> {
+    let (package, id) = find(host, run).await?;
+    host.engine.resume(&package, &id, force).await?;
+    follow_and_report(host, &package, &id).await
+}
+
+pub async fn undo(host: &mut Host, run: &str, dry_run: bool) -> Result<Exit> {
+    let (package, id) = find(host, run).await?;
+    let undo = host.engine.undo(&package, &id, dry_run).await?;
+    follow_and_report(host, &package, &undo).await
+}
+
+pub async fn stop(host: &mut Host, run: &str) -> Result<()> {
+    let (package, id) = find(host, run).await?;
+    host.engine.stop(&package, &id).await?;
+    let summary = host.follow(&package, &id).await?;
+    Ok(host.output.show(&summary, report)?)
+}
+
+pub async fn list(host: &Host, importer: Option<&str>, limit: Option<usize>) -> Result<()> {
+    let limit = limit.unwrap_or(if host.output.is_json { usize::MAX } else { 20 });
+    let runs = host.engine.runs(&host.plan_to_read().await?.key, importer, None, limit).await?;
+    Ok(host.output.show_all(&runs, |runs| {
+        if runs.is_empty() {
+            return "No runs yet. `inlet run` starts one.".to_owned();
+        }
+        let row = |run: &RunSummary| {
+            let status = output::word(run.status) + if run.undone_by.is_some() { ", undone" } else { "" };
+            let mode = if run.undoes.is_some() { "undo".to_owned() } else { output::word(run.mode) };
+            [run.run.to_string(), run.importer.clone(), status, mode].into_iter().chain(figures(run.counts)).collect()
+        };
+        output::wide_table(&[&["Run", "Importer", "Status", "Mode"][..], &COUNTS].concat(), runs.iter().map(row))
+    })?)
+}
+
+pub async fn show(host: &Host, run: &str, with_changes: bool) -> Result<()> {
+    let (package, id) = find(host, run).await?;
+    if !with_changes {
+        return Ok(host.output.show(&host.engine.run(&package, &id).await?, report)?);
+    }
+    let mut next = Some(0);
+    while let Some(from) = next {
+        let changes;
+        (changes, next) = host.engine.changes(&package, &id, from, 1000).await?;
+        for change in changes {
+            host.output.show(&change, describe_change)?;
+        }
+    }
+    Ok(())
+}
+
+pub async fn follow_and_report(host: &mut Host, package: &str, id: &RunId) -> Result<Exit> {
+    let summary = host.follow(package, id).await?;
+    host.output.show(&summary, |summary| report(&RunSummary { error: None, ..summary.clone() }))?;
+    if host.output.is_json {
+        summary.notices.iter().for_each(output::note);
+    }
+    if let Some(error) = &summary.error {
+        output::note(format_args!("error: {error}"));
+    }
+    Ok(match summary.status {
+        Status::Succeeded => Exit::Succeeded,
+        Status::Partial => Exit::Partial,
+        _ => Exit::Failed,
+    })
+}
+
+async fn find(host: &Host, run: &str) -> Result<(String, RunId)> {
+    let package = host.plan_to_read().await?.key.clone();
+    if run != "last" {
+        return Ok((package, RunId(run.into())));
+    }
+    let last = host.engine.runs(&package, None, None, 1).await?.pop();
+    Ok((package, last.ok_or_else(|| Fault::usage("there has been no run yet"))?.run))
+}
+
+fn figures(
+    Counts { read, created, updated, unchanged, skipped, deleted, failed, .. }: Counts,
+) -> impl Iterator<Item = String> {
+    [read, created, updated, unchanged, skipped, deleted, failed].into_iter().map(|count| count.to_string())
+}
+
+fn report(run: &RunSummary) -> String {
+    let what = match (&run.undoes, run.dry_run) {
+        (Some(undone), false) => format!("undo of {undone}"),
+        (Some(undone), true) => format!("dry run of undoing {undone}"),
+        (None, false) => format!("{} run {}", output::word(run.mode), run.run),
+        (None, true) => format!("{} dry run", output::word(run.mode)),
+    };
+    let took =
+        run.started_at.zip(run.ended_at).map(|(start, end)| format!(", {:.1} s", (end - start).as_seconds_f64()));
+    let mut lines =
+        vec![format!("{}: {} ({what}{})", run.importer, output::word(run.status), took.unwrap_or_default())];
+    if run.mappings.iter().any(|mapping| mapping.counts != Counts::default())
+        || run.error.is_none() && run.status != Status::Failed && !run.mappings.is_empty()
+    {
+        let rows = run.mappings.iter().map(|mapping| {
+            let into =
+                mapping.parent.as_ref().map_or_else(|| mapping.entity.clone(), |parent| format!("(in {parent})"));
+            [mapping.mapping.clone(), into].into_iter().chain(figures(mapping.counts)).collect()
+        });
+        lines.push(format!("\n{}\n", output::wide_table(&[&["Mapping", "Entity"][..], &COUNTS].concat(), rows)));
+    }
+    lines.extend(run.activity.iter().map(|activity| format!("It is {activity}.")));
+    lines.extend(run.notices.iter().cloned());
+    lines.extend(run.error.iter().map(|error| format!("Error: {error}")));
+    lines.extend(advice(run));
+    lines.join("\n")
+}
+
+fn advice(run: &RunSummary) -> Vec<String> {
+    let Counts { failed, conflicts, held, passed_over, .. } = run.counts;
+    let mut advice = Vec::new();
+    if passed_over > 0 {
+        let records = count(passed_over, "record that was", "records that were");
+        advice.push(format!("Passed over {records} deleted here. `inlet run --restore-deleted` brings them back."));
+    }
+    let open = [
+        (failed, "rejected row", "rejected rows"),
+        (conflicts, "conflict", "conflicts"),
+        (held, "held delete", "held deletes"),
+    ];
+    let open: Vec<_> = open
+        .into_iter()
+        .filter(|(number, ..)| *number > 0)
+        .map(|(number, one, many)| count(number, one, many))
+        .collect();
+    if !open.is_empty() {
+        advice.push(format!(
+            "Open: {}.{}",
+            open.join(", "),
+            if run.dry_run { "" } else { " `inlet items` shows why." }
+        ));
+    }
+    if run.dry_run {
+        advice.push("Nothing was written.".to_owned());
+    } else if run.can_resume {
+        advice.push(format!("`inlet resume {}` continues it.", run.run));
+    } else if run.undoes.is_some() && run.status == Status::Succeeded {
+        advice.push("Automatic sync is paused until the next `inlet run`, which imports those rows afresh.".to_owned());
+    }
+    advice
+}
+
+fn describe_change(change: &RecordChange) -> String {
+    let fields = change
+        .fields
+        .iter()
+        .map(|field| format!("\n  {}: {} → {}", field.field, field.before.excerpt(), field.after.excerpt()));
+    format!("{} {} {} (key {}){}", change.action, change.entity, change.record, change.key, fields.collect::<String>())
+}

@@ -1,0 +1,53 @@
+//! Does locally what Lambda and SQS do on a stack: hands queued messages to the engine, a few at a time.
+
+use std::num::NonZero;
+use std::time::Duration;
+
+use anyhow::Result;
+use inlet_core::Engine;
+use inlet_core::fault::Fault;
+use inlet_local::Inbox;
+use tokio::task::JoinSet;
+
+/// As long as a function may take.
+const STEP_TIME: Duration = Duration::from_secs(900);
+/// Each step holds a key range in memory, and SQLite takes one writer at a time anyway.
+const MAX_STEPS: usize = 4;
+
+pub struct Driver {
+    engine: Engine,
+    inbox: Inbox,
+    steps: JoinSet<Result<(), Fault>>,
+    capacity: usize,
+}
+
+impl Driver {
+    pub fn new(engine: Engine, inbox: Inbox) -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+        Self { engine, inbox, steps: JoinSet::new(), capacity: cores.clamp(2, MAX_STEPS) }
+    }
+
+    /// Starts steps until one ends. Can be cancelled at any time.
+    ///
+    /// An error means that the state itself can't be written. The run stays as it is, and can be revived.
+    pub async fn step(&mut self) -> Result<()> {
+        loop {
+            tokio::select! {
+                biased;
+                Some(ended) = self.steps.join_next() => return Ok(ended??),
+                message = self.inbox.next(), if self.steps.len() < self.capacity => {
+                    let engine = self.engine.clone();
+                    self.steps.spawn(async move { engine.handle(message, engine.ports().clock.now() + STEP_TIME).await });
+                }
+            }
+        }
+    }
+
+    /// Lets the steps that are under way end, and starts no more.
+    pub async fn drain(&mut self) -> Result<()> {
+        while let Some(ended) = self.steps.join_next().await {
+            ended??;
+        }
+        Ok(())
+    }
+}

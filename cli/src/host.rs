@@ -1,0 +1,101 @@
+//! Where a command works: beside the package file, or on a stack.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use inlet_core::engine::Saved;
+use inlet_core::fault::FaultKind;
+use inlet_core::package::Sources;
+use inlet_core::plan::Plan;
+use inlet_core::{Budgets, Engine};
+
+use crate::arguments::Global;
+use crate::driver::Driver;
+use crate::output::{self, Output};
+
+pub struct Host {
+    pub engine: Engine,
+    /// Takes the steps locally. On a stack the functions do.
+    pub driver: Option<Driver>,
+    pub file: PathBuf,
+    pub output: Output,
+}
+
+/// A checked package file.
+pub struct PackageFile {
+    pub sources: Sources,
+    pub plan: Arc<Plan>,
+}
+
+pub fn package_path(global: &Global) -> PathBuf {
+    if global.package.is_dir() { global.package.join("inlet.yaml") } else { global.package.clone() }
+}
+
+impl PackageFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        let sources = Sources::read(path)?;
+        Ok(Self { plan: Arc::new(sources.check()?), sources })
+    }
+}
+
+impl Host {
+    pub async fn open(global: &Global) -> Result<Self> {
+        let (file, output) = (package_path(global), Output { is_json: global.json });
+        if let Some(stack) = &global.stack {
+            let engine = Engine::new(inlet_aws::connect(stack).await?, Budgets::functions());
+            return Ok(Self { engine, driver: None, file, output });
+        }
+        let local = inlet_local::open(file.parent().unwrap_or(Path::new("")))?;
+        let engine = Engine::new(local.ports, Budgets::local());
+        Ok(Self { driver: Some(Driver::new(engine.clone(), local.inbox)), engine, file, output })
+    }
+
+    /// Names the package file among those that are pushed to this host. Local state moves with its folder.
+    pub fn checkout(&self) -> Result<String> {
+        Ok(match self.driver {
+            Some(_) => self.file.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            None => format!("{}:{}", gethostname::gethostname().display(), std::path::absolute(&self.file)?.display()),
+        })
+    }
+
+    /// The plan that runs. Locally the file is saved first if it has changed. A stack changes only by `inlet push`,
+    /// once it has a version.
+    pub async fn plan_to_run(&self) -> Result<Arc<Plan>> {
+        let file = PackageFile::read(&self.file)?;
+        let key = &file.plan.key;
+        match self.engine.versions(key, None, 1).await?.pop().filter(|_| self.driver.is_none()) {
+            Some(newest) if newest.sources.text != file.sources.text => {
+                output::note(format_args!(
+                    "The stack runs version {}, which differs from {}. `inlet push` saves the file.",
+                    newest.number, file.sources.name
+                ));
+            }
+            Some(_) => {}
+            None => match self.engine.push(&file.plan, &file.sources, &self.checkout()?, false).await? {
+                Saved::Behind(newest) => {
+                    output::note(format_args!(
+                        "Version {newest} is newer than {}, and runs. `inlet pull` updates the file.",
+                        file.sources.name
+                    ));
+                }
+                Saved::New(_) | Saved::Unchanged(_) => return Ok(file.plan),
+            },
+        }
+        Ok(self.engine.newest_plan(key).await?.1)
+    }
+
+    /// For commands that only look: a file that can't be saved doesn't keep them from the stored package.
+    pub async fn plan_to_read(&self) -> Result<Arc<Plan>> {
+        let file = PackageFile::read(&self.file)?;
+        if self.driver.is_some() {
+            match self.engine.push(&file.plan, &file.sources, &self.checkout()?, false).await {
+                Ok(Saved::New(_) | Saved::Unchanged(_)) => return Ok(file.plan),
+                Ok(Saved::Behind(_)) => {}
+                Err(fault) if fault.kind() == FaultKind::Usage => return Err(fault.into()),
+                Err(fault) => output::note(format_args!("warning: {fault}")),
+            }
+        }
+        Ok(self.engine.newest_plan(&file.plan.key).await?.1)
+    }
+}

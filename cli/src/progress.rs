@@ -1,0 +1,77 @@
+//! Waits for a run, showing its progress on a terminal.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use inlet_core::message::RunId;
+use inlet_core::run::RunSummary;
+use tokio::time::MissedTickBehavior;
+
+use crate::host::Host;
+use crate::output;
+
+impl Host {
+    pub async fn follow(&mut self, package: &str, id: &RunId) -> Result<RunSummary> {
+        let spinner =
+            ProgressBar::new_spinner().with_style(ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")?);
+        let summary = self.wait(package, id, &spinner).await;
+        spinner.finish_and_clear();
+        summary
+    }
+
+    async fn wait(&mut self, package: &str, id: &RunId, spinner: &ProgressBar) -> Result<RunSummary> {
+        let mut looks = tokio::time::interval(Duration::from_millis(if self.driver.is_some() { 200 } else { 500 }));
+        looks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut interrupt = std::pin::pin!(tokio::signal::ctrl_c());
+        let mut told = None;
+        loop {
+            let is_look = tokio::select! {
+                _ = looks.tick() => true,
+                Some(stepped) = async { Some(self.driver.as_mut()?.step().await) } => {
+                    stepped.with_context(|| format!("run {id} can't go on. Nothing is lost, and the next `inlet run` continues it"))?;
+                    false
+                }
+                _ = &mut interrupt => match self.driver {
+                    Some(_) => bail!("run {id} was interrupted. The next `inlet run` continues it, and `inlet stop {id}` ends it."),
+                    None => bail!("run {id} goes on without this command. `inlet stop {id}` stops it."),
+                },
+            };
+            let summary = self.engine.run(package, id).await?;
+            if summary.status.has_ended() {
+                if let Some(driver) = &mut self.driver {
+                    driver.drain().await?;
+                }
+                return Ok(summary);
+            }
+            if is_look && self.driver.is_some() {
+                // The run may be another process's, or wait behind one, and that process may have died.
+                self.engine.revive(package).await?;
+            }
+            // A log has no spinner, and shouldn't fall silent for hours without a word.
+            let wait = summary.activity.clone().filter(|activity| activity.starts_with("waiting"));
+            if let Some(wait) = wait.as_ref().filter(|_| spinner.is_hidden() && told != wait) {
+                output::note(format_args!("{}: {wait}", summary.importer));
+            }
+            told = wait;
+            spinner.set_message(describe(&summary));
+            spinner.tick();
+        }
+    }
+}
+
+fn describe(run: &RunSummary) -> String {
+    let counts = run.counts;
+    let figures = [
+        (counts.read, "read"),
+        (counts.created, "created"),
+        (counts.updated, "updated"),
+        (counts.unchanged, "unchanged"),
+        (counts.deleted, "deleted"),
+    ];
+    let figures = figures
+        .into_iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!(" · {} {what}", HumanCount(count.unsigned_abs())));
+    format!("{}: {}{}", run.importer, run.activity.as_deref().unwrap_or_default(), figures.collect::<String>())
+}
