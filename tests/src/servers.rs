@@ -51,6 +51,18 @@ impl Server {
         })
     }
 
+    /// Serves each of these folders, which hold a `metadata.xml` and an `<entity set>.json` per set, as an OData
+    /// service under `/<its name>`.
+    pub fn odata(services: &[PathBuf]) -> Self {
+        let modules = tool("odata-server").join("node_modules");
+        Self::start(|port| {
+            let mut command = Command::new("node");
+            command.arg(repository().join("tests/tools/odata-server.cjs")).arg(port.to_string()).args(services);
+            command.env("NODE_PATH", &modules);
+            command
+        })
+    }
+
     /// Runs what `command` gives for a free port, in a temporary folder, and waits until that port is open.
     pub fn start(command: impl FnOnce(u16) -> Command) -> Self {
         // Until a server has bound its port, the system could offer it to the next one too.

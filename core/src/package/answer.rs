@@ -51,6 +51,8 @@ keys! {
         Optional "delimiter" => delimiter: Delimiter,
         /// How many lines stand above the header. Default: those that look like a title.
         Optional "skipRows" => skip_rows: Whole<0>,
+        /// How many rows stand below the table, such as totals. Default: none.
+        Optional "footerRows" => footer_rows: Whole<0, 20>,
     }
 }
 
@@ -72,7 +74,11 @@ impl Written for Delimiter {
 
 impl WrittenCsv {
     pub fn plan(&self) -> CsvSettings {
-        CsvSettings { delimiter: self.delimiter.get().map(|it| it.0), skip_rows: self.skip_rows.get().map(|it| it.0) }
+        CsvSettings {
+            delimiter: self.delimiter.get().map(|it| it.0),
+            skip_rows: self.skip_rows.get().map(|it| it.0),
+            footer_rows: self.footer_rows.get().map(|it| it.0),
+        }
     }
 }
 

@@ -121,6 +121,8 @@ pub struct CsvSettings {
     pub delimiter: Option<u8>,
     /// Lines above the header.
     pub skip_rows: Option<u64>,
+    /// Rows below the table.
+    pub footer_rows: Option<u64>,
 }
 
 impl Format {

@@ -136,6 +136,7 @@ impl Reading {
             _ => {}
         }
         let trouble = match found {
+            _ if answer.body.trim_ascii().is_empty() => "the answer is empty".to_owned(),
             _ if matches!(self.action.format, Format::Csv(_)) => "the answer is no table".to_owned(),
             Some(found) if records.is_empty() => format!("the answer is {}, not a list of rows", found.kind()),
             Some(found) => format!("the answer has {} at `{}`, not a list of rows", found.kind(), records.join(".")),
@@ -144,7 +145,7 @@ impl Reading {
         Err(match lists.first() {
             Some(list) => Fault::permanent(trouble)
                 .remedy(format!("If the list at `{0}` holds the rows, set `records: {0}`.", self.redactor.excerpt(list))),
-            None => Fault::permanent(format!("{trouble}: {}", self.redactor.excerpt(&answer.explanation()))).remedy(
+            None => Fault::permanent(format!("{trouble}: {}", self.redactor.excerpt(&answer.explanation())).trim_end_matches([':', ' '])).remedy(
                 "Check the action's `path` and `records`. If this means no rows, add a rule with `then: empty` under `errors`.",
             ),
         })

@@ -26,6 +26,7 @@ async fn csv_gives_the_same_text_however_it_was_saved() {
         assert_eq!(csv(text).await.json(), expected, "{text}");
     }
     csv("id\n1\n2").await.assert_complete("1,2");
+    assert_eq!(csv("id, n\n007, \"a\"").await.json(), json!([{ "id": "007", "n": "a" }]));
     csv("id,name\n").await.assert_complete("");
     assert_eq!(csv("id,n,n\n1,a,b").await.json(), json!([{ "id": "1", "n": "a", "n_3": "b" }]));
 }
@@ -43,15 +44,23 @@ async fn csv_settings_override_what_the_first_rows_suggest() {
 }
 
 #[tokio::test]
+async fn a_footer_is_dropped_or_imported_as_the_action_says() {
+    let answer = |text: &'static str| Answer::bytes("text/csv", text);
+    read(answer("id,n\n1,2\nTotal,2\n\nby Ada"), "format: csv, csv: { footerRows: 2 }").await.assert_complete("1");
+    read(answer("id,n\nShell,2\nTotal,2"), "format: csv, csv: { footerRows: 0 }").await.assert_complete("Shell,Total");
+}
+
+#[tokio::test]
 async fn broken_csv_is_refused_with_its_line() {
     for (text, phrases) in [
-        ("id,n,m\n1,a,b\n2,a,b\n3,a", ["line 4", "2 values"]),
+        ("id,n,m\n1,a,b\n2,a,b\n3,a", ["line 4", "into 2"]),
         ("id,n\n1,a\n2,b,c\n3,d", ["line 3", "csv.delimiter"]),
         ("id,n\n1,\"a\n2,b\n", ["line 2", "never closes"]),
         ("<!DOCTYPE html><title>Sign in</title>", ["HTML", "Sign in"]),
         (r#"{"error":"denied","code":7}"#, ["JSON", "denied"]),
         ("Access denied", ["no table", "Access denied"]),
-        ("", ["no table", "then: empty"]),
+        ("id,n\n1,2\nTotal:,2\n\n", ["line 3", "csv.footerRows"]),
+        ("", ["is empty", "then: empty"]),
     ] {
         csv(text).await.assert_fails(&phrases);
     }

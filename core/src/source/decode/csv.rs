@@ -1,6 +1,6 @@
 //! CSV with a header row. Every value stays text.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::io::{BufRead, BufReader, Cursor, Read};
 
 use csv::{ByteRecord, ReaderBuilder, StringRecord};
@@ -38,8 +38,9 @@ pub fn decode(mut text: BufReader<Metered<'_>>, settings: &CsvSettings, sink: &m
 
     let whole = Cursor::new(sample).chain(text).chain(Cursor::new(format!("\n{END}")));
     let mut reader = builder(delimiter).from_reader(whole);
-    let mut table = Table { titles, header: None, names: Vec::new(), delimiter };
+    let mut table = Table { titles, header: None, names: Vec::new(), delimiter, is_padded: false };
     let (mut record, mut line) = (StringRecord::new(), 0);
+    let mut last_rows = VecDeque::new();
     loop {
         match reader.read_record(&mut record) {
             Ok(true) if record.len() == 1 && &record[0] == END => break,
@@ -57,9 +58,19 @@ pub fn decode(mut text: BufReader<Metered<'_>>, settings: &CsvSettings, sink: &m
             ));
         }
         reader.get_mut().get_mut().0.get_mut().1.get_mut().end_row();
-        if let Some(row) = table.row(&record, line)? {
-            sink.push(Row::of(row))?;
+        if extent(record.as_byte_record()) > 0 {
+            last_rows.push_back((record.clone(), line));
         }
+        if last_rows.len() as u64 > settings.footer_rows.unwrap_or(1) {
+            last_rows.pop_front().map_or(Ok(()), |(record, line)| table.take(&record, line, sink))?;
+        }
+    }
+    if let (Some((record, line)), None) = (last_rows.pop_front(), settings.footer_rows) {
+        if sink.count > 0 && looks_like_totals(&record) {
+            return Err(Fault::permanent(format!("line {line} of the answer looks like totals, not like a row"))
+                .remedy("Set `csv.footerRows` on the action: 1 to drop it, or 0 to import it."));
+        }
+        table.take(&record, line, sink)?;
     }
     // A line of prose, such as an error message, would pass for a header above no rows.
     let has_list = sink.count > 0 || table.names.len() > 1;
@@ -72,32 +83,50 @@ struct Table {
     header: Option<StringRecord>,
     names: Vec<Option<Text>>,
     delimiter: u8,
+    /// The header has a blank behind each delimiter, so blanks round a value are layout too.
+    is_padded: bool,
 }
 
 impl Table {
-    fn row(&mut self, record: &StringRecord, line: u64) -> Result<Option<Value>> {
+    fn take(&mut self, record: &StringRecord, line: u64, sink: &mut Sink) -> Result<()> {
         let width = extent(record.as_byte_record());
-        if width == 0 || self.header.as_ref() == Some(record) {
-            return Ok(None);
+        if self.header.as_ref() == Some(record) {
+            return Ok(());
         }
         if self.titles > 0 {
             self.titles -= 1;
-            return Ok(None);
+            return Ok(());
         }
         let Some(header) = &self.header else {
             (self.names, self.header) = (names_of(record), Some(record.clone()));
-            return Ok(None);
+            self.is_padded = record.len() > 1 && record.iter().skip(1).all(|name| name.starts_with(' '));
+            return Ok(());
         };
         if width > header.len() || record.len() < extent(header.as_byte_record()) {
             let (cells, columns, delimiter) = (record.len(), header.len(), char::from(self.delimiter));
             return Err(Fault::permanent(format!(
-                "line {line} of the answer has {cells} values between {delimiter:?}, and the header has {columns}"
+                "line {line} of the answer splits at {delimiter:?} into {cells}, and the header into {columns} values"
             ))
-            .remedy("Check that line at the source, or set `csv.delimiter` or `csv.skipRows` on the action."));
+            .remedy("Check that line at the source, or set `csv.delimiter`, `csv.skipRows` or `csv.footerRows` on the action."));
         }
-        let cells = self.names.iter().zip(record).filter_map(|(name, cell)| Some((name.clone()?, Value::from(cell))));
-        Ok(Some(Value::Object(cells.collect())))
+        let cells = self.names.iter().zip(record).filter_map(|(name, cell)| {
+            Some((name.clone()?, if self.is_padded { unpadded(cell) } else { cell.into() }))
+        });
+        sink.push(Row::of(Value::Object(cells.collect())))
     }
+}
+
+/// The parser takes quotes behind a blank for text.
+fn unpadded(cell: &str) -> Value {
+    let cell = cell.trim_matches(' ');
+    let quoted = cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    quoted.map_or_else(|| cell.into(), |inside| inside.replace("\"\"", "\"").into())
+}
+
+fn looks_like_totals(row: &StringRecord) -> bool {
+    const LABELS: [&str; 7] = ["total", "totals", "grand total", "sum", "summe", "gesamt", "totaal"];
+    let label = row.iter().map(str::trim).find(|cell| !cell.is_empty()).unwrap_or_default();
+    LABELS.contains(&label.trim_end_matches(':').to_lowercase().as_str())
 }
 
 /// A column without a name is left out, and a name that is taken gets the column's number: `name_3`.

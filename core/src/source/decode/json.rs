@@ -38,6 +38,9 @@ fn fault(error: &JsonError, text: &[u8]) -> Fault {
     let position = jiter::LinePosition::find(text, error.index);
     let remedy = match error.error_type {
         JiterErrorType::JsonError(JsonErrorType::TrailingCharacters) => "If each line is a row, set `format: jsonl`.",
+        _ if text.get(error.index..).is_some_and(|rest| rest.starts_with(b"NaN") || rest.starts_with(b"Infinity")) => {
+            "JSON has no NaN or Infinity: have the source send null."
+        }
         _ if error.index + 1 >= text.len() => "It seems to be cut off: run again, or ask for smaller pages.",
         _ => "Check the action's `path` and `format`.",
     };
