@@ -5,3 +5,4 @@ pub mod emulator;
 pub mod memory;
 pub mod servers;
 pub mod source;
+pub mod world;

@@ -1,0 +1,163 @@
+//! A package, its source, and an application that edits the records, around the real engine.
+//!
+//! State, ledger, staging and target are a backend's own. The clock, the queue and secrets are in memory, so that a
+//! scenario moves time itself and ends when the queue is empty.
+
+mod application;
+mod spy;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use inlet_aws::Aws;
+use inlet_core::engine::Origin;
+use inlet_core::items::{Item, Take};
+use inlet_core::message::RunId;
+use inlet_core::package::Sources;
+use inlet_core::plan::Plan;
+use inlet_core::ports::{Clock, Ports, Targets};
+use inlet_core::run::{Options, RunSummary, Trigger};
+use inlet_core::{Budgets, Engine};
+use tempfile::TempDir;
+
+pub use spy::Spy;
+
+use crate::emulator::Emulator;
+use crate::memory::{Memory, MemoryHost};
+use crate::source::TestSource;
+
+pub struct World {
+    pub engine: Engine,
+    pub source: TestSource,
+    pub host: Arc<MemoryHost>,
+    pub spy: Arc<Spy>,
+    /// Of the package that was last pushed.
+    plan: Option<(u32, Arc<Plan>)>,
+    /// The application's way to the records, past the spy.
+    targets: Arc<dyn Targets>,
+    /// Where a local backend keeps its files.
+    pub folder: Option<TempDir>,
+}
+
+impl World {
+    pub async fn memory() -> Self {
+        Self::over(Memory::new().ports(), None).await
+    }
+
+    pub async fn local() -> Self {
+        let folder = TempDir::new().unwrap();
+        Self::over(inlet_local::open(folder.path()).unwrap().ports, Some(folder)).await
+    }
+
+    pub async fn aws() -> Self {
+        let resources = Emulator::shared().resources().await;
+        Self::over(Aws::new(&Emulator::shared().config(), &resources).ports, None).await
+    }
+
+    pub async fn over(backend: Ports, folder: Option<TempDir>) -> Self {
+        let (memory, spy) = (Memory::new(), Arc::new(Spy::default()));
+        let Ports { state, ledger, staging, targets, .. } = backend;
+        let ports = spy.watch(Ports { state, ledger, staging, targets: targets.clone(), ..memory.ports() });
+        // Small enough that a few dozen rows take several chunks, ranges and batches.
+        let budgets = Budgets { chunk_bytes: 2000, range_bytes: 3000, batch_keys: 8, ..Budgets::local() };
+        Self {
+            engine: Engine::new(ports, budgets),
+            source: TestSource::start().await,
+            host: memory.host,
+            spy,
+            plan: None,
+            targets,
+            folder,
+        }
+    }
+
+    #[must_use]
+    pub fn with_budgets(self, budgets: Budgets) -> Self {
+        Self { engine: Engine::new(self.engine.ports().clone(), budgets), ..self }
+    }
+
+    /// Saves a package in which `SOURCE` stands for the source's address.
+    pub async fn push(&mut self, package: &str) {
+        let text = package.replace("SOURCE", self.source.url());
+        let sources = Sources { name: "inlet.yaml".to_owned(), text, catalog: Default::default() };
+        let plan = sources.check().unwrap_or_else(|mistakes| panic!("{mistakes}"));
+        let base = self.plan.as_ref().map(|(version, _)| *version);
+        let version = self.engine.save(&plan, &sources, Origin::File, base).await.unwrap().unwrap();
+        self.plan = Some((version, Arc::new(plan)));
+    }
+
+    pub fn plan(&self) -> &Arc<Plan> {
+        &self.plan.as_ref().expect("a package was pushed").1
+    }
+
+    pub fn key(&self) -> &str {
+        &self.plan().key
+    }
+
+    pub fn pass_minutes(&self, minutes: u64) {
+        self.host.advance(Duration::from_secs(minutes * 60));
+    }
+
+    /// Runs the first importer.
+    pub async fn run(&self) -> RunSummary {
+        self.run_with(Options::default()).await
+    }
+
+    pub async fn run_full(&self) -> RunSummary {
+        self.run_with(Options { full: true, ..Options::default() }).await
+    }
+
+    pub async fn run_with(&self, options: Options) -> RunSummary {
+        self.run_importer(&self.plan().importers[0].key, options).await
+    }
+
+    pub async fn run_importer(&self, importer: &str, options: Options) -> RunSummary {
+        self.finish(&self.engine.request(self.key(), importer, options, Trigger::Manual).await.unwrap()).await
+    }
+
+    pub async fn undo(&self, run: &RunSummary) -> RunSummary {
+        self.finish(&self.engine.undo(self.key(), &run.run, false).await.unwrap()).await
+    }
+
+    /// Decides an item or a group, and gives the run that applies that.
+    pub async fn resolve(&self, id: &str, take: Take) -> RunSummary {
+        self.finish(&self.engine.resolve(self.plan(), &[id.to_owned()], take).await.unwrap()[0]).await
+    }
+
+    /// Takes steps until the queue is empty, and gives the run as it is then.
+    pub async fn finish(&self, run: &RunId) -> RunSummary {
+        while self.step().await {}
+        self.engine.run(self.key(), run).await.unwrap()
+    }
+
+    /// Hands the next message to the engine, and tells whether there was one.
+    pub async fn step(&self) -> bool {
+        let Some(message) = self.host.next_message() else { return false };
+        self.engine.handle(message, self.host.now() + Duration::from_secs(900)).await.unwrap();
+        true
+    }
+
+    /// One per row or record, in the order of mapping, key and cause.
+    pub async fn items(&self) -> Vec<Item> {
+        let (mut items, mut cursor) = (Vec::new(), self.engine.items(self.plan(), None));
+        while let Some(page) = cursor.next().await.unwrap() {
+            items.extend(page);
+        }
+        items.sort_by_cached_key(|item| (item.mapping.clone(), item.key.len(), item.key.clone(), item.cause.clone()));
+        items
+    }
+
+    /// Each item as `key: cause`.
+    pub async fn causes(&self) -> Vec<String> {
+        self.items().await.iter().map(|item| format!("{}: {}", item.key, item.cause)).collect()
+    }
+}
+
+/// A run's status and those of its counts that aren't zero, such as `succeeded: read 3, created 3`.
+pub fn outcome(run: &RunSummary) -> String {
+    let summary = serde_json::json!(run);
+    let counts = summary["counts"].as_object().unwrap().iter().filter(|(_, count)| **count != 0);
+    let counts: Vec<_> = counts.map(|(name, count)| format!("{name} {count}")).collect();
+    let error = run.error.as_ref().filter(|_| counts.is_empty());
+    format!("{}: {}", summary["status"].as_str().unwrap(), error.cloned().unwrap_or_else(|| counts.join(", ")))
+}

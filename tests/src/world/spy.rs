@@ -1,0 +1,139 @@
+//! Watches the engine's writes, and lets a scenario come between them and the reads before them.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use inlet_core::fault::{Fault, Result};
+use inlet_core::key::{KeyHash, KeyRange, RecordId};
+use inlet_core::plan::{Entity, Plan};
+use inlet_core::ports::{
+    Change, Entry, Ledger, Outcome, Ports, Probe, Record, RecordPage, Staging, Target, Targets, Write,
+};
+use inlet_core::value::Value;
+
+#[derive(Default)]
+pub struct Spy {
+    writes: AtomicUsize,
+    interference: Mutex<Option<Write>>,
+    /// Calls to let through, and then the fault that takes the place of the next one's answer.
+    lost_answer: Mutex<Option<(usize, Fault)>>,
+}
+
+struct Spied<T: ?Sized>(Arc<Spy>, Arc<T>);
+
+impl Spy {
+    pub(super) fn watch(self: &Arc<Self>, ports: Ports) -> Ports {
+        Ports {
+            ledger: Arc::new(Spied(self.clone(), ports.ledger)),
+            staging: Arc::new(Spied(self.clone(), ports.staging)),
+            targets: Arc::new(Spied(self.clone(), ports.targets)),
+            ..ports
+        }
+    }
+
+    /// How many records, ledger entries and journal objects were written since this was last asked.
+    pub fn take_writes(&self) -> usize {
+        self.writes.swap(0, Ordering::Relaxed)
+    }
+
+    /// The application makes this write just before the engine makes its next one.
+    pub fn before_next_write(&self, write: Write) {
+        *self.interference.lock().unwrap() = Some(write);
+    }
+
+    /// After so many calls that write to the target, the next takes effect and answers with `fault`.
+    pub fn lose_answer(&self, after_calls: usize, fault: Fault) {
+        *self.lost_answer.lock().unwrap() = Some((after_calls, fault));
+    }
+
+    fn count(&self, writes: usize) {
+        self.writes.fetch_add(writes, Ordering::Relaxed);
+    }
+}
+
+#[async_trait]
+impl Ledger for Spied<dyn Ledger> {
+    async fn get(&self, book: &str, keys: &[KeyHash]) -> Result<Vec<Option<Bytes>>> {
+        self.1.get(book, keys).await
+    }
+
+    async fn scan(&self, book: &str, range: KeyRange, limit: usize) -> Result<Vec<Entry>> {
+        self.1.scan(book, range, limit).await
+    }
+
+    async fn write(&self, book: &str, changes: Vec<Change>) -> Result<()> {
+        self.0.count(changes.len());
+        self.1.write(book, changes).await
+    }
+}
+
+#[async_trait]
+impl Staging for Spied<dyn Staging> {
+    async fn put(&self, name: &str, body: Bytes) -> Result<()> {
+        self.0.count(name.starts_with("journals/").into());
+        self.1.put(name, body).await
+    }
+
+    async fn get(&self, name: &str) -> Result<Option<Bytes>> {
+        self.1.get(name).await
+    }
+
+    async fn get_range(&self, name: &str, range: Range<u64>) -> Result<Option<Bytes>> {
+        self.1.get_range(name, range).await
+    }
+
+    async fn clear(&self, folder: &str) -> Result<()> {
+        self.1.clear(folder).await
+    }
+}
+
+impl Targets for Spied<dyn Targets> {
+    fn open(&self, plan: &Plan) -> Result<Arc<dyn Target>> {
+        Ok(Arc::new(Spied(self.0.clone(), self.1.open(plan)?)))
+    }
+}
+
+#[async_trait]
+impl Target for Spied<dyn Target> {
+    async fn prepare(&self, entity: &Entity) -> Result<()> {
+        self.1.prepare(entity).await
+    }
+
+    async fn probe(&self, entity: &Entity) -> Result<Probe> {
+        self.1.probe(entity).await
+    }
+
+    async fn read(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Option<Record>>> {
+        self.1.read(entity, ids).await
+    }
+
+    async fn find(&self, entity: &Entity, fields: &[usize], keys: &[Vec<Value>]) -> Result<Vec<Vec<Record>>> {
+        self.1.find(entity, fields, keys).await
+    }
+
+    async fn write(&self, entity: &Entity, writes: &[Write]) -> Result<Vec<Outcome>> {
+        let interference = self.0.interference.lock().unwrap().take();
+        if let Some(write) = interference {
+            self.1.write(entity, &[write]).await?;
+        }
+        self.0.count(writes.len());
+        let outcomes = self.1.write(entity, writes).await?;
+        let mut lost_answer = self.0.lost_answer.lock().unwrap();
+        match lost_answer.take() {
+            Some((0, fault)) => return Err(fault),
+            later => *lost_answer = later.map(|(calls, fault)| (calls - 1, fault)),
+        }
+        Ok(outcomes)
+    }
+
+    async fn images(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Option<Value>>> {
+        self.1.images(entity, ids).await
+    }
+
+    async fn list(&self, entity: &Entity, from: Option<&str>, limit: usize) -> Result<RecordPage> {
+        self.1.list(entity, from, limit).await
+    }
+}

@@ -1,0 +1,22 @@
+//! A package, what the source answers, what the application edits, and the records and items that must come of it.
+
+/// Makes a test per backend of each named `async fn(World)`.
+macro_rules! scenarios {
+    ($($case:ident),* $(,)?) => {
+        scenarios!(@on memory: $($case)*);
+        scenarios!(@on local: $($case)*);
+        scenarios!(@on aws: $($case)*);
+    };
+    (@on $backend:ident: $($case:ident)*) => {
+        mod $backend {
+            $(#[tokio::test]
+            async fn $case() {
+                Box::pin(super::$case(inlet_tests::world::World::$backend().await)).await;
+            })*
+        }
+    };
+}
+
+mod keys;
+mod ownership;
+mod people;

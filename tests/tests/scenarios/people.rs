@@ -1,0 +1,78 @@
+//! The package that most scenarios vary: people with a name and a city, and a note that is the application's.
+
+use inlet_tests::world::World;
+use serde_json::{Value, json};
+
+/// Each part is entries of a YAML flow mapping.
+#[derive(Clone, Copy)]
+pub struct People<'a> {
+    pub entity: &'a str,
+    pub fields: &'a str,
+    pub connector: &'a str,
+    pub stream: &'a str,
+    pub rules: &'a str,
+    pub mapping: &'a str,
+}
+
+pub const PEOPLE: People<'static> = People {
+    entity: "",
+    fields: "number: text, name: text, city: text, note: text",
+    connector: "",
+    stream: "",
+    rules: "{ target: name }, { target: city }",
+    mapping: "",
+};
+
+/// With a change stamp `at`, and the watermark sent as `since`.
+pub const STAMPED: People<'static> = People { stream: "incremental: { field: at, arg: since }", ..PEOPLE };
+
+impl People<'_> {
+    pub async fn push(self, world: &mut World) {
+        let Self { entity, fields, connector, stream, rules, mapping } = self;
+        let package = format!(
+            "key: staff
+entities:
+  - {{ key: person, fields: {{ {fields} }}, {entity} }}
+connectors:
+  - {{ key: hr, baseUrl: 'SOURCE',
+      actions: [{{ key: people, path: /people }}, {{ key: gone, path: /gone }}],
+      streams: [{{ key: people, {stream} }}, {{ key: gone, incremental: {{ field: at, arg: since }} }}],
+      imports: {{ mappings: [
+        {{ key: people, entity: person, match: [{{ field: number, expr: id }}], fields: [{rules}], {mapping} }} ] }},
+      {connector} }}
+"
+        );
+        world.push(&package).await;
+    }
+
+    /// Pushes the package and imports `rows`.
+    pub async fn import(self, world: &mut World, rows: Value) {
+        self.push(world).await;
+        world.source.rows("/people", rows);
+        let run = world.run().await;
+        assert_eq!((run.error, run.counts.failed), (None, 0));
+    }
+}
+
+pub fn person(id: usize, name: &str, city: &str) -> Value {
+    json!({ "id": id, "name": name, "city": city })
+}
+
+/// `Person 1` in Rome and so on.
+pub fn people(ids: impl IntoIterator<Item = usize>) -> Value {
+    ids.into_iter().map(|id| person(id, &format!("Person {id}"), "Rome")).collect()
+}
+
+/// Answers as a real source does: with the rows whose `at` is no older than `since`, and those that have none.
+pub fn list_changes(world: &World, path: &str, rows: Value) {
+    world.source.route(path, move |request| {
+        let instant = |text: &str| chrono::DateTime::parse_from_rfc3339(text).unwrap();
+        let since = request.param("since").map(|since| instant(&since));
+        let rows = rows
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|row| row["at"].as_str().is_none_or(|at| Some(instant(at)) >= since));
+        inlet_tests::source::Answer::json(rows.cloned().collect::<Value>())
+    });
+}
