@@ -108,4 +108,9 @@ impl Expr {
         self.root.visit(&mut |node| found |= matches!(node, Node::Call(call) if call.function.reads_clock()));
         found
     }
+
+    /// Whether one of its paths begins with this property.
+    pub fn reads_property(&self, name: &str) -> bool {
+        self.paths().iter().any(|path| path.split(['.', '[']).next().map(|it| it.trim_matches('`')) == Some(name))
+    }
 }

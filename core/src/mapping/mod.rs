@@ -11,7 +11,7 @@ use bytes::Bytes;
 
 pub use group::fold_groups;
 pub use identity::{Identity, alias_hash};
-pub use values::referred_keys;
+pub use values::{referred_keys, staged_key};
 
 use crate::expr::{Expr, Scope};
 use crate::fault::Result;

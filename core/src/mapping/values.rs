@@ -95,7 +95,7 @@ fn referred_key(rule: &Rule, reference: &Reference, scope: Scope<'_>) -> Result<
             return Err(Misfit { cause: "the reference is not a key".to_owned(), detail });
         }
         let is_empty = parts.iter().any(|part| part.to_text().trim().is_empty());
-        Ok((!is_empty).then(|| single_key(&RowKey::of(parts))))
+        Ok((!is_empty).then(|| staged_key(&RowKey::of(parts))))
     };
     let lengths =
         parts.iter().filter_map(|part| if let Value::List(items) = &**part { Some(items.len()) } else { None });
@@ -113,7 +113,8 @@ fn referred_key(rule: &Rule, reference: &Reference, scope: Scope<'_>) -> Result<
     Ok(if keys.is_empty() { Value::Null } else { Value::List(keys) })
 }
 
-fn single_key(key: &RowKey) -> Value {
+/// One key as a reference stages it.
+pub fn staged_key(key: &RowKey) -> Value {
     Value::List(key.parts().map(Value::from).collect())
 }
 

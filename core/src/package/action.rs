@@ -300,6 +300,12 @@ impl CheckedAction<'_> {
             .chain([defaults.errors.digest, defaults.date_offset.digest].into_iter().filter(|it| *it != Digest::NULL))
             .fold(own.origin.digest_without(&["key", "pagination", "api"]), Digest::then)
     }
+
+    /// Of what may decide which rows the source lists.
+    pub fn scope(&self) -> Digest {
+        let own = ["path", "params", "headers", "body", "query", "variables", "operation", "records"];
+        self.written.origin.digest_of(&own).then(self.connector.origin.digest_of(&["baseUrl", "params", "headers"]))
+    }
 }
 
 pub fn mentions<'a>(params: &'a Slot<Params>, headers: &'a Slot<Headers>) -> impl Iterator<Item = &'a Mention> {

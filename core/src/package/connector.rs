@@ -9,16 +9,16 @@ use super::auth::WrittenAuth;
 use super::entity::CheckedEntity;
 use super::grammar::{Choice, keys};
 use super::importer::{WrittenImporter, WrittenSync, check_importers};
-use super::mapping::{CheckedMapping, Surroundings, WrittenMapping};
+use super::mapping::{Outline, Surroundings, WrittenMapping};
 use super::names::{Declared, Distinct, Key};
 use super::pagination::WrittenPagination;
 use super::report::Report;
 use super::request::{Headers, Params, WebAddress};
 use super::scalars::Whole;
+use super::service::Services;
 use super::slot::List;
 use super::stream::{WrittenStream, check_streams};
 use crate::plan::{Auth, Connector, DateOffset, Importer, RateLimit};
-use crate::value::Digest;
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 60;
 const DEFAULT_RETRIES: u32 = 4;
@@ -109,11 +109,10 @@ impl Choice for ApiKind {
 pub struct Imports<'a> {
     pub connectors: Vec<Arc<Connector>>,
     pub importers: Vec<Importer>,
-    pub mappings: Vec<CheckedMapping<'a>>,
+    pub mappings: Vec<Outline<'a>>,
     /// Whether `mappings` has all that were written.
     pub is_whole: bool,
     importer_keys: Distinct,
-    mapping_keys: Distinct,
 }
 
 impl Imports<'_> {
@@ -124,7 +123,6 @@ impl Imports<'_> {
             mappings: Vec::new(),
             is_whole,
             importer_keys: Distinct::new("importer"),
-            mapping_keys: Distinct::new("mapping"),
         }
     }
 }
@@ -133,7 +131,7 @@ impl WrittenConnector {
     pub fn check<'a>(
         &'a self,
         entities: &'a Declared<CheckedEntity<'a>>,
-        target: Digest,
+        services: &Services,
         imports: &mut Imports<'a>,
         report: &mut Report,
     ) {
@@ -147,24 +145,20 @@ impl WrittenConnector {
             actions.declare(&action.key, action.check(self, report), report);
         }
         let streams = check_streams(self, &actions, report);
-        let importers = check_importers(self, connector.as_ref(), &mut imports.importer_keys, report);
+        let importers = check_importers(self, connector.as_ref(), services, &mut imports.importer_keys, report);
 
         let written = self.imports.get();
         imports.is_whole &= !self.imports.is_broken() && written.is_none_or(|written| written.mappings.is_whole());
-        let surroundings =
-            Surroundings { connector: connector.as_ref(), streams: &streams, importers: &importers, entities, target };
-        for mapping in written.into_iter().flat_map(|written| written.mappings.values()) {
-            if imports.mappings.len() == MAX_MAPPINGS {
-                let message = format!("the package has more than the limit of {MAX_MAPPINGS} mappings");
-                report.add(mapping.origin.at, message, super::SPLIT_IT);
-                imports.is_whole = false;
-                break;
-            }
-            if let Some(key) = mapping.key.text() {
-                imports.mapping_keys.claim(key, mapping.key.at, report);
-            }
-            imports.mappings.push(mapping.check(&surroundings, report));
+        let mut mappings: Vec<_> = written.into_iter().flat_map(|written| written.mappings.values()).collect();
+        let room = MAX_MAPPINGS - imports.mappings.len();
+        if let Some(excess) = mappings.get(room) {
+            let message = format!("the package has more than the limit of {MAX_MAPPINGS} mappings");
+            report.add(excess.origin.at, message, super::SPLIT_IT);
+            imports.is_whole = false;
+            mappings.truncate(room);
         }
+        let surroundings = Surroundings { streams: &streams, importers: &importers, entities, mappings: &mappings };
+        imports.mappings.extend(mappings.iter().map(|mapping| mapping.outline(&surroundings, report)));
         imports.importers.extend(importers.values().flatten().cloned());
         imports.connectors.extend(connector);
     }

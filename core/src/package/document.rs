@@ -1,19 +1,17 @@
-//! The package as a whole, and the checks that span its mappings.
-
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::Arc;
+//! The package as a whole.
 
 use serde_json::{Value as Json, json};
 
 use super::connector::{Imports, WrittenConnector};
-use super::entity::{CheckedEntity, WrittenEntity, check_entities};
+use super::entity::{WrittenEntity, check_entities};
 use super::grammar::{Choice, Written, keys};
-use super::mapping::CheckedMapping;
+use super::mapping::{Planned, plan_mappings};
 use super::names::{Distinct, Key};
-use super::report::{Report, listing};
+use super::report::Report;
+use super::service::{WrittenService, check_services};
 use super::slot::List;
 use super::tree::Node;
-use crate::plan::{Entity, Mapping, Plan, TargetKind};
+use crate::plan::{Plan, TargetKind};
 
 const DEFAULT_DATABASE: &str = "inlet.db";
 
@@ -29,8 +27,9 @@ keys! {
         Optional "entities" => entities: List<WrittenEntity>,
         /// The outside systems, and what is imported from each.
         Optional "connectors" => connectors: List<WrittenConnector>,
+        /// The services that an importer's `after` can call.
+        Optional "services" => services: List<WrittenService>,
     }
-    not built: ["services"]
 }
 
 keys! {
@@ -93,77 +92,20 @@ pub fn check(root: &Node, report: &mut Report) -> Option<Plan> {
     }
     let target = package.target.get().and_then(WrittenTarget::plan);
     let entities = check_entities(&package.entities, !package.origin.is_doubtful, target.as_ref(), report);
+    let services = check_services(&package.services, !package.origin.is_doubtful, report);
 
     let mut imports = Imports::new(package.connectors.is_whole());
     let mut connector_keys = Distinct::new("connector");
     for connector in package.connectors.values() {
         if connector.key.text().is_none_or(|key| connector_keys.claim(key, connector.key.at, report)) {
-            connector.check(&entities, package.target.digest, &mut imports, report);
+            connector.check(&entities, &services, &mut imports, report);
         } else {
             imports.is_whole = false;
         }
     }
 
-    let is_whole = imports.is_whole && imports.mappings.iter().all(|mapping| mapping.entity.is_some());
-    let mut planned = Vec::new();
-    for entity in entities.values() {
-        let writes_it = |mapping: &&CheckedMapping| mapping.entity.is_some_and(|other| std::ptr::eq(other, entity));
-        let mappings: Vec<_> = imports.mappings.iter().filter(writes_it).collect();
-        check_replacing(entity, &mappings, report);
-        if is_whole {
-            check_required(entity, &mappings, report);
-        }
-        planned.push(Arc::new(Entity { lookups: lookups(&mappings), ..Entity::clone(&entity.plan) }));
-    }
-
-    let Imports { connectors, importers, mappings, .. } = imports;
-    let key = package.key.text()?.into();
-    let mut plan = Plan { key, target, entities: planned, connectors, importers, mappings: Vec::new() };
-    for mapping in mappings {
-        let mapping = mapping.plan?;
-        plan.mappings.push(Arc::new(Mapping { entity: plan.entity(&mapping.entity.key)?.clone(), ..mapping }));
-    }
-    let order: HashMap<_, _> =
-        plan.importers.iter().enumerate().map(|(index, importer)| (&importer.key, index)).collect();
-    plan.mappings.sort_by_key(|mapping| order.get(&mapping.importer));
-    Some(plan)
-}
-
-fn check_required(entity: &CheckedEntity, mappings: &[&CheckedMapping], report: &mut Report) {
-    if mappings.is_empty() || mappings.iter().any(|mapping| mapping.writes.is_none()) {
-        return;
-    }
-    let written: HashSet<_> = mappings.iter().flat_map(|mapping| mapping.writes.iter().flatten()).collect();
-    for (position, field) in entity.fields.iter().enumerate() {
-        if field.plan.as_ref().is_some_and(|field| field.required) && !written.contains(&position) {
-            let message = format!("no mapping writes the required field `{}`", field.written.name);
-            let help = "No record could be created. Map the field, with a `default` if need be, or remove `required`.";
-            report.add(field.written.name_at, message, help);
-        }
-    }
-}
-
-/// Two mappings would undo each other's work in every run.
-fn check_replacing(entity: &CheckedEntity, mappings: &[&CheckedMapping], report: &mut Report) {
-    let written: BTreeSet<_> = mappings.iter().flat_map(|mapping| mapping.writes.iter().flatten()).collect();
-    for mapping in mappings.iter().filter(|mapping| mapping.written.is_replace()) {
-        let Some(own) = &mapping.writes else { continue };
-        let own = own.iter().collect();
-        let cleared: Vec<_> =
-            written.difference(&own).map(|field| entity.fields[**field].written.name.as_str()).collect();
-        if !cleared.is_empty() {
-            let message = format!("`replace` would clear {}, which another mapping writes", listing(cleared, "and"));
-            report.add(mapping.written.write.at, message, "Use `write: patch`, or map the same fields in both.");
-        }
-    }
-}
-
-/// Each set of match fields once, in the order of the first mapping that uses it.
-fn lookups(mappings: &[&CheckedMapping]) -> Vec<Vec<usize>> {
-    let mut seen = HashSet::new();
-    let plans = mappings.iter().filter_map(|mapping| mapping.plan.as_ref());
-    plans
-        .map(|plan| plan.key_parts.iter().map(|part| plan.rules[part.rule].field).collect::<Vec<_>>())
-        .filter(|fields| seen.insert(fields.iter().copied().collect::<BTreeSet<_>>()))
-        .collect()
+    let Imports { connectors, importers, mappings, is_whole, .. } = imports;
+    let planned = plan_mappings(mappings, is_whole, &entities, &importers, package.target.digest, report)?;
+    let Planned { entities, importers, mappings } = planned;
+    Some(Plan { key: package.key.text()?.into(), target, entities, connectors, importers, mappings })
 }

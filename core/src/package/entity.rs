@@ -7,8 +7,10 @@ use super::grammar::{Choice, keys};
 use super::names::{Declared, Distinct, Key};
 use super::report::{Report, Span};
 use super::slot::{List, Named, Slot};
+use crate::expr::{Expr, Scope};
+use crate::fit::Reading;
 use crate::plan::{Entity, Field, FieldType, TargetKind};
-use crate::value::Digest;
+use crate::value::{Digest, Instant, Value};
 
 const DEFAULT_ID_FIELD: &str = "id";
 const MAX_FIELDS: usize = 1000;
@@ -23,8 +25,17 @@ keys! {
         Optional "table" => table: String,
         /// The column or attribute that holds a record's id. Default: `id`.
         Optional "idField" => id_field: String,
+        /// Makes deletes soft: the record stays, and these fields are set.
+        Optional "onDelete" => on_delete: WrittenOnDelete,
     }
-    not built: ["onDelete", "path"]
+    not built: ["path"]
+}
+
+keys! {
+    pub struct WrittenOnDelete is "`onDelete`" {
+        /// The fields that mark a deleted record, each with an expression such as `now()` or `true`.
+        Required "set" => set: Named<Expr>,
+    }
 }
 
 keys! {
@@ -35,8 +46,9 @@ keys! {
         Optional "required" => required: bool,
         /// The values that the field may hold, as a list.
         Required "values" for ["enum"] => values: List<String>,
+        /// The entity whose records the field refers to.
+        Required "entity" for ["ref"] => entity: Key,
     }
-    not built: ["entity"]
 }
 
 #[derive(Clone, Copy)]
@@ -48,6 +60,7 @@ pub enum TypeName {
     Date,
     DateTime,
     Enum,
+    Ref,
     Json,
     Array,
 }
@@ -62,10 +75,27 @@ impl Choice for TypeName {
         ("date", Self::Date),
         ("datetime", Self::DateTime),
         ("enum", Self::Enum),
+        ("ref", Self::Ref),
         ("json", Self::Json),
         ("array", Self::Array),
     ];
-    const NOT_BUILT: &[&str] = &["ref"];
+}
+
+impl TypeName {
+    /// `None` for a type that needs further keys.
+    pub fn plain(self) -> Option<FieldType> {
+        Some(match self {
+            Self::Text => FieldType::Text,
+            Self::Integer => FieldType::Integer,
+            Self::Decimal => FieldType::Decimal,
+            Self::Boolean => FieldType::Boolean,
+            Self::Date => FieldType::Date,
+            Self::DateTime => FieldType::DateTime,
+            Self::Json => FieldType::Json,
+            Self::Array => FieldType::Array,
+            Self::Enum | Self::Ref => return None,
+        })
+    }
 }
 
 pub struct CheckedEntity<'a> {
@@ -101,6 +131,9 @@ pub fn check_entities<'a>(
             let help = "Give each entity its own table. Several mappings can write one entity.";
             report.add(at, format!("the table `{table}` belongs to the entity `{first}` already"), help);
         }
+    }
+    for field in entities.values().flat_map(|entity| &entity.fields).filter_map(|field| field.written.get()) {
+        entities.find(&field.entity, report);
     }
     entities
 }
@@ -159,22 +192,56 @@ impl WrittenEntity {
             lookups: Vec::new(),
         };
         let positions = written.iter().enumerate().map(|(position, field)| (field.name.as_str(), position)).collect();
-        CheckedEntity { written: self, fields, positions, plan: Arc::new(plan) }
+        let mut entity = CheckedEntity { written: self, fields, positions, plan: Arc::new(plan) };
+        let on_delete = self.on_delete.get().map(|on_delete| on_delete.plan(&entity, report));
+        Arc::make_mut(&mut entity.plan).on_delete = on_delete.unwrap_or_default();
+        entity
+    }
+}
+
+impl WrittenOnDelete {
+    fn plan(&self, entity: &CheckedEntity, report: &mut Report) -> Vec<(usize, Expr)> {
+        let Some(Named(marks)) = self.set.get() else { return Vec::new() };
+        if marks.is_empty() {
+            report.add(self.set.at, "`set` is empty", "Name a field, as in `deletedAt: \"now()\"`.");
+        }
+        let mark = |mark: &Slot<Expr>| {
+            if entity.lacks(&mark.name) {
+                report.unknown(mark.name_at, "field", &mark.name, entity.plan.fields.iter().map(|it| it.name.as_str()));
+            }
+            let (field, expr) = (entity.plan.position(&mark.name)?, mark.cloned()?);
+            check_delete_mark(&entity.plan.fields[field], &expr, mark.at, report);
+            Some((field, expr))
+        };
+        marks.iter().filter_map(mark).collect()
+    }
+}
+
+fn check_delete_mark(field: &Field, expr: &Expr, at: Span, report: &mut Report) {
+    if let Some(path) = expr.paths().first() {
+        let help = format!("If this is meant as text, quote it twice: \"'{}'\".", expr.text());
+        return report.add(at, format!("a delete has no row to read `{path}` from"), help);
+    }
+    // Any instant with a time of day shows whether `now()` fits.
+    let value = expr.evaluate(Scope::new(&Value::Null, Instant::UNIX_EPOCH + chrono::TimeDelta::seconds(1)));
+    match value.and_then(|value| field.kind.fit(value.into_owned(), &Reading::default())) {
+        Ok(value) if value.is_empty() => {
+            report.add(at, "an empty field can't mark a record as deleted", "Give a value that live records lack.");
+        }
+        Ok(_) => {}
+        Err(misfit) => {
+            let message = format!("the value doesn't fit the field `{}`: {}", field.name, misfit.cause);
+            report.add(at, message, "Change the expression, or the field's type.");
+        }
     }
 }
 
 impl WrittenField {
     fn plan(&self, name: &str, report: &mut Report) -> Option<Field> {
         let kind = match self.kind.get()? {
-            TypeName::Text => FieldType::Text,
-            TypeName::Integer => FieldType::Integer,
-            TypeName::Decimal => FieldType::Decimal,
-            TypeName::Boolean => FieldType::Boolean,
-            TypeName::Date => FieldType::Date,
-            TypeName::DateTime => FieldType::DateTime,
             TypeName::Enum => FieldType::Enum(self.enum_values(report)?),
-            TypeName::Json => FieldType::Json,
-            TypeName::Array => FieldType::Array,
+            TypeName::Ref => FieldType::Ref(self.entity.text()?.into()),
+            other => other.plain()?,
         };
         Some(Field { name: name.into(), kind, required: self.required.cloned().unwrap_or(false) })
     }
@@ -198,12 +265,24 @@ impl WrittenField {
 }
 
 impl CheckedEntity<'_> {
-    /// The position of the field that a mapping names.
-    pub fn find(&self, reference: &Slot<String>, report: &mut Report) -> Option<usize> {
-        let name = reference.get()?;
-        let position = self.positions.get(name.as_str()).copied();
-        if position.is_some() || self.written.fields.is_broken() {
-            return position;
+    pub fn has(&self, field: &str) -> bool {
+        self.positions.contains_key(field)
+    }
+
+    /// Whether it is sure that there is no such field.
+    pub fn lacks(&self, field: &str) -> bool {
+        !self.has(field) && !self.written.fields.is_broken()
+    }
+
+    pub fn requires(&self, field: &Slot<String>) -> bool {
+        field.get().and_then(|name| self.plan.position(name)).is_some_and(|field| self.plan.fields[field].required)
+    }
+
+    /// Whether it has the field that a mapping names.
+    pub fn find(&self, reference: &Slot<String>, report: &mut Report) -> bool {
+        let Some(name) = reference.get() else { return false };
+        if !self.lacks(name) {
+            return self.has(name);
         }
         if *name == self.plan.id_field {
             let help = "Declare a field such as `sourceId` in the entity, and write the source's id there.";
@@ -211,12 +290,12 @@ impl CheckedEntity<'_> {
         } else {
             report.unknown(reference.at, "field", name, self.fields.iter().map(|field| field.written.name.as_str()));
         }
-        None
+        false
     }
 
-    /// Of where the records are, and of the fields at these positions.
-    pub fn digest(&self, positions: impl IntoIterator<Item = usize>) -> Digest {
-        let fields = positions.into_iter().map(|position| self.fields[position].written);
+    /// Of where the records are, and of those of these fields that it has.
+    pub fn digest<'b>(&self, names: impl IntoIterator<Item = &'b str>) -> Digest {
+        let fields = names.into_iter().filter_map(|name| Some(self.fields[*self.positions.get(name)?].written));
         let fields = super::tree::digest_by_name(fields.map(|field| (field.name.as_str(), field.digest)));
         self.written.origin.digest_without(&["fields"]).then(fields)
     }

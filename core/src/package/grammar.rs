@@ -129,6 +129,10 @@ impl Origin {
     pub fn digest_without(&self, keys: &[&str]) -> Digest {
         digest_by_name(self.digests.iter().copied().filter(|(name, _)| !keys.contains(name)))
     }
+
+    pub fn digest_of(&self, keys: &[&str]) -> Digest {
+        digest_by_name(self.digests.iter().copied().filter(|(name, _)| keys.contains(name)))
+    }
 }
 
 impl Shape {

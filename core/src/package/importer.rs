@@ -10,13 +10,15 @@ use serde_json::{Value as Json, json};
 
 use super::connector::WrittenConnector;
 use super::grammar::{Written, keys};
+use super::health::WrittenHealth;
 use super::names::{Declared, Distinct, Key};
 use super::report::Report;
 use super::request::{HeaderName, LookupName};
 use super::scalars::{Minutes, read_text};
+use super::service::{Services, WrittenAfter};
 use super::slot::Slot;
 use super::tree::Node;
-use crate::plan::{Connector, Importer, Schedule, Webhook};
+use crate::plan::{Connector, Health, Importer, Schedule, Webhook};
 
 const DEFAULT_SIGNATURE_HEADER: &str = "X-Hub-Signature-256";
 
@@ -34,8 +36,11 @@ keys! {
         Optional "timezone" => timezone: Tz,
         /// Lets `POST /hooks/<package>/<importer>` start a run.
         Optional "webhook" => webhook: WrittenWebhook,
+        /// Posts each run's summary to one of the package's `services`.
+        Optional "after" => after: WrittenAfter,
+        /// When the importer counts as amber or red.
+        Optional "health" => health: WrittenHealth,
     }
-    not built: ["after", "health"]
 }
 
 keys! {
@@ -95,20 +100,23 @@ fn comes_due(cron: &Cron) -> bool {
 pub fn check_importers(
     written: &WrittenConnector,
     connector: Option<&Arc<Connector>>,
+    services: &Services,
     package_keys: &mut Distinct,
     report: &mut Report,
 ) -> Declared<Option<Importer>> {
     let sync = written.sync.get().and_then(|sync| schedule(&sync.every_minutes, &sync.cron, &sync.timezone, report));
     let mut declare = |importers: &mut Declared<_>, key: &Slot<Key>, own: Option<&WrittenImporter>| {
         let clock = own.and_then(|own| schedule(&own.every_minutes, &own.cron, &own.timezone, report));
+        let after = own.and_then(|own| own.after.get()?.plan(services, report));
+        let health = own.map(|own| own.health.over(Health::default(), report)).unwrap_or_default();
         let importer = key.text().zip(connector).map(|(key, connector)| Importer {
             key: key.into(),
             name: own.and_then(|own| own.name.cloned()),
             connector: connector.clone(),
             schedule: clock.or_else(|| sync.clone()),
             webhook: own.and_then(|own| own.webhook.get()?.plan()),
-            after: None,
-            health: Default::default(),
+            after,
+            health,
         });
         // A repeat within the connector gives the same mistake twice, which the report keeps once.
         if let Some(name) = key.text() {

@@ -16,6 +16,7 @@ mod document;
 mod entity;
 mod grammar;
 mod graphql;
+mod health;
 mod importer;
 mod mapping;
 mod mistakes;
@@ -23,8 +24,8 @@ mod names;
 mod pagination;
 mod report;
 mod request;
-mod rule;
 mod scalars;
+mod service;
 mod slot;
 mod stream;
 #[cfg(test)]

@@ -120,6 +120,10 @@ impl<T> Declared<T> {
         self.parts.values()
     }
 
+    pub fn get(&self, key: &str) -> Option<&T> {
+        self.parts.get(key)
+    }
+
     pub fn find(&self, reference: &Slot<Key>, report: &mut Report) -> Option<&T> {
         let name = reference.text()?;
         let part = self.parts.get(name);

@@ -100,6 +100,21 @@ impl<const MIN: u64> Minutes<MIN> {
     }
 }
 
+#[derive(Clone, Copy)]
+pub struct Percent(pub f64);
+
+impl Written for Percent {
+    fn read(node: &Node, report: &mut Report) -> Option<Self> {
+        let number = node.text().and_then(|text| text.trim_end_matches(['%', ' ']).parse().ok());
+        let percent = number.filter(|number| (0.0..=100.0).contains(number)).map(Self);
+        percent.or_else(|| node.refuse("a percentage from 0 to 100", "", report))
+    }
+
+    fn schema() -> Json {
+        json!({ "type": "number", "minimum": 0, "maximum": 100 })
+    }
+}
+
 impl Written for Expr {
     fn read(node: &Node, report: &mut Report) -> Option<Self> {
         let text = read_text(node, "an expression", report)?;

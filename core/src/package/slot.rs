@@ -47,6 +47,11 @@ impl<T> Slot<T> {
         self.value.as_ref()
     }
 
+    pub fn map<U>(&self, convert: impl FnOnce(&T) -> U) -> Slot<U> {
+        let Self { at, name_at, digest, is_given, .. } = *self;
+        Slot { name: self.name.clone(), at, name_at, digest, is_given, value: self.get().map(convert) }
+    }
+
     /// Whether it is written, well or not.
     pub fn is_given(&self) -> bool {
         self.is_given

@@ -31,8 +31,8 @@ pub struct Mapping {
     ///
     /// It also changes with its tombstone stream, and with how the composites that name it as parent attach.
     pub fingerprint: String,
-    /// Changes only with what decides which rows the source lists: base URL, path, parameters, body, query, filters
-    /// and window, of its stream and of the streams that one is read through.
+    /// Changes only with what decides which rows the source lists: base URL, path, parameters, headers, body, query,
+    /// filters and window, of its stream and of the streams that one is read through.
     pub scope: String,
     /// In rank order.
     pub candidates: Vec<Candidate>,

@@ -152,7 +152,7 @@ impl Stream {
 
 impl Enrich {
     pub fn is_read_by(&self, expr: &Expr) -> bool {
-        expr.paths().iter().any(|path| path.split(['.', '[']).next().map(|it| it.trim_matches('`')) == Some(&self.name))
+        expr.reads_property(&self.name)
     }
 }
 

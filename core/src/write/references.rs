@@ -8,11 +8,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::Context;
 use super::batch::{self, Output, Sources};
 use crate::fault::Result;
-use crate::fit::Misfit;
+use crate::fit::{Misfit, Reading};
 use crate::key::{KeyHash, KeyRange, RecordId, RowKey};
 use crate::ledger::{self, Books, Link, Standing, Trouble};
 use crate::mapping::{Identity, referred_keys};
-use crate::plan::{Field, Mapping, Reference};
+use crate::plan::{Field, FieldType, Mapping, Reference};
 use crate::ports::IdSource;
 use crate::staging::{OpKind, Slices};
 use crate::value::{Digest, Text, Value};
@@ -113,9 +113,9 @@ async fn look_up(context: &Context, mapping: &str, keys: BTreeSet<RowKey>) -> Re
 async fn note_deleted(context: &Context, rows: &[Referrer<'_>], referents: &mut Referents<'_>) -> Result<()> {
     let mut doubtful: BTreeMap<Text, BTreeSet<RecordId>> = BTreeMap::new();
     for row in rows {
-        for (position, _, reference, staged) in references(row) {
+        for (position, field, reference, staged) in references(row) {
             let known = &referents[&*reference.mapping];
-            if unchanged_value(staged, known, row.previous[position]).is_some() {
+            if unchanged_value(field, staged, known, row.previous[position]).is_some() {
                 continue;
             }
             for key in referred_keys(staged).0.iter().chain(&reference.fallback) {
@@ -141,24 +141,41 @@ async fn note_deleted(context: &Context, rows: &[Referrer<'_>], referents: &mut 
     Ok(())
 }
 
-fn shaped(ids: Vec<Value>, is_list: bool) -> Value {
-    if is_list { Value::List(ids) } else { ids.into_iter().next().unwrap_or_default() }
+/// The ids as the field holds them, so that they compare equal with what the target gives back.
+fn shaped(field: &Field, ids: Vec<Value>, is_list: bool) -> Result<Value, Misfit> {
+    let value = match is_list || field.kind == FieldType::Array && !ids.is_empty() {
+        true => Value::List(ids),
+        false => ids.into_iter().next().unwrap_or_default(),
+    };
+    if !matches!(field.kind, FieldType::Text | FieldType::Integer) {
+        return Ok(value);
+    }
+    let name = &field.name;
+    let detail = format!("It can't hold {}. Make the field a `ref`.", value.excerpt());
+    let misfit = Misfit { cause: format!("{name}: the reference doesn't fit the field's type"), detail };
+    if is_list { Err(misfit) } else { field.kind.fit(value, &Reading::default()).or(Err(misfit)) }
 }
 
 /// The reference's value, if every key is linked and the value is the one that it had before.
-fn unchanged_value(staged: &Value, known: &HashMap<RowKey, Referent>, previous: Option<Digest>) -> Option<Value> {
+fn unchanged_value(
+    field: &Field,
+    staged: &Value,
+    known: &HashMap<RowKey, Referent>,
+    previous: Option<Digest>,
+) -> Option<Value> {
+    let previous = previous?;
     let (keys, is_list) = referred_keys(staged);
     let id =
         |key| if let Referent::Record { id, .. } = known.get(key)? { Some(Value::from(id.as_str())) } else { None };
-    let value = shaped(keys.iter().map(id).collect::<Option<_>>()?, is_list);
-    (Some(value.digest()) == previous).then_some(value)
+    let value = shaped(field, keys.iter().map(id).collect::<Option<_>>()?, is_list).ok()?;
+    (value.digest() == previous).then_some(value)
 }
 
 fn resolve_row(context: &Context, row: &Referrer<'_>, referents: &Referents<'_>) -> Result<Resolved, Misfit> {
     let mut resolved = Resolved::default();
     for (position, field, reference, staged) in references(row) {
         let known = &referents[&*reference.mapping];
-        if let Some(value) = unchanged_value(staged, known, row.previous[position]) {
+        if let Some(value) = unchanged_value(field, staged, known, row.previous[position]) {
             resolved.values.push((position, Some(value)));
             continue;
         }
@@ -186,7 +203,7 @@ fn resolve_row(context: &Context, row: &Referrer<'_>, referents: &Referents<'_>)
                 ids
             });
         }
-        resolved.values.push((position, ids.map(|ids| shaped(ids, is_list))));
+        resolved.values.push((position, ids.map(|ids| shaped(field, ids, is_list)).transpose()?));
     }
     Ok(resolved)
 }

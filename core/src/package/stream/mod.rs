@@ -315,6 +315,17 @@ impl<'a> Link<'a> {
         let actions = [&self.action].into_iter().chain(&self.enrich);
         actions.map(|action| action.map_or(Digest::NULL, CheckedAction::digest)).fold(own, Digest::then)
     }
+
+    fn scope(&self) -> Digest {
+        // Of a stream that has none of these, it is the same as of an action that is a stream without being declared.
+        let narrowing = self
+            .written
+            .into_iter()
+            .flat_map(|it| [it.filter.digest, it.window.digest, it.each.digest, it.unnest.digest]);
+        narrowing
+            .filter(|digest| *digest != Digest::NULL)
+            .fold(self.action.map_or(Digest::NULL, CheckedAction::scope), Digest::then)
+    }
 }
 
 impl CheckedStream<'_> {
@@ -368,5 +379,15 @@ impl CheckedStream<'_> {
 
     pub fn digest(&self) -> Digest {
         self.ancestors.iter().flatten().map(Link::digest).fold(self.own.digest(), Digest::then)
+    }
+
+    /// Of what may decide which rows the source lists.
+    pub fn scope(&self) -> Digest {
+        self.ancestors.iter().flatten().map(Link::scope).fold(self.own.scope(), Digest::then)
+    }
+
+    /// Whether its requests have placeholders for a parent that no `each` names.
+    pub fn needs_parents(&self) -> bool {
+        self.own.orphan_mention().is_some()
     }
 }

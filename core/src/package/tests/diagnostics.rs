@@ -214,14 +214,8 @@ fn a_slip_in_a_mapping_gives_one_mistake() {
 #[test]
 fn what_is_not_built_is_refused_as_such() {
     for (old, new) in [
-        ("inlet: 1", "services: []"),
         ("type: sqlite, path: data/shop.db", "type: postgres, url: { secret: DB }"),
-        ("total: decimal", "total: { type: ref, entity: customer }"),
-        ("table: Invoices", "onDelete: {}"),
-        ("name: Master data", "after: {}"),
-        ("missing: keep", "missing: delete"),
-        ("entity: customer", "composite: { type: child }"),
-        ("target: total", "target: total, ref: customers"),
+        ("table: Invoices", "path: /invoices"),
     ] {
         let found = messages(&shop_with(old, new));
         assert!(found.len() == 1 && found[0].ends_with("is not built yet"), "{new}: {found:?}");

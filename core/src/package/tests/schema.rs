@@ -15,7 +15,7 @@ fn map_at<'a>(schema: &'a Json, keys: &[&str]) -> &'a Json {
 fn the_schema_has_each_keys_kind_and_description() {
     let schema = schema();
     let mapping = map_at(&schema, &["connectors", "imports", "mappings"]);
-    assert_eq!((&mapping["required"], &mapping["additionalProperties"]), (&json!(["key", "match"]), &json!(false)));
+    assert_eq!((&mapping["required"], &mapping["additionalProperties"]), (&json!(["key"]), &json!(false)));
     assert_eq!(
         mapping["properties"]["write"],
         json!({
