@@ -1,6 +1,7 @@
 //! What Inlet's test binaries share.
 
 pub mod cli;
+pub mod dataset;
 pub mod emulator;
 pub mod memory;
 pub mod servers;
