@@ -43,11 +43,11 @@ impl Host {
     pub async fn open(global: &Global) -> Result<Self> {
         let (file, output) = (package_path(global), Output { is_json: global.json });
         if let Some(stack) = &global.stack {
-            let engine = Engine::new(inlet_aws::connect(stack).await?, Budgets::functions());
+            let engine = Engine::new(inlet_targets::complete(inlet_aws::connect(stack).await?), Budgets::functions());
             return Ok(Self { engine, driver: None, file, output });
         }
         let local = inlet_local::open(file.parent().unwrap_or(Path::new("")))?;
-        let engine = Engine::new(local.ports, Budgets::local());
+        let engine = Engine::new(inlet_targets::complete(local.ports), Budgets::local());
         Ok(Self { driver: Some(Driver::new(engine.clone(), local.inbox)), engine, file, output })
     }
 

@@ -17,7 +17,7 @@ use crate::plan::{Entity, Plan};
 use crate::ports::{Change, Ledger, Outcome, Record, Staging, Target, Write};
 use crate::run::Tally;
 use crate::staging::ChunkRef;
-use crate::value::{Digest, Text, Value};
+use crate::value::{Digest, Instant, Text, Value};
 
 const WHAT: &str = "a run's journal";
 
@@ -129,6 +129,7 @@ impl<'a> Journal<'a> {
         target: &dyn Target,
         intents: Vec<Intent>,
         writes: Vec<Write>,
+        last_call: Instant,
     ) -> Result<impl Iterator<Item = (&Intent, &Fate)>> {
         let mut round = Round { fates: self.fates.clone(), intents };
         let mut fates = vec![Fate::Stale; writes.len()];
@@ -145,7 +146,8 @@ impl<'a> Journal<'a> {
         self.staging.put(&self.round_name(), format::to_binary(&round)).await?;
         for (entity, (positions, writes)) in &by_entity {
             let entity = plan.entity_named(entity)?;
-            for ((&position, write), outcome) in positions.iter().zip(writes).zip(target.write(entity, writes).await?) {
+            let outcomes = target.write_until(entity, writes, last_call).await?;
+            for ((&position, write), outcome) in positions.iter().zip(writes).zip(outcomes) {
                 fates[position] = match outcome {
                     Outcome::Done => Fate::Applied,
                     Outcome::Stored(record) => round.intents[position].as_stored(entity, write, &record),

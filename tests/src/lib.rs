@@ -4,6 +4,7 @@ pub mod cli;
 pub mod dataset;
 pub mod emulator;
 pub mod memory;
+pub mod postgres;
 pub mod servers;
 pub mod source;
 pub mod world;

@@ -20,6 +20,12 @@ pub fn tool(name: &str) -> PathBuf {
     outcome.expect_status(0).stdout.trim_end().into()
 }
 
+/// Each is another, and none is in use right now.
+pub fn free_ports<const COUNT: usize>() -> [u16; COUNT] {
+    let listeners = [(); COUNT].map(|()| TcpListener::bind("127.0.0.1:0").expect("a free port"));
+    listeners.map(|listener| listener.local_addr().expect("a listener has an address").port())
+}
+
 pub struct Server {
     process: Child,
     port: u16,
@@ -69,7 +75,7 @@ impl Server {
         static STARTING: Mutex<()> = Mutex::new(());
         let _turn = STARTING.lock().unwrap_or_else(PoisonError::into_inner);
 
-        let port = TcpListener::bind("127.0.0.1:0").and_then(|free| free.local_addr()).expect("a free port").port();
+        let [port] = free_ports();
         let folder = TempDir::new().expect("a temporary folder");
         let log = File::create(folder.path().join("log")).expect("the log is created");
         let mut command = command(port);

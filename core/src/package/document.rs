@@ -4,16 +4,15 @@ use serde_json::{Value as Json, json};
 
 use super::connector::{Imports, WrittenConnector};
 use super::entity::{WrittenEntity, check_entities};
-use super::grammar::{Choice, Written, keys};
+use super::grammar::{Written, keys};
 use super::mapping::{Planned, plan_mappings};
 use super::names::{Distinct, Key};
 use super::report::Report;
 use super::service::{WrittenService, check_services};
 use super::slot::List;
+use super::target::WrittenTarget;
 use super::tree::Node;
-use crate::plan::{Plan, TargetKind};
-
-const DEFAULT_DATABASE: &str = "inlet.db";
+use crate::plan::Plan;
 
 keys! {
     pub struct WrittenPackage is "a package" {
@@ -32,16 +31,6 @@ keys! {
     }
 }
 
-keys! {
-    pub struct WrittenTarget is "a target" {
-        /// The kind of store: `sqlite` or `dynamodb`.
-        Required "type" => kind: TargetType,
-        /// The database file, relative to the package. Default: `inlet.db`.
-        Optional "path" for ["sqlite"] => path: String,
-    }
-    not built: ["url", "baseUrl", "auth", "tenant"]
-}
-
 pub struct FormatVersion;
 
 impl Written for FormatVersion {
@@ -57,29 +46,6 @@ impl Written for FormatVersion {
     }
 }
 
-#[derive(Clone, Copy)]
-pub enum TargetType {
-    Sqlite,
-    DynamoDb,
-}
-
-impl Choice for TargetType {
-    const WHAT: &str = "target type";
-    const WORDS: &[(&str, Self)] = &[("sqlite", Self::Sqlite), ("dynamodb", Self::DynamoDb)];
-    const NOT_BUILT: &[&str] = &["postgres", "http", "emporix"];
-}
-
-impl WrittenTarget {
-    fn plan(&self) -> Option<TargetKind> {
-        Some(match self.kind.get()? {
-            TargetType::Sqlite => {
-                TargetKind::Sqlite { path: self.path.get().map_or(DEFAULT_DATABASE, String::as_str).into() }
-            }
-            TargetType::DynamoDb => TargetKind::DynamoDb,
-        })
-    }
-}
-
 /// The plan is only sound if no mistake was reported.
 pub fn check(root: &Node, report: &mut Report) -> Option<Plan> {
     // What a later format's keys mean is unknown, so they aren't judged.
@@ -90,7 +56,8 @@ pub fn check(root: &Node, report: &mut Report) -> Option<Plan> {
     if package.version.is_broken() {
         return None;
     }
-    let target = package.target.get().and_then(WrittenTarget::plan);
+    let target = package.target.get().and_then(|target| target.check(report));
+    let place = package.target.get().map_or(package.target.digest, WrittenTarget::place);
     let entities = check_entities(&package.entities, !package.origin.is_doubtful, target.as_ref(), report);
     let services = check_services(&package.services, !package.origin.is_doubtful, report);
 
@@ -105,7 +72,7 @@ pub fn check(root: &Node, report: &mut Report) -> Option<Plan> {
     }
 
     let Imports { connectors, importers, mappings, is_whole, .. } = imports;
-    let planned = plan_mappings(mappings, is_whole, &entities, &importers, package.target.digest, report)?;
+    let planned = plan_mappings(mappings, is_whole, &entities, &importers, place, report)?;
     let Planned { entities, importers, mappings } = planned;
     Some(Plan { key: package.key.text()?.into(), target, entities, connectors, importers, mappings })
 }

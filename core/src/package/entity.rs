@@ -147,7 +147,9 @@ fn check_table_name(table: &str, is_given: bool, target: Option<&TargetKind>, at
             }
             "DynamoDB takes 3 to 255 ASCII letters, digits and `_-.`."
         }
-        _ if table.to_lowercase().starts_with("sqlite_") => "SQLite keeps names that begin with `sqlite_` for itself.",
+        None | Some(TargetKind::Sqlite { .. }) if table.to_lowercase().starts_with("sqlite_") => {
+            "SQLite keeps names that begin with `sqlite_` for itself."
+        }
         _ if table.contains(char::is_control) => "Remove its control characters.",
         _ => return,
     };

@@ -28,6 +28,7 @@ mod scalars;
 mod service;
 mod slot;
 mod stream;
+mod target;
 #[cfg(test)]
 mod tests;
 mod tree;

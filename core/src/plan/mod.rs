@@ -6,8 +6,9 @@ mod entity;
 mod importer;
 mod mapping;
 mod stream;
+mod target;
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::fault::{Fault, Result};
@@ -17,6 +18,7 @@ pub use entity::*;
 pub use importer::*;
 pub use mapping::*;
 pub use stream::*;
+pub use target::*;
 
 /// Keys of packages, entities, connectors, actions, streams, importers and mappings are made of ASCII letters,
 /// digits, `-` and `_`. Importers' and mappings' keys are unique in the whole package.
@@ -34,13 +36,12 @@ pub struct Plan {
     pub mappings: Vec<Arc<Mapping>>,
 }
 
-#[derive(Debug, Clone)]
-pub enum TargetKind {
-    /// A relative path is relative to the package.
-    Sqlite {
-        path: PathBuf,
-    },
-    DynamoDb,
+/// What a package's mappings do to an entity's records, and so need the right to.
+#[derive(Debug, Clone, Default)]
+pub struct Demands {
+    /// The names of the fields that are written.
+    pub written: BTreeSet<String>,
+    pub removes_records: bool,
 }
 
 impl Plan {
@@ -75,6 +76,30 @@ impl Plan {
     pub fn composites_of<'a>(&'a self, parent: &'a str) -> impl Iterator<Item = (&'a Arc<Mapping>, &'a Composite)> {
         let composites = self.mappings.iter().filter_map(|mapping| Some((mapping, mapping.composite.as_ref()?)));
         composites.filter(move |(_, composite)| composite.parent == parent)
+    }
+
+    pub fn demands_on(&self, entity: &Entity) -> Demands {
+        let mut demands = Demands::default();
+        for owner in self.mappings.iter().filter(|mapping| mapping.composite.is_none()) {
+            for mapping in owner.destinations().filter(|mapping| mapping.entity.key == entity.key) {
+                let names = |mapping: &Mapping| -> Vec<String> {
+                    match mapping.composite.as_ref().map(|composite| &composite.kind) {
+                        Some(CompositeKind::Child { field, .. }) => vec![field.clone()],
+                        _ => mapping.rules.iter().map(|rule| mapping.field_of(rule).name.clone()).collect(),
+                    }
+                };
+                let composites = self.composites_of(&owner.key).map(|(composite, _)| &**composite);
+                demands.written.extend(composites.chain([mapping]).flat_map(names));
+                let Deletes { marker, tombstone, missing, .. } = &owner.deletes;
+                if marker.is_some() || tombstone.is_some() || *missing || owner.route.is_some() {
+                    demands.removes_records |= entity.on_delete.is_empty();
+                    demands
+                        .written
+                        .extend(entity.on_delete.iter().map(|(field, _)| entity.fields[*field].name.clone()));
+                }
+            }
+        }
+        demands
     }
 
     pub fn mappings_of<'a>(&'a self, importer: &'a str) -> impl Iterator<Item = &'a Arc<Mapping>> {

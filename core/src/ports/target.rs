@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use crate::fault::Result;
 use crate::key::RecordId;
 use crate::plan::{Entity, Plan};
-use crate::value::Value;
+use crate::value::{Instant, Value};
 
 pub trait Targets: Send + Sync {
     /// The package's target. Cheap, since every step asks; connections are made on first use and kept.
@@ -38,6 +38,12 @@ pub trait Target: Send + Sync {
 
     /// One outcome per write, in order. Each write is atomic and stands alone: a refused one costs no other.
     async fn write(&self, entity: &Entity, writes: &[Write]) -> Result<Vec<Outcome>>;
+
+    /// As [`Self::write`], but once `last_call` has passed it lets no further write take effect, and fails with a
+    /// transient fault. For targets whose writes can take long, since another step may have their keys by then.
+    async fn write_until(&self, entity: &Entity, writes: &[Write], _last_call: Instant) -> Result<Vec<Outcome>> {
+        self.write(entity, writes).await
+    }
 
     /// Each record whole, with whatever it holds beyond the entity's fields, in a form of the adapter's own that
     /// [`Write::Restore`] takes in every later release. `None` where the record is gone.
@@ -74,6 +80,16 @@ pub struct Record {
 }
 
 impl Record {
+    /// Turns the record after an update into what [`Outcome::Stored`] holds. `before` is the record just ahead of the
+    /// write, with any edit that the application made since `seen`, which must not pass for the write's doing.
+    pub fn keep_only_changes(&mut self, before: &Self, seen: &Self) {
+        for ((after, before), seen) in self.values.iter_mut().zip(&before.values).zip(&seen.values) {
+            if after == before {
+                after.clone_from(seen);
+            }
+        }
+    }
+
     /// Its `id` and its fields, by name.
     pub fn into_object(self, entity: &Entity) -> Value {
         let fields = entity.fields.iter().map(|field| field.name.as_str()).zip(self.values);

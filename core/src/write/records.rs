@@ -307,7 +307,7 @@ async fn write_rounds(
             break;
         }
         context.check_time()?;
-        let fates = journal.apply(&context.plan, &*context.target, intents, writes).await?;
+        let fates = journal.apply(&context.plan, &*context.target, intents, writes, context.last_call).await?;
         for (work, (intent, fate)) in writers.into_iter().zip(fates) {
             if let Some(link) = intent.link_after(fate) {
                 (work.link, work.link_is_dirty) = (Some(link.clone()), false);

@@ -52,7 +52,7 @@ pub async fn undo_round(context: &Context, done: &[Done<'_>], journal: &mut Jour
             break;
         }
         context.check_time()?;
-        let fates = journal.apply(&context.plan, &*context.target, intents, writes).await?;
+        let fates = journal.apply(&context.plan, &*context.target, intents, writes, context.last_call).await?;
         open.clear();
         for ((intent, after), (_, fate)) in writers.into_iter().zip(fates) {
             match fate {

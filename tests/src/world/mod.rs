@@ -15,7 +15,7 @@ use inlet_core::items::{Item, Take};
 use inlet_core::message::RunId;
 use inlet_core::package::Sources;
 use inlet_core::plan::Plan;
-use inlet_core::ports::{Clock, Ports, Targets};
+use inlet_core::ports::{Clock, Ports, SystemClock, Targets};
 use inlet_core::run::{Options, RunSummary, Trigger};
 use inlet_core::{Budgets, Engine};
 use tempfile::TempDir;
@@ -24,6 +24,7 @@ pub use spy::Spy;
 
 use crate::emulator::Emulator;
 use crate::memory::{Memory, MemoryHost};
+use crate::postgres::Database;
 use crate::source::TestSource;
 
 pub struct World {
@@ -37,6 +38,8 @@ pub struct World {
     targets: Arc<dyn Targets>,
     /// Where a local backend keeps its files.
     pub folder: Option<TempDir>,
+    /// The `target` that each pushed package gets.
+    target: Option<String>,
 }
 
 impl World {
@@ -54,6 +57,16 @@ impl World {
         Self::over(Aws::new(&Emulator::shared().config(), &resources).ports, None).await
     }
 
+    pub async fn postgres() -> Self {
+        Self::writing_to(format!("{{ type: postgres, url: '{}' }}", Database::with("").await.url())).await
+    }
+
+    /// In memory, but for the records.
+    pub async fn writing_to(target: String) -> Self {
+        let ports = inlet_targets::complete(Ports { clock: Arc::new(SystemClock), ..Memory::new().ports() });
+        Self { target: Some(target), ..Self::over(ports, None).await }
+    }
+
     pub async fn over(backend: Ports, folder: Option<TempDir>) -> Self {
         let (memory, spy) = (Memory::new(), Arc::new(Spy::default()));
         let Ports { state, ledger, staging, targets, .. } = backend;
@@ -68,6 +81,7 @@ impl World {
             plan: None,
             targets,
             folder,
+            target: None,
         }
     }
 
@@ -78,7 +92,8 @@ impl World {
 
     /// Saves a package in which `SOURCE` stands for the source's address.
     pub async fn push(&mut self, package: &str) {
-        let text = package.replace("SOURCE", self.source.url());
+        let target = self.target.as_ref().map_or_else(String::new, |target| format!("\ntarget: {target}\n"));
+        let text = package.replace("SOURCE", self.source.url()) + &target;
         let sources = Sources { name: "inlet.yaml".to_owned(), text, catalog: Default::default() };
         let plan = sources.check().unwrap_or_else(|mistakes| panic!("{mistakes}"));
         let base = self.plan.as_ref().map(|(version, _)| *version);

@@ -1,17 +1,24 @@
+use std::sync::Arc;
 use std::time::Duration;
 
 use inlet_aws::{Aws, Resources};
 use inlet_core::message::{Lane, Message};
-use inlet_core::ports::{Clock, Ports};
+use inlet_core::plan::{Postgres, Setting, TargetKind};
+use inlet_core::ports::{Clock, Ports, Target};
 use inlet_local::Inbox;
 use inlet_tests::emulator::Emulator;
 use inlet_tests::memory::Memory;
+use inlet_tests::postgres::Database;
 use tempfile::TempDir;
+
+use crate::entities::plan;
 
 /// Fresh ports, and the other ends of those that have one.
 pub struct Host {
     pub ports: Ports,
     behind: Behind,
+    /// `None` for the host's own.
+    target: Option<TargetKind>,
 }
 
 enum Behind {
@@ -23,18 +30,47 @@ enum Behind {
 impl Host {
     pub async fn memory() -> Self {
         let memory = Memory::new();
-        Self { ports: memory.ports(), behind: Behind::Memory(memory) }
+        Self { ports: memory.ports(), behind: Behind::Memory(memory), target: None }
     }
 
     pub async fn local() -> Self {
         let folder = TempDir::new().unwrap();
         let local = inlet_local::open(folder.path()).unwrap();
-        Self { ports: local.ports, behind: Behind::Local(folder, local.inbox) }
+        Self { ports: local.ports, behind: Behind::Local(folder, local.inbox), target: None }
     }
 
     pub async fn aws() -> Self {
         let resources = Emulator::shared().resources().await;
-        Self { ports: Aws::new(&Emulator::shared().config(), &resources).ports, behind: Behind::Aws(resources) }
+        Self {
+            ports: Aws::new(&Emulator::shared().config(), &resources).ports,
+            behind: Behind::Aws(resources),
+            target: None,
+        }
+    }
+
+    pub async fn postgres() -> Self {
+        Self::with_database(Database::with("").await.url()).await
+    }
+
+    pub async fn pgbouncer() -> Self {
+        Self::with_database(Database::with("").await.pooled_url()).await
+    }
+
+    async fn with_database(url: String) -> Self {
+        Self::writing_to(TargetKind::Postgres(Postgres { url: Setting::Literal(url), ca: None })).await
+    }
+
+    async fn writing_to(target: TargetKind) -> Self {
+        let host = Self::memory().await;
+        Self { ports: inlet_targets::complete(host.ports), target: Some(target), ..host }
+    }
+
+    pub fn target(&self) -> Arc<dyn Target> {
+        self.ports.targets.open(&plan(self.target.clone())).unwrap()
+    }
+
+    pub fn is_postgres(&self) -> bool {
+        matches!(self.target, Some(TargetKind::Postgres(_)))
     }
 
     /// The ports of a second process.

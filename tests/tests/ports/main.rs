@@ -23,6 +23,7 @@ mod entities;
 mod host;
 mod ledger;
 mod local_files;
+mod postgres;
 mod proxy;
 mod queue;
 mod secrets;

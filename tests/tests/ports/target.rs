@@ -5,12 +5,19 @@ use inlet_core::plan::{Entity, Field, FieldType};
 use inlet_core::ports::{IdSource, Target, Write};
 use inlet_core::value::Value;
 
-use crate::entities::{
-    create, customer, delete_for_restoring, entity, find, read, record, target, update, values, write,
-};
+use crate::entities::{create, customer, delete_for_restoring, entity, find, read, record, update, values, write};
 use crate::host::Host;
 
-conformance![
+/// Adds the targets that every host can reach.
+macro_rules! target_conformance {
+    ($($case:ident),* $(,)?) => {
+        conformance![$($case),*];
+        conformance!(@on postgres: $($case)*);
+        conformance!(@on pgbouncer: $($case)*);
+    };
+}
+
+target_conformance![
     a_table_that_does_not_exist_reads_as_empty,
     every_type_comes_back_exact,
     a_create_never_replaces_a_record,
@@ -24,14 +31,14 @@ conformance![
 ];
 
 async fn prepared(host: &Host, entity: &Entity, writes: &[Write]) -> Arc<dyn Target> {
-    let target = target(&host.ports);
+    let target = host.target();
     target.prepare(entity).await.unwrap();
     assert_eq!(write(&*target, entity, writes).await, vec!["written"; writes.len()]);
     target
 }
 
 async fn a_table_that_does_not_exist_reads_as_empty(host: Host) {
-    let (target, entity) = (target(&host.ports), customer());
+    let (target, entity) = (host.target(), customer());
     for _ in ["before it is prepared", "and after"] {
         assert_eq!(read(&*target, &entity, "a").await, None);
         assert!(find(&*target, &entity, "[1]").await.is_empty());
@@ -66,6 +73,8 @@ async fn every_type_comes_back_exact(host: Host) {
     ];
     let target = prepared(&host, &entity, &[create("changed", "[]")]).await;
     for (row, id) in rows.into_iter().zip(["a", "b", "c", "d"]) {
+        // PostgreSQL has neither nanoseconds nor U+0000, and its own tests show that they are refused.
+        let row = &if host.is_postgres() { row.replace("789Z", "Z").replace("\\u0000", "") } else { row.to_owned() };
         let fit = |(field, value): (&Field, Value)| field.kind.fit(value, &Reading::default()).unwrap();
         let fitted: Vec<_> = entity.fields.iter().zip(values(row)).map(fit).collect();
         let set: Vec<_> = fitted.iter().cloned().enumerate().collect();
@@ -143,7 +152,7 @@ async fn a_decimal_is_found_however_it_is_spelled(host: Host) {
 async fn a_new_field_and_a_new_lookup_join_a_table_with_records(host: Host) {
     prepared(&host, &entity(&[("number", FieldType::Integer)]), &[create("a", "[1]")]).await;
     let wider = Entity { lookups: vec![vec![1]], ..customer() };
-    assert_eq!(read(&*target(&host.ports), &wider, "a").await, Some(record("a", "[1, null]")));
+    assert_eq!(read(&*host.target(), &wider, "a").await, Some(record("a", "[1, null]")));
     let target = prepared(&host, &wider, &[update(record("a", "[1, null]"), 1, r#""Ada""#)]).await;
     assert_eq!(find(&*target, &wider, r#"["Ada"]"#).await, ["a"]);
 }

@@ -6,6 +6,7 @@ macro_rules! scenarios {
         scenarios!(@on memory: $($case)*);
         scenarios!(@on local: $($case)*);
         scenarios!(@on aws: $($case)*);
+        scenarios!(@on postgres: $($case)*);
     };
     (@on $backend:ident: $($case:ident)*) => {
         mod $backend {

@@ -45,6 +45,7 @@ impl Targets for SqliteTargets {
                 return Err(Fault::usage("the package's target is DynamoDB, which only a deployed stack writes to")
                     .remedy("Add `--stack NAME`, or leave `target` out to use SQLite here and DynamoDB there."));
             }
+            Some(_) => return Err(Fault::usage("the package's target is not SQLite")),
         };
         let mut opened = self.opened.lock().unwrap_or_else(PoisonError::into_inner);
         let target =

@@ -165,13 +165,8 @@ impl<'a> Writer<'a> {
             return Ok(Outcome::Done);
         }
         let mut outcome = self.execute(Verb::Update, Some(&seen.id), set)?;
-        // An edit that the application made since `seen` must not pass for this write's doing.
         if let Outcome::Stored(after) = &mut outcome {
-            for ((after, before), seen) in after.values.iter_mut().zip(&before.values).zip(&seen.values) {
-                if after == before {
-                    after.clone_from(seen);
-                }
-            }
+            after.keep_only_changes(&before, seen);
         }
         Ok(outcome)
     }

@@ -213,10 +213,9 @@ fn a_slip_in_a_mapping_gives_one_mistake() {
 
 #[test]
 fn what_is_not_built_is_refused_as_such() {
-    for (old, new) in [
-        ("type: sqlite, path: data/shop.db", "type: postgres, url: { secret: DB }"),
-        ("table: Invoices", "path: /invoices"),
-    ] {
+    for (old, new) in
+        [("type: sqlite, path: data/shop.db", "type: emporix, tenant: shop"), ("table: Invoices", "path: /invoices")]
+    {
         let found = messages(&shop_with(old, new));
         assert!(found.len() == 1 && found[0].ends_with("is not built yet"), "{new}: {found:?}");
     }

@@ -1,0 +1,126 @@
+//! A few connections, each lent for one transaction.
+//!
+//! Nothing outlasts a transaction: no setting, prepared statement or lock. That is what lets a pooler give each one
+//! to another server process.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use inlet_core::fault::{Fault, Result};
+use inlet_core::plan::Postgres;
+use inlet_core::ports::Secrets;
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{Client, Row};
+
+use crate::address;
+use crate::failure::{self, Attempt};
+
+const CONNECTIONS: usize = 4;
+
+/// A connection that has idled for longer may have been dropped on the way without a word.
+const LONGEST_IDLE: Duration = Duration::from_secs(60);
+
+/// How much later than its own timeout a statement's answer may come.
+const GRACE: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    Read,
+    Write,
+    Define,
+}
+
+impl Purpose {
+    fn statement_timeout(self) -> Duration {
+        Duration::from_secs(if matches!(self, Self::Define) { 240 } else { 60 })
+    }
+
+    /// The server looks for a deadlock after a second, and ends whichever side looked first. Giving up sooner makes
+    /// it Inlet that starts over and not the application, whose statements also queue behind a waiting `ALTER`.
+    fn lock_timeout(self) -> Duration {
+        Duration::from_millis(if matches!(self, Self::Read) { 10_000 } else { 200 })
+    }
+}
+
+pub struct Pool {
+    pub target: Postgres,
+    secrets: Arc<dyn Secrets>,
+    turns: Semaphore,
+    idle: Mutex<Vec<(Client, Instant)>>,
+}
+
+impl Pool {
+    pub fn new(target: Postgres, secrets: Arc<dyn Secrets>) -> Self {
+        Self { target, secrets, turns: Semaphore::new(CONNECTIONS), idle: Mutex::default() }
+    }
+
+    pub async fn begin(&self, purpose: Purpose) -> Result<Transaction<'_>> {
+        let turn = self.turns.acquire().await.map_err(|error| Fault::permanent(error.to_string()))?;
+        let timeout = purpose.statement_timeout();
+        // The time zone is left alone, since the table's defaults and triggers may depend on it.
+        let begin = format!(
+            "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = {}; SET LOCAL lock_timeout = {};
+             SET LOCAL idle_in_transaction_session_timeout = 30000; SET LOCAL datestyle = 'ISO';
+             SET LOCAL extra_float_digits = 3; SET LOCAL jit = off",
+            timeout.as_millis(),
+            purpose.lock_timeout().as_millis()
+        );
+        while let Some(client) = self.take_idle() {
+            if answered(GRACE, client.batch_execute(&begin)).await.is_ok() {
+                return Ok(Transaction { pool: self, client, timeout, _turn: turn });
+            }
+        }
+        let client = address::connect(&self.target, &*self.secrets).await?;
+        let transaction = Transaction { pool: self, client, timeout, _turn: turn };
+        transaction.run(&begin).await?;
+        Ok(transaction)
+    }
+
+    fn take_idle(&self) -> Option<Client> {
+        let mut idle = self.idle();
+        idle.retain(|(_, since)| since.elapsed() < LONGEST_IDLE);
+        idle.pop().map(|(client, _)| client)
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<(Client, Instant)>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Dropping it closes its connection, which rolls it back.
+pub struct Transaction<'a> {
+    pool: &'a Pool,
+    client: Client,
+    timeout: Duration,
+    _turn: SemaphorePermit<'a>,
+}
+
+/// A parameter: one column's cells for many rows, as PostgreSQL reads and prints them.
+pub type Cells<'a> = Vec<Option<std::borrow::Cow<'a, str>>>;
+
+impl Transaction<'_> {
+    /// Each parameter is a `text[]`.
+    pub async fn query(&self, sql: &str, parameters: &[Cells<'_>]) -> Attempt<Vec<Row>> {
+        let typed: Vec<_> = parameters.iter().map(|cells| (cells as &(dyn ToSql + Sync), Type::TEXT_ARRAY)).collect();
+        answered(self.timeout + GRACE, self.client.query_typed(sql, &typed)).await
+    }
+
+    pub async fn run(&self, statements: &str) -> Attempt<()> {
+        answered(self.timeout + GRACE, self.client.batch_execute(statements)).await
+    }
+
+    /// Commits if the work went well, and rolls back if not.
+    pub async fn end<T>(self, work: Attempt<T>) -> Attempt<T> {
+        if let Err(failure::Failure::Other(_)) = work {
+            return work;
+        }
+        self.run(if work.is_ok() { "COMMIT" } else { "ROLLBACK" }).await?;
+        self.pool.idle().push((self.client, Instant::now()));
+        work
+    }
+}
+
+async fn answered<T>(patience: Duration, call: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Attempt<T> {
+    Ok(tokio::time::timeout(patience, call).await.map_err(|_| failure::silence("PostgreSQL", patience))??)
+}

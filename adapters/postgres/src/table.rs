@@ -1,0 +1,207 @@
+//! An entity's table, and the reading of its records.
+
+use inlet_core::fault::{Fault, Result};
+use inlet_core::key::RecordId;
+use inlet_core::plan::{Entity, FieldType};
+use inlet_core::ports::{IdSource, Record};
+use inlet_core::value::Value;
+use tokio_postgres::Row;
+
+use crate::catalog::{self, Relation};
+use crate::column::{Column, Shape};
+use crate::failure::Attempt;
+use crate::pool::{Cells, Transaction};
+use crate::{cell, name, own_table};
+
+const UUID_LENGTH: usize = 36;
+
+pub struct Table<'a> {
+    pub entity: &'a Entity,
+    pub relation: Relation,
+    pub id: Column,
+    /// Per field, its position among the relation's columns.
+    positions: Vec<Option<usize>>,
+}
+
+impl<'a> Table<'a> {
+    pub async fn inspect(transaction: &Transaction<'_>, entity: &'a Entity) -> Attempt<Option<Self>> {
+        let Some(relation) = catalog::relation(transaction, entity).await? else { return Ok(None) };
+        let is_unique = |id: &&Column| relation.indexes.iter().any(|it| it.is_unique && it.columns == [id.number]);
+        let id = position(&relation, &entity.id_field).map(|position| &relation.columns[position]);
+        let id = id.filter(is_unique).ok_or_else(|| no_id(entity, &relation))?.clone();
+        let positions = entity.fields.iter().map(|field| position(&relation, &field.name)).collect();
+        Ok(Some(Self { entity, relation, id, positions }))
+    }
+
+    pub fn is_own(&self) -> bool {
+        self.relation.comment.as_deref().is_some_and(|comment| comment.starts_with(own_table::MARK))
+    }
+
+    /// Per field.
+    pub fn columns(&self) -> impl Iterator<Item = Option<&Column>> {
+        self.positions.iter().map(|position| Some(&self.relation.columns[(*position)?]))
+    }
+
+    /// Per field, its position among the relation's columns. Fails unless each field has a column.
+    pub fn every_position(&self) -> Result<Vec<usize>> {
+        self.positions.iter().copied().collect::<Option<_>>().ok_or_else(|| {
+            let missing = self.entity.fields.iter().zip(&self.positions).filter(|(_, position)| position.is_none());
+            let missing = name::listing(missing.map(|(field, _)| field.name.as_str()));
+            Fault::permanent(format!("the table `{}` has no column {missing}", name::of_table(self.entity))).remedy(
+                "Add the column or correct the entity's fields. Inlet doesn't alter a table that it didn't create.",
+            )
+        })
+    }
+
+    pub fn ids(&self) -> Result<IdSource> {
+        let holds_uuids = match self.id.shape {
+            Shape::Text { length, .. } => length.is_none_or(|length| length >= UUID_LENGTH),
+            Shape::Uuid => true,
+            _ => false,
+        };
+        if holds_uuids && (self.is_own() || !self.id.fills_itself) {
+            return Ok(IdSource::Given);
+        }
+        if self.id.fills_itself || self.relation.has_triggers {
+            return Ok(IdSource::Assigned);
+        }
+        let (table, Column { name, declared, .. }) = (name::of_table(self.entity), &self.id);
+        Err(Fault::permanent(format!("nothing gives new rows of `{table}` their `{name}`, which is {declared}"))
+            .remedy("Make it an identity column or give it a default, or set `idField` to a unique column for UUIDs."))
+    }
+
+    /// What [`Self::record`] reads, from the table called `t`.
+    pub fn record_list(&self) -> String {
+        let fields = self.columns().map(|column| column.map_or_else(|| "NULL::text".to_owned(), Column::readable));
+        std::iter::once(self.id.text()).chain(fields).collect::<Vec<_>>().join(", ")
+    }
+
+    pub fn record(&self, row: &Row) -> Record {
+        let values = self.entity.fields.iter().zip(self.columns()).zip(1..).map(|((field, column), index)| {
+            column.map_or(Value::Null, |column| cell::decode(row.get(index), &field.kind, column))
+        });
+        Record { id: record_id(row), values: values.collect() }
+    }
+
+    /// An id that the column couldn't hold becomes null, which no row has.
+    pub fn id_cells<'i>(&self, ids: impl IntoIterator<Item = &'i RecordId>) -> Cells<'i> {
+        let cell = |id: &'i RecordId| {
+            let fits = cell::encode(&id.as_str().into(), &FieldType::Text, &self.id).is_ok();
+            fits.then(|| id.as_str().into())
+        };
+        ids.into_iter().map(cell).collect()
+    }
+
+    /// Selects `list` from the rows whose `columns` hold one of the keys, each with the position of that key.
+    pub async fn select(
+        &self,
+        transaction: &Transaction<'_>,
+        list: &str,
+        (columns, keys): (&[&Column], &[Cells<'_>]),
+        ending: &str,
+    ) -> Attempt<Vec<(usize, Row)>> {
+        let conditions: Vec<_> = columns.iter().zip(1..).map(|(column, n)| column.equals(&format!("v.c{n}"))).collect();
+        let sql = format!(
+            "SELECT {list}, v.position FROM {} JOIN {} t ON {} WHERE {} IS NOT NULL {ending}",
+            rows_of(columns.len()),
+            self.relation.name,
+            conditions.join(" AND "),
+            self.id.reference()
+        );
+        let rows = transaction.query(&sql, keys).await?;
+        Ok(rows.into_iter().map(|row| (row.get::<_, i64>(row.len() - 1) as usize - 1, row)).collect())
+    }
+
+    /// One answer per id. `ending` may lock the rows.
+    pub async fn read(
+        &self,
+        transaction: &Transaction<'_>,
+        ids: &[&RecordId],
+        ending: &str,
+    ) -> Attempt<Vec<Option<Record>>> {
+        let mut records = vec![None; ids.len()];
+        if !ids.is_empty() {
+            let keys = [self.id_cells(ids.iter().copied())];
+            for (position, row) in self.select(transaction, &self.record_list(), (&[&self.id], &keys), ending).await? {
+                records[position] = Some(self.record(&row));
+            }
+        }
+        Ok(records)
+    }
+
+    pub async fn find(
+        &self,
+        transaction: &Transaction<'_>,
+        fields: &[usize],
+        keys: &[Vec<Value>],
+    ) -> Attempt<Vec<Vec<Record>>> {
+        let mut found = vec![Vec::new(); keys.len()];
+        let columns = fields.iter().map(|field| self.columns().nth(*field).flatten());
+        let Some(columns) = columns.collect::<Option<Vec<_>>>() else { return Ok(found) };
+        let cells = |part: usize| -> Cells<'_> {
+            let kind = &self.entity.fields[fields[part]].kind;
+            keys.iter().map(|key| cell::encode(&key[part], kind, columns[part]).ok().flatten()).collect()
+        };
+        let cells: Vec<_> = (0..fields.len()).map(cells).collect();
+        for (position, row) in self.select(transaction, &self.record_list(), (&columns, &cells), "").await? {
+            found[position].push(self.record(&row));
+        }
+        Ok(found)
+    }
+
+    /// Each row as an object of its stored columns' text.
+    pub async fn images(&self, transaction: &Transaction<'_>, ids: &[RecordId]) -> Attempt<Vec<Option<Value>>> {
+        let columns: Vec<_> = self.relation.columns.iter().filter(|column| !column.is_generated).collect();
+        let list = columns.iter().map(|column| column.text()).collect::<Vec<_>>().join(", ");
+        let mut images = vec![None; ids.len()];
+        for (position, row) in self.select(transaction, &list, (&[&self.id], &[self.id_cells(ids)]), "").await? {
+            let cell = |index: usize| row.get::<_, Option<&str>>(index).map_or(Value::Null, Value::from);
+            let cells = columns.iter().enumerate().map(|(index, column)| (column.name.as_str(), cell(index)));
+            images[position] = Some(Value::Object(cells.collect()));
+        }
+        Ok(images)
+    }
+
+    pub async fn page(&self, transaction: &Transaction<'_>, after: Option<&str>, limit: usize) -> Attempt<Vec<Record>> {
+        let id = self.id.reference();
+        let condition = after.map_or_else(|| "IS NOT NULL".to_owned(), |_| format!("> {}", self.id.cast("$1[1]")));
+        let (list, table, limit) = (self.record_list(), &self.relation.name, limit.min(i32::MAX as usize));
+        let sql = format!("SELECT {list} FROM {table} t WHERE {id} {condition} ORDER BY {id} LIMIT {limit}");
+        let rows = transaction.query(&sql, &[vec![after.map(Into::into)]]).await?;
+        Ok(rows.iter().map(|row| self.record(row)).collect())
+    }
+
+    pub async fn is_empty(&self, transaction: &Transaction<'_>) -> Attempt<bool> {
+        Ok(transaction.query(&format!("SELECT 1 FROM {} LIMIT 1", self.relation.name), &[]).await?.is_empty())
+    }
+}
+
+/// Turns `count` parameters into the rows of `v (c1, c2, …, position)`.
+pub fn rows_of(count: usize) -> String {
+    let numbered = |prefix: &str| (1..=count).map(|n| format!("{prefix}{n}")).collect::<Vec<_>>().join(", ");
+    format!("unnest({}) WITH ORDINALITY v ({}, position)", numbered("$"), numbered("c"))
+}
+
+/// From a row's first column.
+pub fn record_id(row: &Row) -> RecordId {
+    row.get::<_, Option<&str>>(0).unwrap_or_default().into()
+}
+
+/// A column of another letter case will do if it is the only one.
+fn position(relation: &Relation, name: &str) -> Option<usize> {
+    let columns = || relation.columns.iter().enumerate();
+    let mut alike = columns().filter(|(_, column)| column.name.eq_ignore_ascii_case(name));
+    let exact = columns().find(|(_, column)| column.name == name);
+    exact.or_else(|| alike.next().filter(|_| alike.next().is_none())).map(|(position, _)| position)
+}
+
+fn no_id(entity: &Entity, relation: &Relation) -> Fault {
+    let primary = relation.indexes.iter().find(|index| index.is_primary && index.columns.len() == 1);
+    let primary = primary.and_then(|index| relation.columns.iter().find(|column| index.columns == [column.number]));
+    let remedy = match primary {
+        Some(column) => format!("Set the entity's `idField` to `{}`, its primary key.", column.name),
+        None => "Set the entity's `idField` to a column that is unique by itself, or add one.".to_owned(),
+    };
+    Fault::permanent(format!("the table `{}` has no unique column `{}`", name::of_table(entity), entity.id_field))
+        .remedy(remedy)
+}

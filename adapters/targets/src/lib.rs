@@ -1,0 +1,29 @@
+//! Picks the adapter for a package's target. A host brings the one that only it has, SQLite or DynamoDB, and gets
+//! those that can be reached from anywhere.
+
+use std::sync::Arc;
+
+use inlet_core::fault::Result;
+use inlet_core::plan::{Plan, TargetKind};
+use inlet_core::ports::{Ports, Target, Targets};
+use inlet_postgres::Databases;
+
+/// The host's ports, with every kind of target.
+pub fn complete(ports: Ports) -> Ports {
+    let databases = Databases::new(ports.secrets.clone(), ports.clock.clone());
+    Ports { targets: Arc::new(AnyTarget { hosts_own: ports.targets.clone(), databases }), ..ports }
+}
+
+struct AnyTarget {
+    hosts_own: Arc<dyn Targets>,
+    databases: Databases,
+}
+
+impl Targets for AnyTarget {
+    fn open(&self, plan: &Plan) -> Result<Arc<dyn Target>> {
+        match &plan.target {
+            None | Some(TargetKind::Sqlite { .. } | TargetKind::DynamoDb) => self.hosts_own.open(plan),
+            Some(TargetKind::Postgres(database)) => Ok(self.databases.open(database, plan)),
+        }
+    }
+}
