@@ -18,6 +18,12 @@ macro_rules! scenarios {
     };
 }
 
+mod decisions;
+mod deletes;
 mod keys;
 mod ownership;
 mod people;
+mod runs;
+mod sync;
+mod undo;
+mod watermarks;

@@ -1,0 +1,138 @@
+use std::fs;
+
+use inlet_tests::cli::Project;
+use serde_json::json;
+
+use crate::shop::{names, rename_first, shop};
+
+#[test]
+fn the_demo_imports_with_no_set_up_and_a_second_one_keeps_edits() {
+    let project = Project::empty();
+    assert!(project.inlet(&["demo", "."]).expect_status(0).stdout.contains("Try next"));
+    let database = project.database();
+    assert_eq!(database.execute("UPDATE customer SET city = 'Paris' WHERE number = 'C-101'", []), Ok(1));
+    project.write("shop/customers.json", &project.read("shop/customers.json").replace("Lisbon", "Porto"));
+    project.inlet(&["demo", "."]).expect_status(3);
+    assert!(project.inlet(&["items"]).expect_status(0).stdout.contains(r#"here "Paris", at the source "Porto""#));
+}
+
+#[test]
+fn the_demo_leaves_another_package_alone() {
+    let project = Project::new("key: mine");
+    project.inlet(&["demo", "."]).expect_status(2);
+    assert_eq!(project.read("inlet.yaml"), "key: mine");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_run_prints_a_table_for_people_and_a_line_for_scripts() {
+    let (project, _source) = shop().await;
+    let text = project.inlet(&["run"]).expect_status(0).stdout;
+    let table: Vec<_> = text.lines().skip(2).take(2).collect();
+    let expected = [
+        "Mapping    Entity    Read  Created  Updated  Unchanged  Skipped  Deleted  Failed",
+        "customers  customer     2        2        0          0        0        0       0",
+    ];
+    assert_eq!(table, expected);
+
+    let run = project.inlet(&["run", "erp", "--json"]).expect_status(0).json().remove(0);
+    assert_eq!(
+        (&run["importer"], &run["status"], &run["mode"], &run["counts"]["unchanged"]),
+        (&json!("erp"), &json!("succeeded"), &json!("full"), &json!(2))
+    );
+    let runs = project.inlet(&["runs", "--json"]).expect_status(0).json();
+    assert_eq!((runs.len(), &runs[0]), (2, &run));
+    let records = project.inlet(&["records", "customer", "--json"]).expect_status(0).stdout;
+    assert!(records.contains(r#""number":1,"name":"Ada","credit":1234567890123456.70,"note":null}"#), "{records}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn validate_preview_and_a_dry_run_write_no_record() {
+    let (project, source) = shop().await;
+    assert!(project.inlet(&["validate"]).expect_status(0).stdout.contains("customers"));
+    assert_eq!(project.inlet(&["schema", "--json"]).expect_status(0).json()[0]["type"], "object");
+    assert_eq!(source.requests().len(), 0);
+    let preview = project.inlet(&["preview", "customers", "--limit", "1"]).expect_status(0).stdout;
+    assert!(preview.contains("GET ") && preview.contains("Key 1: create") && !preview.contains("Bo"), "{preview}");
+    assert_eq!(fs::read_dir(project.path()).unwrap().count(), 2, "only the package and .env");
+    assert_eq!(project.inlet(&["run", "--dry-run", "--json"]).expect_status(0).json()[0]["counts"]["created"], 2);
+    assert!(!project.path().join("inlet.db").exists() && project.inlet(&["runs", "--json"]).stdout.is_empty());
+
+    project.inlet(&["run"]).expect_status(0);
+    rename_first(&source, "Augusta");
+    let rows = project.inlet(&["preview", "customers", "--json"]).expect_status(0).json();
+    assert_eq!(
+        (&rows[0]["outcome"], &rows[0]["record"]["name"], &rows[1]["outcome"]),
+        (&json!("update"), &json!("Augusta"), &json!("unchanged"))
+    );
+    assert_eq!(names(&project), "Ada Bo");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_conflict_is_listed_explained_decided_and_undone() {
+    let (project, source) = shop().await;
+    project.inlet(&["run"]).expect_status(0);
+    project.database().execute("UPDATE customer SET name = 'Mine' WHERE number = 1", []).unwrap();
+    rename_first(&source, "Theirs");
+    assert!(project.inlet(&["run"]).expect_status(3).stdout.contains("Open: 1 conflict. `inlet items`"));
+    let item = project.inlet(&["items", "--json"]).expect_status(0).json().remove(0);
+    assert_eq!(
+        (&item["kind"], &item["mapping"], &item["cause"]),
+        (&json!("conflict"), &json!("customers"), &json!("name: changed here and at the source"))
+    );
+    let explanation = project.inlet(&["explain", "customer", item["record"].as_str().unwrap()]).expect_status(0).stdout;
+    assert!(
+        explanation
+            .lines()
+            .any(|line| line.starts_with("name ") && line.contains("customers (protected)") && line.ends_with("yes")),
+        "{explanation}"
+    );
+    assert_eq!(project.inlet(&["status", "--json"]).expect_status(0).json()[0]["health"], "amber");
+
+    project.inlet(&["resolve", item["id"].as_str().unwrap(), "--take", "source"]).expect_status(0);
+    assert_eq!(
+        (names(&project), project.inlet(&["items"]).stdout),
+        ("Theirs Bo".to_owned(), "No open items.\n".to_owned())
+    );
+    assert!(
+        project.inlet(&["runs", "last", "--changes"]).expect_status(0).stdout.contains(r#"name: "Mine" → "Theirs""#)
+    );
+    project.inlet(&["undo", "last", "--dry-run"]).expect_status(0);
+    assert_eq!(names(&project), "Theirs Bo");
+    project.inlet(&["undo", "last"]).expect_status(0);
+    assert_eq!(names(&project), "Mine Bo");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn held_deletes_are_one_item() {
+    let (project, source) = shop().await;
+    project.write("inlet.yaml", &(project.read("inlet.yaml") + "          missing: delete\n"));
+    project.inlet(&["run"]).expect_status(0);
+    source.rows("/customers", "[]");
+    project.inlet(&["run"]).expect_status(3);
+    let items = project.inlet(&["items", "--json"]).json();
+    assert_eq!((items.len(), &items[0]["kind"], &items[0]["count"]), (1, &json!("heldDeletes"), &json!(2)));
+    let id = items[0]["id"].as_str().unwrap();
+    assert_eq!(project.inlet(&["items", id, "--json"]).expect_status(0).json().len(), 2);
+    assert_eq!(
+        project.inlet(&["resolve", id, "--take", "source", "--json"]).expect_status(0).json()[0]["counts"]["deleted"],
+        2
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_sources_text_does_not_steer_the_terminal() {
+    let (project, source) = shop().await;
+    rename_first(&source, "\u{1b}[2J\u{9b}31m\u{202e}x\r\nfake row");
+    project.inlet(&["run"]).expect_status(0);
+    for command in [&["records", "customer"][..], &["preview", "customers"]] {
+        let text = project.inlet(command).expect_status(0).stdout;
+        assert!(!text.contains(['\u{1b}', '\u{9b}', '\u{202e}', '\r']) && !text.contains("\nfake row"), "{text:?}");
+    }
+}
+
+#[test]
+fn completions_and_help_need_no_package() {
+    let project = Project::empty();
+    assert!(project.inlet(&["completions", "bash"]).expect_status(0).stdout.contains("--restore-deleted"));
+    assert!(project.inlet(&["undo", "--help"]).expect_status(0).stdout.contains("inlet undo last --dry-run"));
+}

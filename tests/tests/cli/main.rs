@@ -1,0 +1,6 @@
+//! The real binary, as a user or a script meets it.
+
+mod bad_input;
+mod commands;
+mod shop;
+mod versions;

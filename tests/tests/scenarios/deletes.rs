@@ -1,0 +1,263 @@
+//! No delete on doubt.
+
+use inlet_core::Budgets;
+use inlet_core::items::ItemKind;
+use inlet_core::run::{Options, Status};
+use inlet_tests::source::Answer;
+use inlet_tests::world::{World, outcome};
+use serde_json::{Value, json};
+
+use crate::people::{PEOPLE, People, STAMPED, list_changes, people, person};
+use crate::watermarks::shift_after_first_page;
+
+scenarios!(
+    a_record_that_is_no_longer_listed_is_deleted_and_comes_back_with_its_row,
+    records_stay_unless_the_mapping_deletes_and_has_linked_them,
+    an_answer_with_one_of_24_rows_holds_23_deletes_until_the_rows_are_back,
+    an_empty_answer_deletes_nothing,
+    the_guard_can_be_tuned,
+    a_narrowed_read_holds_however_few_deletes,
+    a_failed_or_incomplete_read_deletes_nothing,
+    rows_from_every_part_of_a_resumed_read_count_as_seen,
+    a_row_that_slips_between_two_offset_pages_is_not_deleted,
+    a_rejected_or_skipped_row_is_still_listed,
+    a_rejected_row_without_a_key_holds_deletes,
+    a_record_changed_here_is_a_conflict_and_not_a_delete,
+    a_record_deleted_on_both_sides_stays_deleted,
+    a_marker_deletes_on_a_delta,
+    between_a_tombstone_and_a_row_the_newer_wins,
+    a_soft_delete_marks_the_record_and_is_taken_off_again,
+    a_field_that_vanishes_from_every_row_is_not_cleared_unasked,
+    the_last_value_of_a_sparse_field_is_cleared,
+);
+
+pub const DELETING: People<'static> = People { mapping: "missing: delete", ..PEOPLE };
+
+async fn numbers(world: &World) -> String {
+    world.column("person", "number").await.join(" ")
+}
+
+async fn a_record_that_is_no_longer_listed_is_deleted_and_comes_back_with_its_row(mut world: World) {
+    DELETING.import(&mut world, people(1..=4)).await;
+    world.source.rows("/people", people(2..=4));
+    assert_eq!(outcome(&world.run().await), "succeeded: read 3, unchanged 3, deleted 1");
+    assert_eq!(outcome(&world.run().await), "succeeded: read 3, unchanged 3");
+    assert_eq!(numbers(&world).await, "2 3 4");
+    world.source.rows("/people", people(1..=4));
+    assert_eq!(outcome(&world.run().await), "succeeded: read 4, created 1, unchanged 3");
+}
+
+async fn records_stay_unless_the_mapping_deletes_and_has_linked_them(mut world: World) {
+    PEOPLE.import(&mut world, people(1..=4)).await;
+    world.insert("person", json!({ "number": "9" })).await;
+    PEOPLE.import(&mut world, people(2..=4)).await;
+    assert_eq!(numbers(&world).await, "1 2 3 4 9");
+    DELETING.import(&mut world, people(2..=4)).await;
+    assert_eq!(numbers(&world).await, "2 3 4 9");
+}
+
+async fn an_answer_with_one_of_24_rows_holds_23_deletes_until_the_rows_are_back(mut world: World) {
+    DELETING.import(&mut world, people(1..=24)).await;
+    world.source.rows("/people", people([1]));
+    for _ in 0..2 {
+        assert_eq!(outcome(&world.run().await), "partial: read 1, unchanged 1, held 23");
+    }
+    let groups = world.engine.item_groups(world.plan(), None, 1).await.unwrap();
+    assert_eq!((groups.len(), groups[0].kind, groups[0].count), (1, ItemKind::HeldDeletes, 23));
+    assert!(groups[0].cause.ends_with("they are 23 of 24 records"), "{}", groups[0].cause);
+    world.source.rows("/people", people(1..=23));
+    assert_eq!(outcome(&world.run().await), "succeeded: read 23, unchanged 23, deleted 1");
+}
+
+async fn an_empty_answer_deletes_nothing(mut world: World) {
+    DELETING.import(&mut world, people([1])).await;
+    world.source.rows("/people", json!([]));
+    assert_eq!(outcome(&world.run().await), "partial: held 1");
+    assert!(world.engine.item_groups(world.plan(), None, 1).await.unwrap()[0].cause.ends_with("answer was empty"));
+    assert_eq!(numbers(&world).await, "1");
+}
+
+async fn the_guard_can_be_tuned(mut world: World) {
+    People { mapping: "missing: delete, deleteGuard: { percent: 20, records: 1 }", ..PEOPLE }
+        .import(&mut world, people(1..=10))
+        .await;
+    world.source.rows("/people", people(1..=7));
+    assert_eq!(outcome(&world.run().await), "partial: read 7, unchanged 7, held 3");
+    world.source.rows("/people", people(1..=8));
+    assert_eq!(outcome(&world.run().await), "succeeded: read 8, unchanged 8, deleted 2");
+}
+
+async fn a_narrowed_read_holds_however_few_deletes(mut world: World) {
+    DELETING.import(&mut world, people(1..=9)).await;
+    People { connector: "params: { active: true }", ..DELETING }.push(&mut world).await;
+    world.source.rows("/people", people(1..=8));
+    for _ in 0..2 {
+        assert_eq!(outcome(&world.run().await), "partial: read 8, unchanged 8, held 1");
+    }
+}
+
+/// Pages of two by cursor, of which the one at `broken` gives 500.
+pub fn serve_pages(world: &World, rows: Value, broken: Option<usize>) {
+    world.source.route("/people", move |request| {
+        let (rows, start) =
+            (rows.as_array().unwrap(), request.param("cursor").map_or(0, |cursor| cursor.parse().unwrap()));
+        let page = Answer::json(rows.iter().skip(start).take(2).cloned().collect::<Value>());
+        match start + 2 {
+            _ if Some(start) == broken => Answer::status(500),
+            next if next < rows.len() => page.header("next", next),
+            _ => page,
+        }
+    });
+}
+
+pub const PAGED: People<'static> =
+    People { connector: "retries: 0, pagination: { type: cursor, cursorHeader: next }", ..DELETING };
+
+async fn a_failed_or_incomplete_read_deletes_nothing(mut world: World) {
+    PAGED.push(&mut world).await;
+    serve_pages(&world, people(1..=3), None);
+    world.run().await;
+    serve_pages(&world, people(1..=3), Some(2));
+    assert_eq!(world.run().await.status, Status::Failed);
+    People { stream: "maxRecords: 2", ..PAGED }.push(&mut world).await;
+    assert_eq!(outcome(&world.run().await), "succeeded: read 2, unchanged 2");
+    assert_eq!(numbers(&world).await, "1 2 3");
+}
+
+async fn rows_from_every_part_of_a_resumed_read_count_as_seen(world: World) {
+    let mut world = world.with_budgets(Budgets { pages_per_step: 1, ..Budgets::local() });
+    PAGED.push(&mut world).await;
+    serve_pages(&world, people(1..=9), None);
+    world.run().await;
+    serve_pages(&world, people(1..=8), Some(4));
+    let failed = world.run().await;
+    serve_pages(&world, people(1..=8), None);
+    world.source.forget_requests();
+    world.engine.resume(world.key(), &failed.run, false).await.unwrap();
+    assert_eq!(outcome(&world.finish(&failed.run).await), "succeeded: read 8, unchanged 8, deleted 1");
+    assert_eq!(world.source.targets(), ["/people?cursor=4", "/people?cursor=6"]);
+}
+
+async fn a_row_that_slips_between_two_offset_pages_is_not_deleted(mut world: World) {
+    People { connector: "pagination: { type: offset }", ..DELETING }.push(&mut world).await;
+    world.source.route("/people", |request| {
+        Answer::json(if request.param("offset").is_none_or(|offset| offset == "0") { people(1..=6) } else { json!([]) })
+    });
+    world.run().await;
+    shift_after_first_page(&world, (1..=6).map(|id| person(id, &format!("Person {id}"), "Rome")).collect());
+    assert_eq!(outcome(&world.run().await), "succeeded: read 6, unchanged 6");
+}
+
+async fn a_rejected_or_skipped_row_is_still_listed(mut world: World) {
+    People { mapping: "missing: delete, where: '!hidden'", ..PEOPLE }.import(&mut world, people(1..=6)).await;
+    let mut rows = people(1..=6);
+    (rows[0]["name"], rows[1]["hidden"]) = (json!({ "not": "text" }), true.into());
+    world.source.rows("/people", rows);
+    assert_eq!(outcome(&world.run().await), "partial: read 6, unchanged 4, skipped 1, failed 1");
+}
+
+async fn a_rejected_row_without_a_key_holds_deletes(mut world: World) {
+    DELETING.import(&mut world, people(1..=6)).await;
+    let mut rows = people(1..=6);
+    rows[0]["id"] = Value::Null;
+    world.source.rows("/people", rows);
+    assert_eq!(outcome(&world.run().await), "partial: read 6, unchanged 5, failed 1, held 1");
+    world.source.rows("/people", people(2..=6));
+    assert_eq!(outcome(&world.run().await), "succeeded: read 5, unchanged 5, deleted 1");
+}
+
+async fn a_record_changed_here_is_a_conflict_and_not_a_delete(mut world: World) {
+    People { rules: "{ target: name }, { target: city, policy: source }", ..DELETING }
+        .import(&mut world, people(1..=9))
+        .await;
+    for (key, edit) in
+        [("1", json!({ "name": "Mine" })), ("2", json!({ "note": "mine" })), ("3", json!({ "city": "Oslo" }))]
+    {
+        world.edit("person", key, edit).await;
+    }
+    world.source.rows("/people", people(4..=9));
+    assert_eq!(outcome(&world.run().await), "partial: read 6, unchanged 6, deleted 1, conflicts 2");
+    assert_eq!(
+        world.causes().await,
+        ["1: changed here, and deleted at the source", "2: changed here, and deleted at the source"]
+    );
+    world.edit("person", "2", json!({ "note": null })).await;
+    world.source.rows("/people", people([1, 4, 5, 6, 7, 8, 9]));
+    assert_eq!(outcome(&world.run().await), "succeeded: read 7, unchanged 7, deleted 1");
+}
+
+async fn a_record_deleted_on_both_sides_stays_deleted(mut world: World) {
+    DELETING.import(&mut world, people(1..=3)).await;
+    world.delete("person", "1").await;
+    world.delete("person", "2").await;
+    world.source.rows("/people", people([3]));
+    assert_eq!(outcome(&world.run().await), "succeeded: read 1, unchanged 1");
+    world.source.rows("/people", people(1..=3));
+    assert_eq!(outcome(&world.run().await), "succeeded: read 3, unchanged 1, skipped 2, passedOver 2");
+}
+
+async fn a_marker_deletes_on_a_delta(mut world: World) {
+    let package = People { mapping: "deletes: { marker: gone }, where: 'city == \"Rome\"'", ..STAMPED };
+    package.import(&mut world, json!([{ "id": 1, "city": "Rome", "at": "2030-06-01T08:00:00Z" }])).await;
+    world.source.rows("/people", json!([{ "id": 1, "gone": true }, { "id": 2, "gone": true }]));
+    assert_eq!(outcome(&world.run().await), "succeeded: read 2, skipped 1, deleted 1");
+    assert_eq!(outcome(&world.run().await), "succeeded: read 2, skipped 2");
+}
+
+async fn between_a_tombstone_and_a_row_the_newer_wins(mut world: World) {
+    let at = |id: usize, hour: u8| json!({ "id": id, "at": format!("2030-06-01T0{hour}:00:00Z") });
+    world.source.rows("/gone", json!([]));
+    let package = People { mapping: "deletes: { tombstone: { stream: gone, key: id } }", ..STAMPED };
+    package.import(&mut world, json!([at(1, 1), at(2, 1), at(3, 1), at(4, 1)])).await;
+    list_changes(&world, "/people", json!([at(2, 5), at(4, 6)]));
+    world.run().await;
+    list_changes(&world, "/people", json!([at(2, 5), at(3, 8), at(4, 6)]));
+    list_changes(&world, "/gone", json!([at(1, 2), at(2, 3), at(3, 7), at(4, 7)]));
+    assert_eq!(world.run().await.counts.deleted, 2);
+    assert_eq!(numbers(&world).await, "2 3");
+    world.source.rows("/people", json!([at(1, 9), at(4, 6)]));
+    world.source.rows("/gone", json!([]));
+    world.run().await;
+    assert_eq!(numbers(&world).await, "1 2 3");
+}
+
+async fn a_soft_delete_marks_the_record_and_is_taken_off_again(mut world: World) {
+    let fields = "number: text, name: text, city: text, deletedAt: datetime";
+    People { fields, entity: "onDelete: { set: { deletedAt: now() } }", ..DELETING }
+        .import(&mut world, people(1..=4))
+        .await;
+    world.edit("person", "2", json!({ "deletedAt": "2030-01-01T00:00:00Z" })).await;
+    world.source.rows("/people", people(2..=4));
+    assert_eq!(outcome(&world.run().await), "succeeded: read 3, unchanged 2, skipped 1, deleted 1, passedOver 1");
+    world.pass_minutes(5);
+    assert_eq!(world.run().await.counts.deleted, 0);
+    assert_eq!(world.column("person", "deletedAt").await, ["2030-06-01T10:00:00Z", "2030-01-01T00:00:00Z", "", ""]);
+    world.source.rows("/people", people(1..=4));
+    world.run().await;
+    assert_eq!(world.column("person", "deletedAt").await, ["", "2030-01-01T00:00:00Z", "", ""]);
+    world.run_with(Options { restore_deleted: true, ..Options::default() }).await;
+    assert_eq!(world.column("person", "deletedAt").await, [""; 4]);
+}
+
+pub fn without_city(ids: std::ops::RangeInclusive<usize>) -> Value {
+    ids.map(|id| json!({ "id": id, "name": "Renamed" })).collect()
+}
+
+async fn a_field_that_vanishes_from_every_row_is_not_cleared_unasked(mut world: World) {
+    PEOPLE.import(&mut world, people(1..=4)).await;
+    world.source.rows("/people", without_city(1..=4));
+    assert_eq!(outcome(&world.run().await), "partial: read 4, updated 4, held 4");
+    assert_eq!(outcome(&world.run().await), "partial: read 4, unchanged 4, held 4");
+    assert_eq!(world.column("person", "city").await, ["Rome"; 4]);
+    world.source.rows("/people", people(1..=4));
+    assert_eq!(outcome(&world.run().await), "succeeded: read 4, updated 4");
+}
+
+async fn the_last_value_of_a_sparse_field_is_cleared(mut world: World) {
+    let mut rows = without_city(1..=4);
+    rows[0]["city"] = "Rome".into();
+    PEOPLE.import(&mut world, rows).await;
+    world.source.rows("/people", without_city(1..=4));
+    assert_eq!(outcome(&world.run().await), "succeeded: read 4, updated 1, unchanged 3");
+    assert_eq!(world.column("person", "city").await, [""; 4]);
+}

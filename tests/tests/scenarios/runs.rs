@@ -1,0 +1,186 @@
+//! Runs wait for each other, keep their version, stop, continue, and never stay running.
+
+use inlet_core::Budgets;
+use inlet_core::fault::Fault;
+use inlet_core::message::RunId;
+use inlet_core::ports::Clock;
+use inlet_core::run::{Options, Status, Trigger};
+use inlet_tests::source::Answer;
+use inlet_tests::world::{World, outcome};
+
+use crate::deletes::{PAGED, serve_pages};
+use crate::people::{PEOPLE, People, people};
+
+scenarios!(
+    requests_wait_for_the_run_under_way_and_fold_into_one,
+    a_run_keeps_the_version_that_it_started_with,
+    a_stopped_run_continues_without_reading_its_pages_again,
+    a_later_run_settles_and_supersedes_a_failed_one,
+    duplicated_messages_change_nothing,
+    a_long_wait_is_requeued_and_not_sat_out,
+    the_scheduler_revives_a_run_whose_messages_were_lost_or_else_fails_it,
+    a_dead_letter_fails_its_run,
+    a_chain_of_steps_has_an_end,
+    a_delta_without_changes_takes_two_steps,
+    history_and_journals_expire,
+);
+
+async fn request(world: &World) -> RunId {
+    world.engine.request(world.key(), "hr", Options::default(), Trigger::Manual).await.unwrap()
+}
+
+async fn page_by_page(world: World, budgets: Budgets) -> World {
+    let mut world = world.with_budgets(Budgets { pages_per_step: 1, range_bytes: 500, batch_keys: 2, ..budgets });
+    PAGED.push(&mut world).await;
+    serve_pages(&world, people(1..=10), None);
+    world
+}
+
+async fn requests_wait_for_the_run_under_way_and_fold_into_one(mut world: World) {
+    PEOPLE.push(&mut world).await;
+    world.source.rows("/people", people(1..=3));
+    let ids = [request(&world).await, request(&world).await, request(&world).await];
+    assert!(ids[0] < ids[1] && ids[1] == ids[2]);
+    assert_eq!(world.engine.run(world.key(), &ids[1]).await.unwrap().status, Status::Waiting);
+    assert_eq!(outcome(&world.finish(&ids[0]).await), "succeeded: read 3, created 3");
+    assert_eq!(outcome(&world.finish(&ids[1]).await), "succeeded: read 3, unchanged 3");
+
+    let ids = [request(&world).await, request(&world).await];
+    world.engine.stop(world.key(), &ids[1]).await.unwrap();
+    assert_eq!(
+        (world.finish(&ids[0]).await.status, world.finish(&ids[1]).await.status),
+        (Status::Succeeded, Status::Stopped)
+    );
+}
+
+async fn a_run_keeps_the_version_that_it_started_with(world: World) {
+    let mut world = page_by_page(world, Budgets::local()).await;
+    let run = request(&world).await;
+    world.step().await;
+    People { rules: "{ target: name, expr: upper(name) }", ..PAGED }.push(&mut world).await;
+    assert_eq!(world.finish(&run).await.version, Some(1));
+    assert!(world.column("person", "name").await.iter().all(|name| name.starts_with("Person")));
+}
+
+async fn a_stopped_run_continues_without_reading_its_pages_again(world: World) {
+    let world = page_by_page(world, Budgets::local()).await;
+    let run = request(&world).await;
+    for (steps, is_writing) in [(2, false), (4, true)] {
+        for _ in 0..steps {
+            world.step().await;
+        }
+        world.engine.stop(world.key(), &run).await.unwrap();
+        let stopped = world.finish(&run).await;
+        assert!(stopped.status == Status::Stopped && stopped.can_resume && stopped.counts.created < 10);
+        assert_eq!(stopped.counts.read == 10, is_writing);
+        world.engine.resume(world.key(), &run, false).await.unwrap();
+    }
+    assert_eq!(outcome(&world.finish(&run).await), "succeeded: read 10, created 10");
+    assert_eq!(world.source.requests().len(), 5);
+}
+
+async fn a_later_run_settles_and_supersedes_a_failed_one(mut world: World) {
+    PEOPLE.push(&mut world).await;
+    world.source.rows("/people", people(1..=30));
+    world.spy.lose_answer(1, Fault::permanent("the disk is full"));
+    let failed = world.run().await;
+    assert_eq!(failed.error.as_deref(), Some("the disk is full"));
+    let written = world.all("person").await.len() as i64;
+    let later = world.run().await;
+    assert_eq!((later.counts.unchanged, later.counts.created), (written, 30 - written));
+    assert_eq!(world.engine.run(world.key(), &failed.run).await.unwrap().counts.created, written);
+    let refusal = world.engine.resume(world.key(), &failed.run, false).await.unwrap_err();
+    assert!(refusal.to_string().contains(&format!("run {} has taken its place", later.run)));
+}
+
+async fn duplicated_messages_change_nothing(world: World) {
+    let world = page_by_page(world, Budgets::local()).await;
+    let run = request(&world).await;
+    let mut seen = Vec::new();
+    while let Some(message) = world.host.next_message() {
+        let deadline = world.host.now() + std::time::Duration::from_secs(900);
+        let (first, second) = tokio::join!(
+            world.engine.handle(message.clone(), deadline),
+            world.engine.handle(message.clone(), deadline)
+        );
+        first.and(second).unwrap();
+        seen.push(message);
+        // Every message would otherwise have twice the successors of the one before.
+        world.host.queued.lock().unwrap().dedup_by_key(|(_, message)| (message.phase, message.task));
+    }
+    world.host.queued.lock().unwrap().extend(seen.into_iter().map(|message| (world.host.now(), message)));
+    assert_eq!(outcome(&world.finish(&run).await), "succeeded: read 10, created 10");
+    assert_eq!(world.host.events.lock().unwrap().len(), 1);
+}
+
+async fn a_long_wait_is_requeued_and_not_sat_out(mut world: World) {
+    PEOPLE.push(&mut world).await;
+    world.source.answers("/people", [Answer::status(429).header("retry-after", 3000), Answer::json(people([1]))]);
+    let (start, run) = (world.host.now(), request(&world).await);
+    world.step().await;
+    assert_eq!(world.host.now(), start);
+    assert!(
+        world
+            .engine
+            .run(world.key(), &run)
+            .await
+            .unwrap()
+            .activity
+            .unwrap()
+            .starts_with("waiting until 2030-06-01 10:50")
+    );
+    assert_eq!(outcome(&world.finish(&run).await), "succeeded: read 1, created 1");
+    assert!((world.host.now() - start).num_seconds() >= 3000 && world.source.requests().len() == 2);
+}
+
+async fn the_scheduler_revives_a_run_whose_messages_were_lost_or_else_fails_it(world: World) {
+    let world = page_by_page(world, Budgets::local()).await;
+    let lose_messages = async || {
+        world.host.queued.lock().unwrap().clear();
+        world.pass_minutes(6);
+        world.engine.tick().await.unwrap();
+    };
+    let run = request(&world).await;
+    world.step().await;
+    lose_messages().await;
+    assert_eq!(outcome(&world.finish(&run).await), "succeeded: read 10, created 10");
+
+    let run = request(&world).await;
+    for _ in 0..10 {
+        lose_messages().await;
+    }
+    assert!(outcome(&world.finish(&run).await).starts_with("failed: the run has stopped making progress"));
+}
+
+async fn a_dead_letter_fails_its_run(world: World) {
+    let world = page_by_page(world, Budgets::local()).await;
+    let run = request(&world).await;
+    world.engine.abandon(&world.host.next_message().unwrap(), "it was delivered 5 times").await.unwrap();
+    assert_eq!(
+        outcome(&world.finish(&run).await),
+        "failed: step 0.all ended in the dead-letter queue: it was delivered 5 times"
+    );
+}
+
+async fn a_chain_of_steps_has_an_end(world: World) {
+    let world = page_by_page(world, Budgets { max_hops: 3, ..Budgets::local() }).await;
+    let run = world.run().await;
+    assert!(run.error.unwrap().contains("limit of 3 steps") && run.can_resume);
+}
+
+async fn a_delta_without_changes_takes_two_steps(mut world: World) {
+    crate::people::STAMPED.import(&mut world, serde_json::json!([{ "id": 1, "at": "2030-06-01T08:00:00Z" }])).await;
+    request(&world).await;
+    assert_eq!([world.step().await, world.step().await, world.step().await], [true, true, false]);
+}
+
+async fn history_and_journals_expire(mut world: World) {
+    PEOPLE.push(&mut world).await;
+    world.source.rows("/people", people(1..=3));
+    let old = world.run().await;
+    world.pass_minutes(31 * 24 * 60);
+    assert!(world.engine.undo(world.key(), &old.run, false).await.unwrap_err().to_string().contains("30 days"));
+    let new = world.run().await;
+    let runs = world.engine.runs(world.key(), None, None, 9).await.unwrap();
+    assert_eq!(runs.iter().map(|run| &run.run).collect::<Vec<_>>(), [&new.run]);
+}
