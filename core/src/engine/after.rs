@@ -29,7 +29,8 @@ impl Engine {
         let mut patience = Patience::default();
         let allowed = (deadline - self.now()).to_std().unwrap_or_default().max(self.budgets.margin / 4);
         match tokio::time::timeout(allowed, session.call(&request, &mut patience, deadline)).await {
-            Ok(Ok(Sent::Answered(_))) => Ok(()),
+            Ok(Ok(Sent::Answered(answer))) if answer.status.is_success() => Ok(()),
+            Ok(Ok(Sent::Answered(answer))) => Err(session.blame(&request, session.refusal(&answer))),
             Ok(Ok(Sent::Later(_))) | Err(_) => Err(Fault::transient("it did not take the call in time")),
             Ok(Err(fault)) => Err(session.redactor().redact_fault(fault)),
         }

@@ -90,7 +90,7 @@ impl Engine {
             not_before: self.now(),
             resumes: None,
         };
-        let mut run = Run::new(ticket, &subject.connector.key, self.now(), self.ports.workers.me());
+        let mut run = Run::new(ticket, &subject.connector.key, self.now(), crate::ports::WorkerId(FOLDER.to_owned()));
         let mut preview =
             Preview { mapping: subject.key.clone(), requests: Vec::new(), notices: Vec::new(), rows: Vec::new() };
 

@@ -177,7 +177,8 @@ impl Notes {
 
     fn decision(&self, context: &Context, problem: &Problem) -> Option<Take> {
         let mapping = &context.mapping().key;
-        let decisions = context.decisions.iter().filter(|decision| decision.at >= problem.since.0);
+        let decisions =
+            context.decisions.iter().filter(|decision| decision.at >= problem.since.0 && problem.run != context.run);
         let mut decisions = decisions.filter(|decision| {
             decision.item == item_id(mapping, self.hash, problem) || decision.item == group_id(mapping, problem)
         });

@@ -61,7 +61,7 @@ async fn a_source_that_fails_is_named_and_no_record_is_lost() {
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     project.write("inlet.yaml", &package(&format!("http://{closed}")));
     project.write(".env", "ERP_KEY=long-enough");
-    assert_refused(&project, &["run"], 1, &[&closed.to_string(), "baseUrl"]);
+    assert_refused(&project, &["run"], 1, &[&closed.to_string(), "Check the address"]);
     assert_eq!(names(&project), "Ada Bo");
 }
 
