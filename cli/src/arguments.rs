@@ -50,6 +50,19 @@ pub enum Command {
     /// Print the package's JSON Schema, for editors
     #[command(after_help = "Example:\n  inlet schema > inlet.schema.json")]
     Schema,
+    /// Print a starting package for a URL, a saved answer or OData's $metadata
+    #[command(
+        after_help = "Examples:\n  inlet discover https://erp.example.com/api/orders --bearer ERP_TOKEN > inlet.yaml\n  inlet discover orders.json --records data.orders"
+    )]
+    Discover(Discover),
+    /// Propose `fields` entries for the fields that a mapping doesn't write yet
+    #[command(after_help = "Examples:\n  inlet suggest customers\n  inlet suggest customers --ai --json")]
+    Suggest {
+        mapping: String,
+        /// Also ask the model INLET_AI_MODEL at INLET_AI_URL; it sees no record contents
+        #[arg(long)]
+        ai: bool,
+    },
     /// Show what sample rows would write, and the requests; write nothing
     #[command(after_help = "Example:\n  inlet preview customers --limit 3")]
     Preview {
@@ -177,6 +190,34 @@ pub struct Demo {
     /// For --serve; 0 takes any free one
     #[arg(long, default_value_t = DEFAULT_PORT, requires = "serve")]
     pub port: u16,
+}
+
+#[derive(Debug, Args)]
+pub struct Discover {
+    /// `-` reads a sample from standard input
+    #[arg(value_name = "URL|FILE")]
+    pub source: String,
+    /// The lists to take: paths in the answer, or a service's entity sets, tables or query fields
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    pub records: Vec<String>,
+    /// Send the secret of this name as a bearer token
+    #[arg(long, value_name = "SECRET")]
+    pub bearer: Option<String>,
+    /// Log in as this user, with the secret of this name as the password
+    #[arg(long, value_name = "USER=SECRET", conflicts_with = "bearer")]
+    pub basic: Option<String>,
+    /// Send the secret of this name in a header; can be repeated
+    #[arg(long, value_name = "NAME=SECRET")]
+    pub header: Vec<String>,
+    /// The charset of an answer that isn't UTF-8 and doesn't say so
+    #[arg(long)]
+    pub charset: Option<String>,
+    /// How many rows of a CSV answer stand below its table
+    #[arg(long, value_name = "ROWS")]
+    pub footer_rows: Option<u64>,
+    /// What the offset in OData's /Date(…+offset)/ means
+    #[arg(long, value_name = "MEANING", value_parser = ["apply", "ignore"])]
+    pub date_offset: Option<String>,
 }
 
 #[derive(Debug, Default, Args)]

@@ -1,6 +1,7 @@
 //! Inlet's engine. A package is checked into a [`plan::Plan`], and the steps of a run carry it out through
 //! [`ports`], so the same code serves one local process and a fleet of functions.
 
+pub mod discover;
 pub mod engine;
 pub mod expr;
 pub mod fault;
@@ -24,6 +25,7 @@ pub mod source;
 pub mod spelling;
 mod staging;
 mod store;
+pub mod suggest;
 pub mod time;
 pub mod value;
 mod write;

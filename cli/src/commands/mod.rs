@@ -1,4 +1,5 @@
 mod demo;
+mod discover;
 mod items;
 mod package;
 mod preview;
@@ -19,11 +20,13 @@ pub async fn execute(Arguments { global, command }: Arguments) -> Result<Exit> {
     match command {
         Command::Demo(arguments) => return demo::demo(&global, arguments).await,
         Command::Validate => return package::validate(&global),
+        Command::Discover(arguments) => return discover::discover(&host().await?, arguments).await,
         Command::Run(arguments) => return runs::run(&mut host().await?, arguments).await,
         Command::Resume { run, force } => return runs::resume(&mut host().await?, &run, force).await,
         Command::Undo { run, dry_run } => return runs::undo(&mut host().await?, &run, dry_run).await,
         Command::Resolve { items, take } => return items::resolve(&mut host().await?, &items, take).await,
         Command::Schema => package::schema(&global)?,
+        Command::Suggest { mapping, ai } => discover::suggest(&host().await?, &mapping, ai).await?,
         Command::Preview { mapping, limit } => preview::preview(&host().await?, &mapping, limit.into()).await?,
         Command::Runs { run: Some(run), changes, .. } => runs::show(&host().await?, &run, changes).await?,
         Command::Runs { importer, limit, .. } => runs::list(&host().await?, importer.as_deref(), limit).await?,

@@ -59,6 +59,11 @@ impl SyntaxError {
     }
 }
 
+/// The expression that follows these properties, whatever their names hold.
+pub(crate) fn path_of(names: &[String]) -> String {
+    path::spell(&names.iter().map(|name| path::Step::Name(name.into())).collect::<Vec<_>>())
+}
+
 impl Expr {
     pub fn parse(text: &str) -> Result<Self, SyntaxError> {
         Ok(Self { root: parser::parse(text)?, text: text.into() })

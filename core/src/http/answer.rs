@@ -60,6 +60,12 @@ impl Answer {
         Ok(Self { status: response.status(), headers, url: response.url().clone(), body: body.into(), rest })
     }
 
+    /// A body that someone kept, which comes from nowhere.
+    pub fn saved(body: Bytes) -> Self {
+        let url = Url::parse("about:blank").expect("a valid URL");
+        Self { status: StatusCode::OK, headers: HeaderMap::new(), url, body, rest: None }
+    }
+
     /// The whole body, from its start.
     pub fn reader(&self) -> Result<Box<dyn Read + '_>> {
         let Some(mut rest) = self.rest.as_ref() else { return Ok(Box::new(&*self.body)) };

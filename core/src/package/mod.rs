@@ -87,7 +87,17 @@ impl Sources {
     }
 
     pub fn check(&self) -> Result<Plan, Mistakes> {
+        self.check_into(Report::default())
+    }
+
+    /// Lets required fields go unmapped, for a plan that is looked at and never run.
+    pub fn check_unfinished(&self) -> Result<Plan, Mistakes> {
         let mut report = Report::default();
+        report.is_unfinished = true;
+        self.check_into(report)
+    }
+
+    fn check_into(&self, mut report: Report) -> Result<Plan, Mistakes> {
         if self.text.len() + self.catalog.values().map(String::len).sum::<usize>() > MAX_BYTES {
             let file = report.add_file(&self.name, "");
             report.add(Span { file, start: 0, end: 0 }, TOO_LARGE, SPLIT_IT);

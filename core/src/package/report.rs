@@ -22,6 +22,8 @@ pub struct Span {
 
 #[derive(Default)]
 pub struct Report {
+    /// Required fields needn't be mapped yet.
+    pub is_unfinished: bool,
     files: Vec<File>,
     /// With their help. Text that several aliases repeat is wrong only once.
     found: IndexMap<(Span, String), Option<String>>,

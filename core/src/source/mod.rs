@@ -13,7 +13,7 @@ mod query;
 mod request;
 mod rules;
 mod shelf;
-mod signs;
+pub(crate) mod signs;
 pub(crate) mod template;
 mod watermark;
 mod window;

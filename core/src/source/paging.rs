@@ -186,18 +186,14 @@ impl Seen<'_> {
             }
             _ => false,
         };
-        let linked = self.answer.next_link().map(|_| signs::Sign {
-            evidence: "the `Link` header leads to a next page".to_owned(),
-            setting: "{ type: linkHeader }".to_owned(),
-        });
-        let sign = linked.or_else(|| signs::of_more(self.answer, self.envelope, self.rows));
-        let Some(signs::Sign { evidence, setting }) = sign.filter(|_| !source_said_so) else { return Ok(()) };
+        let sign = signs::of_more(self.answer, self.envelope, self.rows).into_iter().next();
+        let Some(signs::Sign { evidence, lead }) = sign.filter(|_| !source_said_so) else { return Ok(()) };
         let (trouble, verb) = match pagination {
             Some(_) => ("`pagination` finds no next page", "Correct it, perhaps to"),
             None => ("the action has no `pagination`", "Add"),
         };
         Err(Fault::permanent(format!("the answer has {} rows and {evidence}, but {trouble}", self.rows))
-            .remedy(format!("{verb} `pagination: {setting}`, or `pagination: {{ type: none }}` if this is all.")))
+            .remedy(format!("{verb} `pagination: {lead}`, or `pagination: {{ type: none }}` if this is all.")))
     }
 }
 

@@ -1,5 +1,7 @@
 //! Signs that an answer is only the first of several pages.
 
+use std::fmt;
+
 use url::Url;
 
 use crate::http::Answer;
@@ -67,24 +69,55 @@ const PAGE_PARAMS: [&str; 16] = [
     "from",
 ];
 
-/// What shows that there is more, and the `pagination` that would read it.
+/// What shows that there is more, and where that leads.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Sign {
     pub evidence: String,
-    pub setting: String,
+    pub lead: Lead,
 }
 
-/// Looks at a first answer that held `rows` rows.
-pub fn of_more(answer: &Answer, envelope: &Value, rows: u64) -> Option<Sign> {
+/// With the path or the header that has it. It shows as the `pagination` that would follow it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Lead {
+    Link,
+    Url(String),
+    Cursor(String),
+    CursorHeader(String),
+    HasMore(String),
+    Total(String),
+    TotalHeader(String),
+    Pages,
+}
+
+impl fmt::Display for Lead {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Link => write!(f, "{{ type: linkHeader }}"),
+            Self::Url(path) => write!(f, "{{ type: nextUrl, urlPath: {path} }}"),
+            Self::Cursor(path) => write!(f, "{{ type: cursor, param: …, cursorPath: {path} }}"),
+            Self::CursorHeader(name) => write!(f, "{{ type: cursor, param: …, cursorHeader: {name} }}"),
+            Self::HasMore(path) => write!(f, "{{ type: cursor, param: …, cursorPath: …, hasMorePath: {path} }}"),
+            Self::Total(path) => write!(f, "{{ type: offset, param: …, totalPath: {path} }}"),
+            Self::TotalHeader(name) => write!(f, "{{ type: page, param: …, totalHeader: {name} }}"),
+            Self::Pages => write!(f, "{{ type: page, param: … }}"),
+        }
+    }
+}
+
+/// Looks at a first answer that held `rows` rows. The plainest sign comes first.
+pub fn of_more(answer: &Answer, envelope: &Value, rows: u64) -> Vec<Sign> {
+    let evidence = "the `Link` header leads to a next page".to_owned();
+    let mut signs = Vec::from_iter(answer.next_link().map(|_| Sign { evidence, lead: Lead::Link }));
     let mut facts = Vec::new();
     collect(envelope, "", &mut facts);
     if facts.iter().any(|fact| MORE.contains(&fact.name.as_str()) && flag(fact.value) == Some(false)) {
-        return None;
+        return signs;
     }
-    let in_body = facts.iter().find_map(next_page).or_else(|| facts.iter().find_map(|fact| more_rows(fact, rows)));
-    in_body.or_else(|| {
-        answer.headers.keys().find_map(|name| in_header(name.as_str(), answer.header(name.as_str())?, rows))
-    })
+    signs.extend(facts.iter().filter_map(next_page));
+    signs.extend(facts.iter().filter_map(|fact| more_rows(fact, rows)));
+    signs
+        .extend(answer.headers.keys().filter_map(|name| in_header(name.as_str(), answer.header(name.as_str())?, rows)));
+    signs
 }
 
 /// Whether an envelope says that its list is at its end: by a count, or by saying that there is no more.
@@ -150,49 +183,49 @@ fn next_page(fact: &Fact<'_>) -> Option<Sign> {
     let inner = ["href", "url", "link", "after"].into_iter().find_map(|name| Some((name, fact.value.get(name)?)));
     let (path, value) =
         inner.map_or((fact.path.clone(), fact.value), |(name, it)| (format!("{}.{name}", fact.path), it));
-    let setting = match value {
+    let lead = match value {
         Value::Text(text) if text.starts_with(['/', '?']) || text.starts_with("http") || text.contains('?') => {
-            format!("{{ type: nextUrl, urlPath: {path} }}")
+            Lead::Url(path.clone())
         }
         Value::Text(_) | Value::Number(_) if !value.is_empty() && flag(value) != Some(false) => {
-            format!("{{ type: cursor, param: …, cursorPath: {path} }}")
+            Lead::Cursor(path.clone())
         }
         _ => return None,
     };
-    Some(Sign { evidence: format!("`{path}` leads to a next page"), setting })
+    Some(Sign { evidence: format!("`{path}` leads to a next page"), lead })
 }
 
 fn more_rows(Fact { path, name, value }: &Fact<'_>, rows: u64) -> Option<Sign> {
     let name = name.as_str();
-    let setting = if MORE.contains(&name) && flag(value) == Some(true) {
-        format!("{{ type: cursor, param: …, cursorPath: …, hasMorePath: {path} }}")
+    let lead = if MORE.contains(&name) && flag(value) == Some(true) {
+        Lead::HasMore(path.clone())
     } else if TOTAL_ROWS.contains(&name) && count(value) > Some(rows) {
-        format!("{{ type: offset, param: …, totalPath: {path} }}")
+        Lead::Total(path.clone())
     } else if (TOTAL_PAGES.contains(&name) && count(value) > Some(1))
         || (LAST.contains(&name) && **value == Value::Bool(false))
     {
-        "{ type: page, param: … }".to_owned()
+        Lead::Pages
     } else {
         return None;
     };
-    Some(Sign { evidence: format!("`{path}` is {}", value.to_text()), setting })
+    Some(Sign { evidence: format!("`{path}` is {}", value.to_text()), lead })
 }
 
 fn in_header(name: &str, value: &str, rows: u64) -> Option<Sign> {
     let ends_in = |endings: &[&str]| endings.iter().any(|it| it.len() > "count".len() && plain(name).ends_with(it));
     let number = value.parse::<u64>().ok();
-    let setting = if name.contains("limit") || value.is_empty() {
+    let lead = if name.contains("limit") || value.is_empty() {
         return None;
     } else if (ends_in(&TOTAL_ROWS) || ["total", "x-total", "x-wp-total"].contains(&name)) && number > Some(rows) {
-        format!("{{ type: page, param: …, totalHeader: {name} }}")
+        Lead::TotalHeader(name.to_owned())
     } else if ends_in(&TOTAL_PAGES) && number > Some(1) {
-        "{ type: page, param: … }".to_owned()
+        Lead::Pages
     } else if ends_in(&NEXT) {
-        format!("{{ type: cursor, param: …, cursorHeader: {name} }}")
+        Lead::CursorHeader(name.to_owned())
     } else {
         return None;
     };
-    Some(Sign { evidence: format!("the header `{name}` says that there are more"), setting })
+    Some(Sign { evidence: format!("the header `{name}` says that there are more"), lead })
 }
 
 fn plain(name: &str) -> String {

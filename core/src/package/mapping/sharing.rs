@@ -37,7 +37,7 @@ pub(super) fn check_entity(entity: &CheckedEntity, writers: &[&Writer], has_all:
     let written: BTreeSet<_> = writers.iter().flat_map(|writer| writer.names(entity)).collect();
     check_replacing(entity, writers, &written, report);
     check_delete_marks(entity, writers, report);
-    if has_all && !writers.is_empty() && writers.iter().all(|writer| writer.is_whole) {
+    if has_all && !report.is_unfinished && !writers.is_empty() && writers.iter().all(|writer| writer.is_whole) {
         check_required(entity, &written, report);
     }
 }

@@ -18,6 +18,7 @@ pub struct Metadata {
     pub version: ODataVersion,
     /// The type of each entity set and singleton, in the document's order.
     pub entity_sets: IndexMap<String, String>,
+    pub singletons: Vec<String>,
     /// Entity types and complex types.
     pub types: HashMap<String, StructuredType>,
     /// The members of each enumeration.
@@ -69,6 +70,7 @@ impl Metadata {
         Ok(Self {
             version,
             entity_sets: entity_sets.collect(),
+            singletons: containers().flat_map(|it| children(it, "Singleton")).map(name_of).collect(),
             types: own.iter().map(|(name, structure)| (name.clone(), structure.with_inherited(&own))).collect(),
             enumerations: schemas.declared("EnumType").map(|(name, it)| (name, members(it))).collect(),
         })

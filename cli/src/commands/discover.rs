@@ -1,0 +1,88 @@
+//! `discover` and `suggest`.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use anyhow::Result;
+use inlet_core::discover::{self, Options};
+use inlet_core::fault::Fault;
+use inlet_core::http::MAX_ANSWER_BYTES;
+use inlet_core::package::Sources;
+use inlet_core::suggest::{self, Proposal};
+
+use crate::Exit;
+use crate::arguments::Discover;
+use crate::host::Host;
+use crate::output;
+
+/// Never reads the package file, which the shell may just have emptied to take the output.
+pub async fn discover(host: &Host, arguments: Discover) -> Result<Exit> {
+    let Discover { source, records, bearer, basic, header, charset, footer_rows, date_offset } = arguments;
+    let basic = basic.map(|text| pair(&text, "--basic USER=SECRET")).transpose()?;
+    let headers = header.iter().map(|text| pair(text, "--header NAME=SECRET")).collect::<Result<_, _>>()?;
+    let options = Options { records, bearer, basic, headers, charset, footer_rows, date_offset };
+    let discovery = if source.contains("://") {
+        discover::from_url(host.engine.ports(), &source, &options).await
+    } else {
+        let name = Path::new(&source).file_stem().and_then(|stem| stem.to_str()).filter(|_| source != "-");
+        discover::from_sample(read_sample(&source)?.into(), name, &options).await
+    };
+    let discovery = discovery.map_err(|fault| fault.reworded(in_terms_of_options))?;
+    host.output.show(&discovery, |discovery| discovery.package.trim_end().to_owned())?;
+    discovery.warnings.iter().for_each(output::note);
+    Ok(if discovery.needs_edit { Exit::Partial } else { Exit::Succeeded })
+}
+
+pub async fn suggest(host: &Host, mapping: &str, with_ai: bool) -> Result<()> {
+    let plan = Sources::read(&host.file)?.check_unfinished()?;
+    let suggestions = suggest::for_mapping(host.engine.ports(), &plan, mapping, with_ai).await?;
+    if !suggestions.proposals.is_empty() {
+        let lines = |proposals: &[Proposal]| proposals.iter().map(Proposal::to_yaml).collect::<Vec<_>>().join("\n");
+        host.output.show_all(&suggestions.proposals, lines)?;
+    }
+    suggestions.notices.iter().for_each(output::note);
+    if !suggestions.unmatched.is_empty() {
+        output::note(format_args!("Nothing was found for: {}.", suggestions.unmatched.join(", ")));
+    }
+    Ok(())
+}
+
+/// Parsed here, since the argument parser's own error would repeat a credential that was given by mistake.
+fn pair(text: &str, usage: &str) -> Result<(String, String), Fault> {
+    let (name, secret) = text.split_once(['=', ':']).ok_or_else(|| {
+        Fault::usage(format!("write {usage}")).remedy("SECRET is the name of a variable in the environment or `.env`.")
+    })?;
+    Ok((name.trim().to_owned(), secret.trim().to_owned()))
+}
+
+fn read_sample(source: &str) -> Result<Vec<u8>, Fault> {
+    let mut sample = Vec::new();
+    let reader = if source == "-" {
+        Ok(Box::new(io::stdin()) as Box<dyn Read>)
+    } else {
+        File::open(source).map(|file| Box::new(file) as _)
+    };
+    reader.and_then(|reader| reader.take(MAX_ANSWER_BYTES + 1).read_to_end(&mut sample)).map_err(|error| {
+        // An address without its scheme ends up here, and may hold credentials.
+        let shown = source.split('?').next().and_then(|start| start.rsplit('@').next()).unwrap_or_default();
+        Fault::usage(format!("the file {shown} can't be read"))
+            .caused_by(error)
+            .remedy("An address begins with https:// or http://.")
+    })?;
+    if sample.len() as u64 > MAX_ANSWER_BYTES {
+        let trouble = format!("the sample is larger than the limit of {} MB", MAX_ANSWER_BYTES >> 20);
+        return Err(Fault::usage(trouble).remedy("Give its first rows."));
+    }
+    Ok(sample)
+}
+
+/// The reader's remedies name keys of a package, which doesn't exist yet.
+fn in_terms_of_options(text: &str) -> String {
+    let options = [
+        ("the action's `charset`", "--charset"),
+        ("`csv.footerRows` on the action:", "--footer-rows:"),
+        ("`dateOffset: ", "`--date-offset "),
+    ];
+    options.iter().fold(text.to_owned(), |text, (key, option)| text.replace(key, option))
+}

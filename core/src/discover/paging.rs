@@ -1,0 +1,142 @@
+//! Guesses how a source pages, and keeps the guess that leads to a second page.
+
+use std::collections::HashSet;
+
+use super::draft::Action;
+use super::probe::Probe;
+use super::sample::Extent;
+use super::words;
+use super::yaml::Node;
+use crate::source::signs::Lead;
+use crate::value::{Digest, Value};
+
+const PAGES: [&str; 5] = ["page", "_page", "pageNumber", "page_number", "page[number]"];
+const OFFSETS: [&str; 7] = ["offset", "skip", "_start", "startAt", "startIndex", "start", "page[offset]"];
+const CURSORS: [&str; 6] = ["cursor", "after", "pageToken", "page_token", "page[cursor]", "continuationToken"];
+const LAST_IDS: [&str; 3] = ["starting_after", "after", "since_id"];
+const SIZES: &str = "limit size pagesize perpage count maxresults take top first pagelimit";
+
+/// What the first answer showed.
+pub struct FirstPage<'a> {
+    pub rows: &'a [Value],
+    pub envelope: &'a Value,
+    pub leads: Vec<Lead>,
+    /// The parameter by which the pasted address picked a page.
+    pub page_param: Option<&'a str>,
+}
+
+/// An import begins at the first page, whichever one the user was looking at.
+pub fn picks_a_page(name: &str, value: &str) -> bool {
+    let is_numbered = PAGES.contains(&name) || OFFSETS.contains(&name) || ["$skip", "_end"].contains(&name);
+    let is_year = name == "start" && value.len() >= 4;
+    (is_numbered && !is_year && value.parse::<u32>().is_ok())
+        || (CURSORS.contains(&name) && name != "after")
+        || ["_next", "$skiptoken", "starting_after"].contains(&name)
+}
+
+pub fn is_size(name: &str) -> bool {
+    words::is_among(&words::split(name).concat(), SIZES)
+}
+
+impl FirstPage<'_> {
+    /// The first guess that works, if there is reason to look for a second page.
+    pub async fn verified(&self, probe: &Probe, action: &Action) -> Option<Node> {
+        let rows = self.rows.len();
+        // A source that gives no sign of its pages still tends to cut them at a round number.
+        let is_cut = (rows >= 10 && rows.is_multiple_of(5))
+            || action.params.iter().any(|(name, value)| is_size(name) && value.parse() == Ok(rows));
+        if self.leads.is_empty() && self.page_param.is_none() && !is_cut {
+            return None;
+        }
+        let known: HashSet<_> = self.rows.iter().map(identity).collect();
+        let is_known = |row: &Value| known.contains(&identity(row));
+        for guess in self.guesses() {
+            let Ok(sample) = probe.read(&action.paged(guess.clone()), Extent::TWO_PAGES).await else { continue };
+            let (first, second) = sample.rows.split_at(sample.first_page);
+            if first.first().is_some_and(is_known)
+                && second.iter().filter(|row| !is_known(row)).count() * 2 > second.len()
+            {
+                return Some(guess);
+            }
+        }
+        None
+    }
+
+    /// Likeliest first.
+    pub fn guesses(&self) -> Vec<Node> {
+        let (mut has_more, mut total) = (None, None);
+        for lead in &self.leads {
+            match lead {
+                Lead::HasMore(path) => has_more = has_more.or(Some(("hasMorePath", path.as_str()))),
+                Lead::Total(path) => total = total.or(Some(("totalPath", path.as_str()))),
+                Lead::TotalHeader(name) => total = total.or(Some(("totalHeader", name.as_str()))),
+                _ => {}
+            }
+        }
+        let by_cursor = |place: (&str, &str), params: Vec<String>| -> Vec<_> {
+            let guess =
+                |param: &String| Node::pairs([("type", "cursor"), ("param", param), place].into_iter().chain(has_more));
+            params.iter().map(guess).collect()
+        };
+        let mut guesses = Vec::new();
+        for lead in &self.leads {
+            match lead {
+                Lead::Link => guesses.push(Node::pairs([("type", "linkHeader")])),
+                Lead::Url(path) => guesses.push(Node::pairs([("type", "nextUrl"), ("urlPath", path)])),
+                Lead::Cursor(path) => guesses.extend(by_cursor(("cursorPath", path), self.cursor_params(path))),
+                Lead::CursorHeader(name) => guesses.extend(by_cursor(("cursorHeader", name), self.cursor_params(name))),
+                _ => {}
+            }
+        }
+        if let Some(path) = cursor_in(self.envelope) {
+            guesses.extend(by_cursor(("cursorPath", &path), self.cursor_params(&path)));
+        }
+        for param in self.pasted_first(&PAGES) {
+            let page = [("type", "page".into()), ("param", param.into())];
+            for start in [None, Some(("start", Node::Number(0)))] {
+                let total = total.map(|(key, place)| (key, place.into()));
+                guesses.push(Node::map(page.iter().cloned().chain(start).chain(total)).inline());
+            }
+        }
+        let by_offset = |param| Node::pairs([("type", "offset"), ("param", param)].into_iter().chain(total));
+        guesses.extend(self.pasted_first(&OFFSETS).into_iter().map(by_offset));
+        if has_more.is_some() || self.page_param == Some(LAST_IDS[0]) {
+            guesses.extend(by_cursor(("cursorField", "id"), LAST_IDS.map(str::to_owned).into()));
+        }
+        guesses
+    }
+
+    fn pasted_first(&self, params: &[&'static str]) -> Vec<&'static str> {
+        let mut params = params.to_vec();
+        params.sort_by_key(|param| Some(*param) != self.page_param);
+        params
+    }
+
+    /// `nextPageToken` is mostly sent back as `pageToken`, and `next_cursor` as `cursor`.
+    fn cursor_params(&self, place: &str) -> Vec<String> {
+        let name = place.rsplit('.').next().unwrap_or(place);
+        let stem: Vec<_> = words::split(name).into_iter().filter(|word| !words::is_among(word, "x next end")).collect();
+        let stem = if name.contains('_') { stem.join("_") } else { words::camel_case(&stem) };
+        let usual = CURSORS.into_iter().chain(["page", "_page", "offset", "_next"]);
+        let mut seen = HashSet::new();
+        let params = self.page_param.into_iter().chain([stem.as_str()]).chain(usual).chain([name]);
+        params.filter(|param| !param.is_empty() && seen.insert(*param)).map(str::to_owned).collect()
+    }
+}
+
+/// The path of a cursor whose name doesn't say that it leads onward.
+fn cursor_in(envelope: &Value) -> Option<String> {
+    let Value::Object(object) = envelope else { return None };
+    object.iter().find_map(|(name, value)| match value {
+        Value::Text(text)
+            if !text.is_empty() && words::is_among(&words::split(name).concat(), "cursor endcursor after offset") =>
+        {
+            Some(name.to_owned())
+        }
+        _ => Some(format!("{name}.{}", cursor_in(value)?)),
+    })
+}
+
+fn identity(row: &Value) -> Digest {
+    row.get("id").unwrap_or(row).digest()
+}

@@ -1,0 +1,158 @@
+//! Calls the source. Rows are read through a checked package, so that what is printed is what was tried.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use chrono::TimeDelta;
+use secrecy::SecretString;
+use url::Url;
+
+use super::draft::{self, Action, Connector};
+use super::sample::{Extent, Sample};
+use super::yaml::Node;
+use crate::fault::{Fault, Result};
+use crate::http::{self, Answer, Method, Patience, Redactor, Request, Sent, Service, Session};
+use crate::plan::Setting;
+use crate::ports::{Ports, Secrets};
+use crate::value::{Instant, Value};
+
+/// Fewer than a run's, since someone is waiting, and many a wrong guess gets a 500.
+const RETRIES: u32 = 2;
+
+const TIMEOUT: Duration = Duration::from_secs(60);
+
+pub struct Probe {
+    ports: Ports,
+    session: Session,
+    pub connector: Connector,
+}
+
+impl Probe {
+    /// `pasted` holds the values of secrets that the user has yet to set.
+    pub async fn open(ports: &Ports, connector: Connector, pasted: HashMap<String, String>) -> Result<Self> {
+        let ports = Ports { secrets: Arc::new(PastedFirst { pasted, others: ports.secrets.clone() }), ..ports.clone() };
+        let service =
+            Service { base_url: &connector.base_url, auth: &connector.auth, timeout: TIMEOUT, retries: RETRIES };
+        let session = http::Client::over(&ports).connect(service).await?;
+        Ok(Self { ports, session, connector })
+    }
+
+    pub fn settle(&mut self, api: Option<&'static str>, base_url: &str) {
+        (self.connector.api, self.connector.base_url) = (api, Setting::Literal(base_url.to_owned()));
+    }
+
+    pub fn redactor(&self) -> &Redactor {
+        self.session.redactor()
+    }
+
+    pub async fn request(&self, url: &Url, params: &[(String, String)], accept: &str) -> Result<Request> {
+        let mut request = Request::new(Method::GET, url.clone());
+        request.set_header("accept", accept)?;
+        params.iter().for_each(|(name, value)| request.add_param(name, value));
+        for (name, secret) in &self.connector.secret_params {
+            request.add_param(name, &self.session.setting(&Setting::Secret(secret.clone())).await?);
+        }
+        for (name, secret) in &self.connector.secret_headers {
+            request.set_header(name, &self.session.setting(&Setting::Secret(secret.clone())).await?)?;
+        }
+        Ok(request)
+    }
+
+    /// Gives an answer of any status that won't pass by itself.
+    pub async fn send(&self, request: &Request) -> Result<Answer> {
+        let deadline = self.ports.clock.now() + TimeDelta::seconds(20);
+        match self.session.call(request, &mut Patience::default(), deadline).await? {
+            Sent::Answered(answer) => Ok(answer),
+            Sent::Later(_) => Err(Fault::transient("the source asks for a pause").remedy("Try again later.")),
+        }
+    }
+
+    pub fn refusal(&self, request: &Request, answer: &Answer) -> Fault {
+        let fault = self.session.refusal(answer);
+        let fault = match answer.status.as_u16() {
+            401 | 403 => {
+                fault.remedy("Check the credentials, which --bearer, --basic and --header take from a secret.")
+            }
+            404 | 405 | 410 => fault.remedy("Check the address."),
+            _ => fault,
+        };
+        self.session.blame(request, fault)
+    }
+
+    /// For an address that may well not exist.
+    pub async fn try_get(&self, url: &Url, params: &[(String, String)], accept: &str) -> Option<Answer> {
+        let answer = self.send(&self.request(url, params, accept).await.ok()?).await.ok()?;
+        answer.status.is_success().then_some(answer)
+    }
+
+    /// GraphQL servers send their errors under any status, so the body counts if it is JSON.
+    pub async fn post(&self, url: &Url, params: &[(String, String)], body: &Value) -> Result<Value> {
+        let mut request = self.request(url, params, "application/json").await?;
+        request.method = Method::POST;
+        request.set_json(body);
+        let answer = self.session.send_once(&request).await?;
+        let has_data = |body: &Value| body.get("data").is_some() || body.get("errors").is_some();
+        let is_denied = matches!(answer.status.as_u16(), 401 | 403);
+        answer.json().filter(|body| has_data(body) && !is_denied).ok_or_else(|| self.refusal(&request, &answer))
+    }
+
+    pub async fn read(&self, action: &Action, extent: Extent) -> Result<Sample> {
+        self.read_changes(action, None, extent).await
+    }
+
+    /// `changes` has the stream's `incremental`, and the bound.
+    pub async fn read_changes(
+        &self,
+        action: &Action,
+        changes: Option<(Node, Instant)>,
+        extent: Extent,
+    ) -> Result<Sample> {
+        let (incremental, since) = changes.unzip();
+        let stream = [("key", "rows".into())].into_iter().chain(incremental.map(|node| ("incremental", node)));
+        let mapping =
+            Node::map([("key", "rows".into()), ("match", Node::List(vec![Node::pairs([("field", "number")])]))]);
+        let connector = self.connector.node(vec![
+            ("retries", Node::Number(RETRIES.into())),
+            ("actions", Node::List(vec![action.node("rows")])),
+            ("streams", Node::List(vec![Node::map(stream)])),
+            ("imports", Node::map([("mappings", Node::List(vec![mapping]))])),
+        ]);
+        let entity = Node::map([("key", "rows".into()), ("fields", Node::pairs([("number", "text")]))]);
+        let package = Node::map([
+            ("key", "probe".into()),
+            ("entities", Node::List(vec![entity])),
+            ("connectors", Node::List(vec![connector])),
+        ]);
+        let plan = draft::check(&package.lines().join("\n"))?;
+        Sample::read(&self.ports, &plan, plan.mapping_named("rows")?, since, extent).await
+    }
+}
+
+struct PastedFirst {
+    pasted: HashMap<String, String>,
+    others: Arc<dyn Secrets>,
+}
+
+#[async_trait]
+impl Secrets for PastedFirst {
+    async fn secret(&self, name: &str) -> Result<SecretString> {
+        match self.pasted.get(name) {
+            Some(value) => Ok(value.as_str().into()),
+            None => self.others.secret(name).await,
+        }
+    }
+
+    async fn setting(&self, name: &str) -> Result<String> {
+        self.others.setting(name).await
+    }
+
+    async fn kept(&self, slot: &str) -> Result<Option<SecretString>> {
+        self.others.kept(slot).await
+    }
+
+    async fn keep(&self, slot: &str, value: &SecretString) -> Result<()> {
+        self.others.keep(slot, value).await
+    }
+}
