@@ -21,13 +21,19 @@ pub fn repository() -> &'static Path {
 
 fn build() -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
-    // With `-p` in place of `--workspace`, the dependencies would get other features and be built again.
-    cargo.args(["build", "--quiet", "--workspace", "--bin", "inlet", "--message-format=json-render-diagnostics"]);
+    // The dependencies must get the features they have in `cargo test --workspace`, or they are built again.
+    // `--examples` brings in those that dev-dependencies ask for.
+    cargo.args(["build", "--workspace", "--examples", "--bin", "inlet"]);
+    cargo.args(["--quiet", "--message-format=json-render-diagnostics"]);
     if !cfg!(debug_assertions) {
         cargo.arg("--release");
     }
     let outcome = Outcome::of(outside_cargo(&mut cargo).current_dir(repository())).expect_status(0);
-    outcome.json().iter().find_map(|message| message["executable"].as_str()).expect("cargo names the binary").into()
+    let built = outcome
+        .json()
+        .into_iter()
+        .find(|message| message["target"]["name"] == "inlet" && message["executable"].is_string());
+    built.as_ref().and_then(|message| message["executable"].as_str()).expect("cargo names the binary").into()
 }
 
 /// Drops what Cargo sets for the running test, or build scripts that watch it would run again.
