@@ -2,7 +2,7 @@
 
 use super::Engine;
 use crate::fault::{Fault, Result};
-use crate::http::{self, Method, Patience, Request, Sent};
+use crate::http::{Method, Patience, Request, Sent};
 use crate::plan::{After, Plan};
 use crate::run::Run;
 use crate::value::Instant;
@@ -22,7 +22,7 @@ impl Engine {
     }
 
     async fn post(&self, after: &After, run: &Run, summary: &serde_json::Value, deadline: Instant) -> Result<()> {
-        let session = http::Client::over(&self.ports).connect(after.service.service()).await?;
+        let session = self.http.connect(after.service.service()).await?;
         let mut request = Request::new(Method::POST, session.url(&after.operation));
         request.set_header("Idempotency-Key", run.id().as_str())?;
         request.set_body("application/json", summary.to_string());

@@ -87,7 +87,11 @@ impl Fetch<'_> {
         let mut reading = JoinSet::new();
         reading.spawn(read_ahead(reader, self.pages_left, sender).in_current_span());
         loop {
-            let next = tokio::time::timeout(engine.budgets.commit_interval, pages.recv()).await;
+            let next = tokio::select! {
+                biased;
+                next = pages.recv() => Ok(next),
+                () = engine.ports.clock.alarm(engine.budgets.commit_interval) => Err(()),
+            };
             let is_idle = next.is_err();
             match next {
                 Ok(Some(Ok(Fetched::Page(page)))) => {
@@ -110,7 +114,7 @@ impl Fetch<'_> {
                 Ok(None) if self.pages_left > 0 => {
                     return Ok(Pass::Failed(Fault::permanent("the reader ended before its stream did")));
                 }
-                Ok(None) | Err(_) => {}
+                Ok(None) | Err(()) => {}
             }
             if self.pages_left == 0 || claimed.is_out_of_time() {
                 return Ok(Pass::Over(Worked::Later(Duration::ZERO)));

@@ -36,6 +36,7 @@ pub use versions::{Checkout, Origin, Saved, Version};
 pub use webhook::{WebhookAnswer, is_bearer};
 
 use crate::fault::Result;
+use crate::http;
 use crate::plan::Plan;
 use crate::ports::{Ledger, Ports, Target};
 use crate::rehearsal::Rehearsal;
@@ -49,6 +50,7 @@ use crate::value::Instant;
 pub struct Engine {
     ports: Ports,
     budgets: Budgets,
+    http: http::Client,
     sources: source::Client,
     plans: Arc<Mutex<Plans>>,
 }
@@ -114,7 +116,12 @@ impl Budgets {
 
 impl Engine {
     pub fn new(ports: Ports, budgets: Budgets) -> Self {
-        Self { sources: source::Client::new(&ports), ports, budgets, plans: Arc::default() }
+        Self::with_http(http::Client::over(&ports), ports, budgets)
+    }
+
+    /// `http` makes the calls to sources and to the package's services.
+    pub fn with_http(http: http::Client, ports: Ports, budgets: Budgets) -> Self {
+        Self { sources: source::Client::with_http(&ports, http.clone()), http, ports, budgets, plans: Arc::default() }
     }
 
     pub fn ports(&self) -> &Ports {

@@ -34,6 +34,10 @@ pub struct Answer {
 }
 
 impl Answer {
+    pub fn new(status: StatusCode, headers: HeaderMap, url: Url, body: Bytes) -> Self {
+        Self { status, headers, url, body, rest: None }
+    }
+
     pub(super) async fn receive(mut response: reqwest::Response, is_streamed: bool, timeout: Duration) -> Result<Self> {
         let limit = if is_streamed { MAX_STREAMED_BYTES } else { MAX_ANSWER_BYTES };
         let room = if is_streamed { STREAMED_START_BYTES } else { usize::MAX };

@@ -9,12 +9,11 @@ mod rate;
 mod redact;
 mod request;
 mod session;
+mod transport;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
-
-use tokio::sync::OnceCell;
 
 pub(crate) use answer::scratch_fault;
 pub use answer::{Answer, MAX_ANSWER_BYTES, MAX_STREAMED_BYTES};
@@ -24,8 +23,9 @@ pub use redact::{Redactor, Sealed};
 pub use request::{Request, encode_segment};
 pub use reqwest::{Method, StatusCode, header};
 pub use session::{Sent, Session};
+pub use transport::Transport;
 
-use crate::fault::{Fault, Result};
+use crate::fault::Result;
 use crate::plan::{Auth, RateLimit, Setting};
 use crate::ports::{Clock, Ports, Secrets, State};
 
@@ -37,9 +37,7 @@ struct Shared {
     secrets: Arc<dyn Secrets>,
     state: Arc<dyn State>,
     clock: Arc<dyn Clock>,
-    /// Made at first use, and apart, since loading the system's certificates takes time and fails where it has none.
-    https: OnceCell<reqwest::Client>,
-    http: OnceCell<reqwest::Client>,
+    transport: Arc<dyn Transport>,
     grants: Mutex<HashMap<String, oauth::SharedGrant>>,
     gates: Mutex<HashMap<String, Arc<rate::Gate>>>,
 }
@@ -57,15 +55,16 @@ pub struct Service<'a> {
 
 impl Client {
     pub fn new(secrets: Arc<dyn Secrets>, state: Arc<dyn State>, clock: Arc<dyn Clock>) -> Self {
-        Self(Arc::new(Shared {
-            secrets,
-            state,
-            clock,
-            https: OnceCell::new(),
-            http: OnceCell::new(),
-            grants: Mutex::default(),
-            gates: Mutex::default(),
-        }))
+        Self::with_transport(secrets, state, clock, Arc::<transport::Network>::default())
+    }
+
+    pub fn with_transport(
+        secrets: Arc<dyn Secrets>,
+        state: Arc<dyn State>,
+        clock: Arc<dyn Clock>,
+        transport: Arc<dyn Transport>,
+    ) -> Self {
+        Self(Arc::new(Shared { secrets, state, clock, transport, grants: Mutex::default(), gates: Mutex::default() }))
     }
 
     pub fn over(ports: &Ports) -> Self {
@@ -81,24 +80,5 @@ impl Client {
     pub async fn connect_limited(&self, service: Service<'_>, name: String, limit: RateLimit) -> Result<Session> {
         let gate = self.0.gates.lock().unwrap_or_else(PoisonError::into_inner).entry(name.clone()).or_default().clone();
         Session::open(self.0.clone(), service, Some(rate::Limiter { shared: self.0.clone(), gate, name, limit })).await
-    }
-}
-
-impl Shared {
-    async fn transport(&self, is_secure: bool) -> Result<&reqwest::Client> {
-        let build = || async {
-            let builder = reqwest::Client::builder();
-            (if is_secure { builder } else { builder.tls_certs_only([]) })
-                .user_agent(concat!("inlet/", env!("CARGO_PKG_VERSION")))
-                // A session follows redirects itself, since only it knows which parts of a request are credentials.
-                .redirect(reqwest::redirect::Policy::none())
-                .build()
-                .map_err(|error| {
-                    Fault::permanent("the HTTP client can't start")
-                        .caused_by(error)
-                        .remedy("Check the system's CA certificates and proxy settings.")
-                })
-        };
-        (if is_secure { &self.https } else { &self.http }).get_or_try_init(build).await
     }
 }

@@ -173,7 +173,7 @@ impl Issuer {
             }
         }
         request.set_form(form);
-        self.lookup.shared.transmit(request, self.timeout).await
+        self.lookup.shared.transport.transmit(request, self.timeout).await
     }
 
     fn read_grant(&self, answer: &Answer) -> Result<Grant> {

@@ -5,7 +5,6 @@ use reqwest::header::{ACCEPT, ACCEPT_LANGUAGE, CONTENT_TYPE};
 use reqwest::{Method, StatusCode};
 use url::Url;
 
-use super::answer::network_fault;
 use super::credentials::{Credentials, Lookup};
 use super::rate::Limiter;
 use super::{Answer, Patience, Redactor, Request, Sealed, Service, Shared};
@@ -265,7 +264,7 @@ impl Session {
 
     async fn transmit(&self, request: Request) -> Result<Answer> {
         self.log(&request);
-        let answer = self.lookup.shared.transmit(request, self.timeout).await?;
+        let answer = self.lookup.shared.transport.transmit(request, self.timeout).await?;
         self.traffic().accepted += u64::from(answer.status.is_success());
         Ok(answer)
     }
@@ -289,22 +288,6 @@ impl Session {
 
     fn traffic(&self) -> MutexGuard<'_, Traffic> {
         self.traffic.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Shared {
-    pub(super) async fn transmit(&self, request: Request, timeout: Duration) -> Result<Answer> {
-        let transport = self.transport(request.url.scheme() == "https").await?;
-        let mut outgoing = transport.request(request.method, request.url).headers(request.headers);
-        if let Some(body) = request.body {
-            outgoing = outgoing.body(body);
-        }
-        match outgoing.timeout(timeout).send().await {
-            Ok(response) => Answer::receive(response, request.is_streamed, timeout).await,
-            Err(error) if error.is_builder() => Err(Fault::permanent("a link or redirect leads to no HTTP address")
-                .remedy("Check the `pagination` settings against the service's answers.")),
-            Err(error) => Err(network_fault(error, timeout)),
-        }
     }
 }
 

@@ -38,6 +38,11 @@ pub trait Clock: Send + Sync {
     fn now(&self) -> Instant;
 
     async fn sleep(&self, duration: Duration);
+
+    /// Ends a wait for something else. A clock that skips its sleeps must not skip this.
+    async fn alarm(&self, duration: Duration) {
+        tokio::time::sleep(duration).await;
+    }
 }
 
 #[derive(Debug, Clone, Copy)]

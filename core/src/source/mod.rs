@@ -45,7 +45,11 @@ pub struct Client {
 
 impl Client {
     pub fn new(ports: &Ports) -> Self {
-        Self { http: http::Client::over(ports), staging: ports.staging.clone(), clock: ports.clock.clone() }
+        Self::with_http(ports, http::Client::over(ports))
+    }
+
+    pub fn with_http(ports: &Ports, http: http::Client) -> Self {
+        Self { http, staging: ports.staging.clone(), clock: ports.clock.clone() }
     }
 
     /// Looks up the connector's secrets and settings. Sends nothing yet.
