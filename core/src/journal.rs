@@ -161,6 +161,11 @@ impl<'a> Journal<'a> {
         Ok(self.rounds.last().into_iter().flatten().zip(self.fates.last().into_iter().flatten()))
     }
 
+    /// Whether the round that was left open can only be settled by a search for the records that it created.
+    pub fn needs_search(&self) -> bool {
+        self.rounds.get(self.fates.len()).into_iter().flatten().any(|intent| !intent.found_by().is_empty())
+    }
+
     /// Finds out from the target how the round went that an earlier attempt left open.
     pub async fn settle(&mut self, plan: &Plan, target: &dyn Target) -> Result<()> {
         let Some(intents) = self.rounds.get(self.fates.len()) else { return Ok(()) };

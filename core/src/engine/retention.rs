@@ -109,7 +109,7 @@ impl Engine {
                 Journal::new(&*self.ports.staging, run.journal_name(package, position, range, progress.batches));
             let mut commit = journal.load().await?;
             if commit.is_none() {
-                journal.settle(&plan, &*target).await?;
+                self.settle_round(&mut journal, &plan, &*target).await?;
                 let mut tally = Tally::default();
                 journal.applied().for_each(|(_, intent, _)| tally.count(intent.counted));
                 let mut settled = Commit::new(Vec::new(), Vec::new(), tally, None);

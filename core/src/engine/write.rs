@@ -12,7 +12,7 @@ use crate::key::KeyRange;
 use crate::ledger::Books;
 use crate::mapping::Mapper;
 use crate::plan::Plan;
-use crate::ports::{Ledger, Staging, Target};
+use crate::ports::{INDEX_LAG, Ledger, Staging, Target};
 use crate::run::{Job, JobKind, Run, WriteProgress};
 use crate::staging::{ChunkRef, ChunkWriter, Slices};
 use crate::value::Instant;
@@ -168,8 +168,16 @@ impl Engine {
             return Ok((journal, None));
         }
         let commit = journal.load().await?;
-        journal.settle(&context.plan, &*context.target).await?;
+        self.settle_round(&mut journal, &context.plan, &*context.target).await?;
         Ok((journal, commit))
+    }
+
+    /// A search that came too soon would miss a record whose answer was lost, and a twin would be created.
+    pub(super) async fn settle_round(&self, journal: &mut Journal<'_>, plan: &Plan, target: &dyn Target) -> Result<()> {
+        if journal.needs_search() {
+            self.ports.clock.sleep(INDEX_LAG).await;
+        }
+        journal.settle(plan, target).await
     }
 
     async fn commit(&self, claimed: &Claimed<'_>, journal: &Journal<'_>, mut output: Output) -> Result<(Commit, bool)> {

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 
@@ -6,6 +7,9 @@ use crate::fault::Result;
 use crate::key::RecordId;
 use crate::plan::{Entity, Plan};
 use crate::value::{Instant, Value};
+
+/// How long [`Target::find`] may go on missing a record after it was written.
+pub const INDEX_LAG: Duration = Duration::from_secs(2);
 
 pub trait Targets: Send + Sync {
     /// The package's target. Cheap, since every step asks; connections are made on first use and kept.
@@ -32,8 +36,8 @@ pub trait Target: Send + Sync {
     async fn read(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Option<Record>>>;
 
     /// For each key, the records whose `fields` equal its values: at least two where there are several.
-    /// `fields` is one of [`Entity::lookups`]. A record written moments ago may be missed, but each one given is
-    /// current and does match. The table is never scanned once per key.
+    /// `fields` is one of [`Entity::lookups`]. A record written within [`INDEX_LAG`] may be missed, but each one given
+    /// is current and does match. The table is never scanned once per key.
     async fn find(&self, entity: &Entity, fields: &[usize], keys: &[Vec<Value>]) -> Result<Vec<Vec<Record>>>;
 
     /// One outcome per write, in order. Each write is atomic and stands alone: a refused one costs no other.
