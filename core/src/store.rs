@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::engine::{Checkout, ImporterState, Installation, Lease, Version};
+use crate::engine::{Checkout, ImporterState, Installation, Lease, Shelves, Version};
 use crate::fault::Result;
 use crate::format;
 use crate::items::Decision;
@@ -63,6 +63,10 @@ impl<'a> Store<'a> {
     /// By item, until a run has applied them.
     pub fn decisions(self) -> Folder<'a, Decision> {
         self.folder("decisions")
+    }
+
+    pub fn shelves(self) -> Folder<'a, Shelves> {
+        self.folder("shelves")
     }
 
     fn folder<T>(self, name: &str) -> Folder<'a, T> {

@@ -5,9 +5,8 @@ use std::time::Duration;
 use super::claim::{Claimed, Worked};
 use super::{Engine, rehearsal_name};
 use crate::fault::{FaultKind, Result};
-use crate::key::KeyRange;
 use crate::plan::Plan;
-use crate::ports::{Change, RunEnded};
+use crate::ports::RunEnded;
 use crate::rehearsal::Rehearsal;
 use crate::run::{Run, Stage};
 
@@ -23,7 +22,7 @@ impl Engine {
         let mut ended = Run { stage: Stage::Ended, ended_at: Some(run.touched_at), ..run.clone() };
         if run.options().dry_run {
             if let Some(plan) = &plan
-                && !self.clear_rehearsal(claimed, plan).await?
+                && !self.clear_books(claimed, Rehearsal::books(&rehearsal_name(run), plan)).await?
             {
                 return claimed.hand_over(Worked::Later(Duration::ZERO)).await;
             }
@@ -40,6 +39,9 @@ impl Engine {
             false => self.clear_staging(package, run).await?,
         }
         self.expire_history(package).await?;
+        if let Some(plan) = plan.as_ref().filter(|_| !run.options().dry_run) {
+            self.expire_books(claimed, plan).await?;
+        }
 
         let end = |stored: &mut Run| {
             let is_current = stored.phase == run.phase;
@@ -126,25 +128,5 @@ impl Engine {
         if let Err(fault) = index.await {
             tracing::warn!(%fault, "the indexes of new tables are left to the next run");
         }
-    }
-
-    /// Removes a dry run's scratch books, and tells whether it got through.
-    async fn clear_rehearsal(&self, claimed: &Claimed<'_>, plan: &Plan) -> Result<bool> {
-        let ledger = &self.ports.ledger;
-        for book in Rehearsal::books(&rehearsal_name(claimed.run), plan) {
-            loop {
-                let entries = ledger.scan(&book, KeyRange::ALL, self.budgets.batch_keys).await?;
-                if entries.is_empty() {
-                    break;
-                }
-                ledger
-                    .write(&book, entries.into_iter().map(|entry| Change { key: entry.key, value: None }).collect())
-                    .await?;
-                if claimed.is_out_of_time() {
-                    return Ok(false);
-                }
-            }
-        }
-        Ok(true)
     }
 }

@@ -59,8 +59,7 @@ impl Engine {
             if run.stage != Stage::Ended || run.ended_at.is_some_and(|ended| ended + RETENTION > self.now()) {
                 continue;
             }
-            // Its open batch is settled by the next run of its own mappings, which holds their lease.
-            if run.can_resume() && !run.agenda.jobs.is_empty() {
+            if self.is_still_needed(package, &run).await? {
                 continue;
             }
             self.clear_staging(package, &Run { agenda: Default::default(), ..run.clone() }).await?;
@@ -68,6 +67,24 @@ impl Engine {
             store.runs().delete(&[name]).await?;
         }
         Ok(())
+    }
+
+    async fn is_still_needed(&self, package: &str, run: &Run) -> Result<bool> {
+        let store = self.store(package);
+        // Its open batch is settled by the next run of its own mappings, which holds their lease.
+        if store.halted().get(run.id().as_str()).await?.is_some() && !run.agenda.jobs.is_empty() {
+            let (_, plan) = self.newest_plan(package).await?;
+            if run.mappings.iter().any(|mapping| plan.mapping(&mapping.key).is_some()) {
+                return Ok(true);
+            }
+        }
+        // An undo that isn't through reads its journal.
+        let mut tickets: Vec<_> =
+            store.leases().all("").await?.into_iter().flat_map(|lease| lease.value.line).collect();
+        for marker in store.halted().all("").await? {
+            tickets.extend(store.runs().get(&marker.name).await?.map(|halted| halted.ticket));
+        }
+        Ok(tickets.iter().any(|ticket| ticket.options.undoes.as_ref() == Some(run.id())))
     }
 
     async fn supersede(&self, package: &str, by: &Run, is_superseded: impl Fn(&Run) -> bool) -> Result<()> {
