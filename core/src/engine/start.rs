@@ -2,6 +2,8 @@
 
 use super::Engine;
 use crate::fault::{Fault, FaultKind, Result};
+use crate::key::KeyRange;
+use crate::ledger::Books;
 use crate::run::{Halt, ReadSpec, Run, RunMapping, Stage, Ticket, Trigger};
 
 impl Engine {
@@ -82,11 +84,17 @@ impl Engine {
         let states = store.mappings().all("").await?;
         let mappings: Vec<_> = plan.mappings_of(&importer).map(|mapping| &**mapping).collect();
         for mapping in &mappings {
-            let before = states
+            let mut before = states
                 .iter()
                 .find(|state| state.name == mapping.key)
                 .map(|state| state.value.clone())
                 .unwrap_or_default();
+            // Only a run that gets to its end counts its records, and whether there are any decides on a second read.
+            if mapping.deletes.missing && before.records <= 0 {
+                let books = Books::of(&plan, mapping);
+                let book = if mapping.composite.is_some() { books.families } else { books.links };
+                before.records = self.ports.ledger.scan(&book, KeyRange::ALL, 1).await?.len() as i64;
+            }
             let parent = mapping.composite.as_ref().map(|composite| composite.parent.clone());
             run.mappings.push(RunMapping {
                 key: mapping.key.clone(),
