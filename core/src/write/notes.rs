@@ -136,7 +136,13 @@ impl Notes {
     pub fn count(&mut self, context: &Context, key: &RowKey, counted: Option<Counted>, tally: &mut Tally) {
         let earlier = self.old.counted.iter().find(|(run, other, _)| *run == context.run && other == key);
         let earlier = earlier.map(|(.., counted)| *counted).filter(|_| context.job.round != Round::First);
+        let own = || self.new.problems.iter().rev().take_while(|problem| problem.key == *key);
         let counted = match (earlier, counted) {
+            // Its reference was put off, and has come to nothing. It counts as failed now.
+            (Some(Counted::Unchanged), None) if own().any(|problem| problem.kind == ProblemKind::Rejected) => {
+                tally.unchanged -= 1;
+                None
+            }
             (Some(Counted::Unchanged), Some(now @ (Counted::Created | Counted::Updated))) => {
                 tally.unchanged -= 1;
                 tally.count(now);
@@ -150,7 +156,8 @@ impl Notes {
             ProblemKind::Waiting => !context.ahead().is_empty() || context.job.round != Round::First,
             kind => kind == ProblemKind::HeldClear && !problem.dismissed,
         };
-        let comes_back = self.new.problems.iter().rev().take_while(|problem| problem.key == *key).any(comes_back);
+        let is_written = matches!(counted, Some(Counted::Created | Counted::Updated));
+        let comes_back = own().any(|problem| is_written || comes_back(problem));
         if let Some(counted) = counted.filter(|_| comes_back) {
             self.new.counted.push((context.run.clone(), key.clone(), counted));
         }
