@@ -24,8 +24,11 @@ pub fn from_json<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T> {
     struct Numbered {
         format: u32,
     }
-    let Numbered { format } = serde_json::from_slice(bytes).map_err(|error| damaged(what).caused_by(error))?;
-    check(what, format)?;
+    // What this release wrote begins so, which spares it a second pass.
+    if !bytes.starts_with(format!(r#"{{"format":{FORMAT},"#).as_bytes()) {
+        let Numbered { format } = serde_json::from_slice(bytes).map_err(|error| damaged(what).caused_by(error))?;
+        check(what, format)?;
+    }
     serde_json::from_slice(bytes).map_err(|error| damaged(what).caused_by(error))
 }
 
