@@ -1,0 +1,220 @@
+//! What must be true after a run that got to its end while nobody changed anything.
+
+use std::collections::BTreeSet;
+
+use inlet_core::items::{Item, ItemKind};
+use inlet_core::run::{RunSummary, Status};
+use inlet_core::value::{Object, Value};
+
+use super::{field, lines};
+use crate::source::{Key, Kind};
+use crate::world::World;
+
+/// What the guard must say, as of the run's start. `None` where that hangs on something in doubt.
+pub struct Outset {
+    holds_deletes: Option<bool>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Open {
+    Rejected,
+    Conflict,
+    DeleteConflict,
+    Held,
+}
+
+/// The items that there must be, and those that there may be.
+#[derive(Default)]
+struct Expected {
+    required: BTreeSet<(Key, Open)>,
+    optional: BTreeSet<(Key, Open)>,
+}
+
+impl Expected {
+    /// `None` allows both.
+    fn item(&mut self, key: Key, kind: Open, is_open: Option<bool>) {
+        self.required.extend((is_open == Some(true)).then_some((key, kind)));
+        self.optional.extend(is_open.is_none().then_some((key, kind)));
+    }
+}
+
+impl World {
+    pub fn outset(&self) -> Outset {
+        let model = &self.model;
+        let linked: Vec<_> =
+            Kind::Customer.keys().filter(|key| model.links.get(key).is_some_and(|link| link.is_live)).collect();
+        let missing = linked.iter().filter(|key| !self.source.rows.contains_key(key) && self.record(**key).is_some());
+        let missing: Vec<_> = missing.filter(|key| model.kept.get(key) != Some(&true)).collect();
+        // One that is edited may be in a conflict already, and then isn't weighed again.
+        let is_plain = |key: &&&Key| {
+            !model.kept.contains_key(key)
+                && self.record(***key).is_some_and(|(_, record)| !model.links[key].is_edited(&record))
+        };
+        let is_empty = self.source.keys(Kind::Customer).next().is_none();
+        let [least, most] =
+            [missing.iter().filter(is_plain).count(), missing.len()].map(|count| is_empty || count * 2 > linked.len());
+        Outset { holds_deletes: (least == most && model.doubts.is_clear()).then_some(most) }
+    }
+
+    pub fn demand(&mut self, outset: &Outset, run: &RunSummary, items: &[Item]) {
+        let open = |item: &Item| {
+            let kind = match item.kind {
+                ItemKind::Rejected => Open::Rejected,
+                ItemKind::Conflict if item.deletes => Open::DeleteConflict,
+                ItemKind::Conflict => Open::Conflict,
+                ItemKind::HeldDeletes => Open::Held,
+            };
+            (Key::parse(&item.key).expect("an item's key"), kind)
+        };
+        let open: Vec<_> = items.iter().map(open).collect();
+        let mut expected = Expected::default();
+        for key in self.source.history.keys().copied() {
+            match (key.0, self.source.rows.get(&key)) {
+                (Kind::Line, _) => self.demand_of_line(key, &mut expected),
+                (_, Some(row)) => self.demand_of_row(key, row, &open, &mut expected),
+                (_, None) => self.demand_of_withdrawn(key, outset, run, &mut expected),
+            }
+        }
+        for item in &expected.required {
+            assert_eq!(open.iter().filter(|other| *other == item).count(), 1, "items of {item:?} among {open:?}");
+        }
+        for (item, whole) in open.iter().zip(items) {
+            assert!(expected.required.contains(item) || expected.optional.contains(item), "no cause for {whole:?}");
+        }
+        self.demand_of_summary(run, &open);
+        self.model.doubts.take_stock();
+        self.source.withdrawn.retain(|key| !self.source.rows.contains_key(key));
+    }
+
+    /// `None` where either is right.
+    fn is_rejected(&self, key: Key, row: &Object) -> Option<bool> {
+        if !self.fits(key, row) {
+            return Some(true);
+        }
+        let Some(referent) = self.source.referent(key) else { return Some(false) };
+        if self.record(referent).is_some() {
+            return Some(false);
+        }
+        // A row whose own record was deleted here may be passed over before its reference matters.
+        if self.record(key).is_none() && self.model.links.get(&key).is_some_and(|link| link.is_live) {
+            return None;
+        }
+        let Some(link) = self.model.links.get(&referent).filter(|link| link.is_live) else { return Some(true) };
+        // A reference to a record that was deleted here may stay, but not be made.
+        match self.record(key) {
+            _ if self.model.doubts.concern(referent) => None,
+            Some((_, record)) => Some(*field(&record, key.0.reference().0) != Value::from(link.id.as_str())),
+            None => (!self.model.links.contains_key(&key)).then_some(true),
+        }
+    }
+
+    fn demand_of_row(&self, key: Key, row: &Object, open: &[(Key, Open)], expected: &mut Expected) {
+        let is_rejected = self.is_rejected(key, row);
+        expected.item(key, Open::Rejected, is_rejected);
+        if is_rejected != Some(false) {
+            return expected.item(key, Open::Conflict, is_rejected.map(|_| false));
+        }
+        let Some((_, record)) = self.record(key) else {
+            let was_deleted_here = self.model.links.get(&key).is_some_and(|link| link.is_live);
+            return assert!(was_deleted_here && !self.model.restores_deleted, "{key:?} has no record");
+        };
+        let base = field(&self.model.links[&key].base, "name");
+        let (local, said) = (field(&record, "name"), field(row, "name"));
+        assert!(local == said || local != base, "{key:?} has the name {local}, and the source says {said}");
+        let is_conflict = local != said && said != base;
+        expected.item(key, Open::Conflict, (local == said || !self.model.doubts.concern(key)).then_some(is_conflict));
+
+        let referent = self.source.referent(key).map(|referent| Value::from(self.model.links[&referent].id.as_str()));
+        assert_eq!(*field(&record, key.0.reference().0), referent.unwrap_or_default(), "the reference of {key:?}");
+        if key.0 == Kind::Invoice {
+            return self.demand_of_array(key, &record, open);
+        }
+        let credit = field(&record, "credit");
+        let is_local = self.source.history[&key].iter().all(|row| field(row, "credit") != credit);
+        let may_differ = is_local && !self.source.served.contains(&key);
+        assert!(credit == field(row, "credit") || may_differ, "{key:?} has the credit {credit}");
+        assert!(!field(&record, "phone").is_null(), "the empty phone of {key:?} was not filled");
+    }
+
+    fn demand_of_array(&self, key: Key, record: &Object, open: &[(Key, Open)]) {
+        let may_stay = |line: &Key| {
+            let is_held = open.contains(&(*line, Open::Held)) || self.model.kept.contains_key(line);
+            match self.source.referent(*line) {
+                Some(invoice) => invoice != key && is_held && !self.setup.has_incremental_lines,
+                None => is_held || !self.source.listed.contains(&Kind::Line),
+            }
+        };
+        let stored: Vec<_> = lines(record).into_iter().filter(|(line, _)| !may_stay(line)).collect();
+        let listed = self.source.referrers(key).map(|line| (line, field(&self.source.rows[&line], "name")));
+        assert_eq!(stored, listed.collect::<Vec<_>>(), "the lines of {key:?}");
+    }
+
+    fn demand_of_line(&self, key: Key, expected: &mut Expected) {
+        let Some(invoice) = self.source.referent(key) else {
+            expected.item(key, Open::Held, None);
+            return expected.item(key, Open::Rejected, None);
+        };
+        // Where every read is full, a move is a delete and a create, and the guard may hold the delete.
+        let has_moved = self.source.history[&key].iter().any(|row| Key::in_field(row, "invoice") != Some(invoice));
+        expected.item(key, Open::Held, (!has_moved || self.setup.has_incremental_lines).then_some(false));
+        let is_orphan = match self.source.rows.get(&invoice) {
+            Some(row) => (self.is_rejected(invoice, row) == Some(false)).then_some(false),
+            None => (!self.source.history.contains_key(&invoice)).then_some(true),
+        };
+        expected.item(key, Open::Rejected, is_orphan);
+    }
+
+    fn demand_of_withdrawn(&self, key: Key, outset: &Outset, run: &RunSummary, expected: &mut Expected) {
+        let by_absence = key.0 == Kind::Customer;
+        let is_known = !by_absence || self.source.listed.contains(&key.0);
+        let (record, kept) = (self.record(key), self.model.kept.get(&key));
+        let is_held = if by_absence { outset.holds_deletes } else { Some(false) };
+        if is_known && is_held == Some(true) && kept.is_none() {
+            let mut writes = self.model.writes.get(&run.run).into_iter().flatten();
+            assert!(!writes.any(|logged| logged.write.key == key), "{key:?} was deleted past the guard");
+        }
+        // An empty answer shows nothing for certain.
+        if !is_known || by_absence && self.source.keys(key.0).next().is_none() || kept == Some(&false) {
+            return [Open::Rejected, Open::Conflict, Open::DeleteConflict, Open::Held]
+                .into_iter()
+                .for_each(|kind| expected.item(key, kind, None));
+        }
+        let Some((_, record)) = record.filter(|_| kept.is_none()) else { return };
+        let is_edited = self.model.links[&key].is_edited(&record);
+        expected.item(key, Open::Held, is_held.filter(|is_held| !(*is_held && is_edited)));
+        if is_held == Some(false) {
+            assert!(is_edited, "{key:?} is gone at the source, and its record is still there");
+            return expected.item(key, Open::DeleteConflict, Some(true));
+        }
+        // While the delete waits, so does whatever was open before.
+        [Open::Rejected, Open::Conflict, Open::DeleteConflict]
+            .into_iter()
+            .for_each(|kind| expected.item(key, kind, None));
+    }
+
+    fn demand_of_summary(&self, run: &RunSummary, open: &[(Key, Open)]) {
+        let count = |kinds: &[Open]| open.iter().filter(|(_, kind)| kinds.contains(kind)).count() as i64;
+        let listed = [count(&[Open::Rejected]), count(&[Open::Conflict, Open::DeleteConflict]), count(&[Open::Held])];
+        assert_eq!([run.counts.failed, run.counts.conflicts, run.counts.held], listed, "the counts of {open:?}");
+        assert_eq!(run.status, if open.is_empty() { Status::Succeeded } else { Status::Partial });
+        for mapping in &run.mappings {
+            let served: Vec<_> = self.source.served.iter().filter(|key| key.0.name() == mapping.mapping).collect();
+            assert_eq!(mapping.counts.read, served.len() as i64, "the rows read by {}", mapping.mapping);
+            if mapping.parent.is_some() {
+                continue;
+            }
+            let is_written = |key: &Key| {
+                self.model.writes.get(&run.run).into_iter().flatten().any(|logged| logged.write.key == *key)
+            };
+            let untouched = served.into_iter().filter(|key| {
+                self.source.rows.contains_key(key) && !open.contains(&(**key, Open::Rejected)) && !is_written(key)
+            });
+            let (unchanged, passed_over): (Vec<&Key>, Vec<_>) = untouched.partition(|key| self.record(**key).is_some());
+            assert_eq!(
+                (mapping.counts.unchanged, mapping.counts.passed_over),
+                (unchanged.len() as i64, passed_over.len() as i64),
+                "{unchanged:?} are unchanged and {passed_over:?} passed over"
+            );
+        }
+    }
+}

@@ -1,0 +1,341 @@
+//! The ports of one worker. Each call waits for the scheduler, which decides when it happens and how it goes.
+
+use std::future::pending;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use inlet_core::Engine;
+use inlet_core::fault::{Fault, Result};
+use inlet_core::http::{self, Answer, Request, StatusCode, Transport};
+use inlet_core::key::{KeyHash, KeyRange, RecordId};
+use inlet_core::message::Message;
+use inlet_core::plan::{Entity, Plan};
+use inlet_core::ports::{
+    Change, Clock, Document, Entry, Events, INDEX_LAG, Ledger, Listing, Outcome, Ports, Probe, Queue, Record,
+    RecordPage, Revision, RunEnded, Staging, State, Target, Targets, WorkerId, Workers, Write,
+};
+use inlet_core::value::{Instant, Object, Value};
+use inlet_tests::memory::Memory;
+use tokio::sync::oneshot;
+
+use crate::model::Landed;
+use crate::source::{Key, Kind};
+use crate::world::{Call, Effect, Shared, Verdict};
+
+#[derive(Clone)]
+pub struct Worker {
+    world: Shared,
+    memory: Memory,
+    number: usize,
+}
+
+impl Worker {
+    pub fn engine(world: &Shared, number: usize) -> Engine {
+        let (memory, budgets) = {
+            let world = world.lock();
+            (world.memory.clone(), world.setup.budgets)
+        };
+        let worker = Arc::new(Self { world: world.clone(), memory: memory.clone(), number });
+        let ports = Ports {
+            state: worker.clone(),
+            ledger: worker.clone(),
+            staging: worker.clone(),
+            queue: worker.clone(),
+            targets: worker.clone(),
+            secrets: memory.host.clone(),
+            clock: worker.clone(),
+            workers: worker.clone(),
+            events: worker.clone(),
+        };
+        Engine::with_http(
+            http::Client::with_transport(memory.host, worker.clone(), worker.clone(), worker),
+            ports,
+            budgets,
+        )
+    }
+
+    async fn wait(&self, effect: Effect, delay: Duration, what: String) -> Result<Verdict> {
+        let (verdict, receiver) = oneshot::channel();
+        self.world.lock().calls.push(Call { worker: self.number, what, effect, due: self.now() + delay, verdict });
+        match receiver.await {
+            Ok(Verdict::Throttle) => Err(Fault::transient("throttled")),
+            Ok(Verdict::KillBefore) | Err(_) => pending().await,
+            Ok(verdict) => Ok(verdict),
+        }
+    }
+
+    async fn read<T>(&self, what: String, call: impl Future<Output = Result<T>>) -> Result<T> {
+        self.wait(Effect::Reads, Duration::ZERO, what).await?;
+        call.await
+    }
+
+    async fn change<T>(&self, what: String, call: impl Future<Output = Result<T>>) -> Result<T> {
+        let verdict = self.wait(Effect::Writes, Duration::ZERO, what).await?;
+        answer(verdict, call.await?).await
+    }
+
+    /// What a failing batch has got done.
+    fn part_of<T>(&self, verdict: Verdict, mut batch: Vec<T>) -> Vec<T> {
+        let mut world = self.world.lock();
+        if verdict != Verdict::Answer && world.chance(0.5) {
+            batch.retain(|_| world.chance(0.5));
+        }
+        batch
+    }
+
+    /// Lets the model judge a write by the record before and after it.
+    async fn write_watched(&self, entity: &Entity, write: &Write) -> Result<Outcome> {
+        let kind = kind_of(entity);
+        let stored = |id: &RecordId| self.world.lock().with_table(kind, |table| table.get(id).cloned());
+        let id = id_of(write);
+        let before = id.and_then(stored);
+        let outcome = self.memory.target.write(entity, std::slice::from_ref(write)).await?.remove(0);
+        let id = match &outcome {
+            Outcome::Done => id.expect("a record's id").clone(),
+            Outcome::Stored(record) => record.id.clone(),
+            Outcome::Stale | Outcome::Refused(_) => return Ok(outcome),
+        };
+        let after = stored(&id);
+        let key = after.as_ref().or(before.as_ref()).and_then(|record| Key::in_field(record, "number"));
+        let mut world = self.world.lock();
+        let (step, now) = (world.steps[&self.number].clone(), world.now());
+        world.made.extend(before.is_none().then(|| (id.clone(), now)));
+        let show = |record: &Option<Object>| record.clone().map_or(Value::Null, Value::Object);
+        world.note(|| format!("INLET turns {id} from {} into {}", show(&before), show(&after)));
+        let verdict = world.judge(&step, Landed { key: key.expect("a record's number"), id, before, after });
+        world.violation = world.violation.take().or(verdict.err());
+        Ok(outcome)
+    }
+}
+
+async fn answer<T>(verdict: Verdict, value: T) -> Result<T> {
+    match verdict {
+        Verdict::Answer => Ok(value),
+        Verdict::KillAfter => pending().await,
+        _ => Err(Fault::transient("the answer was lost")),
+    }
+}
+
+fn kind_of(entity: &Entity) -> Kind {
+    Kind::ALL.into_iter().find(|kind| kind.name() == entity.key).expect("an entity of the package")
+}
+
+fn id_of(write: &Write) -> Option<&RecordId> {
+    match write {
+        Write::Create { id, .. } => id.as_ref(),
+        Write::Update { seen, .. } | Write::Delete { seen } => Some(&seen.id),
+        Write::Restore { id, .. } => Some(id),
+    }
+}
+
+#[async_trait]
+impl State for Worker {
+    async fn get(&self, folder: &str, name: &str) -> Result<Option<Document>> {
+        self.read(format!("get {folder}/{name}"), self.memory.state.get(folder, name)).await
+    }
+
+    async fn list(&self, folder: &str, listing: Listing<'_>) -> Result<Vec<Document>> {
+        self.read(format!("list {folder}/{}", listing.prefix), self.memory.state.list(folder, listing)).await
+    }
+
+    async fn put(&self, folder: &str, name: &str, body: Bytes, expected: Option<Revision>) -> Result<Option<Revision>> {
+        self.change(format!("put {folder}/{name}"), self.memory.state.put(folder, name, body, expected)).await
+    }
+
+    async fn delete(&self, folder: &str, names: &[String]) -> Result<()> {
+        let verdict = self.wait(Effect::Writes, Duration::ZERO, format!("delete {folder}/{names:?}")).await?;
+        self.memory.state.delete(folder, &self.part_of(verdict, names.to_vec())).await?;
+        answer(verdict, ()).await
+    }
+}
+
+#[async_trait]
+impl Ledger for Worker {
+    async fn get(&self, book: &str, keys: &[KeyHash]) -> Result<Vec<Option<Bytes>>> {
+        self.read(format!("look up {book}"), Ledger::get(&*self.memory.store, book, keys)).await
+    }
+
+    async fn scan(&self, book: &str, range: KeyRange, limit: usize) -> Result<Vec<Entry>> {
+        self.read(format!("scan {book}"), self.memory.store.scan(book, range, limit)).await
+    }
+
+    async fn write(&self, book: &str, changes: Vec<Change>) -> Result<()> {
+        let verdict = self.wait(Effect::Writes, Duration::ZERO, format!("book {} in {book}", changes.len())).await?;
+        self.world.lock().bookings += 1;
+        self.memory.store.write(book, self.part_of(verdict, changes)).await?;
+        answer(verdict, ()).await
+    }
+}
+
+#[async_trait]
+impl Staging for Worker {
+    async fn put(&self, name: &str, body: Bytes) -> Result<()> {
+        let is_journal = name.starts_with("journals/");
+        let effect = if is_journal { Effect::Commits } else { Effect::Writes };
+        let verdict = self.wait(effect, Duration::ZERO, format!("stage {name}")).await?;
+        self.memory.store.put(name, body).await?;
+        if is_journal {
+            let mut world = self.world.lock();
+            let step = world.steps[&self.number].number;
+            world.bookings += 1;
+            world.model.note_journal(name, step);
+        }
+        answer(verdict, ()).await
+    }
+
+    async fn get(&self, name: &str) -> Result<Option<Bytes>> {
+        self.read(format!("load {name}"), Staging::get(&*self.memory.store, name)).await
+    }
+
+    async fn get_range(&self, name: &str, range: Range<u64>) -> Result<Option<Bytes>> {
+        self.read(format!("load from {name}"), self.memory.store.get_range(name, range)).await
+    }
+
+    async fn clear(&self, folder: &str) -> Result<()> {
+        self.change(format!("clear {folder}"), self.memory.store.clear(folder)).await
+    }
+}
+
+#[async_trait]
+impl Queue for Worker {
+    async fn send(&self, messages: Vec<Message>, delay: Duration) -> Result<()> {
+        let verdict = self.wait(Effect::Writes, Duration::ZERO, format!("send {}", messages.len())).await?;
+        for message in self.part_of(verdict, messages) {
+            let (copies, lateness) = {
+                let mut world = self.world.lock();
+                let odds = world.setup.fault_odds;
+                let copies = usize::from(!world.chance(odds * 2.0)) + usize::from(world.chance(odds * 8.0));
+                let longest = if world.chance(odds * 8.0) { 200_000 } else { 100 };
+                (copies, [0, 1].map(|_| Duration::from_millis(world.random.u64(..longest))))
+            };
+            for late in lateness.into_iter().take(copies) {
+                self.memory.host.send(vec![message.clone()], delay + late).await?;
+            }
+        }
+        answer(verdict, ()).await
+    }
+}
+
+impl Targets for Worker {
+    fn open(&self, _: &Plan) -> Result<Arc<dyn Target>> {
+        Ok(Arc::new(self.clone()))
+    }
+}
+
+#[async_trait]
+impl Target for Worker {
+    async fn prepare(&self, entity: &Entity) -> Result<()> {
+        self.change(format!("prepare {}", entity.key), self.memory.target.prepare(entity)).await
+    }
+
+    async fn probe(&self, entity: &Entity) -> Result<Probe> {
+        Worker::read(self, format!("probe {}", entity.key), self.memory.target.probe(entity)).await
+    }
+
+    async fn read(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Option<Record>>> {
+        Worker::read(self, format!("read {} of {}", ids.len(), entity.key), self.memory.target.read(entity, ids)).await
+    }
+
+    async fn find(&self, entity: &Entity, fields: &[usize], keys: &[Vec<Value>]) -> Result<Vec<Vec<Record>>> {
+        let finding = self.memory.target.find(entity, fields, keys);
+        let mut hits = Worker::read(self, format!("find {}", entity.key), finding).await?;
+        let mut world = self.world.lock();
+        for hits in &mut hits {
+            hits.retain(|hit| {
+                let is_recent = world.made.get(&hit.id).is_some_and(|made| *made + INDEX_LAG > world.now());
+                !is_recent || world.chance(0.5)
+            });
+        }
+        Ok(hits)
+    }
+
+    async fn write(&self, entity: &Entity, writes: &[Write]) -> Result<Vec<Outcome>> {
+        let touch_one = || {
+            let mut world = self.world.lock();
+            let seen = world.random.choice(writes).and_then(id_of);
+            let record = seen.and_then(|id| world.with_table(kind_of(entity), |table| table.get(id).cloned()));
+            let key = record.and_then(|record| Key::in_field(&record, "number"));
+            if let Some(key) = key.filter(|_| world.model.is_stormy && world.chance(0.3)) {
+                world.act_on(key);
+            }
+        };
+        let verdict =
+            self.wait(Effect::Commits, Duration::ZERO, format!("write {} of {}", writes.len(), entity.key)).await?;
+        // Left to chance, an edit would seldom meet the very record that is being written.
+        touch_one();
+        let mut outcomes = Vec::new();
+        for write in self.part_of(verdict, writes.iter().collect()) {
+            outcomes.push(self.write_watched(entity, write).await?);
+        }
+        touch_one();
+        if verdict == Verdict::Answer {
+            let mut world = self.world.lock();
+            let step = world.steps[&self.number].number;
+            world.model.note_answer(step);
+        }
+        answer(verdict, outcomes).await
+    }
+
+    async fn images(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Option<Value>>> {
+        Worker::read(self, format!("copy {}", entity.key), self.memory.target.images(entity, ids)).await
+    }
+
+    async fn list(&self, entity: &Entity, _: Option<&str>, _: usize) -> Result<RecordPage> {
+        panic!("a run has scanned {}", entity.key)
+    }
+}
+
+#[async_trait]
+impl Transport for Worker {
+    async fn transmit(&self, request: Request, _: Duration) -> Result<Answer> {
+        let verdict = self.wait(Effect::Reads, Duration::ZERO, format!("GET {}", request.url)).await;
+        let (mut world, mut headers) = (self.world.lock(), http::header::HeaderMap::new());
+        let (status, body) = match verdict {
+            Ok(_) => (StatusCode::OK, world.source.page(&request.url)),
+            Err(fault) if world.chance(0.3) => return Err(fault),
+            // A status that fails the run in the middle of its read.
+            Err(_) if world.chance(0.3) => (StatusCode::FORBIDDEN, String::new()),
+            Err(_) => {
+                headers.insert("retry-after", world.random.choice([1, 100]).unwrap().into());
+                (StatusCode::TOO_MANY_REQUESTS, String::new())
+            }
+        };
+        Ok(Answer::new(status, headers, request.url, body.into()))
+    }
+}
+
+#[async_trait]
+impl Clock for Worker {
+    fn now(&self) -> Instant {
+        self.memory.host.now()
+    }
+
+    async fn sleep(&self, duration: Duration) {
+        self.wait(Effect::Sleeps, duration, "wake".to_owned()).await.expect("a sleep can't fail");
+    }
+
+    async fn alarm(&self, duration: Duration) {
+        self.sleep(duration).await;
+    }
+}
+
+impl Workers for Worker {
+    fn me(&self) -> WorkerId {
+        let world = self.world.lock();
+        WorkerId(if world.setup.is_local { world.process.to_string() } else { "function".to_owned() })
+    }
+
+    fn is_gone(&self, worker: &WorkerId) -> bool {
+        *worker != self.me()
+    }
+}
+
+#[async_trait]
+impl Events for Worker {
+    async fn run_ended(&self, event: &RunEnded) -> Result<()> {
+        self.change("publish".to_owned(), self.memory.host.run_ended(event)).await
+    }
+}

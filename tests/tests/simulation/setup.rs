@@ -1,0 +1,132 @@
+//! What a seed fixes before anything runs: the package, the host and how often things go wrong.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use inlet_core::Budgets;
+use inlet_core::package::Sources;
+
+pub const PACKAGE: &str = "shop";
+pub const IMPORTER: &str = "erp";
+pub const STEP_TIME: Duration = Duration::from_secs(30);
+
+#[derive(Debug, Clone, Copy)]
+pub struct Setup {
+    /// Steps share one process and its queue, so a crash takes them all, and its successor can tell.
+    pub is_local: bool,
+    pub assigns_ids: bool,
+    pub pages_by_offset: bool,
+    pub page_size: usize,
+    /// Customers refer to each other.
+    pub has_bosses: bool,
+    /// Invoices are deleted by a stream of tombstones, or else by a marker.
+    pub has_tombstones: bool,
+    pub has_incremental_lines: bool,
+    /// Of a fault at any one port call.
+    pub fault_odds: f64,
+    pub budgets: Budgets,
+}
+
+pub fn pick<T>(random: &mut Rng, among: impl IntoIterator<Item = T>) -> Option<T> {
+    random.choice(among.into_iter().collect::<Vec<_>>())
+}
+
+impl Setup {
+    pub fn draw(random: &mut Rng) -> Self {
+        let budgets = Budgets {
+            chunk_bytes: random.choice([1, 600, 1 << 20]).unwrap(),
+            commit_interval: Duration::from_millis(random.choice([40, 2000]).unwrap()),
+            pages_per_step: random.choice([1, 3, u32::MAX, u32::MAX]).unwrap(),
+            range_bytes: random.choice([700, 1500, 1 << 20]).unwrap(),
+            batch_keys: random.choice([1, 2, 4, 100, 100]).unwrap(),
+            margin: STEP_TIME / 3,
+            pause: Duration::from_millis(random.choice([50, 2000]).unwrap()),
+            max_setbacks: random.choice([0, 1, 8]).unwrap(),
+            max_hops: 10_000,
+            stall: Duration::from_secs(90),
+        };
+        Self {
+            is_local: random.u8(..3) == 0,
+            assigns_ids: random.bool(),
+            pages_by_offset: random.bool(),
+            page_size: random.usize(2..8),
+            has_bosses: random.u8(..3) == 0,
+            has_tombstones: random.bool(),
+            has_incremental_lines: random.bool(),
+            fault_odds: random.choice([0.003, 0.01, 0.02]).unwrap(),
+            budgets,
+        }
+    }
+
+    pub fn package(&self) -> Sources {
+        const INCREMENTAL: &str = "incremental: { field: changed, arg: since, lookbackMinutes: 1 }";
+        let size = self.page_size;
+        let pagination = match self.pages_by_offset {
+            true => format!("{{ type: offset, param: offset, sizeParam: size, size: {size}, totalPath: total }}"),
+            false => "{ type: cursor, param: after, cursorPath: next, hasMorePath: more }".to_owned(),
+        };
+        let boss = if self.has_bosses { "- { target: boss, expr: boss, ref: customer }" } else { "" };
+        let deletes = if self.has_tombstones { "tombstone: { stream: tombstone, key: id }" } else { "marker: void" };
+        let lines = if self.has_incremental_lines { INCREMENTAL } else { "" };
+        let text = format!(
+            "
+key: {PACKAGE}
+entities:
+  - key: customer
+    fields:
+      number: text
+      name: text
+      credit: integer
+      tier: text
+      phone: text
+      boss: {{ type: ref, entity: customer }}
+      note: text
+  - key: invoice
+    fields: {{ number: text, name: text, customer: {{ type: ref, entity: customer }}, lines: array, note: text }}
+connectors:
+  - key: {IMPORTER}
+    baseUrl: http://127.0.0.1:1
+    pagination: {pagination}
+    actions:
+      - {{ key: customer, path: /customer, records: rows }}
+      - {{ key: invoice, path: /invoice, records: rows }}
+      - {{ key: line, path: /line, records: rows }}
+      - {{ key: tombstone, path: /tombstone, records: rows }}
+    streams:
+      - {{ key: customer, action: customer, {INCREMENTAL} }}
+      - {{ key: invoice, action: invoice, {INCREMENTAL} }}
+      - {{ key: tombstone, action: tombstone, {INCREMENTAL} }}
+      - {{ key: line, action: line, {lines} }}
+    imports:
+      mappings:
+        - key: customer
+          stream: customer
+          entity: customer
+          match: [{{ field: number, expr: id }}]
+          missing: delete
+          fields:
+            - {{ target: name, expr: name }}
+            - {{ target: credit, expr: credit, policy: source }}
+            - {{ target: tier, expr: tier, policy: create }}
+            - {{ target: phone, expr: phone, policy: empty }}
+            {boss}
+        - key: invoice
+          stream: invoice
+          entity: invoice
+          match: [{{ field: number, expr: id }}]
+          deletes: {{ {deletes} }}
+          fields:
+            - {{ target: name, expr: name }}
+            - {{ target: customer, expr: customer, ref: customer }}
+        - key: line
+          stream: line
+          composite: {{ type: child, parent: invoice, link: invoice, as: lines }}
+          match: [{{ field: line, expr: id }}]
+          missing: delete
+          fields:
+            - {{ target: name, expr: name }}
+"
+        );
+        Sources { name: "inlet.yaml".to_owned(), text, catalog: Default::default() }
+    }
+}

@@ -1,0 +1,365 @@
+//! One seed's story: imports in calm and in storm, decisions, undos, and a look at what is left in the end.
+
+use std::time::Duration;
+
+use inlet_core::engine::Origin;
+use inlet_core::items::{Item, ItemKind, Take};
+use inlet_core::message::RunId;
+use inlet_core::run::{Options, RunSummary, Status, Trigger};
+
+use crate::scheduler::Scheduler;
+use crate::setup::{IMPORTER, PACKAGE, pick};
+use crate::source::{Key, Kind};
+
+struct Story {
+    host: Scheduler,
+    /// The runs that can be undone, oldest first.
+    done: Vec<RunId>,
+    /// How many more times rows may be removed in this storm.
+    removals: u32,
+}
+
+pub async fn tell(host: Scheduler) {
+    let sources = host.setup.package();
+    let plan = sources.check().unwrap_or_else(|mistakes| panic!("{mistakes}"));
+    host.observer.save(&plan, &sources, Origin::File, None).await.unwrap();
+    let mut story = Story { host, done: Vec::new(), removals: 0 };
+    story.populate();
+    // Most stories are short, and a few have a long past.
+    loop {
+        let is_stormy = story.chance(0.55);
+        match is_stormy {
+            true => story.storm().await,
+            false => story.calm().await,
+        }
+        while story.chance(0.2) {
+            story.undo().await;
+        }
+        story.change();
+        if !story.chance(0.6) {
+            break;
+        }
+    }
+    story.calm().await;
+    story.check_remains().await;
+}
+
+impl Story {
+    fn chance(&self, odds: f64) -> bool {
+        self.host.world.lock().chance(odds)
+    }
+
+    fn populate(&self) {
+        let mut world = self.host.world.lock();
+        for kind in Kind::ALL {
+            (0..world.random.u8(2..10)).for_each(|_| world.edit_at_source(kind));
+        }
+        if world.chance(0.3) {
+            world.add_stranger();
+        }
+    }
+
+    /// Between runs.
+    fn change(&self) {
+        let mut world = self.host.world.lock();
+        let longest = world.random.choice([1000, 300_000]).unwrap();
+        for _ in 0..world.random.u8(..12) {
+            let kind = world.any_kind();
+            match world.random.u8(..20) {
+                0 => world.remove_at_source(kind, 8),
+                1..5 => world.remove_at_source(kind, 1),
+                5..11 => world.act_on_any_record(),
+                _ => world.edit_at_source(kind),
+            }
+            world.pass(0..longest);
+        }
+    }
+
+    /// In the middle of a run.
+    fn disturb(&mut self) {
+        let mut world = self.host.world.lock();
+        if !world.model.is_stormy || !world.chance(0.04) {
+            return;
+        }
+        let kind = world.any_kind();
+        match world.random.u8(..5) {
+            0 if self.removals > 0 => {
+                self.removals -= 1;
+                world.remove_at_source(kind, 1);
+            }
+            0..3 => world.edit_at_source(kind),
+            _ => world.act_on_any_record(),
+        }
+    }
+
+    /// A run while people change things on both sides. It may be left stopped or failed.
+    async fn storm(&mut self) {
+        // A row that slips past both reads of a list by offset can't be told from one that is gone.
+        self.removals = if self.host.setup.pages_by_offset { 1 } else { u32::MAX };
+        let options = Options { full: self.chance(0.5), ..Options::default() };
+        self.host.world.lock().model.is_stormy = true;
+        let run = self.request(options).await;
+        if self.chance(0.15) {
+            let request = |engine: inlet_core::Engine| async move {
+                engine.request(PACKAGE, IMPORTER, Options::default(), Trigger::Webhook).await.map(drop)
+            };
+            self.host.command("webhook", request).await;
+        }
+        while self.follow(&run).await.can_resume && self.chance(0.5) {
+            self.resume(&run).await;
+        }
+        let newest = self.newest().expect("a run");
+        self.follow(&newest).await;
+        self.done.extend([run, newest]);
+        self.done.dedup();
+        self.host.world.lock().model.is_stormy = false;
+    }
+
+    /// A run that gets to its end with no change meanwhile, and what may follow from it.
+    async fn calm(&mut self) {
+        if self.chance(0.2) {
+            self.host.world.lock().add_known_customer();
+        }
+        let options = Options { full: self.chance(0.4), restore_deleted: self.chance(0.08), ..Options::default() };
+        let full = options.full;
+        if self.chance(0.1) {
+            self.rehearse(options.clone()).await;
+        }
+        let items = self.import(options).await;
+        let decidable: Vec<_> = items.iter().filter(|item| item.kind != ItemKind::Rejected).collect();
+        let item = pick(&mut self.host.world.lock().random, decidable);
+        match item {
+            Some(item) if self.chance(0.7) => self.decide(item, &items).await,
+            _ if self.chance(0.15) => self.repeat(full, items.is_empty()).await,
+            _ => {}
+        }
+    }
+
+    async fn import(&mut self, options: Options) -> Vec<Item> {
+        let outset = {
+            let mut world = self.host.world.lock();
+            world.model.restores_deleted = options.restore_deleted;
+            (world.source.served, world.source.listed) = Default::default();
+            world.outset()
+        };
+        let run = self.request(options).await;
+        let summary = self.complete(&run).await;
+        let items = self.items().await;
+        let mut world = self.host.world.lock();
+        world.demand(&outset, &summary, &items);
+        world.model.restores_deleted = false;
+        self.done.push(run);
+        items
+    }
+
+    /// With nothing changed, nothing is written.
+    async fn repeat(&mut self, full: bool, is_untroubled: bool) {
+        let bookings = self.host.world.lock().bookings;
+        self.import(Options { full, ..Options::default() }).await;
+        let world = self.host.world.lock();
+        assert!(!world.model.has_written(self.done.last().unwrap()), "a rerun has written to the target");
+        assert!(!is_untroubled || world.bookings == bookings, "a rerun has written to the ledger or a journal");
+    }
+
+    /// A dry run writes nothing to the target, and nothing lasting elsewhere.
+    async fn rehearse(&mut self, options: Options) {
+        let books = |host: &Scheduler| {
+            let books = host.memory.store.books().clone().into_iter();
+            books.filter(|(_, entries)| !entries.is_empty()).collect::<std::collections::BTreeMap<_, _>>()
+        };
+        let before = books(&self.host);
+        let run = self.request(Options { dry_run: true, ..options }).await;
+        self.follow(&run).await;
+        assert!(!self.host.world.lock().model.has_written(&run), "a dry run has written to the target");
+        assert!(books(&self.host) == before, "a dry run has changed the ledger");
+    }
+
+    async fn decide(&mut self, item: &Item, items: &[Item]) {
+        let key = Key::parse(&item.key).expect("an item's key");
+        if !item.deletes && self.chance(0.2) {
+            // Settled by hand, which the next run has to notice.
+            self.host.world.lock().set_field(key, "name", item.source.clone());
+            if self.host.world.lock().source.rows.contains_key(&key) {
+                self.host.world.lock().model.note_settled(key, &item.source);
+            }
+            self.import(Options::default()).await;
+            return;
+        }
+        let take = if self.chance(0.5) { Take::Source } else { Take::Local };
+        let decided: Vec<_> = items.iter().filter(|other| other.id == item.id).collect();
+        let (_, plan) = self.host.observer.newest_plan(PACKAGE).await.unwrap();
+        self.host.world.lock().note_decision(&decided, take);
+        let (id, before) = (item.id.clone(), self.newest());
+        while self.newest() == before {
+            let (plan, ids) = (plan.clone(), [id.clone()]);
+            let resolve = |engine: inlet_core::Engine| async move { engine.resolve(&plan, &ids, take).await.map(drop) };
+            self.host.command(&format!("take {take:?} for {item:?}"), resolve).await;
+        }
+        // A decision is about the record as it was.
+        let is_overtaken = take == Take::Source && self.chance(0.3);
+        if is_overtaken {
+            self.host.world.lock().act_on(key);
+        }
+        let run = self.newest().expect("a run");
+        self.complete(&run).await;
+        let open = self.items().await;
+        let mut world = self.host.world.lock();
+        world.check_decision(if is_overtaken { &[] } else { &decided }, take, &open);
+        world.forget_decisions();
+        self.done.push(run);
+    }
+
+    async fn undo(&mut self) {
+        let Some(undone) = self.done.pop() else { return };
+        if self.chance(0.5) {
+            self.change();
+        }
+        let is_stormy = self.chance(0.4);
+        let before = self.newest();
+        {
+            let model = &mut self.host.world.lock().model;
+            (model.undoes, model.is_stormy) = (Some(undone.clone()), is_stormy);
+        }
+        while self.newest() == before {
+            let undone = undone.clone();
+            let undo = |engine: inlet_core::Engine| async move { engine.undo(PACKAGE, &undone, false).await.map(drop) };
+            self.host.command("undo", undo).await;
+        }
+        let run = self.newest().expect("a run");
+        self.complete(&run).await;
+        let mut world = self.host.world.lock();
+        world.demand_undone(&undone);
+        (world.model.undoes, world.model.is_stormy) = (None, false);
+    }
+
+    /// Asks again for as long as the command dies before its request is stored.
+    async fn request(&mut self, options: Options) -> RunId {
+        let before = self.newest();
+        while self.newest() == before {
+            let options = options.clone();
+            let name = format!("run with {options:?}");
+            let request = |engine: inlet_core::Engine| async move {
+                engine.request(PACKAGE, IMPORTER, options, Trigger::Manual).await.map(drop)
+            };
+            self.host.command(&name, request).await;
+        }
+        self.newest().expect("a run")
+    }
+
+    async fn resume(&mut self, run: &RunId) {
+        let run = run.clone();
+        self.host.command("resume", |engine| async move { engine.resume(PACKAGE, &run, false).await }).await;
+    }
+
+    /// Waits for the run to end, and now and then stops it.
+    async fn follow(&mut self, run: &RunId) -> RunSummary {
+        let mut stop_in = self.chance(0.15).then(|| self.host.world.lock().random.u32(..300));
+        let mut has_news = true;
+        let summary = loop {
+            if has_news && self.may_have_ended(run) {
+                let summary = self.host.observer.run(PACKAGE, run).await.unwrap();
+                if summary.status.has_ended() {
+                    break summary;
+                }
+            }
+            self.disturb();
+            has_news = self.host.turn().await;
+            if stop_in == Some(0) && self.host.observer.run(PACKAGE, run).await.unwrap().status == Status::Running {
+                let run = run.clone();
+                self.host.command("stop", |engine| async move { engine.stop(PACKAGE, &run).await }).await;
+                has_news = true;
+            }
+            stop_in = stop_in.and_then(|turns| turns.checked_sub(1));
+        };
+        self.host.world.lock().note(|| format!("ENDED {summary:?}"));
+        let causes = [
+            "throttled",
+            "answer was lost",
+            "403",
+            "429",
+            "dead-letter",
+            "died",
+            "out of time",
+            "taken over",
+            "stopped making",
+        ];
+        let is_injected = |error: &String| causes.iter().any(|cause| error.contains(cause));
+        assert!(summary.error.iter().all(is_injected), "run {run} has failed by itself: {:?}", summary.error);
+        summary
+    }
+
+    /// Spares the parsing of the whole run after each step.
+    fn may_have_ended(&self, run: &RunId) -> bool {
+        let folders = self.host.memory.state.folders.lock().unwrap();
+        let stored = folders.get(&format!("{PACKAGE}/runs")).and_then(|runs| runs.get(run.as_str()));
+        stored.is_some_and(|run| str::from_utf8(&run.body).unwrap().contains(r#""stage":"ended""#))
+    }
+
+    async fn complete(&mut self, run: &RunId) -> RunSummary {
+        loop {
+            let summary = self.follow(run).await;
+            if matches!(summary.status, Status::Succeeded | Status::Partial) {
+                return summary;
+            }
+            assert!(summary.can_resume, "run {run} can't be continued: {summary:?}");
+            self.resume(run).await;
+        }
+    }
+
+    /// The run that was last asked for.
+    fn newest(&self) -> Option<RunId> {
+        let folders = self.host.memory.state.folders.lock().unwrap();
+        let lease = folders.get(&format!("{PACKAGE}/leases"))?.get(IMPORTER)?;
+        let lease = inlet_core::format::from_json::<serde_json::Value>("a lease", &lease.body).unwrap();
+        Some(RunId(lease["lastId"].as_str()?.into()))
+    }
+
+    async fn items(&self) -> Vec<Item> {
+        let (_, plan) = self.host.observer.newest_plan(PACKAGE).await.unwrap();
+        let (mut cursor, mut items) = (self.host.observer.items(&plan, None), Vec::new());
+        while let Some(page) = cursor.next().await.unwrap() {
+            items.extend(page);
+        }
+        items
+    }
+
+    /// Once the last late message has come, nothing runs and nothing is staged. A month on, the history is gone too.
+    async fn check_remains(&mut self) {
+        while !self.host.is_idle() {
+            self.host.turn().await;
+        }
+        let runs = self.host.observer.runs(PACKAGE, None, None, usize::MAX).await.unwrap();
+        for run in &runs {
+            assert!(run.status.has_ended() && !run.can_resume, "run {} is not over: {run:?}", run.run);
+            self.host.world.lock().model.check_counts(run);
+        }
+        assert_eq!(self.names().into_iter().find(|name| name.starts_with("chunks/")), None, "staging is not cleared");
+        if runs.len() > 15 || !self.chance(0.05) {
+            return;
+        }
+        let mut sources = self.host.setup.package();
+        sources.text.truncate(sources.text.find("        - key: line\n").expect("the last mapping"));
+        self.host.observer.save(&sources.check().unwrap(), &sources, Origin::File, Some(1)).await.unwrap();
+        for _ in 0..2 {
+            self.host.memory.host.advance(Duration::from_hours(31 * 24));
+            let run = self.request(Options::default()).await;
+            self.complete(&run).await;
+        }
+        while !self.host.is_idle() {
+            self.host.turn().await;
+        }
+        let is_old = |name: &String| runs.iter().any(|run| name.contains(run.run.as_str())) || name.ends_with("/line");
+        assert_eq!(self.names().into_iter().find(is_old), None, "something outlasts its retention");
+        let books = self.host.memory.store.books();
+        let kept = |mapping: &str| books.iter().any(|(name, entries)| name.contains(mapping) && !entries.is_empty());
+        assert!(!kept("/line/"), "the books of a removed mapping outlast their retention");
+    }
+
+    /// Of all documents and staged objects.
+    fn names(&self) -> std::collections::BTreeSet<String> {
+        let folders = self.host.memory.state.folders.lock().unwrap();
+        let documents =
+            folders.iter().flat_map(|(folder, names)| names.keys().map(move |name| format!("{folder}/{name}")));
+        documents.chain(self.host.memory.store.objects().keys().cloned()).collect()
+    }
+}
