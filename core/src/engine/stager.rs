@@ -50,10 +50,8 @@ impl Stager {
         let stream = own.or_else(|| Some(&tombstones.first()?.mapping.deletes.tombstone.as_ref()?.stream)).cloned();
         let stream = stream.ok_or_else(|| Fault::permanent(format!("no mapping reads stream `{}`", read.stream)))?;
         let feed = |mapper: Mapper| {
-            let parent = mapper.parent().filter(|parent| {
-                stream.lists_children_in_full()
-                    && stream.parents().is_some_and(|parents| parents.key == parent.stream.key)
-            });
+            let lists_in_full = read.since.is_none() || stream.lists_children_in_full();
+            let parent = mapper.parent().filter(|_| lists_in_full && mapper.is_read_per_parent());
             let parent = parent.map(|parent| Mapper::new(plan, parent, now)).transpose()?;
             Ok(Feed { mapper, keyless: HashSet::new(), parent })
         };

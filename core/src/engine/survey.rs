@@ -74,6 +74,12 @@ impl Engine {
             survey.empty.extend(probes[key.as_str()].is_empty.then(|| key.clone()));
         }
         for mapping in mappings {
+            if mapping.group.is_some() && survey.findings.get(&mapping.key).is_some_and(|read| !read.is_complete) {
+                notices.push(format!(
+                    "{}: without all the rows, existing totals stay, and new ones may be short.",
+                    mapping.key
+                ));
+            }
             survey.columns.insert(mapping.key.clone(), columns(plan, mapping, &probes, run)?);
             if mapping.composite.is_none() && !run.options().restore_deleted {
                 notices.extend(notice_replaced_target(plan, mapping, &*ledger, &*target).await?);

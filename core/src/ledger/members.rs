@@ -6,6 +6,7 @@ use crate::value::{Object, Stamp, Text};
 /// A composite's rows with one link, as the source last gave them. From these, any delta can rebuild a parent.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Family {
+    /// Empty if it has never had a row.
     pub link: RowKey,
     /// The hashes under which the parents that claim these rows are filed.
     pub parents: Vec<KeyHash>,
@@ -18,6 +19,8 @@ pub struct Member {
     pub key: RowKey,
     /// Only kept for mappings with tombstones.
     pub stamp: Option<Stamp>,
+    /// The row was listed beside a tombstone that has no stamp.
+    pub outlived_tombstone: bool,
     pub values: Object,
     /// See [`crate::staging::Mapped::aliases`].
     pub aliases: Vec<(Text, KeyHash)>,
@@ -30,4 +33,6 @@ pub struct Home {
     /// Earlier ones. Each is told again whenever the child is read, since the run that saw it move may have ended
     /// before it got that far.
     pub former: Vec<KeyHash>,
+    /// The key has stood for children of several parents at once, so a delete by key alone may mean any of them.
+    pub is_shared: bool,
 }

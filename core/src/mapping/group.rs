@@ -49,7 +49,9 @@ impl Mapper {
             _ => Object::default(),
         };
         let primary_key = evaluate_key(&self.mapping.stream.primary_key, scope, "`primaryKey`").unwrap_or_default();
-        Ok(Grouped { by, primary_key, row: Value::Object(row), columns: columns.collect() })
+        // Rows that are read parent by parent are often numbered per parent, and then alike without being one.
+        let content = self.mapping.stream.parents().is_none().then(|| scope.source.digest());
+        Ok(Grouped { by, primary_key, content, row: Value::Object(row), columns: columns.collect() })
     }
 
     /// The first row with the group's columns.
@@ -122,11 +124,13 @@ fn distinct_rows(ops: &[Op]) -> Vec<&Grouped> {
     }
     let mut rows = Vec::new();
     for (key, mut twins) in by_key {
-        let rank = |op: &Op| (op.pass, op.stamp.filter(|_| !key.is_empty()));
+        let is_one_row = !key.is_empty() && twins[0].1.content.is_some();
+        let rank = |op: &Op| (op.pass, op.stamp.filter(|_| is_one_row));
         let newest = twins.iter().map(|(op, _)| rank(op)).max();
         twins.retain(|(op, _)| Some(rank(op)) == newest);
-        if !key.is_empty() {
-            twins.dedup_by(|(_, a), (_, b)| a == b);
+        if is_one_row {
+            twins.sort_by_key(|(_, row)| row.content);
+            twins.dedup_by_key(|(_, row)| row.content);
         }
         rows.extend(twins.into_iter().map(|(_, row)| row));
     }

@@ -40,6 +40,7 @@ pub struct Mapper {
     composites: Vec<Arc<Mapping>>,
     /// For a group, the properties of a row that outlast the grouping.
     grouped_properties: Vec<String>,
+    moves_unseen: bool,
     now: Instant,
 }
 
@@ -52,6 +53,7 @@ impl Mapper {
             parent: parent.map(|parent| (parent.clone(), Identity::of(parent))),
             composites: plan.composites_of(&mapping.key).map(|(mapping, _)| mapping.clone()).collect(),
             grouped_properties: group::properties_read(plan, mapping),
+            moves_unseen: mapping.moves_unseen(),
             now,
         })
     }
@@ -68,12 +70,14 @@ impl Mapper {
 
         let key = self.key(scope);
         let link = self.mapping.composite.as_ref().map(|composite| evaluate_key(&composite.link, scope, "`link`"));
-        if let (Ok(key), Ok(Treatment::Marked), Some(Err(_))) = (&key, &treatment, &link) {
-            // A deleted child often comes without its link.
+        if let (Ok(key), Ok(treatment), Some(Err(_))) = (&key, &treatment, &link)
+            && let Some(kind) = treatment.left_out().filter(|_| self.keeps_homes())
+        {
+            // A child that is deleted, or was taken off its parent, often comes without its link.
             return staged.push(self.place(
                 Channel::Homes,
                 self.identity.hash(key),
-                op(key.clone(), OpKind::Marked, Bytes::new()),
+                op(key.clone(), kind, Bytes::new()),
             ));
         }
         let (key, link) = match (key, link.transpose()) {
@@ -81,6 +85,7 @@ impl Mapper {
             (Err(misfit), _) | (_, Err(misfit)) => {
                 let (kind, raw) = match treatment {
                     Ok(Treatment::Skipped) => (OpKind::Skipped, Bytes::new()),
+                    Ok(Treatment::Marked) if self.mapping.group.is_some() => (OpKind::Skipped, Bytes::new()),
                     Ok(_) => (OpKind::Rejected(misfit), input.raw.clone()),
                     Err(misfit) => (OpKind::Rejected(misfit), input.raw.clone()),
                 };
@@ -92,17 +97,16 @@ impl Mapper {
             }
         };
         let hash = link.as_ref().map_or_else(|| self.identity.hash(&key), |link| self.link_hash(link));
-        let kind = treatment.and_then(|treatment| match (treatment, grouped) {
-            (Treatment::Skipped, _) | (Treatment::Marked, Some(_)) => Ok(OpKind::Skipped),
-            (Treatment::Marked, None) => Ok(OpKind::Marked),
-            (Treatment::Taken, Some(grouped)) => Ok(OpKind::Grouped(Box::new(grouped?))),
-            (Treatment::Taken, None) => Ok(OpKind::Row(Mapped { link: link.unwrap_or_default(), ..self.map(scope)? })),
+        let kind = treatment.and_then(|treatment| match (treatment.left_out(), grouped) {
+            (Some(kind), _) => Ok(kind),
+            (None, Some(grouped)) => Ok(OpKind::Grouped(Box::new(grouped?))),
+            (None, None) => Ok(OpKind::Row(Mapped { link: link.unwrap_or_default(), ..self.map(scope)? })),
         });
         let kind = kind.unwrap_or_else(OpKind::Rejected);
         self.stage_claims(scope, &key, hash, staged);
-        if self.keeps_homes() && matches!(kind, OpKind::Row(_) | OpKind::Rejected(_)) {
-            let home = op(key.clone(), OpKind::Home(hash), Bytes::new());
-            staged.push(self.place(Channel::Homes, self.identity.hash(&key), home));
+        if let Some(index) = self.keeps_homes().then(|| self.identity.hash(&key)).or_else(|| self.candidate_hash(&kind))
+        {
+            staged.push(self.place(Channel::Homes, index, op(key.clone(), OpKind::Home(hash), Bytes::new())));
         }
         let raw = if matches!(kind, OpKind::Row(_) | OpKind::Rejected(_)) { input.raw.clone() } else { Bytes::new() };
         staged.push(self.place(Channel::Rows, hash, op(key, kind, raw)));
@@ -149,13 +153,22 @@ impl Mapper {
         self.parent.as_ref().map(|(parent, _)| parent)
     }
 
-    /// Whether a child has to be found by its own key: when a delta may show it under a new parent without showing
-    /// the old one, or a delete may name no parent.
-    pub fn keeps_homes(&self) -> bool {
-        let Mapping { composite, stream, deletes, .. } = &*self.mapping;
-        let moves_unseen = stream.incremental.is_some() && !stream.lists_children_in_full();
-        matches!(composite, Some(Composite { kind: CompositeKind::Child { .. }, .. }))
-            && (moves_unseen || deletes.marker.is_some() || deletes.tombstone.is_some())
+    /// Whether the source is asked for the children of each row of the parent mapping.
+    pub fn is_read_per_parent(&self) -> bool {
+        let parents = self.mapping.stream.parents().zip(self.parent());
+        parents.is_some_and(|(stream, parent)| stream.key == parent.stream.key && parent.group.is_none())
+    }
+
+    /// Whether a child has to be found by its own key: after a move, or for a delete that names no parent.
+    fn keeps_homes(&self) -> bool {
+        let (mapping, deletes) = (&self.mapping, &self.mapping.deletes);
+        self.moves_unseen || mapping.is_child() && (deletes.marker.is_some() || deletes.tombstone.is_some())
+    }
+
+    fn candidate_hash(&self, kind: &OpKind) -> Option<KeyHash> {
+        let OpKind::Row(Mapped { candidate: Some((field, value)), destination, .. }) = kind else { return None };
+        let entity = &self.mapping.destination(usize::from(*destination)).entity;
+        Some(KeyHash::of([&*entity.key, &entity.fields[usize::from(*field)].name, &value.to_key_text()]))
     }
 
     fn place(&self, channel: Channel, hash: KeyHash, op: Op) -> Staged {
@@ -232,6 +245,17 @@ enum Treatment {
     Taken,
     Skipped,
     Marked,
+}
+
+impl Treatment {
+    /// The operation for a row that isn't taken.
+    fn left_out(&self) -> Option<OpKind> {
+        match self {
+            Self::Taken => None,
+            Self::Skipped => Some(OpKind::Skipped),
+            Self::Marked => Some(OpKind::Marked),
+        }
+    }
 }
 
 fn evaluate_key<'a>(

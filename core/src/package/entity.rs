@@ -276,8 +276,8 @@ impl CheckedEntity<'_> {
         !self.has(field) && !self.written.fields.is_broken()
     }
 
-    pub fn requires(&self, field: &Slot<String>) -> bool {
-        field.get().and_then(|name| self.plan.position(name)).is_some_and(|field| self.plan.fields[field].required)
+    pub fn requires(&self, field: &str) -> bool {
+        self.plan.position(field).is_some_and(|field| self.plan.fields[field].required)
     }
 
     /// Whether it has the field that a mapping names.

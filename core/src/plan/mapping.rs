@@ -63,6 +63,20 @@ impl Mapping {
         rules.filter_map(|rule| Some(&rule.reference.as_ref()?.mapping))
     }
 
+    pub fn is_child(&self) -> bool {
+        matches!(self.composite, Some(Composite { kind: CompositeKind::Child { .. }, .. }))
+    }
+
+    /// Whether a delta may show a child under a new parent without showing the old one.
+    pub fn moves_unseen(&self) -> bool {
+        let is_in_key = |link: &Expr| self.key_parts.iter().any(|part| part.expr.text() == link.text());
+        self.is_child()
+            && self.composite.iter().any(|composite| !composite.link.iter().all(is_in_key))
+            && self.stream.incremental.is_some()
+            && !self.stream.lists_children_in_full()
+            && self.group.is_none()
+    }
+
     pub fn field_of(&self, rule: &Rule) -> &Field {
         &self.entity.fields[rule.field]
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::guard::Absence;
 use super::{Findings, MappingState, Open, Survey, Tally};
-use crate::plan::{CompositeKind, Mapping, Plan};
+use crate::plan::{Mapping, Plan};
 use crate::staging::{Channel, ChunkRef, Section};
 
 /// A reference may wait for a row that waits for another in turn. What this many rounds leave, the next run takes.
@@ -22,6 +22,8 @@ pub enum JobKind {
     Announce,
     /// Follows children that moved, or were deleted by their key alone.
     Homes,
+    /// Finds rows that have the same candidate value.
+    Rivals,
     /// Stores a composite's rows by their link.
     Members,
     /// Writes to the target: a mapping's records, or a composite into its parent's.
@@ -86,7 +88,7 @@ pub struct Outlook<'a> {
 impl Job {
     fn new(mapping: &Mapping, kind: JobKind, round: Round) -> Self {
         let channel = match kind {
-            JobKind::Homes => Channel::Homes,
+            JobKind::Homes | JobKind::Rivals => Channel::Homes,
             JobKind::Records if mapping.composite.is_some() => Channel::Patches,
             _ => Channel::Rows,
         };
@@ -132,10 +134,8 @@ impl Agenda {
         let announcements = mappings.iter().filter(|mapping| announced.contains(&mapping.key));
         self.planned = announcements.map(|mapping| Job::new(mapping, JobKind::Announce, Round::First)).collect();
         for (position, mapping) in mappings.iter().enumerate() {
-            if matches!(mapping.composite.as_ref().map(|composite| &composite.kind), Some(CompositeKind::Child { .. }))
-            {
-                self.planned.push_back(Job::new(mapping, JobKind::Homes, Round::First));
-            }
+            let preparation = if mapping.is_child() { JobKind::Homes } else { JobKind::Rivals };
+            self.planned.push_back(Job::new(mapping, preparation, Round::First));
             for &kind in kinds(mapping) {
                 self.planned.push_back(Job { ahead: ahead(position), ..Job::new(mapping, kind, Round::First) });
                 self.planned.extend((kind == JobKind::Members).then(|| Job::new(mapping, kind, RELEASE)));
@@ -187,7 +187,7 @@ impl Agenda {
             let mut bytes: u64 = unread.iter().map(|(.., bytes)| bytes).sum();
             job.inputs = unread.into_iter().map(|(_, tasks, _)| tasks.clone()).collect();
             let is_needed = match (job.kind, job.round) {
-                (JobKind::Announce | JobKind::Homes, _) => bytes > 0,
+                (JobKind::Announce | JobKind::Homes | JobKind::Rivals, _) => bytes > 0,
                 (_, Round::First) => true,
                 (_, Round::References) => bytes > 0 || self.awaits_references(&job, mapping),
                 (_, Round::Release { .. }) => self.release(&mut job, mapping, before, outlook.survey),
@@ -288,6 +288,12 @@ impl Agenda {
             survey.findings.get(mapping).is_some_and(|findings| findings.lists_everything() && findings.rows > 0);
         self.last(mapping, JobKind::Homes).is_some_and(|job| job.tally.repeats >= 2)
             || before.keys_repeat && !has_seen_all
+    }
+
+    /// After a read that listed everything.
+    pub(super) fn has_one_family(&self, mapping: &Mapping) -> bool {
+        let first = self.jobs.iter().find(|job| job.mapping == mapping.key && job.kind == JobKind::Members);
+        first.is_some_and(|job| job.tally.families == 1)
     }
 
     /// Of the mapping's records or, for a composite, its members.

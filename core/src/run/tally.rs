@@ -27,6 +27,8 @@ pub struct Tally {
     pub refused_deletes: i64,
     /// The weight of evidence that a child's key is unique only within its parent.
     pub repeats: i64,
+    /// The families with members that the job left behind.
+    pub families: i64,
     pub left: Vec<String>,
 }
 
@@ -74,6 +76,7 @@ impl Tally {
         self.deferred += other.deferred;
         self.refused_deletes += other.refused_deletes;
         self.repeats += other.repeats;
+        self.families += other.families;
         self.left.extend(other.left.iter().take(NAMED - self.left.len()).cloned());
     }
 

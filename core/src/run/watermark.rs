@@ -21,6 +21,8 @@ pub struct MappingState {
     pub records: i64,
     /// A child's key is unique only within its parent.
     pub keys_repeat: bool,
+    /// All the children had one parent, so nothing shows yet whether their keys repeat.
+    pub has_one_family: bool,
     /// The deletes that are held came with a narrower read, and wait for a decision however few they are.
     pub is_narrowed: bool,
     pub held_because: Option<String>,
@@ -56,10 +58,13 @@ impl Stream {
 }
 
 impl MappingState {
-    /// A group's totals need all of its rows.
+    /// A group's totals need all of its rows. So does a child whose key alone may not say which one is meant: its
+    /// first line under a second parent would look like a move, and a tombstone could be for any parent's.
     pub(super) fn needs_full_read(&self, mapping: &Mapping, now: Instant) -> bool {
         let is_due = mapping.full_every.zip(self.last_full_read).is_some_and(|(every, last)| now - last >= every);
-        self.fingerprint.as_ref() != Some(&mapping.fingerprint) || mapping.group.is_some() || is_due
+        let is_key_unclear =
+            self.has_one_family && mapping.moves_unseen() || self.keys_repeat && mapping.deletes.tombstone.is_some();
+        self.fingerprint.as_ref() != Some(&mapping.fingerprint) || mapping.group.is_some() || is_key_unclear || is_due
     }
 
     pub(super) fn was_narrowed(&self, mapping: &Mapping) -> bool {
@@ -95,6 +100,7 @@ impl MappingState {
             if read.since.is_none() && read.is_complete() {
                 state.fingerprint = Some(mapping.fingerprint.clone());
                 state.scope = Some(mapping.scope.clone());
+                state.has_one_family = run.agenda.has_one_family(mapping);
                 state.last_full_read = Some(run.started_at);
             }
         }

@@ -17,7 +17,7 @@ pub struct Section {
 pub enum Channel {
     /// By the hash of the record's key or, for a composite, of its link.
     Rows,
-    /// By the hash of a child's own key.
+    /// By the hash of a child's own key, or of the candidate value of a row that has a record of its own.
     Homes,
     /// By the hash of the key of the record that a composite is patched into.
     Patches,
@@ -61,10 +61,12 @@ pub enum OpKind {
     Claim(KeyHash),
     /// Every child with this link was read.
     Listed,
-    /// Tells a child's own key under which link it was last seen.
+    /// Tells a child's own key, or a candidate's value, where the row is filed.
     Home(KeyHash),
     /// The child was seen under another link.
     Moved,
+    /// A row with an earlier key has the same candidate value.
+    Rival,
 }
 
 /// A row after its mapping.
@@ -88,6 +90,8 @@ pub struct Grouped {
     pub by: Digest,
     /// The row's key in its stream, which tells a repeated row from its twin. Empty if it has none.
     pub primary_key: RowKey,
+    /// Of the whole row, where its key in the stream can be trusted to be unique.
+    pub content: Option<Digest>,
     /// Those of the row's properties that the mapping reads.
     pub row: Value,
     /// One per column, or why one has no value.

@@ -38,13 +38,16 @@ pub fn assemble<'a>(
             let families = families(context, mapping, composite, parents).await?;
             match &composite.kind {
                 CompositeKind::Child { field, policy } => {
-                    for (parts, array) in parts.iter_mut().zip(arrays(context, mapping, families).await?) {
-                        parts.push(Part { field: field.into(), value: Some(array), policy: *policy });
+                    let policies: Vec<_> =
+                        families.iter().map(|it| array_policy(context, mapping, it, *policy)).collect();
+                    let arrays = arrays(context, mapping, families.into_iter().map(|it| it.members).collect()).await?;
+                    for ((parts, array), policy) in parts.iter_mut().zip(arrays).zip(policies) {
+                        parts.push(Part { field: field.into(), value: Some(array), policy });
                     }
                 }
                 CompositeKind::Merge => {
-                    for (parts, members) in parts.iter_mut().zip(families) {
-                        parts.extend(merged(mapping, members.first()));
+                    for (parts, family) in parts.iter_mut().zip(families) {
+                        parts.extend(merged(mapping, family.members.first()));
                     }
                 }
             }
@@ -58,12 +61,18 @@ pub fn embedded_in<'a>(context: &'a Context, parent: &'a str) -> Vec<(&'a Mappin
     composites.map(|(mapping, composite)| (&**mapping, composite)).collect()
 }
 
+/// The composites that run in other importers, and so don't notice when a record of `parent` is created anew.
+pub fn patched_from_afar<'a>(context: &'a Context, parent: &'a Mapping) -> Vec<(&'a Mapping, &'a Composite)> {
+    let composites = context.plan.composites_of(&parent.key).filter(|(mapping, _)| mapping.importer != parent.importer);
+    composites.map(|(mapping, composite)| (&**mapping, composite)).collect()
+}
+
 async fn families(
     context: &Context,
     mapping: &Mapping,
     composite: &Composite,
     parents: &[Parent<'_>],
-) -> Result<Vec<Vec<Member>>> {
+) -> Result<Vec<Family>> {
     let hash = |parent: &Parent<'_>| match composite.parent_key {
         None => Some(parent.hash),
         Some(_) => parent.aliases.iter().find(|(owner, _)| *owner == mapping.key).map(|(_, hash)| *hash),
@@ -71,8 +80,15 @@ async fn families(
     let hashes: Vec<_> = parents.iter().filter_map(hash).collect();
     let book = Books::of(&context.plan, mapping).families;
     let mut families = ledger::get::<Family>(&*context.ledger, &book, &hashes).await?.into_iter();
-    let members = parents.iter().map(|parent| hash(parent).and_then(|_| families.next()?).unwrap_or_default().members);
-    Ok(members.collect())
+    Ok(parents.iter().map(|parent| hash(parent).and_then(|_| families.next()?).unwrap_or_default()).collect())
+}
+
+/// A record may hold children that the ledger doesn't know of, from before the mapping had its present key. No guard
+/// counts those, so an empty or partial answer must not replace them.
+fn array_policy(context: &Context, child: &Mapping, family: &Family, policy: Policy) -> Policy {
+    let findings = context.survey.findings.get(&child.key);
+    let is_doubtful = findings.is_some_and(|read| !read.is_complete || read.is_full && read.rows == 0);
+    if is_doubtful && family.link.is_empty() { Policy::Empty } else { policy }
 }
 
 async fn arrays(context: &Context, child: &Mapping, mut families: Vec<Vec<Member>>) -> Result<Vec<Value>> {

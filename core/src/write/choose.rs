@@ -42,7 +42,8 @@ pub fn choose<'a>(context: &Context, hash: KeyHash, ops: Vec<Op>, kept: impl Ite
     let read = rows.iter().filter(|op| Some(op.pass) == first_pass).count() as i64;
     let mut used = read.min(1);
     if context.mapping().group.is_some() && read > 0 {
-        used = rows.iter().filter(|op| Some(op.pass) == first_pass && op.kind != OpKind::Skipped).count().max(1) as i64;
+        let is_used = |op: &&Op| Some(op.pass) == first_pass && !matches!(op.kind, OpKind::Skipped | OpKind::Marked);
+        used = rows.iter().filter(is_used).count().max(1) as i64;
         rows = fold_groups(&context.mapper, rows);
     }
 

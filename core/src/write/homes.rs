@@ -8,6 +8,7 @@ use crate::fault::Result;
 use crate::key::{KeyHash, KeyRange};
 use crate::ledger::{self, Home};
 use crate::staging::{Channel, Op, OpKind, Slices, Staged};
+use crate::value::Stamp;
 
 const FORMER_HOMES: usize = 8;
 
@@ -26,7 +27,9 @@ pub async fn run(context: &Context, slices: &mut Slices, range: KeyRange) -> Res
         {
             let rivals: Vec<_> =
                 sightings.iter().filter(|op| op.pass == newest.pass && family(op) != Some(now)).collect();
-            let is_move = rivals.iter().all(|rival| rival.stamp.is_some() && rival.stamp < newest.stamp);
+            // One read shows a move only if it happened during that read.
+            let is_move = newest.stamp >= Some(Stamp(context.now))
+                && rivals.iter().all(|rival| rival.stamp.is_some() && rival.stamp < newest.stamp);
             let rival_families: BTreeSet<_> = rivals.into_iter().filter_map(family).collect();
             output.tally.repeats += rival_families.len() as i64 * if is_move { 1 } else { 2 };
 
@@ -46,19 +49,22 @@ pub async fn run(context: &Context, slices: &mut Slices, range: KeyRange) -> Res
                 hash,
                 op: moved.clone(),
             }));
-            home = Some(Home { family: now, former });
+            let is_shared = !is_move && !rival_families.is_empty()
+                || context.job.keys_repeat && !former.is_empty()
+                || key.entry.as_ref().is_some_and(|home| home.is_shared);
+            home = Some(Home { family: now, former, is_shared });
         }
-        match &home {
-            Some(home) => output.staged.extend(deletes.into_iter().map(|op| Staged {
-                section: section.clone(),
-                hash: home.family,
-                op,
-            })),
-            None => {
-                let rows = deletes.iter().filter(|op| op.is_row() && op.pass == 0).count() as i64;
-                output.tally.read += rows;
-                output.tally.skipped += rows;
-            }
+        for delete in deletes {
+            // Where everything was read, a skipped row is missing from its family, and goes under the guard.
+            let removes = delete.kind != OpKind::Skipped
+                || context.mapping().deletes.missing && !context.findings().lists_everything();
+            let family = home.as_ref().filter(|home| removes && !home.is_shared).map(|home| home.family);
+            let is_read = delete.is_row() && delete.pass == 0;
+            output.tally.read += i64::from(is_read);
+            output.tally.skipped += i64::from(is_read && family.is_none());
+            // As a tombstone, it is known to name no parent, and is passed over where keys repeat.
+            let op = Op { kind: OpKind::Tombstone, ..delete };
+            output.staged.extend(family.map(|hash| Staged { section: section.clone(), hash, op }));
         }
         if home != key.entry {
             changes.push(ledger::change(key.hash, home.as_ref()));

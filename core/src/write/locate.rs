@@ -76,6 +76,7 @@ impl<'a> Locator<'a> {
             Some((vec![field.into()], vec![value]))
         })
         .await?;
+        self.refuse_rivals(works, &mut locations);
         self.search(works, &mut locations, is_retry, |mapping, work| {
             let value = |part: &crate::plan::KeyPart| super::reconcile::value_of(work, part.rule).cloned();
             Some((mapping.match_fields(), mapping.key_parts.iter().map(value).collect::<Option<_>>()?))
@@ -186,6 +187,26 @@ impl<'a> Locator<'a> {
         Ok(())
     }
 
+    /// The record with a candidate value goes to the first row that has it, whether that one finds or creates it.
+    fn refuse_rivals(&self, works: &[&mut Work], locations: &mut [Location]) {
+        for (work, location) in works.iter().zip(locations).filter(|(work, _)| work.has_rival && work.link.is_none()) {
+            let candidate = work.mapped().and_then(|mapped| mapped.candidate.as_ref());
+            let (Some(mapping), Some((field, value))) = (self.reconciler.destination(work), candidate) else {
+                continue;
+            };
+            let is_contested = match location {
+                Location::Found(record) => work.neighbours.iter().all(|link| link.id != record.id),
+                Location::Nowhere => mapping.rules.iter().any(|rule| rule.field == usize::from(*field)),
+                _ => false,
+            };
+            if is_contested {
+                let name = &mapping.entity.fields[usize::from(*field)].name;
+                let detail = format!("Another row has the {name} {} too. Make the rows differ.", value.excerpt());
+                *location = Location::Unclear(Misfit { cause: taken_cause(&mapping.entity.key), detail });
+            }
+        }
+    }
+
     /// A record belongs to one key of a mapping.
     async fn refuse_taken(&mut self, works: &[&mut Work], locations: &mut [Location]) -> Result<()> {
         let context = self.context;
@@ -207,10 +228,7 @@ impl<'a> Locator<'a> {
             if first != hash {
                 let detail =
                     format!("Record {} matches this row too. Make the rows or the record tell them apart.", record.id);
-                refused.push((
-                    position,
-                    Misfit { cause: format!("the matching record of {entity} belongs to another key"), detail },
-                ));
+                refused.push((position, Misfit { cause: taken_cause(entity), detail }));
             }
         }
         for (position, misfit) in refused {
@@ -222,4 +240,8 @@ impl<'a> Locator<'a> {
         }
         Ok(())
     }
+}
+
+fn taken_cause(entity: &str) -> String {
+    format!("the matching record of {entity} belongs to another key")
 }

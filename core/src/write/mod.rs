@@ -6,11 +6,13 @@ mod choose;
 mod homes;
 mod layout;
 mod locate;
+mod member;
 mod members;
 mod notes;
 mod reconcile;
 mod records;
 mod references;
+mod rivals;
 mod undo;
 
 use std::collections::BTreeSet;
@@ -63,6 +65,7 @@ impl Context {
         match self.job.kind {
             JobKind::Announce => references::announce(self, slices, range).await,
             JobKind::Homes => homes::run(self, slices, range).await,
+            JobKind::Rivals => rivals::run(self, slices, range),
             JobKind::Members => members::run(self, slices, range).await,
             JobKind::Records => records::run(self, slices, range, journal).await,
             JobKind::Undo { .. } => Err(Fault::permanent("an undo has no rows to work through")),
@@ -77,6 +80,11 @@ impl Context {
     fn findings(&self) -> &Findings {
         const NONE: &Findings = &Findings::NONE;
         self.survey.findings.get(&self.job.mapping).filter(|_| self.job.round == Round::First).unwrap_or(NONE)
+    }
+
+    /// Whether the read ended before it had all the rows of each group.
+    fn has_partial_totals(&self) -> bool {
+        self.mapping().group.is_some() && self.findings().is_full && !self.findings().is_complete
     }
 
     /// The mappings that this job's references may be ahead of.

@@ -51,10 +51,14 @@ impl Context {
     }
 
     pub(super) fn note_waiting(&self, notes: &mut Notes, key: &RowKey, resolved: &Resolved, tally: &mut Tally) {
-        if resolved.is_waiting {
-            notes.raise(self, self.problem(ProblemKind::Waiting, key, "a reference is still to be put right"));
-            tally.unresolved += 1;
+        for (field, stand_in) in &resolved.waiting {
+            let problem = self.problem(ProblemKind::Waiting, key, "a reference is still to be put right");
+            // While it is put off, the field keeps what stood in before.
+            let earlier = notes.stand_in(field).filter(|_| stand_in.is_null());
+            let source = earlier.unwrap_or(stand_in).clone();
+            notes.raise(self, Problem { field: Some(field.clone()), source, ..problem });
         }
+        tally.unresolved += i64::from(!resolved.waiting.is_empty());
         tally.deferred += i64::from(resolved.is_deferred);
     }
 
@@ -86,6 +90,12 @@ impl Notes {
             _ => self.new.problems.push(Problem { dismissed: take.is_some(), ..old.clone() }),
         }
         take
+    }
+
+    /// What the field was given in place of a reference that had to wait.
+    pub fn stand_in(&self, field: &str) -> Option<&Value> {
+        let is_this = |old: &&Problem| old.kind == ProblemKind::Waiting && old.field.as_deref() == Some(field);
+        self.old.problems.iter().find(is_this).map(|old| &old.source)
     }
 
     /// A row that the source no longer lists. Tells whether it may be deleted now.

@@ -215,7 +215,11 @@ impl<'a> Reconciler<'a> {
             let source = Seen::from(want.value);
             let agreed = Baseline::new(source.digest, source.digest);
             let about = |problem| Problem { record: Some((link.entity.clone(), record.id.clone())), ..problem };
-            let writes = match ownership::decide(want.policy, link.baseline(tag), source, local.into()) {
+            // Putting a stand-in right finishes a write that the field's policy has allowed already.
+            let is_own_stand_in = work.notes.stand_in(name) == Some(local)
+                && (link.writer(tag).is_some() || link.created_by_inlet && link.baseline(tag).is_none());
+            let policy = if is_own_stand_in { Policy::Source } else { want.policy };
+            let writes = match ownership::decide(policy, link.baseline(tag), source, local.into()) {
                 Verdict::Agree => {
                     link.set(tag, agreed, None);
                     false
@@ -269,6 +273,13 @@ impl<'a> Reconciler<'a> {
             layout
                 .unmapped()
                 .for_each(|field| link.set_unmapped(layout.tags[field], neighbour.last_known(layout.tags[field])));
+            // A patch takes over what the parent's own write has put into its fields.
+            let fields = work.parts.iter().filter(|_| self.context.mapping().composite.is_some());
+            for tag in fields.filter_map(|part| Some(layout.tags[layout.entity.position(&part.field)?])) {
+                if let Some(baseline) = neighbour.baseline(tag) {
+                    link.set(tag, baseline, neighbour.writer(tag));
+                }
+            }
         }
         link
     }

@@ -15,8 +15,8 @@ use crate::fit::Misfit;
 use crate::journal::{Fate, Journal, owner_change};
 use crate::key::{KeyHash, KeyRange, RowKey};
 use crate::ledger::{self, Counted, Link, ProblemKind, Standing};
-use crate::plan::Seed;
-use crate::run::Tally;
+use crate::plan::{Policy, Seed};
+use crate::run::{Round, Tally};
 use crate::staging::{Mapped, Op, OpKind, Slices};
 use crate::value::Digest;
 
@@ -31,6 +31,8 @@ pub struct Work {
     pub task: Task,
     pub read: i64,
     pub outlived_tombstone: bool,
+    /// Another row goes ahead with the same candidate value.
+    pub has_rival: bool,
     pub resolved: Resolved,
     pub parts: Vec<Part>,
     pub counted: Option<Counted>,
@@ -68,6 +70,15 @@ impl Work {
             (Some(earlier @ (Counted::Created | Counted::Updated | Counted::Deleted)), _) => Some(earlier),
             _ => (is_write || self.read > 0).then_some(counted),
         };
+    }
+
+    /// Whether this job only adds to a record that an earlier job of the run has counted as created.
+    fn completes_creation(&self, context: &Context) -> bool {
+        let link = match context.mapper.parent() {
+            Some(_) => self.neighbours.first(),
+            None => self.link.as_ref().filter(|_| context.job.round != Round::First),
+        };
+        link.is_some_and(|link| link.created_by_inlet && link.born == context.run)
     }
 
     /// Ends the work on the key with an open item.
@@ -120,6 +131,7 @@ pub async fn run(context: &Context, slices: &mut Slices, range: KeyRange, journa
     locator.find_neighbours(&mut works).await?;
     resolve_references(context, &mut works, tally).await?;
     add_parts(context, &mut works).await?;
+    restore_patches(context, &mut works).await?;
     write_rounds(context, &reconciler, &mut locator, &mut works, journal, tally).await?;
 
     let (mut links, mut owners, mut items) = (Vec::new(), BTreeMap::new(), Vec::new());
@@ -130,7 +142,8 @@ pub async fn run(context: &Context, slices: &mut Slices, range: KeyRange, journa
             let adopted = owner_change(hash, None, link).filter(|_| link.born == context.run);
             owners.extend(adopted.map(|change| (change.key, change)));
         }
-        work.notes.count(context, &work.key, work.counted, &mut output.tally);
+        let counted = work.counted.filter(|counted| *counted != Counted::Updated || !work.completes_creation(context));
+        work.notes.count(context, &work.key, counted, &mut output.tally);
         items.extend(work.notes.close(context, &mut output.tally));
     }
     output.change(&books.links, links);
@@ -142,6 +155,7 @@ pub async fn run(context: &Context, slices: &mut Slices, range: KeyRange, journa
 fn begin(context: &Context, seed: Option<&Seed>, gathered: Gathered<Link>, tally: &mut Tally) -> Work {
     let Gathered { hash, ops, entry: link, trouble } = gathered;
     let is_touched = ops.iter().any(|op| op.kind == OpKind::Touch);
+    let has_rival = ops.iter().any(|op| op.kind == OpKind::Rival);
     let known = ops
         .iter()
         .map(|op| &op.key)
@@ -160,6 +174,7 @@ fn begin(context: &Context, seed: Option<&Seed>, gathered: Gathered<Link>, tally
         task: Task::Done,
         read: chosen.read,
         outlived_tombstone: chosen.outlived_tombstone,
+        has_rival,
         resolved: Resolved::default(),
         parts: Vec::new(),
         counted: None,
@@ -174,7 +189,8 @@ fn task(context: &Context, work: &mut Work, chosen: Chosen, seed: Option<&Seed>,
     if mapping.composite.is_some() {
         return Task::Touch;
     }
-    let is_fresh = chosen.read > 0;
+    // A group exists only through the rows that `where` takes.
+    let is_fresh = chosen.read > 0 && !(mapping.group.is_some() && matches!(chosen.choice, Choice::Skipped));
     let is_unlisted = findings.lists_everything() && !is_fresh;
     let is_gone = is_unlisted && findings.rows > 0;
     let was_held = !is_fresh && work.notes.old.problem(&work.key, ProblemKind::HeldDelete).is_some();
@@ -186,6 +202,11 @@ fn task(context: &Context, work: &mut Work, chosen: Chosen, seed: Option<&Seed>,
             && link.is_none_or(|link| !(is_outdated(delete, link.stamp) || is_outlived && link.outlived_tombstone))
     };
     match chosen.choice {
+        Choice::Row(_) | Choice::Delete(_) if is_linked && context.has_partial_totals() => {
+            work.notes.carry_over(&work.key);
+            work.count(Counted::Skipped);
+            Task::Done
+        }
         Choice::Delete(delete) if deletes(&delete) => Task::Delete(delete),
         _ if is_missing => Task::Missing { is_confirmed: is_unlisted },
         Choice::Row(_) if is_gone && mapping.deletes.missing && !is_linked => Task::Done,
@@ -266,6 +287,24 @@ async fn add_parts(context: &Context, works: &mut [Work]) -> Result<()> {
     });
     let parts = assemble::assemble(context, composites, &parents.collect::<Vec<_>>()).await?;
     works.iter_mut().filter(|work| is_written(work)).zip(parts).for_each(|(work, parts)| work.parts = parts);
+    Ok(())
+}
+
+/// A record that is created for the second time gets back what other importers had patched into it.
+async fn restore_patches(context: &Context, works: &mut [Work]) -> Result<()> {
+    let composites = assemble::patched_from_afar(context, context.mapping());
+    let is_anew = |work: &&mut Work| {
+        work.mapped().zip(work.link.as_ref()).is_some_and(|(mapped, link)| {
+            let entity = &context.mapping().destination(mapped.destination.into()).entity;
+            !link.is_linked() || link.entity != entity.key || context.restore_deleted
+        })
+    };
+    let works: Vec<_> = works.iter_mut().filter(|work| !composites.is_empty() && is_anew(work)).collect();
+    let parents: Vec<_> = works.iter().map(|work| Parent { hash: work.notes.hash, aliases: &[] }).collect();
+    for (work, parts) in works.into_iter().zip(assemble::assemble(context, composites, &parents).await?) {
+        let parts = parts.into_iter().filter(|part| part.value.is_some());
+        work.parts.extend(parts.map(|part| Part { policy: Policy::Create, ..part }));
+    }
     Ok(())
 }
 

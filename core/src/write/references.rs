@@ -45,8 +45,9 @@ pub struct Referrer<'a> {
 pub struct Resolved {
     /// By rule. `None` for a reference that a later round fills in.
     pub values: Vec<(usize, Option<Value>)>,
-    /// The row is to be tried again, because a reference is put off or stands on its `refElse`.
-    pub is_waiting: bool,
+    /// The fields whose reference is put off or stands on its `refElse`, each with what stands in for it. The row
+    /// is to be tried again while there are any.
+    pub waiting: Vec<(Text, Value)>,
     /// Another round of this run is needed.
     pub is_deferred: bool,
 }
@@ -186,15 +187,15 @@ fn resolve_row(context: &Context, row: &Referrer<'_>, referents: &Referents<'_>)
             ))
         };
         let (keys, is_list) = referred_keys(staged);
-        let mut ids = Some(Vec::new());
+        let (mut ids, mut is_waiting) = (Some(Vec::new()), false);
         for key in &keys {
             let direct = usable(key);
-            resolved.is_waiting |= direct.is_none();
+            is_waiting |= direct.is_none();
             let found = direct.or_else(|| usable(reference.fallback.as_ref()?));
             let id = match found.ok_or_else(|| unknown(field, reference, key, known.contains_key(key)))? {
                 (_, Referent::Record { id, .. }) => Some(id.clone()),
                 (key, Referent::Coming) => {
-                    (resolved.is_waiting, resolved.is_deferred) = (true, true);
+                    (is_waiting, resolved.is_deferred) = (true, true);
                     expected_id(context, reference, &key).filter(|_| field.required)
                 }
             };
@@ -203,7 +204,9 @@ fn resolve_row(context: &Context, row: &Referrer<'_>, referents: &Referents<'_>)
                 ids
             });
         }
-        resolved.values.push((position, ids.map(|ids| shaped(field, ids, is_list)).transpose()?));
+        let value = ids.map(|ids| shaped(field, ids, is_list)).transpose()?;
+        resolved.waiting.extend(is_waiting.then(|| (field.name.as_str().into(), value.clone().unwrap_or_default())));
+        resolved.values.push((position, value));
     }
     Ok(resolved)
 }

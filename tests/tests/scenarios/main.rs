@@ -18,12 +18,20 @@ macro_rules! scenarios {
     };
 }
 
+mod child_deletes;
+mod children;
+mod convergence;
 mod decisions;
 mod deletes;
+mod foresight;
 mod keys;
 mod ownership;
 mod people;
+mod references;
 mod runs;
+mod shaping;
+mod sharing;
+mod shop;
 mod sync;
 mod undo;
 mod watermarks;

@@ -122,9 +122,6 @@ impl<'a> Outline<'a> {
         if written.is_replace() {
             report.add(written.write.at, format!("`write: replace` {trouble}"), help);
         }
-        if written.timestamp_is_change.get() == Some(&false) {
-            written.timestamp_is_change.refuse(trouble, "Leave the change stamp out of `fields` instead.", report);
-        }
         for rule in written.fields.values().filter(|_| self.is(CompositeType::Child)) {
             let help = "The array is owned as a whole. Set `policy` on the mapping.";
             rule.policy.refuse("can't be set for one field of a child", help, report);

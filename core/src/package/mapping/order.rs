@@ -64,7 +64,8 @@ fn needs<'all, 'a>(all: &'all Outlines<'a>, listed: &Precedence, report: &mut Re
         }
         for (rule, earlier) in written.fields.values().filter_map(|rule| Some((rule, rule.referent(all)?))) {
             let is_key = written.key_parts.values().any(|part| part.field.get() == rule.target.get());
-            let can_wait = !is_key && !outline.entities.iter().any(|entity| entity.requires(&rule.target));
+            let can_wait = !is_key
+                && !outline.entities.iter().any(|entity| rule.target.get().is_some_and(|name| entity.requires(name)));
             let is_listed_later = listed.positions[earlier.key()] > listed.positions[outline.key()];
             references.push(((can_wait, is_listed_later), Need { later: outline, earlier, at: None }));
         }

@@ -11,7 +11,7 @@ use super::sharing::{Writer, check_entity, lookups};
 use crate::package::entity::CheckedEntity;
 use crate::package::names::Declared;
 use crate::package::report::Report;
-use crate::plan::{AbsentField, Composite, CompositeKind, Entity, Importer, Mapping, WriteMode};
+use crate::plan::{AbsentField, Entity, Importer, Mapping, WriteMode};
 use crate::value::Digest;
 
 /// The keys that say nothing about what is read or written, or whose subject is in the fingerprint by itself.
@@ -70,8 +70,7 @@ pub fn plan_mappings<'a>(
 }
 
 fn adopt_entities(mapping: &mut Mapping, entities: &[Arc<Entity>]) {
-    let is_made_up = matches!(mapping.composite, Some(Composite { kind: CompositeKind::Child { .. }, .. }));
-    if let Some(entity) = entities.iter().find(|entity| entity.key == mapping.entity.key && !is_made_up) {
+    if let Some(entity) = entities.iter().find(|entity| entity.key == mapping.entity.key && !mapping.is_child()) {
         mapping.entity = entity.clone();
     }
     for destination in mapping.route.iter_mut().flat_map(|route| &mut route.destinations) {
@@ -100,6 +99,7 @@ fn check_writers<'a>(
             writer.fields.extend(array.cloned().map(|name| (name, child.key(), array.at)));
         }
         writer.check_parts_differ(report);
+        writer.check_can_create(all, report);
         writers.push(writer);
     }
     let has_all = all.is_whole() && all.values().all(|it| it.owner(all).is_some_and(|it| !it.entities.is_empty()));

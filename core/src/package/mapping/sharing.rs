@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::outline::Outline;
+use super::outline::{Outline, Outlines};
 use crate::package::entity::CheckedEntity;
 use crate::package::report::{Report, Span, listing};
 use crate::plan::Mapping;
@@ -16,13 +16,23 @@ pub(super) struct Writer<'all, 'a> {
     pub is_whole: bool,
 }
 
-impl Writer<'_, '_> {
+impl<'a> Writer<'_, 'a> {
     /// Within one write, a field can only have one value.
     pub fn check_parts_differ(&self, report: &mut Report) {
         let mut writers = HashMap::new();
         for (field, mapping, at) in &self.fields {
             if let Some(first) = writers.insert(field, mapping) {
                 report.add(*at, format!("`{first}` writes the field `{field}` already"), "Keep it in one of the two.");
+            }
+        }
+    }
+
+    pub fn check_can_create(&self, all: &Outlines<'a>, report: &mut Report) {
+        let is_patch = |part: &Outline<'a>| part.written.composite.is_given() && !part.is_embedded(all);
+        for (field, _, at) in self.fields.iter().filter(|(_, mapping, _)| all.get(mapping).is_some_and(is_patch)) {
+            if self.outline.entities.iter().any(|entity| entity.requires(field)) {
+                let message = format!("`{field}` is required, but is patched in only after the record is created");
+                report.add(*at, message, "Remove `required`, or embed the rows within the parent's importer.");
             }
         }
     }

@@ -1,0 +1,26 @@
+//! Finds the rows of one run that would look for their record by the same candidate value.
+//!
+//! They have different keys, so they are written by different steps at once, and neither would see the other's link.
+
+use std::collections::BTreeMap;
+
+use super::Context;
+use super::batch::Output;
+use crate::fault::Result;
+use crate::key::KeyRange;
+use crate::staging::{Channel, Op, OpKind, Slices, Staged};
+
+/// The row with the first key goes ahead, and the others are told.
+pub fn run(context: &Context, slices: &mut Slices, range: KeyRange) -> Result<Output> {
+    let mut output = Output::new(slices.hash_ahead(context.batch_keys - 1).unwrap_or(range.last));
+    let section = context.mapper.section(Channel::Rows);
+    for (_, ops) in slices.take_through(output.through)? {
+        let seekers = ops.iter().filter(|_| ops.len() > 1).filter_map(|op| match op.kind {
+            OpKind::Home(hash) => Some((op.key.natural_order(), hash)),
+            _ => None,
+        });
+        let rivals = seekers.collect::<BTreeMap<_, _>>().into_values().skip(1);
+        output.staged.extend(rivals.map(|hash| Staged { section: section.clone(), hash, op: Op::bare(OpKind::Rival) }));
+    }
+    Ok(output)
+}
