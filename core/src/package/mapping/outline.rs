@@ -27,6 +27,7 @@ pub struct Outline<'a> {
     pub(super) tombstones: Option<Reading>,
     /// Its `entity`, then those that it routes to. Empty for a composite, and where a mistake leaves one open.
     pub(super) entities: Vec<&'a CheckedEntity<'a>>,
+    pub(super) declared_entities: &'a Declared<CheckedEntity<'a>>,
 }
 
 /// A stream as one mapping reads it.
@@ -50,7 +51,7 @@ impl WrittenMapping {
             Some(Reading { stream, digest: checked.digest(), scope: checked.scope() })
         });
         let entities = self.find_entities(around.entities, report).unwrap_or_default();
-        Outline { written: self, importer, reading, tombstones, entities }
+        Outline { written: self, importer, reading, tombstones, entities, declared_entities: around.entities }
     }
 
     fn find_importer<'a>(

@@ -48,6 +48,8 @@ impl WrittenRule {
     fn check_field_holds(&self, field: &Field, referent: &Outline, report: &mut Report) {
         let (name, written) = (&field.name, || referent.entities.iter().map(|entity| entity.plan.key.as_str()));
         match &field.kind {
+            // Its mistake is reported already.
+            FieldType::Ref(entity) if referent.declared_entities.get(entity).is_none() => {}
             FieldType::Ref(entity) if written().next().is_some() && !written().any(|other| other == entity) => {
                 let writes = listing(written(), "and");
                 let message = format!("`{name}` refers to `{entity}`, but `{}` writes {writes}", referent.key());

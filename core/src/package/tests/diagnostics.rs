@@ -4,10 +4,14 @@ use insta::assert_snapshot;
 
 use super::*;
 
-/// Makes each slip in the shop by itself, and lists the one mistake that it must give.
 fn slips(edits: &[(&str, &str)]) -> String {
+    slips_in(SHOP, edits)
+}
+
+/// Makes each slip in the package by itself, and lists the one mistake that it must give.
+pub fn slips_in(package: &str, edits: &[(&str, &str)]) -> String {
     let describe = |(old, new): &(&str, &str)| {
-        let found = mistakes(&shop_with(old, new));
+        let found = mistakes(&edited(package, old, new));
         let [Mistake { line, column, message, help, .. }] = &found.0[..] else { panic!("{new}:\n{found}") };
         let help = help.as_ref().map(|help| format!("\n  {help}")).unwrap_or_default();
         format!("{} => {}\n  {line}:{column} {message}{help}\n", old.replace('\n', "⏎"), new.replace('\n', "⏎"))

@@ -1,4 +1,5 @@
 mod diagnostics;
+mod documents;
 mod files;
 mod fingerprints;
 mod plans;
@@ -30,8 +31,12 @@ fn messages(text: &str) -> Vec<String> {
 
 /// The shop, with the first `old` replaced.
 fn shop_with(old: &str, new: &str) -> String {
-    assert!(SHOP.contains(old), "the shop has no `{old}`");
-    SHOP.replacen(old, new, 1)
+    edited(SHOP, old, new)
+}
+
+fn edited(package: &str, old: &str, new: &str) -> String {
+    assert!(package.contains(old), "the package has no `{old}`");
+    package.replacen(old, new, 1)
 }
 
 /// A package in which everything is keyed `item`, with further keys for its connector, action and mapping.

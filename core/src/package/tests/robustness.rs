@@ -89,8 +89,8 @@ const SCRAPS: &[&str] = &[
 ];
 
 /// Puts each scrap in place of a word or a line's value.
-fn mutilate(edits: &[(Index, &str, bool)]) -> String {
-    let mut text = SHOP.to_owned();
+fn mutilate(package: &str, edits: &[(Index, &str, bool)]) -> String {
+    let mut text = package.to_owned();
     for (index, scrap, is_rest_of_line) in edits {
         let starts: Vec<_> =
             text.match_indices(if *is_rest_of_line { ": " } else { " " }).map(|(at, gap)| at + gap.len()).collect();
@@ -112,12 +112,14 @@ proptest! {
 
     #[test]
     fn any_text_gives_a_sound_plan_or_mistakes_that_can_be_shown(
+        package in select(&[SHOP, super::documents::BILLING][..]),
         edits in prop::collection::vec((any::<Index>(), select(SCRAPS), any::<bool>()), 1..4)
     ) {
-        let text = mutilate(&edits);
+        let text = mutilate(package, &edits);
         match sources(&text).check() {
             Ok(plan) => for mapping in &plan.mappings {
-                prop_assert!(plan.importer(&mapping.importer).is_some() && !mapping.key_parts.is_empty());
+                prop_assert!(plan.importer(&mapping.importer).is_some());
+                prop_assert!(!mapping.key_parts.is_empty() || mapping.composite.is_some());
                 prop_assert!(mapping.rules.iter().all(|rule| rule.field < mapping.entity.fields.len()));
             },
             Err(mistakes) => {
