@@ -2,6 +2,7 @@
 
 pub mod cli;
 pub mod dataset;
+pub mod documents;
 pub mod emulator;
 pub mod memory;
 pub mod postgres;
