@@ -119,10 +119,10 @@ async fn converge(seed: u64) -> (usize, usize) {
     (deltas, expected.len())
 }
 
-/// `INLET_SEEDS` asks for more series than the usual 20.
+/// `INLET_SERIES` asks for more series than the usual 20.
 #[tokio::test]
 async fn deltas_end_in_the_records_of_a_full_import() {
-    let seeds = std::env::var("INLET_SEEDS").map_or(20, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("INLET_SERIES").map_or(20, |seeds| seeds.parse().unwrap());
     let (mut deltas, mut documents) = (0, 0);
     for seed in 0..seeds {
         let (more_deltas, more_documents) = Box::pin(converge(seed)).await;
