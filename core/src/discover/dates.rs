@@ -56,7 +56,7 @@ fn year_last(values: &[&Value], is_expected: bool) -> Option<Typing> {
     };
     match (fitting(format!("d{mark}M")), fitting(format!("M{mark}d"))) {
         (Some(Typing { format: Some(one), .. }), Some(Typing { format: Some(other), .. })) => {
-            let note = format!("day or month first? To read it as a date, set `format` to `{one}` or `{other}`");
+            let note = format!("day or month first? A date field needs the `format` `{one}` or `{other}`");
             Some(Typing::of(FieldType::Text).because(note))
         }
         (one, other) => one.or(other),

@@ -7,13 +7,19 @@ use super::profile::Hints;
 use super::yaml::Node;
 use super::{Options, words};
 use crate::fault::{Fault, Result};
+use crate::fit::scalar;
 use crate::http::{Answer, Redactor};
 use crate::plan::{CsvSettings, Format};
 use crate::source::decode::{self, Layout, Sink, items, xml};
+use crate::source::signs::{self, Sign};
 use crate::value::{Value, json};
 
 /// Lists that stand beside the rows of many APIs.
 const ASIDES: &str = "errors warnings messages links _links facets columns fields headers cols";
+
+/// Names of roots that say nothing about their rows.
+const BLAND: &str = "d data item items result results record records row rows value values content list entry entries \
+    element elements hits docs nodes edges objects response root";
 
 const LISTED_ROOTS: usize = 30;
 
@@ -27,7 +33,10 @@ pub struct Document {
 
 /// What there is at one root.
 pub struct Listing {
+    /// Of a large answer, only the first.
     pub rows: Vec<Value>,
+    /// That the answer is one of several pages.
+    pub signs: Vec<Sign>,
     pub envelope: Value,
     pub hints: Hints,
 }
@@ -115,6 +124,7 @@ impl Document {
         let (mut sink, layout) =
             (Sink::default(), Layout { format: &self.format, charset: self.charset, records: &records });
         let envelope = decode::decode(&self.answer, layout, &Redactor::default(), &mut sink)?;
+        let count = sink.count;
         let mut rows: Vec<_> = sink.rows.into_iter().map(|row| row.value).collect();
         rows.extend(decode::find(&envelope.value, &records).filter(|row| row.get("id").is_some()).cloned());
         if !rows.iter().any(|row| matches!(row, Value::Object(_) | Value::List(_))) {
@@ -124,14 +134,24 @@ impl Document {
         let holder = records.split_last().and_then(|(_, above)| decode::find(&self.value, above));
         let headers = ["columns", "fields", "headers", "cols"].iter().find_map(|name| holder?.get(name));
         let headers = items(headers).iter().map(|header| header.get("name").unwrap_or(header).to_text().into_owned());
+        let mut headers: Vec<_> = headers.filter(|_| matches!(rows[0], Value::List(_))).collect();
+        let has_header_row = headers.is_empty() && begins_with_headers(&rows);
+        if has_header_row {
+            headers = items(rows.first()).iter().map(|header| header.to_text().into_owned()).collect();
+        }
         let hints = Hints {
-            name: records.last().cloned().unwrap_or_default(),
+            name: records
+                .iter()
+                .rfind(|name| !words::is_among(&name.to_lowercase(), BLAND))
+                .cloned()
+                .unwrap_or_default(),
             is_untyped: matches!(self.format, Format::Csv(_) | Format::Xml),
-            headers: if matches!(rows[0], Value::List(_)) { headers.collect() } else { Vec::new() },
+            headers,
+            has_header_row,
             ..Hints::default()
         };
         let envelope = if envelope.has_list { envelope.value } else { Value::Null };
-        Ok(Listing { rows, envelope, hints })
+        Ok(Listing { signs: signs::of_more(&self.answer, &envelope, count), rows, envelope, hints })
     }
 
     /// As a package spells it.
@@ -153,6 +173,18 @@ impl Document {
         }
         action.settings.extend((!root.is_empty()).then(|| ("records", root.into())));
     }
+}
+
+/// Whether the rows are lists, and the first has words where all others have numbers.
+fn begins_with_headers(rows: &[Value]) -> bool {
+    let [Value::List(first), others @ ..] = rows else { return false };
+    let is_word = |cell: &Value| {
+        cell.as_str().is_some_and(|text| text.starts_with(char::is_alphabetic) && !text.contains(['\'', '\\']))
+    };
+    let has_number = |row, column: usize| items(Some(row)).get(column).is_some_and(|cell| scalar::number(cell).is_ok());
+    !others.is_empty()
+        && first.iter().all(is_word)
+        && (0..first.len()).any(|column| others.iter().all(|row| has_number(row, column)))
 }
 
 /// The first few, for a message.

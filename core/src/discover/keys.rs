@@ -13,6 +13,8 @@ use crate::plan::FieldType;
 const DECLARED: u8 = 100;
 const OWN_ID: u8 = 95;
 const LINK: u8 = 90;
+/// Such as `lineId` in `invoiceLines`, but also `trackId` in `playlistTracks`.
+const SHORTENED_ID: u8 = 85;
 const CODE: u8 = 70;
 const OTHER_ID: u8 = 65;
 const NAME: u8 = 45;
@@ -99,11 +101,13 @@ pub(super) fn rank(table: &Table<'_>, hints: &Hints) -> Vec<KeyCandidate> {
 fn score(column: &Column, entity: &[String]) -> u8 {
     let name = column.words.as_slice();
     let stem = name.split_last().map_or(name, |(_, stem)| stem);
-    let is_own = stem.is_empty() || stem == entity || entity.last() == Some(&stem.concat());
+    let (is_own, is_shortened) = (stem.is_empty() || stem == entity, entity.last() == Some(&stem.concat()));
     if (words::ends_in(name, IDS) && is_own) || name.concat() == format!("{}id", entity.concat()) {
         OWN_ID
+    } else if words::ends_in(name, IDS) && is_shortened {
+        SHORTENED_ID
     } else if words::ends_in(name, CODES) || words::ends_in(name, "line position pos index seq sequence") {
-        if is_own {
+        if is_own || is_shortened {
             CODE + PART_COST
         } else if words::has_any(name, "postal zip phone") {
             UNLIKELY

@@ -25,6 +25,8 @@ struct Table {
     stream: String,
     key: Vec<Field>,
     is_incremental: bool,
+    /// `where`.
+    condition: Option<String>,
 }
 
 #[derive(Clone)]
@@ -46,7 +48,9 @@ struct Nesting<'a> {
 impl Layout {
     pub fn add(&mut self, collection: &Collection, profile: &Profile, incremental: Option<Node>) {
         let name = words::split(&collection.hints.name);
-        let table = self.table(&name, own_key(profile), incremental.is_some());
+        let condition =
+            collection.hints.has_header_row.then(|| format!("text(`0`) != '{}'", collection.hints.headers[0]));
+        let table = Table { condition, ..self.table(&name, own_key(profile), incremental.is_some()) };
         self.actions.push(collection.action.node(&table.stream));
         let parts: Vec<_> = table.key.iter().map(|part| Node::from(&part.expr)).collect();
         let is_default = matches!(table.key.as_slice(), [only] if only.expr == "id");
@@ -73,7 +77,13 @@ impl Layout {
 
     fn table(&mut self, name: &[String], key: Vec<Field>, is_incremental: bool) -> Table {
         let entity = self.entity_keys.claim(&words::key(&words::singular(name), "row"));
-        Table { entity, stream: self.stream_keys.claim(&words::key(name, "rows")), key, is_incremental }
+        Table {
+            entity,
+            stream: self.stream_keys.claim(&words::key(name, "rows")),
+            key,
+            is_incremental,
+            condition: None,
+        }
     }
 
     fn add_table(&mut self, table: &Table, profile: &Profile, nesting: Option<&Nesting<'_>>) {
@@ -99,6 +109,7 @@ impl Layout {
         let matched = Node::List(parts.collect()).inline().noted(key_note(profile));
         let mut mapping =
             vec![("key", Node::from(&table.stream)), ("entity", Node::from(&table.entity)), ("match", matched)];
+        mapping.extend(table.condition.as_ref().map(|it| ("where", Node::from(it).noted(Some("skips the header")))));
         mapping.extend(table.is_incremental.then_some(("fullEveryMinutes", Node::Number(FULL_EVERY_MINUTES))));
         mapping.extend((!rules.is_empty()).then_some(("fields", Node::List(rules))));
         self.mappings.push(Node::map(mapping));
@@ -164,10 +175,9 @@ fn own_key(profile: &Profile) -> Vec<Field> {
 }
 
 fn key_note(profile: &Profile) -> Option<String> {
-    let rows = if profile.is_whole {
-        format!("all {} rows", profile.rows)
-    } else {
-        format!("the {} rows that were read", profile.rows)
+    let rows = match profile.rows {
+        count @ 2.. if profile.is_whole => format!("all {count} rows"),
+        count => format!("a sample of {count}"),
     };
     match profile.keys.first() {
         Some(key) if key.is_certain() => None,

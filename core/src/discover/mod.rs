@@ -18,7 +18,9 @@ mod probe;
 pub(crate) mod profile;
 mod rest;
 pub(crate) mod sample;
-pub(crate) mod typing;
+#[cfg(test)]
+mod tests;
+mod typing;
 pub(crate) mod words;
 pub(crate) mod yaml;
 
@@ -101,8 +103,11 @@ pub async fn from_sample(sample: Bytes, name: Option<&str>, options: &Options) -
     let mut connector = Connector::new(&key, Setting::Env(setting.clone()), options)?;
     let (mut findings, address) = if document.format == Format::Xml && document.value.get("Edmx").is_some() {
         let metadata = Metadata::parse(&document.answer.utf8(None)?)?;
-        connector.api = Some(odata::api(&metadata));
+        connector.api = Some(odata::api(metadata.version));
         (odata::of_metadata(&metadata, options)?, "the service's root")
+    } else if let Some((version, findings)) = odata::of_sample(&document.value, options).transpose()? {
+        connector.api = Some(odata::api(version));
+        (findings, "the service's root")
     } else if datasette::is_description(&document.value) && document.value.get("rows").is_some() {
         (datasette::of_sample(&document.value), "the address that gave this answer, without its query")
     } else {

@@ -12,10 +12,15 @@ use super::sample::{Extent, Sample};
 use super::yaml::Node;
 use crate::fault::{Fault, Result};
 use crate::http::{Answer, encode_segment};
-use crate::plan::{FieldType, ODataVersion};
-use crate::source::odata::{Metadata, StructuredType};
+use crate::plan::{DateOffset, FieldType, ODataVersion};
+use crate::source::Row;
+use crate::source::decode::items;
+use crate::source::odata::{Metadata, StructuredType, normalize};
+use crate::value::Value;
 
 const PAGE_SIZE: u64 = 1000;
+
+const UNTRIED: &str = "not tried; remove it if the service sends next links";
 
 /// Complex types that lie deeper, or hold themselves, are kept whole.
 const MAX_DEPTH: usize = 3;
@@ -56,7 +61,7 @@ pub async fn recognize(probe: &Probe, address: &Address) -> Option<Service> {
 
 pub async fn explore(probe: &mut Probe, address: &Address, service: Service, options: &Options) -> Result<Findings> {
     let Service { root, resource, metadata } = service;
-    probe.settle(Some(api(&metadata)), &root);
+    probe.settle(Some(api(metadata.version)), &root);
     if !resource.is_empty() {
         let is_kept =
             |(name, _): &&(String, String)| !["$top", "$count", "$inlinecount", "$format"].contains(&name.as_str());
@@ -75,15 +80,45 @@ pub fn of_metadata(metadata: &Metadata, options: &Options) -> Result<Findings> {
     let collection = |set: String| {
         let action = Action { path: encode_segment(&set), ..Action::default() };
         let hints = hints(&action, metadata)?;
-        let action = ordered(&action, &hints).paged(by_skip("not tried; remove it if the service sends next links"));
+        let action = ordered(&action, &hints).paged(by_skip(UNTRIED));
         Ok(Collection { action, hints, sample: Sample::default(), bound: Bound::ODataFilter })
     };
     let collections = draft::chosen(sets(metadata), options)?.into_iter().map(collection).collect::<Result<_>>()?;
     Ok(Findings { collections, ..Findings::default() })
 }
 
-pub fn api(metadata: &Metadata) -> &'static str {
-    if metadata.version == ODataVersion::V2 { "odataV2" } else { "odataV4" }
+/// From a saved answer that names its entity set. `None` for any other.
+pub fn of_sample(answer: &Value, options: &Options) -> Option<Result<(ODataVersion, Findings)>> {
+    let (version, rows, set) = match answer.get("d") {
+        Some(holder) => {
+            let rows = items(holder.get("results"));
+            let uri = rows.first()?.get("__metadata")?.get("uri")?.as_str()?;
+            (ODataVersion::V2, rows, uri.split_once('(')?.0.rsplit('/').next()?)
+        }
+        None => {
+            let (_, fragment) = answer.get("@odata.context")?.as_str()?.split_once("$metadata#")?;
+            (
+                ODataVersion::V4,
+                items(answer.get("value")),
+                fragment.split('(').next().filter(|_| !fragment.contains(")/"))?,
+            )
+        }
+    };
+    let date_offset =
+        options.date_offset.as_ref().map(|it| if it == "apply" { DateOffset::Apply } else { DateOffset::Ignore });
+    let normalized = |row: &Value| {
+        let mut row = Row::of(row.clone());
+        normalize(&mut row, version, date_offset).map(|()| row.value)
+    };
+    let action = Action { path: encode_segment(set), ..Action::default() }.paged(by_skip(UNTRIED));
+    let hints = Hints { name: set.to_owned(), ..Hints::default() };
+    let collection = |rows| Collection { action, hints, sample: Sample::of(rows), bound: Bound::ODataFilter };
+    (!rows.is_empty())
+        .then(|| Ok((version, Findings::of(collection(rows.iter().map(normalized).collect::<Result<_>>()?)))))
+}
+
+pub fn api(version: ODataVersion) -> &'static str {
+    if version == ODataVersion::V2 { "odataV2" } else { "odataV4" }
 }
 
 /// `$skip` works with and without next links, and where a service cuts its answers silently. One that refuses or
@@ -91,9 +126,7 @@ pub fn api(metadata: &Metadata) -> &'static str {
 async fn read(probe: &Probe, action: Action, metadata: &Metadata) -> Result<Collection> {
     let hints = hints(&action, metadata)?;
     let collection = |action, sample| Collection { action, hints: hints.clone(), sample, bound: Bound::ODataFilter };
-    for skipping in
-        [ordered(&action, &hints), action.clone()].map(|action| action.paged(by_skip("the service takes it")))
-    {
+    for skipping in [ordered(&action, &hints), action.clone()].map(|action| action.paged(by_skip("tried"))) {
         if let Ok(sample) = probe.read(&skipping, Extent::THOROUGH).await
             && !sample.repeats_itself()
         {

@@ -11,7 +11,7 @@ use crate::source::signs::Lead;
 use crate::value::{Digest, Value};
 
 const PAGES: [&str; 5] = ["page", "_page", "pageNumber", "page_number", "page[number]"];
-const OFFSETS: [&str; 7] = ["offset", "skip", "_start", "startAt", "startIndex", "start", "page[offset]"];
+const OFFSETS: [&str; 8] = ["offset", "$offset", "skip", "_start", "startAt", "startIndex", "start", "page[offset]"];
 const CURSORS: [&str; 6] = ["cursor", "after", "pageToken", "page_token", "page[cursor]", "continuationToken"];
 const LAST_IDS: [&str; 3] = ["starting_after", "after", "since_id"];
 const SIZES: &str = "limit size pagesize perpage count maxresults take top first pagelimit";
@@ -34,6 +34,10 @@ pub fn picks_a_page(name: &str, value: &str) -> bool {
         || ["_next", "$skiptoken", "starting_after"].contains(&name)
 }
 
+pub fn is_usual_page(rows: usize) -> bool {
+    (50..=10_000).contains(&rows) && rows.is_multiple_of(50)
+}
+
 pub fn is_size(name: &str) -> bool {
     words::is_among(&words::split(name).concat(), SIZES)
 }
@@ -43,7 +47,8 @@ impl FirstPage<'_> {
     pub async fn verified(&self, probe: &Probe, action: &Action) -> Option<Node> {
         let rows = self.rows.len();
         // A source that gives no sign of its pages still tends to cut them at a round number.
-        let is_cut = (rows >= 10 && rows.is_multiple_of(5))
+        let is_cut = ((10..100).contains(&rows) && rows.is_multiple_of(5))
+            || is_usual_page(rows)
             || action.params.iter().any(|(name, value)| is_size(name) && value.parse() == Ok(rows));
         if self.leads.is_empty() && self.page_param.is_none() && !is_cut {
             return None;

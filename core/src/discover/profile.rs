@@ -77,6 +77,8 @@ pub struct Hints {
     pub key: Vec<String>,
     /// The columns' names, for rows that are lists.
     pub headers: Vec<String>,
+    /// The source lists them as a row.
+    pub has_header_row: bool,
 }
 
 /// A value, and the position of the row that has it.
@@ -91,7 +93,15 @@ struct Leaf<'a> {
 
 impl Profile {
     pub fn of(rows: &[Value], is_whole: bool, hints: &Hints) -> Self {
-        Self::within_parents(rows.iter().map(|row| (0, row)).collect(), is_whole, hints, 0)
+        let is_header = |row: &&Value| {
+            hints.has_header_row && items(Some(row)).first().and_then(Value::as_str) == Some(&hints.headers[0])
+        };
+        Self::within_parents(
+            rows.iter().filter(|row| !is_header(row)).map(|row| (0, row)).collect(),
+            is_whole,
+            hints,
+            0,
+        )
     }
 
     pub fn column(&self, path: &str) -> Option<&Column> {
@@ -246,6 +256,7 @@ fn field_name(name: &[String]) -> String {
         // Every record has an `id` of its own, and SQLite gives every row the other two.
         [only] if words::is_among(only, "id rowid oid") => words::camel_case(&["source".to_owned(), only.clone()]),
         _ if name.concat() == "id" => "sourceId".to_owned(),
+        [first, ..] if first.starts_with(char::is_numeric) => format!("column{}", words::camel_case(name)),
         _ => words::camel_case(name),
     }
 }

@@ -8,19 +8,17 @@ use super::paging::{self, FirstPage};
 use super::probe::Probe;
 use super::profile::Hints;
 use super::sample::{Extent, Sample};
-use super::words;
 use super::yaml::Node;
 use crate::fault::Result;
-use crate::source::signs;
+use crate::source::signs::Sign;
 
 pub async fn explore(probe: &mut Probe, address: &Address, document: &Document, options: &Options) -> Result<Findings> {
     let (base_url, action) = address.split();
     probe.settle(None, &base_url);
     let mut findings = Findings::default();
     for root in &document.chosen_roots(&options.records)? {
-        let (Listing { rows, envelope, hints }, mut action) = (document.listing(root)?, action.clone());
+        let (Listing { rows, signs, envelope, hints }, mut action) = (document.listing(root)?, action.clone());
         document.describe(root, &mut action);
-        let signs = signs::of_more(&document.answer, &envelope, rows.len() as u64);
         let leads = signs.iter().map(|sign| sign.lead.clone()).collect();
         let first = FirstPage { rows: &rows, envelope: &envelope, leads, page_param: address.page_param.as_deref() };
         let sample = match (first.verified(probe, &action).await, signs.first()) {
@@ -36,9 +34,14 @@ pub async fn explore(probe: &mut Probe, address: &Address, document: &Document, 
                 ));
                 Sample::of(rows)
             }
-            (None, None) => unpaged(probe, &mut action).await?,
+            (None, None) => {
+                let sample = unpaged(probe, &mut action).await?;
+                let count = sample.rows.len();
+                findings.warnings.extend(paging::is_usual_page(count).then(|| format!("The answer has exactly {count} rows, and no next page was found. If there is one, add `pagination`.")));
+                sample
+            }
         };
-        let hints = named(hints, address.name(), document.roots().len());
+        let hints = named(hints, address.name());
         findings.collections.push(Collection { action, hints, sample, bound: Bound::Suffix("_gte") });
     }
     Ok(findings)
@@ -63,24 +66,26 @@ async fn unpaged(probe: &Probe, action: &mut Action) -> Result<Sample> {
 pub fn of_sample(document: &Document, name: Option<String>, options: &Options) -> Result<Findings> {
     let mut findings = Findings::default();
     for root in document.chosen_roots(&options.records)? {
-        let (Listing { rows, envelope, hints }, mut action) = (document.listing(&root)?, Action::default());
+        let (Listing { rows, signs, envelope, hints }, mut action) = (document.listing(&root)?, Action::default());
         document.describe(&root, &mut action);
-        let signs = signs::of_more(&document.answer, &envelope, rows.len() as u64);
         let leads = signs.iter().map(|sign| sign.lead.clone()).collect();
         let guess =
             FirstPage { rows: &rows, envelope: &envelope, leads, page_param: None }.guesses().into_iter().next();
-        let noted = |(guess, sign): (Node, &signs::Sign)| guess.noted(Some(format!("not tried; {}", sign.evidence)));
+        let noted = |(guess, sign): (Node, &Sign)| guess.noted(Some(format!("not tried; {}", sign.evidence)));
         action.pagination = guess.zip(signs.first()).map(noted);
-        let hints = named(hints, name.clone(), document.roots().len());
+        if root.starts_with("data.") && (root.ends_with(".nodes") || root.ends_with(".edges")) {
+            findings.needs_edit = true;
+            findings.warnings.push(
+                "This answers a GraphQL query. Add `api: graphql` and that `query`, and check `pagination`.".to_owned(),
+            );
+        }
+        let hints = named(hints, name.clone());
         findings.collections.push(Collection { action, hints, sample: Sample::of(rows), bound: Bound::Unknown });
     }
     Ok(findings)
 }
 
-/// A root such as `orders` names the rows better than their address does, and one such as `data` worse.
-fn named(hints: Hints, outer_name: Option<String>, roots: usize) -> Hints {
-    const BLAND: &str = "data item items result results record records row rows value values content list entry entries \
-        element elements hits docs nodes edges objects";
-    let is_telling = !hints.name.is_empty() && (roots > 1 || !words::is_among(&hints.name.to_lowercase(), BLAND));
-    if is_telling { hints } else { Hints { name: outer_name.unwrap_or_else(|| "rows".to_owned()), ..hints } }
+/// A root's name says more about its rows than their address does, if it has one.
+fn named(hints: Hints, outer_name: Option<String>) -> Hints {
+    if hints.name.is_empty() { Hints { name: outer_name.unwrap_or_default(), ..hints } } else { hints }
 }

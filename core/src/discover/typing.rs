@@ -75,7 +75,7 @@ impl Typing {
         if all(|value| matches!(value, Value::Number(_))) {
             return numbers(values, clues);
         }
-        numerals(values, clues).unwrap_or_else(|| Self::of(FieldType::Text))
+        numerals(values, clues).unwrap_or_else(|| Self { note: mixture(values), ..Self::of(FieldType::Text) })
     }
 
     /// The expression that reads the column at `path`.
@@ -86,6 +86,12 @@ impl Typing {
 
 fn takes_all(kind: &FieldType, values: &[&Value]) -> bool {
     values.iter().all(|value| kind.fit((*value).clone(), &Reading::default()).is_ok())
+}
+
+/// Says why a column that mostly holds numbers is text.
+fn mixture(values: &[&Value]) -> Option<String> {
+    let others = values.iter().filter(|value| scalar::number(value).is_err()).count();
+    (others > 0 && others * 2 < values.len()).then(|| format!("numbers, but for {others} of {} values", values.len()))
 }
 
 fn numbers(values: &[&Value], clues: &Clues<'_>) -> Typing {
@@ -103,12 +109,12 @@ fn numbers(values: &[&Value], clues: &Clues<'_>) -> Typing {
 /// Text that reads as numbers. `None` if it should stay text without further ado.
 fn numerals(values: &[&Value], clues: &Clues<'_>) -> Option<Typing> {
     let texts: Vec<_> = values.iter().map(|value| value.to_text().trim().to_owned()).collect();
+    let is_measure = words::has_any(clues.name, MEASURES);
     let is_numeral = |text: &String| {
         let digits = text.strip_prefix('-').unwrap_or(text);
-        digits.starts_with(|first: char| first.is_ascii_digit()) && !text.contains(char::is_alphabetic)
+        digits.starts_with(|first: char| first.is_ascii_digit()) && (is_measure || !text.contains(char::is_alphabetic))
     };
     let fits = |mark| texts.iter().all(|text| scalar::with_decimal_mark(text, mark).is_some());
-    let is_measure = words::has_any(clues.name, MEASURES);
     if !texts.iter().all(is_numeral) || !(fits('.') || fits(',')) || !(clues.is_untyped || is_measure) {
         return None;
     }
