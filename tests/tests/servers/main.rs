@@ -1,7 +1,9 @@
 //! The packages of `examples/chinook`, run by the real binary against real servers.
 
 mod datasette;
+mod discover;
 mod documents;
 mod json_server;
+mod odata_service;
 mod records;
 mod store;

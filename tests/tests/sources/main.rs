@@ -3,6 +3,7 @@
 mod answers;
 mod auth;
 mod dependent;
+mod discover;
 mod formats;
 mod graphql;
 mod odata;
@@ -12,4 +13,5 @@ mod requests;
 mod retries;
 mod rig;
 mod rules;
+mod suggest;
 mod windows;
