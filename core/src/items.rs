@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::fault::Result;
+use crate::fault::{Fault, Result};
 use crate::key::{KeyHash, KeyRange, RecordId};
 use crate::ledger::{self, Books, Problem, ProblemKind, Trouble};
 use crate::message::RunId;
@@ -14,7 +14,7 @@ use crate::value::{Instant, Value, json};
 
 const PAGE: usize = 1000;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Take {
     Source,
@@ -34,7 +34,7 @@ pub struct Decision {
     pub needs_read: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum ItemKind {
     Rejected,
@@ -43,10 +43,12 @@ pub enum ItemKind {
 }
 
 /// One row's or record's part in an item. Held deletes are one item with many of these; other items have one.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Item {
     pub id: String,
+    /// Where it is kept. Beside an id, it saves looking through all items.
+    pub place: String,
     pub kind: ItemKind,
     pub mapping: String,
     pub cause: String,
@@ -61,12 +63,16 @@ pub struct Item {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub record: Option<RecordId>,
     #[serde(serialize_with = "json::serialize")]
+    #[schema(value_type = serde_json::Value)]
     pub source: Value,
     #[serde(serialize_with = "json::serialize")]
+    #[schema(value_type = serde_json::Value)]
     pub local: Value,
     /// The rejected row as the source sent it.
     #[serde(serialize_with = "json::serialize", skip_serializing_if = "Value::is_null")]
+    #[schema(value_type = serde_json::Value)]
     pub row: Value,
+    #[schema(value_type = String, format = DateTime)]
     pub since: Instant,
     pub run: RunId,
     /// Taking the source deletes a record.
@@ -74,7 +80,7 @@ pub struct Item {
 }
 
 /// The items with one cause.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ItemGroup {
     pub id: String,
@@ -114,12 +120,24 @@ pub(crate) fn item_id(mapping: &str, hash: KeyHash, problem: &Problem) -> String
     short_id('i', [mapping, &hash, &problem.cause].into_iter().chain(problem.key.parts()))
 }
 
+fn place(name: impl std::fmt::Display, hash: KeyHash) -> String {
+    format!("{name}.{}", hex::encode(hash.to_bytes()))
+}
+
+pub(crate) fn parse_place(place: &str) -> Result<(&str, KeyHash)> {
+    let parse = |(name, hash)| Some((name, KeyHash::from_bytes(hex::FromHex::from_hex(hash).ok()?)));
+    let parsed = place.split_once('.').and_then(parse);
+    parsed.ok_or_else(|| Fault::usage(format!("`{place}` is no place in the list of open items")))
+}
+
 /// Goes through the open items of a package, a page at a time.
 pub struct ItemCursor<'a> {
     ledger: &'a dyn Ledger,
     /// Each with its mapping, last first.
     books: Vec<(&'a Mapping, String)>,
     range: KeyRange,
+    /// How many more keys it may look at.
+    allowance: usize,
 }
 
 impl<'a> ItemCursor<'a> {
@@ -129,13 +147,54 @@ impl<'a> ItemCursor<'a> {
             let books = Books::of(plan, mapping);
             books.items(mapping).into_iter().map(|book| (&**mapping, book.to_owned())).collect::<Vec<_>>()
         });
-        Self { ledger, books: books.rev().collect(), range: KeyRange::ALL }
+        Self { ledger, books: books.rev().collect(), range: KeyRange::ALL, allowance: usize::MAX }
+    }
+
+    /// Goes on from an earlier cursor's [`Self::position`].
+    pub fn starting_at(mut self, position: Option<&str>) -> Result<Self> {
+        if let Some((books_left, first)) = position.map(parse_place).transpose()? {
+            self.books.truncate(books_left.parse().unwrap_or(0));
+            self.range.first = first;
+        }
+        Ok(self)
+    }
+
+    /// Ends early, once it has looked at this many keys.
+    #[must_use]
+    pub fn looking_at(self, allowance: usize) -> Self {
+        Self { allowance, ..self }
+    }
+
+    /// `None` at the very end.
+    pub fn position(&self) -> Option<String> {
+        (!self.books.is_empty()).then(|| place(self.books.len(), self.range.first))
+    }
+
+    /// The next items that are wanted: `limit` of them, or fewer where it ends, or more to finish a key.
+    pub async fn find(&mut self, is_wanted: impl Fn(&Item) -> bool, limit: usize) -> Result<Vec<Item>> {
+        let mut found: Vec<Item> = Vec::new();
+        while found.len() < limit {
+            let book = self.books.last().cloned();
+            let books_left = self.books.len();
+            let Some(items) = self.next().await? else { break };
+            for item in items.into_iter().filter(&is_wanted) {
+                if found.len() >= limit && found.last().is_some_and(|last| last.place != item.place) {
+                    self.books.truncate(books_left - 1);
+                    self.books.extend(book);
+                    self.range = KeyRange { first: parse_place(&item.place)?.1, ..KeyRange::ALL };
+                    return Ok(found);
+                }
+                found.push(item);
+            }
+        }
+        Ok(found)
     }
 
     /// `None` at the end. A page may be empty.
     pub async fn next(&mut self) -> Result<Option<Vec<Item>>> {
-        let Some((mapping, book)) = self.books.last() else { return Ok(None) };
+        let Some((mapping, book)) = self.books.last().filter(|_| self.allowance > 0) else { return Ok(None) };
         let troubles = ledger::scan::<Trouble>(self.ledger, book, self.range, PAGE).await?;
+        self.allowance = self.allowance.saturating_sub(troubles.len());
         let items = troubles.iter().flat_map(|(hash, trouble)| Item::all_of(&mapping.key, *hash, trouble)).collect();
         match troubles.get(PAGE - 1).and_then(|(last, _)| self.range.after(*last)) {
             Some(rest) => self.range = rest,
@@ -148,7 +207,7 @@ impl<'a> ItemCursor<'a> {
     }
 
     /// In run order of their mappings, and the largest first within each.
-    pub async fn groups(mut self, examples: usize) -> Result<Vec<ItemGroup>> {
+    pub async fn groups(&mut self, examples: usize) -> Result<Vec<ItemGroup>> {
         let order: Vec<_> = self.books.iter().rev().map(|(mapping, _)| mapping.key.clone()).collect();
         let mut groups: BTreeMap<String, ItemGroup> = BTreeMap::new();
         while let Some(items) = self.next().await? {
@@ -181,6 +240,7 @@ impl Item {
                 trouble.rows.iter().find(|row| row.op.key == problem.key && problem.kind == ProblemKind::Rejected);
             Self {
                 id: item_id(mapping, hash, problem),
+                place: place(mapping, hash),
                 kind: kind_of(problem),
                 mapping: mapping.to_owned(),
                 cause: problem.cause.clone(),

@@ -113,8 +113,9 @@ impl KeyRange {
 }
 
 /// A record's id in its target, as text even where the target counts.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(transparent)]
+#[schema(value_type = String)]
 pub struct RecordId(pub Text);
 
 impl RecordId {

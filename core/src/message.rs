@@ -11,8 +11,9 @@ use crate::format;
 use crate::value::{Instant, Text};
 
 /// Sorts by the time at which the run was asked for.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(transparent)]
+#[schema(value_type = String)]
 pub struct RunId(pub Text);
 
 impl RunId {

@@ -58,7 +58,7 @@ pub struct Options {
     pub date_offset: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Discovery {
     /// Valid YAML, with comments.
@@ -69,7 +69,7 @@ pub struct Discovery {
     pub needs_edit: bool,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Inspection {
     /// As an action's `format` spells it.

@@ -23,7 +23,7 @@ const MAX_NESTED_NAMES: usize = 100;
 
 const EXAMPLES: usize = 3;
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Profile {
     /// How many different rows it rests on.
@@ -37,7 +37,7 @@ pub struct Profile {
     pub change_stamp: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Column {
     /// As an expression spells it, such as `address.city`.
@@ -47,6 +47,7 @@ pub struct Column {
     /// A name for its field, unique in the profile.
     pub field: String,
     #[serde(rename = "type", serialize_with = "serialize_type")]
+    #[schema(value_type = String)]
     pub kind: FieldType,
     pub format: Option<String>,
     /// What was guessed, or left open.
@@ -57,6 +58,7 @@ pub struct Column {
     pub distinct: usize,
     pub examples: Vec<String>,
     /// For a list of objects.
+    #[schema(no_recursion)]
     pub items: Option<Profile>,
     #[serde(skip)]
     pub(crate) steps: Vec<String>,

@@ -13,7 +13,7 @@ use crate::ports::{Record, RecordPage};
 use crate::value::{Value, json};
 use crate::write::Layout;
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Explanation {
     pub entity: String,
@@ -23,7 +23,7 @@ pub struct Explanation {
     pub items: Vec<Item>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct LinkExplanation {
     pub mapping: String,
@@ -33,11 +33,12 @@ pub struct LinkExplanation {
     pub created: bool,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct FieldExplanation {
     pub field: String,
     #[serde(serialize_with = "json::serialize")]
+    #[schema(value_type = serde_json::Value)]
     pub value: Value,
     /// The mapping that writes it. `None` for a field that belongs to the application.
     pub owner: Option<String>,

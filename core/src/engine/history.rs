@@ -14,7 +14,7 @@ use crate::run::{Run, RunSummary, Stage, Ticket};
 use crate::value::{Value, json};
 
 /// What a run did to one record.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RecordChange {
     pub mapping: String,
@@ -26,12 +26,14 @@ pub struct RecordChange {
     pub fields: Vec<ChangedField>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 pub struct ChangedField {
     pub field: String,
     #[serde(serialize_with = "json::serialize")]
+    #[schema(value_type = serde_json::Value)]
     pub before: Value,
     #[serde(serialize_with = "json::serialize")]
+    #[schema(value_type = serde_json::Value)]
     pub after: Value,
 }
 

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::Engine;
 use crate::fault::{Fault, Result};
-use crate::items::{Decision, ItemCursor, ItemGroup, ItemKind, Take};
+use crate::items::{Decision, Item, ItemCursor, ItemGroup, ItemKind, Take, parse_place};
+use crate::ledger::{self, Books, Trouble};
 use crate::message::RunId;
 use crate::plan::Plan;
 use crate::run::{Options, Trigger};
@@ -16,8 +17,13 @@ impl Engine {
 
     /// The open items by cause, each group with up to `examples` of them.
     pub async fn item_groups(&self, plan: &Plan, mapping: Option<&str>, examples: usize) -> Result<Vec<ItemGroup>> {
+        self.groups_of(plan, &mut self.items(plan, mapping), examples).await
+    }
+
+    /// As [`Self::item_groups`], for the items that `cursor` goes through.
+    pub async fn groups_of(&self, plan: &Plan, cursor: &mut ItemCursor<'_>, examples: usize) -> Result<Vec<ItemGroup>> {
         let store = self.store(&plan.key);
-        let mut groups = self.items(plan, mapping).groups(examples.max(1)).await?;
+        let mut groups = cursor.groups(examples.max(1)).await?;
         let (states, decisions) = (store.mappings().all("").await?, store.decisions().all("").await?);
         for group in &mut groups {
             group.decided =
@@ -31,9 +37,13 @@ impl Engine {
         Ok(groups)
     }
 
+    /// The decisions that no run has applied yet.
+    pub async fn decisions(&self, package: &str) -> Result<Vec<Decision>> {
+        Ok(self.store(package).decisions().all("").await?.into_iter().map(|stored| stored.value).collect())
+    }
+
     /// Decides items or whole groups, and asks for the runs that apply the decisions.
     pub async fn resolve(&self, plan: &Plan, ids: &[String], take: Take) -> Result<Vec<RunId>> {
-        let at = self.now();
         let mut unknown: BTreeSet<&str> = ids.iter().map(String::as_str).collect();
         let mut decisions = Vec::new();
         let mut cursor = self.items(plan, None);
@@ -42,31 +52,55 @@ impl Engine {
         {
             for item in items {
                 for id in [&item.id, &item.group].into_iter().filter(|id| unknown.remove(id.as_str())) {
-                    if item.kind == ItemKind::Rejected && take == Take::Source {
-                        let fault = Fault::usage(format!(
-                            "item {id} is a rejected row, which can't be taken as it is ({})",
-                            item.cause
-                        ));
-                        return Err(
-                            fault.remedy("Correct the row or the mapping, or dismiss the item with `--take local`.")
-                        );
-                    }
-                    let needs_read = item.deletes && take == Take::Source;
-                    // The clock of the worker that noted the problem may be ahead of this one.
-                    decisions.push(Decision {
-                        item: id.clone(),
-                        mapping: item.mapping.clone(),
-                        take,
-                        at: at.max(item.since),
-                        needs_read,
-                    });
+                    decisions.push(self.decision(id, &item, take)?);
                 }
             }
         }
         if let Some(id) = unknown.first() {
             return Err(Fault::usage(format!("there is no open item {id}")).remedy("`inlet items` lists them."));
         }
-        for decision in &decisions {
+        self.apply(plan, &decisions).await
+    }
+
+    /// As [`Self::resolve`], in a time that doesn't grow with the number of open items. Each id comes with
+    /// [`Item::place`], which for a group is that of any of its items.
+    pub async fn resolve_at(&self, plan: &Plan, placed_ids: &[(String, String)], take: Take) -> Result<Vec<RunId>> {
+        let mut decisions = Vec::new();
+        for (id, place) in placed_ids {
+            let (mapping, hash) = parse_place(place)?;
+            let mapping = plan.mapping_named(mapping)?;
+            let mut items = Vec::new();
+            for book in Books::of(plan, mapping).items(mapping) {
+                let troubles = ledger::get::<Trouble>(&*self.ports.ledger, book, &[hash]).await?;
+                items.extend(troubles.iter().flatten().flat_map(|trouble| Item::all_of(&mapping.key, hash, trouble)));
+            }
+            let item = items.iter().find(|item| item.id == *id || item.group == *id).ok_or_else(|| {
+                Fault::usage(format!("item {id} isn't open any more")).remedy("List the open items again.")
+            })?;
+            decisions.push(self.decision(id, item, take)?);
+        }
+        self.apply(plan, &decisions).await
+    }
+
+    /// `id` is the item's or its group's.
+    fn decision(&self, id: &str, item: &Item, take: Take) -> Result<Decision> {
+        if item.kind == ItemKind::Rejected && take == Take::Source {
+            let fault =
+                Fault::usage(format!("item {id} is a rejected row, which can't be taken as it is ({})", item.cause));
+            return Err(fault.remedy("Correct the row or the mapping, or dismiss the item with `--take local`."));
+        }
+        Ok(Decision {
+            item: id.to_owned(),
+            mapping: item.mapping.clone(),
+            take,
+            // The clock of the worker that noted the problem may be ahead of this one.
+            at: self.now().max(item.since),
+            needs_read: item.deletes && take == Take::Source,
+        })
+    }
+
+    async fn apply(&self, plan: &Plan, decisions: &[Decision]) -> Result<Vec<RunId>> {
+        for decision in decisions {
             self.store(&plan.key).decisions().replace(&decision.item, |_| Some(decision.clone())).await?;
         }
         let importers = decisions

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use chrono::TimeDelta;
 use serde::Serialize;
 
 use super::Engine;
@@ -20,15 +19,15 @@ use crate::ports::{Record, Target};
 use crate::rehearsal::Rehearsal;
 use crate::run::{MappingState, Options, Outlook, ReadProgress, ReadSpec, Run, Ticket, Trigger};
 use crate::scratch::Scratch;
-use crate::source::{Fetched, Read};
+use crate::source::{Fetched, Row};
 use crate::staging::{Channel, ChunkRef, Slices};
 use crate::value::{Object, Value, json};
 
 /// Rows read of each other stream that the sample rests on: its children, its parents, and what it refers to.
 const SUPPORTING_ROWS: usize = 10_000;
-const FOLDER: &str = "preview";
+pub(super) const FOLDER: &str = "preview";
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Preview {
     pub mapping: String,
@@ -37,7 +36,7 @@ pub struct Preview {
     pub rows: Vec<PreviewRow>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PreviewRow {
     pub key: String,
@@ -48,16 +47,19 @@ pub struct PreviewRow {
     pub id: Option<RecordId>,
     /// As the source sent it.
     #[serde(serialize_with = "json::serialize")]
+    #[schema(value_type = serde_json::Value)]
     pub row: Value,
     /// The record, or the composite's row, as it is and as it would be.
     #[serde(serialize_with = "json::serialize")]
+    #[schema(value_type = serde_json::Value)]
     pub before: Value,
     #[serde(serialize_with = "json::serialize")]
+    #[schema(value_type = serde_json::Value)]
     pub record: Value,
     pub items: Vec<Item>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum PreviewOutcome {
     Create,
@@ -161,18 +163,7 @@ impl Engine {
         let spec = ReadSpec { mappings: vec![mapping.key.clone()], ..ReadSpec::new(&mapping.stream, None) };
         let mut stager = Stager::new(plan, &spec, self.now())?;
         let within = |fault: Fault| fault.within(format_args!("stream `{}`", spec.stream));
-        let read = Read {
-            package: plan.key.clone(),
-            connector: mapping.connector.clone(),
-            stream: mapping.stream.clone(),
-            since: None,
-            now: self.now(),
-            position: Default::default(),
-            deadline: self.now() + TimeDelta::seconds(20),
-            folder: FOLDER.to_owned(),
-            sample: true,
-        };
-        let mut reader = self.sources.open(read).await.map_err(within)?;
+        let mut reader = self.open_sample(plan, mapping, None).await.map_err(within)?;
         let (redactor, mut progress, mut samples) = (reader.redactor(), ReadProgress::default(), Vec::new());
         let section = crate::staging::Section { mapping: mapping.key.as_str().into(), channel: Channel::Rows };
         while progress.end.is_none() && (progress.rows as usize) < rows {
@@ -180,17 +171,16 @@ impl Engine {
                 return Err(within(Fault::transient("the source asks for a pause").remedy("Try again later.")));
             };
             for row in page.rows.iter().take(rows - progress.rows as usize) {
+                // Before it is mapped, or an expression could spell a secret that the source echoes in another way.
+                let row = Row::of(row.redacted(&redactor));
                 let staged =
-                    stager.add_row(row, &redactor, &mut progress).iter().rfind(|staged| staged.section == section);
-                samples.extend(
-                    staged.filter(|_| mapping.key == preview.mapping).map(|staged| Sample {
-                        hash: staged.hash,
-                        key: staged.op.key.clone(),
-                        row: json::parse(redactor.redact(&String::from_utf8_lossy(&row.json)).as_bytes())
-                            .unwrap_or_default(),
-                        is_skipped: staged.op.kind == crate::staging::OpKind::Skipped,
-                    }),
-                );
+                    stager.add_row(&row, &redactor, &mut progress).iter().rfind(|staged| staged.section == section);
+                samples.extend(staged.filter(|_| mapping.key == preview.mapping).map(|staged| Sample {
+                    hash: staged.hash,
+                    key: staged.op.key.clone(),
+                    row: row.value.clone(),
+                    is_skipped: staged.op.kind == crate::staging::OpKind::Skipped,
+                }));
             }
             progress.end = page.end;
         }

@@ -9,7 +9,7 @@ use crate::run::{MappingState, Open, RunSummary, Status};
 use crate::store::Store;
 use crate::value::Instant;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Light {
     Green,
@@ -17,7 +17,7 @@ pub enum Light {
     Red,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ImporterStatus {
     pub importer: String,
@@ -29,20 +29,24 @@ pub struct ImporterStatus {
     /// The switch for automatic sync.
     pub sync: bool,
     pub paused_by_undo: bool,
+    #[schema(value_type = Option<String>, format = DateTime)]
     pub last_success: Option<Instant>,
     pub last_run: Option<RunSummary>,
     /// The run that is under way or waits.
     pub active_run: Option<RunSummary>,
+    #[schema(value_type = Option<String>, format = DateTime)]
     pub next_run: Option<Instant>,
     pub mappings: Vec<MappingStatus>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct MappingStatus {
     pub mapping: String,
     pub health: Light,
+    #[schema(value_type = Option<String>, format = DateTime)]
     pub watermark: Option<Instant>,
+    #[schema(value_type = Option<String>, format = DateTime)]
     pub last_full_read: Option<Instant>,
     pub records: i64,
     pub open: Open,

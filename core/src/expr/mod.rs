@@ -64,6 +64,11 @@ pub(crate) fn path_of(names: &[String]) -> String {
     path::spell(&names.iter().map(|name| path::Step::Name(name.into())).collect::<Vec<_>>())
 }
 
+/// Each function's signature and what it gives, for editors.
+pub fn function_reference() -> impl Iterator<Item = (String, &'static str)> {
+    functions::FUNCTIONS.iter().map(|function| (function.signature(), function.summary))
+}
+
 impl Expr {
     pub fn parse(text: &str) -> Result<Self, SyntaxError> {
         Ok(Self { root: parser::parse(text)?, text: text.into() })

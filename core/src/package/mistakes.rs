@@ -10,7 +10,7 @@ use serde::Serialize;
 #[derive(Debug, Clone, thiserror::Error)]
 pub struct Mistakes(pub Vec<Mistake>);
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 pub struct Mistake {
     pub file: String,
     /// From 1.

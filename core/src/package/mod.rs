@@ -11,6 +11,7 @@ mod action;
 mod answer;
 mod auth;
 mod catalog;
+mod conceal;
 mod connector;
 mod document;
 mod entity;
@@ -22,6 +23,7 @@ mod mapping;
 mod mistakes;
 mod names;
 mod pagination;
+mod reach;
 mod report;
 mod request;
 mod scalars;
@@ -43,6 +45,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::fault::{Fault, Result};
 use crate::plan::Plan;
+pub use conceal::Concealed;
 use document::WrittenPackage;
 use grammar::Written;
 pub use mistakes::{Mistake, Mistakes};
@@ -103,13 +106,18 @@ impl Sources {
             report.add(Span { file, start: 0, end: 0 }, TOO_LARGE, SPLIT_IT);
             return Err(report.into_mistakes());
         }
-        let mut loader = yaml::Loader::default();
-        let mut root = loader.load(&self.name, &self.text, &mut report);
-        catalog::take_in(&mut root, &self.catalog, &mut loader, &mut report);
+        let root = self.tree(&mut report);
         match document::check(&root, &mut report) {
             Some(plan) if report.count() == 0 => Ok(plan),
             _ => Err(report.into_mistakes()),
         }
+    }
+
+    fn tree(&self, report: &mut Report) -> tree::Node {
+        let mut loader = yaml::Loader::default();
+        let mut root = loader.load(&self.name, &self.text, report);
+        catalog::take_in(&mut root, &self.catalog, &mut loader, report);
+        root
     }
 }
 

@@ -58,6 +58,34 @@ impl Node {
         }
     }
 
+    pub fn is_plain(&self) -> bool {
+        matches!(self.content, Content::Scalar { is_plain: true, .. })
+    }
+
+    /// Visits each node, with the maps that lead to it and the key that was taken in each.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&[(&'a Node, &'a str)], &'a Node)) {
+        self.walk_from(&mut Vec::new(), visit);
+    }
+
+    fn walk_from<'a>(
+        &'a self,
+        place: &mut Vec<(&'a Node, &'a str)>,
+        visit: &mut impl FnMut(&[(&'a Node, &'a str)], &'a Node),
+    ) {
+        visit(place, self);
+        match &self.content {
+            Content::List(items) => items.iter().for_each(|item| item.walk_from(place, visit)),
+            Content::Map(entries) => {
+                for entry in entries.iter() {
+                    place.push((self, &entry.key));
+                    entry.value.walk_from(place, visit);
+                    place.pop();
+                }
+            }
+            Content::Scalar { .. } | Content::Null | Content::Broken => {}
+        }
+    }
+
     pub fn flag(&self) -> Option<bool> {
         self.text()?.to_ascii_lowercase().parse().ok()
     }

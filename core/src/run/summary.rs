@@ -7,7 +7,7 @@ use crate::message::RunId;
 use crate::staging::Channel;
 use crate::value::Instant;
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RunSummary {
     pub run: RunId,
@@ -19,7 +19,9 @@ pub struct RunSummary {
     pub mappings: Vec<MappingSummary>,
     pub trigger: Trigger,
     pub version: Option<u32>,
+    #[schema(value_type = Option<String>, format = DateTime)]
     pub started_at: Option<Instant>,
+    #[schema(value_type = Option<String>, format = DateTime)]
     pub ended_at: Option<Instant>,
     pub dry_run: bool,
     pub can_resume: bool,
@@ -35,7 +37,7 @@ pub struct RunSummary {
     pub activity: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct MappingSummary {
     pub mapping: String,
@@ -47,7 +49,7 @@ pub struct MappingSummary {
     pub counts: Counts,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Status {
     /// Behind another run of its connector.
@@ -59,14 +61,14 @@ pub enum Status {
     Stopped,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Mode {
     Full,
     Delta,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Counts {
     pub read: i64,

@@ -33,7 +33,7 @@ pub struct Tally {
 }
 
 /// What is open after a job. Every job goes through all items of its book, so the last one's figures hold.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Open {
     pub rejected: i64,

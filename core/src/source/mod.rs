@@ -1,5 +1,6 @@
 //! Reads a stream from its source, a page at a time, from a position that can be stored.
 
+mod ask;
 mod contents;
 pub mod decode;
 mod dependent;
@@ -18,6 +19,7 @@ pub(crate) mod template;
 mod watermark;
 mod window;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,12 +27,13 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 pub use crate::http::Redactor;
+pub use ask::RawAnswer;
 
 use crate::fault::Result;
 use crate::http::{self, Sent, Service, Session};
 use crate::plan::{Connector, Stream};
 use crate::ports::{Clock, Ports, Staging};
-use crate::value::{Instant, Value};
+use crate::value::{Instant, Value, json};
 use listing::Listed;
 use pipeline::{At, Stage};
 use shelf::Store;
@@ -55,12 +58,7 @@ impl Client {
     /// Looks up the connector's secrets and settings. Sends nothing yet.
     pub async fn open(&self, read: Read) -> Result<Reader> {
         let Read { package, connector, stream, since, now, position, deadline, folder, sample } = read;
-        let session = match connector.rate_limit {
-            Some(limit) => {
-                self.http.connect_limited(connector.service(), format!("{package}.{}", connector.key), limit).await?
-            }
-            None => self.http.connect(connector.service()).await?,
-        };
+        let session = self.connect(&package, &connector).await?;
         let context = Arc::new(Context {
             session,
             store: Store { staging: self.staging.clone(), folder },
@@ -72,6 +70,15 @@ impl Client {
         });
         let stage = pipeline::open(&context, &stream, since, position.0).await?;
         Ok(Reader { context, stage, requests: Vec::new() })
+    }
+
+    async fn connect(&self, package: &str, connector: &Connector) -> Result<Session> {
+        match connector.rate_limit {
+            Some(limit) => {
+                self.http.connect_limited(connector.service(), format!("{package}.{}", connector.key), limit).await
+            }
+            None => self.http.connect(connector.service()).await,
+        }
     }
 }
 
@@ -179,6 +186,14 @@ pub struct Row {
 impl Row {
     pub fn of(value: Value) -> Self {
         Self { json: value.to_string().into(), value }
+    }
+
+    /// For showing to people.
+    pub fn redacted(&self, redactor: &Redactor) -> Value {
+        match redactor.redact(&String::from_utf8_lossy(&self.json)) {
+            Cow::Borrowed(_) => self.value.clone(),
+            Cow::Owned(redacted) => json::parse(redacted.as_bytes()).unwrap_or_default(),
+        }
     }
 }
 

@@ -23,7 +23,7 @@ use crate::value::{Instant, Value};
 /// A model is asked about a field unless the rules are at least this sure.
 const SURE: u8 = 90;
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Suggestions {
     /// In the order of the entity's fields.

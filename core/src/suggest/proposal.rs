@@ -12,7 +12,7 @@ use crate::time::StampFormat;
 use crate::value::Value;
 
 /// Its keys up to `ref` are those of an entry of `fields`.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, utoipa::ToSchema)]
 pub struct Proposal {
     pub target: String,
     pub expr: String,
@@ -28,13 +28,13 @@ pub struct Proposal {
     pub by: Author,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Translation {
     pub from: String,
     pub to: String,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Author {
     #[default]

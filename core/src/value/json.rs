@@ -91,6 +91,11 @@ pub fn serialize<S: Serializer>(value: &Value, serializer: S) -> Result<S::Ok, S
     Json(value).serialize(serializer)
 }
 
+/// As [`serialize`], for a list.
+pub fn serialize_all<S: Serializer>(values: &[Value], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(values.iter().map(Json))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -24,7 +24,6 @@ pub struct Function {
     /// A name that ends in `?` may be left out, and one that ends in `…` repeated.
     pub parameters: &'static [(&'static str, Kind)],
     pub body: Body,
-    #[cfg_attr(not(test), expect(dead_code, reason = "a test writes the reference from it"))]
     pub summary: &'static str,
     /// Expressions, and their results as JSON.
     #[cfg_attr(not(test), expect(dead_code, reason = "a test runs them and writes the reference from them"))]

@@ -1,5 +1,6 @@
 mod diagnostics;
 mod documents;
+mod edits;
 mod files;
 mod fingerprints;
 mod plans;
