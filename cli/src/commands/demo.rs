@@ -11,6 +11,7 @@ use axum::http::StatusCode;
 use axum::routing::get;
 use axum::{Json, Router};
 use inlet_core::fault::Fault;
+use inlet_core::ports::Write;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tokio::net::TcpListener;
@@ -27,6 +28,22 @@ const SHOP: [(&str, &str); 4] = [
     ("orders", include_str!("../../demo/shop/orders.json")),
     ("lines", include_str!("../../demo/shop/lines.json")),
 ];
+
+/// What the shop changes in a week: a file, and a text in it with its replacement.
+const CHANGES_AT_THE_SHOP: [(&str, &str, &str); 7] = [
+    ("customers", "Bergen", "Trondheim"),
+    ("customers", "Ghent", "Antwerp"),
+    ("customers", "Station Kiosk", "Station Kiosk & Café"),
+    ("products", "18.90", "19.40"),
+    ("products", r#"9.50, "stock": 0"#, r#"9.80, "stock": 36"#),
+    ("products", "42.00", r#""on request""#),
+    ("products", "Rooibos, 250 g", "Rooibos, organic, 250 g"),
+];
+/// The shop also stops listing the products that begin so, which are too many to delete unasked.
+const WINTER_RANGE: &str = r#"{"sku": "W-"#;
+/// What the application changes meanwhile: a customer's number, a field and its value.
+const EDITS_HERE: [(&str, &str, &str); 3] =
+    [("C-103", "city", "Stavanger"), ("C-106", "city", "Gent"), ("C-102", "note", "Delivers on Tuesdays only")];
 
 pub async fn demo(global: &Global, Demo { dir, serve, port }: Demo) -> Result<Exit> {
     if global.stack.is_some() {
@@ -50,6 +67,10 @@ pub async fn demo(global: &Global, Demo { dir, serve, port }: Demo) -> Result<Ex
     let mut host = Host::open(&Global { package: dir.clone(), ..global.clone() }).await?;
     let exit = runs::run(&mut host, Default::default()).await?;
     if serve {
+        if exit == Exit::Succeeded && let_a_week_pass(&host, &dir).await? {
+            output::note("A week later, with edits here and changes at the shop:\n");
+            runs::run(&mut host, Default::default()).await?;
+        }
         return serve::serve(&mut host, port).await.map(|()| Exit::Succeeded);
     }
     let advice = next_steps(&dir);
@@ -73,6 +94,28 @@ fn write_sample(dir: &Path, shop_url: &str) -> std::io::Result<()> {
     fs::write(dir.join(".env"), format!("{}DEMO_SHOP_URL={shop_url}\n", others.collect::<String>()))
 }
 
+/// Gives the console conflicts, held deletes and a rejected row to show. Does nothing if the shop's files were edited.
+async fn let_a_week_pass(host: &Host, dir: &Path) -> Result<bool> {
+    let file = |name: &str| dir.join(format!("shop/{name}.json"));
+    if !SHOP.iter().all(|(name, rows)| fs::read_to_string(file(name)).is_ok_and(|present| present == *rows)) {
+        return Ok(false);
+    }
+    let plan = host.plan_to_read().await?;
+    let (customer, target) = (plan.entity_named("customer")?, host.engine.ports().targets.open(&plan)?);
+    let records = target.list(customer, None, 100).await?.records;
+    let edits = EDITS_HERE.iter().filter_map(|&(number, field, value)| {
+        let seen = records.iter().find(|record| record.values.contains(&number.into()))?.clone();
+        Some(Write::Update { seen, set: vec![(customer.position(field)?, value.into())] })
+    });
+    target.write(customer, &edits.collect::<Vec<_>>()).await?;
+    for (name, rows) in SHOP {
+        let listed: String = rows.split_inclusive('\n').filter(|row| !row.contains(WINTER_RANGE)).collect();
+        let changes = CHANGES_AT_THE_SHOP.iter().filter(|(changed, ..)| *changed == name);
+        fs::write(file(name), changes.fold(listed, |rows, (_, from, to)| rows.replace(from, to)))?;
+    }
+    Ok(true)
+}
+
 fn next_steps(dir: &Path) -> String {
     let inlet = if std::env::var_os("CARGO_PKG_NAME").is_some_and(|name| name == env!("CARGO_PKG_NAME")) {
         "cargo run --release --"
@@ -92,7 +135,8 @@ fn next_steps(dir: &Path) -> String {
   4. Your edit has survived, and a conflict waits for you:
        {inlet} -p {dir} items
 
-The shop answers only while the demo runs. With `--serve` it stays up for `run` and `preview`."
+The shop answers only while the demo runs. This keeps it up, with the console in your browser:
+       {inlet} demo {dir} --serve"
     )
 }
 
