@@ -165,7 +165,7 @@ pub enum Command {
     /// List the package's saved versions
     #[command(after_help = "Example:\n  inlet versions")]
     Versions,
-    /// Run the scheduler and the webhook on loopback
+    /// Run the console, the API, the scheduler and the webhook on loopback
     #[command(after_help = "Example:\n  inlet serve --port 8080")]
     Serve {
         /// 0 takes any free one
@@ -255,7 +255,8 @@ impl Command {
     /// Unless `INLET_LOG` says otherwise. Other commands tell all that matters in their summaries.
     pub fn default_log(&self) -> &'static str {
         match self {
-            Self::Serve { .. } | Self::Demo(Demo { serve: true, .. }) => "warn,inlet=info",
+            Self::Serve { .. } => "warn,inlet=info",
+            Self::Demo(Demo { serve: true, .. }) => "warn",
             _ => "error",
         }
     }

@@ -1,5 +1,6 @@
 //! What Inlet's test binaries share.
 
+pub mod browser;
 pub mod cli;
 pub mod dataset;
 pub mod documents;

@@ -1,0 +1,88 @@
+//! What can be worked out from a source's rows: columns, keys, field mappings, and a starting package.
+//!
+//! There is no discovery by URL here, since only a package file may name a server to call.
+
+use axum::Json;
+use axum::extract::Path;
+use inlet_core::Engine;
+use inlet_core::discover::{self, Discovery, Inspection, Options, Profile};
+use inlet_core::suggest::{self, Suggestions};
+use serde::Deserialize;
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::failure::Answer;
+use super::mappings::MappingPath;
+use super::package::{Edit, Package, PackagePath};
+
+pub fn routes() -> OpenApiRouter<Engine> {
+    OpenApiRouter::new()
+        .routes(routes!(inspect_sample))
+        .routes(routes!(discover_package))
+        .routes(routes!(profile_stream))
+        .routes(routes!(suggest_fields))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct SavedAnswer {
+    /// An answer of the source, as text.
+    sample: String,
+    /// The path to its rows. Without it, the likeliest.
+    records: Option<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct ProfileRequest {
+    edit: Option<Edit>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct SuggestionRequest {
+    edit: Option<Edit>,
+    /// Also asks the model that the host is set up with.
+    #[serde(default)]
+    ai: bool,
+}
+
+/// Finds an answer's roots, and the columns and likely keys at one of them.
+#[utoipa::path(post, path = "/samples/inspect", tag = "Mappings", request_body = SavedAnswer,
+    responses((status = OK, body = Inspection)))]
+async fn inspect_sample(Json(SavedAnswer { sample, records }): Json<SavedAnswer>) -> Answer<Inspection> {
+    Ok(Json(discover::inspect_sample(sample.into(), records.as_deref())?))
+}
+
+/// Writes a starting package for an answer or a `$metadata` document. It isn't saved.
+#[utoipa::path(post, path = "/samples/discover", tag = "Packages", request_body = SavedAnswer,
+    responses((status = OK, body = Discovery)))]
+async fn discover_package(Json(SavedAnswer { sample, records }): Json<SavedAnswer>) -> Answer<Discovery> {
+    let options = Options { records: records.into_iter().collect(), ..Options::default() };
+    Ok(Json(discover::from_sample(sample.into(), None, &options).await?))
+}
+
+/// Finds the columns and likely keys in the first rows of the mapping's stream.
+#[utoipa::path(post, path = "/packages/{package}/mappings/{mapping}/profile", tag = "Mappings",
+    params(PackagePath, MappingPath), request_body = ProfileRequest, responses((status = OK, body = Profile)))]
+async fn profile_stream(
+    package: Package,
+    Path(MappingPath { mapping }): Path<MappingPath>,
+    Json(request): Json<ProfileRequest>,
+) -> Answer<Profile> {
+    let plan = package.plan_with(request.edit.as_ref()).await?;
+    Ok(Json(discover::inspect_stream(package.engine.ports(), &plan, &mapping).await?))
+}
+
+/// Proposes entries of `fields` for the fields that the mapping doesn't write yet.
+#[utoipa::path(post, path = "/packages/{package}/mappings/{mapping}/suggestions", tag = "Mappings",
+    params(PackagePath, MappingPath), request_body = SuggestionRequest, responses((status = OK, body = Suggestions)))]
+async fn suggest_fields(
+    package: Package,
+    Path(MappingPath { mapping }): Path<MappingPath>,
+    Json(request): Json<SuggestionRequest>,
+) -> Answer<Suggestions> {
+    let plan = package.plan_with(request.edit.as_ref()).await?;
+    Ok(Json(suggest::for_mapping(package.engine.ports(), &plan, &mapping, request.ai).await?))
+}

@@ -1,0 +1,83 @@
+//! The target's records.
+
+use axum::Json;
+use axum::extract::{Path, Query};
+use inlet_core::Engine;
+use inlet_core::engine::Explanation;
+use inlet_core::fault::Fault;
+use inlet_core::key::RecordId;
+use inlet_core::value::{Value, json};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::failure::{Answer, Failure};
+use super::package::{Package, PackagePath};
+use super::{Page, page_size};
+
+const MAX_IDS: usize = 100;
+
+pub fn routes() -> OpenApiRouter<Engine> {
+    OpenApiRouter::new().routes(routes!(list_records)).routes(routes!(look_up_records)).routes(routes!(explain_record))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct RecordQuery {
+    from: Option<String>,
+    limit: Option<usize>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Lookup {
+    /// At most 100.
+    ids: Vec<RecordId>,
+}
+
+/// Its `id` and its fields.
+#[derive(Serialize, ToSchema)]
+#[schema(value_type = std::collections::HashMap<String, serde_json::Value>)]
+struct EntityRecord(#[serde(serialize_with = "json::serialize")] Value);
+
+/// Lists an entity's records in the target's own order.
+#[utoipa::path(get, path = "/packages/{package}/entities/{entity}/records", tag = "Records",
+    params(PackagePath, ("entity" = String, Path), RecordQuery), responses((status = OK, body = Page<EntityRecord>)))]
+async fn list_records(
+    Package { engine, plan, .. }: Package,
+    Path((_, entity)): Path<(String, String)>,
+    Query(query): Query<RecordQuery>,
+) -> Answer<Page<EntityRecord>> {
+    let entity = plan.entity_named(&entity).map_err(Failure::not_found)?;
+    let page = engine.records(&plan, &entity.key, query.from.as_deref(), page_size(query.limit)).await?;
+    let data = page.records.into_iter().map(|record| EntityRecord(record.into_object(entity))).collect();
+    Ok(Json(Page { data, next: page.next }))
+}
+
+/// Gives those of the records with these ids that exist.
+#[utoipa::path(post, path = "/packages/{package}/entities/{entity}/lookup", tag = "Records",
+    params(PackagePath, ("entity" = String, Path)), request_body = Lookup,
+    responses((status = OK, body = Vec<EntityRecord>)))]
+async fn look_up_records(
+    Package { engine, plan, .. }: Package,
+    Path((_, entity)): Path<(String, String)>,
+    Json(Lookup { ids }): Json<Lookup>,
+) -> Answer<Vec<EntityRecord>> {
+    if ids.len() > MAX_IDS {
+        return Err(Fault::usage(format!("one call looks up at most {MAX_IDS} records")).into());
+    }
+    let entity = plan.entity_named(&entity).map_err(Failure::not_found)?;
+    let records = engine.ports().targets.open(&plan)?.read(entity, &ids).await?;
+    Ok(Json(records.into_iter().flatten().map(|record| EntityRecord(record.into_object(entity))).collect()))
+}
+
+/// Says why each of a record's fields has its value.
+#[utoipa::path(get, path = "/packages/{package}/entities/{entity}/records/{id}", tag = "Records",
+    params(PackagePath, ("entity" = String, Path), ("id" = String, Path)), responses((status = OK, body = Explanation)))]
+async fn explain_record(
+    package: Package,
+    Path((_, entity, id)): Path<(String, String, RecordId)>,
+) -> Answer<Explanation> {
+    Ok(Json(package.engine.explain(&package.plan, &entity, &id).await.map_err(Failure::not_found)?))
+}

@@ -1,0 +1,104 @@
+//! What an editor needs for expressions.
+
+use axum::Json;
+use axum::extract::State;
+use inlet_core::Engine;
+use inlet_core::expr::{self, Expr, Scope, SyntaxError};
+use inlet_core::fault::Fault;
+use inlet_core::value::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::failure::Answer;
+
+const MAX_ROWS: usize = 100;
+
+pub fn routes() -> OpenApiRouter<Engine> {
+    OpenApiRouter::new().routes(routes!(list_functions)).routes(routes!(evaluate_expression))
+}
+
+#[derive(Serialize, ToSchema)]
+struct FunctionEntry {
+    signature: String,
+    summary: &'static str,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct EvaluationRequest {
+    expr: String,
+    /// At most 100.
+    #[serde(default)]
+    #[schema(value_type = Vec<serde_json::Value>)]
+    rows: Vec<Box<RawValue>>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Evaluation {
+    mistake: Option<ExpressionMistake>,
+    /// One per row, unless there is a mistake.
+    results: Vec<RowResult>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ExpressionMistake {
+    message: String,
+    help: Option<String>,
+    /// In UTF-16 units from 0, as editors count.
+    start: usize,
+    end: usize,
+}
+
+#[derive(Serialize, ToSchema)]
+struct RowResult {
+    #[serde(serialize_with = "json::serialize")]
+    #[schema(value_type = serde_json::Value)]
+    value: Value,
+    /// Why the row has no value.
+    error: Option<String>,
+}
+
+/// With every digit of its numbers.
+pub fn exact(json: &RawValue) -> Result<Value, Fault> {
+    json::parse(json.get().as_bytes()).map_err(|error| Fault::usage(format!("the JSON can't be read: {error}")))
+}
+
+/// Lists the functions of the expression language.
+#[utoipa::path(get, path = "/expressions/functions", tag = "Mappings",
+    responses((status = OK, body = Vec<FunctionEntry>)))]
+async fn list_functions() -> Json<Vec<FunctionEntry>> {
+    Json(expr::function_reference().map(|(signature, summary)| FunctionEntry { signature, summary }).collect())
+}
+
+/// Checks an expression, and evaluates it for the given rows.
+#[utoipa::path(post, path = "/expressions/evaluate", tag = "Mappings", request_body = EvaluationRequest,
+    responses((status = OK, body = Evaluation)))]
+async fn evaluate_expression(
+    State(engine): State<Engine>,
+    Json(request): Json<EvaluationRequest>,
+) -> Answer<Evaluation> {
+    if request.rows.len() > MAX_ROWS {
+        return Err(Fault::usage(format!("one call evaluates at most {MAX_ROWS} rows")).into());
+    }
+    let expr = match Expr::parse(&request.expr) {
+        Ok(expr) => expr,
+        Err(SyntaxError { message, help, span }) => {
+            let units = |bytes| request.expr[..request.expr.floor_char_boundary(bytes)].encode_utf16().count();
+            let mistake = ExpressionMistake { message, help, start: units(span.start), end: units(span.end) };
+            return Ok(Json(Evaluation { mistake: Some(mistake), results: Vec::new() }));
+        }
+    };
+    let (now, mut results) = (engine.ports().clock.now(), Vec::new());
+    for row in &request.rows {
+        results.push(match expr.evaluate(Scope::new(&exact(row)?, now)) {
+            Ok(value) => RowResult { value: value.into_owned(), error: None },
+            Err(misfit) => {
+                RowResult { value: Value::Null, error: Some(format!("{}: {}", misfit.cause, misfit.detail)) }
+            }
+        });
+    }
+    Ok(Json(Evaluation { mistake: None, results }))
+}

@@ -1,0 +1,107 @@
+//! Open items and decisions. No call looks at more than a bounded stretch of them.
+
+use axum::Json;
+use axum::extract::Query;
+use axum::http::StatusCode;
+use inlet_core::Engine;
+use inlet_core::items::{Item, ItemCursor, ItemGroup, Take};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::failure::{Answer, Failure};
+use super::package::{Package, PackagePath};
+use super::runs::{Accepted, Queued, accepted};
+use super::{Page, page_size};
+
+const KEYS_PER_CALL: usize = 10_000;
+const MAX_DECIDED: usize = 100;
+
+pub fn routes() -> OpenApiRouter<Engine> {
+    OpenApiRouter::new().routes(routes!(list_item_groups)).routes(routes!(list_items)).routes(routes!(decide))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct GroupQuery {
+    mapping: Option<String>,
+    from: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct ItemQuery {
+    mapping: Option<String>,
+    /// A group's id.
+    group: Option<String>,
+    from: Option<String>,
+    limit: Option<usize>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ListedItem {
+    #[serde(flatten)]
+    item: Item,
+    /// What was decided and is yet to be applied.
+    decided: Option<Take>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Decide {
+    /// For held deletes, `source` deletes and `local` keeps. A rejected row can only be dismissed, with `local`.
+    take: Take,
+    /// At most 100.
+    items: Vec<Decided>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Decided {
+    /// An item's id or a group's.
+    id: String,
+    /// The item's `place`, or that of any item in the group.
+    place: String,
+}
+
+fn cursor<'a>(package: &'a Package, mapping: Option<&str>, from: Option<&str>) -> Result<ItemCursor<'a>, Failure> {
+    mapping.map(|mapping| package.plan.mapping_named(mapping)).transpose()?;
+    Ok(package.engine.items(&package.plan, mapping).starting_at(from)?.looking_at(KEYS_PER_CALL))
+}
+
+/// Groups about 10,000 open items by cause. A group may come again on later pages, and its counts then add up.
+#[utoipa::path(get, path = "/packages/{package}/item-groups", tag = "Open items", params(PackagePath, GroupQuery),
+    responses((status = OK, body = Page<ItemGroup>)))]
+async fn list_item_groups(package: Package, Query(query): Query<GroupQuery>) -> Answer<Page<ItemGroup>> {
+    let mut cursor = cursor(&package, query.mapping.as_deref(), query.from.as_deref())?;
+    let data = package.engine.groups_of(&package.plan, &mut cursor, 1).await?;
+    Ok(Json(Page { data, next: cursor.position() }))
+}
+
+/// Lists open items. Held deletes have an entry per record, all with one id.
+#[utoipa::path(get, path = "/packages/{package}/items", tag = "Open items", params(PackagePath, ItemQuery),
+    responses((status = OK, body = Page<ListedItem>)))]
+async fn list_items(package: Package, Query(query): Query<ItemQuery>) -> Answer<Page<ListedItem>> {
+    let mut cursor = cursor(&package, query.mapping.as_deref(), query.from.as_deref())?;
+    let is_wanted = |item: &Item| query.group.as_ref().is_none_or(|group| item.group == *group);
+    let items = cursor.find(is_wanted, page_size(query.limit)).await?;
+    let decisions = package.engine.decisions(package.key()).await?;
+    let listed = |item: Item| {
+        let applying = decisions.iter().filter(|decision| [&item.id, &item.group].contains(&&decision.item));
+        ListedItem { decided: applying.max_by_key(|decision| decision.at).map(|decision| decision.take), item }
+    };
+    Ok(Json(Page { data: items.into_iter().map(listed).collect(), next: cursor.position() }))
+}
+
+/// Decides items or whole groups, and asks for the runs that apply the decisions.
+#[utoipa::path(post, path = "/packages/{package}/decisions", tag = "Open items", params(PackagePath),
+    request_body = Decide, responses((status = ACCEPTED, body = Queued)))]
+async fn decide(package: Package, Json(Decide { take, items }): Json<Decide>) -> Accepted {
+    if items.len() > MAX_DECIDED {
+        let message = format!("one call decides at most {MAX_DECIDED} items. Decide their group, or call again.");
+        return Err(Failure::new(StatusCode::BAD_REQUEST, message));
+    }
+    let placed_ids: Vec<_> = items.into_iter().map(|Decided { id, place }| (id, place)).collect();
+    accepted(package.engine.resolve_at(&package.plan, &placed_ids, take).await?)
+}

@@ -1,0 +1,103 @@
+//! Trying a mapping against its source, saved or not. These calls write nothing.
+
+use axum::Json;
+use axum::extract::Path;
+use inlet_core::Engine;
+use inlet_core::engine::{Preview, StreamSample};
+use inlet_core::plan::Action;
+use inlet_core::source::RawAnswer;
+use inlet_core::value::{Instant, Value};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::expressions::exact;
+use super::failure::Answer;
+use super::package::{Edit, Package, PackagePath};
+use super::page_size;
+
+pub fn routes() -> OpenApiRouter<Engine> {
+    OpenApiRouter::new().routes(routes!(preview_mapping)).routes(routes!(sample_stream)).routes(routes!(ask_source))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub struct MappingPath {
+    pub mapping: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct PreviewRequest {
+    edit: Option<Edit>,
+    limit: Option<usize>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct SampleRequest {
+    edit: Option<Edit>,
+    limit: Option<usize>,
+    /// Asks as a delta run with this watermark would.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    since: Option<Instant>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct AnswerRequest {
+    edit: Option<Edit>,
+    graphql: Option<GraphQlRequest>,
+}
+
+/// Sent in place of the action's own query. Mutations are refused.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct GraphQlRequest {
+    query: String,
+    operation: Option<String>,
+    #[schema(value_type = Option<serde_json::Value>)]
+    variables: Option<Box<RawValue>>,
+}
+
+/// Shows what the first rows would write.
+#[utoipa::path(post, path = "/packages/{package}/mappings/{mapping}/preview", tag = "Mappings",
+    params(PackagePath, MappingPath), request_body = PreviewRequest, responses((status = OK, body = Preview)))]
+async fn preview_mapping(
+    package: Package,
+    Path(MappingPath { mapping }): Path<MappingPath>,
+    Json(request): Json<PreviewRequest>,
+) -> Answer<Preview> {
+    let plan = package.plan_with(request.edit.as_ref()).await?;
+    Ok(Json(package.engine.preview(plan, &mapping, page_size(request.limit)).await?))
+}
+
+/// Reads up to three pages of the mapping's stream, and gives their requests and first rows.
+#[utoipa::path(post, path = "/packages/{package}/mappings/{mapping}/sample", tag = "Mappings",
+    params(PackagePath, MappingPath), request_body = SampleRequest, responses((status = OK, body = StreamSample)))]
+async fn sample_stream(
+    package: Package,
+    Path(MappingPath { mapping }): Path<MappingPath>,
+    Json(request): Json<SampleRequest>,
+) -> Answer<StreamSample> {
+    let plan = package.plan_with(request.edit.as_ref()).await?;
+    Ok(Json(package.engine.sample_stream(&plan, &mapping, request.since, page_size(request.limit)).await?))
+}
+
+/// Sends the first request of the mapping's action, or another GraphQL query, and gives the whole answer.
+#[utoipa::path(post, path = "/packages/{package}/mappings/{mapping}/answer", tag = "Mappings",
+    params(PackagePath, MappingPath), request_body = AnswerRequest, responses((status = OK, body = RawAnswer)))]
+async fn ask_source(
+    package: Package,
+    Path(MappingPath { mapping }): Path<MappingPath>,
+    Json(request): Json<AnswerRequest>,
+) -> Answer<RawAnswer> {
+    let plan = package.plan_with(request.edit.as_ref()).await?;
+    let adapt = |action: &Action| {
+        let Some(GraphQlRequest { query, operation, variables }) = &request.graphql else { return Ok(action.clone()) };
+        action.with_query(query, operation.as_deref(), &variables.as_deref().map_or(Ok(Value::Null), exact)?)
+    };
+    Ok(Json(package.engine.ask(&plan, &mapping, adapt).await?))
+}

@@ -1,0 +1,147 @@
+//! Packages, and what each one is made of.
+
+use axum::Json;
+use axum::extract::State;
+use inlet_core::Engine;
+use inlet_core::plan::{CompositeKind, Entity, Field, FieldType, Mapping};
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::failure::Answer;
+use super::package::{Package, PackagePath};
+use super::versions::VersionText;
+
+pub fn routes() -> OpenApiRouter<Engine> {
+    OpenApiRouter::new().routes(routes!(list_packages)).routes(routes!(get_package)).routes(routes!(get_schema))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Outline {
+    key: String,
+    newest: VersionText,
+    entities: Vec<EntityOutline>,
+    /// In run order.
+    importers: Vec<ImporterOutline>,
+    /// In run order.
+    mappings: Vec<MappingOutline>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct EntityOutline {
+    key: String,
+    fields: Vec<FieldOutline>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct FieldOutline {
+    name: String,
+    #[serde(rename = "type")]
+    kind: &'static str,
+    required: bool,
+    /// Of an `enum`.
+    values: Vec<String>,
+    /// What a `ref` refers to.
+    entity: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ImporterOutline {
+    key: String,
+    name: Option<String>,
+    connector: String,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct MappingOutline {
+    key: String,
+    importer: String,
+    connector: String,
+    stream: String,
+    /// Null for a stream that unnests another.
+    action: Option<String>,
+    /// A child's is made up of its own fields.
+    entity: EntityOutline,
+    /// The mapping that a composite is part of.
+    parent: Option<String>,
+    /// The parent's field that holds a child's rows.
+    embedded_as: Option<String>,
+    refers_to: Vec<String>,
+}
+
+/// Lists the keys of the saved packages.
+#[utoipa::path(get, path = "/packages", tag = "Packages", responses((status = OK, body = Vec<String>)))]
+async fn list_packages(State(engine): State<Engine>) -> Answer<Vec<String>> {
+    Ok(Json(engine.packages().await?))
+}
+
+/// Gives the newest version's text, and what its check made of it.
+#[utoipa::path(get, path = "/packages/{package}", tag = "Packages", params(PackagePath),
+    responses((status = OK, body = Outline)))]
+async fn get_package(package: Package) -> Answer<Outline> {
+    let plan = &package.plan;
+    let importers = plan.importers.iter().map(|importer| ImporterOutline {
+        key: importer.key.clone(),
+        name: importer.name.clone(),
+        connector: importer.connector.key.clone(),
+    });
+    Ok(Json(Outline {
+        key: plan.key.clone(),
+        newest: package.engine.version(&plan.key, package.version).await?.into(),
+        entities: plan.entities.iter().map(|entity| entity_outline(entity)).collect(),
+        importers: importers.collect(),
+        mappings: plan.mappings.iter().map(|mapping| mapping_outline(mapping)).collect(),
+    }))
+}
+
+/// Gives the JSON Schema of a package file.
+#[utoipa::path(get, path = "/schema", tag = "Packages", responses((status = OK, body = Object)))]
+async fn get_schema() -> Json<serde_json::Value> {
+    Json(inlet_core::package::schema())
+}
+
+fn entity_outline(entity: &Entity) -> EntityOutline {
+    EntityOutline { key: entity.key.clone(), fields: entity.fields.iter().map(field_outline).collect() }
+}
+
+fn field_outline(field: &Field) -> FieldOutline {
+    let kind = match field.kind {
+        FieldType::Text => "text",
+        FieldType::Integer => "integer",
+        FieldType::Decimal => "decimal",
+        FieldType::Boolean => "boolean",
+        FieldType::Date => "date",
+        FieldType::DateTime => "datetime",
+        FieldType::Enum(_) => "enum",
+        FieldType::Ref(_) => "ref",
+        FieldType::Json => "json",
+        FieldType::Array => "array",
+    };
+    FieldOutline {
+        name: field.name.clone(),
+        kind,
+        required: field.required,
+        values: if let FieldType::Enum(values) = &field.kind { values.clone() } else { Vec::new() },
+        entity: if let FieldType::Ref(entity) = &field.kind { Some(entity.clone()) } else { None },
+    }
+}
+
+fn mapping_outline(mapping: &Mapping) -> MappingOutline {
+    let composite = mapping.composite.as_ref();
+    MappingOutline {
+        key: mapping.key.clone(),
+        importer: mapping.importer.clone(),
+        connector: mapping.connector.key.clone(),
+        stream: mapping.stream.key.clone(),
+        action: mapping.stream.query().map(|query| query.action.key.clone()),
+        entity: entity_outline(&mapping.entity),
+        parent: composite.map(|composite| composite.parent.clone()),
+        embedded_as: composite.and_then(|composite| match &composite.kind {
+            CompositeKind::Child { field, .. } => Some(field.clone()),
+            CompositeKind::Merge => None,
+        }),
+        refers_to: mapping.referents().collect::<std::collections::BTreeSet<_>>().into_iter().cloned().collect(),
+    }
+}

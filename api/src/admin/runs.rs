@@ -1,0 +1,169 @@
+//! Asking for runs, following them, and taking them back. The work itself is queued.
+
+use axum::Json;
+use axum::extract::{Path, Query};
+use axum::http::StatusCode;
+use inlet_core::Engine;
+use inlet_core::engine::RecordChange;
+use inlet_core::message::RunId;
+use inlet_core::run::{Options, RunSummary, Trigger};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::failure::{Answer, Failure};
+use super::package::{Package, PackagePath};
+use super::{Page, page_size};
+
+pub fn routes() -> OpenApiRouter<Engine> {
+    OpenApiRouter::new()
+        .routes(routes!(list_runs, start_runs))
+        .routes(routes!(get_run))
+        .routes(routes!(list_changes))
+        .routes(routes!(stop_run))
+        .routes(routes!(resume_run))
+        .routes(routes!(undo_run))
+}
+
+pub type Accepted = Result<(StatusCode, Json<Queued>), Failure>;
+
+#[derive(Serialize, ToSchema)]
+pub struct Queued {
+    /// The runs that do the work.
+    runs: Vec<RunId>,
+}
+
+pub fn accepted(runs: Vec<RunId>) -> Accepted {
+    Ok((StatusCode::ACCEPTED, Json(Queued { runs })))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+struct RunPath {
+    run: RunId,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct RunQuery {
+    importer: Option<String>,
+    from: Option<RunId>,
+    limit: Option<usize>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct ChangeQuery {
+    from: Option<String>,
+    limit: Option<usize>,
+}
+
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+struct Start {
+    /// Without it, all importers in their order.
+    importer: Option<String>,
+    /// Reads everything, whatever the watermarks say.
+    full: bool,
+    /// Goes on although the target's schema has changed.
+    force: bool,
+    /// Counts what would change, and writes nothing.
+    dry_run: bool,
+    /// Creates records again that were deleted in the target.
+    restore_deleted: bool,
+}
+
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Resume {
+    /// Goes on although the target's schema has changed.
+    force: bool,
+}
+
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+struct Undo {
+    /// Counts what would be taken back, and writes nothing.
+    dry_run: bool,
+}
+
+/// Lists runs, newest first, without dry runs.
+#[utoipa::path(get, path = "/packages/{package}/runs", tag = "Runs", params(PackagePath, RunQuery),
+    responses((status = OK, body = Page<RunSummary>)))]
+async fn list_runs(package: Package, Query(query): Query<RunQuery>) -> Answer<Page<RunSummary>> {
+    let limit = page_size(query.limit);
+    let mut data =
+        package.engine.runs(package.key(), query.importer.as_deref(), query.from.as_ref(), limit + 1).await?;
+    let next = data.get(limit).map(|_| data[limit - 1].run.to_string());
+    data.truncate(limit);
+    Ok(Json(Page { data, next }))
+}
+
+/// Asks for a run.
+#[utoipa::path(post, path = "/packages/{package}/runs", tag = "Runs", params(PackagePath), request_body = Start,
+    responses((status = ACCEPTED, body = Queued)))]
+async fn start_runs(package: Package, Json(start): Json<Start>) -> Accepted {
+    let Start { importer, full, force, dry_run, restore_deleted } = start;
+    let options = Options { full, force, dry_run, restore_deleted, ..Options::default() };
+    let importers = match &importer {
+        Some(importer) => std::slice::from_ref(package.plan.importer_named(importer)?),
+        None => &package.plan.importers,
+    };
+    let mut runs = Vec::new();
+    for importer in importers {
+        runs.push(package.engine.request(package.key(), &importer.key, options.clone(), Trigger::Manual).await?);
+    }
+    accepted(runs)
+}
+
+/// Gives a run with its progress.
+#[utoipa::path(get, path = "/packages/{package}/runs/{run}", tag = "Runs", params(PackagePath, RunPath),
+    responses((status = OK, body = RunSummary)))]
+async fn get_run(package: Package, Path(RunPath { run }): Path<RunPath>) -> Answer<RunSummary> {
+    Ok(Json(package.engine.run(package.key(), &run).await.map_err(Failure::not_found)?))
+}
+
+/// Lists what a run did to each record.
+#[utoipa::path(get, path = "/packages/{package}/runs/{run}/changes", tag = "Runs",
+    params(PackagePath, RunPath, ChangeQuery), responses((status = OK, body = Page<RecordChange>)))]
+async fn list_changes(
+    package: Package,
+    Path(RunPath { run }): Path<RunPath>,
+    Query(query): Query<ChangeQuery>,
+) -> Answer<Page<RecordChange>> {
+    // The engine gives whole batches of the journal, so a position is a batch and how many changes to pass over.
+    let from = query.from.as_deref().unwrap_or("0.0");
+    let position =
+        from.split_once('.').and_then(|(batch, seen)| Some((batch.parse().ok()?, seen.parse::<u16>().ok()?)));
+    let (batch, seen) = position.ok_or_else(|| Failure::bad_position(from))?;
+    let end = usize::from(seen) + page_size(query.limit);
+    let (mut data, later) =
+        package.engine.changes(package.key(), &run, batch, end).await.map_err(Failure::not_found)?;
+    let next = if data.len() > end { Some(format!("{batch}.{end}")) } else { later.map(|batch| format!("{batch}.0")) };
+    data.truncate(end);
+    Ok(Json(Page { data: data.into_iter().skip(seen.into()).collect(), next }))
+}
+
+/// Asks a run to stop after the batches that are under way.
+#[utoipa::path(post, path = "/packages/{package}/runs/{run}/stop", tag = "Runs", params(PackagePath, RunPath),
+    responses((status = ACCEPTED, body = Queued)))]
+async fn stop_run(package: Package, Path(RunPath { run }): Path<RunPath>) -> Accepted {
+    package.engine.stop(package.key(), &run).await?;
+    accepted(vec![run])
+}
+
+/// Continues a stopped or failed run.
+#[utoipa::path(post, path = "/packages/{package}/runs/{run}/resume", tag = "Runs", params(PackagePath, RunPath),
+    request_body = Resume, responses((status = ACCEPTED, body = Queued)))]
+async fn resume_run(package: Package, Path(RunPath { run }): Path<RunPath>, Json(resume): Json<Resume>) -> Accepted {
+    package.engine.resume(package.key(), &run, resume.force).await?;
+    accepted(vec![run])
+}
+
+/// Asks for a run that takes this one back.
+#[utoipa::path(post, path = "/packages/{package}/runs/{run}/undo", tag = "Runs", params(PackagePath, RunPath),
+    request_body = Undo, responses((status = ACCEPTED, body = Queued)))]
+async fn undo_run(package: Package, Path(RunPath { run }): Path<RunPath>, Json(undo): Json<Undo>) -> Accepted {
+    accepted(vec![package.engine.undo(package.key(), &run, undo.dry_run).await?])
+}

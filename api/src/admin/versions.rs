@@ -1,0 +1,135 @@
+//! Checking, saving and restoring a package's text.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use axum::extract::{Path, Query};
+use axum::http::StatusCode;
+use inlet_core::Engine;
+use inlet_core::engine::{Draft, Origin, Version};
+use inlet_core::package::{Concealed, Mistake, Sources};
+use inlet_core::value::Instant;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::failure::{Answer, Failure};
+use super::package::{Edit, Package, PackagePath};
+use super::{Page, page_size};
+
+pub fn routes() -> OpenApiRouter<Engine> {
+    OpenApiRouter::new()
+        .routes(routes!(list_versions, save_version))
+        .routes(routes!(get_version))
+        .routes(routes!(restore_version))
+        .routes(routes!(check_edit))
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct VersionEntry {
+    version: u32,
+    #[schema(value_type = String, format = DateTime)]
+    saved_at: Instant,
+    origin: Origin,
+}
+
+/// Each credential that is typed into a text is replaced by a mark, such as `hidden-credential-1`.
+#[derive(Serialize, ToSchema)]
+pub struct VersionText {
+    version: u32,
+    /// The package file's name.
+    name: String,
+    text: String,
+    /// The catalog files by path.
+    catalog: BTreeMap<String, String>,
+}
+
+impl From<Version> for VersionText {
+    fn from(version: Version) -> Self {
+        let Sources { name, text, catalog } = Concealed::new(&version.sources).sources;
+        Self { version: version.number, name, text, catalog }
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct VersionQuery {
+    from: Option<u32>,
+    limit: Option<usize>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Restore {
+    /// The newest version that the caller knows of.
+    base: u32,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Findings {
+    /// Empty if the edit could be saved.
+    mistakes: Vec<Mistake>,
+}
+
+/// Lists the versions, newest first.
+#[utoipa::path(get, path = "/packages/{package}/versions", tag = "Packages", params(PackagePath, VersionQuery),
+    responses((status = OK, body = Page<VersionEntry>)))]
+async fn list_versions(package: Package, Query(query): Query<VersionQuery>) -> Answer<Page<VersionEntry>> {
+    let versions = package.engine.versions(package.key(), query.from, page_size(query.limit).min(50)).await?;
+    let entry = |it: &Version| VersionEntry { version: it.number, saved_at: it.saved_at, origin: it.origin };
+    let next = versions.last().filter(|last| last.number > 1).map(|last| last.number.to_string());
+    Ok(Json(Page { data: versions.iter().map(entry).collect(), next }))
+}
+
+/// Gives one version's text.
+#[utoipa::path(get, path = "/packages/{package}/versions/{version}", tag = "Packages",
+    params(PackagePath, ("version" = u32, Path)), responses((status = OK, body = VersionText)))]
+async fn get_version(package: Package, Path((_, number)): Path<(String, u32)>) -> Answer<VersionText> {
+    Ok(Json(package.engine.version(package.key(), number).await.map_err(Failure::not_found)?.into()))
+}
+
+/// Checks an edit without saving it.
+#[utoipa::path(post, path = "/packages/{package}/check", tag = "Packages", params(PackagePath), request_body = Edit,
+    responses((status = OK, body = Findings)))]
+async fn check_edit(package: Package, Json(Edit { base, text }): Json<Edit>) -> Answer<Findings> {
+    let draft = package.engine.draft(package.key(), base, Some(&text)).await?;
+    Ok(Json(Findings { mistakes: draft.err().map(|mistakes| mistakes.0).unwrap_or_default() }))
+}
+
+/// Saves an edit as the next version. Answers 409 if `base` isn't the newest, and 422 if the edit has mistakes.
+#[utoipa::path(post, path = "/packages/{package}/versions", tag = "Packages", params(PackagePath), request_body = Edit,
+    responses((status = CREATED, body = VersionText)))]
+async fn save_version(package: Package, Json(edit): Json<Edit>) -> Result<(StatusCode, Json<VersionText>), Failure> {
+    if edit.base != package.version {
+        return Err(outdated(edit.base));
+    }
+    save(&package, package.engine.draft(package.key(), edit.base, Some(&edit.text)).await??).await
+}
+
+/// Saves an earlier version again, as the next one.
+#[utoipa::path(post, path = "/packages/{package}/versions/{version}/restore", tag = "Packages",
+    params(PackagePath, ("version" = u32, Path)), request_body = Restore,
+    responses((status = CREATED, body = VersionText)))]
+async fn restore_version(
+    package: Package,
+    Path((_, number)): Path<(String, u32)>,
+    Json(Restore { base }): Json<Restore>,
+) -> Result<(StatusCode, Json<VersionText>), Failure> {
+    if base != package.version {
+        return Err(outdated(base));
+    }
+    save(&package, package.engine.draft(package.key(), number, None).await.map_err(Failure::not_found)??).await
+}
+
+async fn save(package: &Package, draft: Draft) -> Result<(StatusCode, Json<VersionText>), Failure> {
+    let saved = package.engine.save(&draft.plan, &draft.sources, Origin::Api, Some(package.version)).await?;
+    let number = saved.ok_or_else(|| outdated(package.version))?;
+    Ok((StatusCode::CREATED, Json(package.engine.version(package.key(), number).await?.into())))
+}
+
+fn outdated(base: u32) -> Failure {
+    let message = format!("version {base} is not the newest one. Load the package again, and repeat the change.");
+    Failure::new(StatusCode::CONFLICT, message)
+}

@@ -1,0 +1,23 @@
+import js from "@eslint/js";
+import hooks from "eslint-plugin-react-hooks";
+import { defineConfig } from "eslint/config";
+import typescript from "typescript-eslint";
+
+export default defineConfig(
+  { ignores: ["dist", "generated", "test-results"] },
+  js.configs.recommended,
+  typescript.configs.strict,
+  {
+    files: ["src/**"],
+    extends: [hooks.configs.flat.recommended],
+    rules: {
+      "no-restricted-syntax": [
+        "error",
+        {
+          selector: "JSXAttribute[name.name='dangerouslySetInnerHTML'], MemberExpression[property.name='innerHTML']",
+          message: "Source values are untrusted, and must stay text.",
+        },
+      ],
+    },
+  },
+);

@@ -1,0 +1,17 @@
+import type { components } from "../../generated/schema";
+
+export type Schemas = components["schemas"];
+
+export type Outline = Schemas["Outline"];
+export type Mapping = Schemas["MappingOutline"];
+export type Importer = Schemas["ImporterOutline"];
+export type EntityField = Schemas["FieldOutline"];
+export type Run = Schemas["RunSummary"];
+export type Item = Schemas["Item"];
+export type ItemGroup = Schemas["ItemGroup"];
+export type Take = Schemas["Take"];
+
+export interface Page<T> {
+  data: T[];
+  next?: string | null;
+}

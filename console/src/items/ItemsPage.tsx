@@ -1,0 +1,62 @@
+import { CircleCheckBig } from "lucide-react";
+import type { ReactNode } from "react";
+import { Link } from "wouter";
+import { Badge, Spinner } from "../ui/Badges";
+import { PageHeader } from "../ui/Layout";
+import { Empty, Failure, Loading, Message } from "../ui/States";
+import { capitalised, number, plural } from "../ui/format";
+import { GroupDetails } from "./GroupDetails";
+import { useGroups, wording } from "./groups";
+
+export function ItemsPage({ selected }: { selected?: string }): ReactNode {
+  const { groups, isCounting, error } = useGroups();
+  const shown = groups?.find((group) => group.id === selected) ?? groups?.[0];
+  const total = groups?.reduce((sum, group) => sum + group.count, 0) ?? 0;
+  return (
+    <>
+      <PageHeader
+        title="Open items"
+        description={
+          groups && shown
+            ? `${number(total)} waiting, with ${plural(groups.length, "cause")}.`
+            : "What a run couldn't settle by itself waits here."
+        }
+        actions={
+          isCounting && (
+            <Badge tone="info">
+              <Spinner /> Still counting
+            </Badge>
+          )
+        }
+      />
+      <Failure error={error} />
+      {!groups && !error && <Loading />}
+      {groups?.length === 0 && !isCounting && (
+        <div className="card">
+          <Empty icon={CircleCheckBig} title="Nothing waits for you">
+            There are no conflicts, held deletes or rejected rows.
+          </Empty>
+        </div>
+      )}
+      {shown && (
+        <div className="split">
+          <nav className="card picker" aria-label="Causes">
+            {groups?.map((group) => (
+              <Link key={group.id} href={`/items/${group.id}`} aria-current={group === shown ? "true" : undefined}>
+                <span className="row">
+                  <Badge tone={group.kind === "rejected" ? "red" : "amber"}>{wording(group).kind}</Badge>
+                  <span className="muted">{group.mapping}</span>
+                  <strong className="end">{number(group.count)}</strong>
+                </span>
+                <span>
+                  <Message text={capitalised(group.cause)} />
+                </span>
+              </Link>
+            ))}
+          </nav>
+          <GroupDetails key={shown.id} group={shown} isCounting={isCounting} />
+        </div>
+      )}
+    </>
+  );
+}

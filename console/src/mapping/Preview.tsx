@@ -1,0 +1,79 @@
+import { Rows3 } from "lucide-react";
+import type { ReactNode } from "react";
+import { isObject, toJson } from "../api/json";
+import type { Schemas } from "../api/types";
+import { useLive } from "../package/draft";
+import { Badge, OutcomeBadge, Spinner } from "../ui/Badges";
+import { Card, Table } from "../ui/Layout";
+import { Empty, Loaded, Message, Notice } from "../ui/States";
+import { Changed, Value } from "../ui/Values";
+import type { TabProps } from "./MappingPage";
+
+const fieldsOf = (record: unknown): Record<string, unknown> => (isObject(record) ? record : {});
+
+export function Preview({ mapping }: TabProps): ReactNode {
+  const query = useLive<Schemas["Preview"]>(`mappings/${mapping.key}/preview`, { limit: 8 });
+  const progress = query.isFetching && (
+    <Badge tone="info">
+      <Spinner /> Reading
+    </Badge>
+  );
+  return (
+    <Card title="Preview" description="What the first rows would write, with your unsaved changes." actions={progress}>
+      <Loaded query={query}>
+        {({ rows, notices }) => {
+          const names = [...new Set(rows.flatMap((row) => Object.keys(fieldsOf(row.record ?? row.before))))];
+          return (
+            <>
+              {notices.map((notice) => (
+                <Notice key={notice}>
+                  <Message text={notice} />
+                </Notice>
+              ))}
+              {rows.length === 0 ? (
+                <Empty icon={Rows3} title="No rows to show" />
+              ) : (
+                <Table label="Previewed rows" head={["Key", "Outcome", ...names]}>
+                  {rows.map((row, position) => (
+                    <PreviewRow key={position} row={row} names={names} />
+                  ))}
+                </Table>
+              )}
+            </>
+          );
+        }}
+      </Loaded>
+    </Card>
+  );
+}
+
+function PreviewRow({ row, names }: { row: Schemas["PreviewRow"]; names: string[] }): ReactNode {
+  const [before, after] = [fieldsOf(row.before), fieldsOf(row.record)];
+  const rejection = row.items.find(({ kind }) => kind === "rejected");
+  return (
+    <tr>
+      <td>
+        <Value value={row.key} />
+      </td>
+      <td>
+        <OutcomeBadge outcome={row.outcome} />
+      </td>
+      {rejection ? (
+        <td colSpan={Math.max(1, names.length)} className="wraps red">
+          {rejection.cause}. {rejection.detail}
+        </td>
+      ) : (
+        names.map((name) => (
+          <td key={name}>
+            {row.outcome === "update" && toJson(before[name]) !== toJson(after[name]) ? (
+              <Changed before={before[name]} after={after[name]} />
+            ) : (
+              <Value value={after[name]} />
+            )}{" "}
+            {row.items.some(({ field }) => field === name) && <Badge tone="amber">conflict</Badge>}
+          </td>
+        ))
+      )}
+    </tr>
+  );
+}

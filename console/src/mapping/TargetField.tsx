@@ -1,0 +1,144 @@
+import { ChevronDown, KeyRound, Unlink } from "lucide-react";
+import { useContext, useState } from "react";
+import type { ReactNode } from "react";
+import { asText } from "../api/json";
+import type { EntityField, Mapping } from "../api/types";
+import { Expression, KeyExpression } from "../forms/Expression";
+import { Choice, Fields, Text } from "../forms/Fields";
+import { Rows } from "../forms/Lists";
+import { SampleContext } from "../package/columns";
+import { mappingPath, usePackage } from "../package/context";
+import { useDraft } from "../package/draft";
+import { POLICIES, expressionOf, expressionPath, isKeyField, isMapped, rulePath } from "../package/rules";
+import { StampFields } from "../stream/ClockFields";
+import { Badge } from "../ui/Badges";
+import { FIELD_TYPES, referentsFor } from "./targets";
+
+interface Props {
+  mapping: Mapping;
+  field: EntityField;
+  isOpen: boolean;
+  onChoose: () => void;
+  /** Set while a source field is picked or dragged. */
+  onDrop?: () => void;
+}
+
+export function TargetField({ mapping, field, isOpen, onChoose, onDrop }: Props): ReactNode {
+  const [{ view }, { outline }] = [useDraft(), usePackage()];
+  const [isOver, setOver] = useState(false);
+  const path = mappingPath(mapping);
+  const rule = (key: string): string | undefined => view.text([...rulePath(path, field.name), key]);
+  const expression = expressionOf(view, path, field.name);
+  const filler = outline.mappings.find(({ parent, embeddedAs }) => parent === mapping.key && embeddedAs === field.name);
+  const isJoined = isMapped(view, path, field.name);
+  const translations = view.list([...rulePath(path, field.name), "map"]).length;
+  const otherwise = filler
+    ? `Filled by the mapping ${filler.key}`
+    : isJoined
+      ? `Always ${rule("default") ?? "the same"}`
+      : "Not mapped";
+  return (
+    <li className={[isJoined && "joined", isOpen && "open", isOver && onDrop && "over"].filter(Boolean).join(" ")}>
+      <button
+        data-target={field.name}
+        disabled={filler !== undefined}
+        aria-expanded={isOpen}
+        onClick={onChoose}
+        onDragOver={(event) => {
+          if (!onDrop || filler) return;
+          event.preventDefault();
+          setOver(true);
+        }}
+        onDragLeave={() => setOver(false)}
+        onDrop={(event) => {
+          event.preventDefault();
+          setOver(false);
+          onDrop?.();
+        }}
+      >
+        <span className="named">
+          <span className="row">
+            <strong>{field.name}</strong>
+            <span className="type">
+              {field.type}
+              {field.required && ", required"}
+            </span>
+          </span>
+          <small className={expression ? "mono" : undefined}>{expression ?? otherwise}</small>
+        </span>
+        {isKeyField(view, path, field.name) && (
+          <Badge tone="info">
+            <KeyRound size={11} aria-hidden /> key
+          </Badge>
+        )}
+        {translations > 0 && <Badge>value map</Badge>}
+        {rule("ref") && <Badge>refers to {rule("ref")}</Badge>}
+        {rule("policy") && <Badge>{rule("policy")}</Badge>}
+        {!filler && <ChevronDown size={15} aria-hidden />}
+      </button>
+      {isOpen && <RuleEditor mapping={mapping} field={field} />}
+    </li>
+  );
+}
+
+function RuleEditor({ mapping, field }: Pick<Props, "mapping" | "field">): ReactNode {
+  const [{ view, set }, { outline }, { columns }] = [useDraft(), usePackage(), useContext(SampleContext)];
+  const path = mappingPath(mapping);
+  const rule = rulePath(path, field.name);
+  const [isKey, expression] = [isKeyField(view, path, field.name), expressionOf(view, path, field.name)];
+  const isReference = view.get([...rule, "ref"]) !== undefined;
+  const seen = columns.find((column) => column.path === expression)?.values.map(asText);
+  const allowed = field.values.length > 0 ? field.values : undefined;
+  const Editor = isReference ? KeyExpression : Expression;
+  return (
+    <Fields>
+      <Editor
+        wide
+        path={expressionPath(view, path, field.name)}
+        label="Expression"
+        placeholder="Ctrl+Space lists fields and functions"
+        implied={expression}
+      />
+      {!isKey && (
+        <Choice path={[...rule, "policy"]} label="Ownership" placeholder="As the mapping says" options={POLICIES} />
+      )}
+      <Text
+        path={[...rule, "default"]}
+        label="Default"
+        placeholder="For an empty or unmapped value"
+        suggestions={allowed}
+      />
+      {mapping.embeddedAs && !isReference && (
+        <Choice path={[...rule, "type"]} label="Type" placeholder="As the source sends it" options={FIELD_TYPES} />
+      )}
+      {(field.type === "ref" || mapping.embeddedAs) && (
+        <Choice
+          path={[...rule, "ref"]}
+          label="Reference"
+          placeholder="None"
+          options={referentsFor(field, outline)}
+          hint="The value is a key of this mapping."
+        />
+      )}
+      {isReference && (
+        <Text path={[...rule, "refElse"]} label="While the key is unknown, use" placeholder="Reject the row" />
+      )}
+      {field.type.startsWith("date") && <StampFields path={rule} />}
+      <Rows path={[...rule, "map"]} label="Value map" noun="value" start={{ from: null, to: allowed?.[0] ?? null }}>
+        {(row) => (
+          <>
+            <Text path={[...row, "from"]} label="From" placeholder="An empty value" suggestions={seen} empty={null} />
+            <Text path={[...row, "to"]} label="To" suggestions={allowed} empty={null} />
+          </>
+        )}
+      </Rows>
+      {!isKey && isMapped(view, path, field.name) && (
+        <div className="wide">
+          <button onClick={() => set(rule, undefined)}>
+            <Unlink size={14} aria-hidden /> Unmap
+          </button>
+        </div>
+      )}
+    </Fields>
+  );
+}

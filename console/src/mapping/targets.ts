@@ -1,0 +1,40 @@
+import type { EntityField, Mapping, Outline } from "../api/types";
+import { mappingPath } from "../package/context";
+import { isRecord } from "../package/document";
+import type { PackageView } from "../package/document";
+import type { Draft } from "../package/draft";
+import { expressionPath, isMapped, rulePath } from "../package/rules";
+
+export const FIELD_TYPES = ["text", "integer", "decimal", "boolean", "date", "datetime", "json", "array"];
+
+/** The fields that the mapping may write, with those that the draft adds. */
+export function targetsOf(mapping: Mapping, view: PackageView): EntityField[] {
+  const path = mappingPath(mapping);
+  const field = (name: string, type = "json"): EntityField => ({ name, type, required: false, values: [] });
+  if (mapping.embeddedAs) {
+    const names = new Set([...view.pluck([...path, "match"], "field"), ...view.pluck([...path, "fields"], "target")]);
+    const typeOf = (name: string): string | undefined =>
+      view.get([...rulePath(path, name), "ref"]) ? "ref" : view.text([...rulePath(path, name), "type"]);
+    return [...names].map((name) => field(name, typeOf(name)));
+  }
+  const fields = ["entities", { key: mapping.entity.key }, "fields"];
+  const declared = view.get(fields);
+  const added = Object.keys(isRecord(declared) ? declared : {}).filter(
+    (name) => !name.startsWith("x-") && !mapping.entity.fields.some((it) => it.name === name),
+  );
+  return [...mapping.entity.fields, ...added.map((name) => field(name, view.text([...fields, name, "type"])))];
+}
+
+/** The mappings whose records a field can refer to. */
+export const referentsFor = (field: EntityField, outline: Outline): string[] =>
+  outline.mappings
+    .filter(({ parent, entity }) => !parent && (!field.entity || entity.key === field.entity))
+    .map(({ key }) => key);
+
+/** Has `field` written from `expr`, and keeps the field's other settings. */
+export function join({ view, set }: Draft, outline: Outline, mapping: Mapping, field: EntityField, expr: string): void {
+  const path = mappingPath(mapping);
+  if (isMapped(view, path, field.name)) return set(expressionPath(view, path, field.name), expr);
+  const ref = field.type === "ref" ? referentsFor(field, outline)[0] : undefined;
+  set(rulePath(path, field.name), { target: field.name, expr, ref });
+}

@@ -1,0 +1,116 @@
+import { useMutation, useQueryClient } from "@tanstack/react-query";
+import { ArrowRight, Download, RefreshCw } from "lucide-react";
+import { useState } from "react";
+import type { ReactNode } from "react";
+import { Link } from "wouter";
+import { put } from "../api/client";
+import { LIVE, isActive, useQueue, useRecentRuns } from "../api/queries";
+import type { Schemas } from "../api/types";
+import { openCount } from "../items/groups";
+import { usePackage } from "../package/context";
+import { describeClock, destination } from "../package/settings";
+import { ImportDialog } from "../runs/ImportDialog";
+import { Badge, HEALTH, HealthDot, RunBadge } from "../ui/Badges";
+import { Switch } from "../ui/Layout";
+import { Failure, Notice } from "../ui/States";
+import { Time } from "../ui/Values";
+import { effect, number, plural } from "../ui/format";
+
+export function ImporterBlock({ status }: { status: Schemas["ImporterStatus"] }): ReactNode {
+  const [{ api, outline, saved }, queries, queue] = [usePackage(), useQueryClient(), useQueue()];
+  const [isImporting, setImporting] = useState(false);
+  const { importer, connector } = status;
+  const runs = useRecentRuns().data?.filter((run) => run.importer === importer);
+  const run = runs?.findLast(isActive) ?? runs?.[0] ?? status.lastRun;
+  const clock = describeClock(saved, connector, importer);
+  const sync = useMutation({
+    mutationFn: (on: boolean) => put(`${api}/sync`, { importer, on }),
+    onSuccess: () => queries.invalidateQueries({ queryKey: [LIVE, api, "status"] }),
+  });
+  const isIdle = status.mappings.length === 0 || queue.isPending;
+
+  return (
+    <section className="importer" aria-label={status.name ?? importer}>
+      <header>
+        <div className="row">
+          <h3>{status.name ?? importer}</h3>
+          {run ? <Badge tone={status.health}>{HEALTH[status.health]}</Badge> : <Badge>Not imported yet</Badge>}
+        </div>
+        <div className="row">
+          <button disabled={isIdle} title="Reads everything" onClick={() => setImporting(true)}>
+            <Download size={14} aria-hidden /> Import
+          </button>
+          <button
+            className="primary"
+            disabled={isIdle}
+            title="Reads what has changed"
+            onClick={() => queue.mutate({ path: "runs", body: { importer } })}
+          >
+            <RefreshCw size={14} aria-hidden /> Sync now
+          </button>
+        </div>
+      </header>
+      <ol className="run-order">
+        {status.mappings.map(({ mapping: key, health, records, open }) => {
+          const mapping = outline.mappings.find((it) => it.key === key);
+          return (
+            <li key={key}>
+              <Link href={`/mappings/${key}`}>{key}</Link>
+              <ArrowRight size={13} aria-label="into" />
+              <span>{mapping && destination(mapping)}</span>
+              {openCount(open) > 0 && (
+                <Link className="badge amber" href="/items">
+                  {number(openCount(open))} open
+                </Link>
+              )}
+              <span className="muted end">{mapping?.parent ? "" : plural(records, "record")}</span>
+              <HealthDot light={health} />
+            </li>
+          );
+        })}
+      </ol>
+      {status.mappings.length === 0 && (
+        <p className="muted">
+          No mappings yet. <Link href="/mappings">Add or move one here.</Link>
+        </p>
+      )}
+      {status.health !== "green" && (
+        <Notice tone="amber">
+          {status.reasons.map((reason) => (
+            <p key={reason}>{reason}</p>
+          ))}
+        </Notice>
+      )}
+      {status.pausedByUndo && <Notice>A run was undone, so automatic sync waits for the next manual run.</Notice>}
+      <Failure error={queue.error ?? sync.error} />
+      <footer>
+        {run && (
+          <span className="row">
+            <RunBadge run={run} />
+            <Link href={`/runs/${run.run}`}>
+              {isActive(run) ? `${run.activity ?? "starting"}, ${number(run.counts.read)} read` : effect(run)}
+            </Link>
+            <span className="muted">{run.endedAt && <Time instant={run.endedAt} />}</span>
+          </span>
+        )}
+        <span className="muted end">
+          {status.nextRun ? (
+            <>
+              Next <Time instant={status.nextRun} />
+            </>
+          ) : (
+            !clock && "Runs on request"
+          )}
+        </span>
+        {clock && (
+          <Switch
+            label={`Automatic sync ${clock}`}
+            isOn={sync.isPending ? sync.variables : status.sync}
+            onChange={sync.mutate}
+          />
+        )}
+      </footer>
+      {isImporting && <ImportDialog importer={importer} onClose={() => setImporting(false)} />}
+    </section>
+  );
+}

@@ -1,0 +1,124 @@
+import { Cable, Plug, Settings } from "lucide-react";
+import { Suspense, lazy } from "react";
+import type { ReactNode } from "react";
+import { Link } from "wouter";
+import { useStatus } from "../api/queries";
+import type { Schemas } from "../api/types";
+import { openCount } from "../items/groups";
+import { connectorPath, usePackage } from "../package/context";
+import { PROTOCOLS, describeSetting } from "../package/settings";
+import { Badge } from "../ui/Badges";
+import { Card, PageHeader } from "../ui/Layout";
+import { Empty, Loaded, Loading } from "../ui/States";
+import { Time } from "../ui/Values";
+import { number, plural } from "../ui/format";
+import { ImporterBlock } from "./ImporterBlock";
+import { RunChart } from "./RunChart";
+
+const DependencyGraph = lazy(() => import("./DependencyGraph"));
+
+type Statuses = Schemas["ImporterStatus"][];
+
+export function OverviewPage(): ReactNode {
+  const { outline, saved } = usePackage();
+  const connectors = saved.pluck(["connectors"]);
+  const parts = `${plural(connectors.length, "connector")}, ${plural(outline.mappings.length, "mapping")}`;
+  return (
+    <>
+      <PageHeader title="Overview" description={`${parts}, version ${outline.newest.version}`} />
+      <Loaded query={useStatus()}>
+        {(statuses) => (
+          <>
+            <Figures statuses={statuses} />
+            <div className="overview">
+              <div className="stack">
+                {connectors.map((key) => (
+                  <ConnectorCard key={key} connector={key} statuses={statuses.filter((it) => it.connector === key)} />
+                ))}
+                {connectors.length === 0 && (
+                  <Empty icon={Plug} title="No connectors yet">
+                    Add one to the package file, and save it with <code>inlet push</code>.
+                  </Empty>
+                )}
+              </div>
+              <div className="stack">
+                <RunChart />
+                {outline.mappings.length > 0 && (
+                  <Card title="Dependencies" description="An arrow leads to what is written later.">
+                    <Suspense fallback={<Loading />}>
+                      <DependencyGraph statuses={statuses} />
+                    </Suspense>
+                  </Card>
+                )}
+              </div>
+            </div>
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}
+
+function Figures({ statuses }: { statuses: Statuses }): ReactNode {
+  const { outline } = usePackage();
+  const mappings = statuses.flatMap((status) => status.mappings);
+  const hasRecords = (key: string): boolean => outline.mappings.some((it) => it.key === key && !it.parent);
+  const records = mappings.filter((it) => hasRecords(it.mapping)).reduce((sum, it) => sum + it.records, 0);
+  const open = mappings.reduce((sum, it) => sum + openCount(it.open), 0);
+  const times = (name: "lastSuccess" | "nextRun"): string[] => statuses.flatMap((status) => status[name] ?? []).sort();
+  return (
+    <dl className="figures">
+      <div>
+        <dt>Records in sync</dt>
+        <dd>{number(records)}</dd>
+      </div>
+      <div>
+        <dt>Open items</dt>
+        <dd>
+          {number(open)} {open > 0 && <Link href="/items">Review</Link>}
+        </dd>
+      </div>
+      <div>
+        <dt>Last import</dt>
+        <dd>
+          <Time instant={times("lastSuccess").at(-1)} />
+        </dd>
+      </div>
+      <div>
+        <dt>Next run</dt>
+        <dd>
+          <Time instant={times("nextRun")[0]} otherwise="on request" />
+        </dd>
+      </div>
+    </dl>
+  );
+}
+
+function ConnectorCard({ connector, statuses }: { connector: string; statuses: Statuses }): ReactNode {
+  const { saved } = usePackage();
+  const path = connectorPath(connector);
+  return (
+    <Card
+      title={
+        <span className="row">
+          <Plug size={16} aria-hidden /> {connector} <Badge>{PROTOCOLS[saved.text([...path, "api"]) ?? "rest"]}</Badge>
+        </span>
+      }
+      description={describeSetting(saved.get([...path, "baseUrl"]))}
+      actions={
+        <>
+          <Link className="button" href={`/connectors/${connector}`}>
+            <Settings size={14} aria-hidden /> Settings
+          </Link>
+          <Link className="button" href="/mappings">
+            <Cable size={14} aria-hidden /> Mappings
+          </Link>
+        </>
+      }
+    >
+      {statuses.map((status) => (
+        <ImporterBlock key={status.importer} status={status} />
+      ))}
+    </Card>
+  );
+}

@@ -1,0 +1,63 @@
+import type { ReactNode } from "react";
+import { useLocation } from "wouter";
+import { isActive, useQueue, useRun } from "../api/queries";
+import type { Run } from "../api/types";
+import { Dialog } from "../ui/Layout";
+import { Failure, Loading, Message, Notice } from "../ui/States";
+import { number } from "../ui/format";
+
+interface Props {
+  run: Run;
+  /** The request for a dry run of the undo. */
+  rehearsal: ReturnType<typeof useQueue>;
+  onClose: () => void;
+}
+
+const EFFECTS = {
+  deleted: "Removed",
+  updated: "Set back",
+  created: "Brought back",
+  skipped: "Left as edited",
+} as const;
+
+export function UndoDialog({ run, rehearsal, onClose }: Props): ReactNode {
+  const [queue, [, navigate], rehearsed] = [useQueue(), useLocation(), useRun(rehearsal.data?.runs[0])];
+  const error = rehearsal.error ?? rehearsed.error ?? rehearsed.data?.error;
+  const effect = rehearsed.data && !isActive(rehearsed.data) && !error ? rehearsed.data : undefined;
+  const undo = (): void =>
+    queue.mutate({ path: `runs/${run.run}/undo` }, { onSuccess: ({ runs }) => navigate(`/runs/${runs[0]}`) });
+  return (
+    <Dialog
+      wide
+      title="Undo this run?"
+      onClose={onClose}
+      footer={
+        <button className="danger" disabled={!effect || queue.isPending} onClick={undo}>
+          Undo run
+        </button>
+      }
+    >
+      <p className="muted">
+        This is what would happen to the run's records. Whatever was edited since stays. Automatic sync then pauses
+        until the next manual run, which imports these rows afresh.
+      </p>
+      {!effect && !error && <Loading />}
+      {effect && (
+        <dl className="figures">
+          {Object.entries(EFFECTS).map(([count, name]) => (
+            <div key={count}>
+              <dt>{name}</dt>
+              <dd>{number(effect.counts[count as keyof typeof EFFECTS])}</dd>
+            </div>
+          ))}
+        </dl>
+      )}
+      {effect?.notices.map((notice) => (
+        <Notice key={notice}>
+          <Message text={notice} />
+        </Notice>
+      ))}
+      <Failure error={error ?? queue.error} />
+    </Dialog>
+  );
+}

@@ -1,0 +1,251 @@
+// The tabs that say what becomes of a stream's rows.
+
+import type { ReactNode } from "react";
+import { Expression, KeyExpression } from "../forms/Expression";
+import { Choice, Fields, Flag, Optional, Structure, Text } from "../forms/Fields";
+import { Rows } from "../forms/Lists";
+import type { TabProps } from "../mapping/MappingPage";
+import { Preview } from "../mapping/Preview";
+import { importerPath, mappingPath, streamsOf, usePackage } from "../package/context";
+import { useDraft } from "../package/draft";
+import { POLICIES } from "../package/rules";
+import { Card } from "../ui/Layout";
+
+export function TargetTab({ mapping }: TabProps): ReactNode {
+  const [{ outline }, { view }, path] = [usePackage(), useDraft(), mappingPath(mapping)];
+  const isReplacing = view.text([...path, "write"]) === "replace";
+  return (
+    <>
+      <Card title="Target" description="Where rows go, and who owns what they write.">
+        <Fields>
+          {!mapping.parent && (
+            <>
+              <Choice
+                path={[...path, "entity"]}
+                label="Entity"
+                options={outline.entities.map(({ key }) => key)}
+                fallback={mapping.entity.key}
+              />
+              <Choice
+                path={[...path, "write"]}
+                label="A write"
+                options={{ patch: "Touches mapped fields alone", replace: "Clears all other fields" }}
+              />
+            </>
+          )}
+          <Choice
+            path={[...path, "policy"]}
+            label="Ownership, unless a field says"
+            options={POLICIES}
+            fallback={isReplacing ? "source" : "protected"}
+          />
+          <Choice
+            path={[...path, "absentField"]}
+            label="A property that a row lacks"
+            options={{ clear: "Clears its field", keep: "Leaves its field as it is" }}
+          />
+          <Expression wide path={[...path, "where"]} label="Only rows for which" placeholder="All rows" />
+          <Flag path={[...path, "timestampIsChange"]} label="Write when only the change stamp differs" />
+          <Flag path={[...path, "stopOnSchemaChange"]} label="Stop when the target's schema has changed" />
+          <Rows path={[...path, "derive"]} label="Worked-out columns" noun="column">
+            {(column) => (
+              <>
+                <Text path={[...column, "as"]} label="Name" />
+                <Expression path={[...column, "expr"]} label="Expression" />
+              </>
+            )}
+          </Rows>
+          <Optional path={[...path, "group"]} label="Make one record of a group of rows">
+            <KeyExpression path={[...path, "group", "by"]} label="Group by" />
+            <Structure
+              path={[...path, "group", "columns"]}
+              label="Totals"
+              placeholder="- { as: total, sum: amount }"
+              hint="Each has `as`, and one of `sum`, `count`, `all` and `first`."
+            />
+          </Optional>
+        </Fields>
+      </Card>
+      <Preview mapping={mapping} />
+    </>
+  );
+}
+
+export function CompositeTab({ mapping }: TabProps): ReactNode {
+  const [{ outline }, { view, set }, own] = [usePackage(), useDraft(), mappingPath(mapping)];
+  const path = [...own, "composite"];
+  const type = view.text([...path, "type"]);
+  const others = outline.mappings.filter(({ key }) => key !== mapping.key);
+  const holderKey = type === "merge" ? "base" : "parent";
+  const holder = others.find(({ key }) => key === view.text([...path, holderKey]));
+  const lists = holder?.entity.fields.filter((field) => ["array", "json"].includes(field.type)).map(({ name }) => name);
+  const choose = (chosen: string | undefined): void => {
+    const link = view.get([...path, "link"]);
+    set(
+      path,
+      chosen && { type: chosen, [chosen === "merge" ? "base" : "parent"]: holder?.key ?? others[0]?.key, link },
+    );
+    // A composite writes into its parent's records, and a merge has the key of its base.
+    set([...own, "entity"], chosen ? undefined : mapping.parent ? outline.entities[0]?.key : mapping.entity.key);
+    if (chosen === "merge") set([...own, "match"], undefined);
+    else if (view.get([...own, "match"]) === undefined)
+      set([...own, "match"], [{ field: mapping.entity.fields[0]?.name, expr: "id" }]);
+  };
+  return (
+    <>
+      <Card title="Composite" description="Makes these rows part of another mapping's records.">
+        <Fields>
+          <Choice
+            path={[...path, "type"]}
+            label="The rows are"
+            placeholder="Records of their own"
+            options={{ child: "A list inside their parent", merge: "Further fields of another record" }}
+            onChoose={choose}
+          />
+          {type && (
+            <Choice
+              path={[...path, holderKey]}
+              label={type === "merge" ? "Base mapping" : "Parent mapping"}
+              placeholder="Choose"
+              options={others.map(({ key }) => key)}
+            />
+          )}
+          {type === "child" && (
+            <>
+              <Text path={[...path, "as"]} label="The parent's field" suggestions={lists} />
+              <Choice
+                path={[...path, "strategy"]}
+                label="Strategy"
+                options={{ embed: "Embed: write each parent once", patch: "Patch: update parents that exist" }}
+              />
+            </>
+          )}
+          {type && (
+            <>
+              <KeyExpression path={[...path, "link"]} label="Link" hint="The parent's key, as these rows have it." />
+              <KeyExpression
+                foreign
+                path={[...path, "parentKey"]}
+                label="Compared with"
+                placeholder="The parent's own key"
+              />
+            </>
+          )}
+        </Fields>
+      </Card>
+      <Preview mapping={mapping} />
+    </>
+  );
+}
+
+export function DeletesTab({ mapping }: TabProps): ReactNode {
+  const [{ view }, path] = [useDraft(), mappingPath(mapping)];
+  const [deletes, guard] = [
+    [...path, "deletes"],
+    [...path, "deleteGuard"],
+  ];
+  const tombstone = [...deletes, "tombstone"];
+  const fallback = mapping.embeddedAs ? "delete" : "keep";
+  return (
+    <Card
+      title="Deletes"
+      description="An empty, partial or suspicious answer deletes nothing. Such deletes are held for a decision."
+    >
+      <Fields>
+        <Choice
+          path={[...path, "missing"]}
+          label="Records that the source no longer lists"
+          options={{ keep: "Stay", delete: "Are deleted" }}
+          fallback={fallback}
+        />
+        <Text
+          path={[...guard, "percent"]}
+          label="Hold above this percentage"
+          placeholder="10"
+          hint="More than half is always held."
+        />
+        <Text path={[...guard, "records"]} label="And above this many records" placeholder="10" />
+        <Optional path={deletes} label="The source says what it has deleted">
+          <Expression
+            wide
+            path={[...deletes, "marker"]}
+            label="A row is deleted if"
+            placeholder="status == 'deleted'"
+          />
+          <Optional path={tombstone} label="Another stream lists the deleted keys" start={{ key: "id" }}>
+            <Choice
+              path={[...tombstone, "stream"]}
+              label="Stream of deletions"
+              placeholder="Choose"
+              options={streamsOf(view, mapping.connector)}
+            />
+            <KeyExpression foreign path={[...tombstone, "key"]} label="The deleted row's key" />
+          </Optional>
+        </Optional>
+      </Fields>
+    </Card>
+  );
+}
+
+export function RoutingTab({ mapping }: TabProps): ReactNode {
+  const entities = usePackage().outline.entities.map(({ key }) => key);
+  const path = [...mappingPath(mapping), "route"];
+  return (
+    <>
+      <Card
+        title="Type routing"
+        description={`Values that aren't listed go to ${mapping.entity.key}. A row that changes its type moves.`}
+      >
+        <Fields>
+          <Optional path={path} label="Send rows to different entities by their type">
+            <Expression wide path={[...path, "expr"]} label="The row's type" />
+            <Rows path={[...path, "map"]} label="Routes" noun="route" start={{ from: null, to: entities[0] }}>
+              {(route) => (
+                <>
+                  <Text path={[...route, "from"]} label="Type" placeholder="An empty value" empty={null} />
+                  <Choice path={[...route, "to"]} label="Entity" options={entities} />
+                </>
+              )}
+            </Rows>
+          </Optional>
+        </Fields>
+      </Card>
+      <Preview mapping={mapping} />
+    </>
+  );
+}
+
+const LIMITS = [
+  ["amberFailureRate", "Amber from this percentage of failed rows", "Any"],
+  ["redFailureRate", "Red from this percentage", "10"],
+  ["amberStaleMinutes", "Amber after minutes without success", "Never"],
+  ["redStaleMinutes", "Red after minutes without success", "Never"],
+] as const;
+
+export function HealthTab({ mapping }: TabProps): ReactNode {
+  const { view } = useDraft();
+  const [path, importer] = [
+    [...mappingPath(mapping), "health"],
+    [...importerPath(mapping.connector, mapping.importer), "health"],
+  ];
+  return (
+    <Card title="Health" description="When this mapping turns amber or red. What is empty is as its importer says.">
+      <Fields>
+        {LIMITS.map(([key, label, otherwise]) => (
+          <Text
+            key={key}
+            path={[...path, key]}
+            label={label}
+            placeholder={view.text([...importer, key]) ?? otherwise}
+          />
+        ))}
+        <Choice
+          path={[...path, "failedRunIsRed"]}
+          label="A failed run is"
+          options={{ true: "Red", false: "Amber" }}
+          fallback={view.text([...importer, "failedRunIsRed"])}
+        />
+      </Fields>
+    </Card>
+  );
+}

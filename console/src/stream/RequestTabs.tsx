@@ -1,0 +1,166 @@
+// The tabs that say what a stream's action sends, and what it makes of a refusal.
+
+import type { ReactNode } from "react";
+import { Link } from "wouter";
+import { Choice, Fields, Structure, Text } from "../forms/Fields";
+import { Pairs, Rows } from "../forms/Lists";
+import type { TabProps } from "../mapping/MappingPage";
+import { actionPath, connectorPath, usePackage } from "../package/context";
+import { isRecord } from "../package/document";
+import type { Path } from "../package/document";
+import { useDraft } from "../package/draft";
+import { PROTOCOLS, describeSetting, protocolOf } from "../package/settings";
+import { Card } from "../ui/Layout";
+import { Notice } from "../ui/States";
+import { Trial } from "./Trial";
+
+const FORMATS = { json: "JSON", jsonl: "JSON Lines", csv: "CSV", xml: "XML" };
+
+const REACTIONS = {
+  empty: "Take it as no rows",
+  ignore: "Drop it and go on",
+  finish: "End the read",
+  retry: "Try again",
+  fail: "Fail the run",
+};
+
+export function EndpointTab({ mapping }: TabProps): ReactNode {
+  const { view } = useDraft();
+  const [action, protocol] = [actionPath(mapping), protocolOf(view, mapping)];
+  const base = describeSetting(view.get([...connectorPath(mapping.connector), "baseUrl"]));
+  const hasBody =
+    view.text([...action, "method"])?.toUpperCase() === "POST" || view.get([...action, "body"]) !== undefined;
+  return (
+    <>
+      <Card
+        title="Endpoint"
+        description={`The action ${mapping.action}. Its path is appended to the connector's address.`}
+      >
+        <Sharing mapping={mapping} />
+        <Fields>
+          <Text path={[...action, "path"]} label="Path" hint={`Address: ${base}`} />
+          <Choice path={[...action, "api"]} label="Protocol" options={PROTOCOLS} fallback={protocol} />
+          {protocol !== "graphql" && (
+            <>
+              <Choice
+                path={[...action, "method"]}
+                label="Method"
+                options={["GET", "POST"]}
+                fallback={hasBody ? "POST" : "GET"}
+              />
+              <Choice path={[...action, "format"]} label="Format of the answer" options={FORMATS} />
+            </>
+          )}
+          <Text path={[...action, "records"]} label="Path to the rows" placeholder="The answer is the list" />
+          {protocol !== "graphql" && hasBody && (
+            <Structure
+              path={[...action, "body"]}
+              label="Body"
+              hint="One of `json`, `form` and `text`."
+              placeholder="json: { status: open }"
+            />
+          )}
+        </Fields>
+      </Card>
+      <Trial mapping={mapping} />
+    </>
+  );
+}
+
+export function ParametersTab({ mapping }: TabProps): ReactNode {
+  return (
+    <>
+      <Card title="Parameters and headers" description="Sent with each request of this action.">
+        <Sharing mapping={mapping} />
+        <Inherited mapping={mapping} keys={["params", "headers"]} />
+        <ParameterFields owner={actionPath(mapping)} />
+      </Card>
+      <Trial mapping={mapping} />
+    </>
+  );
+}
+
+export function ParameterFields({ owner }: { owner: Path }): ReactNode {
+  return (
+    <Fields>
+      <Pairs
+        path={[...owner, "params"]}
+        label="Query parameters"
+        noun="parameter"
+        hint="`{deltaSince}` stands for the watermark, and `{parent.id}` for a parent's value."
+      />
+      <Pairs
+        path={[...owner, "headers"]}
+        label="Headers"
+        noun="header"
+        hint="Credentials belong in a secret, which the package file names."
+      />
+    </Fields>
+  );
+}
+
+export function ErrorRulesTab({ mapping }: TabProps): ReactNode {
+  return (
+    <>
+      <Card
+        title="Error rules"
+        description="Without a rule, 408, 429, 5xx and network faults are tried again, and other failures fail the run."
+      >
+        <Sharing mapping={mapping} />
+        <Inherited mapping={mapping} keys={["errors"]} />
+        <ErrorRuleFields owner={actionPath(mapping)} />
+      </Card>
+      <Trial mapping={mapping} />
+    </>
+  );
+}
+
+export function ErrorRuleFields({ owner }: { owner: Path }): ReactNode {
+  return (
+    <Fields>
+      <Rows
+        ranked
+        path={[...owner, "errors"]}
+        label="Error rules"
+        noun="rule"
+        hint="The first rule whose conditions all hold counts."
+        start={{ status: "404", then: "fail" }}
+      >
+        {(rule) => (
+          <>
+            <Text path={[...rule, "status"]} label="Status" />
+            <Text path={[...rule, "bodyContains"]} label="Body contains" />
+            <Text path={[...rule, "field"]} label="Field" />
+            <Text path={[...rule, "equals"]} label="Equals" />
+            <Choice path={[...rule, "then"]} label="Then" options={REACTIONS} />
+          </>
+        )}
+      </Rows>
+    </Fields>
+  );
+}
+
+/** Says who else a change to the action touches. */
+export function Sharing({ mapping }: TabProps): ReactNode {
+  const { key, connector, action } = mapping;
+  const others = usePackage().outline.mappings.filter(
+    (it) => it.key !== key && it.connector === connector && it.action === action,
+  );
+  return (
+    others.length > 0 && <Notice>This action is also read by {others.map((other) => other.key).join(", ")}.</Notice>
+  );
+}
+
+function Inherited({ mapping, keys }: TabProps & { keys: string[] }): ReactNode {
+  const { view } = useDraft();
+  const inherited = keys.flatMap((key) => {
+    const value = view.get([...connectorPath(mapping.connector), key]);
+    return isRecord(value) ? Object.keys(value) : value ? ["rules of its own"] : [];
+  });
+  if (inherited.length === 0) return null;
+  return (
+    <Notice>
+      The <Link href={`/connectors/${mapping.connector}`}>connector</Link> has {inherited.join(", ")}.
+    </Notice>
+  );
+}

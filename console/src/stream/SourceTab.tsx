@@ -1,0 +1,121 @@
+import { useContext, useRef } from "react";
+import type { ReactNode } from "react";
+import { CodeEditor } from "../forms/CodeEditor";
+import type { EditorHandle } from "../forms/CodeEditor";
+import { Expression } from "../forms/Expression";
+import { Choice, Fields, Labelled, Optional, Text } from "../forms/Fields";
+import type { FieldProps } from "../forms/Fields";
+import type { TabProps } from "../mapping/MappingPage";
+import { SampleContext } from "../package/columns";
+import { mappingPath, streamPath, streamsOf } from "../package/context";
+import { useDraft } from "../package/draft";
+import { protocolOf } from "../package/settings";
+import { Card } from "../ui/Layout";
+import { StampFields } from "./ClockFields";
+import { Trial } from "./Trial";
+
+export function SourceTab({ mapping }: TabProps): ReactNode {
+  const { view } = useDraft();
+  const [own, stream] = [mappingPath(mapping), streamPath(mapping)];
+  const [incremental, window] = [
+    [...stream, "incremental"],
+    [...stream, "window"],
+  ];
+  const isOData = protocolOf(view, mapping).startsWith("odata");
+  const isIncremental = view.get(incremental) !== undefined;
+  const isOtherStream = (view.text([...own, "stream"]) ?? mapping.key) !== mapping.stream;
+  return (
+    <>
+      <Card title="Source" description="Which rows are read, and how a sync finds those that have changed.">
+        <Fields>
+          <Choice
+            path={[...own, "stream"]}
+            label="Stream"
+            options={streamsOf(view, mapping.connector)}
+            fallback={mapping.stream}
+            hint={isOtherStream ? "Save to see this stream's settings." : undefined}
+          />
+          {!isOtherStream && (
+            <>
+              <Text
+                path={[...stream, "maxRecords"]}
+                label="Max records"
+                placeholder="No limit"
+                hint="A read that is cut short deletes nothing."
+              />
+              <Optional path={incremental} label="After the first run, read only what has changed">
+                <Expression path={[...incremental, "field"]} label="Delta field" hint="The row's change stamp." />
+                <StampFields path={incremental} />
+                <Text path={[...incremental, "arg"]} label="Parameter" hint="Carries the watermark to the source." />
+                <Text path={[...incremental, "template"]} label="Template" placeholder="{since}" />
+                <Text path={[...incremental, "lookbackMinutes"]} label="Minutes to look back" placeholder="5" />
+                <Text path={[...own, "fullEveryMinutes"]} label="Minutes between full reads" />
+              </Optional>
+            </>
+          )}
+          {!isOtherStream && mapping.action && (
+            <>
+              <Optional
+                path={window}
+                label="Read in stretches of time"
+                start={{ from: "2020-01-01", days: "30", startArg: "from", endArg: "to" }}
+              >
+                <Text path={[...window, "from"]} label="From" />
+                <Text path={[...window, "days"]} label="Days per stretch" />
+                <Text path={[...window, "startArg"]} label="Parameter for the start" />
+                <Text path={[...window, "endArg"]} label="Parameter for the end" />
+              </Optional>
+              <Filter
+                path={[...stream, "filter"]}
+                label="Filter"
+                isOData={isOData}
+                hint={
+                  isOData
+                    ? "As in SQL. Inlet translates it for the service."
+                    : "In the source's own language. It is sent as it is."
+                }
+              />
+              {isIncremental && (
+                <Filter path={[...stream, "deltaFilter"]} label="Filter for syncs alone" isOData={isOData} />
+              )}
+              {!isOData && <Text path={[...stream, "filterArg"]} label="Parameter for the filter" />}
+            </>
+          )}
+        </Fields>
+      </Card>
+      <Trial mapping={mapping} offersDelta={isIncremental} />
+    </>
+  );
+}
+
+function Filter({ path, label, hint, isOData }: FieldProps & { isOData: boolean }): ReactNode {
+  const [{ view, set }, { columns }] = [useDraft(), useContext(SampleContext)];
+  const editor = useRef<EditorHandle>(null);
+  const insert = (column: string): void => {
+    const name = column.replaceAll("`", "");
+    editor.current?.insert(isOData ? `"${name.replaceAll(".", "/")}"` : name);
+  };
+  return (
+    <Labelled wide label={label} hint={hint}>
+      <div className="list-row">
+        <CodeEditor
+          ref={editor}
+          size="line"
+          label={label}
+          value={view.text(path) ?? ""}
+          onChange={(text) => set(path, text || undefined)}
+        />
+        <select
+          aria-label={`Insert column into ${label.toLowerCase()}`}
+          value=""
+          onChange={(event) => insert(event.target.value)}
+        >
+          <option value="">Insert column</option>
+          {columns.map((column) => (
+            <option key={column.path}>{column.path}</option>
+          ))}
+        </select>
+      </div>
+    </Labelled>
+  );
+}

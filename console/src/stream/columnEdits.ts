@@ -1,0 +1,73 @@
+// Turns what was found out about a stream's columns into changes of its mapping.
+
+import type { Mapping, Schemas } from "../api/types";
+import { targetsOf } from "../mapping/targets";
+import { pathsIn } from "../package/columns";
+import { mappingPath } from "../package/context";
+import type { PackageView, Path } from "../package/document";
+import type { Draft } from "../package/draft";
+import { expressionOf, isKeyField, isMapped, rulePath } from "../package/rules";
+
+export type Found = Schemas["Column"];
+
+/** The fields that are written from this column, and from no other. */
+export function fieldsFrom(view: PackageView, mapping: Mapping, column: Found, all: Found[]): string[] {
+  const isFromColumn = (field: string): boolean => {
+    const read = pathsIn(expressionOf(view, mappingPath(mapping), field) ?? "");
+    return read.includes(column.path) && !all.some((other) => other !== column && read.includes(other.path));
+  };
+  return targetsOf(mapping, view)
+    .map(({ name }) => name)
+    .filter(isFromColumn);
+}
+
+const declaration = (mapping: Mapping, field: string): Path => [
+  "entities",
+  { key: mapping.entity.key },
+  "fields",
+  field,
+];
+
+export function setType({ view, set }: Draft, mapping: Mapping, field: string, type: string): void {
+  if (mapping.embeddedAs) return set([...rulePath(mappingPath(mapping), field), "type"], type);
+  const required = view.get([...declaration(mapping, field), "required"]);
+  set(declaration(mapping, field), required ? { type, required } : type);
+}
+
+/** Maps the column to the field of its name, which is made if need be. Gives that field. */
+export function keep({ view, set }: Draft, mapping: Mapping, column: Found): string {
+  const path = mappingPath(mapping);
+  let field = column.field;
+  for (let number = 2; isMapped(view, path, field); number++) field = `${column.field}${number}`;
+  const type = mapping.embeddedAs ? column.type : undefined;
+  if (!type && !targetsOf(mapping, view).some(({ name }) => name === field))
+    set(declaration(mapping, field), column.type);
+  set(rulePath(path, field), { target: field, expr: column.expr, format: column.format ?? undefined, type });
+  return field;
+}
+
+/** A field that has been saved stays in its entity, since it may hold values. */
+export function drop({ set }: Draft, mapping: Mapping, field: string): void {
+  set(rulePath(mappingPath(mapping), field), undefined);
+  const isSaved = mapping.entity.fields.some(({ name }) => name === field);
+  if (!isSaved && !mapping.embeddedAs) set(declaration(mapping, field), undefined);
+}
+
+/** The old key's fields go on being written. */
+export function setKey(draft: Draft, mapping: Mapping, parts: Found[], all: Found[]): void {
+  const [{ view, set }, path] = [draft, mappingPath(mapping)];
+  const key = parts.map((part) => ({
+    field: fieldsFrom(view, mapping, part, all)[0] ?? keep(draft, mapping, part),
+    expr: part.expr,
+  }));
+  for (const field of view.pluck([...path, "match"], "field")) {
+    if (!key.some((part) => part.field === field))
+      set([...rulePath(path, field), "expr"], expressionOf(view, path, field));
+  }
+  set([...path, "match"], key);
+}
+
+export const keyColumns = (view: PackageView, mapping: Mapping, all: Found[]): Found[] =>
+  all.filter((column) =>
+    fieldsFrom(view, mapping, column, all).some((field) => isKeyField(view, mappingPath(mapping), field)),
+  );

@@ -1,0 +1,127 @@
+import { ChevronLeft, ChevronRight, X } from "lucide-react";
+import { useEffect, useId, useRef } from "react";
+import type { ReactNode } from "react";
+import { Link } from "wouter";
+import type { Paged } from "../api/queries";
+
+interface Heading {
+  title: ReactNode;
+  description?: ReactNode;
+  actions?: ReactNode;
+}
+
+export function PageHeader(props: Heading & { title: string; beside?: ReactNode; up?: [string, string] }): ReactNode {
+  return (
+    <header className="page-header">
+      <title>{`${props.title} · Inlet`}</title>
+      <div>
+        {props.up && (
+          <Link className="up" href={props.up[1]}>
+            <ChevronLeft size={14} aria-hidden />
+            {props.up[0]}
+          </Link>
+        )}
+        <div className="row">
+          <h1>{props.title}</h1>
+          {props.beside}
+        </div>
+        {props.description && <p className="muted">{props.description}</p>}
+      </div>
+      <div className="row">{props.actions}</div>
+    </header>
+  );
+}
+
+export function Card({ title, description, actions, children }: Heading & { children: ReactNode }): ReactNode {
+  const id = useId();
+  return (
+    <section className="card" aria-labelledby={id}>
+      <header>
+        <div>
+          <h2 id={id}>{title}</h2>
+          {description && <p className="muted">{description}</p>}
+        </div>
+        {actions && <div className="row">{actions}</div>}
+      </header>
+      {children}
+    </section>
+  );
+}
+
+/** A heading that begins with `#` is of a column of numbers, and one that begins with `_` is for screen readers. */
+export function Table({ label, head, children }: { label: string; head: string[]; children: ReactNode }): ReactNode {
+  return (
+    <div className="table" tabIndex={0} role="group" aria-label={label}>
+      <table>
+        <thead>
+          <tr>
+            {head.map((name, position) => (
+              <th key={position} scope="col" className={name.startsWith("# ") ? "count" : undefined}>
+                <span className={name.startsWith("_ ") ? "unseen" : undefined}>{name.replace(/^[#_] /, "")}</span>
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>{children}</tbody>
+      </table>
+    </div>
+  );
+}
+
+export function Pager<T>({ paged: { number, back, forward } }: { paged: Paged<T> }): ReactNode {
+  if (!back && !forward) return null;
+  return (
+    <div className="pager">
+      <span className="muted">Page {number}</span>
+      <button disabled={!back} onClick={back}>
+        <ChevronLeft size={14} aria-hidden /> Previous
+      </button>
+      <button disabled={!forward} onClick={forward}>
+        Next <ChevronRight size={14} aria-hidden />
+      </button>
+    </div>
+  );
+}
+
+interface DialogProps {
+  title: string;
+  onClose: () => void;
+  footer?: ReactNode;
+  wide?: boolean;
+  children: ReactNode;
+}
+
+export function Dialog({ title, onClose, footer, wide, children }: DialogProps): ReactNode {
+  const [dialog, id] = [useRef<HTMLDialogElement>(null), useId()];
+  useEffect(() => dialog.current?.showModal(), [dialog]);
+  return (
+    <dialog ref={dialog} className={wide ? "wide" : undefined} aria-labelledby={id} onClose={onClose}>
+      <h2 id={id}>{title}</h2>
+      <div className="stack">{children}</div>
+      {footer && (
+        <footer>
+          <button onClick={() => dialog.current?.close()}>Cancel</button>
+          {footer}
+        </footer>
+      )}
+      <button className="icon close" aria-label="Close" onClick={() => dialog.current?.close()}>
+        <X size={16} aria-hidden />
+      </button>
+    </dialog>
+  );
+}
+
+interface SwitchProps {
+  label: string;
+  isOn: boolean;
+  onChange: (isOn: boolean) => void;
+}
+
+export function Switch({ label, isOn, onChange }: SwitchProps): ReactNode {
+  return (
+    <label className="switch">
+      <input type="checkbox" role="switch" checked={isOn} onChange={(event) => onChange(event.target.checked)} />
+      {label}
+    </label>
+  );
+}

@@ -1,0 +1,95 @@
+import { expect } from "@playwright/test";
+import { buildSchema, graphql } from "graphql";
+import { button, expectAccessible, go, importAll, save, section, test } from "./inlet";
+import { PEOPLE } from "./packages";
+
+test("a GraphQL query is built from the schema and by completion, run, saved and imported", async ({ page, inlet }) => {
+  const schema = buildSchema(`
+    type Query { people(team: String): [Person!]! }
+    type Person { id: ID!, name: String, age: Int, team: String }
+  `);
+  const everyone = [
+    { id: "1", name: "Ada", age: 36, team: "red" },
+    { id: "2", name: "Grace", age: 45, team: "blue" },
+  ];
+  const rootValue = { people: ({ team }: { team?: string }) => everyone.filter((it) => !team || it.team === team) };
+  const action = "api: graphql\n        query: '{ people { id } }'\n        records: data.people\n";
+  await inlet.serve(PEOPLE.replace(/path: \/people.*next \}\n/s, action), (_, body) => {
+    const { query: source, variables: variableValues, operationName } = JSON.parse(body);
+    return graphql({ schema, rootValue, source, variableValues, operationName });
+  });
+  await inlet.visit("/mappings/people/graphql");
+  const query = page.getByRole("textbox", { name: "Query" });
+  await section(page, "Schema").getByRole("checkbox", { name: /^age/ }).check();
+  await expect(query).toHaveText(/people \{\s*id\s*age\s*\}/);
+
+  await query.fill("query Team($team: String) { people(team: $team) { id age n } }");
+  for (const key of ["End", ...Array(4).fill("ArrowLeft"), "Escape", "Control+Space"]) await query.press(key);
+  await page.getByRole("option", { name: /^name/ }).click();
+  await page.getByLabel("Operation").selectOption("Team");
+  await page.getByRole("textbox", { name: "Variables" }).fill('{ "team": "blue" }');
+  await button(page, "Run query").click();
+  await expect(section(page, "Answer")).toContainText('"name": "Grace"');
+  await expect(section(page, "Answer")).not.toContainText("Ada");
+  await expectAccessible(page);
+
+  await save(page, 2);
+  await importAll(page, "hr", "Succeeded");
+  expect(await inlet.records("person")).toMatchObject([{ name: "Grace", age: 45 }]);
+});
+
+test("paging and a filter are tried against the source, and each tab is saved by itself", async ({ page, inlet }) => {
+  await inlet.serve(PEOPLE, ({ searchParams }) => {
+    const number = Number(searchParams.get("page") ?? 1);
+    return { data: number > 2 ? [] : [{ id: number, name: searchParams.get("q") ?? "Ada" }] };
+  });
+  await inlet.visit("/mappings/people/pagination");
+  await page.getByLabel("Pages follow by").selectOption("page");
+  await page.getByLabel("Parameter", { exact: true }).fill("page");
+  await expect(section(page, "Requests").getByRole("listitem")).toHaveText([/First.*page=1$/, /page=2$/, /page=3$/]);
+
+  await go(page, "Source");
+  await page.getByLabel("Insert column into filter").selectOption("name");
+  await page.keyboard.type(" is set");
+  await page.getByLabel("Parameter for the filter").fill("q");
+  await button(page, "Test").click();
+  await expect(section(page, "Try it").getByRole("cell", { name: "name is set" })).toBeVisible();
+  await save(page, 2);
+  expect(await inlet.pulled()).toMatch(/type: cursor.*filter: name is set, filterArg: q/s);
+
+  await go(page, /^Pagination/);
+  await save(page, 3);
+  expect(await inlet.pulled()).toMatch(/pagination: \{ type: page, param: page \}.*filter: name is set/s);
+});
+
+test("a new mapping gets its root, key, types and columns from a sampled response", async ({ page, inlet }) => {
+  const teams = [
+    { code: "A-1", title: "Red", size: 4, founded: "2020-01-31", internal: "x" },
+    { code: "A-2", title: "Blue", size: 4, founded: "2021-06-15", internal: "x" },
+  ];
+  await inlet.serve(PEOPLE, ({ pathname }) =>
+    pathname === "/teams" ? { notes: [{ a: 1 }], result: { teams } } : { data: [] },
+  );
+  await go(page, "Mappings");
+  await button(page, "Add mapping").click();
+  await page.getByLabel("Name").fill("Teams");
+  await page.getByLabel("Reads").selectOption({ label: "A new endpoint" });
+  await page.getByLabel("Path").fill("/teams");
+  await button(page, "Add").click();
+
+  await button(page, "Sample one").click();
+  await page.getByLabel("Root").selectOption("result.teams");
+  await page.getByLabel("code is part of the key").check();
+  await button(page, "Keep all").click();
+  await page.getByLabel("Keep internal").uncheck();
+  await page.getByLabel("Type of size").selectOption("text");
+  await expectAccessible(page);
+  await save(page, 3);
+  await go(page, "Keys");
+  await expect(section(page, "Likely keys").getByRole("row").nth(1)).toContainText(/^code.*In use$/);
+
+  await importAll(page, "hr", "Succeeded");
+  const red = (await inlet.records("teams")).find(({ code }) => code === "A-1");
+  expect(red).toMatchObject({ title: "Red", size: "4", founded: "2020-01-31" });
+  expect(red).not.toHaveProperty("internal");
+});

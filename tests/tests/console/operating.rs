@@ -1,0 +1,78 @@
+//! Runs and open items through the API.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use inlet_tests::source::Answer;
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::served::{Served, text};
+
+fn customers(count: usize, row: impl Fn(usize) -> Value) -> Value {
+    json!({ "data": (1..=count).map(row).collect::<Vec<_>>() })
+}
+
+fn distinct(list: &[Value], name: &str) -> usize {
+    list.iter().map(|entry| entry[name].to_string()).collect::<HashSet<_>>().len()
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_run_is_queued_paged_through_explained_and_undone() {
+    let served = Served::start().await;
+    served.source.rows("/customers", customers(30, |id| json!({ "id": id, "name": "Ada" })));
+    assert_eq!(served.work("/runs", json!({ "dryRun": true })).await["counts"]["created"], 30);
+    let run = text(&served.work("/runs", json!({})).await["run"]);
+    let changes = served.all(&format!("/runs/{run}/changes?limit=7")).await;
+    assert_eq!((changes.len(), distinct(&changes, "key")), (30, 30));
+    let records = served.all("/entities/customer/records?limit=7").await;
+    assert_eq!(distinct(&records, "number"), 30);
+    let explained = served.get(&format!("/entities/customer/records/{}", text(&records[0]["id"]))).await;
+    assert_eq!(explained["fields"][1]["lastWrittenBy"], run);
+
+    assert_eq!(served.work(&format!("/runs/{run}/undo"), json!({})).await["counts"]["deleted"], 30);
+    assert_eq!(served.all("/runs?limit=1").await.len(), 2);
+    assert_eq!(served.get("/status").await[0]["pausedByUndo"], true);
+    let (_, status) = served.call(Method::PUT, "/sync", json!({ "on": false })).await;
+    assert!(status.contains(r#""sync":false"#), "{status}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_run_is_stopped_and_continued() {
+    let served = Served::start().await;
+    served.source.route("/customers", |request| {
+        let id: u64 = request.param("after").map_or(1, |after| after.parse().unwrap());
+        Answer::json(json!({ "data": [{ "id": id }], "next": id + 1 })).delay(Duration::from_millis(100))
+    });
+    let run = text(&served.post("/runs", json!({}), 202).await["runs"][0]);
+    assert_eq!(served.work(&format!("/runs/{run}/stop"), json!({})).await["status"], "stopped");
+    served.source.rows("/customers", json!({ "data": [{ "id": 1000 }] }));
+    assert_eq!(served.work(&format!("/runs/{run}/resume"), json!({})).await["status"], "succeeded");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn more_items_than_one_call_looks_at_are_counted_listed_and_decided() {
+    let served = Served::start().await;
+    let row = |id| if id % 1000 == 0 { json!({ "id": format!("x{id}") }) } else { json!({ "id": id, "credit": "?" }) };
+    served.source.rows("/customers", customers(12_000, row));
+    served.work("/runs", json!({})).await;
+
+    assert!(served.get("/item-groups").await["next"].is_string());
+    let groups = served.all("/item-groups?").await;
+    let count = |field| {
+        let with_cause = groups.iter().filter(|group| text(&group["cause"]).starts_with(field));
+        with_cause.map(|group| group["count"].as_u64().unwrap()).sum::<u64>()
+    };
+    assert_eq!((count("credit"), count("number")), (11_988, 12));
+    let items = served.all("/items?limit=500").await;
+    assert_eq!((items.len(), distinct(&items, "id")), (12_000, 12_000));
+
+    let rare = items.iter().rfind(|item| text(&item["cause"]).starts_with("number")).unwrap();
+    let of_group = format!("/items?limit=5&group={}", text(&rare["group"]));
+    assert_eq!(distinct(&served.all(&of_group).await, "id"), 12);
+    let decide = |take, id: &Value| json!({ "take": take, "items": [{ "id": id, "place": rare["place"] }] });
+    served.post("/decisions", decide("source", &rare["id"]), 400).await;
+    served.work("/decisions", decide("local", &rare["group"])).await;
+    assert_eq!(served.all(&of_group).await, [] as [Value; 0]);
+    served.post("/decisions", decide("local", &rare["id"]), 400).await;
+}
