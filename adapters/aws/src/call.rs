@@ -145,10 +145,11 @@ impl From<Failure> for Fault {
             (Kind::NotNow | Kind::Doubt, _) => Self::transient(text),
             (Kind::NotSent, _) | (_, "ExpiredToken" | "ExpiredTokenException") => Self::permanent(text).remedy(SIGN_IN),
             (_, "UnrecognizedClientException" | "InvalidClientTokenId") => Self::permanent(text).remedy(SIGN_IN),
-            (_, "AccessDenied" | "AccessDeniedException") => Self::permanent(text).remedy(
-                "Add the application's table to the stack's ApplicationTables parameter, \
-                 or give your own identity the stack's OperatorPolicies.",
-            ),
+            (_, "AccessDenied" | "AccessDeniedException") if place.starts_with("dynamodb:") => Self::permanent(text)
+                .remedy("Name the application's tables in the stack's ApplicationTables parameter, and give people its OperatorPolicies."),
+            (_, "AccessDenied" | "AccessDeniedException") => {
+                Self::permanent(text).remedy("People who use a stack need the policies in its OperatorPolicies output.")
+            }
             _ => Self::permanent(format!("{text} ({code})")),
         }
     }

@@ -23,6 +23,7 @@ use inlet_core::fault::{Fault, Result};
 use inlet_core::ports::{Ports, SystemClock, WorkerId, Workers};
 
 pub use meter::{Meter, Usage};
+pub use metrics::Metrics;
 pub use resources::Resources;
 
 /// The ports of a deployed stack, for the command line. Region and credentials come from where the AWS CLI has them.
@@ -40,11 +41,12 @@ pub struct Aws {
 
 impl Aws {
     /// For a function, whose environment names the stack's resources. Runs that end here are reported as metrics too.
-    pub async fn from_environment() -> Result<Self> {
+    pub async fn from_environment() -> Result<(Self, Metrics)> {
         let resources = Resources::from_environment()?;
         let mut aws = Self::new(&load_config().await?, &resources);
-        aws.ports.events = Arc::new(metrics::MeasuredEvents { stack: resources.stack, inner: aws.ports.events });
-        Ok(aws)
+        let metrics = Metrics { stack: resources.stack };
+        aws.ports.events = Arc::new(metrics::MeasuredEvents { metrics: metrics.clone(), inner: aws.ports.events });
+        Ok((aws, metrics))
     }
 
     pub fn new(config: &SdkConfig, resources: &Resources) -> Self {

@@ -7,23 +7,34 @@ use inlet_core::fault::Result;
 use inlet_core::ports::{Events, RunEnded};
 use serde_json::{Value, json};
 
-/// The stack is the only dimension, since each further value would be billed as a metric of its own.
-/// `line` holds properties, by which the log can be searched.
-fn print(stack: &str, mut line: Value, metrics: &[(&str, u64)]) {
-    let definitions: Vec<_> = metrics.iter().map(|(name, _)| json!({ "Name": name, "Unit": "Count" })).collect();
-    line["_aws"] = json!({
-        "Timestamp": chrono::Utc::now().timestamp_millis(),
-        "CloudWatchMetrics": [{ "Namespace": "Inlet", "Dimensions": [["Stack"]], "Metrics": definitions }],
-    });
-    line["Stack"] = stack.into();
-    for (name, value) in metrics {
-        line[name] = (*value).into();
+#[derive(Clone)]
+pub struct Metrics {
+    pub(crate) stack: String,
+}
+
+impl Metrics {
+    pub fn count(&self, metric: &str) {
+        self.print(json!({}), &[(metric, 1)]);
     }
-    println!("{line}");
+
+    /// The stack is the only dimension, since each further value would be billed as a metric of its own.
+    /// `line` holds properties, by which the log can be searched.
+    fn print(&self, mut line: Value, metrics: &[(&str, u64)]) {
+        let definitions: Vec<_> = metrics.iter().map(|(name, _)| json!({ "Name": name, "Unit": "Count" })).collect();
+        line["_aws"] = json!({
+            "Timestamp": chrono::Utc::now().timestamp_millis(),
+            "CloudWatchMetrics": [{ "Namespace": "Inlet", "Dimensions": [["Stack"]], "Metrics": definitions }],
+        });
+        line["Stack"] = self.stack.as_str().into();
+        for (name, value) in metrics {
+            line[name] = (*value).into();
+        }
+        println!("{line}");
+    }
 }
 
 pub struct MeasuredEvents {
-    pub stack: String,
+    pub metrics: Metrics,
     pub inner: Arc<dyn Events>,
 }
 
@@ -41,7 +52,7 @@ impl Events for MeasuredEvents {
             ("RowsFailed", count("failed")),
             ("RecordsWritten", count("created") + count("updated") + count("deleted")),
         ];
-        print(&self.stack, json!({ "message": "run ended", "package": event.package, "summary": summary }), &metrics);
+        self.metrics.print(json!({ "message": "run ended", "package": event.package, "summary": summary }), &metrics);
         self.inner.run_ended(event).await
     }
 }

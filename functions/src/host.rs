@@ -1,0 +1,92 @@
+//! What every function builds once, and logs.
+
+use std::env;
+use std::time::Duration;
+
+use inlet_aws::{Aws, Meter, Metrics};
+use inlet_core::fault::{Fault, Result};
+use inlet_core::{Budgets, Engine};
+use tracing::Instrument;
+use tracing_subscriber::EnvFilter;
+
+pub struct Host {
+    pub role: String,
+    pub engine: Engine,
+    pub metrics: Metrics,
+    meter: Meter,
+}
+
+impl Host {
+    pub async fn from_environment() -> Result<Self> {
+        let mut budgets = budgets(&env::var("INLET_BUDGETS").unwrap_or_default())?;
+        if let Some(seconds) = env::var("INLET_STEP_SECONDS").ok().and_then(|seconds| seconds.parse().ok()) {
+            // The usual margin would leave a short step no time to work.
+            budgets.margin = budgets.margin.min(Duration::from_secs(seconds) / 3);
+        }
+        let (Aws { ports, meter }, metrics) = Aws::from_environment().await?;
+        Ok(Self { role: env::var("_HANDLER").unwrap_or_default(), engine: Engine::new(inlet_targets::complete(ports), budgets), metrics, meter })
+    }
+
+    /// Does an invocation's work, and logs what it used.
+    pub async fn invocation<T>(&self, work: impl Future<Output = T>) -> T {
+        let metered = async {
+            let output = work.await;
+            let usage = serde_json::json!(self.meter.take());
+            tracing::info!(%usage, peak_memory_kb = peak_memory_kb(), "invocation ended");
+            output
+        };
+        metered.instrument(tracing::error_span!("function", role = self.role)).await
+    }
+}
+
+/// Libraries are held to warnings, since at lower levels they log requests, and so credentials.
+pub fn log_as_json() {
+    let level = env::var("INLET_LOG_LEVEL").unwrap_or_else(|_| "info".into());
+    let filter = EnvFilter::new(format!("warn,lambda_runtime=info,inlet={level}"));
+    tracing_subscriber::fmt().json().flatten_event(true).with_span_list(true).with_env_filter(filter).init();
+}
+
+fn peak_memory_kb() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?.parse().ok()
+}
+
+/// `overrides` is the template's Budgets parameter, such as `pagesPerStep:50 batchKeys:500`.
+fn budgets(overrides: &str) -> Result<Budgets> {
+    let mut budgets = Budgets::functions();
+    for entry in overrides.split([' ', ',']).filter(|entry| !entry.is_empty()) {
+        let unreadable = || {
+            Fault::usage(format!("the stack's Budgets parameter has `{entry}`"))
+                .remedy("Give chunkBytes, rangeBytes, batchKeys or pagesPerStep, a colon, and a number above zero.")
+        };
+        let (name, amount) = entry.split_once(':').ok_or_else(unreadable)?;
+        let amount = amount.parse::<std::num::NonZeroU32>().map_err(|_| unreadable())?.get();
+        match name {
+            "chunkBytes" => budgets.chunk_bytes = amount as usize,
+            "rangeBytes" => budgets.range_bytes = amount.into(),
+            "batchKeys" => budgets.batch_keys = amount as usize,
+            "pagesPerStep" => budgets.pages_per_step = amount,
+            _ => return Err(unreadable()),
+        }
+    }
+    Ok(budgets)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn overrides_change_only_the_budgets_that_they_name() {
+        let changed = budgets("pagesPerStep:2, batchKeys:30").unwrap();
+        assert_eq!((changed.pages_per_step, changed.batch_keys), (2, 30));
+        assert_eq!(changed.chunk_bytes, Budgets::functions().chunk_bytes);
+    }
+
+    #[test]
+    fn a_mistaken_override_is_named() {
+        for entry in ["pages:2", "batchKeys", "batchKeys:0", "batchKeys:many"] {
+            assert!(budgets(entry).err().unwrap().to_string().contains(entry));
+        }
+    }
+}

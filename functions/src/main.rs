@@ -1,0 +1,22 @@
+//! Inlet's Lambda functions. They are one program, which takes its role from the function's handler name.
+
+mod host;
+mod scheduler;
+mod steps;
+mod webhook;
+
+use lambda_runtime::Error;
+
+use host::Host;
+
+#[tokio::main]
+async fn main() -> Result<(), Error> {
+    host::log_as_json();
+    let host = Host::from_environment().await.map_err(|fault| fault.to_string())?;
+    match host.role.as_str() {
+        "scheduler" => scheduler::serve(&host).await,
+        "fetch" | "write" => steps::serve(&host).await,
+        "webhook" => webhook::serve(&host).await,
+        other => Err(format!("there is no handler `{other}`").into()),
+    }
+}

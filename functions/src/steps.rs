@@ -1,0 +1,41 @@
+//! Fetch and write: each takes the steps from its queue.
+
+use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent};
+use inlet_core::fault::Result;
+use inlet_core::message::Message;
+use lambda_runtime::{Error, LambdaEvent, service_fn};
+use tracing::Instrument;
+
+use crate::host::Host;
+
+pub async fn serve(host: &Host) -> Result<(), Error> {
+    let handler = |event: LambdaEvent<SqsEvent>| async move {
+        let deadline = event.context.deadline().into();
+        Ok::<_, Error>(each_message(host, event.payload, |message| host.engine.handle(message, deadline)).await)
+    };
+    lambda_runtime::run(service_fn(handler)).await
+}
+
+/// Names the messages that SQS is to deliver again.
+pub async fn each_message<Done>(host: &Host, event: SqsEvent, handle: impl Fn(Message) -> Done) -> SqsBatchResponse
+where
+    Done: Future<Output = Result<()>>,
+{
+    let mut response = SqsBatchResponse::default();
+    for record in event.records {
+        let (id, message) =
+            (record.message_id.unwrap_or_default(), Message::from_json(&record.body.unwrap_or_default()));
+        let span = match &message {
+            Ok(message) => tracing::error_span!("message", run = %message.run, step = message.step()),
+            Err(_) => tracing::Span::none(),
+        };
+        let attempt = async {
+            if let Err(fault) = async { handle(message?).await }.await {
+                tracing::error!(%fault, message_id = id, "a message goes back to its queue");
+                response.add_failure(id);
+            }
+        };
+        host.invocation(attempt).instrument(span).await;
+    }
+    response
+}

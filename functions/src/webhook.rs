@@ -1,0 +1,11 @@
+//! Sync now: the same routes as `inlet serve` has.
+
+use lambda_http::tower::ServiceExt;
+use lambda_http::{Error, Request, service_fn};
+
+use crate::host::Host;
+
+pub async fn serve(host: &Host) -> Result<(), Error> {
+    let routes = inlet_api::hooks(host.engine.clone());
+    lambda_http::run(service_fn(|request: Request| host.invocation(routes.clone().oneshot(request)))).await
+}
