@@ -12,16 +12,14 @@ Parameters:
     Default: ""
     Description: ARN of an SNS topic that alarms notify.
   FetchConcurrency:
-    Type: Number
-    Default: 8
-    MinValue: 2
-    MaxValue: 1000
+    Type: String
+    Default: "8"
+    AllowedValues: ["2", "4", "8", "16", "32", "64", "128"]
     Description: Fetch steps at once, over all connectors.
   WriteConcurrency:
-    Type: Number
-    Default: 8
-    MinValue: 2
-    MaxValue: 1000
+    Type: String
+    Default: "8"
+    AllowedValues: ["2", "4", "8", "16", "32", "64", "128"]
     Description: Write steps at once, over all connectors.
   StepSeconds:
     Type: String
@@ -46,6 +44,11 @@ Parameters:
     Type: Number
     Default: 30
     AllowedValues: [1, 3, 7, 14, 30, 60, 90, 180, 365, 731]
+  Emulated:
+    Type: String
+    Default: "false"
+    AllowedValues: ["false", "true"]
+    Description: For an emulator only. Allows plain HTTP to the bucket, and two calls that MiniStack checks unlike AWS.
 
 Mappings:
   # Lambda asks for six times the function's timeout.
@@ -54,9 +57,20 @@ Mappings:
     "120": { Visibility: 720 }
     "300": { Visibility: 1800 }
     "900": { Visibility: 5400 }
+  # A parameter resolves to text, which MiniStack can't use as a limit.
+  Concurrency:
+    "2": { Limit: 2 }
+    "4": { Limit: 4 }
+    "8": { Limit: 8 }
+    "16": { Limit: 16 }
+    "32": { Limit: 32 }
+    "64": { Limit: 64 }
+    "128": { Limit: 128 }
 
 Conditions:
   HasApplicationTables: !Not [!Equals [!Join ["", !Ref ApplicationTables], ""]]
+  IsEmulated: !Equals [!Ref Emulated, "true"]
+  IsOnAws: !Not [!Condition IsEmulated]
   HasAlarmTopic: !Not [!Equals [!Ref AlarmTopic, ""]]
 
 Globals:
@@ -75,6 +89,7 @@ Globals:
         INLET_BUCKET: !Ref Bucket
         INLET_FETCH_QUEUE_URL: !Ref FetchQueue
         INLET_WRITE_QUEUE_URL: !Ref WriteQueue
+        INLET_STEP_SECONDS: !Ref StepSeconds
         INLET_BUDGETS: !Ref Budgets
         INLET_LOG_LEVEL: !Ref LogLevel
 
@@ -123,7 +138,7 @@ Resources:
             # One step may use all of an invocation's time.
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
-            ScalingConfig: { MaximumConcurrency: !Ref FetchConcurrency }
+            ScalingConfig: { MaximumConcurrency: !FindInMap [Concurrency, !Ref FetchConcurrency, Limit] }
 
   WriteFunction:
     Type: AWS::Serverless::Function
@@ -142,7 +157,7 @@ Resources:
             Queue: !GetAtt WriteQueue.Arn
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
-            ScalingConfig: { MaximumConcurrency: !Ref WriteConcurrency }
+            ScalingConfig: { MaximumConcurrency: !FindInMap [Concurrency, !Ref WriteConcurrency, Limit] }
 
   WebhookFunction:
     Type: AWS::Serverless::Function
@@ -297,6 +312,7 @@ Resources:
 
   BucketPolicy:
     Type: AWS::S3::BucketPolicy
+    Condition: IsOnAws
     DeletionPolicy: Retain
     UpdateReplacePolicy: Retain
     Properties:
@@ -333,7 +349,8 @@ Resources:
             Action: s3:ListBucket
             Resource: !GetAtt Bucket.Arn
           - Effect: Allow
-            Action: sqs:SendMessage
+            # MiniStack checks a batch under a name that AWS doesn't have.
+            Action: !If [IsEmulated, sqs:SendMessage*, sqs:SendMessage]
             Resource: [!GetAtt FetchQueue.Arn, !GetAtt WriteQueue.Arn]
           - Effect: Allow
             Action: secretsmanager:GetSecretValue
@@ -379,6 +396,8 @@ Resources:
               - dynamodb:DeleteItem
             # Package, then entity.
             Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${AWS::StackName}-*-*
+          # MiniStack doesn't see which table this call is about.
+          - !If [IsEmulated, { Effect: Allow, Action: dynamodb:ListTagsOfResource, Resource: "*" }, !Ref AWS::NoValue]
           - !If
             - HasApplicationTables
             - Sid: ApplicationTables
