@@ -24,7 +24,12 @@ impl Host {
             budgets.margin = budgets.margin.min(Duration::from_secs(seconds) / 3);
         }
         let (Aws { ports, meter }, metrics) = Aws::from_environment().await?;
-        Ok(Self { role: env::var("_HANDLER").unwrap_or_default(), engine: Engine::new(inlet_targets::complete(ports), budgets), metrics, meter })
+        Ok(Self {
+            role: env::var("_HANDLER").unwrap_or_default(),
+            engine: Engine::new(inlet_targets::complete(ports), budgets),
+            metrics,
+            meter,
+        })
     }
 
     /// Does an invocation's work, and logs what it used.
