@@ -1,0 +1,74 @@
+//! The command line with `--stack`.
+
+use std::time::Duration;
+
+use aws_sdk_dynamodb::types::AttributeValue::S;
+use inlet_tests::cli::Project;
+use serde_json::{Value, json};
+
+use crate::deployment::{Deployment, text};
+use crate::shop::{Shop, on_stack, sync_now};
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_package_is_pushed_previewed_run_inspected_and_undone() {
+    let deployment = Deployment::shared();
+    let shop = Shop::open(deployment, "commands", 12).await;
+    shop.inlet(&["push"]).expect_status(0);
+    let dynamodb = deployment.emulator.dynamodb();
+    dynamodb.describe_table().table_name("inlet-commands-customer").send().await.expect("push creates the table");
+    assert!(shop.inlet(&["preview", "customers"]).expect_status(0).stdout.contains("Customer 1"));
+    assert_eq!(shop.json(&["run", "--dry-run"])[0]["counts"]["created"], 12);
+    assert_eq!(shop.names(), [] as [Value; 0]);
+    assert_eq!(shop.json(&["run"])[0]["counts"]["created"], 12);
+
+    let records = shop.json(&["records", "customer"]);
+    let id = text(&records.iter().find(|record| record["number"] == 0).unwrap()["id"]);
+    let edit = dynamodb.update_item().table_name("inlet-commands-customer").key("id", S(id.clone()));
+    let edit = edit.update_expression("SET #name = :name").expression_attribute_names("#name", "name");
+    edit.expression_attribute_values(":name", S("Edited here".into())).send().await.unwrap();
+    shop.rows.lock().unwrap()[0]["name"] = "Edited there".into();
+    shop.inlet(&["run"]).expect_status(3);
+    assert!(shop.inlet(&["explain", "customer", &id]).expect_status(0).stdout.contains("Edited here"));
+    let items = shop.json(&["items"]);
+    assert_eq!(json!([items.len(), items[0]["kind"]]), json!([1, "conflict"]));
+    shop.inlet(&["resolve", &text(&items[0]["id"]), "--take", "source"]).expect_status(0);
+    assert_eq!((shop.names().remove(0), shop.json(&["items"]).len()), ("Edited there".into(), 0));
+
+    shop.rows.lock().unwrap().push(json!({ "id": 12, "name": "New" }));
+    assert_eq!(shop.json(&["run"])[0]["counts"]["created"], 1);
+    shop.inlet(&["undo", "last"]).expect_status(0);
+    assert_eq!(shop.names().len(), 12);
+    assert_eq!(shop.json(&["status"])[0]["importer"], "erp");
+
+    let pushed = shop.project.read("inlet.yaml");
+    let colleague = deployment.point(Project::new(&pushed));
+    on_stack(&colleague, &["push"]).expect_status(0);
+    colleague.write("inlet.yaml", &pushed.replace("name: ERP", "name: Renamed"));
+    on_stack(&colleague, &["push"]).expect_status(0);
+    shop.inlet(&["pull"]).expect_status(0);
+    assert!(shop.project.read("inlet.yaml").contains("name: Renamed"));
+    assert_eq!(shop.json(&["versions"]).len(), 2);
+    assert!(!shop.project.path().join(".inlet").exists());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_stopped_run_is_resumed() {
+    let deployment = Deployment::shared();
+    let shop = Shop::open(deployment, "stopped", 25).await;
+    shop.inlet(&["push"]).expect_status(0);
+    *shop.stall.lock().unwrap() = Some((1, Duration::from_secs(8)));
+    let run = sync_now(deployment, "stopped").await;
+    shop.stalled().await;
+    shop.inlet(&["stop", &text(&run)]).expect_status(0);
+    assert_eq!(shop.ended(&run).await["status"], "stopped");
+    assert_eq!(shop.json(&["resume", &text(&run)])[0]["counts"]["created"], 25);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_stack_that_does_not_exist_and_a_sqlite_target_are_refused() {
+    let shop = Shop::open(Deployment::shared(), "refused", 0).await;
+    let unknown = shop.project.inlet(&["runs", "--stack", "inlte"]).expect_status(2);
+    assert!(unknown.stderr.contains("there is no stack `inlte` in us-east-1"), "{unknown:?}");
+    shop.edit("entities:", "target: { type: sqlite, path: inlet.db }\nentities:");
+    assert!(shop.inlet(&["push"]).expect_status(2).stderr.contains("Leave `target` out"));
+}

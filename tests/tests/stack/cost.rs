@@ -1,0 +1,100 @@
+//! Meters the functions' requests for a first load and an unchanged full sync, and prices them.
+//! `docs/cost.md` has the figures, and the command that prints them.
+
+use inlet_aws::Usage;
+use inlet_tests::cli::Project;
+use inlet_tests::source::{Answer, TestSource};
+use serde_json::{Value, json};
+
+use crate::deployment::{Deployment, text};
+use crate::shop::on_stack;
+
+const PAGE: usize = 1000;
+const TEXTS: [&str; 8] = ["name", "email", "street", "city", "country", "status", "category", "note"];
+
+/// Dollars per million, in us-east-1.
+const PRICES: [(&str, f64); 6] = [
+    ("s3:PutObject", 5.0),
+    ("s3:ListObjectsV2", 5.0),
+    ("s3:GetObject", 0.4),
+    // A message is also received and deleted.
+    ("sqs:", 3.0 * 0.4),
+    ("secretsmanager:", 5.0),
+    ("events:", 1.0),
+];
+
+fn micro_dollars(usage: &Usage, invocations: usize) -> f64 {
+    let requests: f64 = PRICES.iter().map(|(operation, price)| usage.requests_to(operation) as f64 * price).sum();
+    requests + usage.write_units * 0.625 + usage.read_units * 0.125 + invocations as f64 * 0.2
+}
+
+/// Fifteen fields, in about 400 bytes.
+fn row(id: usize) -> Value {
+    let mut row = json!({
+        "number": id, "account": id % 977, "quantity": id % 50, "total": 1234.56, "active": id.is_multiple_of(2),
+        "created": "2030-01-02T03:04:05Z", "updated": "2030-02-03T04:05:06Z",
+    });
+    for name in TEXTS {
+        row[name] = format!("{name} of {id:08}").into();
+    }
+    row
+}
+
+fn package(url: &str) -> Value {
+    let typed = [
+        ("account", "integer"),
+        ("quantity", "integer"),
+        ("total", "decimal"),
+        ("active", "boolean"),
+        ("created", "datetime"),
+        ("updated", "datetime"),
+    ];
+    let mapped = typed.into_iter().chain(TEXTS.map(|name| (name, "text")));
+    let fields: Value = mapped.clone().chain([("number", "integer")]).collect();
+    let mapping = json!({
+        "key": "orders", "stream": "orders", "entity": "order", "match": [{ "field": "number", "expr": "number" }],
+        "fields": mapped.map(|(name, _)| json!({ "target": name, "expr": name })).collect::<Value>(),
+    });
+    let connector = json!({
+        "key": "erp", "baseUrl": url, "pagination": { "type": "cursor", "param": "cursor", "cursorPath": "next" },
+        "actions": [{ "key": "orders", "path": "/orders", "records": "data" }], "imports": { "mappings": [mapping] },
+    });
+    json!({ "key": "metered", "entities": [{ "key": "order", "fields": fields }], "connectors": [connector] })
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_first_load_and_an_unchanged_sync_stay_within_their_price_and_memory() {
+    let rows: usize = std::env::var("INLET_COST_ROWS").map_or(3000, |rows| rows.parse().unwrap());
+    let (deployment, source) = (Deployment::shared(), TestSource::start().await);
+    source.route("/orders", move |request| {
+        let first = request.param("cursor").map_or(0, |cursor| cursor.parse().unwrap());
+        let next = (first + PAGE < rows).then(|| (first + PAGE).to_string());
+        Answer::json(json!({ "data": (first..rows.min(first + PAGE)).map(row).collect::<Value>(), "next": next }))
+    });
+    let project = deployment.point(Project::new(&package(source.url()).to_string()));
+
+    for (count, dollars_per_million) in [("created", 2.50), ("unchanged", 0.20)] {
+        let run = on_stack(&project, &["run", "--full", "--json"]).expect_status(0).json().remove(0);
+        assert_eq!(run["counts"][count], rows, "{run}");
+        let (invocations, mut usage) = (deployment.invocations(&run).await, Usage::default());
+        for line in &invocations {
+            usage += serde_json::from_str(&text(&line["usage"])).unwrap();
+        }
+        let peak_kb = invocations.iter().filter_map(|line| line["peak_memory_kb"].as_u64()).max();
+        let price = micro_dollars(&usage, invocations.len()) / rows as f64;
+        println!(
+            "{rows} {count}: ${price:.3} per million, {} invocations, {peak_kb:?} kB, {usage:#?}",
+            invocations.len()
+        );
+
+        assert!(price < dollars_per_million);
+        assert!(peak_kb.map_or(!cfg!(target_os = "linux"), |peak| peak < 256 * 1024));
+        if count == "created" {
+            assert!(usage.write_units >= 3.0 * rows as f64, "record, index and ledger are all metered");
+        } else {
+            assert!(usage.read_units >= rows as f64 / 40.0, "reading the ledger is metered");
+            assert!(usage.write_units < 60.0 + rows as f64 / 200.0, "nothing is written per record");
+            assert_eq!(usage.requests_to("dynamodb:BatchWriteItem"), 0);
+        }
+    }
+}

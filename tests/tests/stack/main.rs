@@ -1,0 +1,10 @@
+//! The real template, deployed with the SAM CLI to the emulator with IAM checks on. The compiled functions do the work.
+
+mod commands;
+mod cost;
+mod deployment;
+mod operations;
+mod shop;
+mod store;
+mod triggers;
+mod turmoil;

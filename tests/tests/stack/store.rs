@@ -1,0 +1,71 @@
+use std::collections::HashMap;
+use std::fs;
+
+use aws_sdk_dynamodb::types::AttributeValue;
+use inlet_tests::cli::{Project, repository};
+use inlet_tests::dataset::{Dataset, Figures};
+use inlet_tests::servers::Server;
+
+use crate::deployment::Deployment;
+use crate::shop::on_stack;
+
+type Item = HashMap<String, AttributeValue>;
+
+fn number(item: &Item, name: &str) -> f64 {
+    item[name].as_n().unwrap().parse().unwrap()
+}
+
+fn cents(item: &Item, name: &str) -> i64 {
+    (number(item, name) * 100.0).round() as i64
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_music_store_arrives_in_dynamodb_with_its_check_figures() {
+    let (deployment, dataset) = (Deployment::shared(), Dataset::load());
+    let project = deployment.point(Project::empty());
+    dataset.prepare(project.path());
+    let server = Server::datasette(&project.path().join("chinook.db"));
+    let example = |name: &str| fs::read_to_string(repository().join("examples/chinook").join(name)).unwrap();
+    let package = example("datasette.yaml").replace("http://127.0.0.1:8001", &server.url());
+    project.write("inlet.yaml", &package.replace("{ type: sqlite, path: datasette.db }", "{ type: dynamodb }"));
+    project.write("connectors/chinook.yaml", &example("connectors/chinook.yaml"));
+
+    let run = on_stack(&project, &["run", "--json"]).expect_status(0).json().remove(0);
+    assert_eq!(run["counts"]["created"], dataset.row_count(), "{run}");
+
+    let table = async |entity: &str| -> Vec<Item> {
+        let scan = deployment.emulator.dynamodb().scan().table_name(format!("inlet-chinook-datasette-{entity}"));
+        scan.into_paginator().items().send().try_collect().await.unwrap()
+    };
+    let (invoices, lines) = (table("invoice").await, table("invoiceLine").await);
+    let billed_to = |countries: &[&str]| -> Vec<&Item> {
+        invoices.iter().filter(|invoice| countries.contains(&&**invoice["billingCountry"].as_s().unwrap())).collect()
+    };
+    let is_recent = |invoice: &&&Item| **invoice["invoiceDate"].as_s().unwrap() >= *"2025-01-01";
+    let figures = Figures {
+        customers: table("customer").await.len() as i64,
+        employees: table("employee").await.len() as i64,
+        invoices: invoices.len() as i64,
+        invoice_lines: lines.len() as i64,
+        tracks: table("track").await.len() as i64,
+        playlist_tracks: table("playlistTrack").await.len() as i64,
+        total_cents: invoices.iter().map(|invoice| cents(invoice, "total")).sum(),
+        usa_invoices: billed_to(&["USA"]).len() as i64,
+        usa_cents: billed_to(&["USA"]).iter().map(|invoice| cents(invoice, "total")).sum(),
+        usa_and_canada_invoices_since_2025: billed_to(&["USA", "Canada"]).iter().filter(is_recent).count() as i64,
+    };
+    assert_eq!(figures, dataset.figures);
+    for invoice in &invoices {
+        let its_lines = lines.iter().filter(|line| line["invoiceId"] == invoice["invoiceId"]);
+        let sum: i64 = its_lines.map(|line| cents(line, "unitPrice") * number(line, "quantity") as i64).sum();
+        assert_eq!(sum, cents(invoice, "total"));
+    }
+
+    let delta = on_stack(&project, &["run", "--json"]).expect_status(0).json().remove(0);
+    assert_eq!((&delta["mode"], &delta["counts"]["updated"]), (&"delta".into(), &0.into()));
+    let invocations = deployment.invocations(&delta).await.len();
+    assert!(
+        (1..=3).contains(&invocations),
+        "a delta of eleven streams without a change took {invocations} invocations"
+    );
+}
