@@ -7,6 +7,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD};
+use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
 use super::encode_segment;
@@ -24,6 +25,21 @@ pub struct Redactor(Arc<RwLock<Vec<Known>>>);
 struct Known {
     label: String,
     value: String,
+    /// Its longest stretch of letters and digits, which encoders leave alone. Every row is redacted, and a quick
+    /// search for this rules out nearly all of them.
+    anchor: Finder<'static>,
+}
+
+impl Known {
+    fn new(label: String, value: String) -> Self {
+        let anchor =
+            value.split(|c: char| !c.is_ascii_alphanumeric()).max_by_key(|part| part.len()).unwrap_or_default();
+        Self { anchor: Finder::new(anchor).into_owned(), label, value }
+    }
+
+    fn may_be_in(&self, text: &str) -> bool {
+        self.anchor.find(text.as_bytes()).is_some()
+    }
 }
 
 /// Text that can be stored because its secrets are replaced by their labels.
@@ -47,14 +63,22 @@ impl Redactor {
         if value.is_empty() || known.iter().any(|known| known.label == label && known.value == value) {
             return;
         }
-        known.push(Known { label: label.to_owned(), value: value.to_owned() });
-        if value.len() >= SHORT {
-            known.push(Known { label: format!("{label} in base64"), value: BASE64_STANDARD_NO_PAD.encode(value) });
-            known.push(Known { label: format!("{label} in base64url"), value: BASE64_URL_SAFE_NO_PAD.encode(value) });
+        known.push(Known::new(label.to_owned(), value.to_owned()));
+        if value.len() < SHORT {
+            return;
+        }
+        for (name, engine) in [("base64", BASE64_STANDARD_NO_PAD), ("base64url", BASE64_URL_SAFE_NO_PAD)] {
+            let encoded = engine.encode(value);
+            if known.iter().all(|known| known.value != encoded) {
+                known.push(Known::new(format!("{label} in {name}"), encoded));
+            }
         }
     }
 
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        if !self.0.read().unwrap_or_else(PoisonError::into_inner).iter().any(|known| known.may_be_in(text)) {
+            return Cow::Borrowed(text);
+        }
         let Sealed(pieces) = self.seal(text);
         if pieces.iter().all(|piece| matches!(piece, Piece::Text(_))) {
             return Cow::Borrowed(text);
@@ -83,6 +107,7 @@ impl Redactor {
 
     pub fn seal(&self, text: &str) -> Sealed {
         let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let known: Vec<_> = known.iter().filter(|known| known.may_be_in(text)).collect();
         let (mut pieces, mut done) = (Vec::new(), 0);
         while let Some((span, secret)) = find(&known, text, done) {
             pieces.push(Piece::Text(text[done..span.start].to_owned()));
@@ -125,14 +150,14 @@ impl fmt::Debug for Redactor {
 }
 
 /// The first secret at or behind `from`, and of several that start there the longest.
-fn find<'a>(known: &'a [Known], text: &str, from: usize) -> Option<(Range<usize>, &'a Known)> {
+fn find<'a>(known: &[&'a Known], text: &str, from: usize) -> Option<(Range<usize>, &'a Known)> {
     text[from..].char_indices().find_map(|(offset, _)| {
         let start = from + offset;
         let matches = known.iter().filter_map(|secret| {
             let span = start..start + spelled_length(&secret.value, &text[start..])?;
             let is_within_word = text[..span.start].ends_with(char::is_alphanumeric)
                 || text[span.end..].starts_with(char::is_alphanumeric);
-            (secret.value.len() >= SHORT || !is_within_word).then_some((span, secret))
+            (secret.value.len() >= SHORT || !is_within_word).then_some((span, *secret))
         });
         matches.min_by_key(|(span, _)| std::cmp::Reverse(span.end))
     })

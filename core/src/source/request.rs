@@ -84,7 +84,10 @@ impl Prepared {
         for (name, text) in texts.iter().filter(|(name, text)| names_a_credential(name) && !text.contains('{')) {
             // Of `Bearer abc`, a service echoes the last word alone.
             let credential = text.split_whitespace().last().unwrap_or_default();
-            session.redactor().learn(&format!("`{name}` of `{}`", action.key), credential);
+            // A short value under such a name, as in `key: id`, is a word that rows may well hold.
+            if credential.len() >= 8 {
+                session.redactor().learn(&format!("`{name}` of `{}`", action.key), credential);
+            }
         }
         let placed = action.texts().flat_map(names_in).chain([DELTA_SINCE, PARENT_KEYS]).map(str::to_owned).collect();
         Ok(Self { action, placed, settings, secrets })
