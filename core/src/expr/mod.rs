@@ -112,6 +112,14 @@ impl Expr {
         paths
     }
 
+    /// Whether one of its paths begins with this property of the row.
+    pub fn reads(&self, property: &str) -> bool {
+        let begins = |path: &str, name: &str| {
+            path.strip_prefix(name).is_some_and(|it| it.is_empty() || it.starts_with(['.', '[']))
+        };
+        self.paths().iter().any(|path| begins(path, property) || begins(path, &format!("`{property}`")))
+    }
+
     /// Whether it calls `now()`.
     pub fn reads_clock(&self) -> bool {
         let mut found = false;

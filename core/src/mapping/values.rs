@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::Mapper;
-use crate::expr::Scope;
+use crate::expr::{Expr, Scope};
 use crate::fit::{Misfit, Reading};
 use crate::key::RowKey;
 use crate::plan::{FieldType, Mapping, Reference, Rule};
@@ -28,12 +28,29 @@ impl Mapper {
                 None => field_value(mapping, rule, is_key, scope),
             };
             let value = value.map_err(|misfit| misfit.at(&mapping.field_of(rule).name))?;
-            if !is_key && rule.exprs().any(|expr| expr.rests_on_absent(scope)) {
+            if !is_key && rule.exprs().any(|expr| self.is_unknown(expr, scope.source)) {
+                mapped.unknown.push(position as u16);
+            } else if !is_key && rule.exprs().any(|expr| expr.rests_on_absent(scope)) {
                 mapped.absent.push(position as u16);
             }
             mapped.values.push(value);
         }
         Ok(mapped)
+    }
+
+    /// Whether `expr` reads a dropped `enrich` answer, itself or through a derived column.
+    fn is_unknown(&self, expr: &Expr, row: &Value) -> bool {
+        let stream = &self.mapping.stream;
+        if stream.unanswered(row).next().is_none() {
+            return false;
+        }
+        let mut unknown: Vec<_> = stream.unanswered(row).collect();
+        for (name, column) in &self.mapping.derive {
+            if unknown.iter().any(|unknown| column.reads(unknown)) {
+                unknown.push(name);
+            }
+        }
+        unknown.iter().any(|name| expr.reads(name))
     }
 
     fn destination(&self, scope: Scope<'_>) -> Result<usize, Misfit> {

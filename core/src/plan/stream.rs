@@ -136,10 +136,9 @@ impl Stream {
         }
     }
 
-    /// Whether `expr` reads an `enrich` call whose answer an error rule dropped for this row. What it would write
-    /// is then unknown, not empty.
-    pub fn lacks_answer_for(&self, expr: &Expr, row: &Value) -> bool {
-        self.enrich.iter().any(|enrich| row.get(&enrich.name).is_none() && enrich.is_read_by(expr))
+    /// The `enrich` properties whose answer an error rule dropped for this row. They are unknown, not empty.
+    pub fn unanswered<'a>(&'a self, row: &'a Value) -> impl Iterator<Item = &'a str> {
+        self.enrich.iter().map(|enrich| enrich.name.as_str()).filter(|name| row.get(name).is_none())
     }
 
     /// Whether even a delta read lists all the children of each parent that it reports as finished.
@@ -147,12 +146,6 @@ impl Stream {
         self.parents().is_some()
             && self.incremental.as_ref().is_none_or(|incremental| incremental.is_inherited)
             && self.query().is_none_or(|query| query.delta_filter.is_none())
-    }
-}
-
-impl Enrich {
-    pub fn is_read_by(&self, expr: &Expr) -> bool {
-        expr.reads_property(&self.name)
     }
 }
 

@@ -92,7 +92,7 @@ fn enriched<'a>(
 
 fn is_stamp_enriched(stream: &Stream) -> bool {
     let field = stream.incremental.as_ref().and_then(|incremental| incremental.field.as_ref());
-    field.is_some_and(|field| stream.enrich.iter().any(|enrich| enrich.is_read_by(field)))
+    field.is_some_and(|field| stream.enrich.iter().any(|enrich| field.reads(&enrich.name)))
 }
 
 async fn origin(context: &Arc<Context>, stream: &Stream, since: Option<Instant>, at: At) -> Result<Box<dyn Stage>> {

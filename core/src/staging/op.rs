@@ -77,6 +77,8 @@ pub struct Mapped {
     pub values: Vec<Value>,
     /// The rules whose value rests on a property that the row doesn't have.
     pub absent: Vec<u16>,
+    /// The rules that read an `enrich` answer which was dropped. Their fields stay as they are.
+    pub unknown: Vec<u16>,
     /// The field and value of the first candidate that isn't empty.
     pub candidate: Option<(u16, Value)>,
     /// For each composite with a `parentKey`, by its mapping, the hash under which its rows for this one are filed.

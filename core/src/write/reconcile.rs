@@ -40,6 +40,7 @@ struct Want<'a> {
     value: &'a Value,
     policy: Policy,
     is_absent: bool,
+    is_unknown: bool,
     is_passive: bool,
 }
 
@@ -128,7 +129,14 @@ impl<'a> Reconciler<'a> {
         link: &Link,
     ) -> Vec<Want<'w>> {
         let Destination { mapping, layout, passive } = destination;
-        let want = |field, value, policy| Want { field, value, policy, is_absent: false, is_passive: false };
+        let want = |field, value, policy| Want {
+            field,
+            value,
+            policy,
+            is_absent: false,
+            is_unknown: false,
+            is_passive: false,
+        };
         let mut wants = Vec::with_capacity(layout.tags.len());
         if let Task::Row { op: Op { kind: OpKind::Row(mapped), .. }, .. } = task {
             for (position, rule) in mapping.rules.iter().enumerate() {
@@ -136,6 +144,7 @@ impl<'a> Reconciler<'a> {
                     let is_absent = mapped.absent.contains(&(position as u16));
                     wants.push(Want {
                         is_absent,
+                        is_unknown: mapped.unknown.contains(&(position as u16)),
                         is_passive: passive[position],
                         ..want(rule.field, value, rule.policy)
                     });
@@ -207,7 +216,7 @@ impl<'a> Reconciler<'a> {
 
         let mut passive = Vec::new();
         for want in self.wants(destination, &work.task, &work.resolved.values, &work.parts, &link) {
-            if want.is_absent && destination.mapping.absent_field == AbsentField::Keep {
+            if want.is_unknown || want.is_absent && destination.mapping.absent_field == AbsentField::Keep {
                 continue;
             }
             let (tag, local, name) =

@@ -23,6 +23,7 @@ mod children;
 mod convergence;
 mod decisions;
 mod deletes;
+mod dependent;
 mod foresight;
 mod keys;
 mod ownership;

@@ -1,6 +1,5 @@
 use std::time::Duration;
 
-use inlet_core::expr::Expr;
 use inlet_core::source::{Client, Fetched, Read};
 use inlet_tests::source::Answer;
 use serde_json::json;
@@ -262,12 +261,6 @@ async fn enrich_adds_each_answer_to_its_row() {
     outcome.assert_incomplete("1,2,3", "403");
     let first = json!({ "id": 1, "detail": { "next": 2, "tags": [] }, "lines": rows([21, 22]) });
     assert_eq!(outcome.json(), json!([first, { "id": 2, "detail": null, "lines": null }, { "id": 3, "lines": null }]));
-
-    let (stream, tags) = (rig.read_of(&over_orders("", enrich)).stream, Expr::parse("detail.tags").unwrap());
-    assert_eq!(
-        outcome.rows.iter().map(|row| stream.lacks_answer_for(&tags, row)).collect::<Vec<_>>(),
-        [false, false, true]
-    );
 }
 
 #[tokio::test]

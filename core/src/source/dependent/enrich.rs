@@ -98,6 +98,7 @@ impl Jobs for (Arc<EnrichWork>, Vec<Value>) {
             // The property is absent, not null, which tells a mapping that its value is unknown.
             _ => listed.rows.push(Row::of(row)),
         }
-        Ok(Sent::Answered(listed))
+        // A list within a row can't move the row past the read.
+        Ok(Sent::Answered(Listed { may_have_shifted: false, ..listed }))
     }
 }
