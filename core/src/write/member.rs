@@ -158,6 +158,7 @@ impl MemberWork {
                 None => Some(staged.clone()),
             };
             let value = match mapped.absent.contains(&(position as u16)).then(before) {
+                _ if mapped.unknown.contains(&(position as u16)) => before(),
                 Some(Some(before)) if mapping.absent_field == AbsentField::Keep => Some(before),
                 Some(None) if mapping.absent_field == AbsentField::Keep && staged.is_null() => None,
                 Some(Some(before)) if !before.is_empty() && value.as_ref() != Some(&before) => {

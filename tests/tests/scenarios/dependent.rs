@@ -7,6 +7,7 @@ use serde_json::json;
 
 scenarios!(
     a_dropped_enrich_answer_clears_nothing,
+    a_dropped_enrich_answer_clears_nothing_in_a_child,
     a_read_over_parents_goes_on_across_steps_and_pauses,
     a_composite_child_that_asks_by_parent_keys_needs_no_each,
 );
@@ -40,6 +41,32 @@ connectors:
     for (key, note, loud) in [("2", "a", "A"), ("3", "", "")] {
         let record = world.record("orders", key).await;
         assert_eq!(record.values[1..].iter().map(|value| value.to_text()).collect::<Vec<_>>(), ["paid", note, loud]);
+    }
+}
+
+async fn a_dropped_enrich_answer_clears_nothing_in_a_child(mut world: World) {
+    let package = "key: shop
+entities: [{ key: orders, fields: { number: integer, lines: array } }]
+connectors:
+  - key: source
+    baseUrl: 'SOURCE'
+    errors: [{ status: 403, then: ignore }]
+    actions: [{ key: orders, path: /orders }, { key: lines, path: /lines }, { key: one, path: '/lines/{id}' }]
+    streams: [{ key: lines, enrich: [{ as: detail, action: one, args: { id: id } }] }]
+    imports:
+      mappings:
+        - { key: orders, match: [{ field: number, expr: id }] }
+        - key: lines
+          composite: { type: child, parent: orders, link: order, as: lines }
+          match: [{ field: id }]
+          fields: [{ target: note, expr: detail.note }]";
+    world.push(package).await;
+    world.source.rows("/orders", json!([{ "id": 1 }]));
+    world.source.rows("/lines", json!([{ "id": 11, "order": 1 }]));
+    world.source.answers("/lines/11", [Answer::json(json!({ "note": "a" })), Answer::status(403)]);
+    for _ in 0..2 {
+        world.run().await;
+        assert_eq!(world.column("orders", "lines").await, [r#"[{"id":11,"note":"a"}]"#]);
     }
 }
 
