@@ -7,6 +7,14 @@ Parameters:
     Type: CommaDelimitedList
     Default: ""
     Description: ARNs of the application's own DynamoDB tables that packages name, and of their indexes (ARN/index/*).
+  SubnetIds:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Subnets for the functions, where a target or source is in a VPC. They need a NAT gateway.
+  SecurityGroupIds:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Security groups for the functions in those subnets.
   AlarmTopic:
     Type: String
     Default: ""
@@ -72,6 +80,7 @@ Conditions:
   IsEmulated: !Equals [!Ref Emulated, "true"]
   IsOnAws: !Not [!Condition IsEmulated]
   HasAlarmTopic: !Not [!Equals [!Ref AlarmTopic, ""]]
+  InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
 
 Globals:
   Function:
@@ -79,6 +88,10 @@ Globals:
     Runtime: provided.al2023
     Architectures: [x86_64]
     MemorySize: 256
+    VpcConfig: !If
+      - InVpc
+      - { SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds }
+      - !Ref AWS::NoValue
     LoggingConfig:
       LogGroup: !Ref Logs
     Environment:
@@ -361,6 +374,11 @@ Resources:
           - Effect: Allow
             Action: events:PutEvents
             Resource: !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:event-bus/default
+          # SAM grants each role the rights to join a VPC, asked for or not. They are for Lambda, not for the code.
+          - Effect: Deny
+            Action: ec2:*
+            Resource: "*"
+            Condition: { "Null": { lambda:SourceFunctionArn: "false" } }
 
   RecordsPolicy:
     Type: AWS::IAM::ManagedPolicy

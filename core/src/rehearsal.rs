@@ -146,7 +146,8 @@ impl Target for Rehearsal {
             let (mut record, set) = match write {
                 Write::Create { id: Some(id), set } => (blank(id), &set[..]),
                 Write::Create { id: None, set } => {
-                    (blank(&format!("new-{:016x}", fastrand::u64(..)).as_str().into()), &set[..])
+                    // It fits a reference in an integer field, and is no id that a target would count to.
+                    (blank(&fastrand::i64(i64::MIN..-(1 << 53)).to_string().as_str().into()), &set[..])
                 }
                 Write::Update { seen, set } => (seen.clone(), &set[..]),
                 Write::Restore { id, .. } => (blank(id), &[][..]),

@@ -2,11 +2,14 @@
 
 pub mod browser;
 pub mod cli;
+pub mod collections;
 pub mod dataset;
 pub mod documents;
+pub mod emporix;
 pub mod emulator;
 pub mod memory;
 pub mod postgres;
 pub mod servers;
 pub mod source;
+pub mod store_in_postgres;
 pub mod world;

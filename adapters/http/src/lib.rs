@@ -1,1 +1,38 @@
+//! Targets behind HTTP: the collections of any REST API, and Emporix's custom instances.
 
+mod emporix;
+mod property;
+mod rest;
+mod service;
+
+use std::sync::Arc;
+
+use inlet_core::http::Client;
+use inlet_core::plan::{Emporix, Endpoint, Plan, Rest};
+use inlet_core::ports::{Clock, Ports, Target};
+
+use service::Service;
+
+/// Keeps a process's connections and access tokens.
+pub struct Apis {
+    client: Client,
+    clock: Arc<dyn Clock>,
+}
+
+impl Apis {
+    pub fn new(ports: &Ports) -> Self {
+        Self { client: Client::over(ports), clock: ports.clock.clone() }
+    }
+
+    pub fn rest(&self, api: &Arc<Rest>, plan: &Plan) -> Arc<dyn Target> {
+        Arc::new(rest::RestTarget::new(self.service(&api.endpoint, plan), api.clone(), plan))
+    }
+
+    pub fn emporix(&self, tenant: &Arc<Emporix>, plan: &Plan) -> Arc<dyn Target> {
+        Arc::new(emporix::EmporixTarget { service: self.service(&tenant.endpoint, plan), tenant: tenant.clone() })
+    }
+
+    fn service(&self, endpoint: &Endpoint, plan: &Plan) -> Service {
+        Service::new(self.client.clone(), self.clock.clone(), endpoint.clone(), &plan.key)
+    }
+}

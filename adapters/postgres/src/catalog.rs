@@ -15,7 +15,7 @@ pub struct Relation {
     /// Quoted, with its schema.
     pub name: String,
     pub comment: Option<String>,
-    /// Triggers or rules may change a row on its way, its own or its partitions'.
+    /// Triggers, rules or policies may change or hide a row on its way, its own or its partitions'.
     pub has_triggers: bool,
     pub may_delete: bool,
     pub columns: Vec<Column>,
@@ -48,7 +48,7 @@ fn names(entity: &Entity) -> [Cells<'static>; 1] {
 pub async fn relation(transaction: &Transaction<'_>, entity: &Entity) -> Attempt<Option<Relation>> {
     let table = format!(
         "SELECT format('%s.%I', c.relnamespace::regnamespace, c.relname), obj_description(c.oid, 'pg_class'),
-            c.relhasrules OR c.relhassubclass
+            c.relhasrules OR c.relhassubclass OR c.relrowsecurity
                 OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal),
             has_table_privilege(c.oid, 'DELETE')
          FROM pg_class c WHERE c.oid = {TABLE}"

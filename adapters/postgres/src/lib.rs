@@ -23,7 +23,7 @@ use async_trait::async_trait;
 use backon::{ExponentialBuilder, Retryable};
 use inlet_core::fault::{Fault, Result};
 use inlet_core::key::RecordId;
-use inlet_core::plan::{Demands, Entity, Plan, Postgres};
+use inlet_core::plan::{Demands, Entity, Field, Plan, Postgres};
 use inlet_core::ports::{Clock, Outcome, Probe, Record, RecordPage, Secrets, Target, Write};
 use inlet_core::value::{Instant, Value};
 
@@ -120,6 +120,12 @@ impl Target for Database {
         let transaction = self.pool.begin(Purpose::Read).await?;
         let probe = probe::probe(&transaction, entity, &demands).await;
         Ok(transaction.end(probe).await?)
+    }
+
+    async fn describe(&self, entity: &Entity) -> Result<Vec<Field>> {
+        let (transaction, table) = self.on_table(entity).await?.ok_or_else(|| probe::missing_table(entity))?;
+        let fields = table.fields();
+        Ok(transaction.end(Ok(fields)).await?)
     }
 
     async fn read(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Option<Record>>> {

@@ -6,6 +6,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use futures::SinkExt;
 use inlet_core::fault::{Fault, Result};
 use inlet_core::plan::Postgres;
 use inlet_core::ports::Secrets;
@@ -106,6 +107,16 @@ impl Transaction<'_> {
         answered(self.timeout + GRACE, self.client.query_typed(sql, &typed)).await
     }
 
+    /// Feeds a `COPY … FROM STDIN` one row per cell of the columns.
+    pub async fn copy(&self, sql: &str, columns: &[Cells<'_>]) -> Attempt<()> {
+        let copy = async {
+            let mut sink = std::pin::pin!(self.client.copy_in(sql).await?);
+            sink.send(std::io::Cursor::new(copy_text(columns))).await?;
+            sink.finish().await.map(drop)
+        };
+        answered(self.timeout + GRACE, copy).await
+    }
+
     pub async fn run(&self, statements: &str) -> Attempt<()> {
         answered(self.timeout + GRACE, self.client.batch_execute(statements)).await
     }
@@ -119,6 +130,28 @@ impl Transaction<'_> {
         self.pool.idle().push((self.client, Instant::now()));
         work
     }
+}
+
+fn copy_text(columns: &[Cells<'_>]) -> Vec<u8> {
+    let mut text = Vec::new();
+    for row in 0..columns.first().map_or(0, Vec::len) {
+        for cells in columns {
+            match &cells[row] {
+                None => text.extend_from_slice(b"\\N"),
+                Some(cell) => cell.bytes().for_each(|byte| match byte {
+                    b'\\' => text.extend_from_slice(b"\\\\"),
+                    b'\t' => text.extend_from_slice(b"\\t"),
+                    b'\n' => text.extend_from_slice(b"\\n"),
+                    b'\r' => text.extend_from_slice(b"\\r"),
+                    plain => text.push(plain),
+                }),
+            }
+            text.push(b'\t');
+        }
+        text.pop();
+        text.push(b'\n');
+    }
+    text
 }
 
 async fn answered<T>(patience: Duration, call: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Attempt<T> {

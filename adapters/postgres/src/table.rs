@@ -2,7 +2,7 @@
 
 use inlet_core::fault::{Fault, Result};
 use inlet_core::key::RecordId;
-use inlet_core::plan::{Entity, FieldType};
+use inlet_core::plan::{Entity, Field, FieldType};
 use inlet_core::ports::{IdSource, Record};
 use inlet_core::value::Value;
 use tokio_postgres::Row;
@@ -51,6 +51,17 @@ impl<'a> Table<'a> {
                 "Add the column or correct the entity's fields. Inlet doesn't alter a table that it didn't create.",
             )
         })
+    }
+
+    /// None is required, since the table itself refuses what it can't do without, and may have a default.
+    pub fn fields(&self) -> Vec<Field> {
+        // Where no column may be read, the probe names the missing right.
+        let is_readable = |column: &Column| column.may_select || !self.id.may_select;
+        let is_field = |column: &&Column| {
+            column.number != self.id.number && !column.is_generated && column.declared != "bytea" && is_readable(column)
+        };
+        let field = |column: &Column| Field { name: column.name.clone(), kind: column.field_type(), required: false };
+        self.relation.columns.iter().filter(is_field).map(field).collect()
     }
 
     pub fn ids(&self) -> Result<IdSource> {

@@ -23,6 +23,9 @@ use crate::{cell, delete};
 
 pub const IGNORED: &str = "a trigger or policy of the table ignored the write";
 
+/// From this many new rows on, `COPY` saves more than its further round trips cost.
+const COPY_FROM_ROWS: usize = 100;
+
 /// One write's cells, each with the position of its column.
 type RowCells<'a> = Vec<(usize, Option<Cow<'a, str>>)>;
 
@@ -193,6 +196,13 @@ impl<'a> Writer<'a> {
     ) -> Attempt<()> {
         let (written, columns) = by_column(changes);
         let assigns_ids = written.iter().any(|write| matches!(writes[*write], Write::Create { id: None, .. }));
+        if !self.reads_back && !assigns_ids && self.table.is_own() && written.len() >= COPY_FROM_ROWS {
+            let names: Vec<_> = columns.keys().map(|position| quoted(&self.column(*position).name)).collect();
+            let sql = format!("COPY {} ({}) FROM STDIN", self.table.relation.name, names.join(", "));
+            transaction.copy(&sql, &columns.into_values().collect::<Vec<_>>()).await?;
+            written.iter().for_each(|write| outcomes[*write] = Outcome::Done);
+            return Ok(());
+        }
         let returning = match (self.reads_back, assigns_ids) {
             (true, _) => format!("RETURNING {}", self.table.record_list()),
             (false, true) => format!("RETURNING {}", self.table.id.text()),

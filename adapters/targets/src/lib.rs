@@ -6,17 +6,22 @@ use std::sync::Arc;
 use inlet_core::fault::Result;
 use inlet_core::plan::{Plan, TargetKind};
 use inlet_core::ports::{Ports, Target, Targets};
+use inlet_http::Apis;
 use inlet_postgres::Databases;
 
 /// The host's ports, with every kind of target.
 pub fn complete(ports: Ports) -> Ports {
     let databases = Databases::new(ports.secrets.clone(), ports.clock.clone());
-    Ports { targets: Arc::new(AnyTarget { hosts_own: ports.targets.clone(), databases }), ..ports }
+    Ports {
+        targets: Arc::new(AnyTarget { hosts_own: ports.targets.clone(), databases, apis: Apis::new(&ports) }),
+        ..ports
+    }
 }
 
 struct AnyTarget {
     hosts_own: Arc<dyn Targets>,
     databases: Databases,
+    apis: Apis,
 }
 
 impl Targets for AnyTarget {
@@ -24,6 +29,8 @@ impl Targets for AnyTarget {
         match &plan.target {
             None | Some(TargetKind::Sqlite { .. } | TargetKind::DynamoDb) => self.hosts_own.open(plan),
             Some(TargetKind::Postgres(database)) => Ok(self.databases.open(database, plan)),
+            Some(TargetKind::Http(api)) => Ok(self.apis.rest(api, plan)),
+            Some(TargetKind::Emporix(tenant)) => Ok(self.apis.emporix(tenant, plan)),
         }
     }
 }

@@ -35,7 +35,8 @@ pub async fn discover(host: &Host, arguments: Discover) -> Result<Exit> {
 }
 
 pub async fn suggest(host: &Host, mapping: &str, with_ai: bool) -> Result<()> {
-    let plan = Sources::read(&host.file)?.check_unfinished()?;
+    let sources = Sources::read(&host.file)?;
+    let plan = host.engine.described(sources.check_unfinished()?.into(), &sources).await?;
     let suggestions = suggest::for_mapping(host.engine.ports(), &plan, mapping, with_ai).await?;
     if !suggestions.proposals.is_empty() {
         let lines = |proposals: &[Proposal]| proposals.iter().map(Proposal::to_yaml).collect::<Vec<_>>().join("\n");

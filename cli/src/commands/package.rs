@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use inlet_core::engine::Saved;
-use inlet_core::fault::Fault;
+use inlet_core::fault::{Fault, FaultKind};
 use inlet_core::package::{self, Sources};
 use inlet_core::plan::{CompositeKind, Mapping, Plan};
 use serde_json::json;
@@ -63,7 +63,13 @@ pub async fn push(host: &Host, force: bool) -> Result<()> {
     let saved = host.engine.push(&plan, &sources, &host.checkout()?, force).await?;
     if host.driver.is_none() {
         let (_, newest) = host.engine.newest_plan(&plan.key).await?;
-        host.engine.prepare_target(&newest).await?;
+        match host.engine.prepare_target(&newest).await {
+            // The functions may reach a database that this machine can't, as in a VPC.
+            Err(fault) if fault.kind() == FaultKind::Transient => {
+                output::note(format_args!("warning: the tables are left to the first run: {fault}"));
+            }
+            prepared => prepared?,
+        }
     }
     let result = json!({ "package": plan.key, "version": saved.newest(), "saved": matches!(saved, Saved::New(_)) });
     Ok(host.output.show(&result, |_| match saved {

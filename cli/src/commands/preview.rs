@@ -9,7 +9,8 @@ use crate::host::{Host, PackageFile};
 use crate::output;
 
 pub async fn preview(host: &Host, mapping: &str, limit: usize) -> Result<()> {
-    let preview = host.engine.preview(PackageFile::read(&host.file)?.plan, mapping, limit).await?;
+    let PackageFile { sources, plan } = PackageFile::read(&host.file)?;
+    let preview = host.engine.preview(host.engine.described(plan, &sources).await?, mapping, limit).await?;
     if host.output.is_json {
         preview.requests.iter().chain(&preview.notices).for_each(output::note);
         return Ok(output::json(&preview.rows)?);

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Engine;
 use crate::fault::{Fault, Result};
-use crate::package::Sources;
+use crate::package::{Sources, Tables};
 use crate::plan::Plan;
 use crate::ports::Listing;
 use crate::store::Store;
@@ -21,6 +21,9 @@ pub struct Version {
     pub saved_at: Instant,
     pub origin: Origin,
     pub sources: Sources,
+    /// As they were when it was saved.
+    #[serde(default, skip_serializing_if = "Tables::is_empty")]
+    pub tables: Tables,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -59,6 +62,12 @@ fn name(number: u32) -> String {
 
 fn is_same(a: &Sources, b: &Sources) -> bool {
     (&a.text, &a.catalog) == (&b.text, &b.catalog)
+}
+
+fn check_against(sources: &Sources, tables: &Tables) -> Result<Plan> {
+    sources
+        .check_with(tables)
+        .map_err(|mistakes| Fault::usage(format!("the package doesn't suit its tables\n{mistakes}")))
 }
 
 impl Engine {
@@ -103,10 +112,13 @@ impl Engine {
 
     /// Saves checked `sources` as the version after `base`, and gives its number unless another has come first.
     pub async fn save(&self, plan: &Plan, sources: &Sources, origin: Origin, base: Option<u32>) -> Result<Option<u32>> {
-        self.ports.targets.open(plan)?;
+        let tables = self.describe(plan).await?;
+        if !tables.is_empty() {
+            check_against(sources, &tables)?;
+        }
         Store::installations(&*self.ports.state).edit(&plan.key, |_| ()).await?;
         let number = base.unwrap_or(0) + 1;
-        let version = Version { number, saved_at: self.now(), origin, sources: sources.clone() };
+        let version = Version { number, saved_at: self.now(), origin, sources: sources.clone(), tables };
         Ok(self.store(&plan.key).versions().put(&name(number), &version, None).await?.map(|_| number))
     }
 
@@ -116,7 +128,15 @@ impl Engine {
         loop {
             let newest = self.versions(&plan.key, None, 1).await?.pop();
             let saved = match &newest {
-                Some(newest) if is_same(&newest.sources, sources) => Saved::Unchanged(newest.number),
+                Some(newest) if is_same(&newest.sources, sources) => {
+                    if !self.have_tables_changed(plan, newest).await {
+                        Saved::Unchanged(newest.number)
+                    } else if let Some(number) = self.save(plan, sources, newest.origin, Some(newest.number)).await? {
+                        Saved::New(number)
+                    } else {
+                        continue;
+                    }
+                }
                 Some(newest) if !force && self.is_behind(plan, sources, checkout, newest).await? => {
                     return Ok(Saved::Behind(newest.number));
                 }
@@ -128,6 +148,29 @@ impl Engine {
             checkouts.edit(checkout, |checkout| checkout.version = saved.newest()).await?;
             return Ok(saved);
         }
+    }
+
+    /// The plan of `sources` with their tables as they are now, for trying a package without saving it.
+    pub async fn described(&self, plan: Arc<Plan>, sources: &Sources) -> Result<Arc<Plan>> {
+        if plan.is_described() {
+            return Ok(plan);
+        }
+        check_against(sources, &self.describe(&plan).await?).map(Arc::new)
+    }
+
+    async fn describe(&self, plan: &Plan) -> Result<Tables> {
+        let (target, mut tables) = (self.ports.targets.open(plan)?, Tables::new());
+        for entity in plan.entities.iter().filter(|entity| entity.is_undescribed()) {
+            tables.insert(entity.key.clone(), target.describe(entity).await?);
+        }
+        Ok(tables)
+    }
+
+    /// Tables that can't be reached or no longer suit the package are left for a run to name, and keep no one from
+    /// looking at the history.
+    async fn have_tables_changed(&self, plan: &Plan, version: &Version) -> bool {
+        let is_new = |tables: Tables| tables != version.tables && version.sources.check_with(&tables).is_ok();
+        !plan.is_described() && self.describe(plan).await.is_ok_and(is_new)
     }
 
     /// Notes that a package file now holds `version`.
@@ -169,7 +212,7 @@ impl Engine {
             Fault::permanent(format!("version {} of package `{package}` is not valid", version.number))
                 .caused_by(mistakes)
         };
-        let plan = Arc::new(version.sources.check().map_err(invalid)?);
+        let plan = Arc::new(version.sources.check_with(&version.tables).map_err(invalid)?);
         if let Ok(mut plans) = self.plans.lock() {
             if plans.len() >= CACHED_PLANS {
                 plans.clear();

@@ -11,7 +11,7 @@ use crate::journal::{Commit, Journal};
 use crate::key::KeyRange;
 use crate::ledger::Books;
 use crate::mapping::Mapper;
-use crate::plan::Plan;
+use crate::plan::{Plan, TargetKind};
 use crate::ports::{INDEX_LAG, Ledger, Staging, Target};
 use crate::run::{Job, JobKind, Run, WriteProgress};
 use crate::staging::{ChunkRef, ChunkWriter, Slices};
@@ -48,6 +48,7 @@ impl Engine {
         last_call: Instant,
     ) -> Result<Context> {
         let mapping = plan.mapping_named(&job.mapping)?;
+        let batch_limit = plan.target.as_ref().and_then(TargetKind::batch_limit);
         Ok(Context {
             mapper: Mapper::new(&plan, mapping, run.started_at)?,
             books: Books::of(&plan, mapping),
@@ -58,7 +59,7 @@ impl Engine {
             restore_deleted: run.options().restore_deleted,
             undoes: run.options().undoes.clone(),
             decisions: run.decisions.clone(),
-            batch_keys: self.budgets.batch_keys,
+            batch_keys: batch_limit.map_or(self.budgets.batch_keys, |limit| limit.min(self.budgets.batch_keys)),
             ledger,
             target,
             clock: self.ports.clock.clone(),

@@ -129,6 +129,17 @@ impl Session {
         self.exchange(request, false).await.map_err(|fault| self.blame(request, fault))
     }
 
+    /// As [`Self::send_once`], but it waits for its turn as [`Self::send`] does. The caller is to [`Self::blame`].
+    pub async fn send_unrepeated(&self, request: &Request, deadline: Instant) -> Result<Sent<Answer>> {
+        if let Some(delay) = self.sit_out(&Patience::default(), deadline).await {
+            return Ok(Sent::Later(delay));
+        }
+        match self.permit(deadline).await? {
+            Some(delay) => Ok(Sent::Later(delay)),
+            None => self.exchange(request, true).await.map(Sent::Answered),
+        }
+    }
+
     /// Plans the next attempt after an answer that amounts to `fault`, or gives the fault back as final.
     pub fn try_again(&self, request: &Request, patience: &mut Patience, answer: &Answer, fault: Fault) -> Result<()> {
         let is_throttled = answer.status == StatusCode::TOO_MANY_REQUESTS && fault.kind() == FaultKind::Transient;
@@ -173,7 +184,8 @@ impl Session {
         self.redactor().redact_fault(fault).within(place)
     }
 
-    async fn sit_out(&self, patience: &Patience, deadline: Instant) -> Option<Duration> {
+    /// Waits until the next attempt is due, or says how long that is if it is too long.
+    pub async fn sit_out(&self, patience: &Patience, deadline: Instant) -> Option<Duration> {
         let due = patience.not_before.max(self.traffic().paused_until)?;
         let delay = (due - self.now()).to_std().ok().filter(|delay| !delay.is_zero())?;
         if delay > LONGEST_SLEEP || due > deadline {

@@ -21,7 +21,7 @@ use super::stream::{WrittenStream, check_streams};
 use crate::plan::{Auth, Connector, DateOffset, Importer, RateLimit};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 60;
-const DEFAULT_RETRIES: u32 = 4;
+pub const DEFAULT_RETRIES: u32 = 4;
 const DEFAULT_CONCURRENCY: usize = 16;
 const MAX_MAPPINGS: usize = 1000;
 
@@ -85,7 +85,7 @@ keys! {
 }
 
 impl WrittenRateLimit {
-    fn plan(&self) -> Option<RateLimit> {
+    pub fn plan(&self) -> Option<RateLimit> {
         let per = Duration::from_secs(self.per_seconds.get().map_or(1, |seconds| seconds.0));
         Some(RateLimit { requests: self.requests.get()?.0 as u32, per })
     }

@@ -56,8 +56,11 @@ pub fn check(root: &Node, report: &mut Report) -> Option<Plan> {
     if package.version.is_broken() {
         return None;
     }
-    let target = package.target.get().and_then(|target| target.check(report));
+    let target = package.target.get().and_then(|target| target.check(&package.entities, report));
     let place = package.target.get().map_or(package.target.digest, WrittenTarget::place);
+    if target.is_some() || !package.target.is_given() && !package.origin.is_doubtful {
+        package.entities.values().for_each(|entity| entity.check_suits(target.as_ref(), report));
+    }
     let entities = check_entities(&package.entities, !package.origin.is_doubtful, target.as_ref(), report);
     let services = check_services(&package.services, !package.origin.is_doubtful, report);
 

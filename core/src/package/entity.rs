@@ -9,7 +9,7 @@ use super::report::{Report, Span};
 use super::slot::{List, Named, Slot};
 use crate::expr::{Expr, Scope};
 use crate::fit::Reading;
-use crate::plan::{Entity, Field, FieldType, TargetKind};
+use crate::plan::{Entity, Field, FieldType, Mixin, TargetKind};
 use crate::value::{Digest, Instant, Value};
 
 const DEFAULT_ID_FIELD: &str = "id";
@@ -19,16 +19,21 @@ keys! {
     pub struct WrittenEntity is "an entity" {
         /// Names the entity, and its table unless `table` does.
         Required "key" => key: Key,
-        /// The fields by name, each as a type or as a map with `type`.
-        Required "fields" => fields: Named<WrittenField>,
+        /// The fields by name, each as a type or as a map with `type`. Left out, they are the columns of `table`.
+        Optional "fields" => fields: Named<WrittenField>,
         /// A table that the application has already. Inlet never alters it.
         Optional "table" => table: String,
         /// The column or attribute that holds a record's id. Default: `id`.
         Optional "idField" => id_field: String,
         /// Makes deletes soft: the record stays, and these fields are set.
         Optional "onDelete" => on_delete: WrittenOnDelete,
+        /// The entity's collection, behind an `http` target's `baseUrl`. Default: the key.
+        Optional "path" => path: String,
+        /// The Emporix mixin that holds the fields. Default: the key.
+        Optional "mixin" => mixin: String,
+        /// The URL of that mixin's schema.
+        Optional "mixinUrl" => mixin_url: String,
     }
-    not built: ["path"]
 }
 
 keys! {
@@ -157,9 +162,45 @@ fn check_table_name(table: &str, is_given: bool, target: Option<&TargetKind>, at
 }
 
 impl WrittenEntity {
+    /// Some keys belong to one kind of target.
+    pub fn check_suits(&self, target: Option<&TargetKind>, report: &mut Report) {
+        if let Some(TargetKind::Http(_)) = target {
+            self.table.refuse("is not for an `http` target", "Name the collection with `path`.", report);
+            if self.path.get().is_some_and(|path| path.contains("://") || path.contains(['#', '{'])) {
+                let help = "Put the server into the target's `baseUrl`. A record's id is appended by itself.";
+                report.add(self.path.at, "this is not the path of a collection", help);
+            }
+        } else {
+            self.path.refuse("is only for an `http` target", "Name an existing table with `table`.", report);
+        }
+        if let Some(TargetKind::Emporix(_)) = target {
+            self.id_field.refuse("is not for an `emporix` target", "An instance's id is always `id`.", report);
+        } else {
+            for key in [&self.mixin, &self.mixin_url] {
+                key.refuse("is only for an `emporix` target", "Remove it.", report);
+            }
+        }
+        let has_columns = matches!(target, None | Some(TargetKind::Sqlite { .. } | TargetKind::Postgres(_)));
+        if !(self.fields.is_given() || self.origin.is_doubtful || has_columns && self.table.is_given()) {
+            let help = "Add them, each with its type. Only an SQLite or PostgreSQL `table` can give them by itself.";
+            report.add(self.origin.at, "an entity needs `fields`", help);
+        }
+    }
+
+    pub fn mixin(&self) -> Option<(String, Mixin)> {
+        let key = self.key.text()?.to_owned();
+        Some((key.clone(), Mixin { name: self.mixin.cloned().unwrap_or(key), url: self.mixin_url.cloned() }))
+    }
+
+    /// [`super::tables`] puts a table's columns in the place of its name.
+    fn has_its_tables_fields(&self) -> bool {
+        self.table.is_given() && self.fields.name_at == self.table.name_at
+    }
+
     fn table(&self) -> Option<(&str, Span)> {
-        if self.table.is_given() {
-            return Some((self.table.get()?, self.table.at));
+        let named = self.table.or(&self.path);
+        if named.is_given() {
+            return Some((named.get()?, named.at));
         }
         Some((self.key.text()?, self.key.at))
     }
@@ -187,7 +228,7 @@ impl WrittenEntity {
         }
         let plan = Entity {
             key: self.key.text().unwrap_or_default().into(),
-            table: self.table.cloned(),
+            table: self.table.or(&self.path).cloned(),
             id_field: id_field.into(),
             on_delete: Vec::new(),
             fields: fields.iter().filter_map(|field| field.plan.clone()).collect(),
@@ -273,7 +314,7 @@ impl CheckedEntity<'_> {
 
     /// Whether it is sure that there is no such field.
     pub fn lacks(&self, field: &str) -> bool {
-        !self.has(field) && !self.written.fields.is_broken()
+        !self.has(field) && self.written.fields.get().is_some()
     }
 
     pub fn requires(&self, field: &str) -> bool {
@@ -298,6 +339,8 @@ impl CheckedEntity<'_> {
     /// Of where the records are, and of those of these fields that it has.
     pub fn digest<'b>(&self, names: impl IntoIterator<Item = &'b str>) -> Digest {
         let fields = names.into_iter().filter_map(|name| Some(self.fields[*self.positions.get(name)?].written));
+        // A column that changes its type is a change of the schema, to be noticed, and not of the mapping.
+        let fields = fields.filter(|_| !self.written.has_its_tables_fields());
         let fields = super::tree::digest_by_name(fields.map(|field| (field.name.as_str(), field.digest)));
         self.written.origin.digest_without(&["fields"]).then(fields)
     }

@@ -30,6 +30,7 @@ mod scalars;
 mod service;
 mod slot;
 mod stream;
+mod tables;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -50,6 +51,7 @@ use document::WrittenPackage;
 use grammar::Written;
 pub use mistakes::{Mistake, Mistakes};
 use report::{Report, Span};
+pub use tables::Tables;
 
 /// For the package file and its catalog files together.
 pub const MAX_BYTES: usize = 1 << 20;
@@ -89,24 +91,29 @@ impl Sources {
         Ok(sources)
     }
 
+    /// Checks what can be checked offline. See [`Plan::is_described`].
     pub fn check(&self) -> Result<Plan, Mistakes> {
-        self.check_into(Report::default())
+        self.check_with(&Tables::new())
+    }
+
+    pub fn check_with(&self, tables: &Tables) -> Result<Plan, Mistakes> {
+        self.check_into(Report::default(), tables)
     }
 
     /// Lets required fields go unmapped, for a plan that is looked at and never run.
     pub fn check_unfinished(&self) -> Result<Plan, Mistakes> {
         let mut report = Report::default();
         report.is_unfinished = true;
-        self.check_into(report)
+        self.check_into(report, &Tables::new())
     }
 
-    fn check_into(&self, mut report: Report) -> Result<Plan, Mistakes> {
+    fn check_into(&self, mut report: Report, tables: &Tables) -> Result<Plan, Mistakes> {
         if self.text.len() + self.catalog.values().map(String::len).sum::<usize>() > MAX_BYTES {
             let file = report.add_file(&self.name, "");
             report.add(Span { file, start: 0, end: 0 }, TOO_LARGE, SPLIT_IT);
             return Err(report.into_mistakes());
         }
-        let root = self.tree(&mut report);
+        let root = tables::take_in(self.tree(&mut report), tables);
         match document::check(&root, &mut report) {
             Some(plan) if report.count() == 0 => Ok(plan),
             _ => Err(report.into_mistakes()),

@@ -3,7 +3,7 @@ use crate::expr::Expr;
 #[derive(Debug, Clone)]
 pub struct Entity {
     pub key: String,
-    /// The application's own table. Without it the table is named after the key.
+    /// The application's own table, collection path or Emporix type. Without it, that is named after the key.
     pub table: Option<String>,
     /// The column or attribute that holds a record's id. It is not among `fields`.
     pub id_field: String,
@@ -14,14 +14,15 @@ pub struct Entity {
     pub on_delete: Vec<(usize, Expr)>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Field {
     pub name: String,
     pub kind: FieldType,
     pub required: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum FieldType {
     Text,
     /// Fits 64 bits.
@@ -38,6 +39,11 @@ pub enum FieldType {
 }
 
 impl Entity {
+    /// Its fields are its table's columns, and the package was checked without knowing them.
+    pub fn is_undescribed(&self) -> bool {
+        self.table.is_some() && self.fields.is_empty()
+    }
+
     pub fn position(&self, field: &str) -> Option<usize> {
         self.fields.iter().position(|candidate| candidate.name == field)
     }

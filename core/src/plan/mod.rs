@@ -45,6 +45,11 @@ pub struct Demands {
 }
 
 impl Plan {
+    /// False for a plan that is only fit to be saved, since some entities have yet to get their tables' fields.
+    pub fn is_described(&self) -> bool {
+        !self.entities.iter().any(|entity| entity.is_undescribed())
+    }
+
     pub fn entity(&self, key: &str) -> Option<&Arc<Entity>> {
         self.entities.iter().find(|entity| entity.key == key)
     }

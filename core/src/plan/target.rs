@@ -1,6 +1,9 @@
+use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
-use super::Setting;
+use super::{Auth, DottedPath, RateLimit, Setting};
 
 #[derive(Debug, Clone)]
 pub enum TargetKind {
@@ -10,6 +13,22 @@ pub enum TargetKind {
     },
     DynamoDb,
     Postgres(Postgres),
+    Http(Arc<Rest>),
+    Emporix(Arc<Emporix>),
+}
+
+impl TargetKind {
+    /// The most keys that a batch should have, where each costs requests of its own. A step can't end within a
+    /// batch, so one has to take seconds and not minutes.
+    pub fn batch_limit(&self) -> Option<usize> {
+        const KEYS: usize = 200;
+        const SECONDS: f64 = 10.0;
+        const REQUESTS_PER_KEY: f64 = 3.0;
+        let Self::Http(api) = self else { return None };
+        let affordable =
+            |limit: RateLimit| f64::from(limit.requests) / limit.per.as_secs_f64() * SECONDS / REQUESTS_PER_KEY;
+        Some(api.endpoint.rate_limit.map_or(KEYS, |limit| (affordable(limit) as usize).clamp(1, KEYS)))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -17,4 +36,55 @@ pub struct Postgres {
     pub url: Setting,
     /// Certificates in PEM form, trusted in place of the system's.
     pub ca: Option<Setting>,
+}
+
+/// Where an API is and how to call it.
+#[derive(Debug, Clone)]
+pub struct Endpoint {
+    pub base_url: Setting,
+    pub auth: Auth,
+    pub headers: Vec<(String, Setting)>,
+    pub timeout: Duration,
+    pub retries: u32,
+    pub rate_limit: Option<RateLimit>,
+    pub concurrency: usize,
+}
+
+#[derive(Debug, Clone)]
+pub struct Rest {
+    pub endpoint: Endpoint,
+    /// Where an answer has its list, its single record, and the URL of its next page.
+    pub records: DottedPath,
+    pub record: DottedPath,
+    pub next: Option<DottedPath>,
+    /// The name and the value of the parameter that filters by a field, with `{field}` and `{value}` in them.
+    pub find: (String, String),
+    pub update: UpdateMethod,
+    /// A new record may bring its id.
+    pub takes_ids: bool,
+    /// The server keeps every digit of a JSON number.
+    pub exact_numbers: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum UpdateMethod {
+    Patch,
+    Put,
+}
+
+#[derive(Debug, Clone)]
+pub struct Emporix {
+    pub endpoint: Endpoint,
+    pub tenant: Setting,
+    /// Of instances' names.
+    pub language: String,
+    /// By entity.
+    pub mixins: BTreeMap<String, Mixin>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Mixin {
+    pub name: String,
+    /// Of its schema.
+    pub url: Option<String>,
 }

@@ -3,9 +3,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::fault::Result;
+use crate::fault::{Fault, Result};
 use crate::key::RecordId;
-use crate::plan::{Entity, Plan};
+use crate::plan::{Entity, Field, Plan};
 use crate::value::{Instant, Value};
 
 /// How long [`Target::find`] may go on missing a record after it was written.
@@ -31,6 +31,12 @@ pub trait Target: Send + Sync {
 
     /// Fails, naming the cause, if the application's table is missing or can't hold the entity.
     async fn probe(&self, entity: &Entity) -> Result<Probe>;
+
+    /// A field for each column of the entity's table that could be written, but for its id and binary ones.
+    async fn describe(&self, entity: &Entity) -> Result<Vec<Field>> {
+        Err(Fault::usage(format!("the target has no columns to take the fields of `{}` from", entity.key))
+            .remedy("List the entity's `fields`."))
+    }
 
     /// One answer per id, in the order asked, as of now. Ids may repeat.
     async fn read(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Option<Record>>>;

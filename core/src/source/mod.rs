@@ -14,7 +14,7 @@ mod query;
 mod request;
 mod rules;
 mod shelf;
-pub(crate) mod signs;
+pub mod signs;
 pub(crate) mod template;
 mod watermark;
 mod window;

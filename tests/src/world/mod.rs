@@ -14,7 +14,7 @@ use inlet_core::engine::Origin;
 use inlet_core::items::{Item, Take};
 use inlet_core::message::RunId;
 use inlet_core::package::Sources;
-use inlet_core::plan::Plan;
+use inlet_core::plan::{Plan, TargetKind};
 use inlet_core::ports::{Clock, Ports, SystemClock, Targets};
 use inlet_core::run::{Options, RunSummary, Trigger};
 use inlet_core::{Budgets, Engine};
@@ -61,6 +61,10 @@ impl World {
         Self::writing_to(format!("{{ type: postgres, url: '{}' }}", Database::with("").await.url())).await
     }
 
+    pub async fn json_server() -> Self {
+        Self::writing_to(format!("{{ type: http, baseUrl: '{}' }}", crate::collections::fresh_url())).await
+    }
+
     /// In memory, but for the records.
     pub async fn writing_to(target: String) -> Self {
         let ports = inlet_targets::complete(Ports { clock: Arc::new(SystemClock), ..Memory::new().ports() });
@@ -98,11 +102,15 @@ impl World {
         let plan = sources.check().unwrap_or_else(|mistakes| panic!("{mistakes}"));
         let base = self.plan.as_ref().map(|(version, _)| *version);
         let version = self.engine.save(&plan, &sources, Origin::File, base).await.unwrap().unwrap();
-        self.plan = Some((version, Arc::new(plan)));
+        self.plan = Some((version, self.engine.plan(&plan.key, version).await.unwrap()));
     }
 
     pub fn plan(&self) -> &Arc<Plan> {
         &self.plan.as_ref().expect("a package was pushed").1
+    }
+
+    pub fn writes_over_http(&self) -> bool {
+        matches!(self.plan().target, Some(TargetKind::Http(_)))
     }
 
     pub fn key(&self) -> &str {

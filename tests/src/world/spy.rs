@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use inlet_core::fault::{Fault, Result};
 use inlet_core::key::{KeyHash, KeyRange, RecordId};
-use inlet_core::plan::{Entity, Plan};
+use inlet_core::plan::{Entity, Field, Plan};
 use inlet_core::ports::{
     Change, Entry, Ledger, Outcome, Ports, Probe, Record, RecordPage, Staging, Target, Targets, Write,
 };
@@ -104,6 +104,10 @@ impl Target for Spied<dyn Target> {
 
     async fn probe(&self, entity: &Entity) -> Result<Probe> {
         self.1.probe(entity).await
+    }
+
+    async fn describe(&self, entity: &Entity) -> Result<Vec<Field>> {
+        self.1.describe(entity).await
     }
 
     async fn read(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Option<Record>>> {

@@ -2,12 +2,20 @@
 
 use std::sync::Arc;
 
+use inlet_core::package::Sources;
 use inlet_core::plan::{Entity, Field, FieldType, Plan, TargetKind};
 use inlet_core::ports::{Outcome, Ports, Record, Target, Write};
 use inlet_core::value::{Value, json};
 
 pub fn plan(target: Option<TargetKind>) -> Plan {
     Plan { key: "shop".into(), target, entities: vec![], connectors: vec![], importers: vec![], mappings: vec![] }
+}
+
+/// From a package's `target`.
+pub fn target_kind(written: &str) -> TargetKind {
+    let text = format!("key: shop\ntarget: {written}");
+    let plan = Sources { name: "inlet.yaml".into(), text, catalog: Default::default() }.check();
+    plan.unwrap_or_else(|mistakes| panic!("{mistakes}")).target.unwrap()
 }
 
 pub fn target(ports: &Ports) -> Arc<dyn Target> {

@@ -6,12 +6,13 @@ use inlet_core::message::{Lane, Message};
 use inlet_core::plan::{Postgres, Setting, TargetKind};
 use inlet_core::ports::{Clock, Ports, Target};
 use inlet_local::Inbox;
+use inlet_tests::emporix::Tenant;
 use inlet_tests::emulator::Emulator;
 use inlet_tests::memory::Memory;
 use inlet_tests::postgres::Database;
 use tempfile::TempDir;
 
-use crate::entities::plan;
+use crate::entities::{plan, target_kind};
 
 /// Fresh ports, and the other ends of those that have one.
 pub struct Host {
@@ -19,6 +20,7 @@ pub struct Host {
     behind: Behind,
     /// `None` for the host's own.
     target: Option<TargetKind>,
+    _tenant: Option<Tenant>,
 }
 
 enum Behind {
@@ -30,13 +32,13 @@ enum Behind {
 impl Host {
     pub async fn memory() -> Self {
         let memory = Memory::new();
-        Self { ports: memory.ports(), behind: Behind::Memory(memory), target: None }
+        Self { ports: memory.ports(), behind: Behind::Memory(memory), target: None, _tenant: None }
     }
 
     pub async fn local() -> Self {
         let folder = TempDir::new().unwrap();
         let local = inlet_local::open(folder.path()).unwrap();
-        Self { ports: local.ports, behind: Behind::Local(folder, local.inbox), target: None }
+        Self { ports: local.ports, behind: Behind::Local(folder, local.inbox), target: None, _tenant: None }
     }
 
     pub async fn aws() -> Self {
@@ -45,6 +47,7 @@ impl Host {
             ports: Aws::new(&Emulator::shared().config(), &resources).ports,
             behind: Behind::Aws(resources),
             target: None,
+            _tenant: None,
         }
     }
 
@@ -54,6 +57,17 @@ impl Host {
 
     pub async fn pgbouncer() -> Self {
         Self::with_database(Database::with("").await.pooled_url()).await
+    }
+
+    /// With Inlet's ids, which the suite names. Scenarios leave ids to the server.
+    pub async fn json_server() -> Self {
+        let url = inlet_tests::collections::fresh_url();
+        Self::writing_to(target_kind(&format!("{{ type: http, baseUrl: '{url}', ids: client }}"))).await
+    }
+
+    pub async fn emporix() -> Self {
+        let tenant = Tenant::start().await;
+        Self { _tenant: Some(tenant.clone()), ..Self::writing_to(target_kind(&tenant.target())).await }
     }
 
     async fn with_database(url: String) -> Self {
@@ -69,8 +83,13 @@ impl Host {
         self.ports.targets.open(&plan(self.target.clone())).unwrap()
     }
 
-    pub fn is_postgres(&self) -> bool {
-        matches!(self.target, Some(TargetKind::Postgres(_)))
+    /// A JSON row without what the target can't hold. Its own tests show that it refuses those values.
+    pub fn within_limits(&self, row: &str) -> String {
+        match self.target {
+            Some(TargetKind::Postgres(_)) => row.replace("789Z", "Z").replace("\\u0000", ""),
+            Some(TargetKind::Http(_)) => row.replace("9007199254740993}", "9007199254740992}"),
+            _ => row.to_owned(),
+        }
     }
 
     /// The ports of a second process.

@@ -19,6 +19,7 @@ macro_rules! conformance {
 
 mod aws_faults;
 mod dynamodb;
+mod emporix;
 mod entities;
 mod host;
 mod ledger;
@@ -26,6 +27,7 @@ mod local_files;
 mod postgres;
 mod proxy;
 mod queue;
+mod rest;
 mod secrets;
 mod sqlite;
 mod staging;

@@ -73,6 +73,22 @@ async fn inlets_own_table_has_native_types_and_an_index_once_it_has_rows() {
 }
 
 #[tokio::test]
+async fn a_bulk_load_keeps_every_character_and_singles_out_a_taken_id_through_a_pooler() {
+    let database = Database::with("").await;
+    let (target, entity) = (target_at(&database.pooled_url(), None), customer());
+    target.prepare(&entity).await.unwrap();
+    write(&*target, &entity, &[create("r250", "[0]")]).await;
+    let names = [r#""a\tb\r\n\\.\n\\ ü""#, r#""\\N""#, r#""""#, "null"];
+    let row = |number: usize| (format!("r{number}"), format!("[{number}, {}]", names[number % names.len()]));
+    let writes: Vec<_> = (0..400).map(row).map(|(id, values)| create(&id, &values)).collect();
+    let mut outcomes = write(&*target, &entity, &writes).await;
+    assert_eq!((outcomes.remove(250), outcomes), ("stale".to_owned(), vec!["written".to_owned(); 399]));
+    for (id, values) in (0..names.len()).map(row) {
+        assert_eq!(read(&*target, &entity, &id).await, Some(record(&id, &values)));
+    }
+}
+
+#[tokio::test]
 async fn tables_and_columns_are_found_as_people_write_their_names() {
     let (database, target) = application(
         r#"CREATE TABLE "Item" ("ItemId" int PRIMARY KEY, "Number" int, name text); INSERT INTO "Item" VALUES (1, 7);

@@ -14,6 +14,8 @@ macro_rules! target_conformance {
         conformance![$($case),*];
         conformance!(@on postgres: $($case)*);
         conformance!(@on pgbouncer: $($case)*);
+        conformance!(@on json_server: $($case)*);
+        conformance!(@on emporix: $($case)*);
     };
 }
 
@@ -73,8 +75,7 @@ async fn every_type_comes_back_exact(host: Host) {
     ];
     let target = prepared(&host, &entity, &[create("changed", "[]")]).await;
     for (row, id) in rows.into_iter().zip(["a", "b", "c", "d"]) {
-        // PostgreSQL has neither nanoseconds nor U+0000, and its own tests show that they are refused.
-        let row = &if host.is_postgres() { row.replace("789Z", "Z").replace("\\u0000", "") } else { row.to_owned() };
+        let row = &host.within_limits(row);
         let fit = |(field, value): (&Field, Value)| field.kind.fit(value, &Reading::default()).unwrap();
         let fitted: Vec<_> = entity.fields.iter().zip(values(row)).map(fit).collect();
         let set: Vec<_> = fitted.iter().cloned().enumerate().collect();

@@ -7,6 +7,7 @@ macro_rules! scenarios {
         scenarios!(@on local: $($case)*);
         scenarios!(@on aws: $($case)*);
         scenarios!(@on postgres: $($case)*);
+        scenarios!(@on json_server: $($case)*);
     };
     (@on $backend:ident: $($case:ident)*) => {
         mod $backend {
@@ -21,6 +22,7 @@ macro_rules! scenarios {
 mod child_deletes;
 mod children;
 mod convergence;
+mod busy_database;
 mod decisions;
 mod deletes;
 mod dependent;

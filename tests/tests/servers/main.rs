@@ -4,6 +4,7 @@ mod catalog;
 mod datasette;
 mod discover;
 mod documents;
+mod existing_tables;
 mod json_server;
 mod odata_service;
 mod protocols;

@@ -36,6 +36,22 @@ impl Affinity {
     }
 }
 
+/// What a declared type says that its column is for. `None` for binary data.
+pub fn field_type(declared: &str) -> Option<FieldType> {
+    let declared = declared.to_ascii_uppercase();
+    let mentions = |words: &[&str]| words.iter().any(|word| declared.contains(word));
+    Some(match () {
+        () if mentions(&["BLOB"]) => return None,
+        () if mentions(&["BOOL"]) => FieldType::Boolean,
+        () if mentions(&["INT"]) => FieldType::Integer,
+        () if mentions(&["DATETIME", "TIMESTAMP"]) => FieldType::DateTime,
+        () if mentions(&["DATE"]) => FieldType::Date,
+        () if mentions(&["JSON"]) => FieldType::Json,
+        () if mentions(&["REAL", "FLOA", "DOUB", "NUM", "DEC"]) => FieldType::Decimal,
+        () => FieldType::Text,
+    })
+}
+
 pub enum Cell<'a> {
     Text(&'a str),
     Owned(Stored),

@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use async_trait::async_trait;
 use inlet_core::fault::{Fault, Result};
 use inlet_core::key::RecordId;
-use inlet_core::plan::{Entity, Plan, TargetKind};
+use inlet_core::plan::{Entity, Field, Plan, TargetKind};
 use inlet_core::ports::{IdSource, Outcome, Probe, Record, RecordPage, Target, Targets, Write};
 use inlet_core::value::Value;
 use rusqlite::Connection;
@@ -117,6 +117,11 @@ impl Target for SqliteTarget {
             None if entity.table.is_some() => Err(self.missing_table(entity)),
             None => Ok(Probe { is_empty: true, ids: IdSource::Given, columns: vec![None; entity.fields.len()] }),
         }
+    }
+
+    async fn describe(&self, entity: &Entity) -> Result<Vec<Field>> {
+        let fields = self.reading(entity, |connection, table, _| Ok(table.fields(connection)?));
+        fields.await?.ok_or_else(|| self.missing_table(entity))
     }
 
     async fn read(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Option<Record>>> {

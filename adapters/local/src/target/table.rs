@@ -2,7 +2,7 @@
 
 use inlet_core::fault::{Fault, Result};
 use inlet_core::key::RecordId;
-use inlet_core::plan::Entity;
+use inlet_core::plan::{Entity, Field};
 use inlet_core::ports::{IdSource, Record};
 use inlet_core::value::Value;
 use rusqlite::{CachedStatement, Connection, OptionalExtension, Row};
@@ -139,6 +139,13 @@ impl<'a> Table<'a> {
             .remedy(
                 "Add the column or correct the entity's fields. Inlet doesn't alter a table that it didn't create.",
             ))
+    }
+
+    pub fn fields(&self, connection: &Connection) -> rusqlite::Result<Vec<Field>> {
+        let is_id = |column: &Column| column.name.eq_ignore_ascii_case(&self.entity.id_field);
+        let columns = columns(connection, name_of(self.entity), false)?.into_iter();
+        let field = |it: Column| Some(Field { kind: cell::field_type(&it.declared)?, name: it.name, required: false });
+        Ok(columns.filter(|column| !is_id(column) && !column.is_generated).filter_map(field).collect())
     }
 
     pub fn is_empty(&self, connection: &Connection) -> rusqlite::Result<bool> {

@@ -216,11 +216,25 @@ fn a_slip_in_a_mapping_gives_one_mistake() {
 }
 
 #[test]
-fn what_is_not_built_is_refused_as_such() {
-    for (old, new) in
-        [("type: sqlite, path: data/shop.db", "type: emporix, tenant: shop"), ("table: Invoices", "path: /invoices")]
-    {
-        let found = messages(&shop_with(old, new));
-        assert!(found.len() == 1 && found[0].ends_with("is not built yet"), "{new}: {found:?}");
+fn a_slip_in_a_target_gives_one_mistake() {
+    let http = "type: http, baseUrl: 'https://app.example.com'";
+    for (target, entity, message) in [
+        ("type: postgres", "fields: {}", "a target needs `url`"),
+        ("type: postgres, url: 'db.example.com/shop'", "fields: {}", "this is not a PostgreSQL URL"),
+        ("type: postgres, url: 'postgres://app:pw@db/shop'", "fields: {}", "password would be stored"),
+        ("type: postgres, url: 'postgres://db/shop?sslrootcert=/a'", "fields: {}", "can't name a file"),
+        ("type: postgres, url: { secret: DB }", "idField: number", "an entity needs `fields`"),
+        ("type: dynamodb", "table: items", "an entity needs `fields`"),
+        ("type: sqlite", "fields: {}, path: /items", "`path` is only for an `http` target"),
+        ("type: sqlite", "fields: {}, mixin: item", "`mixin` is only for an `emporix` target"),
+        ("type: http", "fields: {}, path: /items", "an `http` target needs `baseUrl`"),
+        (&format!("{http}, find: q"), "fields: {}", "`find` needs `{field}`"),
+        (&format!("{http}, headers: {{ a b: c }}"), "fields: {}", "can't be the name of a header"),
+        (http, "fields: {}, table: items", "`table` is not for an `http` target"),
+        (http, "fields: {}, path: '/items/{id}'", "this is not the path of a collection"),
+        ("type: emporix, tenant: shop", "fields: {}", "an `emporix` target needs `auth`"),
+    ] {
+        let found = messages(&format!("key: shop\ntarget: {{ {target} }}\nentities: [{{ key: item, {entity} }}]"));
+        assert!(found.len() == 1 && found[0].contains(message), "{target}, {entity}: {found:?}");
     }
 }

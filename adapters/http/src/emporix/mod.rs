@@ -1,0 +1,74 @@
+//! Emporix: an entity is a custom entity type, and its fields are one mixin of that type's instances.
+
+mod instances;
+mod query;
+mod write;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use inlet_core::fault::{Fault, Result};
+use inlet_core::key::RecordId;
+use inlet_core::plan::{Emporix, Entity};
+use inlet_core::ports::{IdSource, Outcome, Probe, Record, RecordPage, Target, Write};
+use inlet_core::value::{Instant, Value};
+
+use crate::service::Service;
+use instances::Instances;
+
+/// The most items that a bulk call takes. Pages are as large.
+const BULK: usize = 200;
+
+pub struct EmporixTarget {
+    pub service: Service,
+    pub tenant: Arc<Emporix>,
+}
+
+#[async_trait]
+impl Target for EmporixTarget {
+    async fn prepare(&self, _: &Entity) -> Result<()> {
+        Ok(())
+    }
+
+    async fn probe(&self, entity: &Entity) -> Result<Probe> {
+        let instances = Instances::of(self, entity);
+        let first = instances.page(None, 1, 1).await?.ok_or_else(|| {
+            Fault::permanent(format!("the tenant has no custom entity type `{}`", instances.type_id()))
+                .remedy("Create it in Emporix, or correct the entity's `table` or the target's `tenant`.")
+        })?;
+        Ok(Probe { is_empty: first.is_empty(), ids: IdSource::Given, columns: vec![None; entity.fields.len()] })
+    }
+
+    async fn read(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Option<Record>>> {
+        let found = Instances::of(self, entity).by_id(ids).await?;
+        Ok(ids.iter().map(|id| Some(found.get(id)?.record.clone())).collect())
+    }
+
+    async fn find(&self, entity: &Entity, fields: &[usize], keys: &[Vec<Value>]) -> Result<Vec<Vec<Record>>> {
+        Instances::of(self, entity).find(fields, keys).await
+    }
+
+    async fn write(&self, entity: &Entity, writes: &[Write]) -> Result<Vec<Outcome>> {
+        self.write_until(entity, writes, Instant::MAX_UTC).await
+    }
+
+    async fn write_until(&self, entity: &Entity, writes: &[Write], last_call: Instant) -> Result<Vec<Outcome>> {
+        let instances = Instances::of(self, entity);
+        let work: Vec<_> = writes.chunks(BULK).map(|writes| instances.write(writes, last_call)).collect();
+        Ok(self.service.each(work).await?.concat())
+    }
+
+    async fn images(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Option<Value>>> {
+        let found = Instances::of(self, entity).by_id(ids).await?;
+        Ok(ids.iter().map(|id| Some(found.get(id)?.body.clone())).collect())
+    }
+
+    async fn list(&self, entity: &Entity, from: Option<&str>, limit: usize) -> Result<RecordPage> {
+        // The size is kept with the page's number, which means nothing without it.
+        let position = |from: &str| from.split_once('x').and_then(|(a, b)| a.parse().ok().zip(b.parse().ok()));
+        let (number, size) = from.and_then(position).unwrap_or((1, limit.min(BULK)));
+        let page = Instances::of(self, entity).page(None, number, size).await?.unwrap_or_default();
+        let next = (!page.is_empty()).then(|| format!("{}x{size}", number + 1));
+        Ok(RecordPage { records: page.into_iter().map(|instance| instance.record).collect(), next })
+    }
+}

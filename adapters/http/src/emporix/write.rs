@@ -1,0 +1,192 @@
+//! Bulk writes. An update is a PUT of the whole instance with the version that was just read, because Emporix's
+//! PATCH checks no version.
+
+use inlet_core::fault::{Fault, Result};
+use inlet_core::http::Method;
+use inlet_core::key::RecordId;
+use inlet_core::ports::{Outcome, Write};
+use inlet_core::value::{Instant, Object, Value};
+
+use super::instances::{Instances, NAME};
+use crate::property::{self, is_as_seen};
+use crate::service::{Attempts, Reply};
+
+/// What one item of a bulk call came to.
+struct Status {
+    code: i64,
+    message: String,
+}
+
+impl Instances<'_> {
+    /// For no more writes than one bulk call takes.
+    pub async fn write(&self, writes: &[Write], last_call: Instant) -> Result<Vec<Outcome>> {
+        let seen = writes.iter().filter_map(|write| match write {
+            Write::Update { seen, .. } | Write::Delete { seen } => Some(seen.id.clone()),
+            Write::Create { .. } | Write::Restore { .. } => None,
+        });
+        let current = self.by_id(&seen.collect::<Vec<_>>()).await?;
+        let (mut deletes, mut puts, mut posts) = (Vec::new(), Vec::new(), Vec::new());
+        for (position, write) in writes.iter().enumerate() {
+            match write {
+                Write::Delete { seen } => {
+                    let now = current.get(&seen.id).filter(|now| now.record.values == seen.values);
+                    deletes.extend(now.map(|_| (position, seen.id.as_str().into())));
+                }
+                Write::Update { seen, set } => {
+                    let now = current.get(&seen.id).filter(|now| is_as_seen(&now.record, seen, set));
+                    if let Some(now) = now {
+                        puts.push((position, self.with_fields(self.versioned(&now.body)?, set)));
+                    }
+                }
+                Write::Create { id, set } => posts.push((position, self.new_instance(id.as_ref(), set)?)),
+                Write::Restore { image, .. } => posts.push((position, writable(image))),
+            }
+        }
+
+        let (mut outcomes, mut revived) = (vec![Outcome::Stale; writes.len()], Vec::new());
+        // A delete has no version to guard it, so it goes first, close behind the read.
+        for (method, items) in [(Method::DELETE, deletes), (Method::PUT, puts), (Method::POST, posts)] {
+            for (position, status) in self.bulk(method, items, last_call).await? {
+                outcomes[position] = match (status.code, &writes[position]) {
+                    (201, Write::Update { seen, .. }) => {
+                        revived.push((position, seen.id.as_str().into()));
+                        Outcome::Stale
+                    }
+                    (200..300, _) => Outcome::Done,
+                    (409, _) | (404, Write::Update { .. } | Write::Delete { .. }) => Outcome::Stale,
+                    (_, write) => self.refusal(&status, write).await?,
+                };
+            }
+            // A PUT creates what it doesn't find, so one that came just after a delete is taken back, however late.
+            for (_, status) in self.bulk(Method::DELETE, std::mem::take(&mut revived), Instant::MAX_UTC).await? {
+                if !matches!(status.code, 200..300 | 404) {
+                    let message = "an update brought back an instance that was just deleted, and it can't be removed";
+                    return Err(Fault::permanent(format!("{message}: {}", self.cause(&status, &[]).await?)));
+                }
+            }
+        }
+        Ok(outcomes)
+    }
+
+    fn new_instance(&self, id: Option<&RecordId>, set: &[(usize, Value)]) -> Result<Value> {
+        let id = id.ok_or_else(|| Fault::permanent("a new Emporix instance needs its id"))?;
+        Ok(self.with_fields(object([("id", id.as_str().into())]), set))
+    }
+
+    fn versioned(&self, body: &Value) -> Result<Value> {
+        let version = body.get("metadata").and_then(|metadata| metadata.get("version")).filter(|it| !it.is_null());
+        let unguarded = || Fault::permanent(format!("an instance of `{}` has no `metadata.version`", self.type_id()));
+        let mut versioned = writable(body);
+        put(&mut versioned, &["metadata", "version"], version.ok_or_else(unguarded)?.clone());
+        Ok(versioned)
+    }
+
+    fn with_fields(&self, mut body: Value, set: &[(usize, Value)]) -> Value {
+        for (field, value) in set {
+            let field = &self.entity.fields[*field];
+            put(&mut body, &self.path(field), property::encode(value, &field.kind));
+        }
+        // An instance must have a name, so its id stands in for none.
+        if body.get(NAME).is_none_or(|names| *names == object([])) {
+            let id = body.get("id").cloned().unwrap_or_default();
+            put(&mut body, &[NAME, &self.target.tenant.language], id);
+        }
+        if let Some(url) = self.mixin_url {
+            put(&mut body, &["metadata", "mixins", self.mixin], url.into());
+        }
+        body
+    }
+
+    /// Each item comes with the position of its write, and so does each result.
+    async fn bulk(
+        &self,
+        method: Method,
+        items: Vec<(usize, Value)>,
+        last_call: Instant,
+    ) -> Result<Vec<(usize, Status)>> {
+        if items.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (positions, items): (Vec<_>, Vec<_>) = items.into_iter().unzip();
+        let (service, mut request) = (&self.target.service, self.request(method, "/bulk").await?);
+        request.set_json(&Value::List(items.clone()));
+        let attempts = &mut Attempts::until(last_call);
+        let answer = loop {
+            match service.attempt(&request, attempts).await? {
+                Reply::Answered(answer) => break answer,
+                Reply::Throttled => {}
+                Reply::Lost(loss) => return Err(service.blame(&request, loss.into_fault()).await),
+            }
+        };
+        match (answer.status.as_u16(), &positions[..]) {
+            (200..300, _) => {}
+            (code @ (400 | 413), [position]) => {
+                return Ok(vec![(*position, Status { code: code.into(), message: answer.explanation() })]);
+            }
+            // One item can spoil the whole call, so it is singled out by halves.
+            (400 | 413, _) => {
+                let mut first: Vec<_> = positions.into_iter().zip(items).collect();
+                let second = first.split_off(first.len() / 2);
+                let mut results = Box::pin(self.bulk(request.method.clone(), first, last_call)).await?;
+                results.extend(Box::pin(self.bulk(request.method, second, last_call)).await?);
+                return Ok(results);
+            }
+            _ => return Err(service.failure(&request, &answer).await),
+        }
+        let Some(statuses) = answer.json().and_then(|body| statuses(&body, positions.len())) else {
+            return Err(service.blame(&request, Fault::transient("the answer lacks a result for each item")).await);
+        };
+        Ok(positions.into_iter().zip(statuses).collect())
+    }
+
+    async fn refusal(&self, status: &Status, write: &Write) -> Result<Outcome> {
+        let sent = if let Write::Create { set, .. } | Write::Update { set, .. } = write { &set[..] } else { &[] };
+        let cause = self.cause(status, sent).await?;
+        match status.code {
+            401 | 403 | 404 => Err(Fault::permanent(cause).remedy("Check the type, and the scopes of the client.")),
+            408 | 429 | 500.. => Err(Fault::transient(cause)),
+            _ => Ok(Outcome::Refused(cause)),
+        }
+    }
+
+    async fn cause(&self, status: &Status, sent: &[(usize, Value)]) -> Result<String> {
+        self.target.service.cause(&status.code.to_string(), &status.message, sent).await
+    }
+}
+
+/// By `index`, in whatever order they are listed.
+fn statuses(body: &Value, count: usize) -> Option<Vec<Status>> {
+    let Value::List(results) = body else { return None };
+    let mut statuses: Vec<_> = (0..count).map(|_| None).collect();
+    for result in results {
+        let number = |name: &str| result.get(name)?.to_key_text().parse::<i64>().ok();
+        let message = result.get("message").map(|message| message.to_text().into_owned()).unwrap_or_default();
+        *statuses.get_mut(usize::try_from(number("index")?).ok()?)? = Some(Status { code: number("code")?, message });
+    }
+    statuses.into_iter().collect()
+}
+
+/// An instance without what Emporix keeps by itself.
+fn writable(body: &Value) -> Value {
+    let mut writable = object([]);
+    for path in [&["id"][..], &[NAME], &["owner"], &["mixins"], &["metadata", "mixins"]] {
+        let value = path.iter().try_fold(body, |value, name| value.get(name));
+        value.into_iter().for_each(|value| put(&mut writable, path, value.clone()));
+    }
+    writable
+}
+
+fn object<const COUNT: usize>(properties: [(&str, Value); COUNT]) -> Value {
+    Value::Object(properties.into_iter().collect())
+}
+
+/// Sets the property at `path`. A null removes it, since an attribute takes nulls only if its schema says so.
+fn put(body: &mut Value, path: &[&str], value: Value) {
+    let Some((name, rest)) = path.split_first() else { return *body = value };
+    let mut properties =
+        if let Value::Object(properties) = std::mem::take(body) { properties } else { Object::default() };
+    let mut inner = properties.get_mut(name).map(std::mem::take).unwrap_or_default();
+    put(&mut inner, rest, value);
+    properties.insert(name, inner);
+    *body = Value::Object(properties.into_iter().filter(|(key, value)| key != name || !value.is_null()).collect());
+}

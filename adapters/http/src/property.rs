@@ -1,0 +1,70 @@
+//! Fields as properties of JSON objects.
+
+use std::collections::HashMap;
+
+use inlet_core::key::RowKey;
+use inlet_core::plan::FieldType;
+use inlet_core::ports::Record;
+use inlet_core::value::{Number, Value};
+
+/// Many servers read every JSON number into a double. One that this would change is sent as text, as RFC 7493
+/// advises, so it is kept or refused and never rounded.
+pub fn encode(value: &Value, kind: &FieldType) -> Value {
+    match (value, kind) {
+        (Value::Number(number), FieldType::Integer | FieldType::Decimal) if !survives_a_double(number) => {
+            number.to_string().into()
+        }
+        (Value::Date(_) | Value::Instant(_), _) => value.to_text().as_ref().into(),
+        _ => value.clone(),
+    }
+}
+
+/// Inside JSON, text in the place of a number would be another value.
+pub fn nests_a_long_number(value: &Value, kind: &FieldType) -> bool {
+    matches!(kind, FieldType::Json | FieldType::Array)
+        && match value {
+            Value::Number(number) => !survives_a_double(number),
+            Value::List(items) => items.iter().any(|item| nests_a_long_number(item, kind)),
+            Value::Object(object) => object.iter().any(|(_, value)| nests_a_long_number(value, kind)),
+            _ => false,
+        }
+}
+
+fn survives_a_double(number: &Number) -> bool {
+    let nearest = number.to_string().parse::<f64>();
+    nearest.is_ok_and(|nearest| nearest.to_string().parse().is_ok_and(|back: Number| back == *number))
+}
+
+pub fn decode(property: Option<&Value>, kind: &FieldType) -> Value {
+    kind.recognize(property.cloned().unwrap_or_default())
+}
+
+/// Whether each field that an update sets still has the value that the engine saw.
+pub fn is_as_seen(now: &Record, seen: &Record, set: &[(usize, Value)]) -> bool {
+    set.iter().all(|(field, _)| now.values[*field] == seen.values[*field])
+}
+
+/// Sorts the records of a listing by the keys that they match, and lets the others go.
+pub struct Matches<'a> {
+    fields: &'a [usize],
+    keys: &'a [Vec<Value>],
+    found: HashMap<RowKey, Vec<Record>>,
+}
+
+impl<'a> Matches<'a> {
+    pub fn new(fields: &'a [usize], keys: &'a [Vec<Value>]) -> Self {
+        Self { fields, keys, found: keys.iter().map(|key| (RowKey::of(key), Vec::new())).collect() }
+    }
+
+    /// A record may be listed twice when pages shift.
+    pub fn offer(&mut self, record: Record) {
+        let key = RowKey::of(self.fields.iter().map(|field| &record.values[*field]));
+        if let Some(found) = self.found.get_mut(&key).filter(|found| found.iter().all(|other| other.id != record.id)) {
+            found.push(record);
+        }
+    }
+
+    pub fn per_key(self) -> Vec<Vec<Record>> {
+        self.keys.iter().map(|key| self.found[&RowKey::of(key)].clone()).collect()
+    }
+}
