@@ -68,6 +68,8 @@ pub fn file_fault(verb: &str, path: &Path, error: io::Error) -> Fault {
     let message = format!("can't {verb} {}", path.display());
     match error.kind() {
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Fault::permanent(message).remedy(FREE_SPACE),
+        ErrorKind::FileTooLarge => Fault::permanent(message)
+            .remedy("The disk or `ulimit -f` allows no file of this size. Make room, and run the command again."),
         // Another process cleared or filled the folder meanwhile.
         ErrorKind::NotFound | ErrorKind::DirectoryNotEmpty => Fault::transient(message),
         _ => Fault::permanent(message).remedy("Check the path and its permissions."),
