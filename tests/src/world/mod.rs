@@ -105,6 +105,11 @@ impl World {
         self.plan = Some((version, self.engine.plan(&plan.key, version).await.unwrap()));
     }
 
+    /// Takes up a package that the backend has already.
+    pub async fn adopt(&mut self, package: &str) {
+        self.plan = Some(self.engine.newest_plan(package).await.unwrap());
+    }
+
     pub fn plan(&self) -> &Arc<Plan> {
         &self.plan.as_ref().expect("a package was pushed").1
     }

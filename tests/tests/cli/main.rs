@@ -3,5 +3,6 @@
 mod bad_input;
 mod commands;
 mod crashes;
+mod docs;
 mod shop;
 mod versions;

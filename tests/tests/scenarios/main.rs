@@ -27,6 +27,7 @@ mod decisions;
 mod deletes;
 mod dependent;
 mod foresight;
+mod formats;
 mod keys;
 mod ownership;
 mod people;
