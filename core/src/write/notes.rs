@@ -189,6 +189,8 @@ impl Notes {
             return (self.old != Trouble::default()).then(|| ledger::change(self.hash, None::<&Trouble>));
         }
         self.new.announced = self.old.announced.clone().filter(|run| *run == context.run);
+        // What an earlier run has counted is no reason to write.
+        self.old.counted.retain(|(run, ..)| *run == context.run);
         (self.new != self.old).then(|| ledger::change(self.hash, Some(&self.new)))
     }
 

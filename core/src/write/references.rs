@@ -21,9 +21,10 @@ pub async fn announce(context: &Context, slices: &mut Slices, range: KeyRange) -
     let books = &context.books;
     let sources = Sources { book: &books.links, whole_book: false, items: Some(&books.record_items), extra: &[] };
     let batch = batch::gather::<Link>(context, slices, range, sources).await?;
+    // A record that is restored may get another id than its link has.
     let coming = batch.keys.into_iter().filter(|key| {
         key.ops.iter().any(|op| matches!(op.kind, OpKind::Row(_) | OpKind::Grouped(_)))
-            && key.entry.as_ref().is_none_or(|link| link.standing == Standing::Deleted)
+            && (context.restore_deleted || key.entry.as_ref().is_none_or(|link| link.standing == Standing::Deleted))
     });
     let announced = coming
         .map(|key| ledger::change(key.hash, Some(&Trouble { announced: Some(context.run.clone()), ..key.trouble })));
@@ -101,7 +102,7 @@ async fn look_up(context: &Context, mapping: &str, keys: BTreeSet<RowKey>) -> Re
             troubles.get(position).and_then(|trouble| trouble.as_ref()?.announced.as_ref()) == Some(&context.run);
         let is_seed = mapping.seeds.iter().any(|seed| seed.key == key);
         match link.filter(|link| link.standing != Standing::Deleted) {
-            Some(link) if is_ahead && link.born == context.run => Some((key, Referent::Coming)),
+            Some(link) if is_announced || is_ahead && link.born == context.run => Some((key, Referent::Coming)),
             Some(link) => Some((key, Referent::Record { entity: link.entity, id: link.id, is_gone: false })),
             None if is_announced || is_ahead && is_seed => Some((key, Referent::Coming)),
             None => None,

@@ -340,8 +340,16 @@ impl Story {
         let mut sources = self.host.setup.package();
         sources.text.truncate(sources.text.find("        - key: line\n").expect("the last mapping"));
         self.host.observer.save(&sources.check().unwrap(), &sources, Origin::File, Some(1)).await.unwrap();
-        for _ in 0..2 {
-            self.host.memory.host.advance(Duration::from_hours(31 * 24));
+        let has_books = |host: &Scheduler| {
+            host.memory.store.books().iter().any(|(name, entries)| name.contains("/line/") && !entries.is_empty())
+        };
+        // The first run finds the books unused. Later ones clear as much as their last step has time for.
+        for round in 0..40 {
+            if round < 2 {
+                self.host.memory.host.advance(Duration::from_hours(31 * 24));
+            } else if !has_books(&self.host) {
+                break;
+            }
             let run = self.request(Options::default()).await;
             self.complete(&run).await;
         }
@@ -350,9 +358,7 @@ impl Story {
         }
         let is_old = |name: &String| runs.iter().any(|run| name.contains(run.run.as_str())) || name.ends_with("/line");
         assert_eq!(self.names().into_iter().find(is_old), None, "something outlasts its retention");
-        let books = self.host.memory.store.books();
-        let kept = |mapping: &str| books.iter().any(|(name, entries)| name.contains(mapping) && !entries.is_empty());
-        assert!(!kept("/line/"), "the books of a removed mapping outlast their retention");
+        assert!(!has_books(&self.host), "the books of a removed mapping outlast their retention");
     }
 
     /// Of all documents and staged objects.
