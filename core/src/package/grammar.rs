@@ -36,7 +36,6 @@ pub trait Written: Sized {
 ///         /// Only for some values of `type`, which then comes first.
 ///         Optional "pageSize" for ["page"] => page_size: Whole<1>,
 ///     }
-///     not built: ["later"]
 /// }
 /// ```
 ///
@@ -49,7 +48,6 @@ macro_rules! keys {
                 $presence:ident $key:literal $(for [$($only_for:literal),+])? => $field:ident: $kind:ty,
             )+
         }
-        $(not built: [$($not_built:literal),+ $(,)?])?
     ) => {
         pub struct $name {
             pub origin: $crate::package::grammar::Origin,
@@ -69,13 +67,12 @@ macro_rules! keys {
                     only_for: &[$($($only_for),+)?],
                     schema: <$kind>::schema,
                 }),+],
-                not_built: &[$($($not_built),+)?],
             };
 
             impl Written for $name {
                 fn read(node: &Node, report: &mut Report) -> Option<Self> {
                     let mut reader = MapReader::open(&SHAPE, node, report)?;
-                    Some(Self { $($field: reader.take($key, report),)+ origin: reader.finish(report) })
+                    Some(Self { $($field: reader.take($key, report),)+ origin: reader.finish() })
                 }
 
                 fn schema() -> serde_json::Value {
@@ -98,8 +95,6 @@ pub struct Shape {
     /// With its article: "an action".
     pub what: &'static str,
     pub keys: &'static [KeyRule],
-    /// Keys of the package format that this release refuses.
-    pub not_built: &'static [&'static str],
 }
 
 pub struct KeyRule {
@@ -188,7 +183,6 @@ pub struct MapReader {
     shape: &'static Shape,
     /// By the key that each has, or was surely meant to have.
     entries: HashMap<&'static str, Entry>,
-    not_built: Vec<Entry>,
     variant: Option<String>,
     origin: Origin,
 }
@@ -196,7 +190,7 @@ pub struct MapReader {
 impl MapReader {
     pub fn open(shape: &'static Shape, node: &Node, report: &mut Report) -> Option<Self> {
         let origin = Origin { at: node.at, is_doubtful: false, digests: Vec::new() };
-        let mut reader = Self { shape, entries: HashMap::new(), not_built: Vec::new(), variant: None, origin };
+        let mut reader = Self { shape, entries: HashMap::new(), variant: None, origin };
         if node.text().is_some() && shape.rule(TYPE).is_some_and(|rule| rule.presence == Presence::Required) {
             reader.entries.insert(TYPE, Entry { key: TYPE.into(), key_at: node.at, value: node.clone() });
             return Some(reader);
@@ -209,11 +203,9 @@ impl MapReader {
         for entry in entries.iter().filter(|entry| !entry.is_annotation()) {
             match shape.rule(&entry.key) {
                 Some(rule) => _ = reader.entries.insert(rule.name, entry.clone()),
-                None if shape.not_built.contains(&&*entry.key) => reader.not_built.push(entry.clone()),
                 None => unknown.push(entry),
             }
         }
-        reader.origin.is_doubtful = !reader.not_built.is_empty();
         for entry in unknown {
             reader.report_unknown(entry, report);
         }
@@ -277,12 +269,7 @@ impl MapReader {
         rule.only_for.is_empty() || rule.only_for.iter().any(|name| name.eq_ignore_ascii_case(variant))
     }
 
-    pub fn finish(self, report: &mut Report) -> Origin {
-        // The keys of a refused type go with it.
-        let is_type_refused = self.variant.is_none() && self.origin.digests.iter().any(|(name, _)| *name == TYPE);
-        for entry in self.not_built.iter().filter(|_| !is_type_refused) {
-            report.not_built(entry.key_at, &format!("`{}` in {}", entry.key, self.shape.what));
-        }
+    pub fn finish(self) -> Origin {
         self.origin
     }
 }
@@ -292,8 +279,6 @@ pub trait Choice: Copy + 'static {
     /// Without an article: "policy".
     const WHAT: &str;
     const WORDS: &[(&str, Self)];
-    /// Words of the package format that this release refuses.
-    const NOT_BUILT: &[&str] = &[];
 }
 
 impl<T: Choice> Written for T {
@@ -303,11 +288,7 @@ impl<T: Choice> Written for T {
         if let Some((_, choice)) = T::WORDS.iter().find(|(word, _)| word.eq_ignore_ascii_case(text)) {
             return Some(*choice);
         }
-        if T::NOT_BUILT.iter().any(|word| word.eq_ignore_ascii_case(text)) {
-            report.not_built(node.at, &format!("the {} `{text}`", T::WHAT));
-        } else {
-            report.unknown(node.at, T::WHAT, text, words());
-        }
+        report.unknown(node.at, T::WHAT, text, words());
         None
     }
 

@@ -65,11 +65,6 @@ impl Report {
         }
     }
 
-    pub fn not_built(&mut self, at: Span, what: &str) {
-        let help = "The package format has it, but this release of Inlet can't carry it out. Remove it for now.";
-        self.add(at, format!("{what} is not built yet"), help);
-    }
-
     pub fn count(&self) -> usize {
         self.found.len()
     }
