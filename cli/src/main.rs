@@ -26,8 +26,10 @@ pub enum Exit {
     WrongUsage,
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
+/// For SQLite and files. The allocator keeps memory per thread, and a burst of reads would otherwise start dozens.
+const BLOCKING_THREADS: usize = 4;
+
+fn main() -> ExitCode {
     let arguments = arguments::Arguments::parse();
     let filter = EnvFilter::try_from_env("INLET_LOG").unwrap_or_else(|_| arguments.command.default_log().into());
     tracing_subscriber::fmt()
@@ -36,7 +38,10 @@ async fn main() -> ExitCode {
         .with_ansi(output::has_colour())
         .with_target(false)
         .init();
-    ExitCode::from(match commands::execute(arguments).await.unwrap_or_else(report) {
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().max_blocking_threads(BLOCKING_THREADS).enable_all().build();
+    let exit = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(commands::execute(arguments)));
+    ExitCode::from(match exit.unwrap_or_else(report) {
         Exit::Succeeded => 0,
         Exit::Failed => 1,
         Exit::WrongUsage => 2,

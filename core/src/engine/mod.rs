@@ -92,11 +92,11 @@ pub struct Budgets {
 impl Budgets {
     pub fn local() -> Self {
         Self {
-            chunk_bytes: 12 << 20,
+            chunk_bytes: 8 << 20,
             commit_interval: Duration::from_millis(50),
             pages_per_step: u32::MAX,
-            range_bytes: 8 << 20,
-            batch_keys: 2500,
+            range_bytes: 6 << 20,
+            batch_keys: 1000,
             margin: Duration::from_secs(60),
             pause: Duration::from_millis(250),
             max_setbacks: 3,
@@ -110,7 +110,6 @@ impl Budgets {
             chunk_bytes: 32 << 20,
             commit_interval: Duration::from_secs(5),
             range_bytes: 24 << 20,
-            batch_keys: 1000,
             margin: Duration::from_secs(30),
             pause: Duration::from_secs(2),
             max_setbacks: 8,
