@@ -181,6 +181,34 @@ Resources:
       Timeout: 25
       Policies: [!Ref RunsPolicy]
 
+  ApiFunction:
+    Type: AWS::Serverless::Function
+    Metadata: { BuildMethod: makefile }
+    Properties:
+      Description: Serves the admin API and the console.
+      Handler: api
+      Timeout: 29
+      # Someone is waiting for each answer, and processor time comes with memory.
+      MemorySize: 1024
+      Environment:
+        Variables:
+          INLET_API_TOKEN_SECRET: !Ref ApiToken
+      Policies:
+        - !Ref RunsPolicy
+        - !Ref RecordsPolicy
+        - Version: "2012-10-17"
+          Statement:
+            - Effect: Allow
+              Action: secretsmanager:GetSecretValue
+              Resource: !Ref ApiToken
+
+  # Its name is generated, and so lies outside the prefix that packages and the other functions can read.
+  ApiToken:
+    Type: AWS::SecretsManager::Secret
+    Properties:
+      Description: The token of Inlet's admin API and console.
+      GenerateSecretString: { PasswordLength: 40, ExcludePunctuation: true }
+
   Logs:
     Type: AWS::Logs::LogGroup
     Properties:
@@ -222,6 +250,29 @@ Resources:
     Type: AWS::Lambda::Permission
     Properties:
       FunctionName: !Ref WebhookFunction
+      Action: lambda:InvokeFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${HttpApi}/*
+
+  ApiIntegration:
+    Type: AWS::ApiGatewayV2::Integration
+    Properties:
+      ApiId: !Ref HttpApi
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !GetAtt ApiFunction.Arn
+      PayloadFormatVersion: "2.0"
+
+  ApiRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref HttpApi
+      RouteKey: $default
+      Target: !Sub integrations/${ApiIntegration}
+
+  ApiPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      FunctionName: !Ref ApiFunction
       Action: lambda:InvokeFunction
       Principal: apigateway.amazonaws.com
       SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${HttpApi}/*
@@ -508,7 +559,7 @@ Resources:
   WebhookAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: The webhook answers with server errors. The log has the cause.
+      AlarmDescription: The webhook or the API answers with server errors. The log has the cause.
       Namespace: AWS/ApiGateway
       MetricName: 5xx
       Dimensions: [{ Name: ApiId, Value: !Ref HttpApi }]
@@ -522,8 +573,11 @@ Resources:
 
 Outputs:
   HttpUrl:
-    Description: Webhooks are POST <this>/hooks/<package>/<importer>.
+    Description: The console. The API is at <this>/api, and webhooks are POST <this>/hooks/<package>/<importer>.
     Value: !GetAtt HttpApi.ApiEndpoint
+  ApiTokenSecret:
+    Description: The secret that holds the token of the console and the API.
+    Value: !Ref ApiToken
   OperatorPolicies:
     Description: What a person or a pipeline needs for `inlet --stack`.
     Value: !Sub ${RunsPolicy},${RecordsPolicy},${OutputsPolicy}

@@ -1,9 +1,10 @@
 //! What every function builds once, and logs.
 
 use std::env;
+use std::sync::Arc;
 use std::time::Duration;
 
-use inlet_aws::{Aws, Meter, Metrics};
+use inlet_aws::{Aws, ManagedSecrets, Meter, Metrics};
 use inlet_core::fault::{Fault, Result};
 use inlet_core::{Budgets, Engine};
 use tracing::Instrument;
@@ -13,6 +14,7 @@ pub struct Host {
     pub role: String,
     pub engine: Engine,
     pub metrics: Metrics,
+    pub secrets: Arc<ManagedSecrets>,
     meter: Meter,
 }
 
@@ -23,11 +25,12 @@ impl Host {
             // The usual margin would leave a short step no time to work.
             budgets.margin = budgets.margin.min(Duration::from_secs(seconds) / 3);
         }
-        let (Aws { ports, meter }, metrics) = Aws::from_environment().await?;
+        let (Aws { ports, meter, secrets }, metrics) = Aws::from_environment().await?;
         Ok(Self {
             role: env::var("_HANDLER").unwrap_or_default(),
             engine: Engine::new(inlet_targets::complete(ports), budgets),
             metrics,
+            secrets,
             meter,
         })
     }

@@ -1,5 +1,6 @@
 //! Inlet's Lambda functions. They are one program, which takes its role from the function's handler name.
 
+mod api;
 mod host;
 mod scheduler;
 mod steps;
@@ -17,6 +18,7 @@ async fn main() -> Result<(), Error> {
         "scheduler" => scheduler::serve(&host).await,
         "fetch" | "write" => steps::serve(&host).await,
         "webhook" => webhook::serve(&host).await,
+        "api" => api::serve(&host).await,
         other => Err(format!("there is no handler `{other}`").into()),
     }
 }

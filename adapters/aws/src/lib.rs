@@ -25,6 +25,7 @@ use inlet_core::ports::{Ports, SystemClock, WorkerId, Workers};
 pub use meter::{Meter, Usage};
 pub use metrics::Metrics;
 pub use resources::Resources;
+pub use secrets::ManagedSecrets;
 
 /// The ports of a deployed stack, for the command line. Region and credentials come from where the AWS CLI has them.
 pub async fn connect(stack_name: &str) -> Result<Ports> {
@@ -37,6 +38,7 @@ pub struct Aws {
     pub ports: Ports,
     /// Counts what `ports` ask of AWS.
     pub meter: Meter,
+    pub secrets: Arc<ManagedSecrets>,
 }
 
 impl Aws {
@@ -54,18 +56,19 @@ impl Aws {
         let meter = Meter::default();
         let dynamo = dynamo::Dynamo::new(config, &meter);
         let bucket = Arc::new(staging::Bucket::new(config, &meter, resources));
+        let secrets = Arc::new(ManagedSecrets::new(config, &meter, resources));
         let ports = Ports {
             state: Arc::new(state::DynamoState::new(&dynamo, &bucket, resources)),
             ledger: Arc::new(ledger::DynamoLedger::new(&dynamo, &bucket, resources)),
             staging: bucket,
             queue: Arc::new(queue::SqsQueue::new(config, &meter, resources)),
             targets: Arc::new(target::DynamoTargets::new(&dynamo, resources)),
-            secrets: Arc::new(secrets::ManagedSecrets::new(config, &meter, resources)),
+            secrets: secrets.clone(),
             clock: Arc::new(SystemClock),
             workers: Arc::new(Unobserved(WorkerId(format!("aws-{:016x}", fastrand::u64(..))))),
             events: Arc::new(events::BusEvents::new(config, &meter, resources)),
         };
-        Self { ports, meter }
+        Self { ports, meter, secrets }
     }
 }
 

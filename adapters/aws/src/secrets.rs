@@ -24,6 +24,11 @@ impl ManagedSecrets {
         Self { client: Client::new(config), meter: meter.clone(), stack: resources.stack.clone() }
     }
 
+    /// One of the stack's own, outside the names that a package can ask for.
+    pub async fn by_id(&self, id: &str) -> Result<SecretString> {
+        Ok(self.read(id).await?.ok_or_else(|| Fault::permanent(format!("the secret {id} doesn't exist")))?.into())
+    }
+
     async fn read(&self, id: &str) -> Result<Option<String>> {
         let get = || self.client.get_secret_value().secret_id(id).send();
         let found = unless(NO_SUCH_SECRET, self.meter.call("secretsmanager:GetSecretValue", id, get).await)?;

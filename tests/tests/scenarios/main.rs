@@ -19,10 +19,10 @@ macro_rules! scenarios {
     };
 }
 
+mod busy_database;
 mod child_deletes;
 mod children;
 mod convergence;
-mod busy_database;
 mod decisions;
 mod deletes;
 mod dependent;

@@ -1,9 +1,12 @@
 //! The real template, deployed with the SAM CLI to the emulator with IAM checks on. The compiled functions do the work.
 
 mod commands;
+mod console;
 mod cost;
 mod deployment;
+mod documents;
 mod operations;
+mod postgres;
 mod shop;
 mod store;
 mod triggers;
