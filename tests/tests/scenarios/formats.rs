@@ -47,7 +47,7 @@ impl Installation {
     async fn over(ports: Ports, folder: Option<TempDir>, resources: Option<Resources>) -> Self {
         let staging = Arc::new(Scratch::default());
         let world = World::over(Ports { staging: staging.clone(), ..ports }, folder).await;
-        world.host.set("SOURCE_URL", world.source.url());
+        world.host.set("ERP_URL", world.source.url());
         Self { world, staging, resources }
     }
 
