@@ -200,12 +200,13 @@ Resources:
           Statement:
             - Effect: Allow
               Action: secretsmanager:GetSecretValue
-              Resource: !Ref ApiToken
+              Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}.api-token*
 
-  # Its name is generated, and so lies outside the prefix that packages and the other functions can read.
+  # No stack's name has a dot, so this lies outside the prefix that packages and the other functions can read.
   ApiToken:
     Type: AWS::SecretsManager::Secret
     Properties:
+      Name: !Sub ${AWS::StackName}.api-token
       Description: The token of Inlet's admin API and console.
       GenerateSecretString: { PasswordLength: 40, ExcludePunctuation: true }
 
