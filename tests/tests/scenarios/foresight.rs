@@ -29,7 +29,12 @@ async fn a_preview_shows_children_and_references_and_writes_nothing(mut world: W
 
     world.run().await;
     let written = world.record("order", "1").await.values;
-    assert_eq!((rows[0].record.get("customer"), rows[0].record.get("lines")), (Some(&written[2]), Some(&written[3])));
+    assert_eq!(rows[0].record.get("lines"), Some(&written[3]));
+    // An id that the target assigns can be shown only once it has.
+    if world.record("customer", "7").await.id.derived_from().is_some() {
+        assert_eq!(rows[0].record.get("customer"), Some(&written[2]));
+    }
+    assert_eq!(preview("orders").await[0].record.get("customer"), Some(&written[2]));
     list_lines(&world, &[(1, 1, 5)]);
     assert_eq!(preview("orders").await[0].outcome, PreviewOutcome::Update);
     assert_eq!(lines(&world).await, ["1×0"]);

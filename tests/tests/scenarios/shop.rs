@@ -89,12 +89,14 @@ pub async fn lines(world: &World) -> Vec<String> {
 
 /// A column with each id of `referent` replaced by that record's first field, as in `<7>`.
 pub async fn referred(world: &World, entity: &str, field: &str, referent: &str) -> Vec<String> {
-    let mut column = world.column(entity, field).await;
-    for record in world.all(referent).await {
-        let name = format!("<{}>", record.values[0].to_key_text());
-        column.iter_mut().for_each(|value| *value = value.replace(record.id.as_str(), &name));
-    }
-    column
+    let referents = world.all(referent).await;
+    let name = |text: &str| match referents.iter().find(|record| record.id.as_str() == text) {
+        Some(record) => format!("<{}>", record.values[0].to_key_text()),
+        None => text.to_owned(),
+    };
+    // An id is a whole value, or stands between quotes in a list or a child.
+    let named = |value: &String| value.split('"').map(name).collect::<Vec<_>>().join("\"");
+    world.column(entity, field).await.iter().map(named).collect()
 }
 
 /// Runs once more, in full.
