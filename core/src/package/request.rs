@@ -178,6 +178,25 @@ pub struct Params(pub Part<Pairs>);
 
 pub struct Headers(pub Part<Pairs>);
 
+/// A target's headers, which take no placeholders. As in any request, a name that begins with `x-` is data.
+pub struct FixedHeaders(pub Vec<(String, Setting)>);
+
+impl Written for FixedHeaders {
+    fn read(node: &Node, report: &mut Report) -> Option<Self> {
+        let entries = node.entries().or_else(|| node.refuse("a map", "Write each entry as `name: value`.", report))?;
+        let headers = entries.iter().map(|entry| {
+            let name = HeaderName::check(&entry.key, entry.key_at, report);
+            let value = Slot::<Setting>::of_entry(entry, report).cloned();
+            Some((name?.0, value?))
+        });
+        all(headers).map(Self)
+    }
+
+    fn schema() -> Json {
+        json!({ "type": "object", "additionalProperties": Setting::schema() })
+    }
+}
+
 pub struct TextBody(Part<Template>);
 
 pub struct JsonBody(Part<Template>);

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use reqwest::header::HeaderName;
 use url::Url;
 
 use super::auth::WrittenAuth;
@@ -10,9 +9,9 @@ use super::connector::{DEFAULT_RETRIES, WrittenRateLimit};
 use super::entity::WrittenEntity;
 use super::grammar::{Choice, keys};
 use super::report::Report;
-use super::request::WebAddress;
+use super::request::{FixedHeaders, WebAddress};
 use super::scalars::{AnswerPath, Whole};
-use super::slot::{List, Named, Slot};
+use super::slot::{List, Slot};
 use crate::plan::{Auth, Emporix, Endpoint, Postgres, Rest, Setting, TargetKind, UpdateMethod};
 use crate::value::Digest;
 
@@ -39,7 +38,7 @@ keys! {
         /// How requests are authenticated. Default: `none`.
         Optional "auth" for ["http", "emporix"] => auth: WrittenAuth,
         /// Headers for every request.
-        Optional "headers" for ["http", "emporix"] => headers: Named<Setting>,
+        Optional "headers" for ["http", "emporix"] => headers: FixedHeaders,
         /// How many requests the API takes, from everything that runs at once.
         Optional "rateLimit" for ["http", "emporix"] => rate_limit: WrittenRateLimit,
         /// How many requests one step has under way at most. Default: 8.
@@ -125,16 +124,11 @@ impl WrittenTarget {
 
     fn endpoint(&self, default_url: Option<&str>, report: &mut Report) -> Option<Endpoint> {
         let auth = self.auth.get().map_or(Some(Auth::None), |auth| auth.check(report));
-        let headers = self.headers.get().map_or(&[][..], |headers| &headers.0);
-        for header in headers.iter().filter(|header| HeaderName::try_from(&header.name).is_err()) {
-            let message = format!("`{}` can't be the name of a header", header.name);
-            report.add(header.name_at, message, "Use letters, digits and `-`.");
-        }
         let default_url = default_url.map(|url| Setting::Literal(url.to_owned()));
         Some(Endpoint {
             base_url: self.base_url.get().map(|address| address.0.clone()).or(default_url)?,
             auth: auth?,
-            headers: headers.iter().filter_map(|header| Some((header.name.clone(), header.cloned()?))).collect(),
+            headers: self.headers.get().map(|headers| headers.0.clone()).unwrap_or_default(),
             timeout: Duration::from_secs(self.timeout_seconds.get().map_or(DEFAULT_TIMEOUT_SECONDS, |time| time.0)),
             retries: self.retries.get().map_or(DEFAULT_RETRIES, |count| count.0 as u32),
             rate_limit: self.rate_limit.get().and_then(WrittenRateLimit::plan),

@@ -3,6 +3,7 @@
 use insta::assert_snapshot;
 
 use super::*;
+use crate::plan::{Setting, TargetKind};
 
 const QUERY: &str = "api: graphql, records: data.a, query";
 
@@ -83,4 +84,12 @@ fn a_change_to_a_streams_parents_changes_its_fingerprint() {
             .clone()
     };
     assert_ne!(fingerprint("/open"), fingerprint("/closed"));
+}
+
+#[test]
+fn a_targets_header_may_begin_with_x() {
+    let target = "target: { type: http, baseUrl: 'http://127.0.0.1', headers: { x-api-key: { secret: KEY } } }";
+    let planned = plan(&format!("{target}\n{}", small("", "", "")));
+    let Some(TargetKind::Http(api)) = &planned.target else { panic!("{:?}", planned.target) };
+    assert_eq!(api.endpoint.headers, [("x-api-key".to_owned(), Setting::Secret("KEY".to_owned()))]);
 }
