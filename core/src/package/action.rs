@@ -139,6 +139,12 @@ impl CheckedAction<'_> {
         if !self.is_odata() {
             own.date_offset.refuse("is for OData", "Remove it, or set `api` to `odataV2`.", report);
         }
+        if api == ApiKind::Rest && matches!(own.format.get(), Some(AnswerFormat::Csv | AnswerFormat::JsonLines)) {
+            for path in own.pagination.get().into_iter().flat_map(WrittenPagination::paths) {
+                let help = "Page by a header, a number, an offset or `cursorField`.";
+                path.refuse("leads nowhere in a format that has nothing but rows", help, report);
+            }
+        }
         match own.format.get() {
             Some(format) if *format != AnswerFormat::Json && api != ApiKind::Rest => {
                 own.format.refuse("must be `json` for OData and GraphQL", "Remove it, or set `api: rest`.", report);

@@ -4,6 +4,7 @@ use super::grammar::{Choice, keys};
 use super::report::Report;
 use super::request::HeaderName;
 use super::scalars::{AnswerPath, Whole};
+use super::slot::Slot;
 use crate::expr::Expr;
 use crate::plan::{NextCursor, PageRequest, Pagination, Total};
 
@@ -85,11 +86,16 @@ impl WrittenPagination {
             let message = format!("`{param}` would carry both the position and the size");
             report.add(self.size_param.at, message, "Give `param` and `sizeParam` different names.");
         }
-        for path in [&self.total_path, &self.cursor_path, &self.has_more_path, &self.url_path] {
+        for path in self.paths() {
             if path.get().is_some_and(|path| path.0.is_empty()) {
                 report.add(path.at, format!("`{}` names no property", path.name), "Give a path such as `meta.next`.");
             }
         }
+    }
+
+    /// The keys that lead into an answer.
+    pub fn paths(&self) -> [&Slot<AnswerPath>; 4] {
+        [&self.total_path, &self.cursor_path, &self.has_more_path, &self.url_path]
     }
 
     pub fn is_in_body(&self) -> bool {

@@ -93,3 +93,13 @@ fn a_targets_header_may_begin_with_x() {
     let Some(TargetKind::Http(api)) = &planned.target else { panic!("{:?}", planned.target) };
     assert_eq!(api.endpoint.headers, [("x-api-key".to_owned(), Setting::Secret("KEY".to_owned()))]);
 }
+
+#[test]
+fn paging_by_a_path_needs_a_format_with_more_than_rows() {
+    let paged =
+        |format: &str| small("", &format!("format: {format}, pagination: {{ type: nextUrl, urlPath: next }}"), "");
+    for format in ["csv", "jsonl"] {
+        assert_eq!(messages(&paged(format)), ["`urlPath` leads nowhere in a format that has nothing but rows"]);
+    }
+    plan(&paged("xml"));
+}
