@@ -229,6 +229,14 @@ async fn unnest_gives_the_items_of_a_list_with_their_parent() {
 }
 
 #[tokio::test]
+async fn a_carried_parent_lacks_its_list_wherever_that_is() {
+    let orders = json!([{ "id": 1, "parts": [{ "all.lines": rows([11]), "n": 2 }] }]);
+    let unnest = "unnest: { stream: orders, path: 'parts[0].all.lines', as: order }";
+    let outcome = shop(orders).await.read(&over_orders("", unnest)).await;
+    assert_eq!(outcome.json(), json!([{ "id": 11, "order": { "id": 1, "parts": [{ "n": 2 }] } }]));
+}
+
+#[tokio::test]
 async fn unnest_fetches_a_list_that_is_cut_or_else_is_incomplete() {
     let rig =
         shop(json!([{ "id": 1, "lines": rows([11]), "more": false }, { "id": 2, "lines": rows([21]), "more": true }]))

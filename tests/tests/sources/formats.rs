@@ -164,3 +164,11 @@ async fn a_compressed_export_is_read_like_a_plain_one() {
     let answer = Answer::bytes("text/csv", gzip(b"id,n\n1,a")).header("content-encoding", "gzip");
     read(answer, "format: csv").await.assert_complete("1");
 }
+
+#[tokio::test]
+async fn a_name_in_records_may_hold_a_dot() {
+    for records in ["records: d.rows", "records: '`d.rows`'"] {
+        let answer = Answer::bytes("application/json", r#"{"d.rows":[{"id":1},{"id":2}]}"#.to_owned());
+        read(answer, records).await.assert_complete("1,2");
+    }
+}

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use jiter::{Jiter, JiterErrorType, JsonErrorType, Peek};
 
-use super::{Envelope, Sink};
+use super::{Envelope, Sink, behind};
 use crate::fault::{Fault, Result};
 use crate::source::Row;
 use crate::value::json::{self, JsonError};
@@ -80,8 +80,7 @@ impl Walk<'_> {
                 let mut properties = Vec::new();
                 let mut property = self.parser.known_object()?.map(Text::from);
                 while let Some(name) = property {
-                    let rest = path.split_at_checked(name.split('.').count());
-                    let rest = rest.filter(|(start, _)| name.split('.').eq(*start)).map(|(_, rest)| rest);
+                    let rest = behind(name.as_str(), path);
                     let next = self.parser.peek()?;
                     properties.push((name, self.read_member(rest, next, depth + 1)?));
                     property = self.parser.next_key()?.map(Text::from);

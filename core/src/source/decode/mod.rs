@@ -79,6 +79,15 @@ pub fn find<'a>(value: &'a Value, path: &[String]) -> Option<&'a Value> {
     (1..=path.len()).find_map(|length| find(value.get(&path[..length].join("."))?, &path[length..]))
 }
 
+/// What is left of `path` behind the property `name`, whose dots may stand within one step or between several.
+pub(super) fn behind<'a>(name: &str, path: &'a [String]) -> Option<&'a [String]> {
+    let (step, rest) = path.split_first()?;
+    match name.strip_prefix(step.as_str())? {
+        "" => Some(rest),
+        more => behind(more.strip_prefix('.')?, rest),
+    }
+}
+
 /// A list's items. Anything else is a list of one, since XML can't tell those apart, or of none if it is empty.
 pub fn items(value: Option<&Value>) -> &[Value] {
     match value {

@@ -11,7 +11,7 @@ use crate::fault::Result;
 use crate::http::Sent;
 use crate::plan::{Stream, Unnest};
 use crate::source::contents::key_digest;
-use crate::source::decode::{find, items};
+use crate::source::decode::{behind, find, items};
 use crate::source::lanes::Jobs;
 use crate::source::listing::{Listed, Listing, Place, Wanted};
 use crate::source::odata::{NAVIGATION_LINK, NEXT_LINK};
@@ -116,7 +116,19 @@ fn as_object(item: Value) -> Value {
 
 /// If each row carried the list too, a parent would take memory by the square of its length.
 fn without(parent: &Value, path: &[String]) -> Value {
-    let (Value::Object(object), Some((step, rest))) = (parent, path.split_first()) else { return parent.clone() };
-    let kept = object.iter().filter(|(name, _)| name != step || !rest.is_empty());
-    Value::Object(kept.map(|(name, it)| (name, if name == step { without(it, rest) } else { it.clone() })).collect())
+    let kept = |name: &str, value: &Value| match behind(name, path) {
+        None => Some(value.clone()),
+        Some([]) => None,
+        Some(rest) => Some(without(value, rest)),
+    };
+    match parent {
+        Value::Object(object) => {
+            Value::Object(object.iter().filter_map(|(name, value)| Some((name, kept(name, value)?))).collect())
+        }
+        Value::List(list) => {
+            let list = list.iter().enumerate().map(|(index, item)| kept(&index.to_string(), item).unwrap_or_default());
+            Value::List(list.collect())
+        }
+        other => other.clone(),
+    }
 }
