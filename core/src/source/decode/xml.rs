@@ -131,7 +131,8 @@ impl Element {
 
     fn adopt(&mut self, name: Text, child: Option<Value>) {
         self.has_children = true;
-        if self.text.trim().is_empty() {
+        // Trimming the end too would pass over the blanks between all earlier children again.
+        if self.text.trim_start().is_empty() {
             self.text.clear();
         }
         if let Some(child) = child {
@@ -181,4 +182,17 @@ fn fault(error: quick_xml::Error, at: u64) -> Fault {
 fn malformed(trouble: String, at: u64) -> Fault {
     Fault::permanent(format!("the answer can't be read as XML near byte {at}: {trouble}"))
         .remedy("Check the action's `path`, `format` and `records`.")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{TEXT, parse};
+    use crate::value::Value;
+
+    #[test]
+    fn text_in_front_of_many_children_is_read_in_linear_time() {
+        let document = format!("<list>note{}</list>", format!("{:60}<row/>", "").repeat(50_000));
+        let value = parse(document.as_bytes()).unwrap();
+        assert_eq!(value.get("list").and_then(|list| list.get(TEXT)).and_then(Value::as_str), Some("note"));
+    }
 }
