@@ -16,8 +16,20 @@ use crate::plan::{Auth, Setting};
 /// Whether a header, parameter or property of this name holds a credential, even if the package spells it out.
 pub fn names_a_credential(name: &str) -> bool {
     const NAMES: [&str; 6] = ["key", "auth", "sig", "signature", "pwd", "cookie"];
-    const ENDINGS: [&str; 8] =
-        ["authorization", "token", "secret", "password", "apikey", "accesskey", "authkey", "subscriptionkey"];
+    const ENDINGS: [&str; 12] = [
+        "authorization",
+        "token",
+        "secret",
+        "password",
+        "passwd",
+        "passphrase",
+        "apikey",
+        "accesskey",
+        "authkey",
+        "privatekey",
+        "secretkey",
+        "subscriptionkey",
+    ];
     let name = name.to_ascii_lowercase().replace(['-', '_'], "");
     NAMES.contains(&name.as_str()) || ENDINGS.iter().any(|ending| name.ends_with(ending))
 }

@@ -54,6 +54,14 @@ fn no_typed_credential_is_shown() {
 }
 
 #[test]
+fn a_credential_is_known_by_any_of_its_usual_names() {
+    for name in ["secret_key", "X-Private-Key", "passwd", "passphrase"] {
+        let sources = Sources { text: PACKAGE.replace("apiKey", name), ..package() };
+        assert!(!Concealed::new(&sources).sources.text.contains("fourth"), "{name}");
+    }
+}
+
+#[test]
 fn an_edit_gets_its_credentials_back() {
     let expected = PACKAGE.replace("expr: name", "expr: title").replace("second,credential", "\"second,credential\"");
     assert_eq!(edit("expr: name", "expr: title").unwrap(), Sources { text: expected, ..package() });
