@@ -114,10 +114,13 @@ impl Expr {
 
     /// Whether one of its paths begins with this property of the row.
     pub fn reads(&self, property: &str) -> bool {
-        let begins = |path: &str, name: &str| {
-            path.strip_prefix(name).is_some_and(|it| it.is_empty() || it.starts_with(['.', '[']))
-        };
-        self.paths().iter().any(|path| begins(path, property) || begins(path, &format!("`{property}`")))
+        let mut found = false;
+        self.root.visit(&mut |node| {
+            if let Node::Path { steps, .. } = node {
+                found |= matches!(steps.first(), Some(path::Step::Name(name)) if name.as_str() == property);
+            }
+        });
+        found
     }
 
     /// Whether it calls `now()`.
@@ -125,10 +128,5 @@ impl Expr {
         let mut found = false;
         self.root.visit(&mut |node| found |= matches!(node, Node::Call(call) if call.function.reads_clock()));
         found
-    }
-
-    /// Whether one of its paths begins with this property.
-    pub fn reads_property(&self, name: &str) -> bool {
-        self.paths().iter().any(|path| path.split(['.', '[']).next().map(|it| it.trim_matches('`')) == Some(name))
     }
 }

@@ -232,6 +232,12 @@ fn an_absent_property_differs_from_a_null_one() {
 }
 
 #[test]
+fn a_property_is_read_only_under_its_whole_name() {
+    let expr = Expr::parse("concat(a.b, `c.d`[0])").unwrap();
+    assert_eq!(["a", "a.b", "b", "c", "c.d"].map(|name| expr.reads(name)), [true, false, false, false, true]);
+}
+
+#[test]
 fn an_expression_tells_what_it_reads() {
     let expr = Expr::parse("concat(_source.a.b, `a`['b'], t[ ].n, i[0], `Odd Name`, now())").unwrap();
     assert_eq!(expr.paths(), ["a.b", "t[].n", "i[0]", "`Odd Name`"]);

@@ -53,7 +53,7 @@ impl WrittenMapping {
     pub(super) fn check_is_same_throughout_group(&self, expr: &Expr, at: Span, report: &mut Report) {
         let columns = self.group.get().into_iter().flat_map(|group| group.columns.values());
         let mut totals = columns.filter(|column| !column.first.is_given()).filter_map(|column| column.name.get());
-        if let Some(name) = totals.find(|name| expr.reads_property(name)) {
+        if let Some(name) = totals.find(|name| expr.reads(name)) {
             let message = format!("a key can't depend on `{name}`, which changes as the group grows");
             report.add(at, message, "Use the expressions of `by`.");
         }
