@@ -107,21 +107,9 @@ fn entity_outline(entity: &Entity) -> EntityOutline {
 }
 
 fn field_outline(field: &Field) -> FieldOutline {
-    let kind = match field.kind {
-        FieldType::Text => "text",
-        FieldType::Integer => "integer",
-        FieldType::Decimal => "decimal",
-        FieldType::Boolean => "boolean",
-        FieldType::Date => "date",
-        FieldType::DateTime => "datetime",
-        FieldType::Enum(_) => "enum",
-        FieldType::Ref(_) => "ref",
-        FieldType::Json => "json",
-        FieldType::Array => "array",
-    };
     FieldOutline {
         name: field.name.clone(),
-        kind,
+        kind: field.kind.name(),
         required: field.required,
         values: if let FieldType::Enum(values) = &field.kind { values.clone() } else { Vec::new() },
         entity: if let FieldType::Ref(entity) = &field.kind { Some(entity.clone()) } else { None },

@@ -1,7 +1,7 @@
 //! Lays the findings out as a package: an entity, a stream and a mapping for each list.
 
 use super::draft::{Collection, Connector};
-use super::profile::{Column, Profile, type_name};
+use super::profile::{Column, Profile};
 use super::words::{self, Names};
 use super::yaml::{self, Node};
 use crate::plan::FieldType;
@@ -195,7 +195,7 @@ impl Field {
     }
 
     fn declaration(&self) -> (String, Node) {
-        (self.name.clone(), Node::from(type_name(&self.kind)).noted(self.note.as_deref()))
+        (self.name.clone(), Node::from(self.kind.name()).noted(self.note.as_deref()))
     }
 
     fn rule(&self) -> Node {

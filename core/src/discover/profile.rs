@@ -277,22 +277,6 @@ fn change_stamp(columns: &[Column], rows: usize) -> Option<String> {
     columns.iter().find(is_stamp).map(|column| column.path.clone())
 }
 
-/// As a package spells it.
-pub fn type_name(kind: &FieldType) -> &'static str {
-    match kind {
-        FieldType::Text => "text",
-        FieldType::Integer => "integer",
-        FieldType::Decimal => "decimal",
-        FieldType::Boolean => "boolean",
-        FieldType::Date => "date",
-        FieldType::DateTime => "datetime",
-        FieldType::Enum(_) => "enum",
-        FieldType::Ref(_) => "ref",
-        FieldType::Json => "json",
-        FieldType::Array => "array",
-    }
-}
-
 fn serialize_type<S: Serializer>(kind: &FieldType, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(type_name(kind))
+    serializer.serialize_str(kind.name())
 }

@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
 
-use super::profile::{Hints, Profile, type_name};
+use super::profile::{Hints, Profile};
 use super::{Options, draft, from_sample, inspect_sample};
 use crate::expr::Scope;
 use crate::source::decode::items;
@@ -43,7 +43,7 @@ fn a_type_is_no_narrower_than_the_evidence_warrants() {
     ] {
         let rows = values.as_array().unwrap().iter().map(|value| json!({ name: value })).collect();
         let column = profile(rows, &Hints { is_untyped, ..Hints::default() }).columns.remove(0);
-        let found = format!("{} {}", type_name(&column.kind), column.format.unwrap_or_default());
+        let found = format!("{} {}", column.kind.name(), column.format.unwrap_or_default());
         assert_eq!(found.trim_end(), expected, "{name}: {values}");
     }
 }

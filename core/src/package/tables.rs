@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::entity::TypeName;
-use super::grammar::Choice;
 use super::report::Span;
 use super::tree::{Content, Entry, Node};
 use crate::plan::{Field, FieldType};
@@ -42,9 +40,8 @@ fn written(kind: &FieldType, at: Span) -> Content {
             let entries = vec![entry("type", text("enum"), at), entry("values", Content::List(Rc::new(values)), at)];
             Content::Map(Rc::new(entries))
         }
-        _ => {
-            text(TypeName::WORDS.iter().find(|(_, name)| name.plain().as_ref() == Some(kind)).map_or("text", |it| it.0))
-        }
+        FieldType::Enum(_) | FieldType::Ref(_) => text("text"),
+        plain => text(plain.name()),
     }
 }
 

@@ -38,6 +38,24 @@ pub enum FieldType {
     Array,
 }
 
+impl FieldType {
+    /// As a package spells it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Text => "text",
+            Self::Integer => "integer",
+            Self::Decimal => "decimal",
+            Self::Boolean => "boolean",
+            Self::Date => "date",
+            Self::DateTime => "datetime",
+            Self::Enum(_) => "enum",
+            Self::Ref(_) => "ref",
+            Self::Json => "json",
+            Self::Array => "array",
+        }
+    }
+}
+
 impl Entity {
     /// Its fields are its table's columns, and the package was checked without knowing them.
     pub fn is_undescribed(&self) -> bool {

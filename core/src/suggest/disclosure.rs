@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, HashSet};
 use serde_json::{Value as Json, json};
 
 use super::Evidence;
-use crate::discover::profile::type_name;
 use crate::discover::{Column, words};
 use crate::expr::Expr;
 use crate::fit::scalar;
@@ -34,7 +33,7 @@ const MIN_ROWS_PER_NAME: usize = 3;
 
 pub fn describe(evidence: &Evidence<'_>, open: &[&Field]) -> Json {
     let field = |field: &&Field| {
-        let mut described = json!({ "name": field.name, "type": type_name(&field.kind) });
+        let mut described = json!({ "name": field.name, "type": field.kind.name() });
         match &field.kind {
             FieldType::Enum(values) => described["values"] = json!(values),
             FieldType::Ref(entity) => {
@@ -46,7 +45,7 @@ pub fn describe(evidence: &Evidence<'_>, open: &[&Field]) -> Json {
         described
     };
     let column = |column: &Column| {
-        let mut described = json!({ "path": column.path, "type": type_name(&column.kind) });
+        let mut described = json!({ "path": column.path, "type": column.kind.name() });
         if let Some(format) = &column.format {
             described["format"] = json!(format);
         }
