@@ -10,6 +10,8 @@ use super::Engine;
 use super::claim::{Claimed, Worked};
 use super::stager::Stager;
 use crate::fault::{Fault, Result};
+use crate::key::KeyRange;
+use crate::ledger::Books;
 use crate::run::{ReadProgress, ReadSpec};
 use crate::source::{End, Fetched, Read, Reader};
 use crate::value::Instant;
@@ -100,7 +102,7 @@ impl Fetch<'_> {
                     (self.progress.position, self.is_dirty) = (Some(page.position), true);
                     self.pages_left = self.pages_left.saturating_sub(1);
                     if let Some(end) = page.end {
-                        return Ok(self.end_pass(end));
+                        return self.end_pass(claimed, end).await;
                     }
                 }
                 Ok(Some(Ok(Fetched::Wait { delay, position }))) => {
@@ -137,14 +139,16 @@ impl Fetch<'_> {
         claimed.engine.now() >= self.committed_at + claimed.engine.budgets.commit_interval * intervals
     }
 
-    fn end_pass(&mut self, end: End) -> Pass {
+    async fn end_pass(&mut self, claimed: &Claimed<'_>, end: End) -> Result<Pass> {
+        let may_have_missed = end == End::Complete && self.progress.pass == 0 && self.progress.may_have_shifted;
+        let reads_again = may_have_missed && (self.spec.confirms || could_delete(claimed, self.spec).await?);
         self.progress.position = None;
-        if end == End::Complete && self.progress.pass == 0 && self.progress.may_have_shifted && self.spec.confirms {
+        if reads_again {
             self.progress.pass = 1;
-            return if self.pages_left == 0 { Pass::Over(Worked::Later(Duration::ZERO)) } else { Pass::Again };
+            return Ok(if self.pages_left == 0 { Pass::Over(Worked::Later(Duration::ZERO)) } else { Pass::Again });
         }
         self.progress.end = Some(end);
-        Pass::Over(Worked::Done)
+        Ok(Pass::Over(Worked::Done))
     }
 
     /// Stores the rows so far. They count only once the task is saved.
@@ -176,4 +180,19 @@ async fn read_ahead(mut reader: Reader, pages: u32, sender: mpsc::Sender<Result<
             return;
         }
     }
+}
+
+/// Whether the read's mappings have records to delete for being absent. Only a run that gets to its end counts them,
+/// so a count of none proves nothing.
+async fn could_delete(claimed: &Claimed<'_>, spec: &ReadSpec) -> Result<bool> {
+    let plan = claimed.engine.plan(claimed.package, claimed.run.version).await?;
+    for key in &spec.mappings {
+        let mapping = plan.mapping_named(key)?;
+        let books = Books::of(&plan, mapping);
+        let book = if mapping.composite.is_some() { books.families } else { books.links };
+        if mapping.deletes.missing && !claimed.engine.ports.ledger.scan(&book, KeyRange::ALL, 1).await?.is_empty() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

@@ -2,12 +2,10 @@
 
 use super::Engine;
 use crate::fault::{Fault, FaultKind, Result};
-use crate::key::KeyRange;
-use crate::ledger::Books;
 use crate::run::{Halt, ReadSpec, Run, RunMapping, Stage, Ticket, Trigger};
 
 impl Engine {
-    /// `ticket` holds the lease.
+    /// `ticket` holds the lease. The scheduler and the webhook call this too, and may not read the ledger.
     pub(super) async fn start(&self, package: &str, connector: &str, ticket: Ticket) -> Result<()> {
         let mut run = Run::new(ticket, connector, self.now(), self.ports.workers.me());
         let refusal = match self.lay_out(package, &mut run).await {
@@ -84,17 +82,11 @@ impl Engine {
         let states = store.mappings().all("").await?;
         let mappings: Vec<_> = plan.mappings_of(&importer).map(|mapping| &**mapping).collect();
         for mapping in &mappings {
-            let mut before = states
+            let before = states
                 .iter()
                 .find(|state| state.name == mapping.key)
                 .map(|state| state.value.clone())
                 .unwrap_or_default();
-            // Only a run that gets to its end counts its records, and whether there are any decides on a second read.
-            if mapping.deletes.missing && before.records <= 0 {
-                let books = Books::of(&plan, mapping);
-                let book = if mapping.composite.is_some() { books.families } else { books.links };
-                before.records = self.ports.ledger.scan(&book, KeyRange::ALL, 1).await?.len() as i64;
-            }
             let parent = mapping.composite.as_ref().map(|composite| composite.parent.clone());
             run.mappings.push(RunMapping {
                 key: mapping.key.clone(),

@@ -60,3 +60,13 @@ async fn a_burst_of_webhooks_during_a_run_folds_into_one_more() {
     assert_eq!(shop.ended(&burst[0]).await["status"], "succeeded");
     assert_eq!(shop.json(&["runs"]).len(), 2);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_webhook_has_the_rights_to_start_the_first_run_of_a_mapping_that_deletes() {
+    let deployment = Deployment::shared();
+    let shop = Shop::open(deployment, "deleting", 1).await;
+    shop.edit("stream: customers", "stream: customers\n          missing: delete");
+    shop.inlet(&["push"]).expect_status(0);
+    let run = shop.ended(&sync_now(deployment, "deleting").await).await;
+    assert_eq!(run["status"], "succeeded", "{run}");
+}
