@@ -105,6 +105,7 @@ impl State {
             ("PUT", item) if stored.zip(version(&item)).is_some_and(|(stored, sent)| stored != sent) => {
                 (409, "only the latest version can be updated".to_owned())
             }
+            (_, item) if item.to_string().contains("Crash") => (500, String::new()),
             (_, item) if item.to_string().contains("Invalid") => {
                 (400, "the value Invalid breaks the schema".to_owned())
             }

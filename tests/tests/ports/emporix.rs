@@ -49,6 +49,17 @@ async fn an_edit_or_delete_between_read_and_put_wins() {
 }
 
 #[tokio::test]
+async fn a_delete_wins_although_another_item_fails_the_call() {
+    let (tenant, target) = tenant().await;
+    write(&*target, &customer(), &["failing", "deleted"].map(|id| create(id, "[1]"))).await;
+    tenant.state().interference = Some(|instances: &mut Instances| drop(instances.remove(&key("deleted"))));
+    let writes =
+        [("failing", r#""Crash""#), ("deleted", r#""New""#)].map(|(id, name)| update(record(id, "[1, null]"), 1, name));
+    target.write(&customer(), &writes).await.unwrap_err();
+    assert_eq!(read(&*target, &customer(), "deleted").await, None);
+}
+
+#[tokio::test]
 async fn a_key_that_looks_like_syntax_stays_out_of_the_query() {
     let (tenant, target) = tenant().await;
     let entity = entity(&[("code", FieldType::Text)]);

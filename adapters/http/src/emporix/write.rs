@@ -43,29 +43,37 @@ impl Instances<'_> {
             }
         }
 
-        let (mut outcomes, mut revived) = (vec![Outcome::Stale; writes.len()], Vec::new());
+        let mut outcomes = vec![Outcome::Stale; writes.len()];
         // A delete has no version to guard it, so it goes first, close behind the read.
         for (method, items) in [(Method::DELETE, deletes), (Method::PUT, puts), (Method::POST, posts)] {
-            for (position, status) in self.bulk(method, items, last_call).await? {
+            let results = self.bulk(method, items, last_call).await?;
+            self.remove_revived(writes, &results).await?;
+            for (position, status) in results {
                 outcomes[position] = match (status.code, &writes[position]) {
-                    (201, Write::Update { seen, .. }) => {
-                        revived.push((position, seen.id.as_str().into()));
-                        Outcome::Stale
-                    }
+                    (201 | 404, Write::Update { .. }) | (404, Write::Delete { .. }) | (409, _) => Outcome::Stale,
                     (200..300, _) => Outcome::Done,
-                    (409, _) | (404, Write::Update { .. } | Write::Delete { .. }) => Outcome::Stale,
                     (_, write) => self.refusal(&status, write).await?,
                 };
             }
-            // A PUT creates what it doesn't find, so one that came just after a delete is taken back, however late.
-            for (_, status) in self.bulk(Method::DELETE, std::mem::take(&mut revived), Instant::MAX_UTC).await? {
-                if !matches!(status.code, 200..300 | 404) {
-                    let message = "an update brought back an instance that was just deleted, and it can't be removed";
-                    return Err(Fault::permanent(format!("{message}: {}", self.cause(&status, &[]).await?)));
-                }
-            }
         }
         Ok(outcomes)
+    }
+
+    /// A PUT creates what it doesn't find, so one that came just after a delete is taken back, however late.
+    async fn remove_revived(&self, writes: &[Write], results: &[(usize, Status)]) -> Result<()> {
+        let mut revived = Vec::new();
+        for (position, status) in results {
+            if let (201, Write::Update { seen, .. }) = (status.code, &writes[*position]) {
+                revived.push((*position, Value::from(seen.id.as_str())));
+            }
+        }
+        for (_, status) in self.bulk(Method::DELETE, revived, Instant::MAX_UTC).await? {
+            if !matches!(status.code, 200..300 | 404) {
+                let message = "an update brought back an instance that was just deleted, and it can't be removed";
+                return Err(Fault::permanent(format!("{message}: {}", self.cause(&status, &[]).await?)));
+            }
+        }
+        Ok(())
     }
 
     fn new_instance(&self, id: Option<&RecordId>, set: &[(usize, Value)]) -> Result<Value> {
