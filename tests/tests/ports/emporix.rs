@@ -60,6 +60,15 @@ async fn a_delete_wins_although_another_item_fails_the_call() {
 }
 
 #[tokio::test]
+async fn a_page_keeps_to_a_limit_that_is_lower_than_the_one_before() {
+    let (_tenant, target) = tenant().await;
+    write(&*target, &customer(), &["a", "b", "c", "d", "e"].map(|id| create(id, "[1]"))).await;
+    let first = target.list(&customer(), None, 3).await.unwrap();
+    let second = target.list(&customer(), first.next.as_deref(), 1).await.unwrap();
+    assert_eq!(second.records, [record("d", "[1, null]")]);
+}
+
+#[tokio::test]
 async fn a_key_that_looks_like_syntax_stays_out_of_the_query() {
     let (tenant, target) = tenant().await;
     let entity = entity(&[("code", FieldType::Text)]);

@@ -64,11 +64,17 @@ impl Target for EmporixTarget {
     }
 
     async fn list(&self, entity: &Entity, from: Option<&str>, limit: usize) -> Result<RecordPage> {
-        // The size is kept with the page's number, which means nothing without it.
+        // A page's number means nothing without its size, so the size stays the same whatever the limit.
         let position = |from: &str| from.split_once('x').and_then(|(a, b)| a.parse().ok().zip(b.parse().ok()));
-        let (number, size) = from.and_then(position).unwrap_or((1, limit.min(BULK)));
-        let page = Instances::of(self, entity).page(None, number, size).await?.unwrap_or_default();
-        let next = (!page.is_empty()).then(|| format!("{}x{size}", number + 1));
-        Ok(RecordPage { records: page.into_iter().map(|instance| instance.record).collect(), next })
+        let (number, seen): (usize, usize) = from.and_then(position).unwrap_or((1, 0));
+        let page = Instances::of(self, entity).page(None, number, BULK).await?.unwrap_or_default();
+        let end = seen.saturating_add(limit);
+        let next = match page.len() {
+            0 => None,
+            listed if end < listed => Some(format!("{number}x{end}")),
+            _ => Some(format!("{}x0", number.saturating_add(1))),
+        };
+        let records = page.into_iter().take(end).skip(seen).map(|instance| instance.record).collect();
+        Ok(RecordPage { records, next })
     }
 }
