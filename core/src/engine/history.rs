@@ -1,5 +1,7 @@
 //! Runs, past and present, and what they changed.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use super::Engine;
@@ -58,22 +60,26 @@ impl Engine {
     ) -> Result<Vec<RunSummary>> {
         let is_wanted =
             |ticket: &Ticket| !ticket.options.dry_run && importer.is_none_or(|importer| ticket.importer == importer);
-        let waiting = self.waiting_tickets(package).await?.into_iter().rev().map(|(_, ticket)| ticket);
-        let waiting = waiting.filter(|ticket| before.is_none() && ticket.resumes.is_none() && is_wanted(ticket));
-        let mut summaries: Vec<_> = waiting.map(|ticket| RunSummary::waiting(&ticket)).collect();
-        let mut after = before.map(RunId::to_string);
-        while summaries.len() < limit {
+        let mut summaries = BTreeMap::new();
+        for (_, ticket) in self.waiting_tickets(package).await? {
+            if ticket.resumes.is_none() && is_wanted(&ticket) && before.is_none_or(|before| ticket.id < *before) {
+                summaries.insert(ticket.id.clone(), RunSummary::waiting(&ticket));
+            }
+        }
+        let (mut after, mut stored) = (before.map(RunId::to_string), 0);
+        while stored < limit {
             let listing =
                 Listing { after: after.as_deref(), descending: true, limit: limit.clamp(20, 200), ..Listing::ALL };
             let runs = self.store(package).runs().list(listing).await?;
             let Some(last) = runs.last() else { break };
             after = Some(last.name.clone());
             for run in runs.into_iter().filter(|run| is_wanted(&run.value.ticket)) {
-                summaries.push(self.live_summary(package, run.value).await?);
+                let summary = self.live_summary(package, run.value).await?;
+                summaries.insert(summary.run.clone(), summary);
+                stored += 1;
             }
         }
-        summaries.truncate(limit);
-        Ok(summaries)
+        Ok(summaries.into_values().rev().take(limit).collect())
     }
 
     /// The changes in the journal's batches from number `from` on, until there are at least `enough`, and the number

@@ -23,6 +23,7 @@ scenarios!(
     a_chain_of_steps_has_an_end,
     a_delta_without_changes_takes_two_steps,
     history_and_journals_expire,
+    pages_of_the_history_list_each_waiting_run_once,
 );
 
 async fn request(world: &World) -> RunId {
@@ -183,4 +184,18 @@ async fn history_and_journals_expire(mut world: World) {
     let new = world.run().await;
     let runs = world.engine.runs(world.key(), None, None, 9).await.unwrap();
     assert_eq!(runs.iter().map(|run| &run.run).collect::<Vec<_>>(), [&new.run]);
+}
+
+async fn pages_of_the_history_list_each_waiting_run_once(mut world: World) {
+    PEOPLE.push(&mut world).await;
+    world.source.rows("/people", people([1]));
+    let ended = world.run().await.run;
+    let (running, waiting) = (request(&world).await, request(&world).await);
+    let undo = world.engine.undo(world.key(), &ended, false).await.unwrap();
+    let mut listed: Vec<RunId> = Vec::new();
+    for _ in 0..5 {
+        let page = world.engine.runs(world.key(), None, listed.last(), 1).await.unwrap();
+        listed.extend(page.into_iter().map(|run| run.run));
+    }
+    assert_eq!(listed, [undo, waiting, running, ended]);
 }
