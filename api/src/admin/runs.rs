@@ -132,17 +132,12 @@ async fn list_changes(
     Path(RunPath { run }): Path<RunPath>,
     Query(query): Query<ChangeQuery>,
 ) -> Answer<Page<RecordChange>> {
-    // The engine gives whole batches of the journal, so a position is a batch and how many changes to pass over.
     let from = query.from.as_deref().unwrap_or("0.0");
-    let position =
-        from.split_once('.').and_then(|(batch, seen)| Some((batch.parse().ok()?, seen.parse::<u16>().ok()?)));
-    let (batch, seen) = position.ok_or_else(|| Failure::bad_position(from))?;
-    let end = usize::from(seen) + page_size(query.limit);
-    let (mut data, later) =
-        package.engine.changes(package.key(), &run, batch, end).await.map_err(Failure::not_found)?;
-    let next = if data.len() > end { Some(format!("{batch}.{end}")) } else { later.map(|batch| format!("{batch}.0")) };
-    data.truncate(end);
-    Ok(Json(Page { data: data.into_iter().skip(seen.into()).collect(), next }))
+    let position = from.split_once('.').and_then(|(batch, seen)| batch.parse().ok().zip(seen.parse().ok()));
+    let position = position.ok_or_else(|| Failure::bad_position(from))?;
+    let changes = package.engine.changes(package.key(), &run, position, page_size(query.limit)).await;
+    let (data, next) = changes.map_err(Failure::not_found)?;
+    Ok(Json(Page { data, next: next.map(|(batch, seen)| format!("{batch}.{seen}")) }))
 }
 
 /// Asks a run to stop after the batches that are under way.

@@ -70,7 +70,7 @@ pub async fn show(host: &Host, run: &str, with_changes: bool) -> Result<()> {
     if !with_changes {
         return Ok(host.output.show(&host.engine.run(&package, &id).await?, report)?);
     }
-    let mut next = Some(0);
+    let mut next = Some((0, 0));
     while let Some(from) = next {
         let changes;
         (changes, next) = host.engine.changes(&package, &id, from, 1000).await?;

@@ -15,6 +15,9 @@ use crate::ports::Listing;
 use crate::run::{Run, RunSummary, Stage, Ticket};
 use crate::value::{Value, json};
 
+/// A batch of a run's journal, and how many of its changes to pass over.
+type ChangePosition = (usize, usize);
+
 /// What a run did to one record.
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -82,15 +85,14 @@ impl Engine {
         Ok(summaries.into_values().rev().take(limit).collect())
     }
 
-    /// The changes in the journal's batches from number `from` on, until there are at least `enough`, and the number
-    /// to go on from.
+    /// Up to `limit` of the changes in a run's journal, and the position to go on from.
     pub async fn changes(
         &self,
         package: &str,
         id: &RunId,
-        from: u64,
-        enough: usize,
-    ) -> Result<(Vec<RecordChange>, Option<u64>)> {
+        from: ChangePosition,
+        limit: usize,
+    ) -> Result<(Vec<RecordChange>, Option<ChangePosition>)> {
         let run = self.stored_run(package, id).await?;
         let tasks = self.store(package).tasks(id).all("").await?;
         let batches_of = |name: String| {
@@ -105,25 +107,27 @@ impl Engine {
         let batches: Vec<_> = ranges
             .flat_map(|(job, range)| (0..batches_of(Run::job_task(job, range))).map(move |batch| (job, range, batch)))
             .collect();
-        let mut changes = Vec::new();
-        for (number, (job, range, batch)) in (0..).zip(batches).skip(from as usize) {
-            if changes.len() >= enough {
-                return Ok((changes, Some(number)));
-            }
+        let (mut changes, (first, mut seen)) = (Vec::new(), from);
+        for (number, (job, range, batch)) in batches.into_iter().enumerate().skip(first) {
             let mut journal = Journal::new(&*self.ports.staging, run.journal_name(package, job, range, batch));
             journal.load().await?;
-            changes.extend(journal.applied().map(|(_, intent, link)| RecordChange {
-                mapping: run.agenda.jobs[job].mapping.clone(),
-                entity: link.entity.to_string(),
-                record: link.id.clone(),
-                key: link.key.to_string(),
-                action: match intent.counted {
-                    Counted::Created => "created",
-                    Counted::Deleted => "deleted",
-                    _ => "updated",
-                },
-                fields: changed_fields(&intent.action),
-            }));
+            for (position, (_, intent, link)) in journal.applied().enumerate().skip(std::mem::take(&mut seen)) {
+                if changes.len() >= limit {
+                    return Ok((changes, Some((number, position))));
+                }
+                changes.push(RecordChange {
+                    mapping: run.agenda.jobs[job].mapping.clone(),
+                    entity: link.entity.to_string(),
+                    record: link.id.clone(),
+                    key: link.key.to_string(),
+                    action: match intent.counted {
+                        Counted::Created => "created",
+                        Counted::Deleted => "deleted",
+                        _ => "updated",
+                    },
+                    fields: changed_fields(&intent.action),
+                });
+            }
         }
         Ok((changes, None))
     }

@@ -23,6 +23,7 @@ scenarios!(
     a_chain_of_steps_has_an_end,
     a_delta_without_changes_takes_two_steps,
     history_and_journals_expire,
+    a_page_of_changes_goes_on_from_the_batch_that_the_last_one_ended_in,
     pages_of_the_history_list_each_waiting_run_once,
 );
 
@@ -198,4 +199,20 @@ async fn pages_of_the_history_list_each_waiting_run_once(mut world: World) {
         listed.extend(page.into_iter().map(|run| run.run));
     }
     assert_eq!(listed, [undo, waiting, running, ended]);
+}
+
+async fn a_page_of_changes_goes_on_from_the_batch_that_the_last_one_ended_in(mut world: World) {
+    PEOPLE.push(&mut world).await;
+    world.source.rows("/people", people(1..=30));
+    let run = world.run().await.run;
+    let (mut keys, mut next) = (Vec::new(), Some((0, 0)));
+    while let Some(from) = next {
+        assert!(from.1 <= 8, "{from:?} is past a batch's end");
+        let (changes, later) = world.engine.changes(world.key(), &run, from, 7).await.unwrap();
+        assert!(changes.len() <= 7);
+        keys.extend(changes.into_iter().map(|change| change.key.parse::<usize>().unwrap()));
+        next = later;
+    }
+    keys.sort_unstable();
+    assert_eq!(keys, Vec::from_iter(1..=30_usize));
 }

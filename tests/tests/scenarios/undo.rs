@@ -156,6 +156,6 @@ async fn explain_tells_who_wrote_each_field(mut world: World) {
             { "field": "note", "value": "mine", "owner": null, "policy": null, "lastWrittenBy": null, "changedHere": true },
         ])
     );
-    let (changes, _) = world.engine.changes(world.key(), &second, 0, 10).await.unwrap();
+    let (changes, _) = world.engine.changes(world.key(), &second, (0, 0), 10).await.unwrap();
     assert_eq!(json!(changes[0].fields), json!([{ "field": "city", "before": "Rome", "after": "Oslo" }]));
 }
