@@ -54,6 +54,7 @@ impl Package {
 
     pub async fn plan_with(&self, edit: Option<&Edit>) -> Result<Arc<Plan>, Failure> {
         let Some(Edit { base, text }) = edit else { return Ok(self.plan.clone()) };
-        Ok(self.engine.draft(self.key(), *base, Some(text)).await??.plan)
+        let draft = self.engine.draft(self.key(), *base, Some(text)).await??;
+        Ok(self.engine.described(draft.plan, &draft.sources).await?)
     }
 }

@@ -114,3 +114,17 @@ async fn a_wrong_call_is_answered_with_its_cause() {
         assert!(answer.0 == status && error.contains(cause), "{path}: {answer:?}");
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_edit_is_tried_with_the_fields_that_its_entity_takes_from_a_table() {
+    let served = Served::start().await;
+    let table = "CREATE TABLE clients (id INTEGER PRIMARY KEY, number INTEGER, name TEXT, credit TEXT)";
+    served.project.database().execute_batch(table).unwrap();
+    let fields = "fields: { number: integer, name: text, credit: decimal }";
+    served.project.write("inlet.yaml", &served.project.read("inlet.yaml").replace(fields, "table: clients"));
+    served.project.inlet(&["push"]).expect_status(0);
+    served.source.rows("/customers", json!({ "data": [{ "id": 1, "name": "Ada" }] }));
+    let edit = served.edit("expr: name", "expr: upper(name)").await;
+    let preview = served.post("/mappings/customers/preview", json!({ "edit": edit }), 200).await;
+    assert_eq!(preview["rows"][0]["record"]["name"], "ADA", "{preview}");
+}
