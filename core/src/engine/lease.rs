@@ -104,7 +104,7 @@ impl Engine {
     /// Lets the next run in line start if the one before it has ended. Anyone may call this at any time.
     pub(super) async fn pass_lease(&self, package: &str, connector: &str) -> Result<()> {
         let store = self.store(package);
-        while let Some(ticket) = store.leases().get(connector).await?.and_then(|lease| lease.line.into_iter().next()) {
+        while let Some(ticket) = self.lease_holder(package, connector).await? {
             match store.runs().get(ticket.id.as_str()).await? {
                 None => return self.start(package, connector, ticket).await,
                 Some(run) if run.stage != Stage::Ended => return Ok(()),
@@ -117,6 +117,10 @@ impl Engine {
         Ok(())
     }
 
+    async fn lease_holder(&self, package: &str, connector: &str) -> Result<Option<Ticket>> {
+        Ok(self.store(package).leases().get(connector).await?.and_then(|lease| lease.line.into_iter().next()))
+    }
+
     /// Continues a run whose process has died if it does what is asked, and else stops it, since it is out of date.
     async fn take_over(
         &self,
@@ -127,7 +131,7 @@ impl Engine {
         version: u32,
     ) -> Result<Option<RunId>> {
         let store = self.store(package);
-        let Some(ticket) = store.leases().get(connector).await?.and_then(|lease| lease.line.into_iter().next()) else {
+        let Some(ticket) = self.lease_holder(package, connector).await? else {
             return Ok(None);
         };
         let Some(run) = store.runs().get(ticket.id.as_str()).await? else {

@@ -95,9 +95,8 @@ impl Engine {
                 before,
             });
         }
-        let decisions = store.decisions().all("").await?.into_iter().map(|stored| stored.value);
-        run.decisions =
-            decisions.filter(|decision| mappings.iter().any(|mapping| mapping.key == decision.mapping)).collect();
+        run.decisions = self.decisions(package).await?;
+        run.decisions.retain(|decision| mappings.iter().any(|mapping| mapping.key == decision.mapping));
         run.decisions.sort_by_key(|decision| decision.at);
         let with_states: Vec<_> =
             mappings.iter().zip(&run.mappings).map(|(mapping, noted)| (*mapping, &noted.before)).collect();

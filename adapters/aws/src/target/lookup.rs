@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use aws_sdk_dynamodb::types::AttributeValue;
 use futures::{StreamExt, TryStreamExt, stream};
 use inlet_core::fault::{Fault, Result};
-use inlet_core::key::RecordId;
+use inlet_core::key::{RecordId, RowKey};
 use inlet_core::plan::Entity;
 use inlet_core::ports::Record;
 use inlet_core::value::Value;
@@ -27,19 +27,15 @@ const MAX_CANDIDATES: usize = 20_000;
 
 const MAX_KEY_BYTES: usize = 2048;
 
-/// The records found so far, by the text of each key that was asked for.
+/// The records found so far, by each key that was asked for.
 struct Matches<'a> {
     fields: &'a [usize],
-    found: HashMap<Vec<String>, Vec<Record>>,
-}
-
-fn texts<'a>(key: impl IntoIterator<Item = &'a Value>) -> Vec<String> {
-    key.into_iter().map(|part| part.to_key_text().into_owned()).collect()
+    found: HashMap<RowKey, Vec<Record>>,
 }
 
 impl Matches<'_> {
     fn offer(&mut self, record: Record) {
-        let key = texts(self.fields.iter().map(|&field| &record.values[field]));
+        let key = RowKey::of(self.fields.iter().map(|&field| &record.values[field]));
         if let Some(records) = self.found.get_mut(&key).filter(|records| records.len() < ENOUGH) {
             records.push(record);
         }
@@ -54,7 +50,7 @@ impl DynamoTarget {
         fields: &[usize],
         keys: &[Vec<Value>],
     ) -> Result<Vec<Vec<Record>>> {
-        let mut matches = Matches { fields, found: keys.iter().map(|key| (texts(key), Vec::new())).collect() };
+        let mut matches = Matches { fields, found: keys.iter().map(|key| (RowKey::of(key), Vec::new())).collect() };
         let names: Vec<_> = fields.iter().map(|&field| entity.fields[field].name.as_str()).collect();
         // An index with any other key attribute leaves out the records that lack it.
         let fitting = || table.indexes.iter().filter(|index| index.key.iter().all(|key| names.contains(&key.as_str())));
@@ -63,7 +59,7 @@ impl DynamoTarget {
             None => self.search_table(table, entity, &mut matches).await?,
         };
         if is_complete {
-            return Ok(keys.iter().map(|key| matches.found[&texts(key)].clone()).collect());
+            return Ok(keys.iter().map(|key| matches.found[&RowKey::of(key)].clone()).collect());
         }
         let (table_name, names) = (&table.name, names.join("`, `"));
         if table.indexes.iter().any(|index| !index.is_ready) {
@@ -98,7 +94,7 @@ impl DynamoTarget {
         let parts: Vec<_> = index.key.iter().filter_map(|key| names.iter().position(|name| name == key)).collect();
         let mut asked = HashSet::new();
         let queries: Vec<Vec<_>> = (keys.iter())
-            .filter(|key| asked.insert(texts(parts.iter().map(|&part| &key[part]))))
+            .filter(|key| asked.insert(RowKey::of(parts.iter().map(|&part| &key[part]))))
             .filter_map(|key| parts.iter().map(|&part| index_value(&key[part])).collect())
             .collect();
         // Where the index has every field, a few entries beyond two allow for those that are out of date.
