@@ -5,7 +5,7 @@ import type { Schemas } from "../api/types";
 import { useLive } from "../package/draft";
 import { Badge, OutcomeBadge, Spinner } from "../ui/Badges";
 import { Card, Table } from "../ui/Layout";
-import { Empty, Loaded, Message, Notice } from "../ui/States";
+import { Empty, Loaded, Notices } from "../ui/States";
 import { Changed, Value } from "../ui/Values";
 import type { TabProps } from "./MappingPage";
 
@@ -25,11 +25,7 @@ export function Preview({ mapping }: TabProps): ReactNode {
           const names = [...new Set(rows.flatMap((row) => Object.keys(fieldsOf(row.record ?? row.before))))];
           return (
             <>
-              {notices.map((notice) => (
-                <Notice key={notice}>
-                  <Message text={notice} />
-                </Notice>
-              ))}
+              <Notices texts={notices} />
               {rows.length === 0 ? (
                 <Empty icon={Rows3} title="No rows to show" />
               ) : (

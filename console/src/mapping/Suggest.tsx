@@ -9,7 +9,7 @@ import { useDraft } from "../package/draft";
 import { rulePath } from "../package/rules";
 import { Badge } from "../ui/Badges";
 import { Dialog, Table } from "../ui/Layout";
-import { Failure, Loading, Message, Notice } from "../ui/States";
+import { Failure, Loading, Message, Notices } from "../ui/States";
 import { capitalised, plural } from "../ui/format";
 import type { TabProps } from "./MappingPage";
 
@@ -79,11 +79,7 @@ export function Suggest({ mapping }: TabProps): ReactNode {
             </Table>
           )}
           {unmatched.length > 0 && <p className="muted">Nothing was found for {unmatched.join(", ")}.</p>}
-          {notices.map((notice) => (
-            <Notice key={notice}>
-              <Message text={notice} />
-            </Notice>
-          ))}
+          <Notices texts={notices} />
         </Dialog>
       )}
     </>

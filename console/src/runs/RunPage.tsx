@@ -7,7 +7,7 @@ import type { Run } from "../api/types";
 import { importerName, usePackage } from "../package/context";
 import { Badge, RunBadge } from "../ui/Badges";
 import { Card, PageHeader } from "../ui/Layout";
-import { Failure, Loaded, Message, Notice } from "../ui/States";
+import { Failure, Loaded, Notice, Notices } from "../ui/States";
 import { capitalised, duration, fullTime, number, plural, runKind } from "../ui/format";
 import { Changes } from "./Changes";
 import { COUNTS, MappingCounts } from "./Counts";
@@ -121,11 +121,7 @@ function Remarks({ run }: { run: Run }): ReactNode {
           <Link href={`/runs/${run.undoneBy}`}>Run {run.undoneBy}</Link> has taken this back.
         </Notice>
       )}
-      {run.notices.map((notice) => (
-        <Notice key={notice}>
-          <Message text={notice} />
-        </Notice>
-      ))}
+      <Notices texts={run.notices} />
     </>
   );
 }

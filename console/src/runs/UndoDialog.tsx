@@ -3,7 +3,7 @@ import { useLocation } from "wouter";
 import { isActive, useQueue, useRun } from "../api/queries";
 import type { Run } from "../api/types";
 import { Dialog } from "../ui/Layout";
-import { Failure, Loading, Message, Notice } from "../ui/States";
+import { Failure, Loading, Notices } from "../ui/States";
 import { number } from "../ui/format";
 
 interface Props {
@@ -52,11 +52,7 @@ export function UndoDialog({ run, rehearsal, onClose }: Props): ReactNode {
           ))}
         </dl>
       )}
-      {effect?.notices.map((notice) => (
-        <Notice key={notice}>
-          <Message text={notice} />
-        </Notice>
-      ))}
+      <Notices texts={effect?.notices ?? []} />
       <Failure error={error ?? queue.error} />
     </Dialog>
   );

@@ -47,6 +47,14 @@ export function Notice({
   );
 }
 
+export function Notices({ texts }: { texts: string[] }): ReactNode {
+  return texts.map((text) => (
+    <Notice key={text}>
+      <Message text={text} />
+    </Notice>
+  ));
+}
+
 export function Mistakes({ mistakes }: { mistakes: Schemas["Mistake"][] }): ReactNode {
   return (
     <ul className="mistakes">
