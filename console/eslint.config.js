@@ -8,6 +8,15 @@ export default defineConfig(
   js.configs.recommended,
   typescript.configs.strict,
   {
+    // The servers in tests/tools, which find their packages through NODE_PATH, as only `require` can.
+    files: ["**/*.cjs"],
+    languageOptions: {
+      sourceType: "commonjs",
+      globals: { console: "readonly", process: "readonly", require: "readonly" },
+    },
+    rules: { "@typescript-eslint/no-require-imports": "off" },
+  },
+  {
     files: ["src/**"],
     extends: [hooks.configs.flat.recommended],
     rules: {
