@@ -6,8 +6,8 @@ use super::profile::{Hints, Profile};
 use crate::fault::{Fault, Result};
 use crate::plan::{Format, Mapping, Plan};
 use crate::ports::Ports;
-use crate::source::{Client, End, Fetched, Read, Redactor};
-use crate::value::{Instant, Value, json};
+use crate::source::{Client, End, Fetched, Read, Redactor, Row};
+use crate::value::{Instant, Value};
 
 /// A read ends at whichever of its limits it reaches first, but not before its second page.
 #[derive(Debug, Clone, Copy)]
@@ -85,9 +85,7 @@ impl Sample {
         let read = Self::read(ports, plan, mapping, None, Extent::GLANCE).await;
         let mut sample = read.map_err(|fault| fault.within(format_args!("stream `{}`", mapping.stream.key)))?;
         for row in &mut sample.rows {
-            if let std::borrow::Cow::Owned(redacted) = sample.redactor.redact(&row.to_string()) {
-                *row = json::parse(redacted.as_bytes()).unwrap_or_default();
-            }
+            *row = Row::of(std::mem::take(row)).redacted(&sample.redactor);
         }
         Ok(sample)
     }
