@@ -7,6 +7,7 @@ use anyhow::Result;
 use inlet_core::Engine;
 use inlet_core::fault::Fault;
 use inlet_local::Inbox;
+use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 
 /// As long as a function may take.
@@ -23,8 +24,9 @@ pub struct Driver {
 
 impl Driver {
     pub fn new(engine: Engine, inbox: Inbox) -> Self {
+        // One step more than there are cores, since each waits for the disk a part of its time.
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-        Self { engine, inbox, steps: JoinSet::new(), capacity: cores.clamp(2, MAX_STEPS) }
+        Self { engine, inbox, steps: JoinSet::new(), capacity: (cores + 1).min(MAX_STEPS) }
     }
 
     /// Starts steps until one ends. Can be cancelled at any time.
@@ -37,7 +39,9 @@ impl Driver {
                 Some(ended) = self.steps.join_next() => return Ok(ended??),
                 message = self.inbox.next(), if self.steps.len() < self.capacity => {
                     let engine = self.engine.clone();
-                    self.steps.spawn(async move { engine.handle(message, engine.ports().clock.now() + STEP_TIME).await });
+                    let step = async move { engine.handle(message, engine.ports().clock.now() + STEP_TIME).await };
+                    // A step computes and waits for SQLite, which would hold up the requests of others on its thread.
+                    self.steps.spawn_blocking(|| Handle::current().block_on(step));
                 }
             }
         }

@@ -7,15 +7,13 @@ mod host;
 mod output;
 mod progress;
 
+use std::mem::ManuallyDrop;
 use std::process::ExitCode;
 
 use clap::Parser;
 use inlet_core::fault::{Fault, FaultKind};
 use inlet_core::package::Mistakes;
 use tracing_subscriber::EnvFilter;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// In rising order of gravity.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,9 +24,6 @@ pub enum Exit {
     WrongUsage,
 }
 
-/// For SQLite and files. The allocator keeps memory per thread, and a burst of reads would otherwise start dozens.
-const BLOCKING_THREADS: usize = 4;
-
 fn main() -> ExitCode {
     let arguments = arguments::Arguments::parse();
     let filter = EnvFilter::try_from_env("INLET_LOG").unwrap_or_else(|_| arguments.command.default_log().into());
@@ -38,8 +33,8 @@ fn main() -> ExitCode {
         .with_ansi(output::has_colour())
         .with_target(false)
         .init();
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().max_blocking_threads(BLOCKING_THREADS).enable_all().build();
+    // Shutting down would wait for the steps that Ctrl-C leaves behind, which may just as well end with the process.
+    let runtime = tokio::runtime::Runtime::new().map(ManuallyDrop::new);
     let exit = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(commands::execute(arguments)));
     ExitCode::from(match exit.unwrap_or_else(report) {
         Exit::Succeeded => 0,

@@ -1,25 +1,22 @@
 //! Who owns a field: the one decision that every write rests on.
 
-use serde::{Deserialize, Serialize};
-
 use crate::plan::Policy;
 use crate::value::{Digest, Value};
 
 /// What the source last said for a field, and how the target stored that.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Baseline {
     pub source: Digest,
-    /// Only where it differs from `source`.
-    spelled: Option<Digest>,
+    stored: Digest,
 }
 
 impl Baseline {
     pub fn new(source: Digest, stored: Digest) -> Self {
-        Self { source, spelled: (stored != source).then_some(stored) }
+        Self { source, stored }
     }
 
     pub fn stored(self) -> Digest {
-        self.spelled.unwrap_or(self.source)
+        self.stored
     }
 }
 
@@ -63,6 +60,11 @@ pub fn decide(policy: Policy, last: Option<Baseline>, source: Seen, target: Seen
         Policy::Protected if source_changed && !(source.is_empty && target.is_empty) => Verdict::Conflict,
         Policy::Source | Policy::Protected => Verdict::Keep,
     }
+}
+
+/// Whether [`decide`] leaves both the field and its baseline as they are, whatever the target holds.
+pub fn is_settled(policy: Policy, last: Option<Baseline>, source: Digest) -> bool {
+    matches!(policy, Policy::Protected | Policy::Create) && last == Some(Baseline::new(source, source))
 }
 
 #[cfg(test)]
@@ -114,6 +116,17 @@ mod tests {
                 let verdict = decide(policy, Some(Baseline::new(source.digest, target.digest)), source, target);
                 assert!(matches!(verdict, Verdict::Agree | Verdict::Keep), "{policy:?} {source:?} {target:?}");
             }
+        }
+    }
+
+    #[test]
+    fn a_settled_field_needs_no_look_at_the_target() {
+        let cases = cases().into_iter().flat_map(|case| POLICIES.map(|policy| (policy, case)));
+        let settled: Vec<_> =
+            cases.filter(|(policy, (last, source, _))| is_settled(*policy, *last, source.digest)).collect();
+        assert!(!settled.is_empty());
+        for (policy, (last, source, target)) in settled {
+            assert!(matches!(decide(policy, last, source, target), Verdict::Agree | Verdict::Keep));
         }
     }
 

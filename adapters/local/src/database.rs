@@ -1,8 +1,8 @@
-//! A SQLite file that is opened on first use, created on first write, and worked on off the async threads.
+//! A SQLite file that is opened on first use and created on first write.
 
 use std::fs::{self, Metadata};
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use inlet_core::fault::{Fault, Result};
@@ -41,9 +41,7 @@ enum Owner {
 }
 
 /// `Memo` is what the user of a connection remembers about it, and goes when the connection does.
-pub struct Database<Memo = ()>(Arc<Shared<Memo>>);
-
-struct Shared<Memo> {
+pub struct Database<Memo = ()> {
     path: PathBuf,
     owner: Owner,
     open: Mutex<Option<Open<Memo>>>,
@@ -55,52 +53,36 @@ struct Open<Memo> {
     file: Option<u64>,
 }
 
-impl<Memo: Default + Send + 'static> Database<Memo> {
+impl<Memo: Default> Database<Memo> {
     pub fn of_inlet(folder: &StateFolder, name: &str, schema: &'static str) -> Self {
-        Self::new(folder.path(name), Owner::Inlet { folder: folder.clone(), schema })
+        Self { path: folder.path(name), owner: Owner::Inlet { folder: folder.clone(), schema }, open: Mutex::new(None) }
     }
 
     pub fn of_application(path: PathBuf) -> Self {
-        Self::new(path, Owner::Application)
-    }
-
-    fn new(path: PathBuf, owner: Owner) -> Self {
-        Self(Arc::new(Shared { path, owner, open: Mutex::new(None) }))
+        Self { path, owner: Owner::Application, open: Mutex::new(None) }
     }
 
     /// Gives `None`, without doing the work, if there is no such file.
-    pub async fn if_present<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&mut Connection, &mut Memo) -> Attempt<T> + Send + 'static,
-    ) -> Result<Option<T>> {
-        let shared = Arc::clone(&self.0);
-        blocking(move || shared.file()?.map(|_| shared.run(work)).transpose()).await
+    pub fn if_present<T>(&self, work: impl FnOnce(&mut Connection, &mut Memo) -> Attempt<T>) -> Result<Option<T>> {
+        self.file()?.map(|_| self.creating(work)).transpose()
     }
 
-    pub async fn creating<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&mut Connection, &mut Memo) -> Attempt<T> + Send + 'static,
-    ) -> Result<T> {
-        let shared = Arc::clone(&self.0);
-        blocking(move || shared.run(work)).await
+    pub fn creating<T>(&self, work: impl FnOnce(&mut Connection, &mut Memo) -> Attempt<T>) -> Result<T> {
+        blocking(|| {
+            let mut slot = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+            // A connection to a file that was deleted or replaced would go on writing where nobody reads.
+            let file = self.file()?;
+            let open = match slot.take().filter(|open| open.file == file) {
+                Some(open) => open,
+                None => self.connect(file.is_none()).map_err(|trouble| self.fault(trouble))?,
+            };
+            let open = slot.insert(open);
+            work(&mut open.connection, &mut open.memo).map_err(|trouble| self.fault(trouble))
+        })
     }
 
-    pub fn path(&self) -> &std::path::Path {
-        &self.0.path
-    }
-}
-
-impl<Memo: Default> Shared<Memo> {
-    fn run<T>(&self, work: impl FnOnce(&mut Connection, &mut Memo) -> Attempt<T>) -> Result<T> {
-        let mut slot = self.open.lock().unwrap_or_else(PoisonError::into_inner);
-        // A connection to a file that was deleted or replaced would go on writing where nobody reads.
-        let file = self.file()?;
-        let open = match slot.take().filter(|open| open.file == file) {
-            Some(open) => open,
-            None => self.connect(file.is_none()).map_err(|trouble| self.fault(trouble))?,
-        };
-        let open = slot.insert(open);
-        work(&mut open.connection, &mut open.memo).map_err(|trouble| self.fault(trouble))
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     fn file(&self) -> Result<Option<u64>> {

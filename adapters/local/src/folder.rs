@@ -3,14 +3,20 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use inlet_core::fault::{Fault, Result};
+use inlet_core::fault::Fault;
 use tempfile::NamedTempFile;
+use tokio::runtime::{Handle, RuntimeFlavor};
 
 pub const FREE_SPACE: &str = "Free some space, then run again.";
 
 #[derive(Clone)]
-pub struct StateFolder(PathBuf);
+pub struct StateFolder {
+    root: PathBuf,
+    /// The folder that was last synced along with all above it.
+    durable: Arc<Mutex<PathBuf>>,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Outlasts {
@@ -20,16 +26,16 @@ pub enum Outlasts {
 
 impl StateFolder {
     pub fn beside(package_folder: &Path) -> Self {
-        Self(package_folder.join(".inlet"))
+        Self { root: package_folder.join(".inlet"), durable: Arc::default() }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.join(name)
+        self.root.join(name)
     }
 
     /// Makes the folders that lead to `file`.
     pub fn make_room_for(&self, file: &Path) -> io::Result<()> {
-        fs::create_dir_all(file.parent().unwrap_or(&self.0))?;
+        fs::create_dir_all(file.parent().unwrap_or(&self.root))?;
         let ignore = self.path(".gitignore");
         if !ignore.exists() {
             fs::write(ignore, "*\n")?;
@@ -39,7 +45,7 @@ impl StateFolder {
 
     /// The file appears whole or not at all, and only its owner can read it.
     pub fn write(&self, file: &Path, body: &[u8], outlasts: Outlasts) -> io::Result<()> {
-        let parent = file.parent().unwrap_or(&self.0);
+        let parent = file.parent().unwrap_or(&self.root);
         self.make_room_for(file)?;
         let mut draft = NamedTempFile::new_in(parent)?;
         draft.write_all(body)?;
@@ -48,10 +54,20 @@ impl StateFolder {
         }
         draft.persist(file)?;
         if outlasts == Outlasts::PowerCut && cfg!(unix) {
-            // A name is only as durable as the folders that lead to it, and any of them may be new.
-            for folder in parent.ancestors().take_while(|folder| folder.starts_with(&self.0)) {
-                File::open(folder)?.sync_all()?;
+            self.sync_folders(parent)?;
+        }
+        Ok(())
+    }
+
+    /// A name is only as durable as the folders that lead to it, and any of them may be new.
+    fn sync_folders(&self, folder: &Path) -> io::Result<()> {
+        File::open(folder)?.sync_all()?;
+        let mut durable = self.durable.lock().unwrap_or_else(PoisonError::into_inner);
+        if *durable != folder {
+            for above in folder.ancestors().skip(1).take_while(|above| above.starts_with(&self.root)) {
+                File::open(above)?.sync_all()?;
             }
+            folder.clone_into(&mut durable);
         }
         Ok(())
     }
@@ -77,10 +93,11 @@ pub fn file_fault(verb: &str, path: &Path, error: io::Error) -> Fault {
     .caused_by(error)
 }
 
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
-        Ok(result) => result,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        Err(Err(_)) => Err(Fault::transient("Inlet is shutting down")),
+/// Works on the caller's thread, where the rows are in the processor's cache and need no copy. Steps have threads of
+/// their own. For any other caller, the runtime first moves its waiting tasks elsewhere.
+pub fn blocking<T>(work: impl FnOnce() -> T) -> T {
+    match Handle::current().runtime_flavor() {
+        RuntimeFlavor::CurrentThread => work(),
+        _ => tokio::task::block_in_place(work),
     }
 }

@@ -49,21 +49,19 @@ fn apply(connection: &Connection, book: &str, changes: &[Change]) -> rusqlite::R
 #[async_trait]
 impl Ledger for SqliteLedger {
     async fn get(&self, book: &str, keys: &[KeyHash]) -> Result<Vec<Option<Bytes>>> {
-        let (book, wanted) = (book.to_owned(), keys.to_vec());
-        let found = self.0.if_present(move |connection, ()| {
+        let found = self.0.if_present(|connection, ()| {
             let snapshot = connection.transaction()?;
-            let Some(book) = book_number(&snapshot, &book)? else { return Ok(None) };
+            let Some(book) = book_number(&snapshot, book)? else { return Ok(None) };
             let mut select = snapshot.prepare_cached("SELECT value FROM entries WHERE book = ? AND key = ?")?;
-            let values = wanted.iter().map(|key| select.query_row((book, key.to_bytes()), value).optional());
+            let values = keys.iter().map(|key| select.query_row((book, key.to_bytes()), value).optional());
             Ok(Some(values.collect::<Result<_, _>>()?))
         });
-        Ok(found.await?.flatten().unwrap_or_else(|| vec![None; keys.len()]))
+        Ok(found?.flatten().unwrap_or_else(|| vec![None; keys.len()]))
     }
 
     async fn scan(&self, book: &str, range: KeyRange, limit: usize) -> Result<Vec<Entry>> {
-        let book = book.to_owned();
-        let found = self.0.if_present(move |connection, ()| {
-            let book = book_number(connection, &book)?;
+        let found = self.0.if_present(|connection, ()| {
+            let book = book_number(connection, book)?;
             let mut select = connection
                 .prepare_cached("SELECT value, key FROM entries WHERE book = ? AND key BETWEEN ? AND ? ORDER BY key")?;
             let entries = select.query_map((book, range.first.to_bytes(), range.last.to_bytes()), |row| {
@@ -71,19 +69,17 @@ impl Ledger for SqliteLedger {
             })?;
             Ok(entries.take(limit).collect::<Result<_, _>>()?)
         });
-        Ok(found.await?.unwrap_or_default())
+        Ok(found?.unwrap_or_default())
     }
 
     async fn write(&self, book: &str, changes: Vec<Change>) -> Result<()> {
         if changes.is_empty() {
             return Ok(());
         }
-        let book = book.to_owned();
-        let written = self.0.creating(move |connection, ()| {
+        self.0.creating(|connection, ()| {
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            apply(&transaction, &book, &changes)?;
+            apply(&transaction, book, &changes)?;
             Ok(transaction.commit()?)
-        });
-        written.await
+        })
     }
 }

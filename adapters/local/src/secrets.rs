@@ -19,12 +19,12 @@ impl LocalSecrets {
     }
 
     /// An empty value counts as none, since that is what an unfilled line or an unset CI secret gives.
-    async fn variable(&self, what: &str, name: &str) -> Result<String> {
+    fn variable(&self, what: &str, name: &str) -> Result<String> {
         if let Some(value) = std::env::var(name).ok().filter(|value| !value.is_empty()) {
             return Ok(value);
         }
         let file = self.env_file.display();
-        let text = read(self.env_file.clone()).await?.unwrap_or_default();
+        let text = read(&self.env_file)?.unwrap_or_default();
         let mut found = None;
         for entry in dotenvy::from_read_iter(text.trim_start_matches('\u{feff}').as_bytes()) {
             // The parser's error quotes the line, and so a secret.
@@ -47,31 +47,27 @@ impl LocalSecrets {
     }
 }
 
-async fn read(path: PathBuf) -> Result<Option<String>> {
-    blocking(move || unless_missing(fs::read_to_string(&path)).map_err(|error| file_fault("read", &path, error))).await
+fn read(path: &Path) -> Result<Option<String>> {
+    blocking(|| unless_missing(fs::read_to_string(path))).map_err(|error| file_fault("read", path, error))
 }
 
 #[async_trait]
 impl Secrets for LocalSecrets {
     async fn secret(&self, name: &str) -> Result<SecretString> {
-        Ok(self.variable("secret", name).await?.into())
+        Ok(self.variable("secret", name)?.into())
     }
 
     async fn setting(&self, name: &str) -> Result<String> {
-        self.variable("setting", name).await
+        self.variable("setting", name)
     }
 
     async fn kept(&self, slot: &str) -> Result<Option<SecretString>> {
-        Ok(read(self.slot_path(slot)).await?.map(Into::into))
+        Ok(read(&self.slot_path(slot))?.map(Into::into))
     }
 
     async fn keep(&self, slot: &str, value: &SecretString) -> Result<()> {
-        let (folder, path, value) = (self.folder.clone(), self.slot_path(slot), value.clone());
-        blocking(move || {
-            folder
-                .write(&path, value.expose_secret().as_bytes(), Outlasts::PowerCut)
-                .map_err(|error| file_fault("write", &path, error))
-        })
-        .await
+        let path = self.slot_path(slot);
+        blocking(|| self.folder.write(&path, value.expose_secret().as_bytes(), Outlasts::PowerCut))
+            .map_err(|error| file_fault("write", &path, error))
     }
 }

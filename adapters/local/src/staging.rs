@@ -19,14 +19,9 @@ impl FileStaging {
         Self { folder: folder.clone() }
     }
 
-    async fn at<T: Send + 'static>(
-        &self,
-        name: &str,
-        verb: &'static str,
-        work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
-    ) -> Result<T> {
+    fn at<T>(&self, name: &str, verb: &str, work: impl FnOnce(&Path) -> io::Result<T>) -> Result<T> {
         let path = self.path(name)?;
-        blocking(move || work(&path).map_err(|error| file_fault(verb, &path, error))).await
+        blocking(|| work(&path)).map_err(|error| file_fault(verb, &path, error))
     }
 
     fn path(&self, name: &str) -> Result<PathBuf> {
@@ -40,21 +35,20 @@ impl FileStaging {
 #[async_trait]
 impl Staging for FileStaging {
     async fn put(&self, name: &str, body: Bytes) -> Result<()> {
-        let folder = self.folder.clone();
         let outlasts = if name.starts_with("chunks/") { Outlasts::Crash } else { Outlasts::PowerCut };
-        self.at(name, "write", move |path| folder.write(path, &body, outlasts)).await
+        self.at(name, "write", |path| self.folder.write(path, &body, outlasts))
     }
 
     async fn get(&self, name: &str) -> Result<Option<Bytes>> {
-        self.at(name, "read", |path| unless_missing(fs::read(path).map(Bytes::from))).await
+        self.at(name, "read", |path| unless_missing(fs::read(path).map(Bytes::from)))
     }
 
     async fn get_range(&self, name: &str, range: Range<u64>) -> Result<Option<Bytes>> {
-        self.at(name, "read", move |path| unless_missing(read_range(path, range))).await
+        self.at(name, "read", |path| unless_missing(read_range(path, range)))
     }
 
     async fn clear(&self, folder: &str) -> Result<()> {
-        self.at(folder, "remove", |path| unless_missing(fs::remove_dir_all(path)).map(drop)).await
+        self.at(folder, "remove", |path| unless_missing(fs::remove_dir_all(path)).map(drop))
     }
 }
 

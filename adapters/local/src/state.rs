@@ -31,12 +31,11 @@ fn revision(stored: i64) -> Revision {
 #[async_trait]
 impl State for SqliteState {
     async fn get(&self, folder: &str, name: &str) -> Result<Option<Document>> {
-        let key = [folder.to_owned(), name.to_owned()];
-        let found = self.0.if_present(move |connection, ()| {
+        let found = self.0.if_present(|connection, ()| {
             let sql = "SELECT name, revision, body FROM documents WHERE folder = ? AND name = ?";
-            Ok(connection.prepare_cached(sql)?.query_row(key, document).optional()?)
+            Ok(connection.prepare_cached(sql)?.query_row([folder, name], document).optional()?)
         });
-        Ok(found.await?.flatten())
+        Ok(found?.flatten())
     }
 
     async fn list(&self, folder: &str, listing: Listing<'_>) -> Result<Vec<Document>> {
@@ -52,16 +51,15 @@ impl State for SqliteState {
             if listing.descending { "DESC" } else { "ASC" }
         );
         let limit = i64::try_from(listing.limit).unwrap_or(i64::MAX);
-        let arguments = (folder.to_owned(), first, last, listing.after.map(str::to_owned), limit);
-        let found = self.0.if_present(move |connection, ()| {
+        let arguments = (folder, first, last, listing.after, limit);
+        let found = self.0.if_present(|connection, ()| {
             Ok(connection.prepare_cached(&sql)?.query_map(arguments, document)?.collect::<Result<_, _>>()?)
         });
-        Ok(found.await?.unwrap_or_default())
+        Ok(found?.unwrap_or_default())
     }
 
     async fn put(&self, folder: &str, name: &str, body: Bytes, expected: Option<Revision>) -> Result<Option<Revision>> {
-        let (folder, name) = (folder.to_owned(), name.to_owned());
-        let written = self.0.creating(move |connection, ()| {
+        self.0.creating(|connection, ()| {
             let next = fastrand::i64(..);
             let changed = match expected {
                 None => connection
@@ -74,21 +72,19 @@ impl State for SqliteState {
                     .execute(params![next, &*body, folder, name, expected.cast_signed()])?,
             };
             Ok((changed == 1).then_some(revision(next)))
-        });
-        written.await
+        })
     }
 
     async fn delete(&self, folder: &str, names: &[String]) -> Result<()> {
-        let (folder, names) = (folder.to_owned(), names.to_vec());
-        let deleted = self.0.if_present(move |connection, ()| {
+        let deleted = self.0.if_present(|connection, ()| {
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            for name in &names {
+            for name in names {
                 transaction
                     .prepare_cached("DELETE FROM documents WHERE folder = ? AND name = ?")?
-                    .execute([&folder, name])?;
+                    .execute([folder, name])?;
             }
             Ok(transaction.commit()?)
         });
-        deleted.await.map(drop)
+        deleted.map(drop)
     }
 }

@@ -134,6 +134,12 @@ impl Target for Database {
         Ok(transaction.end(records).await?)
     }
 
+    async fn has(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<bool>> {
+        let Some((transaction, table)) = self.on_table(entity).await? else { return Ok(vec![false; ids.len()]) };
+        let found = table.has(&transaction, ids).await;
+        Ok(transaction.end(found).await?)
+    }
+
     async fn find(&self, entity: &Entity, fields: &[usize], keys: &[Vec<Value>]) -> Result<Vec<Vec<Record>>> {
         let Some((transaction, table)) = self.on_table(entity).await? else { return Ok(vec![Vec::new(); keys.len()]) };
         let records = table.find(&transaction, fields, keys).await;

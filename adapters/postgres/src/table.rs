@@ -140,6 +140,14 @@ impl<'a> Table<'a> {
         Ok(records)
     }
 
+    pub async fn has(&self, transaction: &Transaction<'_>, ids: &[RecordId]) -> Attempt<Vec<bool>> {
+        let mut found = vec![false; ids.len()];
+        for (position, _) in self.select(transaction, "NULL", (&[&self.id], &[self.id_cells(ids)]), "").await? {
+            found[position] = true;
+        }
+        Ok(found)
+    }
+
     pub async fn find(
         &self,
         transaction: &Transaction<'_>,

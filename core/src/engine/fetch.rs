@@ -16,6 +16,9 @@ use crate::run::{ReadProgress, ReadSpec};
 use crate::source::{End, Fetched, Read, Reader};
 use crate::value::Instant;
 
+/// Lets the reader go on while a chunk is stored.
+const PAGES_AHEAD: usize = 2;
+
 impl Engine {
     pub(super) async fn fetch(&self, claimed: &mut Claimed<'_>, task: u32) -> Result<Worked> {
         let (package, run) = (claimed.package, claimed.run);
@@ -84,7 +87,7 @@ enum Pass {
 impl Fetch<'_> {
     async fn read_pass(&mut self, claimed: &mut Claimed<'_>, reader: Reader) -> Result<Pass> {
         let (engine, redactor) = (claimed.engine, reader.redactor());
-        let (sender, mut pages) = mpsc::channel(1);
+        let (sender, mut pages) = mpsc::channel(PAGES_AHEAD);
         // Dropping the set ends the task, and with it a request that is under way.
         let mut reading = JoinSet::new();
         reading.spawn(read_ahead(reader, self.pages_left, sender).in_current_span());

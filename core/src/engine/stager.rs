@@ -1,10 +1,7 @@
 //! Turns the pages of one read into chunks.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
-
-use bytes::Bytes;
 
 use crate::expr::Scope;
 use crate::fault::{Fault, Result};
@@ -97,10 +94,7 @@ impl Stager {
             progress.filtered += is_first_pass;
             return &[];
         }
-        let raw = match str::from_utf8(&row.json).map(|text| redactor.redact(text)) {
-            Ok(Cow::Owned(redacted)) => Bytes::from(redacted),
-            _ => row.json.clone(),
-        };
+        let raw = redactor.redact_bytes(&row.json);
         let input = Input { value: &row.value, raw: &raw, stamp: stamp.map(Stamp), pass: progress.pass };
         for feed in &self.feeds {
             feed.mapper.stage(input, &mut self.staged);

@@ -84,6 +84,22 @@ impl Expr {
         Evaluator::new(scope).evaluate(&self.root)
     }
 
+    /// The row's value, if the expression is the name of one of its properties and nothing else.
+    pub fn property<'a>(&self, row: &'a Value) -> Option<&'a Value> {
+        match &self.root {
+            Node::Path { from_source: false, steps } if let [path::Step::Name(name)] = &steps[..] => row.get(name),
+            _ => None,
+        }
+    }
+
+    /// [`Self::evaluate`], which also sets `is_absent` if the result [rests on an absent](Self::rests_on_absent) property.
+    pub fn evaluate_noting<'a>(&'a self, scope: Scope<'a>, is_absent: &mut bool) -> Result<Cow<'a, Value>, Misfit> {
+        let mut evaluator = Evaluator::new(scope);
+        let value = evaluator.evaluate(&self.root);
+        *is_absent |= evaluator.met_absent;
+        value
+    }
+
     /// Evaluates a condition.
     pub fn holds(&self, scope: Scope<'_>) -> Result<bool, Misfit> {
         Evaluator::new(scope).holds(&self.root)
@@ -93,9 +109,9 @@ impl Expr {
     /// `coalesce` rests only on the argument it gives (on all, if it gives none), and `?:` on its condition and
     /// the branch it takes.
     pub fn rests_on_absent(&self, scope: Scope<'_>) -> bool {
-        let mut evaluator = Evaluator::new(scope);
-        let _ = evaluator.evaluate(&self.root);
-        evaluator.met_absent
+        let mut is_absent = false;
+        let _ = self.evaluate_noting(scope, &mut is_absent);
+        is_absent
     }
 
     /// The paths it reads, each once, in one spelling (`company.name`, `teams[].name`) and without `_source.`.

@@ -65,11 +65,20 @@ impl FieldType {
         stored
     }
 
+    /// Whether fitting would leave the value as it is, as far as a glance can tell.
+    pub fn takes_as_it_is(&self, value: &Value) -> bool {
+        match (self, value) {
+            (Self::Integer, Value::Number(number)) => number.is_plain_integer(),
+            (Self::Text, Value::Text(_)) | (Self::Decimal, Value::Number(_)) | (Self::Boolean, Value::Bool(_)) => true,
+            _ => value.is_null(),
+        }
+    }
+
     /// Leaves a value that doesn't fit untouched.
     fn convert(&self, value: &mut Value, reading: &Reading) -> Result<(), Misfit> {
         let zone = reading.timezone.unwrap_or(Tz::UTC);
         *value = match (self, &*value) {
-            (_, Value::Null) | (Self::Text, Value::Text(_)) | (Self::Decimal, Value::Number(_)) => return Ok(()),
+            (_, other) if self.takes_as_it_is(other) => return Ok(()),
             (Self::Json, _) | (Self::Array, Value::List(_)) => {
                 spell_out_times(value);
                 return Ok(());

@@ -7,6 +7,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD};
+use bytes::Bytes;
 use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
@@ -37,8 +38,8 @@ impl Known {
         Self { anchor: Finder::new(anchor).into_owned(), label, value }
     }
 
-    fn may_be_in(&self, text: &str) -> bool {
-        self.anchor.find(text.as_bytes()).is_some()
+    fn may_be_in(&self, text: &[u8]) -> bool {
+        self.anchor.find(text).is_some()
     }
 }
 
@@ -75,8 +76,22 @@ impl Redactor {
         }
     }
 
+    fn may_find_secret_in(&self, text: &[u8]) -> bool {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).iter().any(|known| known.may_be_in(text))
+    }
+
+    /// [`Self::redact`] for a row's JSON.
+    pub fn redact_bytes(&self, text: &Bytes) -> Bytes {
+        if self.may_find_secret_in(text)
+            && let Ok(Cow::Owned(redacted)) = str::from_utf8(text).map(|text| self.redact(text))
+        {
+            return redacted.into();
+        }
+        text.clone()
+    }
+
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        if !self.0.read().unwrap_or_else(PoisonError::into_inner).iter().any(|known| known.may_be_in(text)) {
+        if !self.may_find_secret_in(text.as_bytes()) {
             return Cow::Borrowed(text);
         }
         let Sealed(pieces) = self.seal(text);
@@ -107,7 +122,7 @@ impl Redactor {
 
     pub fn seal(&self, text: &str) -> Sealed {
         let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        let known: Vec<_> = known.iter().filter(|known| known.may_be_in(text)).collect();
+        let known: Vec<_> = known.iter().filter(|known| known.may_be_in(text.as_bytes())).collect();
         let (mut pieces, mut done) = (Vec::new(), 0);
         while let Some((span, secret)) = find(&known, text, done) {
             pieces.push(Piece::Text(text[done..span.start].to_owned()));

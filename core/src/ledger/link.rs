@@ -22,6 +22,7 @@ pub struct Link {
     pub stamp: Option<Stamp>,
     /// The source has listed the row beside a tombstone without a stamp, which therefore is an old one.
     pub outlived_tombstone: bool,
+    #[serde(with = "packed")]
     pub fields: Vec<FieldMark>,
     /// The runs that [`FieldMark::writer`] points at, after `born`.
     pub writers: SmallVec<[RunId; 1]>,
@@ -40,10 +41,9 @@ pub enum Standing {
     SoftDeleted(Vec<(Text, Value)>),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct FieldMark {
     /// [`Digest::tag`] of the field's name.
-    #[serde(with = "postcard::fixint::le")]
     pub tag: u32,
     pub baseline: Baseline,
     /// 0 if no run has written the field, 1 for `born`, and from 2 on a position in `writers`.
@@ -88,6 +88,15 @@ impl Link {
     /// Sets a field's baseline, and its last writer if there is a new one.
     pub fn set(&mut self, tag: u32, baseline: Baseline, writer: Option<&RunId>) {
         let writer = writer.map(|run| self.number_of(run));
+        self.put(tag, baseline, writer);
+    }
+
+    /// For a field that is written as the record is created.
+    pub fn set_at_birth(&mut self, tag: u32, digest: Digest) {
+        self.put(tag, Baseline::new(digest, digest), Some(1));
+    }
+
+    fn put(&mut self, tag: u32, baseline: Baseline, writer: Option<u16>) {
         match self.fields.iter_mut().find(|mark| mark.tag == tag) {
             Some(mark) => *mark = FieldMark { tag, baseline, writer: writer.unwrap_or(mark.writer) },
             None => self.fields.push(FieldMark { tag, baseline, writer: writer.unwrap_or(0) }),
@@ -129,5 +138,52 @@ impl Link {
             None => self.writers.push(run.clone()),
         }
         position as u16 + 2
+    }
+}
+
+/// Marks are most of the ledger and the journal, and serde would take them a byte at a time. Each is its tag, the
+/// source's digest and its writer, little-endian, and then the stored digest if the writer's top bit is set.
+mod packed {
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    use super::{Baseline, Digest, FieldMark};
+
+    const IS_SPELLED: u16 = 1 << 15;
+    const MARK_BYTES: usize = 14;
+
+    pub fn serialize<S: Serializer>(marks: &[FieldMark], serializer: S) -> Result<S::Ok, S::Error> {
+        let mut bytes = Vec::with_capacity(marks.len() * MARK_BYTES);
+        for FieldMark { tag, baseline, writer } in marks {
+            let is_spelled = baseline.stored() != baseline.source;
+            bytes.extend_from_slice(&tag.to_le_bytes());
+            bytes.extend_from_slice(&baseline.source.to_bytes());
+            bytes.extend_from_slice(&(writer | if is_spelled { IS_SPELLED } else { 0 }).to_le_bytes());
+            if is_spelled {
+                bytes.extend_from_slice(&baseline.stored().to_bytes());
+            }
+        }
+        serializer.serialize_bytes(&bytes)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<FieldMark>, D::Error> {
+        let mut bytes = <&[u8]>::deserialize(deserializer)?;
+        let mut marks = Vec::with_capacity(bytes.len() / MARK_BYTES);
+        while !bytes.is_empty() {
+            marks.push(take_mark(&mut bytes).ok_or_else(|| D::Error::custom("a field's mark is cut off"))?);
+        }
+        Ok(marks)
+    }
+
+    fn take_mark(bytes: &mut &[u8]) -> Option<FieldMark> {
+        let (tag, source) = (u32::from_le_bytes(take(bytes)?), Digest::from_bytes(take(bytes)?));
+        let writer = u16::from_le_bytes(take(bytes)?);
+        let stored = if writer & IS_SPELLED == 0 { source } else { Digest::from_bytes(take(bytes)?) };
+        Some(FieldMark { tag, baseline: Baseline::new(source, stored), writer: writer & !IS_SPELLED })
+    }
+
+    fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
+        let (taken, rest) = bytes.split_first_chunk()?;
+        *bytes = rest;
+        Some(*taken)
     }
 }

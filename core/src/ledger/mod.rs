@@ -92,7 +92,11 @@ pub async fn scan<T: DeserializeOwned>(
     limit: usize,
 ) -> Result<Vec<(KeyHash, T)>> {
     let entries = ledger.scan(book, range, limit).await?;
-    entries.into_iter().map(|entry| Ok((entry.key, format::from_binary(ENTRY, &entry.value)?))).collect()
+    let mut decoded = Vec::with_capacity(entries.len());
+    for entry in entries {
+        decoded.push((entry.key, format::from_binary(ENTRY, &entry.value)?));
+    }
+    Ok(decoded)
 }
 
 pub fn change(key: KeyHash, value: Option<&impl Serialize>) -> Change {

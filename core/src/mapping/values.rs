@@ -21,16 +21,28 @@ impl Mapper {
             aliases: self.aliases(scope).map(|(mapping, hash)| (mapping.key.as_str().into(), hash)).collect(),
             ..Mapped::default()
         };
+        let is_dropped = self.mapping.stream.unanswered(scope.source).next().is_some();
         for (position, rule) in mapping.rules.iter().enumerate() {
             let is_key = mapping.key_parts.iter().any(|part| part.rule == position);
+            let kind = &mapping.field_of(rule).kind;
+            // Most fields take a property as it is, and the way through the evaluator would be most of their cost.
+            if let Some(value) = rule.copied_expr().and_then(|expr| expr.property(scope.row))
+                && !is_key
+                && !is_dropped
+                && kind.takes_as_it_is(value)
+            {
+                mapped.values.push(value.clone());
+                continue;
+            }
+            let mut is_absent = false;
             let value = match &rule.reference {
-                Some(reference) => referred_key(rule, reference, scope),
-                None => field_value(mapping, rule, is_key, scope),
+                Some(reference) => referred_key(rule, reference, scope, &mut is_absent),
+                None => field_value(kind, rule, is_key, scope, &mut is_absent),
             };
             let value = value.map_err(|misfit| misfit.at(&mapping.field_of(rule).name))?;
-            if !is_key && rule.exprs().any(|expr| self.is_unknown(expr, scope.source)) {
+            if !is_key && is_dropped && rule.exprs().any(|expr| self.is_unknown(expr, scope.source)) {
                 mapped.unknown.push(position as u16);
-            } else if !is_key && rule.exprs().any(|expr| expr.rests_on_absent(scope)) {
+            } else if !is_key && is_absent {
                 mapped.absent.push(position as u16);
             }
             mapped.values.push(value);
@@ -40,11 +52,7 @@ impl Mapper {
 
     /// Whether `expr` reads a dropped `enrich` answer, itself or through a derived column.
     fn is_unknown(&self, expr: &Expr, row: &Value) -> bool {
-        let stream = &self.mapping.stream;
-        if stream.unanswered(row).next().is_none() {
-            return false;
-        }
-        let mut unknown: Vec<_> = stream.unanswered(row).collect();
+        let mut unknown: Vec<_> = self.mapping.stream.unanswered(row).collect();
         for (name, column) in &self.mapping.derive {
             if unknown.iter().any(|unknown| column.reads(unknown)) {
                 unknown.push(name);
@@ -73,9 +81,15 @@ fn substitute<'a>(rule: &'a Rule, value: &Value) -> Option<&'a Value> {
     look_up(&rule.map, value).or(rule.default.as_ref())
 }
 
-fn field_value(mapping: &Mapping, rule: &Rule, is_key: bool, scope: Scope<'_>) -> Result<Value, Misfit> {
-    let value = rule.expr.as_ref().map_or(Ok(Cow::Owned(Value::Null)), |expr| expr.evaluate(scope))?;
-    let kind = &mapping.field_of(rule).kind;
+fn field_value(
+    kind: &FieldType,
+    rule: &Rule,
+    is_key: bool,
+    scope: Scope<'_>,
+    is_absent: &mut bool,
+) -> Result<Value, Misfit> {
+    let value =
+        rule.expr.as_ref().map_or(Ok(Cow::Owned(Value::Null)), |expr| expr.evaluate_noting(scope, is_absent))?;
     match (&*value, kind) {
         (Value::List(items), FieldType::Array) if !rule.map.is_empty() && !items.is_empty() => {
             let items = items.iter().map(|item| look_up(&rule.map, item).unwrap_or(item).clone());
@@ -103,8 +117,9 @@ fn candidate(mapping: &Mapping, scope: Scope<'_>) -> Result<Option<(u16, Value)>
 }
 
 /// Null, a key as the list of its parts, or a list of keys. Parts that are lists are taken side by side.
-fn referred_key(rule: &Rule, reference: &Reference, scope: Scope<'_>) -> Result<Value, Misfit> {
-    let parts = reference.key.iter().map(|expr| expr.evaluate(scope)).collect::<Result<Vec<_>, _>>()?;
+fn referred_key(rule: &Rule, reference: &Reference, scope: Scope<'_>, is_absent: &mut bool) -> Result<Value, Misfit> {
+    let parts =
+        reference.key.iter().map(|expr| expr.evaluate_noting(scope, is_absent)).collect::<Result<Vec<_>, _>>()?;
     let key = |parts: Vec<&Value>| {
         let parts: Vec<_> = parts.into_iter().map(|part| substitute(rule, part).unwrap_or(part)).collect();
         if let Some(part) = parts.iter().find(|part| matches!(part, Value::List(_) | Value::Object(_))) {

@@ -41,6 +41,11 @@ pub trait Target: Send + Sync {
     /// One answer per id, in the order asked, as of now. Ids may repeat.
     async fn read(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Option<Record>>>;
 
+    /// Whether [`Self::read`] would give each record. For targets that can tell with less work.
+    async fn has(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<bool>> {
+        Ok(self.read(entity, ids).await?.iter().map(Option::is_some).collect())
+    }
+
     /// For each key, the records whose `fields` equal its values: at least two where there are several.
     /// `fields` is one of [`Entity::lookups`]. A record written within [`INDEX_LAG`] may be missed, but each one given
     /// is current and does match. The table is never scanned once per key.

@@ -161,7 +161,7 @@ impl Reading {
         };
         match (self.key(&first.value), self.key(last)) {
             (Some(first), Some(last)) if first != last => first.then(last),
-            _ => sink.rows.iter().fold(Digest::NULL, |all, row| all.then(row.value.digest())),
+            _ => sink.rows.iter().fold(Digest::NULL, |all, row| all.then(Digest::of_bytes(&row.json))),
         }
     }
 

@@ -127,7 +127,16 @@ impl Slices {
             Ok(Op { raw: slice.slice(raw), ..op })
         };
         let keys = taken.chunk_by(|a, b| a.0 == b.0);
-        keys.map(|entries| Ok((entries[0].0, entries.iter().map(decode).collect::<Result<_>>()?))).collect()
+        let mut by_key = Vec::with_capacity(taken.len());
+        for entries in keys {
+            // Collecting would make room for four, and nearly every key has one.
+            let mut ops = Vec::with_capacity(entries.len());
+            for entry in entries {
+                ops.push(decode(entry)?);
+            }
+            by_key.push((entries[0].0, ops));
+        }
+        Ok(by_key)
     }
 }
 

@@ -1,7 +1,6 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Value;
@@ -20,12 +19,24 @@ impl Digest {
     }
 
     pub fn of_text(text: &str) -> Self {
-        Self::of(Kind::Text, text.as_bytes())
+        Self::of_bytes(text.as_bytes())
+    }
+
+    pub fn of_bytes(bytes: &[u8]) -> Self {
+        Self::of(Kind::Text, bytes)
     }
 
     /// A short stand-in for a name, among the few names of one entity.
     pub fn tag(name: &str) -> u32 {
         Self::of_text(name).0 as u32
+    }
+
+    pub fn to_bytes(self) -> [u8; 8] {
+        self.0.to_le_bytes()
+    }
+
+    pub fn from_bytes(bytes: [u8; 8]) -> Self {
+        Self(u64::from_le_bytes(bytes))
     }
 
     fn of(kind: Kind, bytes: &[u8]) -> Self {
@@ -54,12 +65,9 @@ impl Value {
         match self {
             Self::Null => Digest::NULL,
             Self::Bool(flag) => Digest::of(Kind::Bool, &[u8::from(*flag)]),
-            Self::Number(number) => {
-                let mut bytes = SmallVec::<[u8; 16]>::new();
-                number.canonical_bytes(&mut bytes);
-                Digest::of(Kind::Number, &bytes)
-            }
-            Self::Text(_) | Self::Date(_) => Digest::of_text(&self.to_text()),
+            Self::Number(number) => number.with_canonical_bytes(|bytes| Digest::of(Kind::Number, bytes)),
+            Self::Text(text) => Digest::of_text(text),
+            Self::Date(_) => Digest::of_text(&self.to_text()),
             Self::Instant(instant) => {
                 let nanos = i128::from(instant.timestamp()) << 32 | i128::from(instant.timestamp_subsec_nanos());
                 Digest::of(Kind::Instant, &nanos.to_le_bytes())

@@ -4,7 +4,7 @@ use jiter::{Jiter, JiterError, Peek};
 use serde::ser::{Error as _, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::{NumberError, Value};
+use super::{NumberError, Object, Value};
 
 /// How deeply lists and objects may nest.
 pub const MAX_DEPTH: usize = 100;
@@ -45,26 +45,38 @@ pub fn read(parser: &mut Jiter<'_>, next: Peek, depth: usize) -> Result<Value, J
             let mut items = Vec::new();
             let mut item = parser.known_array()?;
             while let Some(next) = item {
-                items.push(read(parser, next, depth + 1)?);
+                items.push(read_item(parser, next, depth + 1, items.last())?);
                 item = parser.array_step()?;
             }
             Value::List(items)
         }
-        Peek::Object => {
-            let mut properties = Vec::new();
-            let mut property = parser.known_object()?.map(Into::into);
-            while let Some(name) = property {
-                let next = parser.peek()?;
-                properties.push((name, read(parser, next, depth + 1)?));
-                property = parser.next_key()?.map(Into::into);
-            }
-            Value::Object(properties.into())
-        }
+        Peek::Object => Value::Object(read_object(parser, depth, 0)?),
         _ => {
             let digits = str::from_utf8(parser.known_number_bytes(next)?).map_err(|_| NumberError::Malformed)?;
             Value::Number(digits.parse()?)
         }
     })
+}
+
+/// As [`read`], for an item of a list. It most likely has as many properties as the one before it.
+pub fn read_item(parser: &mut Jiter<'_>, next: Peek, depth: usize, before: Option<&Value>) -> Result<Value, JsonError> {
+    match (next, before) {
+        (Peek::Object, Some(Value::Object(before))) => {
+            Ok(Value::Object(read_object(parser, depth, before.iter().len())?))
+        }
+        _ => read(parser, next, depth),
+    }
+}
+
+fn read_object(parser: &mut Jiter<'_>, depth: usize, expected: usize) -> Result<Object, JsonError> {
+    let mut properties = Vec::with_capacity(expected);
+    let mut property = parser.known_object()?.map(Into::into);
+    while let Some(name) = property {
+        let next = parser.peek()?;
+        properties.push((name, read(parser, next, depth + 1)?));
+        property = parser.next_key()?.map(Into::into);
+    }
+    Ok(properties.into())
 }
 
 /// Serializes a value as the JSON it stands for, with every digit. For `serde_json`'s writers only.

@@ -73,6 +73,11 @@ impl Number {
         }
     }
 
+    /// Whether it fits 64 bits and is spelled without a point.
+    pub fn is_plain_integer(&self) -> bool {
+        matches!(self.0, Repr::Small { scale: 0, .. })
+    }
+
     pub fn is_whole(&self) -> bool {
         match self.normalized().0 {
             Repr::Small { scale, .. } => scale == 0,
@@ -80,26 +85,33 @@ impl Number {
         }
     }
 
-    /// Feeds `sink` bytes that are the same for equal numbers and differ otherwise.
-    pub(super) fn canonical_bytes(&self, sink: &mut impl Extend<u8>) {
+    /// Shows `reader` bytes that are the same for equal numbers and differ otherwise.
+    pub(super) fn with_canonical_bytes<T>(&self, reader: impl FnOnce(&[u8]) -> T) -> T {
         match self.normalized().0 {
-            Repr::Small { units, scale } => sink.extend([0, scale].into_iter().chain(units.to_le_bytes())),
-            Repr::Big(text) => sink.extend([1].into_iter().chain(text.bytes()).chain([0])),
+            Repr::Small { units, scale } => {
+                let mut bytes = [0, scale, 0, 0, 0, 0, 0, 0, 0, 0];
+                bytes[2..].copy_from_slice(&units.to_le_bytes());
+                reader(&bytes)
+            }
+            Repr::Big(text) => reader(&[&[1], text.as_bytes(), &[0]].concat()),
         }
     }
 
     fn parse_small(text: &str) -> Option<Self> {
-        let digits = text.strip_prefix('-').unwrap_or(text);
-        let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-        if whole.is_empty() || digits.len() > 18 {
+        let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
+        if digits.len() > 18 || !digits.first()?.is_ascii_digit() {
             return None;
         }
-        let mut units = 0;
-        for digit in whole.bytes().chain(fraction.bytes()) {
-            units = units * 10 + i64::from(char::from(digit).to_digit(10)?);
+        let (mut units, mut scale) = (0, None);
+        for (position, byte) in digits.iter().enumerate() {
+            match byte {
+                b'0'..=b'9' => units = units * 10 + i64::from(byte - b'0'),
+                b'.' if scale.is_none() => scale = Some((digits.len() - position - 1) as u8),
+                _ => return None,
+            }
         }
         let units = if digits.len() < text.len() { -units } else { units };
-        Some(Self(Repr::Small { units, scale: u8::try_from(fraction.len()).ok()? }))
+        Some(Self(Repr::Small { units, scale: scale.unwrap_or(0) }))
     }
 }
 
@@ -135,10 +147,9 @@ impl fmt::Display for Number {
         match &self.0 {
             Repr::Small { units, scale: 0 } => write!(f, "{units}"),
             Repr::Small { units, scale } => {
-                let scale = usize::from(*scale);
-                let digits = format!("{:0width$}", units.unsigned_abs(), width = scale + 1);
-                let (whole, fraction) = digits.split_at(digits.len() - scale);
-                write!(f, "{}{whole}.{fraction}", if *units < 0 { "-" } else { "" })
+                let (size, one) = (units.unsigned_abs(), 10u64.saturating_pow((*scale).into()));
+                let sign = if *units < 0 { "-" } else { "" };
+                write!(f, "{sign}{}.{:0width$}", size / one, size % one, width = usize::from(*scale))
             }
             Repr::Big(text) => f.write_str(text),
         }
@@ -182,6 +193,7 @@ mod tests {
         for text in ["0", "-0.05", "1.50", "9007199254740993", "1234567890123456.78", "-9223372036854775808"] {
             assert_eq!(number(text).to_string(), text);
         }
+        assert_eq!(number("-1e-30").to_string(), format!("-0.{}1", "0".repeat(29)));
         let wide = "12345678901234567890123456789012345.678";
         assert_eq!(number(wide).to_string(), wide);
     }

@@ -9,7 +9,9 @@ pub struct Object(Vec<(Text, Value)>);
 impl Object {
     /// Of properties with one name the last counts, as in most JSON readers.
     pub fn get(&self, name: &str) -> Option<&Value> {
-        self.0.iter().rev().find(|(key, _)| key.as_str() == name).map(|(_, value)| value)
+        // Most names differ in their first letter, which saves the call that compares them whole.
+        let is_named = |key: &Text| key.len() == name.len() && key.bytes().next() == name.bytes().next() && key == name;
+        self.0.iter().rev().find(|(key, _)| is_named(key)).map(|(_, value)| value)
     }
 
     pub fn get_mut(&mut self, name: &str) -> Option<&mut Value> {

@@ -1,7 +1,5 @@
 //! Brings together everything about a stretch of keys.
 
-use std::collections::BTreeMap;
-
 use serde::de::DeserializeOwned;
 
 use super::Context;
@@ -76,33 +74,36 @@ pub async fn gather<T: DeserializeOwned>(
         range.last = entries.get(2 * size - 1).map_or(range.last, |(hash, _)| *hash);
     }
 
-    let blank = |hash| Gathered { hash, ops: Vec::new(), entry: None, trouble: Trouble::default() };
-    let staged = slices.take_through(range.last)?.into_iter();
-    let mut keys: Vec<Gathered<T>> = staged.map(|(hash, ops)| Gathered { ops, ..blank(hash) }).collect();
-    let position = |keys: &[Gathered<T>], hash| keys.binary_search_by_key(&hash, |key| key.hash).ok();
+    let staged = slices.take_through(range.last)?;
+    let mut hashes: Vec<_> = staged.iter().map(|(hash, _)| *hash).collect();
     let others = troubles.iter().map(|(hash, _)| hash).chain(entries.iter().map(|(hash, _)| hash)).chain(sources.extra);
-    let others: BTreeMap<_, _> = others
-        .filter(|hash| range.contains(**hash) && position(&keys, **hash).is_none())
-        .map(|hash| (*hash, blank(*hash)))
-        .collect();
-    if !others.is_empty() {
-        keys.extend(others.into_values());
-        keys.sort_by_key(|key| key.hash);
-    }
-    for (hash, trouble) in troubles {
-        if let Some(position) = position(&keys, hash) {
-            keys[position].trouble = trouble;
-        }
-    }
-    for (hash, entry) in entries {
-        if let Some(position) = position(&keys, hash) {
-            keys[position].entry = Some(entry);
-        }
-    }
+    hashes.extend(others.filter(|hash| range.contains(**hash)));
+    hashes.sort();
+    hashes.dedup();
     if !sources.whole_book {
-        let hashes: Vec<_> = keys.iter().map(|key| key.hash).collect();
-        let entries = ledger::get(ledger, sources.book, &hashes).await?;
-        keys.iter_mut().zip(entries).for_each(|(key, entry)| key.entry = entry);
+        let found = ledger::get(ledger, sources.book, &hashes).await?;
+        entries = hashes.iter().zip(found).filter_map(|(hash, entry)| Some((*hash, entry?))).collect();
     }
-    Ok(Batch { keys, through: range.last })
+    let (mut staged, mut entries, mut troubles) = (InOrder::new(staged), InOrder::new(entries), InOrder::new(troubles));
+    let keys = hashes.into_iter().map(|hash| Gathered {
+        hash,
+        ops: staged.take(hash).unwrap_or_default(),
+        entry: entries.take(hash),
+        trouble: troubles.take(hash).unwrap_or_default(),
+    });
+    Ok(Batch { keys: keys.collect(), through: range.last })
+}
+
+/// Gives out what it has for each hash, as the hashes come up in order.
+struct InOrder<T>(std::vec::IntoIter<(KeyHash, T)>);
+
+impl<T> InOrder<T> {
+    fn new(sorted: Vec<(KeyHash, T)>) -> Self {
+        Self(sorted.into_iter())
+    }
+
+    fn take(&mut self, hash: KeyHash) -> Option<T> {
+        self.0.as_slice().first().filter(|(next, _)| *next == hash)?;
+        self.0.next().map(|(_, value)| value)
+    }
 }

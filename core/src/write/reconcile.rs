@@ -44,6 +44,12 @@ struct Want<'a> {
     is_passive: bool,
 }
 
+impl Destination<'_> {
+    fn ignores(&self, want: &Want<'_>) -> bool {
+        want.is_unknown || want.is_absent && self.mapping.absent_field == AbsentField::Keep
+    }
+}
+
 /// The value of a row's rule, with its reference resolved. `None` while that is put off.
 pub fn value_of(work: &Work, rule: usize) -> Option<&Value> {
     rule_value(&work.mapped()?.values, &work.resolved.values, rule)
@@ -81,6 +87,23 @@ impl<'a> Reconciler<'a> {
 
     fn find(&self, entity: &str) -> Option<&Destination<'a>> {
         self.destinations.iter().find(|destination| destination.layout.entity.key == entity)
+    }
+
+    /// The link of a row that says just what it said last time, under policies by which the source then writes nothing,
+    /// whatever the record holds. All that is left to ask about such a row is whether its record is still there.
+    pub fn settled<'w>(&self, work: &'w Work) -> Option<&'w Link> {
+        let destination = self.destinations.get(usize::from(work.mapped()?.destination))?;
+        let (layout, link) = (&destination.layout, work.link.as_ref().filter(|link| link.is_linked())?);
+        let needs_record = !layout.delete_marks.is_empty()
+            || self.context.survey.ids(&layout.entity.key) == IdSource::Recycled
+            || link.entity != layout.entity.key
+            || !work.notes.old.problems.is_empty();
+        let is_settled = |want: &Want<'_>| {
+            destination.ignores(want)
+                || ownership::is_settled(want.policy, link.baseline(layout.tags[want.field]), want.value.digest())
+        };
+        let wants = || self.wants(destination, &work.task, &work.resolved.values, &work.parts, link);
+        (!needs_record && self.has_noted_row(work, link) && wants().iter().all(is_settled)).then_some(link)
     }
 
     pub fn decide(&self, work: &mut Work, location: Location) -> Result<Step, Misfit> {
@@ -174,8 +197,7 @@ impl<'a> Reconciler<'a> {
         let mut set = Vec::with_capacity(wants.len());
         link.fields.reserve(wants.len());
         for want in wants {
-            let digest = want.value.digest();
-            link.set(layout.tags[want.field], Baseline::new(digest, digest), Some(&context.run));
+            link.set_at_birth(layout.tags[want.field], want.value.digest());
             if !want.value.is_null() {
                 set.push((want.field, want.value.clone()));
             }
@@ -216,7 +238,7 @@ impl<'a> Reconciler<'a> {
 
         let mut passive = Vec::new();
         for want in self.wants(destination, &work.task, &work.resolved.values, &work.parts, &link) {
-            if want.is_unknown || want.is_absent && destination.mapping.absent_field == AbsentField::Keep {
+            if destination.ignores(&want) {
                 continue;
             }
             let (tag, local, name) =
@@ -301,6 +323,14 @@ impl<'a> Reconciler<'a> {
             link.stamp = op.stamp;
             link.outlived_tombstone |= work.outlived_tombstone;
         }
+    }
+
+    /// Whether [`Self::note_row`] would leave the link as it is.
+    fn has_noted_row(&self, work: &Work, link: &Link) -> bool {
+        let (Task::Row { op, is_seed }, Some(mapped)) = (&work.task, work.mapped()) else { return true };
+        (link.seeded, &link.aliases) == (*is_seed, &mapped.aliases)
+            && (self.context.mapping().deletes.tombstone.is_none()
+                || link.stamp == op.stamp && (link.outlived_tombstone || !work.outlived_tombstone))
     }
 
     /// The source has deleted the row, no longer lists it, or has it go to another entity.

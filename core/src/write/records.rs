@@ -132,6 +132,7 @@ pub async fn run(context: &Context, slices: &mut Slices, range: KeyRange, journa
     resolve_references(context, &mut works, tally).await?;
     add_parts(context, &mut works).await?;
     restore_patches(context, &mut works).await?;
+    pass_settled(context, &reconciler, &mut works).await?;
     write_rounds(context, &reconciler, &mut locator, &mut works, journal, tally).await?;
 
     let (mut links, mut owners, mut items) = (Vec::new(), BTreeMap::new(), Vec::new());
@@ -308,6 +309,26 @@ async fn restore_patches(context: &Context, works: &mut [Work]) -> Result<()> {
     Ok(())
 }
 
+/// Spares the rows that have nothing new to say the reading of their records. On a full sync these are nearly all.
+async fn pass_settled(context: &Context, reconciler: &Reconciler<'_>, works: &mut [Work]) -> Result<()> {
+    for mapping in context.mapping().destinations() {
+        let is_bound_here = |work: &Work| work.link.as_ref().is_some_and(|link| link.entity == mapping.entity.key);
+        let settled = works.iter_mut().filter(|work| is_bound_here(work)).filter_map(|work| {
+            let id = reconciler.settled(work)?.id.clone();
+            Some((work, id))
+        });
+        let (settled, ids): (Vec<_>, Vec<_>) = settled.unzip();
+        if ids.is_empty() {
+            continue;
+        }
+        for (work, _) in settled.into_iter().zip(context.target.has(&mapping.entity, &ids).await?).filter(|it| it.1) {
+            work.count(Counted::Unchanged);
+            work.finish(context);
+        }
+    }
+    Ok(())
+}
+
 /// Reads, decides and writes, and does so again for the keys whose record changed in between.
 async fn write_rounds(
     context: &Context,
@@ -329,7 +350,7 @@ async fn write_rounds(
             break;
         }
         let locations = locator.locate(&mut open, round > 0).await?;
-        let (mut writers, mut intents, mut writes) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut writers, mut intents, mut writes) = (Vec::new(), Vec::with_capacity(open.len()), Vec::new());
         for (work, location) in open.into_iter().zip(locations) {
             work.notes.new.problems.retain(|problem| problem.kind == ProblemKind::Waiting);
             match reconciler.decide(work, location) {
@@ -349,7 +370,8 @@ async fn write_rounds(
         let fates = journal.apply(&context.plan, &*context.target, intents, writes, context.last_call).await?;
         for (work, (intent, fate)) in writers.into_iter().zip(fates) {
             if let Some(link) = intent.link_after(fate) {
-                (work.link, work.link_is_dirty) = (Some(link.clone()), false);
+                // The journal brings the link to the ledger, and nothing more is decided about a new record.
+                (work.link, work.link_is_dirty) = ((intent.counted != Counted::Created).then(|| link.clone()), false);
                 work.count(intent.counted);
                 // A row that has left one entity is yet to arrive in the other.
                 if !(intent.counted == Counted::Deleted && work.mapped().is_some()) {

@@ -114,6 +114,10 @@ impl Target for Spied<dyn Target> {
         self.1.read(entity, ids).await
     }
 
+    async fn has(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<bool>> {
+        self.1.has(entity, ids).await
+    }
+
     async fn find(&self, entity: &Entity, fields: &[usize], keys: &[Vec<Value>]) -> Result<Vec<Vec<Record>>> {
         self.1.find(entity, fields, keys).await
     }

@@ -158,16 +158,18 @@ async fn its_records_in_inlets_table_get_ids_and_are_found() {
 
 #[tokio::test]
 async fn a_write_waits_for_its_transaction_and_then_sees_its_edit() {
-    let app = Application::with(
+    let mut app = Application::with(
         "CREATE TABLE item (id TEXT PRIMARY KEY, number INT, name TEXT); INSERT INTO item VALUES ('a', 1, 'Ada');
          BEGIN IMMEDIATE; UPDATE item SET name = 'Edited'",
     );
     let writes = [update(record("a", r#"[1, "Ada"]"#), 1, r#""Source""#)];
-    let commit = async {
-        tokio::time::sleep(Duration::from_millis(200)).await;
-        app.database.execute_batch("COMMIT").unwrap();
-    };
-    assert_eq!(tokio::join!(app.write(&writes), commit).0, ["stale"]);
+    let database = std::mem::replace(&mut app.database, Connection::open_in_memory().unwrap());
+    let commit = std::thread::spawn(move || {
+        std::thread::sleep(Duration::from_millis(200));
+        database.execute_batch("COMMIT").unwrap();
+    });
+    assert_eq!(app.write(&writes).await, ["stale"]);
+    commit.join().unwrap();
 }
 
 #[tokio::test]

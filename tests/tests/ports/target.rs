@@ -43,6 +43,7 @@ async fn a_table_that_does_not_exist_reads_as_empty(host: Host) {
     let (target, entity) = (host.target(), customer());
     for _ in ["before it is prepared", "and after"] {
         assert_eq!(read(&*target, &entity, "a").await, None);
+        assert_eq!(target.has(&entity, &["a".into()]).await.unwrap(), [false]);
         assert!(find(&*target, &entity, "[1]").await.is_empty());
         let page = target.list(&entity, None, 10).await.unwrap();
         assert_eq!((page.records, page.next), (vec![], None));
@@ -95,6 +96,7 @@ async fn a_create_never_replaces_a_record(host: Host) {
     let (a, b) = (Some(record("a", r#"[1, "Ada"]"#)), Some(record("b", "[2, null]")));
     let ids = ["b", "none", "a", "b"].map(Into::into);
     assert_eq!(target.read(&entity, &ids).await.unwrap(), [b.clone(), None, a, b]);
+    assert_eq!(target.has(&entity, &ids).await.unwrap(), [true, false, true, true]);
 }
 
 async fn an_update_guards_and_touches_only_its_own_fields(host: Host) {

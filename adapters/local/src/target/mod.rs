@@ -64,20 +64,19 @@ struct Session {
 
 impl SqliteTarget {
     /// Works on one snapshot of the entity's table, if there is such a table.
-    async fn reading<T: Send + 'static>(
+    fn reading<T>(
         &self,
         entity: &Entity,
-        work: impl FnOnce(&Connection, &Table<'_>, &mut Session) -> Attempt<T> + Send + 'static,
+        work: impl FnOnce(&Connection, &Table<'_>, &mut Session) -> Attempt<T>,
     ) -> Result<Option<T>> {
-        let entity = entity.clone();
-        let found = self.0.if_present(move |connection, session| {
+        let found = self.0.if_present(|connection, session| {
             let snapshot = connection.transaction()?;
-            let Some(table) = Table::inspect(&snapshot, &entity)? else { return Ok(None) };
+            let Some(table) = Table::inspect(&snapshot, entity)? else { return Ok(None) };
             let result = work(&snapshot, &table, session)?;
             snapshot.commit()?;
             Ok(Some(result))
         });
-        Ok(found.await?.flatten())
+        Ok(found?.flatten())
     }
 
     fn missing_table(&self, entity: &Entity) -> Fault {
@@ -93,14 +92,13 @@ impl SqliteTarget {
 #[async_trait]
 impl Target for SqliteTarget {
     async fn prepare(&self, entity: &Entity) -> Result<()> {
-        let owned = entity.clone();
-        let prepare = move |connection: &mut Connection, session: &mut Session| {
-            session.lookups.forget(connection, &owned)?;
-            own_table::prepare(connection, &owned)
+        let prepare = |connection: &mut Connection, session: &mut Session| {
+            session.lookups.forget(connection, entity)?;
+            own_table::prepare(connection, entity)
         };
         match entity.table {
-            Some(_) => self.0.if_present(prepare).await.map(drop),
-            None => self.0.creating(prepare).await,
+            Some(_) => self.0.if_present(prepare).map(drop),
+            None => self.0.creating(prepare),
         }
     }
 
@@ -112,7 +110,7 @@ impl Target for SqliteTarget {
             let columns = table.columns.iter().map(|column| column.as_ref().map(|column| column.declared.clone()));
             Ok(Probe { is_empty: table.is_empty(connection)?, ids: table.ids.source(), columns: columns.collect() })
         });
-        match probe.await? {
+        match probe? {
             Some(probe) => Ok(probe),
             None if entity.table.is_some() => Err(self.missing_table(entity)),
             None => Ok(Probe { is_empty: true, ids: IdSource::Given, columns: vec![None; entity.fields.len()] }),
@@ -121,46 +119,44 @@ impl Target for SqliteTarget {
 
     async fn describe(&self, entity: &Entity) -> Result<Vec<Field>> {
         let fields = self.reading(entity, |connection, table, _| Ok(table.fields(connection)?));
-        fields.await?.ok_or_else(|| self.missing_table(entity))
+        fields?.ok_or_else(|| self.missing_table(entity))
     }
 
     async fn read(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Option<Record>>> {
-        let wanted = ids.to_vec();
-        let records = self.reading(entity, move |connection, table, _| {
+        let records = self.reading(entity, |connection, table, _| {
             let mut by_id = table.by_id(connection)?;
-            Ok(wanted.iter().map(|id| by_id.read(id)).collect::<Result<_, _>>()?)
+            Ok(ids.iter().map(|id| by_id.read(id)).collect::<Result<_, _>>()?)
         });
-        Ok(records.await?.unwrap_or_else(|| vec![None; ids.len()]))
+        Ok(records?.unwrap_or_else(|| vec![None; ids.len()]))
+    }
+
+    async fn has(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<bool>> {
+        let found = self.reading(entity, |connection, table, _| Ok(table.has(connection, ids)?));
+        Ok(found?.unwrap_or_else(|| vec![false; ids.len()]))
     }
 
     async fn images(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Option<Value>>> {
-        let wanted = ids.to_vec();
-        let images = self.reading(entity, move |connection, table, _| Ok(image::take(connection, table, &wanted)?));
-        Ok(images.await?.unwrap_or_else(|| vec![None; ids.len()]))
+        let images = self.reading(entity, |connection, table, _| Ok(image::take(connection, table, ids)?));
+        Ok(images?.unwrap_or_else(|| vec![None; ids.len()]))
     }
 
     async fn find(&self, entity: &Entity, fields: &[usize], keys: &[Vec<Value>]) -> Result<Vec<Vec<Record>>> {
-        let (fields, wanted) = (fields.to_vec(), keys.to_vec());
-        let records = self.reading(entity, move |connection, table, session| {
-            Ok(session.lookups.find(connection, table, &fields, &wanted)?)
-        });
-        Ok(records.await?.unwrap_or_else(|| vec![Vec::new(); keys.len()]))
+        let records = self
+            .reading(entity, |connection, table, session| Ok(session.lookups.find(connection, table, fields, keys)?));
+        Ok(records?.unwrap_or_else(|| vec![Vec::new(); keys.len()]))
     }
 
     async fn write(&self, entity: &Entity, writes: &[Write]) -> Result<Vec<Outcome>> {
         if writes.is_empty() {
             return Ok(Vec::new());
         }
-        let (owned, writes) = (entity.clone(), writes.to_vec());
-        let outcomes = self.0.if_present(move |connection, session| write::all(connection, session, &owned, &writes));
-        outcomes.await?.flatten().ok_or_else(|| self.missing_table(entity))
+        let outcomes = self.0.if_present(|connection, session| write::all(connection, session, entity, writes));
+        outcomes?.flatten().ok_or_else(|| self.missing_table(entity))
     }
 
     async fn list(&self, entity: &Entity, from: Option<&str>, limit: usize) -> Result<RecordPage> {
-        let from = from.map(str::to_owned);
-        let records =
-            self.reading(entity, move |connection, table, _| Ok(table.page(connection, from.as_deref(), limit)?));
-        let records = records.await?.unwrap_or_default();
+        let records = self.reading(entity, |connection, table, _| Ok(table.page(connection, from, limit)?));
+        let records = records?.unwrap_or_default();
         let next = records.last().filter(|_| records.len() == limit).map(|last| last.id.to_string());
         Ok(RecordPage { records, next })
     }

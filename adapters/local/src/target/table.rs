@@ -152,6 +152,11 @@ impl<'a> Table<'a> {
         Ok(!connection.prepare_cached(&format!("SELECT 1 FROM {}", self.name))?.exists([])?)
     }
 
+    pub fn has(&self, connection: &Connection, ids: &[RecordId]) -> rusqlite::Result<Vec<bool>> {
+        let mut select = connection.prepare_cached(&format!("SELECT 1 FROM {} WHERE {}", self.name, self.has_id()))?;
+        ids.iter().map(|id| select.exists([id.as_str()])).collect()
+    }
+
     pub fn column(&self, field: usize) -> String {
         quoted(&self.entity.fields[field].name)
     }

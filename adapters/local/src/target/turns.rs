@@ -6,27 +6,28 @@ use std::time::{Duration, Instant};
 /// Longer than the 100 ms that SQLite's busy handler sleeps at most.
 const GAP: Duration = Duration::from_millis(110);
 
-/// Well below the five seconds that most drivers wait.
+/// How long the transactions between two gaps may take in all. Well below the five seconds that most drivers wait.
 const LONGEST_TURN: Duration = Duration::from_millis(1500);
 
 #[derive(Default)]
 pub struct Turns {
-    /// From the first transaction after a gap to the end of the latest.
-    turn: Option<(Instant, Instant)>,
+    /// How long the transactions since the last gap took, and when the latest ended.
+    turn: Option<(Duration, Instant)>,
 }
 
 impl Turns {
     pub fn take<T>(&mut self, transaction: impl FnOnce() -> T) -> T {
-        let began = match self.turn {
-            Some((began, ended)) if ended.elapsed() < GAP && began.elapsed() < LONGEST_TURN => began,
+        let held = match self.turn {
+            Some((held, ended)) if ended.elapsed() < GAP && held < LONGEST_TURN => held,
             Some((_, ended)) => {
                 std::thread::sleep(GAP.saturating_sub(ended.elapsed()));
-                Instant::now()
+                Duration::ZERO
             }
-            None => Instant::now(),
+            None => Duration::ZERO,
         };
+        let began = Instant::now();
         let result = transaction();
-        self.turn = Some((began, Instant::now()));
+        self.turn = Some((held + began.elapsed(), Instant::now()));
         result
     }
 }

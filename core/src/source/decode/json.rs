@@ -103,7 +103,7 @@ impl Walk<'_> {
         let mut item = self.parser.known_array()?;
         while let Some(next) = item {
             let start = self.parser.current_index();
-            let value = json::read(&mut self.parser, next, depth)?;
+            let value = json::read_item(&mut self.parser, next, depth, self.sink.last_row())?;
             self.sink
                 .push(Row { value, json: self.body.slice(start..self.parser.current_index()) })
                 .map_err(Stop::Sink)?;
