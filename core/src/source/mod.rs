@@ -98,7 +98,7 @@ pub struct Read {
     /// Where in staging the read keeps what is too large for its position, such as `chunks/<package>/<run>/reads`.
     /// Reads may share a folder. The caller clears it.
     pub folder: String,
-    /// For a preview: reads one parent, ends as incomplete with that reason, and stages nothing. Its positions can't
+    /// For a preview: asks for one parent, ends as incomplete with that reason, and stages nothing. Its positions can't
     /// be resumed.
     pub sample: bool,
 }

@@ -250,6 +250,25 @@ async fn unnest_fetches_a_list_that_is_cut_or_else_is_incomplete() {
 }
 
 #[tokio::test]
+async fn a_preview_unnests_every_parent_up_to_the_first_cut_list() {
+    let orders = json!([
+        { "id": 3, "lines": [] },
+        { "id": 1, "lines": rows([11]) },
+        { "id": 2, "lines": rows([21]), "more": true },
+        { "id": 5, "lines": rows([51]), "more": true },
+    ]);
+    let rig = Rig { resumes: false, ..shop(orders).await };
+    let preview = |keys: &str| {
+        let unnest = format!("unnest: {{ stream: orders, path: lines, {keys} }}");
+        Read { sample: true, ..rig.read_of(&over_orders("", &unnest)) }
+    };
+    let cut = rig.finish(preview("hasMorePath: more, action: lines, args: { order: id }")).await;
+    cut.assert_incomplete("11,21,22", "the first parents");
+    assert_eq!(rig.source.requests().len(), 2);
+    rig.finish(preview("as: order")).await.assert_complete("11,21,51");
+}
+
+#[tokio::test]
 async fn a_misspelt_unnest_path_finishes_no_parent() {
     let outcome = shop(json!([{ "id": 1, "lines": [] }]))
         .await

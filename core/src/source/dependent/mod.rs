@@ -208,14 +208,15 @@ impl Dependent {
     }
 
     async fn start_sample(&mut self, mut part: Part) -> Result<()> {
-        let (rows, reason) = match self.work {
+        let (rows, reason) = match &self.work {
+            Work::Each(_) => (1, "a preview reads one parent".to_owned()),
+            Work::Unnest(work) => (work.sample_size(&part.rows), "a preview reads only the first parents".to_owned()),
             Work::Enrich(_) => (SAMPLE_ROWS, format!("a preview enriches {SAMPLE_ROWS} rows")),
-            _ => (1, "a preview reads one parent".to_owned()),
         };
         if !self.gathered.is_understood {
             self.give_up_as_misspelt()?;
         }
-        if self.before.take().is_some() || part.rows.len() > rows || rows == 1 {
+        if self.before.take().is_some() || part.rows.len() > rows || matches!(self.work, Work::Each(_)) {
             self.note(End::Incomplete(reason));
         }
         part.rows.truncate(rows);

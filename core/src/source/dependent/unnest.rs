@@ -46,6 +46,11 @@ impl UnnestWork {
         format!("no row of `{}` has `{}`: check `unnest.path`", self.unnest.parents.key, self.unnest.path.join("."))
     }
 
+    /// How many of `parents` a preview takes. Only a cut list costs a request, so it stops behind the first of those.
+    pub(super) fn sample_size(&self, parents: &[Value]) -> usize {
+        parents.iter().position(|parent| self.is_cut(parent)).map_or(parents.len(), |first| first + 1)
+    }
+
     fn is_cut(&self, parent: &Value) -> bool {
         let Some((name, above)) = self.unnest.path.split_last() else { return false };
         let holder = find(parent, above);
