@@ -20,7 +20,7 @@ pub async fn preview(host: &Host, mapping: &str, limit: usize) -> Result<()> {
         preview.requests.iter().map(|request| format!("\n  {request}")).collect::<String>()
     )];
     parts.extend(preview.rows.iter().map(describe));
-    parts.extend(preview.rows.is_empty().then(|| "The source has no rows.".to_owned()));
+    parts.extend(preview.rows.is_empty().then(|| "The sample has no rows.".to_owned()));
     parts.extend(preview.notices);
     parts.push("Nothing was written.".to_owned());
     Ok(output::print(parts.join("\n\n"))?)

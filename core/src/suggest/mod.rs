@@ -75,7 +75,7 @@ pub async fn for_mapping(ports: &Ports, plan: &Plan, mapping: &str, with_ai: boo
         }
     }
     let evidence = Evidence::new(mapping, fields, Sample::of_mapping(ports, plan, mapping).await?, referents, now);
-    notices.extend(evidence.rows.is_empty().then(|| "The source has no rows to learn from.".to_owned()));
+    notices.extend(evidence.rows.is_empty().then(|| "The sample has no rows to learn from.".to_owned()));
 
     let mut proposals = rules::propose(&evidence);
     let is_settled = |field: &&Field| proposals.iter().any(|it| it.target == field.name && it.confidence >= SURE);
