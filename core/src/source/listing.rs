@@ -189,7 +189,8 @@ impl Listing {
     fn take(&self, answer: &Answer, contents: Contents, place: &mut Place) -> Result<(Listed, Option<Overflow>)> {
         let (action, session) = (&self.prepared.action, &self.context.session);
         let Contents { envelope, found, mut sink } = contents;
-        let ignored = match rules::judge(action, answer, &envelope, session) {
+        let is_numbered = matches!(place.turn, Some(Turn::Number(_)));
+        let ignored = match rules::judge(action, answer, &envelope, is_numbered, session) {
             Verdict::Rows => None,
             Verdict::Ignore(reason) => Some(reason),
             Verdict::Empty => {

@@ -16,7 +16,8 @@ pub enum Verdict {
     Fault(Fault),
 }
 
-pub fn judge(action: &Action, answer: &Answer, envelope: &Value, session: &Session) -> Verdict {
+/// `is_numbered` says that the request asked for a later page by counting, which may have gone past the last.
+pub fn judge(action: &Action, answer: &Answer, envelope: &Value, is_numbered: bool, session: &Session) -> Verdict {
     let said = || format!("{}: {}", answer.status, session.redactor().excerpt(&answer.explanation()));
     let ruled = |kind| {
         Fault::new(kind, format!("an error rule matches the answer {}", said()))
@@ -33,6 +34,9 @@ pub fn judge(action: &Action, answer: &Answer, envelope: &Value, session: &Sessi
                 Verdict::Fault(graphql_fault(errors, answer, session))
             }
             _ if answer.status.is_success() => Verdict::Rows,
+            _ if is_numbered && answer.status.as_u16() == 404 => Verdict::Fault(session.refusal(answer).remedy(
+                "If that is how the source answers a page past the last, add `errors: [{ status: 404, then: empty }]`.",
+            )),
             _ => Verdict::Fault(session.refusal(answer)),
         },
     }

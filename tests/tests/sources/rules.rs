@@ -37,6 +37,12 @@ async fn a_rule_needs_all_its_conditions_and_comes_before_the_connectors() {
 }
 
 #[tokio::test]
+async fn a_404_for_a_later_page_names_the_rule_that_ends_the_list() {
+    read(Answer::status(404), "[]").await.0.assert_fails(&["404", "{ status: 404, then: empty }"]);
+    read(Answer::status(404), "[{ status: 404, then: empty }]").await.0.assert_complete("1");
+}
+
+#[tokio::test]
 async fn a_rule_looks_into_lists_and_may_call_null_empty() {
     let listed = Answer::json(json!({ "problems": [{ "code": "a" }, { "code": "b" }] }));
     read(listed.clone(), "[{ field: problems.code, equals: b, then: empty }]").await.0.assert_complete("1");
