@@ -192,7 +192,8 @@ impl Seen<'_> {
             Some(_) => ("`pagination` finds no next page", "Correct it, perhaps to"),
             None => ("the action has no `pagination`", "Add"),
         };
-        Err(Fault::permanent(format!("the answer has {} rows and {evidence}, but {trouble}", self.rows))
+        let noun = if self.rows == 1 { "row" } else { "rows" };
+        Err(Fault::permanent(format!("the answer has {} {noun} and {evidence}, but {trouble}", self.rows))
             .remedy(format!("{verb} `pagination: {lead}`, or `pagination: {{ type: none }}` if this is all.")))
     }
 }

@@ -28,7 +28,7 @@ pub fn separator(value: &Value) -> Result<Cow<'_, str>, Misfit> {
     if value.is_empty() {
         return Err(Misfit::new(
             "an empty separator",
-            "split() needs the text that stands between the items, such as ','.",
+            "Give split() the text that stands between the items, such as ','.",
         ));
     }
     scalar::text(value)
