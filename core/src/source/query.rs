@@ -70,7 +70,7 @@ impl Asking {
         if let Some(incremental) = &self.incremental {
             watermark::add_bound(incremental, &self.query, self.since, &mut arguments);
         } else {
-            arguments.set(DELTA_SINCE, Filling::LeftOut);
+            arguments.set(DELTA_SINCE, Filling::no_bound());
         }
         if let Some(windows) = &self.windows {
             windows.add_bounds(window, &mut arguments);

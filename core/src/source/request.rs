@@ -108,7 +108,7 @@ impl Prepared {
         let mut in_body = Vec::new();
         for (name, filling) in arguments.iter().filter(|(name, _)| !self.placed.contains(*name)) {
             let value = match filling {
-                Filling::LeftOut => continue,
+                Filling::LeftOut { .. } => continue,
                 Filling::Own(value) | Filling::Data(value) => value.clone(),
                 Filling::Conditions(conditions) => {
                     let in_path =
@@ -162,6 +162,7 @@ impl Prepared {
             Some(Body::Text(template)) => {
                 let content_type = request.headers.get("content-type").and_then(|value| value.to_str().ok());
                 let is_xml = content_type.is_some_and(|content_type| content_type.contains("xml"));
+                let arguments = &arguments.with_earliest_bounds();
                 let text = match template {
                     Template::Value(Value::Text(text)) if is_xml => arguments.fill_markup(text),
                     _ => self.fill(template, arguments).map(|value| value.to_text().into_owned()),

@@ -44,8 +44,9 @@ pub fn names_in(text: &str) -> impl Iterator<Item = &str> {
 /// What a name stands for in one request.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Filling {
-    /// Whatever holds the placeholder isn't sent.
-    LeftOut,
+    /// A bound that a full read doesn't have. Whatever holds the placeholder isn't sent, but for a text body, which
+    /// gets `earliest`.
+    LeftOut { earliest: Value },
     /// From the package, and written as it is.
     Own(Value),
     /// From a source's row, and escaped where it stands between quotes.
@@ -54,10 +55,28 @@ pub enum Filling {
     Conditions(Vec<String>),
 }
 
+impl Filling {
+    /// For a request that belongs to no incremental stream, and so has no format for its bound.
+    pub fn no_bound() -> Self {
+        Self::LeftOut { earliest: "1970-01-01T00:00:00Z".into() }
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Arguments(Vec<(String, Filling)>);
 
 impl Arguments {
+    /// For text that can't be left out.
+    pub fn with_earliest_bounds(&self) -> Self {
+        let mut arguments = self.clone();
+        for (_, filling) in &mut arguments.0 {
+            if let Filling::LeftOut { earliest } = filling {
+                *filling = Filling::Own(std::mem::take(earliest));
+            }
+        }
+        arguments
+    }
+
     pub fn set(&mut self, name: &str, filling: Filling) {
         self.0.retain(|(found, _)| found != name);
         self.0.push((name.to_owned(), filling));
@@ -137,7 +156,7 @@ impl Arguments {
             filled.push_str(&text[done..bytes.start]);
             done = bytes.end;
             filled.push_str(&match filling {
-                Filling::LeftOut => return None,
+                Filling::LeftOut { .. } => return None,
                 Filling::Own(value) => own(&value.to_text()),
                 Filling::Conditions(conditions) => own(&joined_conditions(conditions)),
                 Filling::Data(value) => {

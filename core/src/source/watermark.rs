@@ -50,8 +50,9 @@ pub fn odata_property(incremental: &Incremental, query: &Query) -> Option<Vec<St
 /// `since` is `None` on a full read.
 pub fn add_bound(incremental: &Incremental, query: &Query, since: Option<Instant>, arguments: &mut Arguments) {
     let is_zoneless = query.texts().any(|text| text.contains("datetime'{deltaSince}"));
+    let left_out = || Filling::LeftOut { earliest: bound(incremental, Instant::UNIX_EPOCH, is_zoneless) };
     let bound = since.map(|since| bound(incremental, since, is_zoneless));
-    arguments.set(DELTA_SINCE, bound.clone().map_or(Filling::LeftOut, Filling::Own));
+    arguments.set(DELTA_SINCE, bound.clone().map_or_else(left_out, Filling::Own));
     let Some(parameter) = parameter(incremental, query).filter(|_| odata_property(incremental, query).is_none()) else {
         return;
     };
@@ -60,7 +61,7 @@ pub fn add_bound(incremental: &Incremental, query: &Query, since: Option<Instant
     match bound {
         Some(bound) if is_condition => arguments.add_condition(parameter, bound.to_text().into_owned()),
         Some(bound) => arguments.set(parameter, Filling::Own(bound)),
-        None => arguments.set(parameter, Filling::LeftOut),
+        None => arguments.set(parameter, left_out()),
     }
 }
 

@@ -102,3 +102,22 @@ async fn a_stream_with_no_way_to_send_its_bound_reads_everything() {
     rig.read(&incremental("", "")).await.assert_complete("1");
     assert_eq!(rig.source.targets(), ["/items"]);
 }
+
+#[tokio::test]
+async fn a_text_body_gets_the_earliest_bound_on_a_full_read() {
+    for (action, settings, sent) in [
+        ("body: { text: 'after {deltaSince}' }", "", "after 1970-01-01T00:00:00Z"),
+        ("body: { text: 'after {since}' }", "arg: since, format: epochSeconds", "after 0"),
+        (
+            "headers: { Content-Type: text/xml }, body: { text: '<from>{deltaSince}</from>' }",
+            "format: yyyy-MM-dd",
+            "<from>1970-01-01</from>",
+        ),
+    ] {
+        let rig = Rig { since: None, ..delta_rig().await };
+        let action = format!("method: POST, params: {{ q: '{{deltaSince}}' }}, {action}");
+        rig.read(&incremental(&action, settings)).await.assert_complete("1");
+        assert_eq!(rig.source.targets(), ["/items"]);
+        assert_eq!(rig.source.requests()[0].body, sent);
+    }
+}

@@ -268,7 +268,7 @@ fn unworkable(expr: &Expr, misfit: crate::fit::Misfit) -> Fault {
 /// the children of every parent.
 fn arguments_for(args: &[Argument], action: &Action, row: &Value, now: Instant) -> Result<Option<Arguments>> {
     let mut arguments = Arguments::default();
-    arguments.set(DELTA_SINCE, Filling::LeftOut);
+    arguments.set(DELTA_SINCE, Filling::no_bound());
     let mut has_value = args.is_empty();
     for (name, expr) in args {
         let value = evaluate(expr, row, now)?;

@@ -213,7 +213,7 @@ impl Operand {
     fn is_left_out(&self, arguments: &Arguments) -> bool {
         match self {
             Self::Literal(Value::Text(text)) => {
-                names_in(text).any(|name| arguments.get(name) == Some(&Filling::LeftOut))
+                names_in(text).any(|name| matches!(arguments.get(name), Some(Filling::LeftOut { .. })))
             }
             Self::Function(_, operands) => operands.iter().any(|operand| operand.is_left_out(arguments)),
             _ => false,
