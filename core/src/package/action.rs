@@ -7,7 +7,7 @@ use super::connector::{ApiKind, WrittenConnector};
 use super::grammar::{Choice, Written, keys};
 use super::graphql::{Operation, WrittenQuery};
 use super::names::Key;
-use super::pagination::WrittenPagination;
+use super::pagination::{WrittenPagination, without_optional_paths};
 use super::report::{Report, Span};
 use super::request::{
     Headers, Mention, Params, Part, Variables, WrittenBody, mentions_in, merge_headers, merge_params,
@@ -127,6 +127,11 @@ impl CheckedAction<'_> {
         matches!(self.api(), Some(ApiKind::ODataV2 | ApiKind::ODataV4))
     }
 
+    /// Whether its answers have nothing round their rows that a path could lead to.
+    fn has_only_rows(&self) -> bool {
+        matches!(self.written.format.get(), Some(AnswerFormat::Csv | AnswerFormat::JsonLines))
+    }
+
     fn check_keys_apply(&self, report: &mut Report) {
         let (own, Some(api)) = (self.written, self.api()) else { return };
         if api != ApiKind::GraphQl {
@@ -139,7 +144,7 @@ impl CheckedAction<'_> {
         if !self.is_odata() {
             own.date_offset.refuse("is for OData", "Remove it, or set `api` to `odataV2`.", report);
         }
-        if api == ApiKind::Rest && matches!(own.format.get(), Some(AnswerFormat::Csv | AnswerFormat::JsonLines)) {
+        if api == ApiKind::Rest && self.has_only_rows() {
             for path in own.pagination.get().into_iter().flat_map(WrittenPagination::paths) {
                 let help = "Page by a header, a number, an offset or `cursorField`.";
                 path.refuse("leads nowhere in a format that has nothing but rows", help, report);
@@ -200,14 +205,18 @@ impl CheckedAction<'_> {
         }
     }
 
-    /// A GraphQL query that has none of the variables of its connector's pagination isn't paged by it.
+    /// A GraphQL query that has none of the variables of its connector's pagination isn't paged by it. Nor is an
+    /// answer of nothing but rows by one that needs a path.
     pub fn pagination(&self) -> Option<&WrittenPagination> {
         let applies = |paging: &&WrittenPagination| {
             self.written.pagination.is_given()
                 || paging.names().next().is_none()
                 || self.operation.is_none_or(|operation| paging.names().any(|name| operation.declares(name)))
         };
-        self.written.pagination.or(&self.connector.pagination).get().filter(applies)
+        let can_go_on = |paging: &&WrittenPagination| {
+            self.written.pagination.is_given() || !(self.has_only_rows() && paging.needs_path())
+        };
+        self.written.pagination.or(&self.connector.pagination).get().filter(applies).filter(can_go_on)
     }
 
     /// The placeholders in its path.
@@ -267,6 +276,7 @@ impl CheckedAction<'_> {
             _ => (own.method.cloned().unwrap_or(Method::Get), self.body.as_ref().map(|body| body.content.clone())),
         };
         let takes_defaults = own.errors.get().is_none_or(|rules| !rules.0.is_empty());
+        let pagination = self.pagination().and_then(|pagination| pagination.plan(primary_key));
         Some(Action {
             key: own.key.text()?.into(),
             api,
@@ -283,7 +293,7 @@ impl CheckedAction<'_> {
             },
             charset: own.charset.get().map(|charset| charset.0),
             records: own.records.cloned().map(|path| path.0).unwrap_or_default(),
-            pagination: self.pagination().and_then(|pagination| pagination.plan(primary_key)),
+            pagination: if self.has_only_rows() { pagination.map(without_optional_paths) } else { pagination },
             errors: own.errors.plan().chain(defaults.errors.plan().filter(|_| takes_defaults)).collect(),
         })
     }

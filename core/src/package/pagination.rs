@@ -98,6 +98,11 @@ impl WrittenPagination {
         [&self.total_path, &self.cursor_path, &self.has_more_path, &self.url_path]
     }
 
+    /// Whether only a path leads to the next page.
+    pub fn needs_path(&self) -> bool {
+        self.cursor_path.is_given() || self.url_path.is_given()
+    }
+
     pub fn is_in_body(&self) -> bool {
         self.place.get() == Some(&Place::Body)
     }
@@ -167,4 +172,16 @@ impl WrittenPagination {
             _ => self.cursor_field.get().or(primary_key.first()).cloned().map(NextCursor::LastRow),
         }
     }
+}
+
+/// Drops the paths that paging can go on without.
+pub fn without_optional_paths(mut pagination: Pagination) -> Pagination {
+    match &mut pagination {
+        Pagination::Page { total, .. } | Pagination::Offset { total, .. } => {
+            total.take_if(|total| matches!(total, Total::Path(_)));
+        }
+        Pagination::Cursor { has_more, .. } => *has_more = None,
+        Pagination::None | Pagination::NextUrl { .. } | Pagination::LinkHeader => {}
+    }
+    pagination
 }

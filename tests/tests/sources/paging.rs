@@ -220,3 +220,22 @@ async fn max_records_stops_the_read_and_leaves_it_incomplete() {
     rig.read(&connector).await.assert_incomplete("1,2,3", "maxRecords (3)");
     assert_eq!(rig.source.requests().len(), 2);
 }
+
+#[tokio::test]
+async fn an_answer_of_nothing_but_rows_inherits_no_path() {
+    let (unpaged, sized) = (&["/items"][..], "sizeParam: size, size: 1");
+    for (pagination, requests) in [
+        (format!("type: cursor, cursorPath: next, {sized}"), unpaged),
+        ("type: nextUrl, urlPath: next".to_owned(), unpaged),
+        ("type: page, totalPath: id".to_owned(), &["/items?page=1", "/items?page=2"][..]),
+        ("type: cursor, hasMorePath: more".to_owned(), &["/items", "/items?cursor=1"][..]),
+    ] {
+        for (format, body) in [("csv", "id,more\n1,false\n"), ("jsonl", "{\"id\":1,\"more\":false}\n")] {
+            let rig = Rig::start().await;
+            rig.source.answers("/items", [Answer::bytes("text/plain", body), Answer::status(204)]);
+            let action = format!("key: items, path: /items, format: {format}");
+            rig.read(&format!("pagination: {{ {pagination} }}, actions: [{{ {action} }}]")).await.assert_complete("1");
+            assert_eq!(rig.source.targets(), requests, "{format}, {pagination}");
+        }
+    }
+}
