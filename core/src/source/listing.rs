@@ -15,7 +15,7 @@ use super::shelf::{Mark, Shelf, damaged};
 use super::template::Arguments;
 use super::{Context, End, Row, odata, signs};
 use crate::expr::Expr;
-use crate::fault::Result;
+use crate::fault::{Fault, Result};
 use crate::http::{Answer, Patience, Request, Sent};
 use crate::plan::{Action, Api};
 use crate::value::{Value, json};
@@ -204,7 +204,18 @@ impl Listing {
         };
         let is_list = |found| found == Found::List || (found == Found::NoRows && place.turn.is_some());
         if ignored.is_none() && !is_list(found?) {
-            let rows = self.reading.single_row(answer, &envelope)?.into_iter().collect();
+            let rows: Vec<_> = self.reading.single_row(answer, &envelope)?.into_iter().collect();
+            if place.turn.is_some() {
+                return Err(Fault::permanent("a later page has a single value in place of the list of rows")
+                    .remedy("If that marks the list's end, add a rule with `then: empty` under `errors`."));
+            }
+            let is_object = rows.iter().any(|row| matches!(row.value, Value::Object(_)));
+            if is_object && paging::goes_on_behind_object(action, answer, &envelope) {
+                return Err(Fault::permanent(
+                    "the answer has an object in place of a list, and says that more follows",
+                )
+                .remedy("Point `records` at the list, or set `pagination: { type: none }` if this is all."));
+            }
             return Ok((Listed { rows, is_single: true, ..Listed::ended(End::Complete) }, None));
         }
 

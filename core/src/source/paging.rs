@@ -6,11 +6,11 @@ use url::Url;
 use super::decode::find;
 use super::progress::Progress;
 use super::request::PageValues;
-use super::signs;
+use super::signs::{self, Lead};
 use crate::expr::Scope;
 use crate::fault::{Fault, Result};
 use crate::http::{Answer, Redactor, Sealed};
-use crate::plan::{NextCursor, PageRequest, Pagination, Total};
+use crate::plan::{Action, NextCursor, PageRequest, Pagination, Total};
 use crate::value::{Instant, Value};
 
 /// A page other than the first.
@@ -120,6 +120,43 @@ pub fn onward(pagination: Option<&Pagination>, current: Option<&Turn>, seen: &Se
         seen.refuse_unread_pages(pagination)?;
     }
     Ok(Onward::End)
+}
+
+/// Whether an answer with one object in place of a list says that more follows. The object's own properties count
+/// only where `pagination` takes its next page from them, since a record may well have a `total` or a `next`.
+pub fn goes_on_behind_object(action: &Action, answer: &Answer, envelope: &Value) -> bool {
+    let records = &action.records;
+    let holds = |path: &[String]| find(envelope, path).is_some_and(|it| !it.is_empty() && *it != Value::Bool(false));
+    let is_said = match &action.pagination {
+        Some(Pagination::None) => return false,
+        Some(Pagination::Page { total, .. } | Pagination::Offset { total, .. }) => match total {
+            Some(Total::Path(path)) => {
+                !path.starts_with(records) && find(envelope, path).and_then(signs::count) > Some(1)
+            }
+            Some(Total::Header(name)) => answer.header(name).and_then(|total| total.parse::<u64>().ok()) > Some(1),
+            None => false,
+        },
+        Some(Pagination::Cursor { next, has_more, .. }) => {
+            match (has_more.as_ref().and_then(|path| signs::flag(find(envelope, path)?)), next) {
+                (Some(has_more), _) => return has_more,
+                (None, NextCursor::Path(path)) => holds(path),
+                (None, NextCursor::Header(name)) => answer.header(name).is_some_and(|cursor| !cursor.is_empty()),
+                (None, NextCursor::LastRow(_)) => false,
+            }
+        }
+        Some(Pagination::NextUrl { url }) => holds(url),
+        Some(Pagination::LinkHeader) | None => odata_next_link(envelope).is_some_and(|link| !link.is_empty()),
+    };
+    let inside = format!("{}.", records.join("."));
+    is_said
+        || signs::of_more(answer, envelope, 1).iter().any(|sign| match &sign.lead {
+            Lead::Link | Lead::CursorHeader(_) | Lead::TotalHeader(_) => true,
+            Lead::Url(path) | Lead::Cursor(path) | Lead::HasMore(path) | Lead::Total(path) => {
+                !records.is_empty() && !path.starts_with(&inside)
+            }
+            // It has no path, so it may be the object's own, as a book's `pages` is.
+            Lead::Pages => false,
+        })
 }
 
 fn odata_next_link(envelope: &Value) -> Option<&str> {

@@ -239,3 +239,30 @@ async fn an_answer_of_nothing_but_rows_inherits_no_path() {
         }
     }
 }
+
+#[tokio::test]
+async fn an_object_in_place_of_a_page_never_ends_a_longer_list() {
+    let rig = answering([json!({ "data": rows([1]), "next": "?p=2" }), json!({ "data": { "id": 2 } })]).await;
+    rig.read_action(NEXT_URL).await.assert_fails(&["a later page", "single value"]);
+
+    for (page, action) in [
+        (json!({ "data": { "id": 1 }, "next": "?p=2" }), NEXT_URL),
+        (json!({ "data": { "id": 1 }, "next": "?p=2" }), "records: data"),
+        (json!({ "data": { "id": 1 }, "next": "a", "more": true }), CURSOR),
+        (json!({ "data": { "id": 1 }, "total": 3 }), COUNTED),
+        (json!({ "id": "request", "data": rows([1]), "on": "?p=2" }), "pagination: { type: nextUrl, urlPath: on }"),
+    ] {
+        answering([page]).await.read_action(action).await.assert_fails(&["an object", "more follows"]);
+    }
+    let rig = Rig::start().await;
+    rig.source.answers("/items", [Answer::json(json!({ "id": 1 })).header("link", "<?p=2>; rel=\"next\"")]);
+    rig.read_action("").await.assert_fails(&["an object", "more follows"]);
+}
+
+#[tokio::test]
+async fn the_properties_of_a_lone_object_are_no_sign_of_more() {
+    let order = json!({ "id": 1, "total": 120, "next": "b" });
+    let counted = "pagination: { type: page, totalPath: total }";
+    answering([order.clone()]).await.read_action(counted).await.assert_complete("1");
+    answering([json!({ "data": order, "total": 1 })]).await.read_action(COUNTED).await.assert_complete("1");
+}
