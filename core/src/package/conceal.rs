@@ -9,6 +9,7 @@ use super::report::Report;
 use super::tree::Node;
 use super::yaml::Loader;
 use crate::http::names_a_credential;
+use crate::source::template::names_in;
 
 const MARK: &str = "hidden-credential-";
 
@@ -80,8 +81,12 @@ fn is_credential(place: &[(&Node, &str)], node: &Node) -> bool {
     if text.is_empty() || holder.lookup().is_some() || is_below(&["entities"]) {
         return false;
     }
+    if *name == "text" && above.last().is_some_and(|(_, key)| *key == "body") {
+        // Its syntax is unknown, so where a credential ends is too, and all of it is hidden.
+        return text.split(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter)).any(names_a_credential);
+    }
     if is_below(&["params", "headers", "body", "variables"]) {
-        return names_a_credential(name) && !text.contains('{');
+        return names_a_credential(name) && names_in(text).next().is_none();
     }
     match *name {
         "token" | "password" | "value" | "clientSecret" | "refreshToken" => is_below(&["auth"]),
@@ -97,7 +102,7 @@ fn address_holds_credential(address: &str) -> bool {
     url::Url::parse(address).is_ok_and(|url| url.authority().contains('@'))
         || address.contains("password=")
         || url::form_urlencoded::parse(query.as_bytes())
-            .any(|(name, it)| names_a_credential(&name) && !it.contains('{'))
+            .any(|(name, it)| names_a_credential(&name) && names_in(&it).next().is_none())
 }
 
 /// A plain scalar's commas and brackets would end it between braces, so such a one comes back in quotes.

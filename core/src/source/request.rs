@@ -81,7 +81,9 @@ impl Prepared {
             };
             texts.push((name.to_owned(), text));
         }
-        for (name, text) in texts.iter().filter(|(name, text)| names_a_credential(name) && !text.contains('{')) {
+        for (name, text) in
+            texts.iter().filter(|(name, text)| names_a_credential(name) && names_in(text).next().is_none())
+        {
             // Of `Bearer abc`, a service echoes the last word alone.
             let credential = text.split_whitespace().last().unwrap_or_default();
             // A short value under such a name, as in `key: id`, is a word that rows may well hold.

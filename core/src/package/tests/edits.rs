@@ -62,6 +62,23 @@ fn a_credential_is_known_by_any_of_its_usual_names() {
 }
 
 #[test]
+fn a_credential_with_a_brace_or_in_a_text_body_is_hidden_and_put_back() {
+    let action = r#"{ key: customers, path: /customers, params: { apiKey: "fourth-credential" } }"#;
+    for written in [
+        "params: { apiKey: 'four{th-credential' }",
+        "path: '/customers?token=four{th-credential'",
+        "body: { text: 'user=me&api_key=fourth-credential' }",
+        "body:\n          text: |\n            <Login>\n              <s:Password>fourth-credential</s:Password>\n            </Login>",
+    ] {
+        let text = PACKAGE.replace(action, &format!("key: customers\n        method: POST\n        {written}"));
+        let concealed = Concealed::new(&Sources { text: text.clone(), ..package() });
+        assert!(!concealed.sources.text.contains("four"), "{}", concealed.sources.text);
+        let expected = text.replace("second,credential", "\"second,credential\"");
+        assert_eq!(concealed.reveal(&concealed.sources.text), expected);
+    }
+}
+
+#[test]
 fn an_edit_gets_its_credentials_back() {
     let expected = PACKAGE.replace("expr: name", "expr: title").replace("second,credential", "\"second,credential\"");
     assert_eq!(edit("expr: name", "expr: title").unwrap(), Sources { text: expected, ..package() });
