@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::operators::{Calculation, Comparison, Operator};
-use super::path::{Step, continues_name, starts_name};
+use super::path::{RESERVED, Step, continues_name, starts_name};
 use super::tree::Node;
 use super::{SyntaxError, check};
 use crate::value::Value;
@@ -151,11 +151,11 @@ impl<'a> Parser<'a> {
         Ok(match name {
             "null" => Node::Literal(Value::Null),
             "true" | "false" => Node::Literal((name == "true").into()),
-            "NULL" | "TRUE" | "FALSE" | "True" | "False" => {
+            "_source" => Node::Path { from_source: true, steps: Vec::new() },
+            _ if RESERVED.contains(&name) => {
                 let help = format!("write `{}`, or put a property of that name in backticks", name.to_lowercase());
                 return Err(SyntaxError::new(format!("`{name}` is not a literal"), span).with_help(help));
             }
-            "_source" => Node::Path { from_source: true, steps: Vec::new() },
             _ => Node::Path { from_source: false, steps: vec![Step::Name(name.into())] },
         })
     }

@@ -6,6 +6,9 @@ use crate::value::{Text, Value};
 
 static NULL: Value = Value::Null;
 
+/// Words that begin a path to a property only in backticks.
+pub const RESERVED: [&str; 9] = ["null", "true", "false", "_source", "NULL", "TRUE", "FALSE", "True", "False"];
+
 #[derive(Debug, Clone)]
 pub enum Step {
     Name(Text),
@@ -74,7 +77,7 @@ pub fn spell(steps: &[Step]) -> String {
         match step {
             Step::Name(name) => {
                 let is_first = spelled.is_empty();
-                let is_reserved = is_first && ["true", "false", "null", "_source"].contains(&name.as_str());
+                let is_reserved = is_first && RESERVED.contains(&name.as_str());
                 if !is_first {
                     spelled.push('.');
                 }

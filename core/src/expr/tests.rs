@@ -245,6 +245,16 @@ fn an_expression_tells_what_it_reads() {
     assert!(!Expr::parse("now").unwrap().reads_clock());
 }
 
+#[test]
+fn a_property_with_a_reserved_name_is_spelled_so_that_it_is_read() {
+    for name in path::RESERVED {
+        let row = Value::Object([(name, Value::from("found"))].into_iter().collect());
+        let expr = Expr::parse(&path_of(&[name.to_owned()])).unwrap_or_else(|error| panic!("{name}: {error:?}"));
+        let value = expr.evaluate(Scope::new(&row, "2025-06-01T12:00:00Z".parse().unwrap())).ok();
+        assert_eq!(value.as_deref(), row.get(name), "{name}");
+    }
+}
+
 fn jumble() -> impl Strategy<Value = String> {
     let tokens = "id at teams price ü . [ ] [] ( ) , ' \" ` \\ ? : ! - + * / % == < && || 0 1.5 1e 1e399 'yyyy' null";
     let tokens: Vec<_> = tokens.split(' ').chain([" "]).collect();
