@@ -1,6 +1,6 @@
 //! Open items as people see and decide them. In the ledger they are the problems of each key.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
@@ -235,9 +235,10 @@ impl<'a> ItemCursor<'a> {
 
 impl Item {
     pub(crate) fn all_of(mapping: &str, hash: KeyHash, trouble: &Trouble) -> Vec<Self> {
+        // In reverse, so that the first row of a key is the one that stays.
+        let rows: HashMap<_, _> = trouble.rows.iter().rev().map(|row| (&row.op.key, row)).collect();
         let item = |problem: &Problem| {
-            let row =
-                trouble.rows.iter().find(|row| row.op.key == problem.key && problem.kind == ProblemKind::Rejected);
+            let row = rows.get(&problem.key).filter(|_| problem.kind == ProblemKind::Rejected);
             Self {
                 id: item_id(mapping, hash, problem),
                 place: place(mapping, hash),

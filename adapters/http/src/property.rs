@@ -1,8 +1,8 @@
 //! Fields as properties of JSON objects.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use inlet_core::key::RowKey;
+use inlet_core::key::{RecordId, RowKey};
 use inlet_core::plan::FieldType;
 use inlet_core::ports::Record;
 use inlet_core::value::{Number, Value};
@@ -49,22 +49,45 @@ pub struct Matches<'a> {
     fields: &'a [usize],
     keys: &'a [Vec<Value>],
     found: HashMap<RowKey, Vec<Record>>,
+    taken: HashSet<(RowKey, RecordId)>,
 }
 
 impl<'a> Matches<'a> {
     pub fn new(fields: &'a [usize], keys: &'a [Vec<Value>]) -> Self {
-        Self { fields, keys, found: keys.iter().map(|key| (RowKey::of(key), Vec::new())).collect() }
+        Self {
+            fields,
+            keys,
+            found: keys.iter().map(|key| (RowKey::of(key), Vec::new())).collect(),
+            taken: HashSet::new(),
+        }
     }
 
     /// A record may be listed twice when pages shift.
     pub fn offer(&mut self, record: Record) {
         let key = RowKey::of(self.fields.iter().map(|field| &record.values[*field]));
-        if let Some(found) = self.found.get_mut(&key).filter(|found| found.iter().all(|other| other.id != record.id)) {
+        if let Some(found) = self.found.get_mut(&key)
+            && self.taken.insert((key, record.id.clone()))
+        {
             found.push(record);
         }
     }
 
     pub fn per_key(self) -> Vec<Vec<Record>> {
         self.keys.iter().map(|key| self.found[&RowKey::of(key)].clone()).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn many_records_with_one_key_are_each_found_once() {
+        let keys = [vec![Value::from("shared")]];
+        let mut matches = Matches::new(&[0], &keys);
+        for id in (0..50_000).chain(0..10) {
+            matches.offer(Record { id: id.to_string().as_str().into(), values: keys[0].clone() });
+        }
+        assert_eq!(matches.per_key()[0].len(), 50_000);
     }
 }
