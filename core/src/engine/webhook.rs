@@ -42,7 +42,8 @@ impl Engine {
             return Ok(WebhookAnswer::Unauthorized);
         }
         let secret = self.ports.secrets.secret(&webhook.secret).await?;
-        let secret = secret.expose_secret();
+        // A secret that was piped from a file ends in a line break that isn't part of it.
+        let secret = secret.expose_secret().trim_end_matches(['\r', '\n']);
         let is_proven = token.is_some_and(|token| is_bearer(&token, secret))
             || signature.is_some_and(|signature| is_signature(&signature, secret, body));
         if secret.is_empty() || !is_proven {
@@ -58,7 +59,9 @@ impl Engine {
 /// Whether an `Authorization` header carries `secret` as its bearer token, in constant time.
 pub fn is_bearer(header: &str, secret: &str) -> bool {
     let token = header.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    token.is_some_and(|(_, token)| token.trim().as_bytes().ct_eq(secret.as_bytes()).into())
+    // A header can't carry the blanks round a token.
+    let secret = secret.trim();
+    !secret.is_empty() && token.is_some_and(|(_, token)| token.trim().as_bytes().ct_eq(secret.as_bytes()).into())
 }
 
 fn is_signature(header: &str, secret: &str, body: &[u8]) -> bool {

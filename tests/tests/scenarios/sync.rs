@@ -93,6 +93,11 @@ async fn a_webhook_call_proves_itself_and_a_burst_is_one_run(mut world: World) {
     let first = call(&world, "x-hub-signature-256", SIGNATURE).await;
     assert!(matches!(first, WebhookAnswer::Accepted(_)));
     assert_eq!(call(&world, "authorization", "bearer Jefe").await, first);
+    world.host.set("HOOK", "\n");
+    assert_eq!(call(&world, "authorization", "Bearer ").await, WebhookAnswer::Unauthorized);
+    world.host.set("HOOK", "Jefe\r\n");
+    assert_eq!(call(&world, "authorization", "Bearer Jefe").await, first);
+    assert_eq!(call(&world, "x-hub-signature-256", SIGNATURE).await, first);
     assert_eq!(runs_after(&world, 0).await, 1);
     assert_ne!(call(&world, "authorization", "Bearer Jefe").await, first);
 }
