@@ -26,7 +26,7 @@ impl RunId {
         Self(format!("{}{:03x}", time.format(Self::TIME), fastrand::u16(..0x1000)).into())
     }
 
-    fn time(&self) -> Option<Instant> {
+    pub(crate) fn time(&self) -> Option<Instant> {
         let (time, _salt) = NaiveDateTime::parse_and_remainder(&self.0, Self::TIME).ok()?;
         Some(time.and_utc())
     }

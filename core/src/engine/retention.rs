@@ -54,19 +54,32 @@ impl Engine {
 
     pub(super) async fn expire_history(&self, package: &str) -> Result<()> {
         let store = self.store(package);
-        let oldest = store.runs().list(Listing { limit: EXPIRED_PER_RUN, ..Listing::ALL }).await?;
-        for Stored { name, value: run, .. } in oldest {
-            if run.stage != Stage::Ended || run.ended_at.is_some_and(|ended| ended + RETENTION > self.now()) {
-                continue;
+        let (mut after, mut expired) = (None::<RunId>, 0);
+        loop {
+            let listing = Listing { after: after.as_ref().map(RunId::as_str), limit: EXPIRED_PER_RUN, ..Listing::ALL };
+            let page = store.runs().list(listing).await?;
+            let last = page.get(EXPIRED_PER_RUN - 1).map(|last| RunId(last.name.as_str().into()));
+            for Stored { name, value: run, .. } in page {
+                if run.stage != Stage::Ended || run.ended_at.is_some_and(|ended| ended + RETENTION > self.now()) {
+                    continue;
+                }
+                if self.is_still_needed(package, &run).await? {
+                    continue;
+                }
+                self.clear_staging(package, &Run { agenda: Default::default(), ..run.clone() }).await?;
+                self.ports.staging.clear(&run.journal_folder(package)).await?;
+                store.runs().delete(&[name]).await?;
+                expired += 1;
+                if expired == EXPIRED_PER_RUN {
+                    return Ok(());
+                }
             }
-            if self.is_still_needed(package, &run).await? {
-                continue;
+            // Runs are listed by when they were asked for, so none behind a young one has expired.
+            after = last.filter(|last| last.time().is_some_and(|asked| asked + RETENTION <= self.now()));
+            if after.is_none() {
+                return Ok(());
             }
-            self.clear_staging(package, &Run { agenda: Default::default(), ..run.clone() }).await?;
-            self.ports.staging.clear(&run.journal_folder(package)).await?;
-            store.runs().delete(&[name]).await?;
         }
-        Ok(())
     }
 
     async fn is_still_needed(&self, package: &str, run: &Run) -> Result<bool> {

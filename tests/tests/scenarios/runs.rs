@@ -187,6 +187,26 @@ async fn history_and_journals_expire(mut world: World) {
     assert_eq!(runs.iter().map(|run| &run.run).collect::<Vec<_>>(), [&new.run]);
 }
 
+#[tokio::test]
+async fn a_run_expires_behind_many_older_ones_that_stay() {
+    let mut world = World::memory().await;
+    PEOPLE.push(&mut world).await;
+    world.source.rows("/people", people([1]));
+    let old = world.run().await.run;
+    world.pass_minutes(29 * 24 * 60);
+    let recent = world.run().await.run;
+    // As if they were asked for long ago, and continued only now.
+    let state = &world.engine.ports().state;
+    let body = state.get("staff/runs", recent.as_str()).await.unwrap().unwrap().body;
+    for number in 0..45 {
+        state.put("staff/runs", &format!("20200101-000000-{number:03}abc"), body.clone(), None).await.unwrap();
+    }
+    world.pass_minutes(2 * 24 * 60);
+    world.run().await;
+    assert!(state.get("staff/runs", old.as_str()).await.unwrap().is_none());
+    assert!(state.get("staff/runs", recent.as_str()).await.unwrap().is_some());
+}
+
 async fn pages_of_the_history_list_each_waiting_run_once(mut world: World) {
     PEOPLE.push(&mut world).await;
     world.source.rows("/people", people([1]));
