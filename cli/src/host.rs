@@ -65,13 +65,18 @@ impl Host {
         let file = PackageFile::read(&self.file)?;
         let key = &file.plan.key;
         match self.engine.versions(key, None, 1).await?.pop().filter(|_| self.driver.is_none()) {
-            Some(newest) if newest.sources.text != file.sources.text => {
-                output::note(format_args!(
-                    "The stack runs version {}, which differs from {}. `inlet push` saves the file.",
-                    newest.number, file.sources.name
-                ));
+            Some(newest) => {
+                let (ours, theirs) = (&file.sources, &newest.sources);
+                let in_catalog = ours.catalog.iter().find(|(name, text)| theirs.catalog.get(*name) != Some(*text));
+                let differing =
+                    if ours.text == theirs.text { in_catalog.map(|(name, _)| name) } else { Some(&ours.name) };
+                if let Some(name) = differing {
+                    output::note(format_args!(
+                        "The stack runs version {}, which differs from {name}. `inlet push` saves the file.",
+                        newest.number
+                    ));
+                }
             }
-            Some(_) => {}
             None => match self.engine.push(&file.plan, &file.sources, &self.checkout()?, false).await? {
                 Saved::Behind(newest) => {
                     output::note(format_args!(

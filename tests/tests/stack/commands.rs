@@ -52,6 +52,17 @@ async fn a_package_is_pushed_previewed_run_inspected_and_undone() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_catalog_file_that_differs_from_the_stack_is_named() {
+    let package = "key: shelved\nconnectors: [{ key: erp, catalog: true, imports: { importers: [{ key: erp }] } }]\n";
+    let project = Deployment::shared().point(Project::new(package));
+    project.write("connectors/erp.yaml", "baseUrl: http://127.0.0.1/old\n");
+    on_stack(&project, &["push"]).expect_status(0);
+    project.write("connectors/erp.yaml", "baseUrl: http://127.0.0.1/new\n");
+    let notes = on_stack(&project, &["run"]).stderr;
+    assert!(notes.contains("differs from connectors/erp.yaml"), "{notes}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_stopped_run_is_resumed() {
     let deployment = Deployment::shared();
     let shop = Shop::open(deployment, "stopped", 25).await;
