@@ -10,6 +10,8 @@ use aws_sdk_dynamodb::config::http::HttpResponse;
 use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use inlet_core::fault::{Fault, Result};
+use inlet_core::ports::{Clock, SystemClock};
+use inlet_core::value::Instant;
 
 use crate::meter::Meter;
 
@@ -78,6 +80,21 @@ impl Meter {
         Sent: Future<Output = Result<T, SdkError<E, HttpResponse>>>,
         E: Error + ProvideErrorMetadata + 'static,
     {
+        self.call_until(operation, resource, Instant::MAX_UTC, send).await
+    }
+
+    /// Repeats nothing once `last_call` has passed.
+    pub(crate) async fn call_until<T, E, Sent>(
+        &self,
+        operation: &'static str,
+        resource: &str,
+        last_call: Instant,
+        send: impl Fn() -> Sent,
+    ) -> Result<T, Failure>
+    where
+        Sent: Future<Output = Result<T, SdkError<E, HttpResponse>>>,
+        E: Error + ProvideErrorMetadata + 'static,
+    {
         let (mut patience, mut follows_doubt) = (Patience::new(), false);
         loop {
             self.with(|usage| *usage.requests.entry(operation.to_owned()).or_default() += 1);
@@ -86,7 +103,10 @@ impl Meter {
                 Ok(output) => return Ok(output),
                 Err(error) => Failure::new(format!("{operation} on {resource}"), &error, follows_doubt),
             };
-            if !matches!(failure.kind, Kind::NotNow | Kind::Doubt) || !patience.wait().await {
+            if !matches!(failure.kind, Kind::NotNow | Kind::Doubt)
+                || !patience.wait().await
+                || SystemClock.now() > last_call
+            {
                 return Err(failure);
             }
             follows_doubt |= failure.kind == Kind::Doubt;

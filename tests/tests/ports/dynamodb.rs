@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use aws_sdk_dynamodb::types::AttributeValue::{self, B, Bool, Bs, L, M, N, Ns, Null, S, Ss};
 use inlet_aws::{Aws, Resources};
+use inlet_core::fault::FaultKind;
 use inlet_core::key::KeyRange;
 use inlet_core::plan::{Entity, FieldType, Plan, TargetKind};
 use inlet_core::ports::{IdSource, Outcome, Target, Write};
+use inlet_core::value::Instant;
 use inlet_tests::emulator::Emulator;
 
 use crate::entities::{
@@ -200,5 +202,18 @@ async fn a_restored_item_has_attributes_of_every_type_back() {
     let before = app.items().await;
     let restore = delete_for_restoring(&*app.target, &customer(), "a").await;
     assert_eq!(write(&*app.target, &customer(), &[restore]).await, ["written"]);
+    assert_eq!(app.items().await, before);
+}
+
+#[tokio::test]
+async fn no_write_starts_after_the_last_call() {
+    let app = Application::new().await;
+    app.target.prepare(&customer()).await.unwrap();
+    write(&*app.target, &customer(), &[create("a", "[1]")]).await;
+    let (seen, before) = (record("a", "[1, null]"), app.items().await);
+    for late in [create("b", "[2]"), update(seen.clone(), 0, "2"), Write::Delete { seen }] {
+        let fault = app.target.write_until(&customer(), &[late], Instant::MIN_UTC).await.unwrap_err();
+        assert_eq!(fault.kind(), FaultKind::Transient);
+    }
     assert_eq!(app.items().await, before);
 }

@@ -10,7 +10,7 @@ mod write;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::{self, Duration};
 
 use async_trait::async_trait;
 use futures::{StreamExt, stream};
@@ -18,7 +18,7 @@ use inlet_core::fault::{Fault, Result};
 use inlet_core::key::RecordId;
 use inlet_core::plan::{Entity, Plan, TargetKind};
 use inlet_core::ports::{IdSource, Outcome, Probe, Record, RecordPage, Target, Targets, Write};
-use inlet_core::value::Value;
+use inlet_core::value::{Instant, Value};
 
 use crate::Resources;
 use crate::call::unless;
@@ -40,7 +40,7 @@ pub struct DynamoTargets {
 /// By the table's name.
 #[derive(Default)]
 struct Known {
-    tables: HashMap<String, (Instant, Arc<Table>)>,
+    tables: HashMap<String, (time::Instant, Arc<Table>)>,
     /// Tables that were found to be Inlet's own and to have backups, each with its owner's tag.
     settled: HashSet<(String, String)>,
 }
@@ -85,7 +85,7 @@ impl DynamoTarget {
         table.check_key(entity)?;
         // A table that is changing is asked about again.
         if table.is_steady {
-            self.known().tables.insert(name, (Instant::now(), table.clone()));
+            self.known().tables.insert(name, (time::Instant::now(), table.clone()));
         }
         Ok(Some(table))
     }
@@ -161,11 +161,15 @@ impl Target for DynamoTarget {
     }
 
     async fn write(&self, entity: &Entity, writes: &[Write]) -> Result<Vec<Outcome>> {
+        self.write_until(entity, writes, Instant::MAX_UTC).await
+    }
+
+    async fn write_until(&self, entity: &Entity, writes: &[Write], last_call: Instant) -> Result<Vec<Outcome>> {
         if writes.is_empty() {
             return Ok(Vec::new());
         }
         let table = self.table(entity).await?.ok_or_else(|| self.missing_table(entity))?;
-        let writer = write::Writer { dynamo: &self.dynamo, table: &table, entity };
+        let writer = write::Writer { dynamo: &self.dynamo, table: &table, entity, last_call };
         // Every request is seen to its end, so that none lands after the step has given up its claim.
         let has_failed = AtomicBool::new(false);
         let apply = async |index: usize| {

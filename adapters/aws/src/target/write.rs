@@ -6,8 +6,8 @@ use aws_sdk_dynamodb::types::{AttributeValue, ConsumedCapacity, ReturnConsumedCa
 use inlet_core::fault::{Fault, Result};
 use inlet_core::key::RecordId;
 use inlet_core::plan::Entity;
-use inlet_core::ports::{Outcome, Record, Write};
-use inlet_core::value::Value;
+use inlet_core::ports::{Clock, Outcome, Record, SystemClock, Write};
+use inlet_core::value::{Instant, Value};
 
 use super::table::Table;
 use super::{attribute, image};
@@ -27,6 +27,7 @@ pub struct Writer<'a> {
     pub dynamo: &'a Dynamo,
     pub table: &'a Table,
     pub entity: &'a Entity,
+    pub last_call: Instant,
 }
 
 enum Answer {
@@ -75,11 +76,16 @@ impl Writer<'_> {
         if item_size(&item) > MAX_ITEM_BYTES {
             return Ok(Outcome::Refused(TOO_LARGE.into()));
         }
+        self.check_time()?;
         let put = (self.dynamo.client.put_item().table_name(&self.table.name).set_item(Some(item)))
             .condition_expression("attribute_not_exists(#id)")
             .expression_attribute_names("#id", &self.entity.id_field)
             .return_consumed_capacity(ReturnConsumedCapacity::Total);
-        let sent = self.dynamo.meter.call("dynamodb:PutItem", &self.table.name, || put.clone().send()).await;
+        let sent = self
+            .dynamo
+            .meter
+            .call_until("dynamodb:PutItem", &self.table.name, self.last_call, || put.clone().send())
+            .await;
         match self.answer(sent.map(|output| output.consumed_capacity))? {
             Answer::Written => Ok(Outcome::Done),
             Answer::Refused(cause) => Ok(Outcome::Refused(cause)),
@@ -132,6 +138,7 @@ impl Writer<'_> {
     }
 
     async fn send_change(&self, key: &Item, expected: &Attributes, changes: Option<&Attributes>) -> Result<Answer> {
+        self.check_time()?;
         // Placeholders are short because an expression may have 4 KB.
         let mut names = HashMap::from([("#id".to_owned(), self.entity.id_field.clone())]);
         let mut values = Item::new();
@@ -155,7 +162,7 @@ impl Writer<'_> {
                 .set_expression_attribute_names(Some(names))
                 .set_expression_attribute_values(values)
                 .return_consumed_capacity(ReturnConsumedCapacity::Total);
-            let sent = meter.call("dynamodb:DeleteItem", table, || delete.clone().send()).await;
+            let sent = meter.call_until("dynamodb:DeleteItem", table, self.last_call, || delete.clone().send()).await;
             return self.answer(sent.map(|output| output.consumed_capacity));
         };
         let update = (client.update_item().table_name(table).set_key(Some(key.clone())))
@@ -164,8 +171,15 @@ impl Writer<'_> {
             .set_expression_attribute_names(Some(names))
             .set_expression_attribute_values(values)
             .return_consumed_capacity(ReturnConsumedCapacity::Total);
-        let sent = meter.call("dynamodb:UpdateItem", table, || update.clone().send()).await;
+        let sent = meter.call_until("dynamodb:UpdateItem", table, self.last_call, || update.clone().send()).await;
         self.answer(sent.map(|output| output.consumed_capacity))
+    }
+
+    fn check_time(&self) -> Result<()> {
+        if SystemClock.now() > self.last_call {
+            return Err(Fault::transient("a step ran out of time while the target took its writes"));
+        }
+        Ok(())
     }
 
     fn answer(&self, sent: Result<Option<ConsumedCapacity>, Failure>) -> Result<Answer> {
