@@ -466,6 +466,12 @@ Resources:
               - dynamodb:DeleteItem
             # Package, then entity.
             Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${AWS::StackName}-*-*
+          # The generated names of these two match that pattern as well. People who hold this policy aren't denied,
+          # since an upgrade of the stack may change the tables in their name.
+          - Effect: Deny
+            Action: [dynamodb:UpdateTable, dynamodb:UpdateContinuousBackups, dynamodb:TagResource]
+            Resource: [!GetAtt StateTable.Arn, !GetAtt LedgerTable.Arn]
+            Condition: { "Null": { lambda:SourceFunctionArn: "false" } }
           # MiniStack doesn't see which table this call is about.
           - !If [IsEmulated, { Effect: Allow, Action: dynamodb:ListTagsOfResource, Resource: "*" }, !Ref AWS::NoValue]
           - !If
