@@ -1,7 +1,7 @@
 //! A stand-in for an Emporix tenant, built from its API description: client credentials, `q`, pages, bulk calls of
 //! at most 200 with a result per item, and a PUT that upserts and checks `metadata.version`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use inlet_core::value::{Value, json};
@@ -25,6 +25,8 @@ pub struct State {
     pub instances: Instances,
     /// What someone else does just before the next bulk call.
     pub interference: Option<fn(&mut Instances)>,
+    /// For each of the next bulk calls, the status that refuses it whole, if any.
+    pub refusals: VecDeque<Option<u16>>,
 }
 
 impl Tenant {
@@ -66,6 +68,9 @@ impl State {
             ("POST", "/search", body) => self.page(kind, body.get("q").and_then(Value::as_str).unwrap(), request),
             (method, "/bulk", Value::List(items)) if items.len() <= 200 => {
                 self.interference.take().inspect(|interfere| interfere(&mut self.instances));
+                if let Some(status) = self.refusals.pop_front().flatten() {
+                    return Answer::status(status);
+                }
                 let result = |(index, item)| {
                     let (code, message) = self.apply(method, kind, item);
                     json!({ "index": index, "code": code, "message": message })

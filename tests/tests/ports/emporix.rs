@@ -60,6 +60,18 @@ async fn a_delete_wins_although_another_item_fails_the_call() {
 }
 
 #[tokio::test]
+async fn a_delete_wins_although_the_second_half_of_a_split_call_fails() {
+    let (tenant, target) = tenant().await;
+    write(&*target, &customer(), &["deleted", "other"].map(|id| create(id, "[1]"))).await;
+    tenant.state().interference = Some(|instances: &mut Instances| drop(instances.remove(&key("deleted"))));
+    tenant.state().refusals = [Some(413), None, Some(403)].into();
+    let writes = ["deleted", "other"].map(|id| update(record(id, "[1, null]"), 0, "2"));
+    target.write(&customer(), &writes).await.unwrap_err();
+    assert!(tenant.state().refusals.is_empty());
+    assert_eq!(read(&*target, &customer(), "deleted").await, None);
+}
+
+#[tokio::test]
 async fn a_page_keeps_to_a_limit_that_is_lower_than_the_one_before() {
     let (_tenant, target) = tenant().await;
     write(&*target, &customer(), &["a", "b", "c", "d", "e"].map(|id| create(id, "[1]"))).await;

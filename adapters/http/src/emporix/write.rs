@@ -46,8 +46,10 @@ impl Instances<'_> {
         let mut outcomes = vec![Outcome::Stale; writes.len()];
         // A delete has no version to guard it, so it goes first, close behind the read.
         for (method, items) in [(Method::DELETE, deletes), (Method::PUT, puts), (Method::POST, posts)] {
-            let results = self.bulk(method, items, last_call).await?;
+            let mut results = Vec::new();
+            let sent = self.bulk(method, items, last_call, &mut results).await;
             self.remove_revived(writes, &results).await?;
+            sent?;
             for (position, status) in results {
                 outcomes[position] = match (status.code, &writes[position]) {
                     (201 | 404, Write::Update { .. }) | (404, Write::Delete { .. }) | (409, _) => Outcome::Stale,
@@ -67,7 +69,9 @@ impl Instances<'_> {
                 revived.push((*position, Value::from(seen.id.as_str())));
             }
         }
-        for (_, status) in self.bulk(Method::DELETE, revived, Instant::MAX_UTC).await? {
+        let mut removals = Vec::new();
+        self.bulk(Method::DELETE, revived, Instant::MAX_UTC, &mut removals).await?;
+        for (_, status) in removals {
             if !matches!(status.code, 200..300 | 404) {
                 let message = "an update brought back an instance that was just deleted, and it can't be removed";
                 return Err(Fault::permanent(format!("{message}: {}", self.cause(&status, &[]).await?)));
@@ -105,15 +109,17 @@ impl Instances<'_> {
         body
     }
 
-    /// Each item comes with the position of its write, and so does each result.
+    /// Each item comes with the position of its write, and so does each result. After a fault, `results` has those of
+    /// the calls that were answered before it.
     async fn bulk(
         &self,
         method: Method,
         items: Vec<(usize, Value)>,
         last_call: Instant,
-    ) -> Result<Vec<(usize, Status)>> {
+        results: &mut Vec<(usize, Status)>,
+    ) -> Result<()> {
         if items.is_empty() {
-            return Ok(Vec::new());
+            return Ok(());
         }
         let (positions, items): (Vec<_>, Vec<_>) = items.into_iter().unzip();
         let (service, mut request) = (&self.target.service, self.request(method, "/bulk").await?);
@@ -129,22 +135,23 @@ impl Instances<'_> {
         match (answer.status.as_u16(), &positions[..]) {
             (200..300, _) => {}
             (code @ (400 | 413), [position]) => {
-                return Ok(vec![(*position, Status { code: code.into(), message: answer.explanation() })]);
+                results.push((*position, Status { code: code.into(), message: answer.explanation() }));
+                return Ok(());
             }
             // One item can spoil the whole call, so it is singled out by halves.
             (400 | 413, _) => {
                 let mut first: Vec<_> = positions.into_iter().zip(items).collect();
                 let second = first.split_off(first.len() / 2);
-                let mut results = Box::pin(self.bulk(request.method.clone(), first, last_call)).await?;
-                results.extend(Box::pin(self.bulk(request.method, second, last_call)).await?);
-                return Ok(results);
+                Box::pin(self.bulk(request.method.clone(), first, last_call, results)).await?;
+                return Box::pin(self.bulk(request.method, second, last_call, results)).await;
             }
             _ => return Err(service.failure(&request, &answer).await),
         }
         let Some(statuses) = answer.json().and_then(|body| statuses(&body, positions.len())) else {
             return Err(service.blame(&request, Fault::transient("the answer lacks a result for each item")).await);
         };
-        Ok(positions.into_iter().zip(statuses).collect())
+        results.extend(positions.into_iter().zip(statuses));
+        Ok(())
     }
 
     async fn refusal(&self, status: &Status, write: &Write) -> Result<Outcome> {
