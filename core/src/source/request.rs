@@ -81,6 +81,9 @@ impl Prepared {
             };
             texts.push((name.to_owned(), text));
         }
+        if let Some(Body::Text(Template::Value(Value::Text(text)))) = &action.body {
+            texts.extend(credentials_in(text));
+        }
         for (name, text) in
             texts.iter().filter(|(name, text)| names_a_credential(name) && names_in(text).next().is_none())
         {
@@ -252,6 +255,30 @@ pub fn follow(request: &mut Request, link: Url, is_carried: impl Fn(&str, &str) 
     for (name, value) in pairs.collect::<Vec<_>>() {
         request.add_param(&name, &value);
     }
+}
+
+/// The names and values that a text body spells as `name=value`, `"name": "value"` or `<name>value</name>`.
+fn credentials_in(text: &str) -> Vec<(String, String)> {
+    let ends_name = |letter: char| !letter.is_alphanumeric() && !"-_".contains(letter);
+    let (mut found, mut done) = (Vec::new(), 0);
+    for piece in text.split_inclusive(ends_name) {
+        let name = piece.trim_end_matches(ends_name);
+        let rest = &text[done + name.len()..];
+        done += piece.len();
+        if !names_a_credential(name) {
+            continue;
+        }
+        let value = match rest.trim_start_matches(['"', '\'', ' ']).strip_prefix(['=', ':']).map(str::trim_start) {
+            Some(rest) if rest.starts_with(['"', '\'']) => rest[1..].split(&rest[..1]).next(),
+            Some(rest) => rest.split(['&', ' ', '"', '\'', '<', '\n']).next(),
+            None => {
+                let content = rest.split_once('>').and_then(|(_, content)| content.split_once('<'));
+                content.filter(|(_, behind)| behind.starts_with('/')).map(|(value, _)| value)
+            }
+        };
+        found.extend(value.map(|value| (name.to_owned(), value.to_owned())));
+    }
+    found
 }
 
 fn accepted(format: &Format) -> &'static str {

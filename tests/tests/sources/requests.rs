@@ -121,3 +121,16 @@ async fn a_text_body_gets_the_earliest_bound_on_a_full_read() {
         assert_eq!(rig.source.requests()[0].body, sent);
     }
 }
+
+#[tokio::test]
+async fn a_credential_that_is_typed_into_a_text_body_is_not_shown() {
+    for text in [
+        "user=me&api_key=typed-credential&all=1",
+        r#"{ "password": "typed-credential" }"#,
+        r#"<s:Password Type="text">typed-credential</s:Password>"#,
+    ] {
+        let outcome = delta_rig().await.read_action(&format!("method: POST, body: {{ text: '{text}' }}")).await;
+        outcome.assert_complete("1");
+        outcome.assert_hides("typed-credential");
+    }
+}
