@@ -59,11 +59,12 @@ impl Pool {
     pub async fn begin(&self, purpose: Purpose) -> Result<Transaction<'_>> {
         let turn = self.turns.acquire().await.map_err(|error| Fault::permanent(error.to_string()))?;
         let timeout = purpose.statement_timeout();
-        // The time zone is left alone, since the table's defaults and triggers may depend on it.
+        // The time zone is left alone, since the table's defaults and triggers may depend on it. At the default
+        // cost of a page, the planner would scan a table of 200,000 rows for each batch of ids.
         let begin = format!(
             "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = {}; SET LOCAL lock_timeout = {};
              SET LOCAL idle_in_transaction_session_timeout = 30000; SET LOCAL datestyle = 'ISO';
-             SET LOCAL extra_float_digits = 3; SET LOCAL jit = off",
+             SET LOCAL extra_float_digits = 3; SET LOCAL jit = off; SET LOCAL random_page_cost = 1.1",
             timeout.as_millis(),
             purpose.lock_timeout().as_millis()
         );
@@ -138,6 +139,9 @@ fn copy_text(columns: &[Cells<'_>]) -> Vec<u8> {
         for cells in columns {
             match &cells[row] {
                 None => text.extend_from_slice(b"\\N"),
+                Some(cell) if !cell.bytes().fold(false, |found, byte| found | (byte == b'\\') | (byte < b' ')) => {
+                    text.extend_from_slice(cell.as_bytes());
+                }
                 Some(cell) => cell.bytes().for_each(|byte| match byte {
                     b'\\' => text.extend_from_slice(b"\\\\"),
                     b'\t' => text.extend_from_slice(b"\\t"),

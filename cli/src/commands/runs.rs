@@ -167,7 +167,8 @@ fn advice(run: &RunSummary) -> Vec<String> {
     if run.dry_run {
         advice.push("Nothing was written.".to_owned());
     } else if run.can_resume {
-        advice.push(format!("`inlet resume {}` continues it.", run.run));
+        advice
+            .push(format!("`inlet resume {}` continues it. After a change to the package, use `inlet run`.", run.run));
     } else if run.undoes.is_some() && run.status == Status::Succeeded {
         advice.push("Automatic sync is paused until the next `inlet run`, which imports those rows afresh.".to_owned());
     }

@@ -80,6 +80,7 @@ impl Engine {
                     mapping.key
                 ));
             }
+            notices.extend(notice_absent_properties(mapping, run, &survey));
             survey.columns.insert(mapping.key.clone(), columns(plan, mapping, &probes, run)?);
             if mapping.composite.is_none() && !run.options().restore_deleted {
                 notices.extend(notice_replaced_target(plan, mapping, &*ledger, &*target).await?);
@@ -87,6 +88,16 @@ impl Engine {
         }
         Ok((survey, notices))
     }
+}
+
+/// A misspelt path gives null like any other that leads nowhere, so the first run of a new or changed mapping says so.
+fn notice_absent_properties(mapping: &Mapping, run: &Run, survey: &Survey) -> Option<String> {
+    let before = &run.mappings.iter().find(|noted| noted.key == mapping.key)?.before;
+    let absent = &survey.findings.get(&mapping.key)?.vanished;
+    let fields: Vec<_> = absent.iter().map(|field| format!("`{field}`")).collect();
+    (!fields.is_empty() && before.fingerprint.as_ref() != Some(&mapping.fingerprint)).then(|| {
+        format!("{}: no row has the property that is mapped to {}. Check its spelling.", mapping.key, fields.join(", "))
+    })
 }
 
 /// The mapping that has the records, once per entity. An embedded composite writes none itself.

@@ -271,11 +271,11 @@ fn evaluate_key<'a>(
             return Err(Misfit { cause: format!("{place} is not a single value"), detail });
         }
         if text.trim().is_empty() {
-            let detail = format!(
-                "`{}` is empty in {}. Correct the row, or skip it with `where`.",
-                expr.text(),
-                scope.source.excerpt()
-            );
+            let (path, row) = (expr.text(), scope.source.excerpt());
+            let detail = match expr.rests_on_absent(scope) {
+                true => format!("`{path}` finds nothing in {row}. Check its spelling, or skip the row with `where`."),
+                false => format!("`{path}` is empty in {row}. Correct the row, or skip it with `where`."),
+            };
             return Err(Misfit { cause: format!("the key in {place} is empty"), detail });
         }
         Ok(text.into())

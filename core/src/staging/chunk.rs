@@ -94,20 +94,35 @@ pub struct Slices {
 impl Slices {
     pub async fn load(staging: &dyn Staging, folder: &str, chunks: &[ChunkRef], range: KeyRange) -> Result<Self> {
         let reads: Vec<_> = chunks.iter().map(|chunk| read_slice(staging, folder, chunk, range)).collect();
-        let slices: Vec<Bytes> = stream::iter(reads).buffered(PARALLEL_READS).try_collect().await?;
-        let mut entries = Vec::new();
-        for (number, slice) in slices.iter().enumerate() {
-            let mut offset = 0;
-            while offset < slice.len() {
-                let (hash, _, raw) = entry_at(slice, offset)?;
-                if range.contains(hash) {
-                    entries.push((hash, number as u32, offset));
-                }
-                offset = raw.end;
-            }
+        let (mut reads, mut slices) = (stream::iter(reads).buffered(PARALLEL_READS), Self::default());
+        while let Some(blocks) = reads.try_next().await? {
+            slices.add(&blocks, range)?;
         }
-        entries.sort_by_key(|(hash, ..)| *hash);
-        Ok(Self { slices, entries, taken: 0 })
+        slices.entries.sort_by_key(|(hash, ..)| *hash);
+        Ok(slices)
+    }
+
+    fn add(&mut self, blocks: &Bytes, range: KeyRange) -> Result<()> {
+        let (mut start, mut end) = (0, 0);
+        while end < blocks.len() {
+            let (hash, _, raw) = entry_at(blocks, end)?;
+            if hash > range.last {
+                break;
+            } else if hash < range.first {
+                start = raw.end;
+            } else {
+                self.entries.push((hash, self.slices.len() as u32, end - start));
+            }
+            end = raw.end;
+        }
+        // In a large run a range has little of each chunk, and the other ranges' parts of its blocks would add up.
+        let is_small_part = end - start < blocks.len() - blocks.len() / 8;
+        self.slices.push(if is_small_part {
+            Bytes::copy_from_slice(&blocks[start..end])
+        } else {
+            blocks.slice(start..end)
+        });
+        Ok(())
     }
 
     /// The hash of the operation `count` places on, if there are more than that.
