@@ -10,9 +10,9 @@ use crate::fit::Misfit;
 use crate::key::{KeyHash, RecordId};
 use crate::ledger::{self, Books, Link, Standing};
 use crate::mapping::Identity;
-use crate::plan::Mapping;
-use crate::ports::{IdSource, Record};
-use crate::value::{Text, Value};
+use crate::plan::{Entity, Mapping};
+use crate::ports::{IdSource, Record, Target};
+use crate::value::{Digest, Text, Value};
 
 pub enum Location {
     /// The record that the key's link names.
@@ -137,10 +137,7 @@ impl<'a> Locator<'a> {
             return true;
         };
         self.context.survey.ids(&link.entity) != IdSource::Recycled
-            || mapping
-                .match_fields()
-                .into_iter()
-                .all(|field| record.values[field].digest() == link.last_known(layout.tags[field]))
+            || has_linked_key(mapping, &layout.entity, link, record)
     }
 
     /// Looks for the records of rows that have none yet, by the fields and values that `lookup` gives.
@@ -240,6 +237,39 @@ impl<'a> Locator<'a> {
         }
         Ok(())
     }
+}
+
+/// The record of each link, unless it is gone or its id has passed to a stranger. `mapping` is the one that has the
+/// records.
+pub async fn read_linked(
+    target: &dyn Target,
+    mapping: &Mapping,
+    entity: &Entity,
+    links: &[&Link],
+) -> Result<Vec<Option<Record>>> {
+    let ids: Vec<_> = links.iter().map(|link| link.id.clone()).collect();
+    let mut records = target.read(entity, &ids).await?;
+    let mut rekeyed = Vec::new();
+    for (position, (link, record)) in links.iter().zip(&records).enumerate() {
+        if record.as_ref().is_some_and(|record| !has_linked_key(mapping, entity, link, record)) {
+            rekeyed.push(position);
+        }
+    }
+    // A run's survey covers only the entities that it imports, and an undo has none.
+    if !rekeyed.is_empty() && target.probe(entity).await?.ids == IdSource::Recycled {
+        for position in rekeyed {
+            records[position] = None;
+        }
+    }
+    Ok(records)
+}
+
+/// Fields go by name, since an undo has the mapping of an earlier version and the entity of today.
+fn has_linked_key(mapping: &Mapping, entity: &Entity, link: &Link, record: &Record) -> bool {
+    mapping.key_parts.iter().all(|part| {
+        let name = &mapping.field_of(&mapping.rules[part.rule]).name;
+        entity.position(name).is_none_or(|field| record.values[field].digest() == link.last_known(Digest::tag(name)))
+    })
 }
 
 fn taken_cause(entity: &str) -> String {

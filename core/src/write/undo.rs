@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::batch::Output;
+use super::locate::read_linked;
 use super::{Context, MAX_ROUNDS};
 use crate::fault::Result;
 use crate::journal::{Action, Fate, FieldChange, Intent, Journal};
@@ -88,11 +89,18 @@ async fn decide(context: &Context, open: &[Done<'_>]) -> Result<Vec<Reversal>> {
     let hashes: Vec<_> = open.iter().map(|(intent, _)| intent.hash).collect();
     let mut links = ledger::get::<Link>(&*context.ledger, &context.books.links, &hashes).await?;
     let mut reversals: Vec<_> = open.iter().map(|_| Reversal::default()).collect();
+    let owner = context.mapper.parent().map_or(context.mapping(), |parent| &**parent);
     for entity in open.iter().map(|(_, link)| &link.entity).collect::<BTreeSet<_>>() {
         let positions: Vec<_> = (0..open.len()).filter(|&position| open[position].1.entity == *entity).collect();
-        let ids: Vec<_> = positions.iter().map(|&position| open[position].1.id.clone()).collect();
+        let mut known = Vec::with_capacity(positions.len());
+        for &position in &positions {
+            let after = open[position].1;
+            let current = links[position].as_ref().filter(|link| link.id == after.id && link.entity == after.entity);
+            known.push(current.unwrap_or(after));
+        }
         let entity = context.plan.entity_named(entity)?;
-        for (position, record) in positions.into_iter().zip(context.target.read(entity, &ids).await?) {
+        let records = read_linked(&*context.target, owner, entity, &known).await?;
+        for (position, record) in positions.into_iter().zip(records) {
             let link = links[position].take().unwrap_or_else(|| open[position].1.clone());
             reversals[position] = reverse(entity, open[position], link, record);
         }

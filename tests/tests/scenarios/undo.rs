@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::deletes::DELETING;
 use crate::people::{PEOPLE, People, STAMPED, list_changes, people, person};
+use crate::shop::database;
 
 scenarios!(
     undo_removes_restores_and_brings_back_and_the_next_run_imports_afresh,
@@ -158,4 +159,18 @@ async fn explain_tells_who_wrote_each_field(mut world: World) {
     );
     let (changes, _) = world.engine.changes(world.key(), &second, (0, 0), 10).await.unwrap();
     assert_eq!(json!(changes[0].fields), json!([{ "field": "city", "before": "Rome", "after": "Oslo" }]));
+}
+
+#[tokio::test]
+async fn undo_spares_a_stranger_that_has_the_id_of_a_deleted_record() {
+    let mut world = World::local().await;
+    let table = "CREATE TABLE person (id INTEGER PRIMARY KEY, number TEXT, name TEXT, city TEXT, note TEXT)";
+    database(&world).execute_batch(table).unwrap();
+    People { entity: "table: person", ..PEOPLE }.import(&mut world, people([1])).await;
+    world.source.rows("/people", json!([person(1, "Person 1", "Oslo")]));
+    let run = world.run().await;
+    let replace = "DELETE FROM person; INSERT INTO person (number, city) VALUES ('mine', 'Oslo')";
+    database(&world).execute_batch(replace).unwrap();
+    assert_eq!(outcome(&world.undo(&run).await), "succeeded: skipped 1");
+    assert_eq!(world.column("person", "city").await, ["Oslo"]);
 }
