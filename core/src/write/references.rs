@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::Context;
 use super::batch::{self, Output, Sources};
+use super::locate::read_linked;
 use crate::fault::Result;
 use crate::fit::{Misfit, Reading};
 use crate::key::{KeyHash, KeyRange, RecordId, RowKey};
@@ -55,8 +56,7 @@ pub struct Resolved {
 
 enum Referent {
     Record {
-        entity: Text,
-        id: RecordId,
+        link: Box<Link>,
         is_gone: bool,
     },
     /// Its record is written by this run, perhaps not yet.
@@ -103,7 +103,7 @@ async fn look_up(context: &Context, mapping: &str, keys: BTreeSet<RowKey>) -> Re
         let is_seed = mapping.seeds.iter().any(|seed| seed.key == key);
         match link.filter(|link| link.standing != Standing::Deleted) {
             Some(link) if is_announced || is_ahead && link.born == context.run => Some((key, Referent::Coming)),
-            Some(link) => Some((key, Referent::Record { entity: link.entity, id: link.id, is_gone: false })),
+            Some(link) => Some((key, Referent::Record { link: Box::new(link), is_gone: false })),
             None if is_announced || is_ahead && is_seed => Some((key, Referent::Coming)),
             None => None,
         }
@@ -113,7 +113,8 @@ async fn look_up(context: &Context, mapping: &str, keys: BTreeSet<RowKey>) -> Re
 
 /// A new reference must not dangle, so its record is looked for. One that stays as it is needs no such read.
 async fn note_deleted(context: &Context, rows: &[Referrer<'_>], referents: &mut Referents<'_>) -> Result<()> {
-    let mut doubtful: BTreeMap<Text, BTreeSet<RecordId>> = BTreeMap::new();
+    // By mapping and entity.
+    let mut doubtful: BTreeMap<(String, Text), BTreeSet<RowKey>> = BTreeMap::new();
     for row in rows {
         for (position, field, reference, staged) in references(row) {
             let known = &referents[&*reference.mapping];
@@ -121,23 +122,26 @@ async fn note_deleted(context: &Context, rows: &[Referrer<'_>], referents: &mut 
                 continue;
             }
             for key in referred_keys(staged).0.iter().chain(&reference.fallback) {
-                if let Some(Referent::Record { entity, id, .. }) = known.get(key) {
-                    doubtful.entry(entity.clone()).or_default().insert(id.clone());
+                if let Some(Referent::Record { link, .. }) = known.get(key) {
+                    doubtful.entry((reference.mapping.clone(), link.entity.clone())).or_default().insert(key.clone());
                 }
             }
         }
     }
-    let mut gone = BTreeSet::new();
-    for (entity, ids) in doubtful {
-        let ids: Vec<_> = ids.into_iter().collect();
-        let records = context.target.read(context.plan.entity_named(&entity)?, &ids).await?;
-        gone.extend(
-            ids.into_iter().zip(records).filter(|(_, record)| record.is_none()).map(|(id, _)| (entity.clone(), id)),
-        );
-    }
-    for referent in referents.values_mut().flat_map(HashMap::values_mut) {
-        if let Referent::Record { entity, id, is_gone } = referent {
-            *is_gone = !gone.is_empty() && gone.contains(&(entity.clone(), id.clone()));
+    for ((mapping, entity), keys) in doubtful {
+        let Some(known) = referents.get_mut(mapping.as_str()) else { continue };
+        let mut links: Vec<&Link> = Vec::with_capacity(keys.len());
+        for key in &keys {
+            if let Some(Referent::Record { link, .. }) = known.get(key) {
+                links.push(link);
+            }
+        }
+        let (mapping, entity) = (context.plan.mapping_named(&mapping)?, context.plan.entity_named(&entity)?);
+        let records = read_linked(&*context.target, mapping, entity, &links).await?;
+        for (key, record) in keys.iter().zip(records) {
+            if let Some(Referent::Record { is_gone, .. }) = known.get_mut(key) {
+                *is_gone = record.is_none();
+            }
         }
     }
     Ok(())
@@ -167,8 +171,9 @@ fn unchanged_value(
 ) -> Option<Value> {
     let previous = previous?;
     let (keys, is_list) = referred_keys(staged);
-    let id =
-        |key| if let Referent::Record { id, .. } = known.get(key)? { Some(Value::from(id.as_str())) } else { None };
+    let id = |key| {
+        if let Referent::Record { link, .. } = known.get(key)? { Some(Value::from(link.id.as_str())) } else { None }
+    };
     let value = shaped(field, keys.iter().map(id).collect::<Option<_>>()?, is_list).ok()?;
     (value.digest() == previous).then_some(value)
 }
@@ -194,7 +199,7 @@ fn resolve_row(context: &Context, row: &Referrer<'_>, referents: &Referents<'_>)
             is_waiting |= direct.is_none();
             let found = direct.or_else(|| usable(reference.fallback.as_ref()?));
             let id = match found.ok_or_else(|| unknown(field, reference, key, known.contains_key(key)))? {
-                (_, Referent::Record { id, .. }) => Some(id.clone()),
+                (_, Referent::Record { link, .. }) => Some(link.id.clone()),
                 (key, Referent::Coming) => {
                     (is_waiting, resolved.is_deferred) = (true, true);
                     expected_id(context, reference, &key).filter(|_| field.required)

@@ -163,3 +163,20 @@ async fn an_integer_column_holds_a_generated_id_and_sees_no_change() {
     assert_eq!(world.column("customer", "boss").await, ["40", "41"]);
     assert_is_settled(&world).await;
 }
+
+#[tokio::test]
+async fn a_new_reference_never_names_a_stranger_that_has_the_id_of_a_deleted_record() {
+    let mut world = World::local().await;
+    database(&world).execute_batch("CREATE TABLE clients (id INTEGER PRIMARY KEY, number TEXT, name TEXT)").unwrap();
+    let entities = "{ key: customer, table: clients, fields: { number: text, name: text } }, \
+        { key: order, fields: { number: text, customer: { type: ref, entity: customer } } }";
+    let orders = ORDERS.replace("{ target: state }", "{ target: customer, ref: customers }");
+    Shop { entities, mappings: &[CUSTOMERS, &orders], ..SHOP }.push(&mut world).await;
+    world.source.rows("/customers", json!([{ "id": 7 }]));
+    world.source.rows("/orders", "[]");
+    world.run().await;
+    database(&world).execute_batch("DELETE FROM clients; INSERT INTO clients (number) VALUES ('mine')").unwrap();
+    world.source.rows("/orders", json!([{ "id": 1, "customer": 7 }]));
+    world.run().await;
+    assert_eq!(world.causes().await, ["1: customer: refers to a record of `customers` that was deleted here"]);
+}
