@@ -7,10 +7,11 @@ use super::claim::{Claimed, Worked};
 use crate::fault::{Fault, Result};
 use crate::key::KeyRange;
 use crate::ledger::{self, Books, Link};
+use crate::mapping::Identity;
 use crate::plan::{Mapping, Plan};
 use crate::ports::{Ledger, Probe, Target};
 use crate::run::{Run, Schema, Survey};
-use crate::write::Layout;
+use crate::write::{Layout, read_linked};
 
 /// If this many links all lead nowhere, the target isn't the one that they were made in.
 const SAMPLE: usize = 20;
@@ -172,16 +173,24 @@ async fn notice_replaced_target(
     ledger: &dyn Ledger,
     target: &dyn Target,
 ) -> Result<Option<String>> {
-    let links = ledger::scan::<Link>(ledger, &Books::of(plan, mapping).links, KeyRange::ALL, SAMPLE).await?;
+    let mut links = ledger::scan::<Link>(ledger, &Books::of(plan, mapping).links, KeyRange::ALL, SAMPLE).await?;
+    // A record that another mapping has deleted, or whose creation by it was undone, is gone for a known reason.
+    for other in &plan.mappings {
+        if other.key != mapping.key && other.composite.is_none() && Identity::of(other) == Identity::of(mapping) {
+            let hashes: Vec<_> = links.iter().map(|(hash, _)| *hash).collect();
+            let mut theirs = ledger::get::<Link>(ledger, &Books::of(plan, other).links, &hashes).await?.into_iter();
+            links.retain(|_| theirs.next().flatten().is_none_or(|link| link.is_linked()));
+        }
+    }
     let mut names = Vec::new();
     for entity in mapping.destinations().map(|mapping| &mapping.entity) {
-        let ids: Vec<_> = links
+        let linked: Vec<&Link> = links
             .iter()
             .filter(|(_, link)| link.is_linked() && link.entity == entity.key)
-            .map(|(_, link)| link.id.clone())
+            .map(|(_, link)| link)
             .collect();
-        if !ids.is_empty() {
-            if target.read(entity, &ids).await?.iter().any(Option::is_some) {
+        if !linked.is_empty() {
+            if read_linked(target, mapping, entity, &linked).await?.iter().any(Option::is_some) {
                 return Ok(None);
             }
             names.push(&*entity.key);

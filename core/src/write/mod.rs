@@ -20,6 +20,7 @@ use std::sync::Arc;
 
 pub use batch::Output;
 pub use layout::Layout;
+pub use locate::read_linked;
 pub use undo::undo_round;
 
 use crate::fault::{Fault, Result};

@@ -12,6 +12,7 @@ scenarios!(
     a_merge_clears_its_fields_only_when_told_to,
     a_merge_from_another_importer_obeys_local_edits,
     two_mappings_write_different_fields_of_one_record,
+    an_undo_of_two_mappings_is_not_taken_for_an_emptied_target,
     the_first_candidate_that_has_a_value_finds_the_record,
     a_row_that_gains_a_candidate_stays_the_same_record,
     a_candidate_with_several_hits_rejects_its_row,
@@ -81,6 +82,17 @@ async fn two_mappings_write_different_fields_of_one_record(mut world: World) {
     world.source.rows("/notes", json!([{ "of": 2, "email": "b@example.com" }]));
     world.run().await;
     assert_eq!(world.column("customer", "number").await, ["1", "3"]);
+}
+
+async fn an_undo_of_two_mappings_is_not_taken_for_an_emptied_target(mut world: World) {
+    let mails = "key: notes, entity: customer, match: [{ field: number, expr: of }], fields: [{ target: email }]";
+    Shop { mappings: &[CUSTOMERS, mails], ..SHOP }.push(&mut world).await;
+    world.source.rows("/customers", json!([{ "id": 1, "name": "Ada" }]));
+    world.source.rows("/notes", json!([{ "of": 1, "email": "a@example.com" }]));
+    world.undo(&world.run().await).await;
+    let run = world.run().await;
+    assert_eq!(outcome(&run), "succeeded: read 2, created 1, updated 1");
+    assert!(run.notices.is_empty(), "{:?}", run.notices);
 }
 
 async fn push_with_candidates(world: &mut World) {

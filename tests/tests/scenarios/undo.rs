@@ -173,4 +173,5 @@ async fn undo_spares_a_stranger_that_has_the_id_of_a_deleted_record() {
     database(&world).execute_batch(replace).unwrap();
     assert_eq!(outcome(&world.undo(&run).await), "succeeded: skipped 1");
     assert_eq!(world.column("person", "city").await, ["Oslo"]);
+    assert!(world.run().await.notices.iter().any(|notice| notice.contains("emptied or replaced")));
 }
