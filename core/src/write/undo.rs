@@ -116,13 +116,18 @@ fn reverse(entity: &Entity, (intent, after): Done<'_>, link: Link, record: Optio
             Intent { hash: intent.hash, action, counted, before, after: restored, trouble: None, reverts: true };
         Reversal { write: Some((reverse, write)), ..Reversal::default() }
     };
-    let is_same_life = (&link.born, &link.id, &link.entity) == (&after.born, &after.id, &after.entity);
+    // A soft delete may be the first half of a move, whose second half has just been taken back.
+    let has_left_again =
+        matches!(after.standing, Standing::SoftDeleted(_)) && !link.is_linked() && link.entity != after.entity;
+    let life = if has_left_again { after } else { &link };
+    let is_same_life = (&life.born, &life.id, &life.entity) == (&after.born, &after.id, &after.entity);
     match (&intent.action, record) {
         (Action::Delete { image }, _) => match intent.before.as_deref() {
             Some(before) if link.standing == Standing::Deleted && !image.is_null() => {
                 let restore = Write::Restore { id: before.id.clone(), image: image.clone() };
                 write(Action::Create { found_by: Vec::new() }, Counted::Created, before.clone(), restore)
             }
+            _ if link.entity != after.entity => left(&format!("its row has moved to {}", link.entity)),
             _ => left("a later run has brought it back"),
         },
         (Action::Create { .. }, None) => Reversal::default(),
@@ -152,7 +157,7 @@ fn reverse(entity: &Entity, (intent, after): Done<'_>, link: Link, record: Optio
             )
         }
         (Action::Update(changes), Some(seen)) => {
-            let (restored, back, edited) = restore_fields(entity, (intent, after), changes, &link, &seen);
+            let (restored, back, edited) = restore_fields(entity, (intent, after), changes, life, &seen);
             let left = (!edited.is_empty()).then(|| format!("{} changed since", edited.join(", ")));
             if back.is_empty() {
                 return Reversal { write: None, link: (restored != link).then_some(restored), left };
@@ -197,7 +202,8 @@ fn restore_fields<'a>(
             restored.set(tag, baseline, before.writer(tag));
         }
     }
-    if let Some(before) = before.filter(|_| edited.is_empty()) {
+    let moved_from = intent.before.as_deref().filter(|before| before.entity != after.entity);
+    if let Some(before) = before.or(moved_from).filter(|_| edited.is_empty()) {
         (restored.standing, restored.stamp, restored.seeded) = (before.standing.clone(), before.stamp, before.seeded);
     }
     (restored, back, edited)

@@ -18,6 +18,7 @@ scenarios!(
     a_seed_is_never_missing_and_yields_to_a_row,
     a_row_that_changes_its_route_moves_with_its_children,
     a_record_that_was_edited_here_moves_only_by_decision,
+    undoing_a_move_takes_the_soft_delete_off_the_old_record,
 );
 
 async fn derived_columns_build_on_each_other_and_on_the_source(mut world: World) {
@@ -151,4 +152,20 @@ async fn a_record_that_was_edited_here_moves_only_by_decision(mut world: World) 
     assert_eq!(world.column("order", "number").await, ["2"]);
     world.resolve(&world.items().await[0].id, Take::Source).await;
     assert_eq!((world.all("quote").await.len(), world.all("order").await.len()), (0, 2));
+}
+
+async fn undoing_a_move_takes_the_soft_delete_off_the_old_record(mut world: World) {
+    let entities = "{ key: order, fields: { number: text, state: text } }, \
+        { key: quote, fields: { number: text, state: text, gone: boolean }, onDelete: { set: { gone: 'true' } } }";
+    let orders = format!("{ORDERS}, route: {{ expr: state, map: [{{ from: as of 0, to: quote }}] }}");
+    Shop { entities, mappings: &[&orders], ..SHOP }.push(&mut world).await;
+    list_orders(&world, &[(1, 0)]);
+    world.run().await;
+    list_orders(&world, &[(1, 5)]);
+    let run = world.run().await;
+    assert_eq!(world.column("quote", "gone").await, ["true"]);
+    assert_eq!(outcome(&world.undo(&run).await), "succeeded: created 1, deleted 1");
+    assert_eq!(world.column("quote", "gone").await, [""]);
+    assert!(world.all("order").await.is_empty());
+    assert_eq!(outcome(&world.run().await), outcome(&run));
 }
