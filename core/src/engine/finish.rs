@@ -92,7 +92,9 @@ impl Engine {
         let undone = self.stored_run(package, undone).await?;
         for mapping in &undone.mappings {
             let was_full = undone.reads.iter().any(|read| read.since.is_none() && read.mappings.contains(&mapping.key));
-            store.mappings().edit(&mapping.key, |state| state.rewind(&mapping.before, was_full)).await?;
+            // A composite's stored members aren't wound back, and only a full read shows which of them are gone.
+            let needs_full = was_full || mapping.parent.is_some();
+            store.mappings().edit(&mapping.key, |state| state.rewind(&mapping.before, needs_full)).await?;
         }
         if undo.halt.is_none() {
             store

@@ -25,6 +25,7 @@ scenarios!(
     a_parent_key_links_by_another_property,
     a_child_refers_to_its_own_parent_and_to_other_records,
     the_time_of_the_import_in_a_child_is_no_change,
+    an_undone_line_that_the_source_has_withdrawn_stays_away,
 );
 
 async fn import(world: &mut World, shop: Shop<'_>) {
@@ -256,4 +257,16 @@ async fn an_order_past_the_targets_size_limit_is_one_item_until_it_fits() {
     assert!(causes.len() == 1 && causes[0].contains("400 KB"), "{causes:?}");
     world.source.rows("/notes", notes(5));
     assert_eq!(outcome(&world.run().await), "succeeded: read 12, created 1, unchanged 1");
+}
+
+async fn an_undone_line_that_the_source_has_withdrawn_stays_away(mut world: World) {
+    STAMPED_SHOP.push(&mut world).await;
+    list_orders(&world, &[(1, 0), (2, 0)]);
+    list_lines(&world, &[(1, 1, 0), (2, 2, 1)]);
+    world.run().await;
+    list_lines(&world, &[(1, 1, 0), (2, 2, 1), (1, 3, 5)]);
+    world.undo(&world.run().await).await;
+    list_lines(&world, &[(1, 1, 0), (2, 2, 1)]);
+    world.run().await;
+    assert_eq!(lines(&world).await, ["1×0", "2×1"]);
 }
