@@ -11,7 +11,7 @@ use crate::message::RunId;
 use crate::plan::{Plan, Policy};
 use crate::ports::{Record, RecordPage};
 use crate::value::{Value, json};
-use crate::write::Layout;
+use crate::write::{Layout, read_linked};
 
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -112,7 +112,12 @@ impl Engine {
         {
             let found =
                 ledger::links_of_records(&*self.ports.ledger, &Books::of(plan, mapping), &[(entity, id)]).await?;
-            links.extend(found.into_iter().flatten().map(|(hash, link)| (mapping.key.clone(), hash, link)));
+            let Some((hash, link)) = found.into_iter().flatten().next() else { continue };
+            let parent = mapping.composite.as_ref().and_then(|composite| plan.mapping(&composite.parent));
+            let (target, entity) = (self.ports.targets.open(plan)?, plan.entity_named(entity)?);
+            if read_linked(&*target, parent.unwrap_or(mapping), entity, &[&link]).await?.iter().any(Option::is_some) {
+                links.push((mapping.key.clone(), hash, link));
+            }
         }
         Ok(links)
     }

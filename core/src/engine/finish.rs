@@ -90,11 +90,12 @@ impl Engine {
     async fn rewind(&self, package: &str, undo: &Run, undone: &crate::message::RunId) -> Result<()> {
         let store = self.store(package);
         let undone = self.stored_run(package, undone).await?;
-        for mapping in &undone.mappings {
+        for (mapping, today) in undone.mappings.iter().zip(&undo.mappings) {
             let was_full = undone.reads.iter().any(|read| read.since.is_none() && read.mappings.contains(&mapping.key));
             // A composite's stored members aren't wound back, and only a full read shows which of them are gone.
             let needs_full = was_full || mapping.parent.is_some();
-            store.mappings().edit(&mapping.key, |state| state.rewind(&mapping.before, needs_full)).await?;
+            let records = today.before.records + undo.agenda.growth(&mapping.key);
+            store.mappings().edit(&mapping.key, |state| state.rewind(&mapping.before, needs_full, records)).await?;
         }
         if undo.halt.is_none() {
             store

@@ -165,6 +165,9 @@ impl Engine {
         {
             summary.activity = Some(format!("waiting until {}, as the source asks", until.format("%F %T UTC")));
         }
+        if summary.activity.is_some() && self.ports.workers.is_gone(&run.driver) {
+            summary.activity = Some("cut off, until the next `inlet run` continues it".to_owned());
+        }
         Ok(summary)
     }
 }

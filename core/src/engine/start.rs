@@ -57,6 +57,9 @@ impl Engine {
             let undone = self.undoable(package, undone).await?;
             run.agenda.lay_out_undo(&undone.agenda);
             run.mappings = undone.mappings;
+            for mapping in &mut run.mappings {
+                mapping.before = store.mappings().get(&mapping.key).await?.unwrap_or_default();
+            }
             if !options.dry_run {
                 store.importers().edit(&importer, |state| state.is_paused_by_undo = true).await?;
             }

@@ -296,10 +296,10 @@ impl Agenda {
         first.is_some_and(|job| job.tally.families == 1)
     }
 
-    /// Of the mapping's records or, for a composite, its members.
-    pub(super) fn own_tally(&self, mapping: &Mapping) -> Tally {
-        let jobs = self.jobs.iter().filter(|job| job.mapping == mapping.key && job.section.channel != Channel::Patches);
-        Tally::sum(jobs.map(|job| &job.tally))
+    /// How many more records or members the mapping has after its jobs.
+    pub fn growth(&self, mapping: &str) -> i64 {
+        let jobs = self.jobs.iter().filter(|job| job.mapping == mapping && job.section.channel != Channel::Patches);
+        jobs.map(|job| job.tally.created - job.tally.deleted).sum()
     }
 
     pub(super) fn open(&self, mapping: &str) -> Open {

@@ -75,8 +75,8 @@ impl MappingState {
     #[must_use]
     pub fn after(&self, run: &Run, mapping: &Mapping) -> Self {
         let mut state = self.clone();
-        let (total, open) = (run.agenda.own_tally(mapping), run.agenda.open(&mapping.key));
-        state.records = run.agenda.records_before(mapping, &run.survey, self) + total.created - total.deleted;
+        let open = run.agenda.open(&mapping.key);
+        state.records = run.agenda.records_before(mapping, &run.survey, self) + run.agenda.growth(&mapping.key);
         state.open = open;
         state.keys_repeat = run.agenda.keys_repeat(&mapping.key, &run.survey, self);
         state.is_narrowed = open.held_deletes > 0 && self.was_narrowed(mapping);
@@ -108,7 +108,8 @@ impl MappingState {
     }
 
     /// Winds back to before an undone run, so that the next one reads at least what that one read.
-    pub fn rewind(&mut self, before: &Self, was_full: bool) {
+    pub fn rewind(&mut self, before: &Self, was_full: bool, records: i64) {
+        self.records = records;
         self.watermark = self.watermark.min(before.watermark).filter(|_| !was_full);
         self.tombstone_watermark = self.tombstone_watermark.min(before.tombstone_watermark).filter(|_| !was_full);
     }

@@ -115,13 +115,15 @@ impl<'a> Reconciler<'a> {
             return Ok(self.pass(work, Counted::Skipped));
         };
         let is_moving = row_entity.is_some_and(|entity| entity != destination.layout.entity.key);
-        let is_ours_to_revive = matches!(work.link.as_ref().map(|link| &link.standing), Some(Standing::SoftDeleted(_)));
         let is_written = matches!(work.task, Task::Row { .. } | Task::Touch) && !is_moving;
-        let may_revive = work.mapped().is_some() && (is_ours_to_revive || self.context.restore_deleted);
+        let may_revive = |record: &Record| {
+            let is_ours = |link: &Link| is_marked_by_inlet(&destination.layout, link, record);
+            work.mapped().is_some() && (self.context.restore_deleted || work.link.as_ref().is_some_and(is_ours))
+        };
         match location {
             Location::Unclear(misfit) => Err(misfit),
             Location::Linked(record) | Location::Found(record)
-                if destination.layout.is_marked_deleted(&record) && !(is_written && may_revive) =>
+                if destination.layout.is_marked_deleted(&record) && !(is_written && may_revive(&record)) =>
             {
                 Ok(self.pass(work, if is_written || is_moving { Counted::PassedOver } else { Counted::Skipped }))
             }
@@ -235,6 +237,7 @@ impl<'a> Reconciler<'a> {
         let mut set = revival(layout, &link, &record);
         let counted = if set.is_empty() { Counted::Updated } else { Counted::Created };
         link.standing = Standing::Linked;
+        set.iter().for_each(|(field, value)| link.set_unmapped(layout.tags[*field], value.digest()));
 
         let mut passive = Vec::new();
         for want in self.wants(destination, &work.task, &work.resolved.values, &work.parts, &link) {
@@ -382,6 +385,7 @@ impl<'a> Reconciler<'a> {
             .iter()
             .map(|(field, _)| (layout.entity.fields[*field].name.as_str().into(), record.values[*field].clone()));
         link.standing = Standing::SoftDeleted(replaced.collect());
+        set.iter().for_each(|(field, mark)| link.set_unmapped(layout.tags[*field], mark.digest()));
         Step::Write(
             self.intent(work, changes(layout, &record, &set), Counted::Deleted, link),
             Write::Update { seen: record, set },
@@ -428,6 +432,18 @@ impl<'a> Reconciler<'a> {
             trouble,
             reverts: false,
         }
+    }
+}
+
+/// Whether the marks of a soft delete are Inlet's, and not those of someone who took them off and set them again.
+fn is_marked_by_inlet(layout: &Layout, link: &Link, record: &Record) -> bool {
+    let is_as_left = |field: usize| record.values[field].digest() == link.last_known(layout.tags[field]);
+    match link.standing {
+        Standing::Linked => false,
+        // The row comes back from the entity that it had moved to.
+        _ if link.entity != layout.entity.key => true,
+        Standing::SoftDeleted(_) => layout.delete_marks.iter().all(|(field, ..)| is_as_left(*field)),
+        Standing::Deleted => false,
     }
 }
 

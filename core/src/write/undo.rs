@@ -200,6 +200,8 @@ fn restore_fields<'a>(
         restored.forget(tag);
         if let Some((before, baseline)) = before.and_then(|before| Some((before, before.baseline(tag)?))) {
             restored.set(tag, baseline, before.writer(tag));
+        } else if let Some(before) = before {
+            restored.set_unmapped(tag, before.last_known(tag));
         }
     }
     let moved_from = intent.before.as_deref().filter(|before| before.entity != after.entity);

@@ -107,3 +107,12 @@ async fn a_key_that_the_source_echoes_is_in_no_output_and_no_stored_state() {
     seen += &String::from_utf8_lossy(&all_bytes(&project.path().join(".inlet")));
     assert!(seen.contains("is wrong, and so is") && !seen.contains("s3cret"));
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_misspelt_path_is_named_by_the_first_run() {
+    let (project, source) = shop().await;
+    source.rows("/customers", r#"[{"id":1,"nmae":"Ada","credit":1}]"#);
+    let notices = || project.inlet(&["run", "--json"]).expect_status(0).json()[0]["notices"].to_string();
+    assert!(notices().contains("no row has the property that is mapped to `name`"));
+    assert!(!notices().contains("`name`"));
+}

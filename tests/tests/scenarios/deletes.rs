@@ -237,6 +237,13 @@ async fn a_soft_delete_marks_the_record_and_is_taken_off_again(mut world: World)
     assert_eq!(world.column("person", "deletedAt").await, ["", "2030-01-01T00:00:00Z", "", ""]);
     world.run_with(Options { restore_deleted: true, ..Options::default() }).await;
     assert_eq!(world.column("person", "deletedAt").await, [""; 4]);
+
+    // Someone takes Inlet's mark off, and later deletes the record for good.
+    world.source.rows("/people", people(2..=4));
+    assert_eq!(world.run().await.counts.deleted, 1);
+    world.edit("person", "1", json!({ "deletedAt": "2031-01-01T00:00:00Z" })).await;
+    world.source.rows("/people", people(1..=4));
+    assert_eq!(outcome(&world.run().await), "succeeded: read 4, unchanged 3, skipped 1, passedOver 1");
 }
 
 pub fn without_city(ids: std::ops::RangeInclusive<usize>) -> Value {

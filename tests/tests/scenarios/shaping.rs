@@ -168,4 +168,10 @@ async fn undoing_a_move_takes_the_soft_delete_off_the_old_record(mut world: Worl
     assert_eq!(world.column("quote", "gone").await, [""]);
     assert!(world.all("order").await.is_empty());
     assert_eq!(outcome(&world.run().await), outcome(&run));
+
+    // So does moving back.
+    list_orders(&world, &[(1, 0)]);
+    world.run().await;
+    assert_eq!(world.column("quote", "gone").await, [""]);
+    assert!(world.all("order").await.is_empty());
 }

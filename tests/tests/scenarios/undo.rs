@@ -40,6 +40,7 @@ async fn undo_removes_restores_and_brings_back_and_the_next_run_imports_afresh(m
     assert_eq!(outcome(&world.undo(&run).await), outcome(&dry_run));
     assert_eq!(world.all("person").await, before);
     assert!(world.engine.undo(world.key(), &run.run, false).await.is_err());
+    assert_eq!(world.engine.status(world.plan()).await.unwrap()[0].mappings[0].records, 30);
 
     assert_eq!(outcome(&world.run().await), outcome(&run));
     assert_eq!(world.records("person").await, after);
