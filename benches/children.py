@@ -1,20 +1,18 @@
 #!/usr/bin/env python3
 """Embeds lines in their invoices, at a tenth of the size and in full, and shows how time and memory grow."""
 
-import argparse
 import json
 import random
 import shutil
 import sqlite3
-import sys
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from contenders import BENCHES, BenchmarkError, build
-from run import Measurement, Round, measure, positive
+from contenders import BENCHES, BenchmarkError
+from harness import Measurement, Round, conduct, inlet_program, measure, options
 from workload import PAGE_ROWS, Totals, Workload, serve
 
 LINES_PER_INVOICE = 5
@@ -83,11 +81,8 @@ def play_round(program: Path, count: int) -> Round:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parents", type=positive, default=200_000, help="default: %(default)s")
-    parser.add_argument("--inlet", type=lambda path: Path(path).resolve(), metavar="PATH", help="measure this binary")
-    arguments = parser.parse_args()
-    program = arguments.inlet or build(["inlet"], release=True)["inlet"]
+    arguments = options(__doc__, parents=200_000).parse_args()
+    program = inlet_program(arguments)
 
     print("| Parents | Children | First run | Per 1,000 parents | Unchanged | Peak memory |\n|--:|--:|--:|--:|--:|--:|")
     for count in [max(arguments.parents // 10, 1), arguments.parents]:
@@ -98,7 +93,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (BenchmarkError, sqlite3.Error) as error:
-        sys.exit(f"The benchmark failed: {error}")
+    conduct(main)

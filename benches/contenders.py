@@ -28,11 +28,10 @@ def output_of(command: Command, folder: Path) -> str:
     return result.stdout
 
 
-def build(names: list[str], *, release: bool) -> dict[str, Path]:
-    command = ["cargo", "build", "--workspace", "--message-format=json-render-diagnostics"]
-    command += [f"--bin={name}" for name in names] + (["--release"] if release else [])
+def build(name: str) -> Path:
+    command = ["cargo", "build", "--release", "--workspace", "--bin", name, "--message-format=json-render-diagnostics"]
     messages = map(json.loads, output_of(command, REPOSITORY).splitlines())
-    return {message["target"]["name"]: Path(message["executable"]) for message in messages if message.get("executable")}
+    return next(Path(message["executable"]) for message in messages if message.get("executable"))
 
 
 def install(tool: str) -> Path:

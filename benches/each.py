@@ -1,10 +1,8 @@
 #!/usr/bin/env python3
 """Reads the lines of many orders from a slow source, one call per order: in turn, at once, and under a rate limit."""
 
-import argparse
 import json
 import sqlite3
-import sys
 import threading
 import time
 from bisect import bisect_right
@@ -13,7 +11,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from contenders import BENCHES, BenchmarkError, build, output_of
+from contenders import BENCHES, BenchmarkError, output_of
+from harness import conduct, inlet_program, options
 
 LATENCY_SECONDS = 0.05
 LINES_PER_ORDER = 3
@@ -78,11 +77,8 @@ def measure(program: Path, orders: int, setting: str) -> tuple[float, int]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parents", type=int, default=2000, help="default: %(default)s")
-    parser.add_argument("--inlet", type=lambda path: Path(path).resolve(), metavar="PATH", help="measure this binary")
-    arguments = parser.parse_args()
-    program = arguments.inlet or build(["inlet"], release=True)["inlet"]
+    arguments = options(__doc__, parents=2000).parse_args()
+    program = inlet_program(arguments)
 
     limited = f"rateLimit: {{ requests: {LIMIT_PER_SECOND}, perSeconds: 1 }}"
     cases = ["concurrency: 1", "", limited]
@@ -97,7 +93,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (BenchmarkError, sqlite3.Error) as error:
-        sys.exit(f"The benchmark failed: {error}")
+    conduct(main)

@@ -1,7 +1,6 @@
 #!/usr/bin/env python3
 """Loads the benchmark's rows into PostgreSQL with Inlet, and compares that with a plain COPY plus the download."""
 
-import argparse
 import csv
 import json
 import os
@@ -18,8 +17,8 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from contenders import REPOSITORY, BenchmarkError, Inlet, build, install, output_of
-from run import measure, positive
+from contenders import REPOSITORY, BenchmarkError, Inlet, install, output_of
+from harness import conduct, inlet_program, measure, options
 from workload import TOTALS_QUERY, Totals, Workload, render, serve
 
 COPY_TABLE = """
@@ -119,13 +118,8 @@ def load_and_sync(inlet: Inlet, target: Database, workload: Workload, url: str) 
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=positive, default=200_000, help="default: %(default)s")
-    parser.add_argument("--rounds", type=positive, default=3, help="default: %(default)s")
-    parser.add_argument("--inlet", type=lambda path: Path(path).resolve(), metavar="PATH", help="measure this binary")
-    arguments = parser.parse_args()
-
-    inlet = Inlet(arguments.inlet or build(["inlet"], release=True)["inlet"])
+    arguments = options(__doc__, rows=200_000, rounds=3).parse_args()
+    inlet = Inlet(inlet_program(arguments))
     rounds = []
     with TemporaryDirectory(prefix="inlet-bench-") as folder, database() as target:
         workload, rows = render(arguments.rows, Path(folder)), Path(folder) / "rows.csv"
@@ -148,7 +142,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except BenchmarkError as error:
-        sys.exit(f"The benchmark failed: {error}")
+    conduct(main)

@@ -4,45 +4,14 @@
 import argparse
 import os
 import platform
-import shutil
-import sqlite3
-import subprocess
 import sys
-import time
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
-from contenders import BenchmarkError, Command, Contender, Dlt, Faucet, Floor, Inlet, build, install
+from contenders import BenchmarkError, Contender, Dlt, Faucet, Floor, Inlet, build, install
+from harness import Round, conduct, inlet_program, measure, options
 from workload import Source, Workload, render, serve
-
-
-class Measurement(NamedTuple):
-    seconds: float
-    megabytes: float
-
-
-class Round(NamedTuple):
-    first: Measurement
-    unchanged: Measurement
-
-
-def measure(command: Command, folder: Path) -> tuple[Measurement, str]:
-    # A child's peak memory starts at its parent's, so the parent has to be something smaller than Python.
-    gnu_time = shutil.which("gtime") or shutil.which("time")
-    if gnu_time is None:
-        raise BenchmarkError("GNU time measures memory and is not installed. Its package is `time` or `gnu-time`.")
-    environment = {"PATH": os.defpath, "HOME": str(folder), "RUNTIME__DLTHUB_TELEMETRY": "false"}
-    timed = [gnu_time, "--format=%M", "--output=kibibytes", *command]
-    # What the last contender left unwritten is not this one's cost.
-    os.sync()
-    start = time.perf_counter()
-    result = subprocess.run(timed, cwd=folder, env=environment, capture_output=True, text=True, check=False)
-    seconds = time.perf_counter() - start
-    if result.returncode != 0:
-        raise BenchmarkError(f"{command[0]} ended with status {result.returncode}:\n{result.stdout}{result.stderr}")
-    return Measurement(seconds, int((folder / "kibibytes").read_text()) * 1024 / 1e6), result.stdout
 
 
 def play_round(contender: Contender, workload: Workload, source: Source) -> Round:
@@ -80,8 +49,7 @@ def report(results: dict[str, list[Round]]) -> None:
 
 
 def choose_contenders(arguments: argparse.Namespace) -> list[Contender]:
-    programs = build(["floor"] if arguments.inlet else ["inlet", "floor"], release=not arguments.debug)
-    contenders = [Inlet(arguments.inlet or programs["inlet"]), Floor(programs["floor"])]
+    contenders = [Inlet(inlet_program(arguments)), Floor(build("floor"))]
     if arguments.faucet:
         contenders.append(Faucet(install("faucet") / "bin/faucet"))
     if arguments.dlt:
@@ -89,18 +57,8 @@ def choose_contenders(arguments: argparse.Namespace) -> list[Contender]:
     return contenders
 
 
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("it must be at least 1")
-    return int(text)
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=positive, default=200_000, help="default: %(default)s")
-    parser.add_argument("--rounds", type=positive, default=3, help="default: %(default)s")
-    parser.add_argument("--inlet", type=lambda path: Path(path).resolve(), metavar="PATH", help="measure this binary")
-    parser.add_argument("--debug", action="store_true", help="build without optimising, to try the harness")
+    parser = options(__doc__, rows=200_000, rounds=3)
     parser.add_argument("--faucet", action="store_true", help="add faucet, whose first install is a long build")
     parser.add_argument("--no-dlt", dest="dlt", action="store_false", help="leave dlt out")
     arguments = parser.parse_args()
@@ -125,7 +83,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except (BenchmarkError, sqlite3.Error) as error:
-        sys.exit(f"The benchmark failed: {error}")
+    conduct(main)

@@ -1,15 +1,13 @@
 #!/usr/bin/env python3
 """Shows how Inlet's time and memory grow with the records: for a first load, and for a delta of ten rows."""
 
-import argparse
 import json
-import sys
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from contenders import BenchmarkError, Inlet, build
-from run import Measurement, measure, positive
+from contenders import BenchmarkError, Inlet
+from harness import Measurement, conduct, inlet_program, measure, options, positive
 from workload import Workload, render, serve
 
 DELTA_ROWS = 10
@@ -51,12 +49,10 @@ def deltas(inlet: Inlet, workload: Workload, folder: Path, rounds: int) -> list[
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = options(__doc__, rounds=3)
     parser.add_argument("--rows", type=positive, nargs="+", default=[2_000, 200_000, 2_000_000], metavar="N")
-    parser.add_argument("--rounds", type=positive, default=3, help="default: %(default)s")
-    parser.add_argument("--inlet", type=lambda path: Path(path).resolve(), metavar="PATH", help="measure this binary")
     arguments = parser.parse_args()
-    inlet = Inlet(arguments.inlet or build(["inlet"], release=True)["inlet"])
+    inlet = Inlet(inlet_program(arguments))
 
     print(f"| Records | First load | Over the row above | Peak memory | Delta of {DELTA_ROWS} | Over the first row |")
     print("|--:|--:|--:|--:|--:|--:|")
@@ -74,7 +70,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except BenchmarkError as error:
-        sys.exit(f"The benchmark failed: {error}")
+    conduct(main)

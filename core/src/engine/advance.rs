@@ -43,10 +43,12 @@ impl Engine {
 
     /// Sends the messages for the run's present phase.
     pub(super) async fn dispatch(&self, package: &str, run: &Run, hops: u32) -> Result<()> {
-        let messages = match run.is_light() {
+        let mut messages = match run.is_light() {
             true => vec![run.message(package, None, hops + 1)],
             false => (0..run.task_count()).map(|task| run.message(package, Some(task), hops + 1)).collect(),
         };
+        // Neighbouring ranges lie in one partition of the ledger, so those that are taken together should be far apart.
+        messages.sort_by_key(|message| message.task.map(u32::reverse_bits));
         let delay = (run.ticket.not_before - self.now()).to_std().unwrap_or_default();
         self.ports.queue.send(messages, delay.min(MAX_DELAY)).await?;
         self.note_dispatched(package, run).await

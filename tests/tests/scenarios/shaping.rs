@@ -172,6 +172,6 @@ async fn undoing_a_move_takes_the_soft_delete_off_the_old_record(mut world: Worl
     // So does moving back.
     list_orders(&world, &[(1, 0)]);
     world.run().await;
-    assert_eq!(world.column("quote", "gone").await, [""]);
+    assert_eq!(world.column("quote", "gone").await, ["false"]);
     assert!(world.all("order").await.is_empty());
 }
