@@ -54,7 +54,7 @@ pub(crate) fn damaged(what: &str) -> Fault {
     Fault::permanent(format!("{what} is damaged"))
 }
 
-fn check(what: &str, format: u32) -> Result<()> {
+pub(crate) fn check(what: &str, format: u32) -> Result<()> {
     if format > FORMAT.into() {
         return Err(Fault::newer_format(what, format, FORMAT.into()));
     }

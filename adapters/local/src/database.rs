@@ -1,8 +1,8 @@
 //! A SQLite file that is opened on first use and created on first write.
 
-use std::fs::{self, Metadata};
+use std::fs::{self, File, Metadata};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use inlet_core::fault::{Fault, Result};
@@ -51,6 +51,8 @@ struct Open<Memo> {
     connection: Connection,
     memo: Memo,
     file: Option<u64>,
+    /// The write-ahead log, if syncing it is left to us.
+    log: Option<Arc<File>>,
 }
 
 impl<Memo: Default> Database<Memo> {
@@ -63,22 +65,38 @@ impl<Memo: Default> Database<Memo> {
     }
 
     /// Gives `None`, without doing the work, if there is no such file.
-    pub fn if_present<T>(&self, work: impl FnOnce(&mut Connection, &mut Memo) -> Attempt<T>) -> Result<Option<T>> {
+    pub fn reading<T>(&self, work: impl FnOnce(&mut Connection, &mut Memo) -> Attempt<T>) -> Result<Option<T>> {
+        self.file()?.map(|_| blocking(|| self.in_turn(|open| work(&mut open.connection, &mut open.memo)))).transpose()
+    }
+
+    /// As [`Self::reading`], for work that writes.
+    pub fn changing<T>(&self, work: impl FnOnce(&mut Connection, &mut Memo) -> Attempt<T>) -> Result<Option<T>> {
         self.file()?.map(|_| self.creating(work)).transpose()
     }
 
+    /// Each store is trusted to be no further on than the one written before it, so what the work has committed is
+    /// durable when this returns, even with an error.
     pub fn creating<T>(&self, work: impl FnOnce(&mut Connection, &mut Memo) -> Attempt<T>) -> Result<T> {
         blocking(|| {
-            let mut slot = self.open.lock().unwrap_or_else(PoisonError::into_inner);
-            // A connection to a file that was deleted or replaced would go on writing where nobody reads.
-            let file = self.file()?;
-            let open = match slot.take().filter(|open| open.file == file) {
-                Some(open) => open,
-                None => self.connect(file.is_none()).map_err(|trouble| self.fault(trouble))?,
-            };
-            let open = slot.insert(open);
-            work(&mut open.connection, &mut open.memo).map_err(|trouble| self.fault(trouble))
+            let mut log = None;
+            let result = self.in_turn(|open| {
+                log.clone_from(&open.log);
+                work(&mut open.connection, &mut open.memo)
+            });
+            let synced = log.map_or(Ok(()), |log| log.sync_data());
+            result.and_then(|result| synced.map(|()| result).map_err(|error| file_fault("write", &self.path, error)))
         })
+    }
+
+    fn in_turn<T>(&self, work: impl FnOnce(&mut Open<Memo>) -> Attempt<T>) -> Result<T> {
+        let mut slot = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        // A connection to a file that was deleted or replaced would go on writing where nobody reads.
+        let file = self.file()?;
+        let open = match slot.take().filter(|open| open.file == file) {
+            Some(open) => open,
+            None => self.connect(file.is_none()).map_err(|trouble| self.fault(trouble))?,
+        };
+        work(slot.insert(open)).map_err(|trouble| self.fault(trouble))
     }
 
     pub fn path(&self) -> &Path {
@@ -100,14 +118,13 @@ impl<Memo: Default> Database<Memo> {
         let mut connection = Connection::open(&self.path)?;
         connection.busy_timeout(BUSY_TIMEOUT)?;
         connection.set_prepared_statement_cache_capacity(64);
-        // Each store is trusted to be no further on than the one written before it, so every commit is durable.
-        connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA cache_size = -4096")?;
+        connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA cache_size = -2048")?;
         match &self.owner {
             Owner::Inlet { schema, .. } => self.install(&mut connection, schema)?,
             Owner::Application if is_new => start_write_ahead_log(&connection)?,
             Owner::Application => {}
         }
-        Ok(Open { connection, memo: Memo::default(), file: self.file()? })
+        Ok(Open { log: take_over_log(&connection)?, connection, memo: Memo::default(), file: self.file()? })
     }
 
     fn install(&self, connection: &mut Connection, schema: &str) -> Attempt<()> {
@@ -147,6 +164,21 @@ impl<Memo: Default> Database<Memo> {
             _ => unusable(),
         }
     }
+}
+
+/// SQLite syncs a commit while it holds the write lock. Syncing the log afterwards is as durable, and meanwhile the
+/// next step or the application can write. SQLite takes no lock on that file, so closing it releases none.
+fn take_over_log(connection: &Connection) -> rusqlite::Result<Option<Arc<File>>> {
+    // A read opens the log, which then stays for as long as the connection.
+    connection.query_one("PRAGMA schema_version", [], |_| Ok(()))?;
+    let has_log = connection.query_one("PRAGMA journal_mode", [], |row| Ok(row.get::<_, String>(0)? == "wal"))?;
+    let path = connection.path().filter(|_| has_log).map(|path| format!("{path}-wal"));
+    // A process that was killed may have left its last commit unsynced.
+    let log = path.and_then(|path| File::options().write(true).open(path).ok()).filter(|log| log.sync_data().is_ok());
+    if log.is_some() {
+        connection.execute_batch("PRAGMA synchronous = NORMAL")?;
+    }
+    Ok(log.map(Arc::new))
 }
 
 /// SQLite doesn't wait for the lock that this switch needs, and two processes may create one file together.

@@ -1,3 +1,8 @@
+//! The ledger, in a file of its own so that a large batch doesn't hold up the state.
+//!
+//! A row of the table is a leaf: neighbouring entries of one book, under the last one's key. Runs go through books in
+//! order, and with a row per entry most of their time in SQLite would be spent on finding each one's place.
+
 use async_trait::async_trait;
 use bytes::Bytes;
 use inlet_core::fault::Result;
@@ -5,17 +10,17 @@ use inlet_core::key::{KeyHash, KeyRange};
 use inlet_core::ports::{Change, Entry, Ledger};
 use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior};
 
-use crate::database::Database;
+use crate::database::{Attempt, Database};
 use crate::folder::StateFolder;
+use crate::leaf;
 
-/// Entries lie in the order of their keys, which is the order in which a run reads and writes them.
 const SCHEMA: &str = "
-    CREATE TABLE IF NOT EXISTS books (number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
-    CREATE TABLE IF NOT EXISTS entries (
-        book INTEGER NOT NULL, key BLOB NOT NULL, value BLOB NOT NULL, PRIMARY KEY (book, key)
-    ) WITHOUT ROWID";
+    CREATE TABLE IF NOT EXISTS leaves (
+        number INTEGER PRIMARY KEY, book TEXT NOT NULL, last BLOB NOT NULL, entries BLOB NOT NULL, UNIQUE (book, last)
+    )";
 
-/// In a file of its own, so that a large batch doesn't hold up the state.
+const LEAVES_FROM: &str = "SELECT number, entries FROM leaves WHERE book = ? AND last >= ? ORDER BY last";
+
 pub struct SqliteLedger(Database);
 
 impl SqliteLedger {
@@ -24,24 +29,45 @@ impl SqliteLedger {
     }
 }
 
-fn book_number(connection: &Connection, book: &str) -> rusqlite::Result<Option<i64>> {
-    connection.prepare_cached("SELECT number FROM books WHERE name = ?")?.query_row([book], |row| row.get(0)).optional()
+fn numbered_leaf(row: &Row<'_>) -> rusqlite::Result<(i64, Bytes)> {
+    Ok((row.get(0)?, row.get::<_, Vec<u8>>(1)?.into()))
 }
 
-fn value(row: &Row<'_>) -> rusqlite::Result<Bytes> {
-    row.get::<_, Vec<u8>>(0).map(Bytes::from)
+/// The number and the entries of the leaf that `key` belongs in. There is none behind a book's last key.
+fn leaf_for(connection: &Connection, book: &str, key: KeyHash) -> Attempt<Option<(i64, Vec<Entry>)>> {
+    let found = connection.prepare_cached(LEAVES_FROM)?.query_row((book, key.to_bytes()), numbered_leaf).optional()?;
+    found.map(|(number, bytes)| Ok((number, leaf::entries(&bytes)?))).transpose()
 }
 
-fn apply(connection: &Connection, book: &str, changes: &[Change]) -> rusqlite::Result<()> {
-    connection.prepare_cached("INSERT INTO books (name) VALUES (?) ON CONFLICT DO NOTHING")?.execute([book])?;
-    let book = book_number(connection, book)?;
-    let mut put = connection.prepare_cached("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)")?;
-    let mut remove = connection.prepare_cached("DELETE FROM entries WHERE book = ? AND key = ?")?;
-    for change in changes {
-        match &change.value {
-            Some(value) => put.execute((book, change.key.to_bytes(), &**value))?,
-            None => remove.execute((book, change.key.to_bytes()))?,
-        };
+fn look_up(connection: &Connection, book: &str, keys: &[KeyHash]) -> Attempt<Vec<Option<Bytes>>> {
+    let mut order: Vec<_> = keys.iter().zip(0..).collect();
+    order.sort();
+    let (mut values, mut leaf) = (vec![None; keys.len()], Vec::<Entry>::new());
+    for (key, position) in order {
+        if leaf.last().is_none_or(|last| last.key < *key) {
+            let Some((_, next)) = leaf_for(connection, book, *key)? else { break };
+            leaf = next;
+        }
+        // A copy lets go of the leaf, of which a few keys here and there would otherwise hold many.
+        let found = leaf.binary_search_by_key(key, |entry| entry.key).ok();
+        values[position] = found.map(|found| Bytes::copy_from_slice(&leaf[found].value));
+    }
+    Ok(values)
+}
+
+/// `changes` are in order.
+fn apply(connection: &Connection, book: &str, mut changes: &[Change]) -> Attempt<()> {
+    let mut remove = connection.prepare_cached("DELETE FROM leaves WHERE number = ?")?;
+    let mut add = connection.prepare_cached("INSERT INTO leaves VALUES (?, ?, ?, ?)")?;
+    while let Some(first) = changes.first() {
+        let (mut number, old) = leaf_for(connection, book, first.key)?.unzip();
+        let old = old.unwrap_or_default();
+        let last = old.last().map_or(KeyHash::MAX, |last| last.key);
+        let own;
+        (own, changes) = changes.split_at(changes.partition_point(|change| change.key <= last));
+        remove.execute([number])?;
+        // The first takes the old one's place in the file.
+        leaf::rewrite(&old, own, |last, bytes| add.execute((number.take(), book, last.to_bytes(), bytes)).map(drop))?;
     }
     Ok(())
 }
@@ -49,33 +75,32 @@ fn apply(connection: &Connection, book: &str, changes: &[Change]) -> rusqlite::R
 #[async_trait]
 impl Ledger for SqliteLedger {
     async fn get(&self, book: &str, keys: &[KeyHash]) -> Result<Vec<Option<Bytes>>> {
-        let found = self.0.if_present(|connection, ()| {
-            let snapshot = connection.transaction()?;
-            let Some(book) = book_number(&snapshot, book)? else { return Ok(None) };
-            let mut select = snapshot.prepare_cached("SELECT value FROM entries WHERE book = ? AND key = ?")?;
-            let values = keys.iter().map(|key| select.query_row((book, key.to_bytes()), value).optional());
-            Ok(Some(values.collect::<Result<_, _>>()?))
-        });
-        Ok(found?.flatten().unwrap_or_else(|| vec![None; keys.len()]))
+        let found = self.0.reading(|connection, ()| look_up(&*connection.transaction()?, book, keys));
+        Ok(found?.unwrap_or_else(|| vec![None; keys.len()]))
     }
 
     async fn scan(&self, book: &str, range: KeyRange, limit: usize) -> Result<Vec<Entry>> {
-        let found = self.0.if_present(|connection, ()| {
-            let book = book_number(connection, book)?;
-            let mut select = connection
-                .prepare_cached("SELECT value, key FROM entries WHERE book = ? AND key BETWEEN ? AND ? ORDER BY key")?;
-            let entries = select.query_map((book, range.first.to_bytes(), range.last.to_bytes()), |row| {
-                Ok(Entry { key: KeyHash::from_bytes(row.get(1)?), value: value(row)? })
-            })?;
-            Ok(entries.take(limit).collect::<Result<_, _>>()?)
+        let found = self.0.reading(|connection, ()| {
+            let (mut found, mut select) = (Vec::new(), connection.prepare_cached(LEAVES_FROM)?);
+            for row in select.query_map((book, range.first.to_bytes()), numbered_leaf)? {
+                let entries = leaf::entries(&row?.1)?;
+                let is_last = entries.last().is_some_and(|last| last.key >= range.last);
+                found.extend(entries.into_iter().filter(|entry| range.contains(entry.key)));
+                if is_last || found.len() >= limit {
+                    break;
+                }
+            }
+            found.truncate(limit);
+            Ok(found)
         });
         Ok(found?.unwrap_or_default())
     }
 
-    async fn write(&self, book: &str, changes: Vec<Change>) -> Result<()> {
+    async fn write(&self, book: &str, mut changes: Vec<Change>) -> Result<()> {
         if changes.is_empty() {
             return Ok(());
         }
+        changes.sort_by_key(|change| change.key);
         self.0.creating(|connection, ()| {
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             apply(&transaction, book, &changes)?;

@@ -5,6 +5,7 @@
 mod database;
 mod events;
 mod folder;
+mod leaf;
 mod ledger;
 mod queue;
 mod secrets;

@@ -31,7 +31,7 @@ fn revision(stored: i64) -> Revision {
 #[async_trait]
 impl State for SqliteState {
     async fn get(&self, folder: &str, name: &str) -> Result<Option<Document>> {
-        let found = self.0.if_present(|connection, ()| {
+        let found = self.0.reading(|connection, ()| {
             let sql = "SELECT name, revision, body FROM documents WHERE folder = ? AND name = ?";
             Ok(connection.prepare_cached(sql)?.query_row([folder, name], document).optional()?)
         });
@@ -52,7 +52,7 @@ impl State for SqliteState {
         );
         let limit = i64::try_from(listing.limit).unwrap_or(i64::MAX);
         let arguments = (folder, first, last, listing.after, limit);
-        let found = self.0.if_present(|connection, ()| {
+        let found = self.0.reading(|connection, ()| {
             Ok(connection.prepare_cached(&sql)?.query_map(arguments, document)?.collect::<Result<_, _>>()?)
         });
         Ok(found?.unwrap_or_default())
@@ -76,7 +76,7 @@ impl State for SqliteState {
     }
 
     async fn delete(&self, folder: &str, names: &[String]) -> Result<()> {
-        let deleted = self.0.if_present(|connection, ()| {
+        let deleted = self.0.changing(|connection, ()| {
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             for name in names {
                 transaction

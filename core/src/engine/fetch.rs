@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tokio::sync::mpsc;
-use tokio::task::JoinSet;
+use tokio::task::{JoinError, JoinSet};
 use tracing::Instrument;
 
 use super::Engine;
@@ -14,9 +14,10 @@ use crate::key::KeyRange;
 use crate::ledger::Books;
 use crate::run::{ReadProgress, ReadSpec};
 use crate::source::{End, Fetched, Read, Reader};
+use crate::staging::{Chunk, ChunkRef};
 use crate::value::Instant;
 
-/// Lets the reader go on while a chunk is stored.
+/// Lets the reader go on while a chunk is sorted.
 const PAGES_AHEAD: usize = 2;
 
 impl Engine {
@@ -36,6 +37,7 @@ impl Engine {
             pages_left: self.budgets.pages_per_step,
             committed_at: self.now(),
             is_dirty: false,
+            storing: JoinSet::new(),
         };
         claimed.task.not_before = None;
         loop {
@@ -60,7 +62,10 @@ impl Engine {
                 }
                 Pass::Failed(fault) => {
                     // The pages before the fault need not be read again when the run continues.
-                    fetch.commit(claimed).await?;
+                    if fetch.is_dirty || !fetch.storing.is_empty() {
+                        fetch.stage(claimed).await?;
+                        claimed.checkpoint().await?;
+                    }
                     return Err(within(fault));
                 }
             }
@@ -75,7 +80,12 @@ struct Fetch<'a> {
     pages_left: u32,
     committed_at: Instant,
     is_dirty: bool,
+    /// At most one.
+    storing: JoinSet<Result<Stored>>,
 }
+
+/// Chunks, and the progress behind them.
+type Stored = (Vec<ChunkRef>, ReadProgress);
 
 enum Pass {
     /// The list is to be read a second time.
@@ -94,6 +104,11 @@ impl Fetch<'_> {
         loop {
             let next = tokio::select! {
                 biased;
+                Some(stored) = self.storing.join_next() => {
+                    note_stored(claimed, stored)?;
+                    claimed.checkpoint().await?;
+                    continue;
+                }
                 next = pages.recv() => Ok(next),
                 () = engine.ports.clock.alarm(engine.budgets.commit_interval) => Err(()),
             };
@@ -127,7 +142,7 @@ impl Fetch<'_> {
             let is_due =
                 self.stager.size() >= engine.budgets.chunk_bytes || self.is_dirty && self.is_overdue(claimed, is_idle);
             if is_due {
-                self.commit(claimed).await?;
+                self.begin_storing(claimed).await?;
             }
             if (is_due || is_idle) && claimed.is_interrupted().await? {
                 return Ok(Pass::Over(Worked::Interrupted));
@@ -154,22 +169,32 @@ impl Fetch<'_> {
         Ok(Pass::Over(Worked::Done))
     }
 
-    /// Stores the rows so far. They count only once the task is saved.
-    async fn stage(&mut self, claimed: &mut Claimed<'_>) -> Result<()> {
-        let folder = claimed.run.chunk_folder(claimed.package);
-        claimed.task.chunks.extend(self.stager.store(&*claimed.engine.ports.staging, &folder).await?);
-        claimed.task.read = Some(self.progress.clone());
+    /// Has the rows so far stored while the next pages are mapped, once those before them are committed.
+    async fn begin_storing(&mut self, claimed: &mut Claimed<'_>) -> Result<()> {
+        if let Some(stored) = self.storing.join_next().await {
+            note_stored(claimed, stored)?;
+            claimed.checkpoint().await?;
+        }
+        let (staging, folder) = (claimed.engine.ports.staging.clone(), claimed.run.chunk_folder(claimed.package));
+        let (chunks, progress) = (self.stager.seal(), self.progress.clone());
+        self.storing.spawn(async move { Ok((Chunk::store_all(chunks, &*staging, &folder).await?, progress)) });
+        (self.committed_at, self.is_dirty) = (claimed.engine.now(), false);
         Ok(())
     }
 
-    async fn commit(&mut self, claimed: &mut Claimed<'_>) -> Result<()> {
-        if self.is_dirty {
-            self.stage(claimed).await?;
-            claimed.checkpoint().await?;
-            (self.committed_at, self.is_dirty) = (claimed.engine.now(), false);
-        }
-        Ok(())
+    /// Stores all rows so far. They count only once the task is saved.
+    async fn stage(&mut self, claimed: &mut Claimed<'_>) -> Result<()> {
+        self.begin_storing(claimed).await?;
+        self.storing.join_next().await.map_or(Ok(()), |stored| note_stored(claimed, stored))
     }
+}
+
+fn note_stored(claimed: &mut Claimed<'_>, stored: Result<Result<Stored>, JoinError>) -> Result<()> {
+    let (chunks, progress) =
+        stored.map_err(|error| Fault::transient("storing a chunk was cut short").caused_by(error))??;
+    claimed.task.chunks.extend(chunks);
+    claimed.task.read = Some(progress);
+    Ok(())
 }
 
 /// Asks for the next page while the one before is mapped.

@@ -9,10 +9,10 @@ use crate::key::{KeyHash, KeyRange};
 use crate::ledger::{self, Books, Trouble};
 use crate::mapping::{Input, Mapper};
 use crate::plan::{AbsentField, Plan, Stream};
-use crate::ports::{Ledger, Staging};
+use crate::ports::Ledger;
 use crate::run::{ReadProgress, ReadSpec};
 use crate::source::{Page, Redactor, Row};
-use crate::staging::{Channel, ChunkRef, ChunkWriter, Op, OpKind, Section, Staged};
+use crate::staging::{Channel, Chunk, ChunkWriter, Op, OpKind, Section, Staged};
 use crate::value::{Instant, Stamp};
 
 /// How many of a mapping's items a delta read looks through for rows without a key. A full read closes the rest.
@@ -124,12 +124,9 @@ impl Stager {
         self.writers.values().map(ChunkWriter::size).sum()
     }
 
-    pub async fn store(&mut self, staging: &dyn Staging, folder: &str) -> Result<Vec<ChunkRef>> {
-        let mut chunks = Vec::new();
-        for (section, writer) in self.writers.iter_mut().filter(|(_, writer)| writer.size() > 0) {
-            chunks.push(writer.store(staging, folder, section.clone()).await?);
-        }
-        Ok(chunks)
+    pub fn seal(&mut self) -> Vec<Chunk> {
+        let filled = self.writers.iter_mut().filter(|(_, writer)| writer.size() > 0);
+        filled.map(|(section, writer)| writer.seal(section.clone())).collect()
     }
 
     /// A row whose stamp can't be read is imported like one that has none.

@@ -14,7 +14,7 @@ use crate::mapping::Mapper;
 use crate::plan::{Plan, TargetKind};
 use crate::ports::{INDEX_LAG, Ledger, Staging, Target};
 use crate::run::{Job, JobKind, Run, WriteProgress};
-use crate::staging::{ChunkRef, ChunkWriter, Slices};
+use crate::staging::{Chunk, ChunkRef, ChunkWriter, Slices};
 use crate::value::Instant;
 use crate::write::{Context, Output, undo_round};
 
@@ -222,9 +222,6 @@ pub(super) async fn store_output(staging: &dyn Staging, folder: &str, output: &m
     for staged in output.staged.drain(..) {
         writers.entry(staged.section).or_default().push(staged.hash, &staged.op);
     }
-    let mut chunks = Vec::new();
-    for (section, mut writer) in writers {
-        chunks.push(writer.store(staging, folder, section).await?);
-    }
-    Ok(chunks)
+    let chunks = writers.into_iter().map(|(section, mut writer)| writer.seal(section));
+    Chunk::store_all(chunks.collect(), staging, folder).await
 }

@@ -1,6 +1,7 @@
 //! What Inlet remembers per key, and the books that it is kept in.
 
 mod link;
+mod marks;
 mod members;
 mod trouble;
 

@@ -1,5 +1,8 @@
-//! A chunk is blocks of entries followed by an index of the blocks, so that a write step fetches only its own slice.
-//! An entry is the key's hash, the lengths of the two parts that follow, the operation, and the raw row.
+//! A chunk is entries in the order of their hashes, and then an index, so that a write step fetches only its own slice.
+//!
+//! An entry is the key's hash, the lengths of the two parts that follow, the operation, and the raw row. The hashes
+//! are divided evenly among blocks, which tells a reader the lines of the index that it needs. A line is the format
+//! number, the end of a block and its checksum, and the first line stands for an empty block at the start.
 
 use std::ops::Range;
 
@@ -14,7 +17,8 @@ use crate::format;
 use crate::key::{KeyHash, KeyRange};
 use crate::ports::Staging;
 
-const BLOCK_BYTES: usize = 16 * 1024;
+const BLOCK_BYTES: usize = 4096;
+const LINE_BYTES: usize = 17;
 const ENTRY_HEADER: usize = 24;
 const PARALLEL_READS: usize = 16;
 
@@ -28,11 +32,10 @@ pub struct ChunkRef {
     pub index: (u64, u64),
 }
 
-#[derive(Serialize, Deserialize)]
-struct Block {
-    last: KeyHash,
-    end: u64,
-    checksum: u64,
+/// A chunk that is yet to be stored.
+pub struct Chunk {
+    reference: ChunkRef,
+    body: Bytes,
 }
 
 #[derive(Default)]
@@ -58,28 +61,44 @@ impl ChunkWriter {
         self.entries.len()
     }
 
-    /// Stores what was pushed, under a name that no other attempt uses, and starts afresh.
-    pub async fn store(&mut self, staging: &dyn Staging, folder: &str, section: Section) -> Result<ChunkRef> {
+    /// Gives what was pushed, under a name that no other attempt uses, and starts afresh.
+    pub fn seal(&mut self, section: Section) -> Chunk {
         // Stable, so that operations on one key stay in the source's order.
         self.places.sort_by_key(|(hash, _)| *hash);
-        let mut body = Vec::with_capacity(self.entries.len() + self.entries.len() / 256 + 64);
-        let mut blocks = Vec::new();
-        let mut block_start = 0;
-        let count = self.places.len();
-        for (position, (hash, place)) in self.places.drain(..).enumerate() {
-            body.extend_from_slice(&self.entries[place]);
-            if body.len() - block_start >= BLOCK_BYTES || position + 1 == count {
-                blocks.push(Block { last: hash, end: body.len() as u64, checksum: xxh3_64(&body[block_start..]) });
-                block_start = body.len();
+        let blocks = self.entries.len().div_ceil(BLOCK_BYTES) as u64;
+        let mut index = Vec::with_capacity((blocks as usize + 1) * LINE_BYTES);
+        let mut body = Vec::with_capacity(self.entries.len() + index.capacity());
+        let mut places = self.places.drain(..).peekable();
+        for line in 0..=blocks {
+            let start = body.len();
+            while let Some((_, place)) = places.next_if(|(hash, _)| block_of(*hash, blocks) < line) {
+                body.extend_from_slice(&self.entries[place]);
             }
+            index.push(format::FORMAT);
+            index.extend_from_slice(&(body.len() as u64).to_le_bytes());
+            index.extend_from_slice(&xxh3_64(&body[start..]).to_le_bytes());
         }
         self.entries.clear();
-        body.extend_from_slice(&format::to_binary(&blocks));
-        let index = (block_start as u64, body.len() as u64);
+        let bounds = (body.len() as u64, (body.len() + index.len()) as u64);
+        body.append(&mut index);
         let name = format!("{:016x}", fastrand::u64(..));
-        staging.put(&format!("{folder}/{name}"), body.into()).await?;
-        Ok(ChunkRef { section, name, index })
+        Chunk { reference: ChunkRef { section, name, index: bounds }, body: body.into() }
     }
+}
+
+impl Chunk {
+    pub async fn store_all(chunks: Vec<Self>, staging: &dyn Staging, folder: &str) -> Result<Vec<ChunkRef>> {
+        let mut stored = Vec::new();
+        for Self { reference, body } in chunks {
+            staging.put(&format!("{folder}/{}", reference.name), body).await?;
+            stored.push(reference);
+        }
+        Ok(stored)
+    }
+}
+
+fn block_of(hash: KeyHash, blocks: u64) -> u64 {
+    (((u128::from_be_bytes(hash.to_bytes()) >> 64) * u128::from(blocks)) >> 64) as u64
 }
 
 /// The operations of one key range from any number of chunks, in the order of their hashes.
@@ -94,35 +113,20 @@ pub struct Slices {
 impl Slices {
     pub async fn load(staging: &dyn Staging, folder: &str, chunks: &[ChunkRef], range: KeyRange) -> Result<Self> {
         let reads: Vec<_> = chunks.iter().map(|chunk| read_slice(staging, folder, chunk, range)).collect();
-        let (mut reads, mut slices) = (stream::iter(reads).buffered(PARALLEL_READS), Self::default());
-        while let Some(blocks) = reads.try_next().await? {
-            slices.add(&blocks, range)?;
-        }
-        slices.entries.sort_by_key(|(hash, ..)| *hash);
-        Ok(slices)
-    }
-
-    fn add(&mut self, blocks: &Bytes, range: KeyRange) -> Result<()> {
-        let (mut start, mut end) = (0, 0);
-        while end < blocks.len() {
-            let (hash, _, raw) = entry_at(blocks, end)?;
-            if hash > range.last {
-                break;
-            } else if hash < range.first {
-                start = raw.end;
-            } else {
-                self.entries.push((hash, self.slices.len() as u32, end - start));
+        let slices: Vec<Bytes> = stream::iter(reads).buffered(PARALLEL_READS).try_collect().await?;
+        let mut entries = Vec::new();
+        for (number, slice) in slices.iter().enumerate() {
+            let mut offset = 0;
+            while offset < slice.len() {
+                let (hash, _, raw) = entry_at(slice, offset)?;
+                if range.contains(hash) {
+                    entries.push((hash, number as u32, offset));
+                }
+                offset = raw.end;
             }
-            end = raw.end;
         }
-        // In a large run a range has little of each chunk, and the other ranges' parts of its blocks would add up.
-        let is_small_part = end - start < blocks.len() - blocks.len() / 8;
-        self.slices.push(if is_small_part {
-            Bytes::copy_from_slice(&blocks[start..end])
-        } else {
-            blocks.slice(start..end)
-        });
-        Ok(())
+        entries.sort_by_key(|(hash, ..)| *hash);
+        Ok(Self { slices, entries, taken: 0 })
     }
 
     /// The hash of the operation `count` places on, if there are more than that.
@@ -170,27 +174,30 @@ fn entry_at(slice: &[u8], offset: usize) -> Result<(KeyHash, Range<usize>, Range
 /// The blocks of a chunk that may hold keys of `range`.
 async fn read_slice(staging: &dyn Staging, folder: &str, chunk: &ChunkRef, range: KeyRange) -> Result<Bytes> {
     let name = format!("{folder}/{}", chunk.name);
-    let index = staging.get_range(&name, chunk.index.0..chunk.index.1).await?.ok_or_else(lost)?;
-    let blocks: Vec<Block> = format::from_binary("a staged chunk", &index)?;
-    if blocks.last().map(|block| block.end) != Some(chunk.index.0) {
+    let blocks = ((chunk.index.1 - chunk.index.0) / LINE_BYTES as u64).saturating_sub(1);
+    let line = |number: u64| chunk.index.0 + number * LINE_BYTES as u64;
+    let wanted = line(block_of(range.first, blocks))..line(block_of(range.last, blocks) + 2);
+    let index = read_exactly(staging, &name, wanted).await?;
+    let mut lines = Vec::new();
+    for [format, line @ ..] in index.as_chunks::<LINE_BYTES>().0 {
+        format::check("a staged chunk", (*format).into())?;
+        let line = u128::from_le_bytes(*line);
+        lines.push((line as u64, (line >> 64) as u64));
+    }
+    let [(start, _), .., (end, _)] = lines[..] else { return Err(lost()) };
+    if end > chunk.index.0 || !lines.is_sorted_by_key(|(end, _)| *end) {
         return Err(lost());
     }
-    let first = blocks.partition_point(|block| block.last < range.first);
-    let beyond = (blocks.partition_point(|block| block.last <= range.last) + 1).min(blocks.len());
-    if first == blocks.len() {
-        return Ok(Bytes::new());
-    }
-    let start = first.checked_sub(1).map_or(0, |previous| blocks[previous].end);
-    let slice = staging.get_range(&name, start..blocks[beyond - 1].end).await?.ok_or_else(lost)?;
-    let mut offset = 0;
-    for block in &blocks[first..beyond] {
-        let end = block.end.saturating_sub(start) as usize;
-        if slice.get(offset..end).map(xxh3_64) != Some(block.checksum) {
-            return Err(lost());
-        }
-        offset = end;
-    }
-    Ok(slice)
+    let slice = if start < end { read_exactly(staging, &name, start..end).await? } else { Bytes::new() };
+    let is_intact = |[(from, _), (to, checksum)]: &[(u64, u64); 2]| {
+        xxh3_64(&slice[(from - start) as usize..(to - start) as usize]) == *checksum
+    };
+    if lines.array_windows().all(is_intact) { Ok(slice) } else { Err(lost()) }
+}
+
+async fn read_exactly(staging: &dyn Staging, name: &str, range: Range<u64>) -> Result<Bytes> {
+    let length = range.end - range.start;
+    staging.get_range(name, range).await?.filter(|bytes| bytes.len() as u64 == length).ok_or_else(lost)
 }
 
 fn lost() -> Fault {

@@ -3,5 +3,5 @@
 mod chunk;
 mod op;
 
-pub use chunk::{ChunkRef, ChunkWriter, Slices};
+pub use chunk::{Chunk, ChunkRef, ChunkWriter, Slices};
 pub use op::{Channel, Grouped, Mapped, Op, OpKind, Section, Staged};

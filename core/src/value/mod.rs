@@ -9,7 +9,8 @@ mod object;
 use std::borrow::Cow;
 use std::fmt;
 
-use chrono::{NaiveDate, SecondsFormat};
+use chrono::{Datelike, NaiveDate, SecondsFormat, Timelike};
+use compact_str::ToCompactString;
 use serde::{Deserialize, Serialize};
 
 pub use compact_str::CompactString as Text;
@@ -75,6 +76,24 @@ impl Value {
             Self::Date(date) => Cow::Owned(date.to_string()),
             Self::Instant(instant) => Cow::Owned(instant.to_rfc3339_opts(SecondsFormat::AutoSi, true)),
             Self::List(_) | Self::Object(_) => Cow::Owned(self.to_string()),
+        }
+    }
+
+    /// [`Self::to_text`] without an allocation for a number or an instant in whole seconds.
+    pub fn spelled(&self) -> Text {
+        match self {
+            Self::Number(number) => number.to_compact_string(),
+            Self::Instant(instant) if instant.timestamp_subsec_nanos() == 0 && (0..=9999).contains(&instant.year()) => {
+                let (time, mut text) = (instant.naive_utc(), *b"0000-00-00T00:00:00Z");
+                let year = time.year().unsigned_abs();
+                let pairs =
+                    [year / 100, year % 100, time.month(), time.day(), time.hour(), time.minute(), time.second()];
+                for (pair, at) in pairs.into_iter().zip([0, 2, 5, 8, 11, 14, 17]) {
+                    (text[at], text[at + 1]) = (b'0' + pair as u8 / 10, b'0' + pair as u8 % 10);
+                }
+                str::from_utf8(&text).unwrap_or_default().into()
+            }
+            other => other.to_text().into(),
         }
     }
 
@@ -162,3 +181,16 @@ pub(crate) mod stored_instant {
 /// A row's change stamp.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Stamp(#[serde(with = "stored_instant")] pub Instant);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_instant_is_spelled_as_its_text() {
+        for text in ["0000-01-01T00:00:00Z", "0987-10-09T23:08:59Z", "9999-12-31T01:02:03.040Z"] {
+            let instant = Value::Instant(text.parse().unwrap());
+            assert_eq!((instant.spelled().as_str(), &*instant.to_text()), (text, text));
+        }
+    }
+}

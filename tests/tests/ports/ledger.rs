@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use inlet_core::key::{KeyHash, KeyRange};
 use inlet_core::ports::{Change, Entry};
@@ -8,6 +10,7 @@ conformance![
     each_key_is_answered_in_the_order_asked,
     scans_give_every_entry_of_a_range_once_and_in_order,
     a_value_may_grow_past_any_item_and_shrink_again,
+    any_series_of_changes_leaves_what_a_sorted_map_would_hold,
 ];
 
 /// In the order of their keys.
@@ -68,5 +71,24 @@ async fn a_value_may_grow_past_any_item_and_shrink_again(host: Host) {
         ledger.write("items", vec![Change { key, value: value.clone() }]).await.unwrap();
         assert!(ledger.get("items", &[key]).await.unwrap()[0] == value);
         assert!(ledger.scan("items", KeyRange::ALL, 2).await.unwrap().pop().map(|entry| entry.value) == value);
+    }
+}
+
+async fn any_series_of_changes_leaves_what_a_sorted_map_would_hold(host: Host) {
+    let (ledger, mut random, mut map) = (&host.ports.ledger, fastrand::Rng::with_seed(1), BTreeMap::new());
+    let mut keys: Vec<_> = entries(80).into_iter().map(|entry| entry.key).collect();
+    for round in 0..20 {
+        random.shuffle(&mut keys);
+        let changed = keys[..random.usize(1..keys.len())].iter().map(|&key| {
+            let length = if random.u8(..20) == 0 { 9000 } else { random.usize(..600) };
+            Change { key, value: (random.u8(..20) >= round).then(|| vec![round; length].into()) }
+        });
+        let changes: Vec<_> = changed.collect();
+        map.extend(changes.iter().map(|change| (change.key, change.value.clone())));
+        ledger.write("links", changes).await.unwrap();
+        let expected: Vec<_> = keys.iter().map(|key| map.get(key).cloned().flatten()).collect();
+        assert!(ledger.get("links", &keys).await.unwrap() == expected);
+        let present = map.iter().filter_map(|(&key, value)| Some(Entry { key, value: value.clone()? }));
+        assert!(ledger.scan("links", KeyRange::ALL, 100).await.unwrap() == present.collect::<Vec<_>>());
     }
 }

@@ -205,3 +205,21 @@ async fn its_edit_of_another_field_is_not_reported_as_the_writes_doing() {
     let outcomes = app.target.write(&customer(), &[update(record("a", r#"[1, "Ada"]"#), 0, "2")]).await.unwrap();
     assert_eq!(outcomes, [Outcome::Stored(record("a", r#"[2, "Ada"]"#))]);
 }
+
+#[tokio::test]
+async fn of_many_new_records_only_the_taken_and_the_refused_one_stay_out() {
+    let app = Application::with("");
+    app.target.prepare(&customer()).await.unwrap();
+    app.database
+        .execute_batch("CREATE UNIQUE INDEX one ON item (number); INSERT INTO item VALUES ('5', -1, NULL)")
+        .unwrap();
+    let row = |id: usize| match id {
+        20 => "[19]".to_owned(),
+        _ if id.is_multiple_of(3) => format!("[{id}]"),
+        _ => format!(r#"[{id}, "Name"]"#),
+    };
+    let outcomes = app.write(&Vec::from_iter((0..70).map(|id| create(&id.to_string(), &row(id))))).await;
+    let others: Vec<_> = outcomes.iter().map(String::as_str).enumerate().filter(|it| it.1 != "written").collect();
+    assert_eq!(others, [(5, "stale"), (20, "UNIQUE constraint failed: item.number")]);
+    assert_eq!(app.ask("SELECT concat(count(*), ' ', count(name), ' ', sum(number)) FROM item"), "69 44 2389");
+}

@@ -245,7 +245,12 @@ async fn a_newer_format_is_refused() {
 
     let folder = world.folder.as_ref().unwrap().path();
     let ledger = Connection::open(folder.join(DATABASES[1])).unwrap();
-    ledger.execute("UPDATE entries SET value = unhex('C8' || substr(hex(value), 3))", []).unwrap();
+    ledger
+        .execute(
+            "UPDATE leaves SET entries = unhex(substr(hex(entries), 1, 40) || 'C8' || substr(hex(entries), 43))",
+            [],
+        )
+        .unwrap();
     is_refused(world.engine.item_groups(world.plan(), None, 1).await.unwrap_err().to_string());
     let state = world.engine.ports().state.clone();
     let revision = state.get("stored/runs", runs[2].run.as_str()).await.unwrap().unwrap().revision;

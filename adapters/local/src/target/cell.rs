@@ -1,7 +1,7 @@
 //! Values in and out of columns.
 
 use inlet_core::plan::FieldType;
-use inlet_core::value::{Number, Value, json};
+use inlet_core::value::{Number, Text, Value, json};
 use rusqlite::types::{Assign, ToSql, Value as Stored, ValueRef};
 
 /// What a column converts values to, by SQLite's rules for declared types.
@@ -54,6 +54,8 @@ pub fn field_type(declared: &str) -> Option<FieldType> {
 
 pub enum Cell<'a> {
     Text(&'a str),
+    /// Short text needs no allocation.
+    Spelled(Text),
     Owned(Stored),
 }
 
@@ -61,6 +63,7 @@ impl ToSql for Cell<'_> {
     fn to_sql(&self, parameter: Assign<'_>) -> rusqlite::Result<()> {
         match self {
             Self::Text(text) => text.to_sql(parameter),
+            Self::Spelled(text) => text.as_str().to_sql(parameter),
             Self::Owned(stored) => stored.to_sql(parameter),
         }
     }
@@ -82,7 +85,7 @@ pub fn encode<'a>(value: &'a Value, kind: &FieldType, affinity: Affinity) -> Opt
             (plain((&stored).into()).to_text() == text.as_str()).then_some(stored)?
         }
         Value::Text(text) => return Some(Cell::Text(text)),
-        _ => Stored::Text(value.to_text().into_owned()),
+        _ => return Some(Cell::Spelled(value.spelled())),
     }))
 }
 

@@ -1,5 +1,6 @@
 //! The SQLite target: a table per entity, in a database that the application uses at the same time.
 
+mod bulk;
 mod cell;
 mod image;
 mod lookup;
@@ -69,7 +70,7 @@ impl SqliteTarget {
         entity: &Entity,
         work: impl FnOnce(&Connection, &Table<'_>, &mut Session) -> Attempt<T>,
     ) -> Result<Option<T>> {
-        let found = self.0.if_present(|connection, session| {
+        let found = self.0.reading(|connection, session| {
             let snapshot = connection.transaction()?;
             let Some(table) = Table::inspect(&snapshot, entity)? else { return Ok(None) };
             let result = work(&snapshot, &table, session)?;
@@ -97,7 +98,7 @@ impl Target for SqliteTarget {
             own_table::prepare(connection, entity)
         };
         match entity.table {
-            Some(_) => self.0.if_present(prepare).map(drop),
+            Some(_) => self.0.changing(prepare).map(drop),
             None => self.0.creating(prepare),
         }
     }
@@ -150,7 +151,7 @@ impl Target for SqliteTarget {
         if writes.is_empty() {
             return Ok(Vec::new());
         }
-        let outcomes = self.0.if_present(|connection, session| write::all(connection, session, entity, writes));
+        let outcomes = self.0.changing(|connection, session| write::all(connection, session, entity, writes));
         outcomes?.flatten().ok_or_else(|| self.missing_table(entity))
     }
 

@@ -24,6 +24,8 @@ pub struct Table<'a> {
     pub stored_columns: Vec<String>,
     pub indexes: Vec<Index>,
     pub is_own: bool,
+    /// Inlet's own, to which the application has added no constraint but unique indexes.
+    pub is_plain: bool,
     pub has_triggers: bool,
     pub has_conflict_clause: bool,
 }
@@ -123,6 +125,7 @@ impl<'a> Table<'a> {
                 .collect(),
             indexes,
             is_own: sql.contains(own_table::MARK),
+            is_plain: sql.contains(own_table::MARK) && !["CHECK", "REFERENCES", "AS"].into_iter().any(says),
             has_triggers,
             has_conflict_clause: says("CONFLICT"),
         }))

@@ -9,6 +9,7 @@ use inlet_core::value::Value;
 use rusqlite::{CachedStatement, Connection, ErrorCode, TransactionBehavior};
 
 use super::Session;
+use super::bulk::{self, Bulk};
 use super::cell::{self, Affinity};
 use super::image;
 use super::lookup::Lookups;
@@ -60,18 +61,24 @@ fn transact(connection: &mut Connection, lookups: &Lookups, entity: &Entity, wri
     table.require_every_column()?;
     let mut writer = Writer::new(&transaction, &table)?;
     let mut outcomes = Vec::with_capacity(writes.len());
-    for write in writes {
-        match writer.apply(write)? {
+    let is_plain = table.is_plain && !writer.reads_back && writes.len() >= bulk::ROWS;
+    let mut bulk = is_plain.then(|| Bulk::new(&transaction, &table)).transpose()?;
+    while outcomes.len() < writes.len() && (outcomes.is_empty() || began.elapsed() < LONGEST_TRANSACTION) {
+        if let Some((bulk, next)) = bulk.as_mut().zip(writes[outcomes.len()..].first_chunk()) {
+            let created = bulk.create(next)?;
+            outcomes.resize(outcomes.len() + created, Outcome::Done);
+            if created == bulk::ROWS {
+                continue;
+            }
+        }
+        match writer.apply(&writes[outcomes.len()])? {
             Outcome::Refused(cause) if transaction.is_autocommit() => {
                 return Ok(Ending::RolledBack { tried: outcomes.len() + 1, cause });
             }
             outcome => outcomes.push(outcome),
         }
-        if began.elapsed() > LONGEST_TRANSACTION {
-            break;
-        }
     }
-    drop(writer);
+    drop((writer, bulk));
     lookups.note(&transaction, &table, writes.iter().zip(&outcomes).filter_map(written_id))?;
     match transaction.commit() {
         Ok(()) => Ok(Ending::Committed(outcomes)),
