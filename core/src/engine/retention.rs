@@ -5,7 +5,7 @@ use chrono::TimeDelta;
 use super::Engine;
 use crate::fault::Result;
 use crate::journal::{Commit, Journal};
-use crate::ledger::Books;
+use crate::ledger::{Books, Counted};
 use crate::message::RunId;
 use crate::ports::Listing;
 use crate::run::{Run, Stage, Tally, Task};
@@ -141,7 +141,10 @@ impl Engine {
             if commit.is_none() {
                 self.settle_round(&mut journal, &plan, &*target).await?;
                 let mut tally = Tally::default();
-                journal.applied().for_each(|(_, intent, _)| tally.count(intent.counted));
+                let counted = journal
+                    .applied()
+                    .filter(|(_, intent, link)| intent.counted != Counted::Updated || !link.was_created_by(run.id()));
+                counted.for_each(|(_, intent, _)| tally.count(intent.counted));
                 let mut settled = Commit::new(Vec::new(), Vec::new(), tally, None);
                 commit = journal.commit(&mut settled).await?.then_some(settled);
             }

@@ -10,6 +10,8 @@ pub struct Family {
     pub link: RowKey,
     /// The hashes under which the parents that claim these rows are filed.
     pub parents: Vec<KeyHash>,
+    /// The source stopped listing the parent together with these rows, and has listed neither since.
+    pub went_with_parent: bool,
     /// In the natural order of their keys.
     pub members: Vec<Member>,
 }

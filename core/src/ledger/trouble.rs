@@ -12,8 +12,9 @@ pub struct Trouble {
     pub rows: Vec<KeptRow>,
     /// The run that has a row for this key, and will have written it by the time references are filled in.
     pub announced: Option<RunId>,
-    /// How a run has counted the rows so far that one of its later jobs takes up again, by key.
-    pub counted: Vec<(RunId, RowKey, Counted)>,
+    /// How a run has counted the rows so far that one of its later jobs takes up again, by key. `None` for one that
+    /// it has read and rejected.
+    pub counted: Vec<(RunId, RowKey, Option<Counted>)>,
 }
 
 /// A row that is kept so that the source needn't send it again.

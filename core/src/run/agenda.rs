@@ -60,6 +60,8 @@ pub struct Job {
     /// The entities in which there is no record to find.
     pub empty: BTreeSet<String>,
     pub keys_repeat: bool,
+    /// Rounds that fill in references follow in this run.
+    pub has_reference_rounds: bool,
     pub tally: Tally,
 }
 
@@ -104,6 +106,7 @@ impl Job {
             ahead,
             empty,
             keys_repeat: false,
+            has_reference_rounds: false,
             tally,
         }
     }
@@ -208,6 +211,7 @@ impl Agenda {
             }
             job.ranges = bytes.div_ceil(outlook.range_bytes).clamp(1, MAX_RANGES) as u32;
             job.keys_repeat = self.keys_repeat(&job.mapping, outlook.survey, before);
+            job.has_reference_rounds = self.planned.iter().any(|later| later.round == Round::References);
             job.empty = self.still_empty(outlook);
             self.jobs.push(job);
             return true;
@@ -249,7 +253,7 @@ impl Agenda {
         let Some(last) = self.last(&job.mapping, job.kind) else { return false };
         let (open, refused_deletes) = (last.tally.open, last.tally.refused_deletes);
         let findings = survey.findings.get(&job.mapping).unwrap_or(const { &Findings::NONE });
-        let records = self.records_before(mapping, survey, before);
+        let records = before.weighed_against(self.records_before(mapping, survey, before));
         let guard = mapping.deletes.guard;
         let shows_absence = findings.is_complete
             && (findings.is_full || mapping.composite.is_some() && mapping.stream.lists_children_in_full());

@@ -33,7 +33,7 @@ impl Absence<'_> {
         }
         guard
             .is_exceeded(self.missing, self.records)
-            .then(|| format!("they are {} of {} records", self.missing, self.records))
+            .then(|| format!("they are {} of {} records", self.missing, self.records.max(self.missing)))
     }
 }
 

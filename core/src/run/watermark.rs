@@ -26,6 +26,8 @@ pub struct MappingState {
     /// The deletes that are held came with a narrower read, and wait for a decision however few they are.
     pub is_narrowed: bool,
     pub held_because: Option<String>,
+    /// How many records there were when the guard began to hold what it holds.
+    pub held_among: Option<i64>,
     pub schema: Option<Schema>,
     /// As of the last run.
     pub open: Open,
@@ -71,12 +73,20 @@ impl MappingState {
         self.is_narrowed || self.scope.as_ref().is_some_and(|scope| *scope != mapping.scope)
     }
 
+    /// What the guard takes for the number of records. Those that have come since it began to hold deletes would
+    /// otherwise let them through, as after a source has given every row a new key.
+    pub(super) fn weighed_against(&self, records: i64) -> i64 {
+        self.held_among.map_or(records, |earlier| earlier.min(records))
+    }
+
     /// The state after a run in which every row was written or kept in an open item.
     #[must_use]
     pub fn after(&self, run: &Run, mapping: &Mapping) -> Self {
         let mut state = self.clone();
         let open = run.agenda.open(&mapping.key);
-        state.records = run.agenda.records_before(mapping, &run.survey, self) + run.agenda.growth(&mapping.key);
+        let records = run.agenda.records_before(mapping, &run.survey, self);
+        state.records = records + run.agenda.growth(&mapping.key);
+        state.held_among = (open.held_deletes + open.held_clears > 0).then(|| self.weighed_against(records));
         state.open = open;
         state.keys_repeat = run.agenda.keys_repeat(&mapping.key, &run.survey, self);
         state.is_narrowed = open.held_deletes > 0 && self.was_narrowed(mapping);

@@ -26,6 +26,7 @@ struct Work {
     members: BTreeMap<RowKey, Member>,
     rows: Vec<MemberWork>,
     listing: Listing,
+    went_with_parent: bool,
     /// The parents are to look at the family again.
     is_touched: bool,
     notes: Notes,
@@ -70,7 +71,8 @@ pub async fn run(context: &Context, slices: &mut Slices, range: KeyRange) -> Res
         let mut members: Vec<_> = work.members.into_values().collect();
         members.sort_by_cached_key(|member| member.key.natural_order());
         output.tally.families += i64::from(!members.is_empty());
-        let family = Family { link: work.link, parents: work.parents.into_iter().collect(), members };
+        let (parents, went_with_parent) = (work.parents.into_iter().collect(), work.went_with_parent);
+        let family = Family { link: work.link, parents, went_with_parent, members };
         let family = Some(family).filter(|family| !family.members.is_empty() || !family.parents.is_empty());
         if family != work.old {
             families.push(ledger::change(work.notes.hash, family.as_ref()));
@@ -93,7 +95,7 @@ fn touched_section(context: &Context) -> Section {
 
 fn begin(context: &Context, gathered: Gathered<Family>, tally: &mut Tally) -> Work {
     let Gathered { hash, ops, entry: old, trouble } = gathered;
-    let Family { link, parents, members } = old.clone().unwrap_or_default();
+    let Family { link, parents, went_with_parent, members } = old.clone().unwrap_or_default();
     let findings = context.findings();
     let mut is_touched = findings.lists_everything() || !trouble.problems.is_empty();
     let (mut claimants, mut was_asked_for, mut has_rows) = (BTreeSet::new(), false, false);
@@ -114,7 +116,8 @@ fn begin(context: &Context, gathered: Gathered<Family>, tally: &mut Tally) -> Wo
     let has_all_parents = findings.lists_everything()
         && (context.mapper.parent().and_then(|parent| context.survey.findings.get(&parent.key)))
             .is_some_and(|parent| parent.lists_everything());
-    let went_with_parent = has_all_parents && claimants.is_empty() && !has_rows && !parents.is_empty();
+    let went_with_parent =
+        (has_all_parents || went_with_parent) && claimants.is_empty() && !has_rows && !parents.is_empty();
     let listing = if was_asked_for && findings.is_complete {
         Listing::Whole
     } else if !findings.lists_everything() {
@@ -140,6 +143,7 @@ fn begin(context: &Context, gathered: Gathered<Family>, tally: &mut Tally) -> Wo
         members: members.into_iter().map(|member| (member.key.clone(), member)).collect(),
         rows: by_key.into_iter().map(|(key, (ops, trouble))| begin_member(context, hash, key, ops, trouble)).collect(),
         listing,
+        went_with_parent,
         is_touched,
         notes: Notes::new(hash, trouble),
     }

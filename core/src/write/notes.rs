@@ -15,6 +15,8 @@ pub struct Notes {
     pub hash: KeyHash,
     pub old: Trouble,
     pub new: Trouble,
+    /// The row was rejected for a reference that a later round of the run may resolve.
+    pub is_tried_again: bool,
 }
 
 impl Context {
@@ -69,7 +71,7 @@ impl Context {
 
 impl Notes {
     pub fn new(hash: KeyHash, old: Trouble) -> Self {
-        Self { hash, old, new: Trouble::default() }
+        Self { hash, old, new: Trouble::default(), is_tried_again: false }
     }
 
     /// Notes a problem, unless someone has decided this very problem. Then it gives the side that was taken.
@@ -142,10 +144,18 @@ impl Notes {
         self.new.rows.extend(self.old.rows.iter().filter(|row| row.op.key == *key).cloned());
     }
 
+    /// Once someone has kept the record of a row that is gone, what was open about that row has no cause any more.
+    pub fn close_if_kept(&mut self, key: &RowKey) {
+        if self.new.problem(key, ProblemKind::HeldDelete).is_some_and(|held| held.dismissed) {
+            self.new.problems.retain(|problem| problem.dismissed);
+            self.new.rows.clear();
+        }
+    }
+
     /// Counts what became of a key's row, once per run although several of its jobs may take the row up.
     pub fn count(&mut self, context: &Context, key: &RowKey, counted: Option<Counted>, tally: &mut Tally) {
         let earlier = self.old.counted.iter().find(|(run, other, _)| *run == context.run && other == key);
-        let earlier = earlier.map(|(.., counted)| *counted).filter(|_| context.job.round != Round::First);
+        let earlier = earlier.and_then(|(.., counted)| *counted).filter(|_| context.job.round != Round::First);
         let own = || self.new.problems.iter().rev().take_while(|problem| problem.key == *key);
         let counted = match (earlier, counted) {
             // Its reference was put off, and has come to nothing. It counts as failed now.
@@ -168,7 +178,7 @@ impl Notes {
         };
         let is_written = matches!(counted, Some(Counted::Created | Counted::Updated));
         let comes_back = own().any(|problem| is_written || comes_back(problem));
-        if let Some(counted) = counted.filter(|_| comes_back) {
+        if counted.is_some() && comes_back || self.is_tried_again {
             self.new.counted.push((context.run.clone(), key.clone(), counted));
         }
     }

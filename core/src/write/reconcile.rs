@@ -346,6 +346,7 @@ impl<'a> Reconciler<'a> {
         if let Task::Missing { is_confirmed } = work.task {
             if !work.notes.missing(context, about(context.held_delete(&work.key)), is_confirmed) {
                 work.notes.carry_over(&work.key);
+                work.notes.close_if_kept(&work.key);
                 return Step::Nothing;
             }
             work.task = Task::Delete(Op { key: work.key.clone(), ..Op::bare(OpKind::Marked) });

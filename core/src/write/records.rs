@@ -30,6 +30,8 @@ pub struct Work {
     pub neighbours: Vec<Link>,
     pub task: Task,
     pub read: i64,
+    /// The run has read the row, for this job or an earlier one.
+    pub was_read: bool,
     pub outlived_tombstone: bool,
     /// Another row goes ahead with the same candidate value.
     pub has_rival: bool,
@@ -68,7 +70,7 @@ impl Work {
         self.counted = match (self.counted, counted) {
             (Some(Counted::Deleted), Counted::Created) => Some(Counted::Updated),
             (Some(earlier @ (Counted::Created | Counted::Updated | Counted::Deleted)), _) => Some(earlier),
-            _ => (is_write || self.read > 0).then_some(counted),
+            _ => (is_write || self.was_read).then_some(counted),
         };
     }
 
@@ -78,7 +80,7 @@ impl Work {
             Some(_) => self.neighbours.first(),
             None => self.link.as_ref().filter(|_| context.job.round != Round::First),
         };
-        link.is_some_and(|link| link.created_by_inlet && link.born == context.run)
+        link.is_some_and(|link| link.was_created_by(&context.run))
     }
 
     /// Ends the work on the key with an open item.
@@ -167,6 +169,7 @@ fn begin(context: &Context, seed: Option<&Seed>, gathered: Gathered<Link>, tally
     tally.read += chosen.read;
     tally.skipped += chosen.read - chosen.used;
     tally.live += i64::from(link.as_ref().is_some_and(Link::is_linked));
+    let was_read = chosen.read > 0 || trouble.counted.iter().any(|(run, ..)| *run == context.run);
     let mut work = Work {
         key,
         link,
@@ -174,6 +177,7 @@ fn begin(context: &Context, seed: Option<&Seed>, gathered: Gathered<Link>, tally
         neighbours: Vec::new(),
         task: Task::Done,
         read: chosen.read,
+        was_read,
         outlived_tombstone: chosen.outlived_tombstone,
         has_rival,
         resolved: Resolved::default(),
@@ -265,6 +269,7 @@ async fn resolve_references(context: &Context, works: &mut [Work], tally: &mut T
             Err(misfit) => {
                 tally.unresolved += 1;
                 work.reject(context, misfit);
+                work.notes.is_tried_again = work.was_read && context.job.has_reference_rounds;
             }
         }
     }

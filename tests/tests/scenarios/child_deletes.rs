@@ -15,6 +15,7 @@ scenarios!(
     an_empty_answer_spares_arrays_from_before_the_childs_key_changed,
     lines_that_a_condition_drops_all_at_once_are_held,
     the_lines_of_an_order_that_vanishes_share_its_fate,
+    the_lines_of_a_vanished_order_stay_through_later_deltas,
     a_marker_removes_a_line_wherever_it_was,
     a_tombstone_removes_a_line_unless_the_line_is_newer,
     a_delete_that_names_no_order_spares_lines_whose_numbers_repeat,
@@ -88,6 +89,15 @@ async fn the_lines_of_an_order_that_vanishes_share_its_fate(mut world: World) {
     list_orders(&world, &[(1, 2), (2, 1)]);
     assert_eq!(outcome(&world.run().await), "succeeded: read 3, created 1, unchanged 1");
     assert_eq!(lines(&world).await, ["", "3×1"]);
+}
+
+async fn the_lines_of_a_vanished_order_stay_through_later_deltas(mut world: World) {
+    import(&mut world, Shop { streams: "{ key: orders, incremental: { field: at, arg: since } }", ..SHOP }).await;
+    list_orders(&world, &[(1, 0)]);
+    list_lines(&world, &[(1, 1, 0), (1, 2, 0)]);
+    world.run_full().await;
+    assert_eq!(world.run().await.status, Status::Succeeded);
+    assert_eq!(lines(&world).await, ALL);
 }
 
 async fn a_marker_removes_a_line_wherever_it_was(mut world: World) {

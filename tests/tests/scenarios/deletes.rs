@@ -2,6 +2,7 @@
 
 use inlet_core::Budgets;
 use inlet_core::items::ItemKind;
+use inlet_core::items::Take;
 use inlet_core::run::{Options, Status};
 use inlet_tests::source::Answer;
 use inlet_tests::world::{World, outcome};
@@ -27,6 +28,8 @@ scenarios!(
     a_marker_deletes_on_a_delta,
     between_a_tombstone_and_a_row_the_newer_wins,
     a_soft_delete_marks_the_record_and_is_taken_off_again,
+    keeping_a_record_closes_what_was_open_about_its_row,
+    held_deletes_are_not_let_through_by_the_records_that_came_with_them,
     a_field_that_vanishes_from_every_row_is_not_cleared_unasked,
     the_last_value_of_a_sparse_field_is_cleared,
 );
@@ -244,6 +247,26 @@ async fn a_soft_delete_marks_the_record_and_is_taken_off_again(mut world: World)
     world.edit("person", "1", json!({ "deletedAt": "2031-01-01T00:00:00Z" })).await;
     world.source.rows("/people", people(1..=4));
     assert_eq!(outcome(&world.run().await), "succeeded: read 4, unchanged 3, skipped 1, passedOver 1");
+}
+
+async fn keeping_a_record_closes_what_was_open_about_its_row(mut world: World) {
+    DELETING.import(&mut world, people(1..=3)).await;
+    world.source.rows("/people", json!([{ "id": 1, "name": ["no text"] }]));
+    world.run().await;
+    world.source.rows("/people", people([3]));
+    assert_eq!(outcome(&world.run().await), "partial: read 1, unchanged 1, failed 1, held 2");
+    let items = world.items().await;
+    world.resolve(&items.iter().find(|item| item.deletes).unwrap().id, Take::Local).await;
+    assert_eq!(outcome(&world.run().await), "succeeded: read 1, unchanged 1");
+}
+
+async fn held_deletes_are_not_let_through_by_the_records_that_came_with_them(mut world: World) {
+    DELETING.import(&mut world, people(1..=4)).await;
+    world.source.rows("/people", people(5..=9));
+    assert_eq!(outcome(&world.run().await), "partial: read 5, created 5, held 4");
+    assert_eq!(outcome(&world.run().await), "partial: read 5, unchanged 5, held 4");
+    world.source.rows("/people", people(2..=9));
+    assert_eq!(outcome(&world.run().await), "succeeded: read 8, unchanged 8, deleted 1");
 }
 
 pub fn without_city(ids: std::ops::RangeInclusive<usize>) -> Value {

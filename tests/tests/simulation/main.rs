@@ -54,7 +54,10 @@ fn every_seed_keeps_the_promises() {
         while let Some(seed) = next_seed() {
             let (trace, result) = simulate(seed, is_traced);
             trace.iter().for_each(|line| println!("{line}"));
-            failures.lock().unwrap().extend(result.err().map(|failure| format!("INLET_SEEDS={seed}: {failure}")));
+            if let Err(failure) = result {
+                eprintln!("seed {seed} has failed");
+                failures.lock().unwrap().push(format!("INLET_SEEDS={seed}: {failure}"));
+            }
         }
     };
     thread::scope(|scope| {

@@ -130,17 +130,18 @@ impl Story {
         let item = pick(&mut self.host.world.lock().random, decidable);
         match item {
             Some(item) if self.chance(0.7) => self.decide(item, &items).await,
-            _ if self.chance(0.15) => self.repeat(full, items.is_empty()).await,
+            _ if self.chance(0.15) => self.repeat(full, &items).await,
             _ => {}
         }
     }
 
     async fn import(&mut self, options: Options) -> Vec<Item> {
+        let items = self.items().await;
         let outset = {
             let mut world = self.host.world.lock();
             world.model.restores_deleted = options.restore_deleted;
             (world.source.served, world.source.listed) = Default::default();
-            world.outset()
+            world.outset(&items)
         };
         let run = self.request(options).await;
         let summary = self.complete(&run).await;
@@ -153,12 +154,16 @@ impl Story {
     }
 
     /// With nothing changed, nothing is written.
-    async fn repeat(&mut self, full: bool, is_untroubled: bool) {
+    async fn repeat(&mut self, full: bool, items: &[Item]) {
         let bookings = self.host.world.lock().bookings;
+        // The run after forgets the lines of a deleted invoice, and the guard then weighs only the others.
+        let forgets_lines = self.host.world.lock().model.has_deleted_an_invoice(self.done.last().unwrap());
+        let holds_lines = items.iter().any(|item| item.kind == ItemKind::HeldDeletes && item.mapping == "line");
         self.import(Options { full, ..Options::default() }).await;
         let world = self.host.world.lock();
-        assert!(!world.model.has_written(self.done.last().unwrap()), "a rerun has written to the target");
-        assert!(!is_untroubled || world.bookings == bookings, "a rerun has written to the ledger or a journal");
+        let (has_written, has_booked) = (world.model.has_written(self.done.last().unwrap()), world.bookings > bookings);
+        assert!(!has_written || forgets_lines && holds_lines, "a rerun has written to the target");
+        assert!(!has_booked || forgets_lines || !items.is_empty(), "a rerun has written to the ledger or a journal");
     }
 
     /// A dry run writes nothing to the target, and nothing lasting elsewhere.
@@ -176,12 +181,11 @@ impl Story {
 
     async fn decide(&mut self, item: &Item, items: &[Item]) {
         let key = Key::parse(&item.key).expect("an item's key");
-        if !item.deletes && self.chance(0.2) {
+        let is_listed = self.host.world.lock().source.rows.contains_key(&key);
+        if !item.deletes && is_listed && self.chance(0.2) {
             // Settled by hand, which the next run has to notice.
             self.host.world.lock().set_field(key, "name", item.source.clone());
-            if self.host.world.lock().source.rows.contains_key(&key) {
-                self.host.world.lock().model.note_settled(key, &item.source);
-            }
+            self.host.world.lock().model.note_settled(key, &item.source);
             self.import(Options::default()).await;
             return;
         }

@@ -39,7 +39,7 @@ impl Expected {
 }
 
 impl World {
-    pub fn outset(&self) -> Outset {
+    pub fn outset(&self, items: &[Item]) -> Outset {
         let model = &self.model;
         let linked: Vec<_> =
             Kind::Customer.keys().filter(|key| model.links.get(key).is_some_and(|link| link.is_live)).collect();
@@ -51,8 +51,11 @@ impl World {
                 && self.record(***key).is_some_and(|(_, record)| !model.links[key].is_edited(&record))
         };
         let is_empty = self.source.keys(Kind::Customer).next().is_none();
-        let [least, most] =
-            [missing.iter().filter(is_plain).count(), missing.len()].map(|count| is_empty || count * 2 > linked.len());
+        // What is held already is weighed against the records of that time, which were no more than today's.
+        let is_holding = items.iter().any(|item| item.kind == ItemKind::HeldDeletes && item.mapping == "customer");
+        let fewest = if is_holding { 0 } else { linked.iter().filter(|key| !model.unmet.contains(key)).count() };
+        let least = is_empty || missing.iter().filter(is_plain).count() * 2 > linked.len();
+        let most = is_empty || missing.len() * 2 > fewest;
         Outset { holds_deletes: (least == most && model.doubts.is_clear()).then_some(most) }
     }
 
@@ -83,6 +86,7 @@ impl World {
         }
         self.demand_of_summary(run, &open);
         self.model.doubts.take_stock();
+        self.model.unmet.retain(|key| !self.source.served.contains(key) || open.contains(&(*key, Open::Rejected)));
         self.source.withdrawn.retain(|key| !self.source.rows.contains_key(key));
     }
 

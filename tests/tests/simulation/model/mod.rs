@@ -16,12 +16,14 @@ use inlet_core::message::RunId;
 use inlet_core::run::RunSummary;
 use inlet_core::value::{Object, Value};
 
-use crate::source::Key;
+use crate::source::{Key, Kind};
 use crate::world::World;
 
 #[derive(Default)]
 pub struct Model {
     links: BTreeMap<Key, Link>,
+    /// The application's own records that no run has been seen to meet yet.
+    unmet: BTreeSet<Key>,
     /// By run, the writes that took effect.
     writes: BTreeMap<RunId, Vec<Logged>>,
     doubts: doubt::Doubts,
@@ -97,6 +99,7 @@ impl Model {
             base.insert("name", Value::Null);
         }
         self.links.insert(key, Link { id: id.clone(), is_live: true, base });
+        self.unmet.insert(key);
     }
 
     /// A row that comes back ends a decision to keep its record, but only if a run sees it.
@@ -111,6 +114,11 @@ impl Model {
 
     pub fn has_written(&self, run: &RunId) -> bool {
         self.writes.contains_key(run)
+    }
+
+    pub fn has_deleted_an_invoice(&self, run: &RunId) -> bool {
+        let mut writes = self.writes.get(run).into_iter().flatten().map(|logged| &logged.write);
+        writes.any(|write| write.key.0 == Kind::Invoice && write.after.is_none())
     }
 
     /// Any run's counts are what it did to the target, however often its steps were cut off or repeated.
