@@ -17,6 +17,8 @@ pub struct Notes {
     pub new: Trouble,
     /// The row was rejected for a reference that a later round of the run may resolve.
     pub is_tried_again: bool,
+    /// The row's delete is held, and the job takes the row up only to carry out a decision about a field.
+    pub stays_held: bool,
 }
 
 impl Context {
@@ -71,7 +73,7 @@ impl Context {
 
 impl Notes {
     pub fn new(hash: KeyHash, old: Trouble) -> Self {
-        Self { hash, old, new: Trouble::default(), is_tried_again: false }
+        Self { hash, old, new: Trouble::default(), is_tried_again: false, stays_held: false }
     }
 
     /// Notes a problem, unless someone has decided this very problem. Then it gives the side that was taken.
@@ -92,6 +94,10 @@ impl Notes {
             _ => self.new.problems.push(Problem { dismissed: take.is_some(), ..old.clone() }),
         }
         take
+    }
+
+    pub fn has_decided_conflict(&self, context: &Context) -> bool {
+        self.old.problems.iter().any(|old| old.kind == ProblemKind::Conflict && self.decision(context, old).is_some())
     }
 
     /// What the field was given in place of a reference that had to wait.
@@ -185,6 +191,8 @@ impl Notes {
 
     /// Adds what stays open to the tally, and gives the change to the items book if there is one.
     pub fn close(mut self, context: &Context, tally: &mut Tally) -> Option<Change> {
+        let held = self.old.problems.iter().filter(|old| self.stays_held && old.kind == ProblemKind::HeldDelete);
+        self.new.problems.extend(held.cloned());
         for problem in self.new.problems.iter().filter(|problem| problem.is_open()) {
             match problem.kind {
                 ProblemKind::Rejected => tally.open.rejected += 1,

@@ -213,6 +213,10 @@ fn task(context: &Context, work: &mut Work, chosen: Chosen, seed: Option<&Seed>,
             Task::Done
         }
         Choice::Delete(delete) if deletes(&delete) => Task::Delete(delete),
+        Choice::Row(op) if is_missing && was_held && work.notes.has_decided_conflict(context) => {
+            work.notes.stays_held = true;
+            Task::Row { op, is_seed: false }
+        }
         _ if is_missing => Task::Missing { is_confirmed: is_unlisted },
         Choice::Row(_) if is_gone && mapping.deletes.missing && !is_linked => Task::Done,
         Choice::Row(op)

@@ -1,8 +1,7 @@
 //! No delete on doubt.
 
 use inlet_core::Budgets;
-use inlet_core::items::ItemKind;
-use inlet_core::items::Take;
+use inlet_core::items::{ItemKind, Take};
 use inlet_core::run::{Options, Status};
 use inlet_tests::source::Answer;
 use inlet_tests::world::{World, outcome};
@@ -29,6 +28,7 @@ scenarios!(
     between_a_tombstone_and_a_row_the_newer_wins,
     a_soft_delete_marks_the_record_and_is_taken_off_again,
     keeping_a_record_closes_what_was_open_about_its_row,
+    a_conflict_can_be_decided_while_its_rows_delete_is_held,
     held_deletes_are_not_let_through_by_the_records_that_came_with_them,
     a_field_that_vanishes_from_every_row_is_not_cleared_unasked,
     the_last_value_of_a_sparse_field_is_cleared,
@@ -258,6 +258,19 @@ async fn keeping_a_record_closes_what_was_open_about_its_row(mut world: World) {
     let items = world.items().await;
     world.resolve(&items.iter().find(|item| item.deletes).unwrap().id, Take::Local).await;
     assert_eq!(outcome(&world.run().await), "succeeded: read 1, unchanged 1");
+}
+
+async fn a_conflict_can_be_decided_while_its_rows_delete_is_held(mut world: World) {
+    DELETING.import(&mut world, people([1])).await;
+    world.edit("person", "1", json!({ "city": "Mine" })).await;
+    world.source.rows("/people", json!([person(1, "Person 1", "Oslo")]));
+    world.run().await;
+    world.source.rows("/people", "[]");
+    assert_eq!(outcome(&world.run().await), "partial: conflicts 1, held 1");
+    let items = world.items().await;
+    world.resolve(&items.iter().find(|item| !item.deletes).unwrap().id, Take::Source).await;
+    assert_eq!(world.column("person", "city").await, ["Oslo"]);
+    assert_eq!(world.causes().await, ["1: the source no longer lists the row"]);
 }
 
 async fn held_deletes_are_not_let_through_by_the_records_that_came_with_them(mut world: World) {
