@@ -47,6 +47,10 @@ impl Driver {
         }
     }
 
+    pub fn is_busy(&self) -> bool {
+        !self.steps.is_empty()
+    }
+
     /// Lets the steps that are under way end, and starts no more.
     pub async fn drain(&mut self) -> Result<()> {
         while let Some(ended) = self.steps.join_next().await {

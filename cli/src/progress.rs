@@ -8,6 +8,7 @@ use inlet_core::message::RunId;
 use inlet_core::run::RunSummary;
 use tokio::time::MissedTickBehavior;
 
+use crate::driver::Driver;
 use crate::host::Host;
 use crate::output;
 
@@ -37,6 +38,10 @@ impl Host {
                     None => bail!("run {id} goes on without this command. `inlet stop {id}` stops it."),
                 },
             };
+            // A summary reads every task, and a large run has thousands of steps.
+            if !is_look && self.driver.as_ref().is_some_and(Driver::is_busy) {
+                continue;
+            }
             let summary = self.engine.run(package, id).await?;
             if summary.status.has_ended() {
                 if let Some(driver) = &mut self.driver {

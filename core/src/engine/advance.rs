@@ -7,6 +7,8 @@ use crate::message::RunId;
 use crate::run::{Halt, Outlook, Run, Stage, Tally, Task};
 use crate::store::Stored;
 
+const FEW_TASKS: u32 = 2;
+
 impl Engine {
     /// Gives the run if this call has moved it on. The caller then has to see to the new phase's tasks.
     pub(super) async fn advance(&self, package: &str, id: &RunId) -> Result<Option<Run>> {
@@ -16,6 +18,13 @@ impl Engine {
                 return Ok(None);
             };
             if matches!(run.stage, Stage::Finish | Stage::Ended) {
+                return Ok(None);
+            }
+            // Listing all tasks as each one ends would take time with the square of their number.
+            if let Some(last) =
+                dispatch_order(&run).pop().filter(|_| run.halt.is_none() && run.task_count() > FEW_TASKS)
+                && !store.tasks(id).get(&run.task_name(last)).await?.is_some_and(|task| task.is_done)
+            {
                 return Ok(None);
             }
             let tasks = store.tasks(id).all(&run.task_prefix()).await?;
@@ -43,12 +52,10 @@ impl Engine {
 
     /// Sends the messages for the run's present phase.
     pub(super) async fn dispatch(&self, package: &str, run: &Run, hops: u32) -> Result<()> {
-        let mut messages = match run.is_light() {
+        let messages = match run.is_light() {
             true => vec![run.message(package, None, hops + 1)],
-            false => (0..run.task_count()).map(|task| run.message(package, Some(task), hops + 1)).collect(),
+            false => dispatch_order(run).into_iter().map(|task| run.message(package, Some(task), hops + 1)).collect(),
         };
-        // Neighbouring ranges lie in one partition of the ledger, so those that are taken together should be far apart.
-        messages.sort_by_key(|message| message.task.map(u32::reverse_bits));
         let delay = (run.ticket.not_before - self.now()).to_std().unwrap_or_default();
         self.ports.queue.send(messages, delay.min(MAX_DELAY)).await?;
         self.note_dispatched(package, run).await
@@ -104,6 +111,13 @@ impl Engine {
         run.agenda = agenda;
         Ok(if has_job { Stage::Write } else { Stage::Finish })
     }
+}
+
+/// Neighbouring ranges lie in one partition of the ledger, so those that are taken together should be far apart.
+fn dispatch_order(run: &Run) -> Vec<u32> {
+    let mut tasks: Vec<_> = (0..run.task_count()).collect();
+    tasks.sort_by_key(|task| task.reverse_bits());
+    tasks
 }
 
 /// Copies what the present stage's tasks have done into the run.
