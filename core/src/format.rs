@@ -50,6 +50,13 @@ pub(crate) fn append(body: &impl Serialize, bytes: &mut Vec<u8>) {
     postcard::to_io(body, bytes).expect("stored types have known lengths, and memory takes every write");
 }
 
+/// Decodes such a part, and moves `bytes` behind it.
+pub(crate) fn take<T: DeserializeOwned>(what: &str, bytes: &mut &[u8]) -> Result<T> {
+    let part;
+    (part, *bytes) = postcard::take_from_bytes(bytes).map_err(|error| damaged(what).caused_by(error))?;
+    Ok(part)
+}
+
 pub(crate) fn damaged(what: &str) -> Fault {
     Fault::permanent(format!("{what} is damaged"))
 }

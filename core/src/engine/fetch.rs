@@ -14,7 +14,7 @@ use crate::key::KeyRange;
 use crate::ledger::Books;
 use crate::run::{ReadProgress, ReadSpec};
 use crate::source::{End, Fetched, Read, Reader};
-use crate::staging::{Chunk, ChunkRef};
+use crate::staging::ChunkRef;
 use crate::value::Instant;
 
 /// Lets the reader go on while a chunk is sorted.
@@ -139,8 +139,8 @@ impl Fetch<'_> {
             if self.pages_left == 0 || claimed.is_out_of_time() {
                 return Ok(Pass::Over(Worked::Later(Duration::ZERO)));
             }
-            let is_due =
-                self.stager.size() >= engine.budgets.chunk_bytes || self.is_dirty && self.is_overdue(claimed, is_idle);
+            let is_due = self.stager.chunks.size() >= engine.budgets.chunk_bytes
+                || self.is_dirty && self.is_overdue(claimed, is_idle);
             if is_due {
                 self.begin_storing(claimed).await?;
             }
@@ -176,8 +176,8 @@ impl Fetch<'_> {
             claimed.checkpoint().await?;
         }
         let (staging, folder) = (claimed.engine.ports.staging.clone(), claimed.run.chunk_folder(claimed.package));
-        let (chunks, progress) = (self.stager.seal(), self.progress.clone());
-        self.storing.spawn(async move { Ok((Chunk::store_all(chunks, &*staging, &folder).await?, progress)) });
+        let (chunks, progress) = (self.stager.chunks.seal(), self.progress.clone());
+        self.storing.spawn(async move { Ok((chunks.store(&*staging, &folder).await?, progress)) });
         (self.committed_at, self.is_dirty) = (claimed.engine.now(), false);
         Ok(())
     }

@@ -95,7 +95,7 @@ impl Budgets {
             chunk_bytes: 8 << 20,
             commit_interval: Duration::from_millis(50),
             pages_per_step: u32::MAX,
-            range_bytes: 4 << 20,
+            range_bytes: 2 << 20,
             batch_keys: 2000,
             margin: Duration::from_secs(60),
             pause: Duration::from_millis(250),
@@ -109,7 +109,7 @@ impl Budgets {
         Self {
             chunk_bytes: 32 << 20,
             commit_interval: Duration::from_secs(5),
-            range_bytes: 24 << 20,
+            range_bytes: 12 << 20,
             batch_keys: 1000,
             margin: Duration::from_secs(30),
             pause: Duration::from_secs(2),

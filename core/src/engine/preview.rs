@@ -20,7 +20,7 @@ use crate::rehearsal::Rehearsal;
 use crate::run::{MappingState, Options, Outlook, ReadProgress, ReadSpec, Run, Ticket, Trigger};
 use crate::scratch::Scratch;
 use crate::source::{Fetched, Row};
-use crate::staging::{Channel, Chunk, ChunkRef, Slices};
+use crate::staging::{Channel, ChunkRef, Slices};
 use crate::value::{Object, Value, json};
 
 /// Rows read of each other stream that the sample rests on: its children, its parents, and what it refers to.
@@ -104,7 +104,7 @@ impl Engine {
                 !is_subject || mapping.group.is_some() || mapping.referents().any(|referent| *referent == mapping.key);
             let rows = if needs_more { SUPPORTING_ROWS.max(limit) } else { limit };
             let (mut stager, read) = self.sample(&plan, mapping, rows, needs_more, &mut preview).await?;
-            chunks.extend(Chunk::store_all(stager.seal(), &*scratch, FOLDER).await?);
+            chunks.extend(stager.chunks.seal().store(&*scratch, FOLDER).await?);
             if is_subject {
                 let mut seen = BTreeSet::new();
                 samples = read

@@ -1,6 +1,6 @@
 //! Turns the pages of one read into chunks.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use crate::expr::Scope;
@@ -12,7 +12,7 @@ use crate::plan::{AbsentField, Plan, Stream};
 use crate::ports::Ledger;
 use crate::run::{ReadProgress, ReadSpec};
 use crate::source::{Page, Redactor, Row};
-use crate::staging::{Channel, Chunk, ChunkWriter, Op, OpKind, Section, Staged};
+use crate::staging::{Channel, Chunks, Op, OpKind, Staged};
 use crate::value::{Instant, Stamp};
 
 /// How many of a mapping's items a delta read looks through for rows without a key. A full read closes the rest.
@@ -20,12 +20,12 @@ const KEYLESS_ITEMS: usize = 10_000;
 
 pub(super) struct Stager {
     pub stream: Arc<Stream>,
+    pub chunks: Chunks,
     feeds: Vec<Feed>,
     tombstones: Vec<Mapper>,
     /// Rows older than this are dropped here, because the source can't be told to leave them out.
     filter: Option<Instant>,
     now: Instant,
-    writers: BTreeMap<Section, ChunkWriter>,
     staged: Vec<Staged>,
 }
 
@@ -54,7 +54,7 @@ impl Stager {
         };
         let feeds = mappers.into_iter().map(feed).collect::<Result<_>>()?;
         let filter = read.since.filter(|_| !stream.sends_watermark());
-        Ok(Self { stream, feeds, tombstones, filter, now, writers: BTreeMap::new(), staged: Vec::new() })
+        Ok(Self { stream, feeds, tombstones, filter, now, chunks: Chunks::default(), staged: Vec::new() })
     }
 
     /// A row that has gained its key is filed elsewhere than its item, so the item has to be told.
@@ -74,10 +74,8 @@ impl Stager {
             self.add_row(row, redactor, progress);
         }
         for (mapper, parent) in self.feeds.iter().filter_map(|feed| Some((&feed.mapper, feed.parent.as_ref()?))) {
-            for Staged { section, hash, op } in
-                page.finished_parents.iter().filter_map(|row| mapper.stage_listed(row, parent))
-            {
-                self.writers.entry(section).or_default().push(hash, &op);
+            for staged in page.finished_parents.iter().filter_map(|row| mapper.stage_listed(row, parent)) {
+                self.chunks.push(&staged);
             }
         }
     }
@@ -94,10 +92,15 @@ impl Stager {
             progress.filtered += is_first_pass;
             return &[];
         }
-        let raw = redactor.redact_bytes(&row.json);
-        let input = Input { value: &row.value, raw: &raw, stamp: stamp.map(Stamp), pass: progress.pass };
+        let redacted = redactor.redact_bytes(&row.json);
+        let is_echo = redacted.is_some() && redactor.unmistakable_in(&row.json).is_some();
+        let raw = redacted.as_ref().unwrap_or(&row.json);
+        let input = Input { value: &row.value, raw, stamp: stamp.map(Stamp), pass: progress.pass };
         for feed in &self.feeds {
-            feed.mapper.stage(input, &mut self.staged);
+            match is_echo {
+                true => feed.mapper.stage_echo(input, redactor, &mut self.staged),
+                false => feed.mapper.stage(input, &mut self.staged),
+            }
             feed.follow_up(input, &mut self.staged, progress);
         }
         for mapper in &self.tombstones {
@@ -108,25 +111,13 @@ impl Stager {
                 }),
             }
         }
-        for Staged { section, hash, op } in &mut self.staged {
-            if let OpKind::Rejected(misfit) = &mut op.kind {
+        for staged in &mut self.staged {
+            if let OpKind::Rejected(misfit) = &mut staged.op.kind {
                 misfit.detail = redactor.redact(&misfit.detail).into_owned();
             }
-            match self.writers.get_mut(section) {
-                Some(writer) => writer.push(*hash, op),
-                None => self.writers.entry(section.clone()).or_default().push(*hash, op),
-            }
+            self.chunks.push(staged);
         }
         &self.staged
-    }
-
-    pub fn size(&self) -> usize {
-        self.writers.values().map(ChunkWriter::size).sum()
-    }
-
-    pub fn seal(&mut self) -> Vec<Chunk> {
-        let filled = self.writers.iter_mut().filter(|(_, writer)| writer.size() > 0);
-        filled.map(|(section, writer)| writer.seal(section.clone())).collect()
     }
 
     /// A row whose stamp can't be read is imported like one that has none.

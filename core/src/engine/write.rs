@@ -1,6 +1,6 @@
 //! The write step: works through one key range of a job in batches, with a checkpoint after each.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use crate::mapping::Mapper;
 use crate::plan::{Plan, TargetKind};
 use crate::ports::{INDEX_LAG, Ledger, Staging, Target};
 use crate::run::{Job, JobKind, Run, WriteProgress};
-use crate::staging::{Chunk, ChunkRef, ChunkWriter, Slices};
+use crate::staging::{ChunkRef, Chunks, Slices};
 use crate::value::Instant;
 use crate::write::{Context, Output, undo_round};
 
@@ -96,7 +96,7 @@ impl Engine {
             slices.take_through(commit.through.unwrap_or(keys.last))?;
             let is_done = rest(&progress).is_none();
             if let Some(worked) =
-                self.close_batch(claimed, context, &journal, (commit, is_journaled), &mut progress, is_done).await?
+                self.close_batch(claimed, context, journal, (commit, is_journaled), &mut progress, is_done).await?
             {
                 return Ok(worked);
             }
@@ -145,8 +145,7 @@ impl Engine {
                     }
                 };
                 progress.undone = Some((batch, round));
-                if let Some(worked) = self.close_batch(claimed, context, &journal, commit, &mut progress, false).await?
-                {
+                if let Some(worked) = self.close_batch(claimed, context, journal, commit, &mut progress, false).await? {
                     return Ok(worked);
                 }
             }
@@ -194,7 +193,7 @@ impl Engine {
         &self,
         claimed: &mut Claimed<'_>,
         context: &Context,
-        journal: &Journal<'_>,
+        journal: Journal<'_>,
         (commit, is_journaled): (Commit, bool),
         progress: &mut WriteProgress,
         is_done: bool,
@@ -218,10 +217,7 @@ impl Engine {
 
 /// Stages what a batch has to tell later jobs.
 pub(super) async fn store_output(staging: &dyn Staging, folder: &str, output: &mut Output) -> Result<Vec<ChunkRef>> {
-    let mut writers: BTreeMap<_, ChunkWriter> = BTreeMap::new();
-    for staged in output.staged.drain(..) {
-        writers.entry(staged.section).or_default().push(staged.hash, &staged.op);
-    }
-    let chunks = writers.into_iter().map(|(section, mut writer)| writer.seal(section));
-    Chunk::store_all(chunks.collect(), staging, folder).await
+    let mut chunks = Chunks::default();
+    output.staged.drain(..).for_each(|staged| chunks.push(&staged));
+    chunks.seal().store(staging, folder).await
 }

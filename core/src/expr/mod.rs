@@ -84,10 +84,10 @@ impl Expr {
         Evaluator::new(scope).evaluate(&self.root)
     }
 
-    /// The row's value, if the expression is the name of one of its properties and nothing else.
-    pub fn property<'a>(&self, row: &'a Value) -> Option<&'a Value> {
+    /// If the expression is the name of one of the row's properties and nothing else.
+    pub fn property_name(&self) -> Option<&str> {
         match &self.root {
-            Node::Path { from_source: false, steps } if let [path::Step::Name(name)] = &steps[..] => row.get(name),
+            Node::Path { from_source: false, steps } if let [path::Step::Name(name)] = &steps[..] => Some(name),
             _ => None,
         }
     }

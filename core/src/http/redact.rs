@@ -19,6 +19,9 @@ const MASK: &str = "[redacted]";
 /// A secret shorter than this is hidden only where it stands alone, or it would blot out parts of ordinary words.
 const SHORT: usize = 6;
 
+/// From this length on, text that spells a secret doesn't do so by chance, as it may with `password`.
+const UNMISTAKABLE: usize = 10;
+
 /// Hides the secrets that a session has used so far, in their encoded forms too. Clones share what they know.
 #[derive(Clone, Default)]
 pub struct Redactor(Arc<RwLock<Vec<Known>>>);
@@ -80,14 +83,20 @@ impl Redactor {
         self.0.read().unwrap_or_else(PoisonError::into_inner).iter().any(|known| known.may_be_in(text))
     }
 
-    /// [`Self::redact`] for a row's JSON.
-    pub fn redact_bytes(&self, text: &Bytes) -> Bytes {
-        if self.may_find_secret_in(text)
-            && let Ok(Cow::Owned(redacted)) = str::from_utf8(text).map(|text| self.redact(text))
-        {
-            return redacted.into();
+    /// [`Self::redact`] for a row's JSON. `None` if it holds no secret.
+    pub fn redact_bytes(&self, text: &[u8]) -> Option<Bytes> {
+        match self.redact(str::from_utf8(self.may_find_secret_in(text).then_some(text)?).ok()?) {
+            Cow::Owned(redacted) => Some(redacted.into()),
+            Cow::Borrowed(_) => None,
         }
-        text.clone()
+    }
+
+    /// The label of a secret in `text` that can't be there by chance.
+    pub fn unmistakable_in(&self, text: &[u8]) -> Option<String> {
+        let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let known: Vec<_> =
+            known.iter().filter(|known| known.value.len() >= UNMISTAKABLE && known.may_be_in(text)).collect();
+        find(&known, &String::from_utf8_lossy(text), 0).map(|(_, secret)| secret.label.clone())
     }
 
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {

@@ -4,71 +4,28 @@
 //! and what else is to change, and only after that is the ledger touched. So a retry either finds the commit and
 //! replays it, or finds the ledger as it was, settles the last round against the target, and decides the rest afresh.
 
+mod intent;
+mod round;
+
 use std::collections::BTreeMap;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+
+pub use intent::{Action, Fate, FieldChange, Intent};
+pub use round::Round;
 
 use crate::fault::Result;
 use crate::format;
-use crate::key::{KeyHash, RecordId};
-use crate::ledger::{self, Books, Counted, Link, Trouble};
-use crate::ownership::Baseline;
-use crate::plan::{Entity, Plan};
-use crate::ports::{Change, Ledger, Outcome, Record, Staging, Target, Write};
+use crate::key::KeyHash;
+use crate::ledger::{self, Books, Link};
+use crate::plan::Plan;
+use crate::ports::{Change, Ledger, Record, Staging, Target};
 use crate::run::Tally;
 use crate::staging::ChunkRef;
-use crate::value::{Digest, Instant, Text, Value};
+use crate::value::Instant;
 
 const WHAT: &str = "a run's journal";
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Intent {
-    pub hash: KeyHash,
-    pub action: Action,
-    pub counted: Counted,
-    pub before: Option<Box<Link>>,
-    /// Names the record too.
-    pub after: Link,
-    /// What was open for the key, where the source may not send its row again.
-    pub trouble: Option<Box<Trouble>>,
-    /// Part of an undo, whose values are not the source's.
-    pub reverts: bool,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum Action {
-    /// Where the target assigns the id, the match fields find a record whose answer was lost.
-    Create {
-        found_by: Vec<(Text, Value)>,
-    },
-    Update(Vec<FieldChange>),
-    Delete {
-        image: Value,
-    },
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct FieldChange {
-    pub field: Text,
-    pub before: Value,
-    pub after: Value,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum Fate {
-    Applied,
-    /// The target assigned the id or stored values its own way, and this link holds in place of the intended one.
-    AppliedAs(Box<Link>),
-    Stale,
-    Refused(String),
-}
-
-#[derive(Default, Serialize, Deserialize)]
-struct Round {
-    /// Of the rounds before this one.
-    fates: Vec<Vec<Fate>>,
-    intents: Vec<Intent>,
-}
 
 /// The result of a batch.
 #[derive(Debug, Serialize, Deserialize)]
@@ -97,19 +54,37 @@ impl Commit {
 pub struct Journal<'a> {
     staging: &'a dyn Staging,
     name: String,
+    /// Those that were loaded.
     rounds: Vec<Vec<Intent>>,
+    /// Per round, of those sent since too.
     fates: Vec<Vec<Fate>>,
+    /// By the rounds sent since.
+    landed: Vec<Landed>,
+}
+
+/// What the ledger has to learn of a write that took effect.
+struct Landed {
+    hash: KeyHash,
+    link: Bytes,
+    owner: Option<Change>,
+}
+
+impl Landed {
+    fn of(intent: &Intent, link: &Link) -> Self {
+        let owner = owner_change(intent.hash, intent.before.as_deref(), link);
+        Self { hash: intent.hash, link: format::to_binary(link), owner }
+    }
 }
 
 impl<'a> Journal<'a> {
     pub fn new(staging: &'a dyn Staging, name: String) -> Self {
-        Self { staging, name, rounds: Vec::new(), fates: Vec::new() }
+        Self { staging, name, rounds: Vec::new(), fates: Vec::new(), landed: Vec::new() }
     }
 
     /// Reads what earlier attempts left, and gives the commit if one of them got that far.
     pub async fn load(&mut self) -> Result<Option<Commit>> {
-        while let Some(bytes) = self.staging.get(&self.round_name()).await? {
-            let Round { fates, intents } = format::from_binary(WHAT, &bytes)?;
+        while let Some(bytes) = self.staging.get(&self.round_name(self.rounds.len())).await? {
+            let (intents, fates) = round::read(&bytes)?;
             self.fates = fates;
             self.rounds.push(intents);
         }
@@ -122,43 +97,18 @@ impl<'a> Journal<'a> {
         Ok(Some(commit))
     }
 
-    /// Journals the intents, makes their writes, and gives each intent with its fate.
+    /// Journals the round's intents, makes its writes, and gives each one's fate. An open round must be settled first.
     pub async fn apply(
         &mut self,
         plan: &Plan,
         target: &dyn Target,
-        intents: Vec<Intent>,
-        writes: Vec<Write>,
+        round: Round,
         last_call: Instant,
-    ) -> Result<impl Iterator<Item = (&Intent, &Fate)>> {
-        let mut round = Round { fates: self.fates.clone(), intents };
-        let mut fates = vec![Fate::Stale; writes.len()];
-        let mut by_entity: BTreeMap<&str, (Vec<usize>, Vec<Write>)> = BTreeMap::new();
-        let names: Vec<Text> = round.intents.iter().map(|intent| intent.after.entity.clone()).collect();
-        for (position, write) in writes.into_iter().enumerate() {
-            let (positions, writes) = by_entity.entry(&names[position]).or_default();
-            positions.push(position);
-            writes.push(write);
-        }
-        for (entity, (positions, writes)) in &by_entity {
-            take_images(target, plan.entity_named(entity)?, &mut round.intents, positions, writes).await?;
-        }
-        self.staging.put(&self.round_name(), format::to_binary(&round)).await?;
-        for (entity, (positions, writes)) in &by_entity {
-            let entity = plan.entity_named(entity)?;
-            let outcomes = target.write_until(entity, writes, last_call).await?;
-            for ((&position, write), outcome) in positions.iter().zip(writes).zip(outcomes) {
-                fates[position] = match outcome {
-                    Outcome::Done => Fate::Applied,
-                    Outcome::Stored(record) => round.intents[position].as_stored(entity, write, &record),
-                    Outcome::Stale => Fate::Stale,
-                    Outcome::Refused(cause) => Fate::Refused(cause),
-                };
-            }
-        }
-        self.rounds.push(round.intents);
-        self.fates.push(fates);
-        Ok(self.rounds.last().into_iter().flatten().zip(self.fates.last().into_iter().flatten()))
+    ) -> Result<&[Fate]> {
+        let (number, round) = (self.fates.len(), round.seal(plan, target, &self.fates).await?);
+        self.staging.put(&self.round_name(number), round.body.clone()).await?;
+        self.fates.push(round.send(plan, target, last_call, &mut self.landed).await?);
+        Ok(&self.fates[number])
     }
 
     /// Whether the round that was left open can only be settled by a search for the records that it created.
@@ -195,7 +145,7 @@ impl<'a> Journal<'a> {
         Ok(())
     }
 
-    /// The intents that took effect, in order, each with its round and the link that it left.
+    /// The loaded intents that took effect, in order, each with its round and the link that it left.
     pub fn applied(&self) -> impl Iterator<Item = (usize, &Intent, &Link)> {
         let rounds = self.rounds.iter().zip(&self.fates).enumerate();
         rounds.flat_map(|(round, (intents, fates))| {
@@ -205,7 +155,7 @@ impl<'a> Journal<'a> {
 
     /// Stores the commit, and tells whether there was anything to store.
     pub async fn commit(&self, commit: &mut Commit) -> Result<bool> {
-        if self.rounds.is_empty() && commit.changes.is_empty() && commit.chunks.is_empty() {
+        if self.fates.is_empty() && commit.changes.is_empty() && commit.chunks.is_empty() {
             return Ok(false);
         }
         commit.fates.clone_from(&self.fates);
@@ -214,15 +164,18 @@ impl<'a> Journal<'a> {
     }
 
     /// Brings the ledger up to a commit. Doing so twice does no harm.
-    pub async fn replay(&self, ledger: &dyn Ledger, books: &Books, changes: Vec<(String, Vec<Change>)>) -> Result<()> {
-        let links: BTreeMap<_, _> = self.applied().map(|(_, intent, link)| (intent.hash, (intent, link))).collect();
-        let owners: BTreeMap<_, _> = links
-            .iter()
-            .filter_map(|(hash, (intent, link))| {
-                owner_change(*hash, intent.before.as_deref(), link).map(|change| (change.key, change))
-            })
-            .collect();
-        let links = links.iter().map(|(hash, (_, link))| ledger::change(*hash, Some(link))).collect();
+    pub async fn replay(self, ledger: &dyn Ledger, books: &Books, changes: Vec<(String, Vec<Change>)>) -> Result<()> {
+        let mut landed: Vec<_> = self.applied().map(|(_, intent, link)| Landed::of(intent, link)).collect();
+        landed.extend(self.landed);
+        landed.sort_by_key(|landed| landed.hash);
+        let (mut links, mut owners) = (Vec::with_capacity(landed.len()), BTreeMap::new());
+        let mut landed = landed.into_iter().peekable();
+        while let Some(Landed { hash, link, owner }) = landed.next() {
+            if landed.peek().is_none_or(|later| later.hash != hash) {
+                links.push(Change { key: hash, value: Some(link) });
+                owners.extend(owner.map(|change| (change.key, change)));
+            }
+        }
         let journaled = [(books.links.clone(), links), (books.owners.clone(), owners.into_values().collect())];
         for (book, changes) in journaled.into_iter().chain(changes) {
             if !changes.is_empty() {
@@ -232,8 +185,8 @@ impl<'a> Journal<'a> {
         Ok(())
     }
 
-    fn round_name(&self) -> String {
-        format!("{}.{}.intents", self.name, self.rounds.len())
+    fn round_name(&self, number: usize) -> String {
+        format!("{}.{number}.intents", self.name)
     }
 
     fn commit_name(&self) -> String {
@@ -247,81 +200,4 @@ pub fn owner_change(hash: KeyHash, before: Option<&Link>, after: &Link) -> Optio
         .is_none_or(|before| (&before.id, &before.entity, before.is_linked()) != (&after.id, &after.entity, true));
     (is_new && after.is_linked() && after.id.derived_from() != Some(hash))
         .then(|| ledger::change(ledger::owner_key(&after.entity, &after.id), Some(&hash)))
-}
-
-/// A delete is journaled with the whole record, since the application's table may hold more than the entity says.
-async fn take_images(
-    target: &dyn Target,
-    entity: &Entity,
-    intents: &mut [Intent],
-    positions: &[usize],
-    writes: &[Write],
-) -> Result<()> {
-    let deletes = positions.iter().zip(writes).filter_map(|(&position, write)| match write {
-        Write::Delete { seen } if !intents[position].reverts => Some((position, seen.id.clone())),
-        _ => None,
-    });
-    let (positions, ids): (Vec<usize>, Vec<RecordId>) = deletes.unzip();
-    if !ids.is_empty() {
-        for (position, image) in positions.into_iter().zip(target.images(entity, &ids).await?) {
-            intents[position].action = Action::Delete { image: image.unwrap_or_default() };
-        }
-    }
-    Ok(())
-}
-
-impl Intent {
-    pub fn link_after<'a>(&'a self, fate: &'a Fate) -> Option<&'a Link> {
-        match fate {
-            Fate::Applied => Some(&self.after),
-            Fate::AppliedAs(link) => Some(link),
-            Fate::Stale | Fate::Refused(_) => None,
-        }
-    }
-
-    fn found_by(&self) -> &[(Text, Value)] {
-        match &self.action {
-            Action::Create { found_by } => found_by,
-            _ => &[],
-        }
-    }
-
-    /// Takes what the target made of a write into the link, so that it isn't mistaken for a local edit.
-    fn as_stored(&self, entity: &Entity, write: &Write, stored: &Record) -> Fate {
-        let mut link = Link { id: stored.id.clone(), ..self.after.clone() };
-        for (position, field) in entity.fields.iter().enumerate().filter(|_| !self.reverts) {
-            let tag = Digest::tag(&field.name);
-            if let Write::Update { seen, set } = write {
-                let was_written = set.iter().any(|(written, _)| *written == position);
-                if !was_written && seen.values[position].digest() != link.last_known(tag) {
-                    continue;
-                }
-            }
-            let digest = stored.values[position].digest();
-            match link.baseline(tag) {
-                Some(baseline) => link.set(tag, Baseline::new(baseline.source, digest), None),
-                None => link.set_unmapped(tag, digest),
-            }
-        }
-        if link == self.after { Fate::Applied } else { Fate::AppliedAs(Box::new(link)) }
-    }
-
-    /// Whether a write whose answer was lost took effect, judging by the record now. In doubt an update didn't:
-    /// deciding again then writes what is missing, and at worst opens a conflict.
-    fn fate_given(&self, entity: &Entity, record: Option<Record>) -> Fate {
-        match (&self.action, record) {
-            (Action::Create { .. }, Some(record)) => {
-                Fate::AppliedAs(Box::new(Link { id: record.id, ..self.after.clone() }))
-            }
-            (Action::Delete { .. }, None) => Fate::Applied,
-            (Action::Update(changes), Some(record)) => {
-                let now =
-                    |change: &FieldChange| entity.position(&change.field).map(|field| record.values[field].digest());
-                let some_arrived = changes.iter().any(|change| now(change) == Some(change.after.digest()));
-                let some_missing = changes.iter().any(|change| now(change) == Some(change.before.digest()));
-                if some_arrived && !some_missing { Fate::Applied } else { Fate::Stale }
-            }
-            _ => Fate::Stale,
-        }
-    }
 }

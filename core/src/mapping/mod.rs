@@ -1,7 +1,9 @@
 //! Turns source rows into staged operations. Nothing here does I/O.
 
+mod echo;
 mod group;
 mod identity;
+mod properties;
 mod values;
 
 use std::borrow::Cow;
@@ -11,6 +13,7 @@ use bytes::Bytes;
 
 pub use group::fold_groups;
 pub use identity::{Identity, alias_hash};
+use properties::Properties;
 pub use values::{referred_keys, staged_key};
 
 use crate::expr::{Expr, Scope};
@@ -18,7 +21,7 @@ use crate::fault::Result;
 use crate::fit::Misfit;
 use crate::key::{KeyHash, RowKey};
 use crate::plan::{Composite, CompositeKind, Mapping, Plan};
-use crate::staging::{Channel, Mapped, Op, OpKind, Section, Staged};
+use crate::staging::{Channel, Mapped, Op, OpKind, Raw, Section, Staged};
 use crate::value::{Instant, Stamp, Value};
 
 /// The row that a mapper is given.
@@ -38,6 +41,8 @@ pub struct Mapper {
     parent: Option<(Arc<Mapping>, Identity)>,
     /// The children and merges that name this mapping.
     composites: Vec<Arc<Mapping>>,
+    /// Per destination.
+    properties: Vec<Properties>,
     /// For a group, the properties of a row that outlast the grouping.
     grouped_properties: Vec<String>,
     moves_unseen: bool,
@@ -52,6 +57,7 @@ impl Mapper {
             identity: Identity::of(mapping),
             parent: parent.map(|parent| (parent.clone(), Identity::of(parent))),
             composites: plan.composites_of(&mapping.key).map(|(mapping, _)| mapping.clone()).collect(),
+            properties: mapping.destinations().map(Properties::of).collect(),
             grouped_properties: group::properties_read(plan, mapping),
             moves_unseen: mapping.moves_unseen(),
             now,
@@ -74,20 +80,16 @@ impl Mapper {
             && let Some(kind) = treatment.left_out().filter(|_| self.keeps_homes())
         {
             // A child that is deleted, or was taken off its parent, often comes without its link.
-            return staged.push(self.place(
-                Channel::Homes,
-                self.identity.hash(key),
-                op(key.clone(), kind, Bytes::new()),
-            ));
+            return staged.push(self.place(Channel::Homes, self.identity.hash(key), op(key.clone(), kind, Raw::None)));
         }
         let (key, link) = match (key, link.transpose()) {
             (Ok(key), Ok(link)) => (key, link),
             (Err(misfit), _) | (_, Err(misfit)) => {
                 let (kind, raw) = match treatment {
-                    Ok(Treatment::Skipped) => (OpKind::Skipped, Bytes::new()),
-                    Ok(Treatment::Marked) if self.mapping.group.is_some() => (OpKind::Skipped, Bytes::new()),
-                    Ok(_) => (OpKind::Rejected(misfit), input.raw.clone()),
-                    Err(misfit) => (OpKind::Rejected(misfit), input.raw.clone()),
+                    Ok(Treatment::Skipped) => (OpKind::Skipped, Raw::None),
+                    Ok(Treatment::Marked) if self.mapping.group.is_some() => (OpKind::Skipped, Raw::None),
+                    Ok(_) => (OpKind::Rejected(misfit), Raw::Text(input.raw.clone())),
+                    Err(misfit) => (OpKind::Rejected(misfit), Raw::Text(input.raw.clone())),
                 };
                 return staged.push(self.place(
                     Channel::Rows,
@@ -106,9 +108,10 @@ impl Mapper {
         self.stage_claims(scope, &key, hash, staged);
         if let Some(index) = self.keeps_homes().then(|| self.identity.hash(&key)).or_else(|| self.candidate_hash(&kind))
         {
-            staged.push(self.place(Channel::Homes, index, op(key.clone(), OpKind::Home(hash), Bytes::new())));
+            staged.push(self.place(Channel::Homes, index, op(key.clone(), OpKind::Home(hash), Raw::None)));
         }
-        let raw = if matches!(kind, OpKind::Row(_) | OpKind::Rejected(_)) { input.raw.clone() } else { Bytes::new() };
+        let raw =
+            if matches!(kind, OpKind::Row(_) | OpKind::Rejected(_)) { Raw::Text(input.raw.clone()) } else { Raw::None };
         staged.push(self.place(Channel::Rows, hash, op(key, kind, raw)));
     }
 

@@ -8,7 +8,10 @@ use crate::fit::{Misfit, Reading};
 use crate::key::RowKey;
 use crate::plan::{FieldType, Mapping, Reference, Rule};
 use crate::staging::Mapped;
-use crate::value::Value;
+use crate::value::{Packed, Value};
+
+/// More than a packed value usually takes.
+const VALUE_BYTES: usize = 32;
 
 impl Mapper {
     pub(super) fn map(&self, scope: Scope<'_>) -> Result<Mapped, Misfit> {
@@ -16,28 +19,23 @@ impl Mapper {
         let mapping = self.mapping.destination(destination);
         let mut mapped = Mapped {
             destination: destination as u16,
-            values: Vec::with_capacity(mapping.rules.len()),
+            values: Packed::with_capacity(mapping.rules.len() * VALUE_BYTES),
             candidate: candidate(mapping, scope)?,
             aliases: self.aliases(scope).map(|(mapping, hash)| (mapping.key.as_str().into(), hash)).collect(),
             ..Mapped::default()
         };
         let is_dropped = self.mapping.stream.unanswered(scope.source).next().is_some();
-        for (position, rule) in mapping.rules.iter().enumerate() {
+        let picked = self.properties[destination].pick(scope.row);
+        for (position, (rule, picked)) in mapping.rules.iter().zip(&picked).enumerate() {
             let is_key = mapping.key_parts.iter().any(|part| part.rule == position);
-            let kind = &mapping.field_of(rule).kind;
-            // Most fields take a property as it is, and the way through the evaluator would be most of their cost.
-            if let Some(value) = rule.copied_expr().and_then(|expr| expr.property(scope.row))
-                && !is_key
-                && !is_dropped
-                && kind.takes_as_it_is(value)
-            {
-                mapped.values.push(value.clone());
-                continue;
-            }
-            let mut is_absent = false;
-            let value = match &rule.reference {
-                Some(reference) => referred_key(rule, reference, scope, &mut is_absent),
-                None => field_value(kind, rule, is_key, scope, &mut is_absent),
+            let (kind, mut is_absent) = (&mapping.field_of(rule).kind, false);
+            let value = match (&rule.reference, picked, &rule.expr) {
+                (Some(reference), ..) => referred_key(rule, reference, scope, &mut is_absent).map(Cow::Owned),
+                (_, Some(property), _) => field_value(kind, rule, is_key, Cow::Borrowed(property)),
+                (.., Some(expr)) => {
+                    expr.evaluate_noting(scope, &mut is_absent).and_then(|value| field_value(kind, rule, is_key, value))
+                }
+                (.., None) => field_value(kind, rule, is_key, Cow::Owned(Value::Null)),
             };
             let value = value.map_err(|misfit| misfit.at(&mapping.field_of(rule).name))?;
             if !is_key && is_dropped && rule.exprs().any(|expr| self.is_unknown(expr, scope.source)) {
@@ -45,7 +43,7 @@ impl Mapper {
             } else if !is_key && is_absent {
                 mapped.absent.push(position as u16);
             }
-            mapped.values.push(value);
+            mapped.values.push(&value);
         }
         Ok(mapped)
     }
@@ -81,24 +79,23 @@ fn substitute<'a>(rule: &'a Rule, value: &Value) -> Option<&'a Value> {
     look_up(&rule.map, value).or(rule.default.as_ref())
 }
 
-fn field_value(
+#[inline]
+fn field_value<'a>(
     kind: &FieldType,
-    rule: &Rule,
+    rule: &'a Rule,
     is_key: bool,
-    scope: Scope<'_>,
-    is_absent: &mut bool,
-) -> Result<Value, Misfit> {
-    let value =
-        rule.expr.as_ref().map_or(Ok(Cow::Owned(Value::Null)), |expr| expr.evaluate_noting(scope, is_absent))?;
+    value: Cow<'a, Value>,
+) -> Result<Cow<'a, Value>, Misfit> {
     match (&*value, kind) {
         (Value::List(items), FieldType::Array) if !rule.map.is_empty() && !items.is_empty() => {
             let items = items.iter().map(|item| look_up(&rule.map, item).unwrap_or(item).clone());
-            kind.fit(Value::List(items.collect()), &rule.reading)
+            kind.fit(Value::List(items.collect()), &rule.reading).map(Cow::Owned)
         }
-        _ if let Some(substitute) = substitute(rule, &value) => Ok(substitute.clone()),
+        _ if let Some(substitute) = substitute(rule, &value) => Ok(Cow::Borrowed(substitute)),
         // `7.0` and `7` are one key, so they must be written alike.
-        (Value::Number(number), FieldType::Text) if is_key => Ok(number.normalized().to_string().into()),
-        _ => kind.fit(value.into_owned(), &rule.reading),
+        (Value::Number(number), FieldType::Text) if is_key => Ok(Cow::Owned(number.normalized().to_string().into())),
+        _ if kind.takes_as_it_is(&value) => Ok(value),
+        _ => kind.fit(value.into_owned(), &rule.reading).map(Cow::Owned),
     }
 }
 

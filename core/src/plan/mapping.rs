@@ -229,11 +229,6 @@ impl Rule {
     pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
         self.expr.iter().chain(self.reference.iter().flat_map(|reference| &reference.key))
     }
-
-    /// Its expression, unless a reference, `map` or `default` comes between that and the field.
-    pub fn copied_expr(&self) -> Option<&Expr> {
-        self.expr.as_ref().filter(|_| self.reference.is_none() && self.map.is_empty() && self.default.is_none())
-    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, utoipa::ToSchema)]

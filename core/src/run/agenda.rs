@@ -168,7 +168,7 @@ impl Agenda {
     /// Notes the chunks of the tasks whose names begin with `tasks`.
     pub fn add_chunks<'a>(&mut self, tasks: &str, chunks: impl Iterator<Item = &'a ChunkRef>) {
         let mut bytes: BTreeMap<&Section, u64> = BTreeMap::new();
-        chunks.for_each(|chunk| *bytes.entry(&chunk.section).or_default() += chunk.index.1);
+        chunks.for_each(|chunk| *bytes.entry(&chunk.section).or_default() += chunk.bytes());
         for (section, bytes) in bytes {
             self.unread.push((section.clone(), tasks.to_owned(), bytes));
             *self.staged_bytes.entry(section.mapping.to_string()).or_default() += bytes;

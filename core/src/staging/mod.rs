@@ -2,6 +2,8 @@
 
 mod chunk;
 mod op;
+mod slices;
 
-pub use chunk::{Chunk, ChunkRef, ChunkWriter, Slices};
-pub use op::{Channel, Grouped, Mapped, Op, OpKind, Section, Staged};
+pub use chunk::{ChunkRef, Chunks};
+pub use op::{Channel, Grouped, Mapped, Op, OpKind, Raw, Section, Staged};
+pub use slices::Slices;

@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::fit::Misfit;
 use crate::key::{KeyHash, RowKey};
-use crate::value::{Digest, Stamp, Text, Value};
+use crate::value::{Digest, Packed, Stamp, Text, Value};
 
 /// The input of one job.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -39,9 +39,23 @@ pub struct Op {
     /// 0 for the first read of a list, 1 for the read that confirms it.
     pub pass: u8,
     pub kind: OpKind,
-    /// The row as JSON, for an open item. Chunks hold it beside the operation, so that reading copies nothing.
     #[serde(skip)]
-    pub raw: Bytes,
+    pub raw: Raw,
+}
+
+/// The row as JSON. Only an open item needs it, so a write step leaves it in its chunk until then.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum Raw {
+    #[default]
+    None,
+    Text(Bytes),
+    Staged {
+        /// Among those of the [`super::Slices`] that gave the operation.
+        chunk: u32,
+        start: u32,
+        length: u32,
+        checksum: u32,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -74,10 +88,10 @@ pub enum OpKind {
 pub struct Mapped {
     pub destination: u16,
     /// One per rule. For a reference, the key as a list of its parts, or a list of such keys.
-    pub values: Vec<Value>,
-    /// The rules whose value rests on a property that the row doesn't have.
+    pub values: Packed,
+    /// The rules whose value rests on a property that the row doesn't have, in order.
     pub absent: Vec<u16>,
-    /// The rules that read an `enrich` answer which was dropped. Their fields stay as they are.
+    /// The rules that read an `enrich` answer which was dropped, in order. Their fields stay as they are.
     pub unknown: Vec<u16>,
     /// The field and value of the first candidate that isn't empty.
     pub candidate: Option<(u16, Value)>,
@@ -102,7 +116,7 @@ pub struct Grouped {
 
 impl Op {
     pub fn bare(kind: OpKind) -> Self {
-        Self { key: RowKey::default(), stamp: None, pass: 0, kind, raw: Bytes::new() }
+        Self { key: RowKey::default(), stamp: None, pass: 0, kind, raw: Raw::None }
     }
 
     /// Whether it stands for a row of the mapping's own stream.

@@ -4,7 +4,7 @@ use jiter::{Jiter, JiterError, Peek};
 use serde::ser::{Error as _, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::{NumberError, Object, Value};
+use super::{Number, NumberError, Object, Value};
 
 /// How deeply lists and objects may nest.
 pub const MAX_DEPTH: usize = 100;
@@ -51,10 +51,7 @@ pub fn read(parser: &mut Jiter<'_>, next: Peek, depth: usize) -> Result<Value, J
             Value::List(items)
         }
         Peek::Object => Value::Object(read_object(parser, depth, 0)?),
-        _ => {
-            let digits = str::from_utf8(parser.known_number_bytes(next)?).map_err(|_| NumberError::Malformed)?;
-            Value::Number(digits.parse()?)
-        }
+        _ => Value::Number(Number::from_ascii(parser.known_number_bytes(next)?)?),
     })
 }
 

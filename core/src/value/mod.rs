@@ -5,6 +5,7 @@ mod digest;
 pub mod json;
 mod number;
 mod object;
+mod packed;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -17,6 +18,7 @@ pub use compact_str::CompactString as Text;
 pub use digest::Digest;
 pub use number::{Number, NumberError};
 pub use object::Object;
+pub use packed::{Lent, Packed};
 
 pub type Instant = chrono::DateTime<chrono::Utc>;
 

@@ -97,8 +97,13 @@ impl Number {
         }
     }
 
-    fn parse_small(text: &str) -> Option<Self> {
-        let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
+    /// As [`str::parse`].
+    pub fn from_ascii(text: &[u8]) -> Result<Self, NumberError> {
+        Self::parse_small(text).map_or_else(|| str::from_utf8(text).or(Err(NumberError::Malformed))?.parse(), Ok)
+    }
+
+    fn parse_small(text: &[u8]) -> Option<Self> {
+        let digits = text.strip_prefix(b"-").unwrap_or(text);
         if digits.len() > 18 || !digits.first()?.is_ascii_digit() {
             return None;
         }
@@ -120,7 +125,7 @@ impl FromStr for Number {
     type Err = NumberError;
 
     fn from_str(text: &str) -> Result<Self, NumberError> {
-        if let Some(small) = Self::parse_small(text) {
+        if let Some(small) = Self::parse_small(text.as_bytes()) {
             return Ok(small);
         }
         // BigDecimal alone would also take `1_000` and `.+5`.

@@ -57,12 +57,12 @@ pub struct Sources<'a> {
 /// The batch depends on nothing but the staged operations and the ledger, so that a retry gets the same one.
 pub async fn gather<T: DeserializeOwned>(
     context: &Context,
-    slices: &mut Slices,
+    slices: &mut Slices<'_>,
     range: KeyRange,
     sources: Sources<'_>,
 ) -> Result<Batch<T>> {
     let (ledger, size) = (&*context.ledger, context.batch_keys);
-    let mut range = KeyRange { last: slices.hash_ahead(size - 1).unwrap_or(range.last), ..range };
+    let mut range = KeyRange { last: slices.end_of_batch(size).unwrap_or(range.last), ..range };
     let mut troubles: Vec<(KeyHash, Trouble)> = Vec::new();
     if let Some(items) = sources.items {
         troubles = ledger::scan(ledger, items, range, size).await?;

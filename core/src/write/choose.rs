@@ -7,7 +7,7 @@ use crate::fit::Misfit;
 use crate::key::KeyHash;
 use crate::ledger::KeptRow;
 use crate::mapping::{Input, fold_groups};
-use crate::staging::{Channel, Op, OpKind};
+use crate::staging::{Channel, Op, OpKind, Raw};
 use crate::value::{Stamp, json};
 
 #[derive(Debug)]
@@ -120,7 +120,7 @@ fn among_rows(mut rows: Vec<Op>) -> Choice {
 fn revive(context: &Context, hash: KeyHash, kept: &KeptRow) -> Option<Op> {
     let raw = Bytes::from(kept.raw.clone());
     if kept.fingerprint == context.mapping().fingerprint {
-        return Some(Op { raw, ..kept.op.clone() });
+        return Some(Op { raw: Raw::Text(raw), ..kept.op.clone() });
     }
     let value = json::parse(&raw).ok().filter(|_| context.mapping().group.is_none())?;
     let mut staged = Vec::new();

@@ -12,7 +12,7 @@ use crate::value::Stamp;
 
 const FORMER_HOMES: usize = 8;
 
-pub async fn run(context: &Context, slices: &mut Slices, range: KeyRange) -> Result<Output> {
+pub async fn run(context: &Context, slices: &mut Slices<'_>, range: KeyRange) -> Result<Output> {
     let sources = Sources { book: &context.books.homes, whole_book: false, items: None, extra: &[] };
     let batch = batch::gather::<Home>(context, slices, range, sources).await?;
     let mut output = Output::new(batch.through);

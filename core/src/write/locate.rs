@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::Context;
 use super::reconcile::Reconciler;
-use super::records::{Task, Work};
+use super::work::{Task, Work};
 use crate::fault::Result;
 use crate::fit::Misfit;
 use crate::key::{KeyHash, RecordId};
@@ -78,7 +78,7 @@ impl<'a> Locator<'a> {
         .await?;
         self.refuse_rivals(works, &mut locations);
         self.search(works, &mut locations, is_retry, |mapping, work| {
-            let value = |part: &crate::plan::KeyPart| super::reconcile::value_of(work, part.rule).cloned();
+            let value = |part: &crate::plan::KeyPart| super::reconcile::value_of(work, part.rule);
             Some((mapping.match_fields(), mapping.key_parts.iter().map(value).collect::<Option<_>>()?))
         })
         .await?;

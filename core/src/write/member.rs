@@ -149,18 +149,20 @@ impl MemberWork {
     /// A child has every property. A merge lacks those that it says nothing about.
     fn values(&mut self, context: &Context, old: Option<&Member>, mapped: &Mapped, resolved: &Resolved) -> Object {
         let mapping = context.mapping();
-        let mut properties = Vec::with_capacity(mapped.values.len());
-        for (position, (rule, staged)) in mapping.rules.iter().zip(&mapped.values).enumerate() {
+        let mut properties = Vec::with_capacity(mapping.rules.len());
+        for (position, (rule, staged)) in mapping.rules.iter().zip(mapped.values.iter()).enumerate() {
+            let staged = staged.into_value();
+            let is_null = staged.is_null();
             let name = &mapping.field_of(rule).name;
             let before = || old.and_then(|member| member.values.get(name)).cloned();
             let value = match resolved.values.iter().find(|(rule, _)| *rule == position) {
                 Some((_, id)) => id.clone().or_else(before),
-                None => Some(staged.clone()),
+                None => Some(staged),
             };
             let value = match mapped.absent.contains(&(position as u16)).then(before) {
                 _ if mapped.unknown.contains(&(position as u16)) => before(),
                 Some(Some(before)) if mapping.absent_field == AbsentField::Keep => Some(before),
-                Some(None) if mapping.absent_field == AbsentField::Keep && staged.is_null() => None,
+                Some(None) if mapping.absent_field == AbsentField::Keep && is_null => None,
                 Some(Some(before)) if !before.is_empty() && value.as_ref() != Some(&before) => {
                     let problem = context.held_clear(&self.key, name, before.clone());
                     if self.notes.clearing(context, problem, self.chosen.read > 0) { value } else { Some(before) }

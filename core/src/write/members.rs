@@ -7,7 +7,7 @@ use super::batch::{self, Gathered, Output, Sources};
 use super::choose::{Choice, choose};
 use super::layout::passive_rules;
 use super::member::{Listing, MemberWork};
-use super::notes::Notes;
+use super::notes::{self, Notes};
 use super::references::{self, Referrer, Resolved};
 use crate::fault::Result;
 use crate::fit::Misfit;
@@ -32,7 +32,7 @@ struct Work {
     notes: Notes,
 }
 
-pub async fn run(context: &Context, slices: &mut Slices, range: KeyRange) -> Result<Output> {
+pub async fn run(context: &Context, slices: &mut Slices<'_>, range: KeyRange) -> Result<Output> {
     let books = &context.books;
     let whole_book = context.findings().lists_everything();
     let sources = Sources { book: &books.families, whole_book, items: Some(&books.family_items), extra: &[] };
@@ -42,7 +42,7 @@ pub async fn run(context: &Context, slices: &mut Slices, range: KeyRange) -> Res
     ask_after_parents(context, &mut works).await?;
     let mut resolutions = resolve(context, &works).await?.into_iter();
 
-    let (mut families, mut items) = (Vec::new(), Vec::new());
+    let (mut families, mut notes) = (Vec::new(), Vec::with_capacity(works.len()));
     let (touched, passive) = (touched_section(context), passive_rules(context.mapping()));
     for mut work in works {
         for mut row in std::mem::take(&mut work.rows) {
@@ -77,8 +77,9 @@ pub async fn run(context: &Context, slices: &mut Slices, range: KeyRange) -> Res
         if family != work.old {
             families.push(ledger::change(work.notes.hash, family.as_ref()));
         }
-        items.extend(work.notes.close(context, &mut output.tally));
+        notes.push(work.notes);
     }
+    let items = notes::close(context, slices, notes.iter_mut().collect(), &mut output.tally).await?;
     output.change(&books.families, families);
     output.change(&books.family_items, items);
     Ok(output)
@@ -206,7 +207,7 @@ async fn resolve(context: &Context, works: &[Work]) -> Result<Vec<Result<Resolve
                 let stored = |rule| Some(work.members.get(key)?.values.get(&mapping.field_of(rule).name)?.digest());
                 rows.push(Referrer {
                     mapping,
-                    values: &mapped.values,
+                    values: mapped.values.unpack(),
                     previous: mapping.rules.iter().map(stored).collect(),
                 });
             }

@@ -14,6 +14,7 @@ mod records;
 mod references;
 mod rivals;
 mod undo;
+mod work;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -62,7 +63,12 @@ pub struct Context {
 
 impl Context {
     /// Works through the next batch of `range`.
-    pub async fn run_batch(&self, slices: &mut Slices, range: KeyRange, journal: &mut Journal<'_>) -> Result<Output> {
+    pub async fn run_batch(
+        &self,
+        slices: &mut Slices<'_>,
+        range: KeyRange,
+        journal: &mut Journal<'_>,
+    ) -> Result<Output> {
         match self.job.kind {
             JobKind::Announce => references::announce(self, slices, range).await,
             JobKind::Homes => homes::run(self, slices, range).await,

@@ -2,13 +2,14 @@
 
 use super::Context;
 use super::references::Resolved;
+use crate::fault::Result;
 use crate::fit::Misfit;
 use crate::items::{Take, group_id, item_id};
 use crate::key::{KeyHash, RowKey};
 use crate::ledger::{self, Counted, KeptRow, Problem, ProblemKind, Trouble};
 use crate::ports::Change;
 use crate::run::{Round, Tally};
-use crate::staging::Op;
+use crate::staging::{Op, Raw, Slices};
 use crate::value::{Stamp, Value};
 
 pub struct Notes {
@@ -69,6 +70,23 @@ impl Context {
     pub(super) fn rejection(&self, key: &RowKey, misfit: Misfit) -> Problem {
         Problem { detail: misfit.detail, ..self.problem(ProblemKind::Rejected, key, misfit.cause) }
     }
+}
+
+/// Adds what stays open to the tally, and gives the changes to the items book.
+pub async fn close(
+    context: &Context,
+    slices: &Slices<'_>,
+    mut notes: Vec<&mut Notes>,
+    tally: &mut Tally,
+) -> Result<Vec<Change>> {
+    let rows = notes.iter_mut().flat_map(|notes| &mut notes.new.rows);
+    let rows: Vec<_> = rows.filter(|row| row.op.raw != Raw::None).collect();
+    let raws = rows.iter().map(|row| &row.op.raw).collect();
+    let texts = slices.read_raws(raws).await?;
+    for (row, text) in rows.into_iter().zip(texts) {
+        (row.raw, row.op.raw) = (String::from_utf8_lossy(&text).into_owned(), Raw::None);
+    }
+    Ok(notes.into_iter().filter_map(|notes| notes.close(context, tally)).collect())
 }
 
 impl Notes {
@@ -137,10 +155,10 @@ impl Notes {
         !is_held || self.raise(context, problem) == Some(Take::Source)
     }
 
+    /// The row's text is filled in by [`close`].
     pub fn keep(&mut self, context: &Context, op: &Op) {
-        let raw = String::from_utf8_lossy(&op.raw).into_owned();
-        let op = Op { pass: 0, raw: Default::default(), ..op.clone() };
-        self.new.rows.push(KeptRow { op, raw, fingerprint: context.mapping().fingerprint.clone() });
+        let (op, fingerprint) = (Op { pass: 0, ..op.clone() }, context.mapping().fingerprint.clone());
+        self.new.rows.push(KeptRow { op, raw: String::new(), fingerprint });
     }
 
     /// Leaves a key's other problems and its rows as they were.
@@ -189,8 +207,7 @@ impl Notes {
         }
     }
 
-    /// Adds what stays open to the tally, and gives the change to the items book if there is one.
-    pub fn close(mut self, context: &Context, tally: &mut Tally) -> Option<Change> {
+    fn close(&mut self, context: &Context, tally: &mut Tally) -> Option<Change> {
         let held = self.old.problems.iter().filter(|old| self.stays_held && old.kind == ProblemKind::HeldDelete);
         self.new.problems.extend(held.cloned());
         for problem in self.new.problems.iter().filter(|problem| problem.is_open()) {

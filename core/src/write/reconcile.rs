@@ -3,18 +3,18 @@
 use super::Context;
 use super::layout::{Layout, passive_rules};
 use super::locate::Location;
-use super::records::{Task, Work};
+use super::work::{Task, Work};
 use crate::fault::Result;
 use crate::fit::Misfit;
 use crate::items::Take;
 use crate::journal::{Action, FieldChange, Intent};
-use crate::key::RecordId;
+use crate::key::{KeyHash, RecordId};
 use crate::ledger::{Counted, Link, Problem, ProblemKind, Standing};
 use crate::ownership::{self, Baseline, Seen, Verdict};
 use crate::plan::{AbsentField, Mapping, Policy, WriteMode};
 use crate::ports::{IdSource, Record, Write};
 use crate::staging::{Op, OpKind};
-use crate::value::{Object, Text, Value};
+use crate::value::{Lent, Object, Stamp, Text, Value};
 
 #[expect(clippy::large_enum_variant, reason = "a step is taken apart at once, and most are writes when speed counts")]
 pub enum Step {
@@ -37,11 +37,20 @@ struct Destination<'a> {
 /// What the source says about one field.
 struct Want<'a> {
     field: usize,
-    value: &'a Value,
+    value: Lent<'a>,
     policy: Policy,
     is_absent: bool,
     is_unknown: bool,
     is_passive: bool,
+}
+
+/// What a link keeps of its row, apart from the fields.
+#[derive(PartialEq)]
+struct RowNews<'a> {
+    seeded: bool,
+    aliases: &'a [(Text, KeyHash)],
+    stamp: Option<Stamp>,
+    outlived_tombstone: bool,
 }
 
 impl Destination<'_> {
@@ -51,12 +60,13 @@ impl Destination<'_> {
 }
 
 /// The value of a row's rule, with its reference resolved. `None` while that is put off.
-pub fn value_of(work: &Work, rule: usize) -> Option<&Value> {
-    rule_value(&work.mapped()?.values, &work.resolved.values, rule)
+pub fn value_of(work: &Work, rule: usize) -> Option<Value> {
+    rule_value(work.mapped()?.values.iter().nth(rule)?, &work.resolved.values, rule).map(Lent::into_value)
 }
 
-fn rule_value<'a>(staged: &'a [Value], resolved: &'a [(usize, Option<Value>)], rule: usize) -> Option<&'a Value> {
-    resolved.iter().find(|(other, _)| *other == rule).map_or(staged.get(rule), |(_, value)| value.as_ref())
+fn rule_value<'a>(staged: Lent<'a>, resolved: &'a [(usize, Option<Value>)], rule: usize) -> Option<Lent<'a>> {
+    let resolved = resolved.iter().find(|(other, _)| *other == rule);
+    resolved.map_or(Some(staged), |(_, value)| value.as_ref().map(Lent::from))
 }
 
 impl<'a> Reconciler<'a> {
@@ -103,7 +113,7 @@ impl<'a> Reconciler<'a> {
                 || ownership::is_settled(want.policy, link.baseline(layout.tags[want.field]), want.value.digest())
         };
         let wants = || self.wants(destination, &work.task, &work.resolved.values, &work.parts, link);
-        (!needs_record && self.has_noted_row(work, link) && wants().iter().all(is_settled)).then_some(link)
+        (!needs_record && self.row_news(work, link).is_none() && wants().iter().all(is_settled)).then_some(link)
     }
 
     pub fn decide(&self, work: &mut Work, location: Location) -> Result<Step, Misfit> {
@@ -164,25 +174,27 @@ impl<'a> Reconciler<'a> {
         };
         let mut wants = Vec::with_capacity(layout.tags.len());
         if let Task::Row { op: Op { kind: OpKind::Row(mapped), .. }, .. } = task {
-            for (position, rule) in mapping.rules.iter().enumerate() {
-                if let Some(value) = rule_value(&mapped.values, resolved, position) {
-                    let is_absent = mapped.absent.contains(&(position as u16));
+            let (mut absent, mut unknown) = (mapped.absent.iter().peekable(), mapped.unknown.iter().peekable());
+            for (position, (rule, staged)) in mapping.rules.iter().zip(mapped.values.iter()).enumerate() {
+                let is_here = |rule: &&u16| usize::from(**rule) == position;
+                let (is_absent, is_unknown) = (absent.next_if(is_here).is_some(), unknown.next_if(is_here).is_some());
+                if let Some(value) = rule_value(staged, resolved, position) {
                     wants.push(Want {
                         is_absent,
-                        is_unknown: mapped.unknown.contains(&(position as u16)),
+                        is_unknown,
                         is_passive: passive[position],
                         ..want(rule.field, value, rule.policy)
                     });
                 }
             }
             if mapping.write == WriteMode::Replace {
-                wants.extend(layout.unmapped().map(|field| want(field, &Value::Null, Policy::Source)));
+                wants.extend(layout.unmapped().map(|field| want(field, (&Value::Null).into(), Policy::Source)));
             }
         }
         for part in parts {
             let Some(field) = layout.entity.position(&part.field) else { continue };
             let cleared = link.baseline(layout.tags[field]).map(|_| &Value::Null);
-            wants.extend(part.value.as_ref().or(cleared).map(|value| want(field, value, part.policy)));
+            wants.extend(part.value.as_ref().or(cleared).map(|value| want(field, value.into(), part.policy)));
         }
         wants
     }
@@ -200,8 +212,9 @@ impl<'a> Reconciler<'a> {
         link.fields.reserve(wants.len());
         for want in wants {
             link.set_at_birth(layout.tags[want.field], want.value.digest());
-            if !want.value.is_null() {
-                set.push((want.field, want.value.clone()));
+            let value = want.value.into_value();
+            if !value.is_null() {
+                set.push((want.field, value));
             }
         }
         for (field, _) in entity.fields.iter().enumerate().filter(|(_, field)| field.required) {
@@ -214,7 +227,7 @@ impl<'a> Reconciler<'a> {
         let found_by = mapping.key_parts.iter().filter(|_| id.is_none()).map(|part| {
             (
                 mapping.field_of(&mapping.rules[part.rule]).name.as_str().into(),
-                value_of(work, part.rule).cloned().unwrap_or_default(),
+                value_of(work, part.rule).unwrap_or_default(),
             )
         });
         let action = Action::Create { found_by: found_by.collect() };
@@ -246,7 +259,8 @@ impl<'a> Reconciler<'a> {
             }
             let (tag, local, name) =
                 (layout.tags[want.field], &record.values[want.field], &layout.entity.fields[want.field].name);
-            let source = Seen::from(want.value);
+            let value = want.value.into_value();
+            let source = Seen::from(&value);
             let agreed = Baseline::new(source.digest, source.digest);
             let about = |problem| Problem { record: Some((link.entity.clone(), record.id.clone())), ..problem };
             // Putting a stand-in right finishes a write that the field's policy has allowed already.
@@ -261,7 +275,7 @@ impl<'a> Reconciler<'a> {
                 Verdict::Keep => false,
                 Verdict::Conflict if want.is_passive => false,
                 Verdict::Conflict => {
-                    let problem = about(conflict(context, work, name, link.baseline(tag).is_some(), want.value, local));
+                    let problem = about(conflict(context, work, name, link.baseline(tag).is_some(), &value, local));
                     let take = work.notes.raise(context, problem);
                     if take == Some(Take::Local) {
                         link.set(tag, agreed, None);
@@ -276,8 +290,8 @@ impl<'a> Reconciler<'a> {
                 Verdict::Write => true,
             };
             if writes {
-                check_required(layout, want.field, want.value)?;
-                if want.is_passive { &mut passive } else { &mut set }.push((want.field, want.value.clone()));
+                check_required(layout, want.field, &value)?;
+                if want.is_passive { &mut passive } else { &mut set }.push((want.field, value));
             }
         }
         if set.is_empty() {
@@ -319,21 +333,24 @@ impl<'a> Reconciler<'a> {
     }
 
     fn note_row(&self, work: &Work, link: &mut Link) {
-        let (Task::Row { op, is_seed }, Some(mapped)) = (&work.task, work.mapped()) else { return };
-        link.seeded = *is_seed;
-        link.aliases.clone_from(&mapped.aliases);
-        if self.context.mapping().deletes.tombstone.is_some() {
-            link.stamp = op.stamp;
-            link.outlived_tombstone |= work.outlived_tombstone;
+        if let Some(RowNews { seeded, aliases, stamp, outlived_tombstone }) = self.row_news(work, link) {
+            (link.seeded, link.aliases) = (seeded, aliases.to_vec());
+            (link.stamp, link.outlived_tombstone) = (stamp, outlived_tombstone);
         }
     }
 
-    /// Whether [`Self::note_row`] would leave the link as it is.
-    fn has_noted_row(&self, work: &Work, link: &Link) -> bool {
-        let (Task::Row { op, is_seed }, Some(mapped)) = (&work.task, work.mapped()) else { return true };
-        (link.seeded, &link.aliases) == (*is_seed, &mapped.aliases)
-            && (self.context.mapping().deletes.tombstone.is_none()
-                || link.stamp == op.stamp && (link.outlived_tombstone || !work.outlived_tombstone))
+    /// `None` if the link says all this already.
+    fn row_news<'w>(&self, work: &'w Work, link: &Link) -> Option<RowNews<'w>> {
+        let (Task::Row { op, is_seed }, Some(mapped)) = (&work.task, work.mapped()) else { return None };
+        let has_tombstones = self.context.mapping().deletes.tombstone.is_some();
+        let Link { seeded, ref aliases, stamp, outlived_tombstone, .. } = *link;
+        let news = RowNews {
+            seeded: *is_seed,
+            aliases: &mapped.aliases,
+            stamp: if has_tombstones { op.stamp } else { stamp },
+            outlived_tombstone: outlived_tombstone || has_tombstones && work.outlived_tombstone,
+        };
+        (news != RowNews { seeded, aliases, stamp, outlived_tombstone }).then_some(news)
     }
 
     /// The source has deleted the row, no longer lists it, or has it go to another entity.

@@ -6,109 +6,27 @@ use super::assemble::{self, Parent, Part};
 use super::batch::{self, Gathered, Output, Sources};
 use super::choose::{Choice, Chosen, choose, is_outdated};
 use super::locate::Locator;
-use super::notes::Notes;
+use super::notes::{self, Notes};
 use super::reconcile::{Reconciler, Step};
 use super::references::{self, Referrer, Resolved};
+use super::work::{Task, Work};
 use super::{Context, MAX_ROUNDS};
 use crate::fault::Result;
 use crate::fit::Misfit;
-use crate::journal::{Fate, Journal, owner_change};
-use crate::key::{KeyHash, KeyRange, RowKey};
+use crate::journal::{Fate, Journal, Round, owner_change};
+use crate::key::{KeyHash, KeyRange};
 use crate::ledger::{self, Counted, Link, ProblemKind, Standing};
 use crate::plan::{Policy, Seed};
-use crate::run::{Round, Tally};
+use crate::run::Tally;
 use crate::staging::{Mapped, Op, OpKind, Slices};
 use crate::value::Digest;
 
-/// One key while its batch is worked on.
-pub struct Work {
-    pub key: RowKey,
-    pub link: Option<Link>,
-    /// The link differs from what the ledger will hold after the journal's writes.
-    pub link_is_dirty: bool,
-    /// The links of other mappings to the same record: the base's for a patch, else those with the same identity.
-    pub neighbours: Vec<Link>,
-    pub task: Task,
-    pub read: i64,
-    /// The run has read the row, for this job or an earlier one.
-    pub was_read: bool,
-    pub outlived_tombstone: bool,
-    /// Another row goes ahead with the same candidate value.
-    pub has_rival: bool,
-    pub resolved: Resolved,
-    pub parts: Vec<Part>,
-    pub counted: Option<Counted>,
-    pub notes: Notes,
-}
-
-pub enum Task {
-    Row {
-        op: Op,
-        is_seed: bool,
-    },
-    /// Only the record's composites are written.
-    Touch,
-    Delete(Op),
-    /// The source no longer lists the row: according to this very run if confirmed, or else to an earlier one.
-    Missing {
-        is_confirmed: bool,
-    },
-    Done,
-}
-
-impl Work {
-    pub fn mapped(&self) -> Option<&Mapped> {
-        match &self.task {
-            Task::Row { op: Op { kind: OpKind::Row(mapped), .. }, .. } => Some(mapped),
-            _ => None,
-        }
-    }
-
-    /// A row that is taken up again without having been read counts only if something comes of it.
-    pub fn count(&mut self, counted: Counted) {
-        let is_write = matches!(counted, Counted::Created | Counted::Updated | Counted::Deleted);
-        self.counted = match (self.counted, counted) {
-            (Some(Counted::Deleted), Counted::Created) => Some(Counted::Updated),
-            (Some(earlier @ (Counted::Created | Counted::Updated | Counted::Deleted)), _) => Some(earlier),
-            _ => (is_write || self.was_read).then_some(counted),
-        };
-    }
-
-    /// Whether this job only adds to a record that an earlier job of the run has counted as created.
-    fn completes_creation(&self, context: &Context) -> bool {
-        let link = match context.mapper.parent() {
-            Some(_) => self.neighbours.first(),
-            None => self.link.as_ref().filter(|_| context.job.round != Round::First),
-        };
-        link.is_some_and(|link| link.was_created_by(&context.run))
-    }
-
-    /// Ends the work on the key with an open item.
-    pub fn reject(&mut self, context: &Context, misfit: Misfit) {
-        self.notes.new = Default::default();
-        let is_gone = self.read == 0 && context.findings().lists_everything() && context.findings().rows > 0;
-        let rows = match std::mem::replace(&mut self.task, Task::Done) {
-            // The row had its last chance: the source no longer has it.
-            Task::Row { is_seed: false, .. } if is_gone => return,
-            Task::Row { op, is_seed: false } | Task::Delete(op) => vec![op],
-            _ => Vec::new(),
-        };
-        if let Some(counted) = context.reject(&mut self.notes, &self.key, misfit, &rows) {
-            self.count(counted);
-        }
-    }
-
-    /// Ends the work on the key, keeping its row if a problem remains.
-    pub fn finish(&mut self, context: &Context) {
-        if let Task::Row { op, is_seed: false } | Task::Delete(op) = std::mem::replace(&mut self.task, Task::Done)
-            && !self.notes.new.problems.is_empty()
-        {
-            self.notes.keep(context, &op);
-        }
-    }
-}
-
-pub async fn run(context: &Context, slices: &mut Slices, range: KeyRange, journal: &mut Journal<'_>) -> Result<Output> {
+pub async fn run(
+    context: &Context,
+    slices: &mut Slices<'_>,
+    range: KeyRange,
+    journal: &mut Journal<'_>,
+) -> Result<Output> {
     let (books, mapping) = (&context.books, context.mapping());
     let seeds: BTreeMap<KeyHash, &Seed> =
         mapping.seeds.iter().map(|seed| (context.mapper.identity.hash(&seed.key), seed)).collect();
@@ -137,8 +55,8 @@ pub async fn run(context: &Context, slices: &mut Slices, range: KeyRange, journa
     pass_settled(context, &reconciler, &mut works).await?;
     write_rounds(context, &reconciler, &mut locator, &mut works, journal, tally).await?;
 
-    let (mut links, mut owners, mut items) = (Vec::new(), BTreeMap::new(), Vec::new());
-    for mut work in works {
+    let (mut links, mut owners) = (Vec::new(), BTreeMap::new());
+    for work in &mut works {
         let hash = work.notes.hash;
         if let Some(link) = work.link.as_ref().filter(|_| work.link_is_dirty) {
             links.push(ledger::change(hash, Some(link)));
@@ -147,8 +65,9 @@ pub async fn run(context: &Context, slices: &mut Slices, range: KeyRange, journa
         }
         let counted = work.counted.filter(|counted| *counted != Counted::Updated || !work.completes_creation(context));
         work.notes.count(context, &work.key, counted, &mut output.tally);
-        items.extend(work.notes.close(context, &mut output.tally));
     }
+    let notes = works.iter_mut().map(|work| &mut work.notes).collect();
+    let items = notes::close(context, slices, notes, &mut output.tally).await?;
     output.change(&books.links, links);
     output.change(&books.owners, owners.into_values().collect());
     output.change(&books.record_items, items);
@@ -243,7 +162,7 @@ fn task(context: &Context, work: &mut Work, chosen: Chosen, seed: Option<&Seed>,
             work.count(Counted::Skipped);
             match seed {
                 Some(seed) => {
-                    let mapped = Mapped { values: seed.values.clone(), ..Mapped::default() };
+                    let mapped = Mapped { values: seed.values.iter().collect(), ..Mapped::default() };
                     Task::Row { op: Op { key: seed.key.clone(), ..Op::bare(OpKind::Row(mapped)) }, is_seed: true }
                 }
                 None if is_wanted => Task::Touch,
@@ -261,7 +180,11 @@ async fn resolve_references(context: &Context, works: &mut [Work], tally: &mut T
         let mapped = work.mapped()?;
         let mapping = context.mapping().destination(mapped.destination.into());
         let previous = |rule| Some(work.link.as_ref()?.baseline(Digest::tag(&mapping.field_of(rule).name))?.source);
-        Some(Referrer { mapping, values: &mapped.values, previous: mapping.rules.iter().map(previous).collect() })
+        Some(Referrer {
+            mapping,
+            values: mapped.values.unpack(),
+            previous: mapping.rules.iter().map(previous).collect(),
+        })
     });
     let resolutions = references::resolve(context, &rows.collect::<Vec<_>>()).await?;
     for (work, resolution) in works.iter_mut().filter(|work| work.mapped().is_some()).zip(resolutions) {
@@ -359,14 +282,15 @@ async fn write_rounds(
             break;
         }
         let locations = locator.locate(&mut open, round > 0).await?;
-        let (mut writers, mut intents, mut writes) = (Vec::new(), Vec::with_capacity(open.len()), Vec::new());
+        let (mut writers, mut writes) = (Vec::new(), Round::with_capacity(open.len()));
         for (work, location) in open.into_iter().zip(locations) {
             work.notes.new.problems.retain(|problem| problem.kind == ProblemKind::Waiting);
             match reconciler.decide(work, location) {
                 Ok(Step::Write(intent, write)) => {
-                    writers.push(work);
-                    intents.push(intent);
-                    writes.push(write);
+                    writes.push(&intent, write);
+                    // Nothing more is decided about a new record.
+                    let link = (intent.counted != Counted::Created).then(|| Box::new(intent.after));
+                    writers.push((work, intent.counted, link));
                 }
                 Ok(Step::Nothing) => work.finish(context),
                 Err(misfit) => work.reject(context, misfit),
@@ -376,20 +300,17 @@ async fn write_rounds(
             break;
         }
         context.check_time()?;
-        let fates = journal.apply(&context.plan, &*context.target, intents, writes, context.last_call).await?;
-        for (work, (intent, fate)) in writers.into_iter().zip(fates) {
-            if let Some(link) = intent.link_after(fate) {
-                // The journal brings the link to the ledger, and nothing more is decided about a new record.
-                (work.link, work.link_is_dirty) = ((intent.counted != Counted::Created).then(|| link.clone()), false);
-                work.count(intent.counted);
-                // A row that has left one entity is yet to arrive in the other.
-                if !(intent.counted == Counted::Deleted && work.mapped().is_some()) {
-                    work.finish(context);
+        let fates = journal.apply(&context.plan, &*context.target, writes, context.last_call).await?;
+        for ((work, counted, link), fate) in writers.into_iter().zip(fates) {
+            match fate {
+                Fate::Applied => work.note_written(context, counted, link.map(|link| *link)),
+                Fate::AppliedAs(stored) => work.note_written(context, counted, link.map(|_| Link::clone(stored))),
+                Fate::Stale => {}
+                Fate::Refused(cause) => {
+                    tally.refused_deletes += i64::from(counted == Counted::Deleted);
+                    let detail = "The row is kept, and each run tries it again.".to_owned();
+                    work.reject(context, Misfit { cause: format!("the target refused the record: {cause}"), detail });
                 }
-            } else if let Fate::Refused(cause) = fate {
-                tally.refused_deletes += i64::from(intent.counted == Counted::Deleted);
-                let detail = "The row is kept, and each run tries it again.".to_owned();
-                work.reject(context, Misfit { cause: format!("the target refused the record: {cause}"), detail });
             }
         }
     }

@@ -18,7 +18,7 @@ use crate::ports::IdSource;
 use crate::staging::{OpKind, Slices};
 use crate::value::{Digest, Text, Value};
 
-pub async fn announce(context: &Context, slices: &mut Slices, range: KeyRange) -> Result<Output> {
+pub async fn announce(context: &Context, slices: &mut Slices<'_>, range: KeyRange) -> Result<Output> {
     let books = &context.books;
     let sources = Sources { book: &books.links, whole_book: false, items: Some(&books.record_items), extra: &[] };
     let batch = batch::gather::<Link>(context, slices, range, sources).await?;
@@ -38,7 +38,7 @@ pub async fn announce(context: &Context, slices: &mut Slices, range: KeyRange) -
 pub struct Referrer<'a> {
     pub mapping: &'a Mapping,
     /// As staged, one per rule.
-    pub values: &'a [Value],
+    pub values: Vec<Value>,
     /// Per rule, what the source gave for it last time.
     pub previous: Vec<Option<Digest>>,
 }
@@ -80,8 +80,8 @@ pub async fn resolve(context: &Context, rows: &[Referrer<'_>]) -> Result<Vec<Res
     Ok(rows.iter().map(|row| resolve_row(context, row, &referents)).collect())
 }
 
-fn references<'a>(row: &Referrer<'a>) -> impl Iterator<Item = (usize, &'a Field, &'a Reference, &'a Value)> + use<'a> {
-    let (mapping, values) = (row.mapping, row.values);
+fn references<'a>(row: &'a Referrer<'_>) -> impl Iterator<Item = (usize, &'a Field, &'a Reference, &'a Value)> {
+    let (mapping, values) = (row.mapping, &row.values);
     let rules = mapping.rules.iter().zip(values).enumerate();
     rules.filter_map(move |(position, (rule, staged))| {
         Some((position, mapping.field_of(rule), rule.reference.as_ref()?, staged))

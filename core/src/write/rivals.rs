@@ -11,8 +11,8 @@ use crate::key::KeyRange;
 use crate::staging::{Channel, Op, OpKind, Slices, Staged};
 
 /// The row with the first key goes ahead, and the others are told.
-pub fn run(context: &Context, slices: &mut Slices, range: KeyRange) -> Result<Output> {
-    let mut output = Output::new(slices.hash_ahead(context.batch_keys - 1).unwrap_or(range.last));
+pub fn run(context: &Context, slices: &mut Slices<'_>, range: KeyRange) -> Result<Output> {
+    let mut output = Output::new(slices.end_of_batch(context.batch_keys).unwrap_or(range.last));
     let section = context.mapper.section(Channel::Rows);
     for (_, ops) in slices.take_through(output.through)? {
         let seekers = ops.iter().filter(|_| ops.len() > 1).filter_map(|op| match op.kind {

@@ -6,7 +6,7 @@ use super::batch::Output;
 use super::locate::read_linked;
 use super::{Context, MAX_ROUNDS};
 use crate::fault::Result;
-use crate::journal::{Action, Fate, FieldChange, Intent, Journal};
+use crate::journal::{Action, Fate, FieldChange, Intent, Journal, Round};
 use crate::key::KeyHash;
 use crate::ledger::{self, Counted, Link, Standing, Trouble};
 use crate::plan::Entity;
@@ -27,8 +27,9 @@ struct Reversal {
 
 pub async fn undo_round(context: &Context, done: &[Done<'_>], journal: &mut Journal<'_>) -> Result<Output> {
     let mut output = Output::new(KeyHash::MAX);
-    let reverted: BTreeSet<_> = journal.applied().map(|(_, intent, _)| intent.hash).collect();
-    let mut open: Vec<Done<'_>> = done.iter().copied().filter(|(intent, _)| !reverted.contains(&intent.hash)).collect();
+    let mut reverted: BTreeMap<_, _> = journal.applied().map(|(_, intent, _)| (intent.hash, intent.counted)).collect();
+    let mut open: Vec<Done<'_>> =
+        done.iter().copied().filter(|(intent, _)| !reverted.contains_key(&intent.hash)).collect();
     let (mut links, mut left) = (BTreeMap::new(), BTreeMap::new());
     for round in 0..=MAX_ROUNDS {
         if round == MAX_ROUNDS {
@@ -38,33 +39,31 @@ pub async fn undo_round(context: &Context, done: &[Done<'_>], journal: &mut Jour
             );
             break;
         }
-        let (mut writers, mut intents, mut writes) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut writers, mut writes) = (Vec::new(), Round::with_capacity(open.len()));
         for ((intent, after), reversal) in open.iter().copied().zip(decide(context, &open).await?) {
             left.remove(&intent.hash);
             left.extend(reversal.left.map(|why| (intent.hash, (after, why))));
             links.extend(reversal.link.map(|link| (intent.hash, link)));
             if let Some((reverse, write)) = reversal.write {
-                writers.push((intent, after));
-                intents.push(reverse);
-                writes.push(write);
+                writers.push((intent, after, reverse.counted));
+                writes.push(&reverse, write);
             }
         }
         if writes.is_empty() {
             break;
         }
         context.check_time()?;
-        let fates = journal.apply(&context.plan, &*context.target, intents, writes, context.last_call).await?;
+        let fates = journal.apply(&context.plan, &*context.target, writes, context.last_call).await?;
         open.clear();
-        for ((intent, after), (_, fate)) in writers.into_iter().zip(fates) {
+        for ((intent, after, counted), fate) in writers.into_iter().zip(fates) {
             match fate {
                 Fate::Stale => open.push((intent, after)),
                 Fate::Refused(cause) => drop(left.insert(intent.hash, (after, format!("the target refused: {cause}")))),
-                Fate::Applied | Fate::AppliedAs(_) => {}
+                Fate::Applied | Fate::AppliedAs(_) => drop(reverted.insert(intent.hash, counted)),
             }
         }
     }
 
-    let reverted: BTreeMap<_, _> = journal.applied().map(|(_, intent, _)| (intent.hash, intent.counted)).collect();
     reverted.values().for_each(|counted| output.tally.count(*counted));
     for (link, why) in left.into_values() {
         output.tally.leave(format!("{} {} (key {}): {why}", link.entity, link.id, link.key));

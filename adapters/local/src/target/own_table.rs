@@ -14,6 +14,8 @@ pub fn prepare(connection: &mut Connection, entity: &Entity) -> Attempt<()> {
     if missing_parts(connection, entity)?.is_empty() {
         return Ok(());
     }
+    // A second thread sorts for an index while the first reads.
+    connection.execute_batch("PRAGMA threads = 1")?;
     // Asked again under the lock, since another process may be doing the same.
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     for statement in missing_parts(&transaction, entity)? {

@@ -1,0 +1,142 @@
+//! The writes that go to the target together, and their intents as the journal stores them.
+//!
+//! A stored round is the format number, each intent behind a `true`, a `false`, the images of the records to delete by
+//! position, and the fates of the rounds before. An intent ends with its link just as the ledger stores it, so a link
+//! is encoded only once, and while it is still in the processor's cache.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use bytes::Bytes;
+
+use super::intent::{Action, Fate, Intent};
+use super::{Landed, WHAT, owner_change};
+use crate::fault::Result;
+use crate::format::{self, FORMAT};
+use crate::key::{KeyHash, RecordId};
+use crate::plan::Plan;
+use crate::ports::{Change, Outcome, Target, Write};
+use crate::value::{Instant, Text, Value};
+
+/// What an intent usually takes.
+const INTENT_BYTES: usize = 384;
+
+pub struct Round {
+    body: Vec<u8>,
+    entries: Vec<Entry>,
+    /// By entity, each with its position.
+    writes: BTreeMap<Text, (Vec<usize>, Vec<Write>)>,
+    /// By entity, the records that a run deletes.
+    deletes: BTreeMap<Text, (Vec<usize>, Vec<RecordId>)>,
+}
+
+/// A round that is ready to be stored and then sent.
+pub(super) struct Sealed {
+    pub body: Bytes,
+    entries: Vec<Entry>,
+    writes: BTreeMap<Text, (Vec<usize>, Vec<Write>)>,
+}
+
+struct Entry {
+    hash: KeyHash,
+    start: usize,
+    link: Range<usize>,
+    owner: Option<Change>,
+}
+
+impl Round {
+    pub fn with_capacity(writes: usize) -> Self {
+        let mut body = Vec::with_capacity(1 + writes * INTENT_BYTES);
+        body.push(FORMAT);
+        Self { body, entries: Vec::with_capacity(writes), writes: BTreeMap::new(), deletes: BTreeMap::new() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub fn push(&mut self, intent: &Intent, write: Write) {
+        let Intent { hash, action, counted, before, after, trouble, reverts } = intent;
+        let (position, start) = (self.entries.len(), self.body.len() + 1);
+        format::append(&(true, hash, action, counted, before, trouble, reverts), &mut self.body);
+        let link_start = self.body.len();
+        format::append(&(FORMAT, after), &mut self.body);
+        let owner = owner_change(*hash, before.as_deref(), after);
+        self.entries.push(Entry { hash: *hash, start, link: link_start..self.body.len(), owner });
+        if let (Write::Delete { seen }, false) = (&write, reverts) {
+            let (positions, ids) = self.deletes.entry(after.entity.clone()).or_default();
+            positions.push(position);
+            ids.push(seen.id.clone());
+        }
+        let (positions, writes) = self.writes.entry(after.entity.clone()).or_default();
+        positions.push(position);
+        writes.push(write);
+    }
+
+    /// A delete is journaled with the whole record, since the application's table may hold more than the entity says.
+    pub(super) async fn seal(mut self, plan: &Plan, target: &dyn Target, earlier: &[Vec<Fate>]) -> Result<Sealed> {
+        let mut images: Vec<(usize, Option<Value>)> = Vec::new();
+        for (entity, (positions, ids)) in self.deletes {
+            images.extend(positions.into_iter().zip(target.images(plan.entity_named(&entity)?, &ids).await?));
+        }
+        format::append(&(false, images, earlier), &mut self.body);
+        Ok(Sealed { body: self.body.into(), entries: self.entries, writes: self.writes })
+    }
+}
+
+impl Sealed {
+    /// Makes the writes. Gives each one's fate, and adds the links of those that took effect to `landed`.
+    pub async fn send(
+        self,
+        plan: &Plan,
+        target: &dyn Target,
+        last_call: Instant,
+        landed: &mut Vec<Landed>,
+    ) -> Result<Vec<Fate>> {
+        let mut fates = vec![Fate::Stale; self.entries.len()];
+        for (entity, (positions, writes)) in self.writes {
+            let entity = plan.entity_named(&entity)?;
+            let outcomes = target.write_until(entity, &writes, last_call).await?;
+            landed.reserve(writes.len());
+            for ((position, write), outcome) in positions.into_iter().zip(writes).zip(outcomes) {
+                let Entry { hash, start, link, owner } = &self.entries[position];
+                fates[position] = match outcome {
+                    Outcome::Done => {
+                        landed.push(Landed { hash: *hash, link: self.body.slice(link.clone()), owner: owner.clone() });
+                        Fate::Applied
+                    }
+                    Outcome::Stored(record) => {
+                        let intent = take_intent(&mut &self.body[*start..])?;
+                        let fate = intent.as_stored(entity, &write, &record);
+                        landed.extend(intent.link_after(&fate).map(|link| Landed::of(&intent, link)));
+                        fate
+                    }
+                    Outcome::Stale => Fate::Stale,
+                    Outcome::Refused(cause) => Fate::Refused(cause),
+                };
+            }
+        }
+        Ok(fates)
+    }
+}
+
+/// A stored round's intents, and the fates of the rounds before it.
+pub(super) fn read(mut body: &[u8]) -> Result<(Vec<Intent>, Vec<Vec<Fate>>)> {
+    format::check(WHAT, format::take::<u8>(WHAT, &mut body)?.into())?;
+    let mut intents = Vec::new();
+    while format::take(WHAT, &mut body)? {
+        intents.push(take_intent(&mut body)?);
+    }
+    let (images, earlier): (Vec<(usize, Option<Value>)>, _) = format::take(WHAT, &mut body)?;
+    for (position, image) in images {
+        let intent = intents.get_mut(position).ok_or_else(|| format::damaged(WHAT))?;
+        intent.action = Action::Delete { image: image.unwrap_or_default() };
+    }
+    Ok((intents, earlier))
+}
+
+fn take_intent(body: &mut &[u8]) -> Result<Intent> {
+    let (hash, action, counted, before, trouble, reverts) = format::take(WHAT, body)?;
+    let (_, after): (u8, _) = format::take(WHAT, body)?;
+    Ok(Intent { hash, action, counted, before, after, trouble, reverts })
+}

@@ -1,0 +1,109 @@
+//! One key of a mapping's records, while its batch is worked on.
+
+use super::Context;
+use super::assemble::Part;
+use super::notes::Notes;
+use super::references::Resolved;
+use crate::fit::Misfit;
+use crate::key::RowKey;
+use crate::ledger::{Counted, Link};
+use crate::run::Round;
+use crate::staging::{Mapped, Op, OpKind};
+
+pub struct Work {
+    pub key: RowKey,
+    pub link: Option<Link>,
+    /// The link differs from what the ledger will hold after the journal's writes.
+    pub link_is_dirty: bool,
+    /// The links of other mappings to the same record: the base's for a patch, else those with the same identity.
+    pub neighbours: Vec<Link>,
+    pub task: Task,
+    pub read: i64,
+    /// The run has read the row, for this job or an earlier one.
+    pub was_read: bool,
+    pub outlived_tombstone: bool,
+    /// Another row goes ahead with the same candidate value.
+    pub has_rival: bool,
+    pub resolved: Resolved,
+    pub parts: Vec<Part>,
+    pub counted: Option<Counted>,
+    pub notes: Notes,
+}
+
+pub enum Task {
+    Row {
+        op: Op,
+        is_seed: bool,
+    },
+    /// Only the record's composites are written.
+    Touch,
+    Delete(Op),
+    /// The source no longer lists the row: according to this very run if confirmed, or else to an earlier one.
+    Missing {
+        is_confirmed: bool,
+    },
+    Done,
+}
+
+impl Work {
+    pub fn mapped(&self) -> Option<&Mapped> {
+        match &self.task {
+            Task::Row { op: Op { kind: OpKind::Row(mapped), .. }, .. } => Some(mapped),
+            _ => None,
+        }
+    }
+
+    /// A row that is taken up again without having been read counts only if something comes of it.
+    pub fn count(&mut self, counted: Counted) {
+        let is_write = matches!(counted, Counted::Created | Counted::Updated | Counted::Deleted);
+        self.counted = match (self.counted, counted) {
+            (Some(Counted::Deleted), Counted::Created) => Some(Counted::Updated),
+            (Some(earlier @ (Counted::Created | Counted::Updated | Counted::Deleted)), _) => Some(earlier),
+            _ => (is_write || self.was_read).then_some(counted),
+        };
+    }
+
+    /// Whether this job only adds to a record that an earlier job of the run has counted as created.
+    pub fn completes_creation(&self, context: &Context) -> bool {
+        let link = match context.mapper.parent() {
+            Some(_) => self.neighbours.first(),
+            None => self.link.as_ref().filter(|_| context.job.round != Round::First),
+        };
+        link.is_some_and(|link| link.was_created_by(&context.run))
+    }
+
+    /// Ends the work on the key with an open item.
+    pub fn reject(&mut self, context: &Context, misfit: Misfit) {
+        self.notes.new = Default::default();
+        let is_gone = self.read == 0 && context.findings().lists_everything() && context.findings().rows > 0;
+        let rows = match std::mem::replace(&mut self.task, Task::Done) {
+            // The row had its last chance: the source no longer has it.
+            Task::Row { is_seed: false, .. } if is_gone => return,
+            Task::Row { op, is_seed: false } | Task::Delete(op) => vec![op],
+            _ => Vec::new(),
+        };
+        if let Some(counted) = context.reject(&mut self.notes, &self.key, misfit, &rows) {
+            self.count(counted);
+        }
+    }
+
+    /// Ends the work on the key, keeping its row if a problem remains.
+    pub fn finish(&mut self, context: &Context) {
+        if let Task::Row { op, is_seed: false } | Task::Delete(op) = &self.task
+            && !self.notes.new.problems.is_empty()
+        {
+            self.notes.keep(context, op);
+        }
+        self.task = Task::Done;
+    }
+
+    /// The journal brings the link to the ledger.
+    pub fn note_written(&mut self, context: &Context, counted: Counted, link: Option<Link>) {
+        (self.link, self.link_is_dirty) = (link, false);
+        self.count(counted);
+        // A row that has left one entity is yet to arrive in the other.
+        if !(counted == Counted::Deleted && self.mapped().is_some()) {
+            self.finish(context);
+        }
+    }
+}
