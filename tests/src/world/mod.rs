@@ -72,7 +72,8 @@ impl World {
     }
 
     pub async fn over(backend: Ports, folder: Option<TempDir>) -> Self {
-        let (memory, spy) = (Memory::new(), Arc::new(Spy::default()));
+        let memory = Memory::new();
+        let spy = Arc::new(Spy::new(memory.host.clone()));
         let Ports { state, ledger, staging, targets, .. } = backend;
         let ports = spy.watch(Ports { state, ledger, staging, targets: targets.clone(), ..memory.ports() });
         // Small enough that a few dozen rows take several chunks, ranges and batches.

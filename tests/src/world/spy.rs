@@ -10,12 +10,17 @@ use inlet_core::fault::{Fault, Result};
 use inlet_core::key::{KeyHash, KeyRange, RecordId};
 use inlet_core::plan::{Entity, Field, Plan};
 use inlet_core::ports::{
-    Change, Entry, Ledger, Outcome, Ports, Probe, Record, RecordPage, Staging, Target, Targets, Write,
+    Change, Clock, Entry, Ledger, Outcome, Ports, Probe, Record, RecordPage, Staging, SystemClock, Target, Targets,
+    Write,
 };
-use inlet_core::value::Value;
+use inlet_core::value::{Instant, Value};
+
+use crate::memory::MemoryHost;
 
 #[derive(Default)]
 pub struct Spy {
+    /// Has the engine's clock.
+    host: Arc<MemoryHost>,
     writes: AtomicUsize,
     interference: Mutex<Option<Write>>,
     /// Calls to let through, and then the fault that takes the place of the next one's answer.
@@ -25,6 +30,10 @@ pub struct Spy {
 struct Spied<T: ?Sized>(Arc<Spy>, Arc<T>);
 
 impl Spy {
+    pub(super) fn new(host: Arc<MemoryHost>) -> Self {
+        Self { host, ..Self::default() }
+    }
+
     pub(super) fn watch(self: &Arc<Self>, ports: Ports) -> Ports {
         Ports {
             ledger: Arc::new(Spied(self.clone(), ports.ledger)),
@@ -47,6 +56,11 @@ impl Spy {
     /// After so many calls that write to the target, the next takes effect and answers with `fault`.
     pub fn lose_answer(&self, after_calls: usize, fault: Fault) {
         *self.lost_answer.lock().unwrap() = Some((after_calls, fault));
+    }
+
+    /// The engine goes by the world's clock and the adapters by the system's, so only the time left carries over.
+    fn by_system_clock(&self, instant: Instant) -> Instant {
+        SystemClock.now().checked_add_signed(instant - self.host.now()).unwrap_or(Instant::MAX_UTC)
     }
 
     fn count(&self, writes: usize) {
@@ -123,12 +137,16 @@ impl Target for Spied<dyn Target> {
     }
 
     async fn write(&self, entity: &Entity, writes: &[Write]) -> Result<Vec<Outcome>> {
+        self.write_until(entity, writes, Instant::MAX_UTC).await
+    }
+
+    async fn write_until(&self, entity: &Entity, writes: &[Write], last_call: Instant) -> Result<Vec<Outcome>> {
         let interference = self.0.interference.lock().unwrap().take();
         if let Some(write) = interference {
             self.1.write(entity, &[write]).await?;
         }
         self.0.count(writes.len());
-        let outcomes = self.1.write(entity, writes).await?;
+        let outcomes = self.1.write_until(entity, writes, self.0.by_system_clock(last_call)).await?;
         let mut lost_answer = self.0.lost_answer.lock().unwrap();
         match lost_answer.take() {
             Some((0, fault)) => return Err(fault),
