@@ -55,7 +55,8 @@ async fn validate_preview_and_a_dry_run_write_no_record() {
     assert!(preview.contains("GET ") && preview.contains("Key 1: create") && !preview.contains("Bo"), "{preview}");
     assert_eq!(fs::read_dir(project.path()).unwrap().count(), 2, "only the package and .env");
     assert_eq!(project.inlet(&["run", "--dry-run", "--json"]).expect_status(0).json()[0]["counts"]["created"], 2);
-    assert!(!project.path().join("inlet.db").exists() && project.inlet(&["runs", "--json"]).stdout.is_empty());
+    assert!(!project.path().join("inlet.db").exists());
+    assert_eq!(project.inlet(&["runs", "--json"]).expect_status(0).stdout, "");
 
     project.inlet(&["run"]).expect_status(0);
     rename_first(&source, "Augusta");

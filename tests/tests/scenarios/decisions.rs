@@ -41,7 +41,8 @@ async fn one_conflict_or_its_whole_group_is_decided_without_the_source(mut world
     assert_eq!(outcome(&world.resolve(&items[1].group, Take::Source).await), "succeeded: updated 2");
     assert_eq!(world.column("person", "name").await, ["Mine", "Theirs", "Theirs"]);
     assert_eq!(world.source.targets(), [""; 0]);
-    assert!(world.engine.resolve(world.plan(), &[items[0].id.clone()], Take::Source).await.is_err());
+    let refusal = world.engine.resolve(world.plan(), &[items[0].id.clone()], Take::Source).await.unwrap_err();
+    assert!(refusal.to_string().contains("there is no open item"), "{refusal}");
 }
 
 async fn a_kept_local_value_holds_until_the_source_changes_again(mut world: World) {
@@ -133,7 +134,8 @@ async fn a_dismissed_row_stays_dismissed_until_it_changes(mut world: World) {
     world.source.rows("/people", json!([{ "id": 1, "name": { "a": 1 } }]));
     world.run().await;
     let item = world.items().await[0].id.clone();
-    assert!(world.engine.resolve(world.plan(), std::slice::from_ref(&item), Take::Source).await.is_err());
+    let refusal = world.engine.resolve(world.plan(), std::slice::from_ref(&item), Take::Source).await.unwrap_err();
+    assert!(refusal.to_string().contains("is a rejected row"), "{refusal}");
     world.resolve(&item, Take::Local).await;
     assert_eq!(outcome(&world.run().await), "succeeded: read 1, skipped 1");
     world.source.rows("/people", json!([{ "id": 1, "name": { "a": 2 } }]));

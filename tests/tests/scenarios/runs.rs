@@ -61,7 +61,7 @@ async fn a_run_keeps_the_version_that_it_started_with(world: World) {
     world.step().await;
     People { rules: "{ target: name, expr: upper(name) }", ..PAGED }.push(&mut world).await;
     assert_eq!(world.finish(&run).await.version, Some(1));
-    assert!(world.column("person", "name").await.iter().all(|name| name.starts_with("Person")));
+    assert_eq!(world.column("person", "name").await, Vec::from_iter((1..=10).map(|id| format!("Person {id}"))));
 }
 
 async fn a_stopped_run_continues_without_reading_its_pages_again(world: World) {

@@ -39,7 +39,8 @@ async fn undo_removes_restores_and_brings_back_and_the_next_run_imports_afresh(m
     );
     assert_eq!(outcome(&world.undo(&run).await), outcome(&dry_run));
     assert_eq!(world.all("person").await, before);
-    assert!(world.engine.undo(world.key(), &run.run, false).await.is_err());
+    let refusal = world.engine.undo(world.key(), &run.run, false).await.unwrap_err();
+    assert!(refusal.to_string().contains("has undone it already"), "{refusal}");
     assert_eq!(world.engine.status(world.plan()).await.unwrap()[0].mappings[0].records, 30);
 
     assert_eq!(outcome(&world.run().await), outcome(&run));
@@ -98,7 +99,8 @@ async fn undo_takes_back_the_writes_of_a_run_that_failed_with_its_answer_lost(mu
     assert!(failed.status == Status::Failed && world.all("person").await.len() > failed.counts.created as usize);
     world.undo(&failed).await;
     assert_eq!(world.records("person").await, [""; 0]);
-    assert!(world.engine.resume(world.key(), &failed.run, false).await.is_err());
+    let refusal = world.engine.resume(world.key(), &failed.run, false).await.unwrap_err();
+    assert!(refusal.to_string().contains("can't be continued"), "{refusal}");
     assert_eq!(outcome(&world.run().await), "succeeded: read 30, created 30");
 }
 

@@ -80,11 +80,16 @@ impl Deployment {
         client.post(format!("{emulator}/_aws/execute-api/{api}/$default/hooks/{package}/{importer}"))
     }
 
-    /// The JSON lines of the functions' log that hold `needle`.
-    pub fn log(&self, needle: &str) -> Vec<Value> {
+    /// The lines of the functions' log that hold `needle`, JSON or not.
+    pub fn raw_log(&self, needle: &str) -> Vec<String> {
         let events = self.aws("logs", "filter_log_events", json!({ "logGroupName": self.output("LogGroup") }));
         let lines = list(&events["events"]).iter().filter_map(|event| event["message"].as_str()).flat_map(str::lines);
-        lines.filter(|line| line.contains(needle)).filter_map(|line| serde_json::from_str(line).ok()).collect()
+        lines.filter(|line| line.contains(needle)).map(str::to_owned).collect()
+    }
+
+    /// The JSON lines of the functions' log that hold `needle`.
+    pub fn log(&self, needle: &str) -> Vec<Value> {
+        self.raw_log(needle).iter().filter_map(|line| serde_json::from_str(line).ok()).collect()
     }
 
     /// The run's lines, once the invocation that ended it has logged its last.

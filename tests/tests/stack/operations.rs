@@ -75,7 +75,7 @@ async fn a_missing_secret_says_where_to_put_it_and_a_present_one_is_never_logged
     let shop = Shop::open(deployment, "secretive", 1).await;
     let run = shop.json(&["run"]).remove(0);
     assert!(!deployment.invocations(&run).await.is_empty());
-    assert_eq!(deployment.log("erp-token-value"), [] as [Value; 0]);
+    assert_eq!(deployment.raw_log("erp-token-value"), [""; 0]);
 
     shop.edit("ERP_TOKEN", "UNSET_TOKEN");
     shop.inlet(&["push"]).expect_status(0);
