@@ -144,6 +144,11 @@ impl World {
         self.finish(&self.engine.request(self.key(), importer, options, Trigger::Manual).await.unwrap()).await
     }
 
+    /// Asks for a run, and takes none of its steps.
+    pub async fn request(&self, importer: &str) -> RunId {
+        self.engine.request(self.key(), importer, Options::default(), Trigger::Manual).await.unwrap()
+    }
+
     pub async fn undo(&self, run: &RunSummary) -> RunSummary {
         self.finish(&self.engine.undo(self.key(), &run.run, false).await.unwrap()).await
     }

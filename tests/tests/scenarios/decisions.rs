@@ -6,8 +6,7 @@ use inlet_tests::source::Answer;
 use inlet_tests::world::{World, outcome};
 use serde_json::json;
 
-use crate::deletes::{DELETING, without_city};
-use crate::people::{PEOPLE, people, person};
+use crate::people::{DELETING, PEOPLE, people, person, without_city};
 
 scenarios!(
     one_conflict_or_its_whole_group_is_decided_without_the_source,

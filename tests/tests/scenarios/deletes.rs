@@ -7,8 +7,10 @@ use inlet_tests::source::Answer;
 use inlet_tests::world::{World, outcome};
 use serde_json::{Value, json};
 
-use crate::people::{PEOPLE, People, STAMPED, list_changes, people, person};
-use crate::watermarks::shift_after_first_page;
+use crate::people::{
+    DELETING, PAGED, PEOPLE, People, STAMPED, list_changes, people, person, serve_pages, shift_after_first_page,
+    without_city,
+};
 
 scenarios!(
     a_record_that_is_no_longer_listed_is_deleted_and_comes_back_with_its_row,
@@ -33,8 +35,6 @@ scenarios!(
     a_field_that_vanishes_from_every_row_is_not_cleared_unasked,
     the_last_value_of_a_sparse_field_is_cleared,
 );
-
-pub const DELETING: People<'static> = People { mapping: "missing: delete", ..PEOPLE };
 
 async fn numbers(world: &World) -> String {
     world.column("person", "number").await.join(" ")
@@ -98,23 +98,6 @@ async fn a_narrowed_read_holds_however_few_deletes(mut world: World) {
         assert_eq!(outcome(&world.run().await), "partial: read 8, unchanged 8, held 1");
     }
 }
-
-/// Pages of two by cursor, of which the one at `broken` gives 500.
-pub fn serve_pages(world: &World, rows: Value, broken: Option<usize>) {
-    world.source.route("/people", move |request| {
-        let (rows, start) =
-            (rows.as_array().unwrap(), request.param("cursor").map_or(0, |cursor| cursor.parse().unwrap()));
-        let page = Answer::json(rows.iter().skip(start).take(2).cloned().collect::<Value>());
-        match start + 2 {
-            _ if Some(start) == broken => Answer::status(500),
-            next if next < rows.len() => page.header("next", next),
-            _ => page,
-        }
-    });
-}
-
-pub const PAGED: People<'static> =
-    People { connector: "retries: 0, pagination: { type: cursor, cursorHeader: next }", ..DELETING };
 
 async fn a_failed_or_incomplete_read_deletes_nothing(mut world: World) {
     PAGED.push(&mut world).await;
@@ -280,10 +263,6 @@ async fn held_deletes_are_not_let_through_by_the_records_that_came_with_them(mut
     assert_eq!(outcome(&world.run().await), "partial: read 5, unchanged 5, held 4");
     world.source.rows("/people", people(2..=9));
     assert_eq!(outcome(&world.run().await), "succeeded: read 8, unchanged 8, deleted 1");
-}
-
-pub fn without_city(ids: std::ops::RangeInclusive<usize>) -> Value {
-    ids.map(|id| json!({ "id": id, "name": "Renamed" })).collect()
 }
 
 async fn a_field_that_vanishes_from_every_row_is_not_cleared_unasked(mut world: World) {

@@ -28,6 +28,7 @@ mod deletes;
 mod dependent;
 mod foresight;
 mod formats;
+mod history;
 mod keys;
 mod ownership;
 mod people;

@@ -1,5 +1,8 @@
 //! The package that most scenarios vary: people with a name and a city, and a note that is the application's.
 
+use std::sync::{Arc, Mutex};
+
+use inlet_tests::source::Answer;
 use inlet_tests::world::World;
 use serde_json::{Value, json};
 
@@ -25,6 +28,12 @@ pub const PEOPLE: People<'static> = People {
 
 /// With a change stamp `at`, and the watermark sent as `since`.
 pub const STAMPED: People<'static> = People { stream: "incremental: { field: at, arg: since }", ..PEOPLE };
+
+pub const DELETING: People<'static> = People { mapping: "missing: delete", ..PEOPLE };
+
+/// Deleting, and paged as [`serve_pages`] answers.
+pub const PAGED: People<'static> =
+    People { connector: "retries: 0, pagination: { type: cursor, cursorHeader: next }", ..DELETING };
 
 impl People<'_> {
     pub async fn push(self, world: &mut World) {
@@ -73,6 +82,38 @@ pub fn list_changes(world: &World, path: &str, rows: Value) {
             .unwrap()
             .iter()
             .filter(|row| row["at"].as_str().is_none_or(|at| Some(instant(at)) >= since));
-        inlet_tests::source::Answer::json(rows.cloned().collect::<Value>())
+        Answer::json(rows.cloned().collect::<Value>())
+    });
+}
+
+pub fn without_city(ids: std::ops::RangeInclusive<usize>) -> Value {
+    ids.map(|id| json!({ "id": id, "name": "Renamed" })).collect()
+}
+
+/// Pages of two by cursor, of which the one at `broken` gives 500.
+pub fn serve_pages(world: &World, rows: Value, broken: Option<usize>) {
+    world.source.route("/people", move |request| {
+        let (rows, start) =
+            (rows.as_array().unwrap(), request.param("cursor").map_or(0, |cursor| cursor.parse().unwrap()));
+        let page = Answer::json(rows.iter().skip(start).take(2).cloned().collect::<Value>());
+        match start + 2 {
+            _ if Some(start) == broken => Answer::status(500),
+            next if next < rows.len() => page.header("next", next),
+            _ => page,
+        }
+    });
+}
+
+/// Serves `rows` two at a time, and drops the first of them once the first page has been served.
+pub fn shift_after_first_page(world: &World, rows: Vec<Value>) {
+    let list = Arc::new(Mutex::new((rows, false)));
+    world.source.route("/people", move |request| {
+        let (rows, has_shifted) = &mut *list.lock().unwrap();
+        let offset = request.param("offset").map_or(0, |offset| offset.parse().unwrap());
+        let page: Value = rows.iter().skip(offset).take(2).cloned().collect();
+        if !std::mem::replace(has_shifted, true) {
+            rows.remove(0);
+        }
+        Answer::json(page)
     });
 }

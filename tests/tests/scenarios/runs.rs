@@ -2,14 +2,12 @@
 
 use inlet_core::Budgets;
 use inlet_core::fault::Fault;
-use inlet_core::message::RunId;
 use inlet_core::ports::Clock;
-use inlet_core::run::{Options, Status, Trigger};
+use inlet_core::run::Status;
 use inlet_tests::source::Answer;
 use inlet_tests::world::{World, outcome};
 
-use crate::deletes::{PAGED, serve_pages};
-use crate::people::{PEOPLE, People, people};
+use crate::people::{PAGED, PEOPLE, People, STAMPED, people, serve_pages};
 
 scenarios!(
     requests_wait_for_the_run_under_way_and_fold_into_one,
@@ -22,14 +20,7 @@ scenarios!(
     a_dead_letter_fails_its_run,
     a_chain_of_steps_has_an_end,
     a_delta_without_changes_takes_two_steps,
-    history_and_journals_expire,
-    a_page_of_changes_goes_on_from_the_batch_that_the_last_one_ended_in,
-    pages_of_the_history_list_each_waiting_run_once,
 );
-
-async fn request(world: &World) -> RunId {
-    world.engine.request(world.key(), "hr", Options::default(), Trigger::Manual).await.unwrap()
-}
 
 async fn page_by_page(world: World, budgets: Budgets) -> World {
     let mut world = world.with_budgets(Budgets { pages_per_step: 1, range_bytes: 500, batch_keys: 2, ..budgets });
@@ -41,13 +32,13 @@ async fn page_by_page(world: World, budgets: Budgets) -> World {
 async fn requests_wait_for_the_run_under_way_and_fold_into_one(mut world: World) {
     PEOPLE.push(&mut world).await;
     world.source.rows("/people", people(1..=3));
-    let ids = [request(&world).await, request(&world).await, request(&world).await];
+    let ids = [world.request("hr").await, world.request("hr").await, world.request("hr").await];
     assert!(ids[0] < ids[1] && ids[1] == ids[2]);
     assert_eq!(world.engine.run(world.key(), &ids[1]).await.unwrap().status, Status::Waiting);
     assert_eq!(outcome(&world.finish(&ids[0]).await), "succeeded: read 3, created 3");
     assert_eq!(outcome(&world.finish(&ids[1]).await), "succeeded: read 3, unchanged 3");
 
-    let ids = [request(&world).await, request(&world).await];
+    let ids = [world.request("hr").await, world.request("hr").await];
     world.engine.stop(world.key(), &ids[1]).await.unwrap();
     assert_eq!(
         (world.finish(&ids[0]).await.status, world.finish(&ids[1]).await.status),
@@ -57,7 +48,7 @@ async fn requests_wait_for_the_run_under_way_and_fold_into_one(mut world: World)
 
 async fn a_run_keeps_the_version_that_it_started_with(world: World) {
     let mut world = page_by_page(world, Budgets::local()).await;
-    let run = request(&world).await;
+    let run = world.request("hr").await;
     world.step().await;
     People { rules: "{ target: name, expr: upper(name) }", ..PAGED }.push(&mut world).await;
     assert_eq!(world.finish(&run).await.version, Some(1));
@@ -66,7 +57,7 @@ async fn a_run_keeps_the_version_that_it_started_with(world: World) {
 
 async fn a_stopped_run_continues_without_reading_its_pages_again(world: World) {
     let world = page_by_page(world, Budgets::local()).await;
-    let run = request(&world).await;
+    let run = world.request("hr").await;
     for (steps, is_writing) in [(2, false), (4, true)] {
         for _ in 0..steps {
             world.step().await;
@@ -97,7 +88,7 @@ async fn a_later_run_settles_and_supersedes_a_failed_one(mut world: World) {
 
 async fn duplicated_messages_change_nothing(world: World) {
     let world = page_by_page(world, Budgets::local()).await;
-    let run = request(&world).await;
+    let run = world.request("hr").await;
     let mut seen = Vec::new();
     while let Some(message) = world.host.next_message() {
         let deadline = world.host.now() + std::time::Duration::from_secs(900);
@@ -118,7 +109,7 @@ async fn duplicated_messages_change_nothing(world: World) {
 async fn a_long_wait_is_requeued_and_not_sat_out(mut world: World) {
     PEOPLE.push(&mut world).await;
     world.source.answers("/people", [Answer::status(429).header("retry-after", 3000), Answer::json(people([1]))]);
-    let (start, run) = (world.host.now(), request(&world).await);
+    let (start, run) = (world.host.now(), world.request("hr").await);
     world.step().await;
     assert_eq!(world.host.now(), start);
     assert!(
@@ -142,12 +133,12 @@ async fn the_scheduler_revives_a_run_whose_messages_were_lost_or_else_fails_it(w
         world.pass_minutes(6);
         world.engine.tick().await.unwrap();
     };
-    let run = request(&world).await;
+    let run = world.request("hr").await;
     world.step().await;
     lose_messages().await;
     assert_eq!(outcome(&world.finish(&run).await), "succeeded: read 10, created 10");
 
-    let run = request(&world).await;
+    let run = world.request("hr").await;
     for _ in 0..10 {
         lose_messages().await;
     }
@@ -156,7 +147,7 @@ async fn the_scheduler_revives_a_run_whose_messages_were_lost_or_else_fails_it(w
 
 async fn a_dead_letter_fails_its_run(world: World) {
     let world = page_by_page(world, Budgets::local()).await;
-    let run = request(&world).await;
+    let run = world.request("hr").await;
     world.engine.abandon(&world.host.next_message().unwrap(), "it was delivered 5 times").await.unwrap();
     assert_eq!(
         outcome(&world.finish(&run).await),
@@ -171,68 +162,7 @@ async fn a_chain_of_steps_has_an_end(world: World) {
 }
 
 async fn a_delta_without_changes_takes_two_steps(mut world: World) {
-    crate::people::STAMPED.import(&mut world, serde_json::json!([{ "id": 1, "at": "2030-06-01T08:00:00Z" }])).await;
-    request(&world).await;
+    STAMPED.import(&mut world, serde_json::json!([{ "id": 1, "at": "2030-06-01T08:00:00Z" }])).await;
+    world.request("hr").await;
     assert_eq!([world.step().await, world.step().await, world.step().await], [true, true, false]);
-}
-
-async fn history_and_journals_expire(mut world: World) {
-    PEOPLE.push(&mut world).await;
-    world.source.rows("/people", people(1..=3));
-    let old = world.run().await;
-    world.pass_minutes(31 * 24 * 60);
-    assert!(world.engine.undo(world.key(), &old.run, false).await.unwrap_err().to_string().contains("30 days"));
-    let new = world.run().await;
-    let runs = world.engine.runs(world.key(), None, None, 9).await.unwrap();
-    assert_eq!(runs.iter().map(|run| &run.run).collect::<Vec<_>>(), [&new.run]);
-}
-
-#[tokio::test]
-async fn a_run_expires_behind_many_older_ones_that_stay() {
-    let mut world = World::memory().await;
-    PEOPLE.push(&mut world).await;
-    world.source.rows("/people", people([1]));
-    let old = world.run().await.run;
-    world.pass_minutes(29 * 24 * 60);
-    let recent = world.run().await.run;
-    // As if they were asked for long ago, and continued only now.
-    let state = &world.engine.ports().state;
-    let body = state.get("staff/runs", recent.as_str()).await.unwrap().unwrap().body;
-    for number in 0..45 {
-        state.put("staff/runs", &format!("20200101-000000-{number:03}abc"), body.clone(), None).await.unwrap();
-    }
-    world.pass_minutes(2 * 24 * 60);
-    world.run().await;
-    assert!(state.get("staff/runs", old.as_str()).await.unwrap().is_none());
-    assert!(state.get("staff/runs", recent.as_str()).await.unwrap().is_some());
-}
-
-async fn pages_of_the_history_list_each_waiting_run_once(mut world: World) {
-    PEOPLE.push(&mut world).await;
-    world.source.rows("/people", people([1]));
-    let ended = world.run().await.run;
-    let (running, waiting) = (request(&world).await, request(&world).await);
-    let undo = world.engine.undo(world.key(), &ended, false).await.unwrap();
-    let mut listed: Vec<RunId> = Vec::new();
-    for _ in 0..5 {
-        let page = world.engine.runs(world.key(), None, listed.last(), 1).await.unwrap();
-        listed.extend(page.into_iter().map(|run| run.run));
-    }
-    assert_eq!(listed, [undo, waiting, running, ended]);
-}
-
-async fn a_page_of_changes_goes_on_from_the_batch_that_the_last_one_ended_in(mut world: World) {
-    PEOPLE.push(&mut world).await;
-    world.source.rows("/people", people(1..=30));
-    let run = world.run().await.run;
-    let (mut keys, mut next) = (Vec::new(), Some((0, 0)));
-    while let Some(from) = next {
-        assert!(from.1 <= 8, "{from:?} is past a batch's end");
-        let (changes, later) = world.engine.changes(world.key(), &run, from, 7).await.unwrap();
-        assert!(changes.len() <= 7);
-        keys.extend(changes.into_iter().map(|change| change.key.parse::<usize>().unwrap()));
-        next = later;
-    }
-    keys.sort_unstable();
-    assert_eq!(keys, Vec::from_iter(1..=30_usize));
 }

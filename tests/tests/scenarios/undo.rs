@@ -6,8 +6,7 @@ use inlet_core::run::Status;
 use inlet_tests::world::{World, outcome};
 use serde_json::json;
 
-use crate::deletes::DELETING;
-use crate::people::{PEOPLE, People, STAMPED, list_changes, people, person};
+use crate::people::{DELETING, PEOPLE, People, STAMPED, list_changes, people, person};
 use crate::shop::database;
 
 scenarios!(

@@ -1,13 +1,11 @@
 //! A delta asks only for changes, and misses none. A world's clock starts at 10:00 UTC on 1 June 2030.
 
-use std::sync::{Arc, Mutex};
-
 use inlet_core::run::Mode;
 use inlet_tests::source::Answer;
 use inlet_tests::world::{World, outcome};
 use serde_json::{Value, json};
 
-use crate::people::{PEOPLE, People, STAMPED, list_changes};
+use crate::people::{PEOPLE, People, STAMPED, list_changes, shift_after_first_page};
 
 scenarios!(
     a_row_that_appears_later_with_the_saved_stamp_is_imported,
@@ -121,20 +119,6 @@ async fn a_changed_mapping_and_the_clock_bring_full_runs(mut world: World) {
     assert_eq!(world.column("person", "name").await, ["a"]);
     world.pass_minutes(60);
     assert_eq!((world.run().await.mode, world.run().await.mode), (Mode::Full, Mode::Delta));
-}
-
-/// Serves `rows` two at a time, and drops the first of them once the first page has been served.
-pub fn shift_after_first_page(world: &World, rows: Vec<Value>) {
-    let list = Arc::new(Mutex::new((rows, false)));
-    world.source.route("/people", move |request| {
-        let (rows, has_shifted) = &mut *list.lock().unwrap();
-        let offset = request.param("offset").map_or(0, |offset| offset.parse().unwrap());
-        let page: Value = rows.iter().skip(offset).take(2).cloned().collect();
-        if !std::mem::replace(has_shifted, true) {
-            rows.remove(0);
-        }
-        Answer::json(page)
-    });
 }
 
 async fn a_row_that_slips_between_two_offset_pages_is_not_lost(mut world: World) {
