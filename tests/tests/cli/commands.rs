@@ -3,7 +3,7 @@ use std::fs;
 use inlet_tests::cli::Project;
 use serde_json::json;
 
-use crate::shop::{names, rename_first, shop};
+use crate::shop::{TOKEN, names, rename_first, shop};
 
 #[test]
 fn the_demo_imports_with_no_set_up_and_a_second_one_keeps_edits() {
@@ -118,6 +118,29 @@ async fn held_deletes_are_one_item() {
         project.inlet(&["resolve", id, "--take", "source", "--json"]).expect_status(0).json()[0]["counts"]["deleted"],
         2
     );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_target_that_was_replaced_is_named_and_filled_again_only_on_request() {
+    let (project, _source) = shop().await;
+    project.inlet(&["run"]).expect_status(0);
+    fs::remove_file(project.path().join("inlet.db")).unwrap();
+    let run = project.inlet(&["run", "--json"]).expect_status(0).json().remove(0);
+    assert_eq!((&run["counts"]["created"], &run["counts"]["passedOver"]), (&json!(0), &json!(2)));
+    assert!(run["notices"].to_string().contains("emptied or replaced"), "{run}");
+    project.inlet(&["run", "--restore-deleted"]).expect_status(0);
+    assert_eq!(names(&project), "Ada Bo");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_state_and_a_relative_target_lie_beside_the_package() {
+    let (original, _source) = shop().await;
+    let project = Project::empty().with_env("ERP_KEY", TOKEN);
+    project.write("shop/inlet.yaml", &(original.read("inlet.yaml") + "target: { type: sqlite, path: shop.db }\n"));
+    project.inlet(&["run", "-p", "shop/inlet.yaml"]).expect_status(0);
+    for name in [".inlet", "shop.db"] {
+        assert!(project.path().join("shop").join(name).exists() && !project.path().join(name).exists(), "{name}");
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]

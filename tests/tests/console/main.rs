@@ -5,3 +5,4 @@ mod browser;
 mod editing;
 mod operating;
 mod served;
+mod webhook;

@@ -99,6 +99,32 @@ async fn a_narrowed_read_holds_however_few_deletes(mut world: World) {
     }
 }
 
+#[tokio::test]
+async fn a_narrowed_filter_or_window_holds_its_deletes() {
+    let window = "window: { from: 2030-05-01, days: 90, startArg: from, endArg: to }";
+    for stream in ["filterArg: q, filter: 'hired > 2030-05-01'", window] {
+        let mut world = World::memory().await;
+        People { stream, ..DELETING }.import(&mut world, people(1..=9)).await;
+        People { stream: &stream.replace("05-01", "05-20"), ..DELETING }.push(&mut world).await;
+        world.source.rows("/people", people(1..=8));
+        assert_eq!(outcome(&world.run().await), "partial: read 8, unchanged 8, held 1", "{stream}");
+    }
+}
+
+#[tokio::test]
+async fn a_read_that_an_error_rule_cuts_short_succeeds_and_deletes_nothing() {
+    for then in ["ignore", "finish"] {
+        let mut world = World::memory().await;
+        let connector = format!("{}, errors: [{{ status: 500, then: {then} }}]", PAGED.connector);
+        People { connector: &connector, ..PAGED }.push(&mut world).await;
+        serve_pages(&world, people(1..=3), None);
+        world.run().await;
+        serve_pages(&world, people(1..=3), Some(2));
+        assert_eq!(outcome(&world.run().await), "succeeded: read 2, unchanged 2", "{then}");
+        assert_eq!(numbers(&world).await, "1 2 3");
+    }
+}
+
 async fn a_failed_or_incomplete_read_deletes_nothing(mut world: World) {
     PAGED.push(&mut world).await;
     serve_pages(&world, people(1..=3), None);

@@ -29,6 +29,7 @@ mod dependent;
 mod foresight;
 mod formats;
 mod history;
+mod importers;
 mod keys;
 mod ownership;
 mod people;

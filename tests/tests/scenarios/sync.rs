@@ -51,6 +51,17 @@ async fn automatic_sync_begins_after_the_first_import_and_obeys_its_switch(mut w
     assert_eq!(runs_after(&world, 0).await, 3);
 }
 
+#[tokio::test]
+async fn a_first_import_that_fails_starts_no_automatic_sync() {
+    let mut world = World::memory().await;
+    push(&mut world, "everyMinutes: 15", "").await;
+    world.source.answers("/people", [Answer::status(403), Answer::json(people([1]))]);
+    assert_eq!(world.run().await.status, Status::Failed);
+    assert_eq!(runs_after(&world, 60).await, 1);
+    world.run().await;
+    assert_eq!(runs_after(&world, 15).await, 3);
+}
+
 async fn cron_follows_its_time_zone(mut world: World) {
     push(&mut world, "cron: '30 13 * * *', timezone: Europe/Berlin", "").await;
     world.run().await;
