@@ -8,6 +8,7 @@ mod documents;
 mod operations;
 mod postgres;
 mod shop;
+mod sources;
 mod store;
 mod triggers;
 mod turmoil;
