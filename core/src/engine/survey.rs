@@ -1,20 +1,25 @@
 //! The plan step: the run-wide view before anything is written.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use super::Engine;
 use super::claim::{Claimed, Worked};
-use crate::fault::{Fault, Result};
+use crate::fault::{Fault, FaultKind, Result};
 use crate::key::KeyRange;
 use crate::ledger::{self, Books, Link};
 use crate::mapping::Identity;
-use crate::plan::{Mapping, Plan};
+use crate::plan::{Mapping, Plan, TargetKind};
 use crate::ports::{Ledger, Probe, Target};
 use crate::run::{Run, Schema, Survey};
+use crate::value::Instant;
 use crate::write::{Layout, read_linked};
 
 /// If this many links all lead nowhere, the target isn't the one that they were made in.
 const SAMPLE: usize = 20;
+
+/// How long saving a version waits for the target's schema.
+const SCHEMA_PATIENCE: Duration = Duration::from_secs(3);
 
 impl Engine {
     pub(super) async fn survey(&self, claimed: &mut Claimed<'_>) -> Result<Worked> {
@@ -59,12 +64,8 @@ impl Engine {
         for (key, entity) in &entities {
             probes.insert(key.as_str(), target.probe(entity).await?);
         }
-        for (mapping, noted) in mappings
-            .iter()
-            .zip(&run.mappings)
-            .filter(|(mapping, _)| mapping.stop_on_schema_change && !run.options().force)
-        {
-            check_schema(plan, mapping, noted.before.schema.as_ref(), &probes, run)?;
+        if !run.options().force {
+            self.check_schemas(plan, run, &probes).await?;
         }
         for (key, entity) in entities {
             target.prepare(entity).await?;
@@ -82,12 +83,81 @@ impl Engine {
                 ));
             }
             notices.extend(notice_absent_properties(mapping, run, &survey));
-            survey.columns.insert(mapping.key.clone(), columns(plan, mapping, &probes, run)?);
+            survey.columns.insert(mapping.key.clone(), columns(plan, mapping, &probes, run.started_at)?);
             if mapping.composite.is_none() && !run.options().restore_deleted {
                 notices.extend(notice_replaced_target(plan, mapping, &*ledger, &*target).await?);
             }
         }
         Ok((survey, notices))
+    }
+
+    /// What a mapping's last run found goes before what was noted when it was saved, so a forced run settles a change.
+    async fn check_schemas(&self, plan: &Plan, run: &Run, probes: &BTreeMap<&str, Probe>) -> Result<()> {
+        let mut version = None;
+        for noted in &run.mappings {
+            let mapping = plan.mapping_named(&noted.key)?;
+            if !mapping.stop_on_schema_change {
+                continue;
+            }
+            let found = noted.before.schema.as_ref().filter(|schema| schema.fingerprint == mapping.fingerprint);
+            if found.is_none() && version.is_none() {
+                version = Some(self.version(&plan.key, run.version).await?);
+            }
+            let saved = version.as_ref().and_then(|version| version.schemas.get(&mapping.key));
+            check_schema(plan, mapping, found.or(saved), probes, run)?;
+        }
+        Ok(())
+    }
+
+    /// The schemas for a new version, by mapping. An unchanged mapping keeps the one it has in `earlier`. One whose
+    /// tables can't be probed just now gets none, and its first run names the trouble or notes the schema.
+    pub(super) async fn schemas_to_save(
+        &self,
+        plan: &Plan,
+        mut earlier: BTreeMap<String, Schema>,
+    ) -> Result<BTreeMap<String, Schema>> {
+        if matches!(plan.target, Some(TargetKind::DynamoDb | TargetKind::Http(_) | TargetKind::Emporix(_))) {
+            return Ok(BTreeMap::new());
+        }
+        let (mut schemas, mut unnoted, mut entities) = (BTreeMap::new(), Vec::new(), BTreeMap::new());
+        for mapping in &plan.mappings {
+            if let Some(schema) = earlier.remove(&mapping.key).filter(|it| it.fingerprint == mapping.fingerprint) {
+                schemas.insert(mapping.key.clone(), schema);
+            } else if mapping.stop_on_schema_change {
+                unnoted.push(mapping);
+                for owner in written_entities(plan, mapping) {
+                    entities.insert(owner.entity.key.as_str(), &owner.entity);
+                }
+            }
+        }
+
+        let target = self.ports.targets.open(plan)?;
+        let mut probes = BTreeMap::new();
+        let probe_all = async {
+            for (key, entity) in entities {
+                match target.probe(entity).await {
+                    Ok(probe) => {
+                        probes.insert(key, probe);
+                    }
+                    Err(fault) if fault.kind() == FaultKind::Transient => break,
+                    Err(_) => {}
+                }
+            }
+        };
+        tokio::select! {
+            biased;
+            () = probe_all => {}
+            () = self.ports.clock.alarm(SCHEMA_PATIENCE) => {}
+        }
+
+        for mapping in unnoted {
+            if written_entities(plan, mapping).all(|owner| probes.contains_key(owner.entity.key.as_str()))
+                && let Ok(columns) = columns(plan, mapping, &probes, self.now())
+            {
+                schemas.insert(mapping.key.clone(), Schema { fingerprint: mapping.fingerprint.clone(), columns });
+            }
+        }
+        Ok(schemas)
     }
 }
 
@@ -117,11 +187,11 @@ fn columns(
     plan: &Plan,
     mapping: &Mapping,
     probes: &BTreeMap<&str, Probe>,
-    run: &Run,
+    now: Instant,
 ) -> Result<BTreeMap<String, String>> {
     let mut columns = BTreeMap::new();
     for entity in written_entities(plan, mapping).map(|owner| &owner.entity) {
-        let layout = Layout::new(plan, entity, run.started_at)?;
+        let layout = Layout::new(plan, entity, now)?;
         for ((field, writers), column) in
             entity.fields.iter().zip(&layout.writers).zip(&probes[entity.key.as_str()].columns)
         {
@@ -141,7 +211,7 @@ fn check_schema(
     run: &Run,
 ) -> Result<()> {
     let Some(known) = known.filter(|known| known.fingerprint == mapping.fingerprint) else { return Ok(()) };
-    let now = columns(plan, mapping, probes, run)?;
+    let now = columns(plan, mapping, probes, run.started_at)?;
     // A table that is gone altogether is a replaced target, which has its own notice.
     let has_table = |column: &str| {
         probes

@@ -1,5 +1,6 @@
 //! Saved versions of a package, and keeping a package file in step with them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -9,6 +10,7 @@ use crate::fault::{Fault, Result};
 use crate::package::{Sources, Tables};
 use crate::plan::Plan;
 use crate::ports::Listing;
+use crate::run::Schema;
 use crate::store::Store;
 use crate::value::Instant;
 
@@ -24,6 +26,9 @@ pub struct Version {
     /// As they were when it was saved.
     #[serde(default, skip_serializing_if = "Tables::is_empty")]
     pub tables: Tables,
+    /// By mapping, as of the version that brought it in its present form. Its first run is checked against this.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub schemas: BTreeMap<String, Schema>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -113,12 +118,16 @@ impl Engine {
     /// Saves checked `sources` as the version after `base`, and gives its number unless another has come first.
     pub async fn save(&self, plan: &Plan, sources: &Sources, origin: Origin, base: Option<u32>) -> Result<Option<u32>> {
         let tables = self.describe(plan).await?;
-        if !tables.is_empty() {
-            check_against(sources, &tables)?;
-        }
+        let described = if tables.is_empty() { None } else { Some(check_against(sources, &tables)?) };
+        let earlier = match base {
+            Some(base) => self.store(&plan.key).versions().get(&name(base)).await?,
+            None => None,
+        };
+        let earlier = earlier.map(|version| version.schemas).unwrap_or_default();
+        let schemas = self.schemas_to_save(described.as_ref().unwrap_or(plan), earlier).await?;
         Store::installations(&*self.ports.state).edit(&plan.key, |_| ()).await?;
         let number = base.unwrap_or(0) + 1;
-        let version = Version { number, saved_at: self.now(), origin, sources: sources.clone(), tables };
+        let version = Version { number, saved_at: self.now(), origin, sources: sources.clone(), tables, schemas };
         Ok(self.store(&plan.key).versions().put(&name(number), &version, None).await?.map(|_| number))
     }
 

@@ -34,7 +34,7 @@ pub struct MappingState {
     pub read: i64,
 }
 
-/// How the target declared the mapping's fields when this form of the mapping first ran.
+/// How the target declared the mapping's fields when this form of the mapping was saved, or when it last ran.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Schema {
     pub fingerprint: String,

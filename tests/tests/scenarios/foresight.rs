@@ -2,6 +2,7 @@
 
 use inlet_core::engine::PreviewOutcome;
 use inlet_core::run::{Options, Status};
+use inlet_tests::source::TestSource;
 use inlet_tests::world::{World, outcome};
 use serde_json::json;
 
@@ -40,14 +41,18 @@ async fn a_preview_shows_children_and_references_and_writes_nothing(mut world: W
     assert_eq!(lines(&world).await, ["1×0"]);
 }
 
+const BUYERS: &str = "CREATE TABLE buyers (id TEXT PRIMARY KEY, number TEXT, name TEXT, email TEXT)";
+
+async fn push_buyers(world: &mut World, mapping: &str) {
+    let entities = "{ key: customer, table: buyers, fields: { number: text, name: text, email: text } }";
+    Shop { entities, mappings: &[&format!("{CUSTOMERS}, {mapping}")], ..SHOP }.push(world).await;
+    world.source.rows("/customers", json!([{ "id": 1, "name": "Ada" }]));
+}
+
 async fn import_and_alter(mapping: &str, change: &str) -> World {
     let mut world = World::local().await;
-    database(&world)
-        .execute_batch("CREATE TABLE buyers (id TEXT PRIMARY KEY, number TEXT, name TEXT, email TEXT)")
-        .unwrap();
-    let entities = "{ key: customer, table: buyers, fields: { number: text, name: text, email: text } }";
-    Shop { entities, mappings: &[&format!("{CUSTOMERS}, {mapping}")], ..SHOP }.push(&mut world).await;
-    world.source.rows("/customers", json!([{ "id": 1, "name": "Ada" }]));
+    database(&world).execute_batch(BUYERS).unwrap();
+    push_buyers(&mut world, mapping).await;
     world.run().await;
     database(&world).execute_batch(change).unwrap();
     world.source.rows("/customers", json!([{ "id": 2, "name": "Bo" }]));
@@ -75,4 +80,57 @@ async fn other_columns_may_change_and_so_may_any_without_the_stop() {
     for (mapping, change) in [("", others), ("stopOnSchemaChange: false", RETYPE_NAME)] {
         assert_eq!(outcome(&import_and_alter(mapping, change).await.run().await), "succeeded: read 1, created 1");
     }
+}
+
+#[tokio::test]
+async fn a_column_that_changes_between_saving_and_the_first_run_stops_it() {
+    let mut world = World::local().await;
+    database(&world).execute_batch(BUYERS).unwrap();
+    push_buyers(&mut world, "").await;
+    database(&world).execute_batch(RETYPE_NAME).unwrap();
+    // A version that leaves the mapping as it is accepts nothing.
+    push_buyers(&mut world, "").await;
+    let error = world.run().await.error.unwrap();
+    assert!(error.contains("customer.name was `TEXT`"), "{error}");
+    assert!(world.all("customer").await.is_empty());
+    assert_eq!(world.run_with(Options { force: true, ..Options::default() }).await.error, None);
+    assert_eq!(world.run().await.error, None);
+}
+
+#[tokio::test]
+async fn a_changed_mapping_goes_by_the_schema_that_it_was_saved_with() {
+    let mut world = import_and_alter("", RETYPE_NAME).await;
+    push_buyers(&mut world, "absentField: keep").await;
+    database(&world).execute_batch(&RETYPE_NAME.replace("(2)", "(9)")).unwrap();
+    let error = world.run().await.error.unwrap();
+    assert!(error.contains("customer.name was `VARCHAR(2)`"), "{error}");
+    push_buyers(&mut world, "where: 'id > 0'").await;
+    assert_eq!(world.run().await.error, None);
+}
+
+#[tokio::test]
+async fn saving_needs_no_table_and_creates_nothing() {
+    let mut world = World::local().await;
+    SHOP.push(&mut world).await;
+    push_buyers(&mut world, "").await;
+    assert!(!world.folder.as_ref().unwrap().path().join("inlet.db").exists());
+    database(&world).execute_batch(BUYERS).unwrap();
+    assert_eq!(outcome(&world.run().await), "succeeded: read 1, created 1");
+}
+
+#[tokio::test]
+async fn saving_outlasts_a_database_that_never_answers() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("postgres://inlet@{}/shop", silent.local_addr().unwrap());
+    let mut world = World::writing_to(format!("{{ type: postgres, url: '{url}' }}")).await;
+    push_buyers(&mut world, "").await;
+    assert!(world.engine.newest_version(world.key()).await.unwrap().schemas.is_empty());
+}
+
+#[tokio::test]
+async fn saving_makes_no_call_to_a_target_without_a_schema() {
+    let api = TestSource::start().await;
+    let mut world = World::writing_to(format!("{{ type: http, baseUrl: '{}' }}", api.url())).await;
+    SHOP.push(&mut world).await;
+    assert!(api.requests().is_empty());
 }
