@@ -27,6 +27,8 @@ pub struct State {
     pub interference: Option<fn(&mut Instances)>,
     /// For each of the next bulk calls, the status that refuses it whole, if any.
     pub refusals: VecDeque<Option<u16>>,
+    /// The next bulk call takes effect, and a gateway answers it with 504.
+    pub loses_answer: bool,
 }
 
 impl Tenant {
@@ -77,6 +79,9 @@ impl State {
                 };
                 // Only `index` says whose a result is.
                 let results: Vec<_> = items.into_iter().enumerate().map(result).collect();
+                if std::mem::take(&mut self.loses_answer) {
+                    return Answer::status(504);
+                }
                 Answer::json(results.into_iter().rev().collect::<serde_json::Value>()).with_status(207)
             }
             _ => Answer::status(400),

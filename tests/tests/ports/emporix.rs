@@ -72,6 +72,36 @@ async fn a_delete_wins_although_the_second_half_of_a_split_call_fails() {
 }
 
 #[tokio::test]
+async fn a_delete_wins_although_the_answer_to_the_put_is_lost() {
+    let (tenant, target) = tenant().await;
+    let ids = ["deleted", "calm", "edited-then-deleted", "made-anew"];
+    write(&*target, &customer(), &ids.map(|id| create(id, "[0]"))).await;
+    write(&*target, &customer(), &ids.map(|id| update(record(id, "[0, null]"), 0, "1"))[2..]).await;
+    tenant.state().interference = Some(|instances: &mut Instances| {
+        let anew = r#"{"id": "made-anew", "name": {}, "mixins": {"item": {"number": 7}}, "metadata": {"version": 1}}"#;
+        instances.insert(key("made-anew"), value(anew));
+        instances.remove(&key("deleted"));
+        instances.remove(&key("edited-then-deleted"));
+    });
+    tenant.state().loses_answer = true;
+    let seen = ids.into_iter().zip(["[0, null]", "[0, null]", "[1, null]", "[1, null]"]);
+    let writes: Vec<_> = seen.map(|(id, values)| update(record(id, values), 0, "2")).collect();
+    target.write(&customer(), &writes).await.unwrap_err();
+    let left = target.list(&customer(), None, 9).await.unwrap().records;
+    assert_eq!(left, [record("calm", "[2, null]"), record("made-anew", "[7, null]")]);
+}
+
+#[tokio::test]
+async fn a_put_that_was_lost_before_it_took_effect_removes_nothing() {
+    let (tenant, target) = tenant().await;
+    write(&*target, &customer(), &["changing", "same"].map(|id| create(id, "[1]"))).await;
+    tenant.state().refusals = [Some(504)].into();
+    let writes = [("changing", "2"), ("same", "1")].map(|(id, number)| update(record(id, "[1, null]"), 0, number));
+    target.write(&customer(), &writes).await.unwrap_err();
+    assert_eq!(tenant.state().instances.len(), 2);
+}
+
+#[tokio::test]
 async fn a_page_keeps_to_a_limit_that_is_lower_than_the_one_before() {
     let (_tenant, target) = tenant().await;
     write(&*target, &customer(), &["a", "b", "c", "d", "e"].map(|id| create(id, "[1]"))).await;

@@ -1,13 +1,15 @@
 //! Bulk writes. An update is a PUT of the whole instance with the version that was just read, because Emporix's
 //! PATCH checks no version.
 
+use std::collections::HashMap;
+
 use inlet_core::fault::{Fault, Result};
 use inlet_core::http::Method;
 use inlet_core::key::RecordId;
 use inlet_core::ports::{Outcome, Write};
 use inlet_core::value::{Instant, Object, Value};
 
-use super::instances::{Instances, NAME};
+use super::instances::{Instance, Instances, NAME};
 use crate::property::{self, is_as_seen};
 use crate::service::{Attempts, Reply};
 
@@ -16,6 +18,9 @@ struct Status {
     code: i64,
     message: String,
 }
+
+/// The code of an item whose call may have taken effect, but whose result didn't arrive.
+const UNANSWERED: i64 = 0;
 
 impl Instances<'_> {
     /// For no more writes than one bulk call takes.
@@ -48,7 +53,7 @@ impl Instances<'_> {
         for (method, items) in [(Method::DELETE, deletes), (Method::PUT, puts), (Method::POST, posts)] {
             let mut results = Vec::new();
             let sent = self.bulk(method, items, last_call, &mut results).await;
-            self.remove_revived(writes, &results).await?;
+            self.remove_revived(writes, &current, &results).await?;
             sent?;
             for (position, status) in results {
                 outcomes[position] = match (status.code, &writes[position]) {
@@ -62,11 +67,26 @@ impl Instances<'_> {
     }
 
     /// A PUT creates what it doesn't find, so one that came just after a delete is taken back, however late.
-    async fn remove_revived(&self, writes: &[Write], results: &[(usize, Status)]) -> Result<()> {
-        let mut revived = Vec::new();
+    async fn remove_revived(
+        &self,
+        writes: &[Write],
+        before: &HashMap<RecordId, Instance>,
+        results: &[(usize, Status)],
+    ) -> Result<()> {
+        let (mut revived, mut unanswered) = (Vec::new(), Vec::new());
         for (position, status) in results {
-            if let (201, Write::Update { seen, .. }) = (status.code, &writes[*position]) {
-                revived.push((*position, Value::from(seen.id.as_str())));
+            match (status.code, &writes[*position]) {
+                (201, Write::Update { seen, .. }) => revived.push((*position, Value::from(seen.id.as_str()))),
+                (UNANSWERED, Write::Update { seen, set }) => unanswered.push((*position, &seen.id, set)),
+                _ => {}
+            }
+        }
+        let ids: Vec<_> = unanswered.iter().map(|&(_, id, _)| id.clone()).collect();
+        // If this read fails too, the fault to report is the lost answer's.
+        let after = self.by_id(&ids).await.unwrap_or_default();
+        for (position, id, set) in unanswered {
+            if before.get(id).zip(after.get(id)).is_some_and(|(before, after)| is_revived(before, set, after)) {
+                revived.push((position, Value::from(id.as_str())));
             }
         }
         let mut removals = Vec::new();
@@ -110,7 +130,7 @@ impl Instances<'_> {
     }
 
     /// Each item comes with the position of its write, and so does each result. After a fault, `results` has those of
-    /// the calls that were answered before it.
+    /// the calls that were answered before it, and [`UNANSWERED`] for the items of a call whose answer was lost.
     async fn bulk(
         &self,
         method: Method,
@@ -129,7 +149,10 @@ impl Instances<'_> {
             match service.attempt(&request, attempts).await? {
                 Reply::Answered(answer) => break answer,
                 Reply::Throttled => {}
-                Reply::Lost(loss) => return Err(service.blame(&request, loss.into_fault()).await),
+                Reply::Lost(loss) => {
+                    results.extend(positions.into_iter().map(without_answer));
+                    return Err(service.blame(&request, loss.into_fault()).await);
+                }
             }
         };
         match (answer.status.as_u16(), &positions[..]) {
@@ -148,6 +171,7 @@ impl Instances<'_> {
             _ => return Err(service.failure(&request, &answer).await),
         }
         let Some(statuses) = answer.json().and_then(|body| statuses(&body, positions.len())) else {
+            results.extend(positions.into_iter().map(without_answer));
             return Err(service.blame(&request, Fault::transient("the answer lacks a result for each item")).await);
         };
         results.extend(positions.into_iter().zip(statuses));
@@ -167,6 +191,24 @@ impl Instances<'_> {
     async fn cause(&self, status: &Status, sent: &[(usize, Value)]) -> Result<String> {
         self.target.service.cause(&status.code.to_string(), &status.message, sent).await
     }
+}
+
+fn without_answer(position: usize) -> (usize, Status) {
+    (position, Status { code: UNANSWERED, message: String::new() })
+}
+
+/// An update raises the version. So an instance that holds just what a PUT was to change it to, under a version no
+/// higher than before, was created by that PUT. One that the application made anew has values of its own.
+fn is_revived(before: &Instance, set: &[(usize, Value)], after: &Instance) -> bool {
+    let version = |instance: &Instance| -> Option<i64> {
+        instance.body.get("metadata")?.get("version")?.to_key_text().parse().ok()
+    };
+    let mut sent = before.record.values.clone();
+    for (field, value) in set {
+        sent[*field].clone_from(value);
+    }
+    let has_begun_anew = version(before).zip(version(after)).is_some_and(|(before, after)| after <= before);
+    has_begun_anew && after.record.values == sent && sent != before.record.values
 }
 
 /// By `index`, in whatever order they are listed.
