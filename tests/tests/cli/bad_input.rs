@@ -6,7 +6,7 @@ use std::path::Path;
 use inlet_tests::cli::Project;
 use inlet_tests::source::Answer;
 
-use crate::shop::{TOKEN, names, package, shop};
+use crate::shop::{TOKEN, names, package, rename_first, shop};
 
 #[track_caller]
 fn assert_refused(project: &Project, command: &[&str], status: i32, words: &[&str]) {
@@ -106,6 +106,49 @@ async fn a_key_that_the_source_echoes_is_in_no_output_and_no_stored_state() {
     look(1);
     seen += &String::from_utf8_lossy(&all_bytes(&project.path().join(".inlet")));
     assert!(seen.contains("is wrong, and so is") && !seen.contains("s3cret"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_row_is_rejected_if_its_record_would_hold_an_echoed_secret() {
+    let (credit, key) = ("{ target: credit }", "{ field: number, expr: id }");
+    for (from, to, is_rejected, notes) in [
+        (credit, credit, false, ""),
+        (credit, "{ target: note, expr: link }", true, "/plain"),
+        (key, "{ field: note, expr: link }", true, "/plain"),
+        (credit, r#"{ target: note, expr: "first(split(link, '?'))" }"#, false, "/customers /plain"),
+    ] {
+        let (project, source) = shop().await;
+        project.write("inlet.yaml", &project.read("inlet.yaml").replace(from, to));
+        source.route("/customers", |request| {
+            Answer::json(serde_json::json!([
+                { "id": 1, "name": "Ada", "credit": 1, "link": request.target() },
+                { "id": 2, "name": "Bo", "credit": 0, "link": "/plain" },
+            ]))
+        });
+        let preview = project.inlet(&["preview", "customers", "--json"]);
+        let run = project.inlet(&["run"]).expect_status(if is_rejected { 3 } else { 0 });
+        let runs = project.inlet(&["runs", "--json"]).expect_status(0);
+        let items = project.inlet(&["items", "--json"]).expect_status(0);
+        assert_eq!(items.stdout.contains("a mapped value holds"), is_rejected, "{to}: {items:?}");
+        assert_eq!(names(&project), if is_rejected { "Bo" } else { "Ada Bo" }, "{to}");
+        let query = "SELECT coalesce(group_concat(note, ' '), '') FROM (SELECT note FROM customer ORDER BY number)";
+        let stored: String = project.database().query_row(query, [], |row| row.get(0)).unwrap();
+        assert_eq!(stored, notes, "{to}");
+
+        let outputs = format!("{:?}", [preview, run, runs, items]);
+        assert!(!outputs.contains("s3cret"), "{to}: {outputs}");
+        project.write(".env", "");
+        assert!(!String::from_utf8_lossy(&all_bytes(project.path())).contains("s3cret"), "{to}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_row_that_spells_a_short_secret_is_written_as_it_is() {
+    let (project, source) = shop().await;
+    project.write(".env", "ERP_KEY=Lovelaces");
+    rename_first(&source, "The Lovelaces");
+    project.inlet(&["run"]).expect_status(0);
+    assert_eq!(names(&project), "The Lovelaces Bo");
 }
 
 #[tokio::test(flavor = "multi_thread")]
