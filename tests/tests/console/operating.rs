@@ -1,7 +1,7 @@
 //! Runs and open items through the API.
 
 use std::collections::HashSet;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use inlet_tests::source::Answer;
 use reqwest::Method;
@@ -75,4 +75,31 @@ async fn more_items_than_one_call_looks_at_are_counted_listed_and_decided() {
     served.work("/decisions", decide("local", &rare["group"])).await;
     assert_eq!(served.all(&of_group).await, [] as [Value; 0]);
     served.post("/decisions", decide("local", &rare["id"]), 400).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn serving_runs_an_importer_that_is_due() {
+    let served = Served::start().await;
+    served.project.write("inlet.yaml", &(served.project.read("inlet.yaml") + "    sync: { everyMinutes: 60 }\n"));
+    served.project.inlet(&["push"]).expect_status(0);
+    served.work("/runs", json!({})).await;
+    served.source.rows("/customers", customers(2, |id| json!({ "id": id, "name": "Ada", "credit": 1 })));
+
+    let backdate = "UPDATE documents
+        SET body = CAST(json_set(CAST(body AS TEXT), '$.lastStart', '2020-01-01T00:00:00Z') AS BLOB)
+        WHERE folder = 'shop/importers'";
+    let state = rusqlite::Connection::open(served.project.path().join(".inlet/state.db")).unwrap();
+    assert_eq!(state.execute(backdate, []).unwrap(), 1);
+
+    let deadline = Instant::now() + Duration::from_secs(120);
+    let scheduled = loop {
+        let runs = served.all("/runs?limit=9").await;
+        if let Some(run) = runs.iter().find(|run| run["trigger"] == "schedule") {
+            break text(&run["run"]);
+        }
+        assert!(Instant::now() < deadline, "{runs:?}");
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    };
+    let run = served.ended(&scheduled).await;
+    assert_eq!(run["counts"]["created"], 1, "{run}");
 }

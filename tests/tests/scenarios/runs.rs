@@ -166,3 +166,35 @@ async fn a_delta_without_changes_takes_two_steps(mut world: World) {
     world.request("hr").await;
     assert_eq!([world.step().await, world.step().await, world.step().await], [true, true, false]);
 }
+
+#[tokio::test]
+async fn graphql_data_that_comes_with_an_error_clears_no_stored_value() {
+    for (rules, fails) in [("", true), ("errors: [{ bodyContains: prices, then: ignore }]", false)] {
+        let mut world = World::memory().await;
+        let package = "key: shop
+entities: [{ key: items, fields: { number: text, price: decimal } }]
+connectors:
+  - key: erp
+    api: graphql
+    baseUrl: SOURCE
+    actions: [{ key: items, path: /graphql, query: '{ items { id price } }', records: data.items, RULES }]
+    imports:
+      mappings: [{ key: items, match: [{ field: number, expr: id }], fields: [{ target: price }], missing: delete }]";
+        world.push(&package.replace("RULES", rules)).await;
+        let data = |price: &str| {
+            format!(r#""data": {{ "items": [{{ "id": 1, "price": {price} }}, {{ "id": 2, "price": 3 }}] }}"#)
+        };
+        world.source.rows("/graphql", format!("{{ {} }}", data("9.5")));
+        assert_eq!(outcome(&world.run().await), "succeeded: read 2, created 2");
+
+        let errors = r#""errors": [{ "message": "prices are down", "path": ["items", 0, "price"] }]"#;
+        world.source.rows("/graphql", format!("{{ {}, {errors} }}", data("null")));
+        let run = world.run().await;
+        assert_eq!(run.error.as_ref().is_some_and(|error| error.contains("prices are down")), fails, "{run:?}");
+        assert_eq!(world.column("items", "price").await, ["9.5", "3"]);
+
+        world.source.rows("/graphql", format!("{{ {} }}", data("null")));
+        world.run().await;
+        assert_eq!(world.column("items", "price").await, ["", "3"]);
+    }
+}
