@@ -7,6 +7,8 @@ use crate::value::Value;
 
 const MAX_DEPTH: usize = 50;
 
+const GUID_LENGTH: usize = 36;
+
 const COMPARISONS: [(&str, &[&str]); 6] =
     [("eq", &["=", "=="]), ("ne", &["<>", "!="]), ("ge", &[">="]), ("gt", &[">"]), ("le", &["<="]), ("lt", &["<"])];
 
@@ -168,7 +170,8 @@ impl<'a> Parser<'a> {
             self.at += span.end;
             return Ok(Operand::Literal(rest[span].into()));
         }
-        if rest.starts_with(|character: char| character.is_ascii_digit() || character == '-') {
+        let is_guid = rest.get(..GUID_LENGTH).is_some_and(|start| uuid::Uuid::try_parse(start).is_ok());
+        if is_guid || rest.starts_with(|character: char| character.is_ascii_digit() || character == '-') {
             return self.bare_literal();
         }
         for (word, value) in [("null", Value::Null), ("true", true.into()), ("false", false.into())] {
@@ -190,12 +193,15 @@ impl<'a> Parser<'a> {
         Ok(Operand::Property(path))
     }
 
-    /// A number, or a date as V4 writes it.
+    /// A number, or a date or GUID as V4 writes it.
     fn bare_literal(&mut self) -> Parsed<Operand> {
         let rest = self.rest();
         let text =
             &rest[..rest.find(|c: char| !c.is_ascii_alphanumeric() && !"+-.:".contains(c)).unwrap_or(rest.len())];
+        // As a number, a code such as `01234` would reach a text property without its zeros.
+        let is_padded = text.len() > 1 && text.starts_with('0') && text.bytes().all(|byte| byte.is_ascii_digit());
         let value = match text.trim_end_matches(['M', 'm', 'L', 'l', 'd', 'f']).parse() {
+            Ok(_) if is_padded => Value::from(text),
             Ok(number) => Value::Number(number),
             Err(_) if text[1..].contains('-') => text.into(),
             Err(_) => return Err(self.expected("a number")),

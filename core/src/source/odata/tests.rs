@@ -82,6 +82,12 @@ fn filters_are_written_with_the_literals_of_each_version() {
         same("Year = 2012 or 7 < Count", "(Year eq '2012' or 7 lt Count)"),
         same("Open and (Count = 1 or not Open = 'no')", "Open eq true and (Count eq 1 or not (Open eq false))"),
         same("Address.Zip is not null and Count not in (1)", "Address/Zip ne null and not (Count eq 1)"),
+        same("Address.Zip = 01234 and Count > 007", "Address/Zip eq '01234' and Count gt 7"),
+        (
+            "Uid eq af8fad5b-d9cb-469f-a165-70867728950e",
+            "Uid eq guid'af8fad5b-d9cb-469f-a165-70867728950e'",
+            "Uid eq af8fad5b-d9cb-469f-a165-70867728950e",
+        ),
         same("lower(Name) = 'x'", "tolower(Name) eq 'x'"),
         same("Name = {parent.id} or Name = 'x{parent.id}'", "(Name eq 'O''NEIL/a b&c' or Name eq 'xO''NEIL/a b&c')"),
     ] {
