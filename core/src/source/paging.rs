@@ -167,6 +167,11 @@ fn odata_next_link(envelope: &Value) -> Option<&str> {
 impl Seen<'_> {
     /// `page_size` is given where an empty page may lie between full ones.
     fn by_count(&self, next: i64, total: Option<&Total>, page_size: Option<u64>) -> Onward {
+        let counts_pages = match total {
+            Some(Total::Path(path)) => path.last().is_some_and(|name| signs::counts_pages(name)),
+            Some(Total::Header(name)) => signs::counts_pages(name),
+            None => false,
+        };
         let total = total.and_then(|total| match total {
             Total::Path(path) => signs::count(find(self.envelope, path)?),
             Total::Header(name) => self.answer.header(name)?.parse().ok(),
@@ -174,8 +179,9 @@ impl Seen<'_> {
         let Progress { pages, rows, .. } = *self.progress;
         let next = Onward::To(Turn::Number(next));
         match total {
-            // A total that the rows overshoot counts something else, such as pages, and so ends nothing.
-            Some(total) if rows == total && !self.is_repeat => Onward::End,
+            // A total that the rows overshoot counts something else, and so ends nothing. Nor does a number of pages,
+            // which the rows may meet by chance.
+            Some(total) if rows == total && !self.is_repeat && !counts_pages => Onward::End,
             _ if self.rows > 0 => next,
             Some(total)
                 if rows < total

@@ -137,6 +137,12 @@ pub fn is_page_param(name: &str, value: &str) -> bool {
     PAGE_PARAMS.contains(&plain(name).as_str()) && value.parse::<u32>().is_ok()
 }
 
+/// Whether a property or header is named like a number of pages, as `last_page` and `X-WP-TotalPages` are.
+pub fn counts_pages(name: &str) -> bool {
+    let name = plain(name);
+    TOTAL_PAGES.iter().any(|ending| name.ends_with(*ending))
+}
+
 pub fn is_numbered(link: &Url) -> bool {
     let segments: Vec<_> = link.path().split('/').collect();
     link.query_pairs().any(|(name, value)| is_page_param(&name, &value))

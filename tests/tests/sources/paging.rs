@@ -103,6 +103,19 @@ async fn a_total_is_believed() {
 }
 
 #[tokio::test]
+async fn a_number_of_pages_that_equals_the_rows_so_far_ends_nothing() {
+    for total in ["totalPath: meta.total_pages", "totalHeader: X-WP-TotalPages"] {
+        let rig = Rig::start().await;
+        let page = |ids: Vec<i64>| {
+            Answer::json(json!({ "data": rows(ids), "meta": { "total_pages": 2 } })).header("x-wp-totalpages", 2)
+        };
+        rig.source.answers("/items", [page(vec![1, 2]), page(vec![3]), page(vec![])]);
+        let keys = format!("records: data, pagination: {{ type: page, param: p, {total} }}");
+        rig.read_action(&keys).await.assert_complete("1,2,3");
+    }
+}
+
+#[tokio::test]
 async fn rows_that_run_out_before_the_total_leave_the_read_incomplete() {
     let rig = answering([json!({ "data": rows([1, 2]), "total": 9000 }), json!({ "data": [], "total": 9000 })]).await;
     rig.read_action(COUNTED).await.assert_incomplete("1,2", "counts 9000 rows and sent 2");
