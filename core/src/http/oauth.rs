@@ -176,21 +176,31 @@ impl Issuer {
         self.lookup.shared.transport.transmit(request, self.timeout).await
     }
 
+    fn refusal(&self, answer: &Answer, said: &str) -> Fault {
+        let said = self.lookup.redactor.excerpt(said);
+        let kind = if answer.may_pass() { FaultKind::Transient } else { FaultKind::Permanent };
+        let remedy = match (kind, &self.refresh_token) {
+            (FaultKind::Transient, _) => "Run again when the issuer is back.",
+            (_, Some(_)) => "Check `clientId` and `clientSecret`, or set a new `refreshToken`.",
+            (_, None) => "Check `tokenUrl`, `clientId`, `clientSecret` and `scopes`.",
+        };
+        Fault::new(kind, format!("the issuer answered {}: {said}", answer.status)).remedy(remedy)
+    }
+
     fn read_grant(&self, answer: &Answer) -> Result<Grant> {
         if !answer.status.is_success() {
-            let said = self.lookup.redactor.excerpt(&answer.explanation());
-            let kind = if answer.may_pass() { FaultKind::Transient } else { FaultKind::Permanent };
-            let remedy = match (kind, &self.refresh_token) {
-                (FaultKind::Transient, _) => "Run again when the issuer is back.",
-                (_, Some(_)) => "Check `clientId` and `clientSecret`, or set a new `refreshToken`.",
-                (_, None) => "Check `tokenUrl`, `clientId`, `clientSecret` and `scopes`.",
-            };
-            return Err(Fault::new(kind, format!("the issuer answered {}: {said}", answer.status)).remedy(remedy));
+            return Err(self.refusal(answer, &answer.explanation()));
         }
         let body = answer.json().unwrap_or_default();
         let text = |name| body.get(name).filter(|value| !value.is_empty()).map(Value::to_text).map(String::from);
-        let access_token = text("access_token")
-            .ok_or_else(|| Fault::permanent("the answer holds no `access_token`").remedy("Check `tokenUrl`."))?;
+        let Some(access_token) = text("access_token") else {
+            // Only these are quoted, since the rest may hold a token under another name.
+            let said = [text("error"), text("error_description")].into_iter().flatten().collect::<Vec<_>>().join(": ");
+            if said.is_empty() {
+                return Err(Fault::permanent("the answer holds no `access_token`").remedy("Check `tokenUrl`."));
+            }
+            return Err(self.refusal(answer, &said));
+        };
         let lifetime = text("expires_in").and_then(|seconds| seconds.parse::<u32>().ok());
         let lifetime = lifetime.map(|seconds| TimeDelta::seconds(seconds.into()));
         let renew_at = lifetime.map(|lifetime| self.now() + lifetime - (lifetime / 10).min(TimeDelta::minutes(1)));

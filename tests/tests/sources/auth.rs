@@ -168,6 +168,16 @@ async fn an_issuer_may_insist_on_basic_auth_or_refuse_the_client() {
 }
 
 #[tokio::test]
+async fn an_issuer_that_refuses_under_a_200_is_quoted() {
+    let rig = start().await;
+    let refusal = json!({ "error": "bad_client", "error_description": format!("{KEY} has expired") });
+    rig.source.answers("/token", [Answer::json(refusal)]);
+    let outcome = rig.read(&format!("auth: {{ {OAUTH} }}, {ITEMS}")).await;
+    outcome.assert_fails(&["bad_client", "has expired", "`clientSecret`"]);
+    outcome.assert_hides(KEY);
+}
+
+#[tokio::test]
 async fn a_rotated_refresh_token_is_kept_until_the_configured_one_changes() {
     let rig = start().await;
     let issued = issue_tokens(&rig.source);
