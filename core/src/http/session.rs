@@ -165,6 +165,10 @@ impl Session {
                  address, make it the `baseUrl`."
             }
             401 => "Check the credentials under `auth`.",
+            403 if answer.header("retry-after").is_some() || answer.header("x-ratelimit-remaining") == Some("0") => {
+                "This looks like a rate limit. Slow down with `rateLimit`, or for a source add the rule \
+                 `{ status: 403, then: retry }` under `errors`."
+            }
             403 => "Check the credentials under `auth`, and that they have the rights for this.",
             404 | 405 | 410 => "Check `baseUrl`, and the `path` and `method`.",
             429 => "Run again later, or slow down with `rateLimit`.",

@@ -91,6 +91,17 @@ async fn other_failures_are_not_repeated_and_name_their_remedy() {
 }
 
 #[tokio::test]
+async fn a_403_that_is_a_rate_limit_names_the_rule_that_waits_it_out() {
+    for (header, value) in [("retry-after", "1"), ("x-ratelimit-remaining", "0")] {
+        let rig = Rig::start().await;
+        let limited = || Answer::status(403).header(header, value);
+        rig.source.answers("/items", [limited(), limited(), Answer::json(rows([1]))]);
+        rig.read(ITEMS).await.assert_fails(&["rate limit", "{ status: 403, then: retry }"]);
+        rig.read_action("errors: [{ status: 403, then: retry }]").await.assert_complete("1");
+    }
+}
+
+#[tokio::test]
 async fn a_slow_server_runs_into_the_timeout() {
     let rig = Rig::start().await;
     rig.source.answers("/items", [Answer::json(rows([1])).delay(Duration::from_secs(30))]);
