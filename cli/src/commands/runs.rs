@@ -70,13 +70,17 @@ pub async fn show(host: &Host, run: &str, with_changes: bool) -> Result<()> {
     if !with_changes {
         return Ok(host.output.show(&host.engine.run(&package, &id).await?, report)?);
     }
-    let mut next = Some((0, 0));
+    let (mut next, mut has_changes) = (Some((0, 0)), false);
     while let Some(from) = next {
         let changes;
         (changes, next) = host.engine.changes(&package, &id, from, 1000).await?;
         for change in changes {
+            has_changes = true;
             host.output.show(&change, describe_change)?;
         }
+    }
+    if !has_changes && !host.output.is_json {
+        output::print("No changes.")?;
     }
     Ok(())
 }

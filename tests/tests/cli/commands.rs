@@ -41,6 +41,8 @@ async fn a_run_prints_a_table_for_people_and_a_line_for_scripts() {
     );
     let runs = project.inlet(&["runs", "--json"]).expect_status(0).json();
     assert_eq!((runs.len(), &runs[0]), (2, &run));
+    assert_eq!(project.inlet(&["runs", "last", "--changes"]).expect_status(0).stdout, "No changes.\n");
+    assert_eq!(project.inlet(&["runs", "last", "--changes", "--json"]).expect_status(0).stdout, "");
     let records = project.inlet(&["records", "customer", "--json"]).expect_status(0).stdout;
     assert!(records.contains(r#""number":1,"name":"Ada","credit":1234567890123456.70,"note":null}"#), "{records}");
 }
