@@ -131,10 +131,8 @@ fn row_findings(mapping: &str, health: Health, state: &MappingState) -> Vec<(Lig
         .find(|(_, rate)| reaches(*rate));
     findings.extend(light.map(|(light, _)| (light, format!("{mapping}: {rejected} of {read} rows failed"))));
     let undecided = conflicts + held_deletes + held_clears;
-    findings.extend(
-        (undecided > 0)
-            .then(|| (Light::Amber, format!("{mapping}: {undecided} conflicts or held deletes wait for a decision"))),
-    );
+    let what = if undecided == 1 { "conflict or held delete waits" } else { "conflicts or held deletes wait" };
+    findings.extend((undecided > 0).then(|| (Light::Amber, format!("{mapping}: {undecided} {what} for a decision"))));
     findings
 }
 
@@ -154,8 +152,30 @@ fn run_findings(
             .into_iter()
             .find(|(_, limit)| limit.is_some_and(|limit| age >= limit));
         findings.extend(
-            light.map(|(light, _)| (light, format!("the last successful run was {} minutes ago", age.num_minutes()))),
+            light.map(|(light, _)| (light, format!("the last successful run was {} ago", span(age.num_minutes())))),
         );
     }
     findings
+}
+
+fn span(minutes: i64) -> String {
+    match minutes {
+        1 => "1 minute".to_owned(),
+        120..2880 => format!("{} hours", minutes / 60),
+        2880.. => format!("{} days", minutes / 1440),
+        _ => format!("{minutes} minutes"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::span;
+
+    #[test]
+    fn an_age_is_given_in_a_unit_that_suits_it() {
+        assert_eq!(
+            [1, 119, 120, 2879, 20_160].map(span),
+            ["1 minute", "119 minutes", "2 hours", "47 hours", "14 days"]
+        );
+    }
 }
