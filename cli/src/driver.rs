@@ -24,9 +24,9 @@ pub struct Driver {
 
 impl Driver {
     pub fn new(engine: Engine, inbox: Inbox) -> Self {
-        // One step more than there are cores, since each waits for the disk a part of its time.
+        // More steps than there are cores, since each waits for the disk a part of its time.
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-        Self { engine, inbox, steps: JoinSet::new(), capacity: (cores + 1).min(MAX_STEPS) }
+        Self { engine, inbox, steps: JoinSet::new(), capacity: (2 * cores).min(MAX_STEPS) }
     }
 
     /// Starts steps until one ends. Can be cancelled at any time.

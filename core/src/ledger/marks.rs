@@ -27,10 +27,11 @@ impl Marks {
     }
 
     pub fn put(&mut self, mark: Mark) {
-        match self.position(mark.tag) {
-            Some(position) => self.0[position] = mark.pack(),
-            None => self.0.push(mark.pack()),
-        }
+        let position = self.position(mark.tag).unwrap_or_else(|| {
+            self.0.push([0; MARK_BYTES]);
+            self.0.len() - 1
+        });
+        mark.pack_into(&mut self.0[position]);
     }
 
     pub fn remove(&mut self, tag: u32) {
@@ -51,12 +52,10 @@ impl Marks {
 }
 
 impl Mark {
-    fn pack(self) -> [u8; MARK_BYTES] {
-        let mut packed = [0; MARK_BYTES];
+    fn pack_into(self, packed: &mut [u8; MARK_BYTES]) {
         packed[..4].copy_from_slice(&self.tag.to_le_bytes());
         packed[4..12].copy_from_slice(&self.source.to_bytes());
         packed[12..].copy_from_slice(&self.writer.to_le_bytes());
-        packed
     }
 
     fn unpack(&[a, b, c, d, source @ .., y, z]: &[u8; MARK_BYTES]) -> Self {

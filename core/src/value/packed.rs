@@ -1,6 +1,5 @@
 //! A row's values as they are staged. Most are only ever compared by digest or written once, so they stay encoded.
 
-use std::borrow::Cow;
 use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -11,15 +10,20 @@ use crate::format;
 /// What the stored form of [`Value::Text`] begins with.
 const TEXT: u8 = 3;
 
-/// Values in their stored form, one behind the other.
+/// In place of a length, which then follows in 32 bits.
+const LONG: u8 = u8::MAX;
+
+const SOUND: &str = "values are packed by `push`, and what stores them tells if they are damaged";
+
+/// Each value is its length in one byte, and its stored form. Text goes without a length of its own.
 #[derive(Clone, Default)]
 pub struct Packed(Vec<u8>);
 
-/// A value whose text hasn't been copied.
-#[derive(Debug, Clone)]
+/// A value that is decoded or copied only on demand.
+#[derive(Clone, Copy)]
 pub enum Lent<'a> {
-    Text(&'a str),
-    Other(Cow<'a, Value>),
+    Packed(&'a [u8]),
+    Plain(&'a Value),
 }
 
 impl Packed {
@@ -28,49 +32,55 @@ impl Packed {
     }
 
     pub fn push(&mut self, value: &Value) {
-        format::append(value, &mut self.0);
+        self.0.push(LONG);
+        let start = self.0.len();
+        if let Value::Text(text) = value {
+            self.0.push(TEXT);
+            self.0.extend_from_slice(text.as_bytes());
+        } else {
+            format::append(value, &mut self.0);
+        }
+        match self.0.len() - start {
+            length if length < LONG.into() => self.0[start - 1] = length as u8,
+            length => drop(self.0.splice(start..start, (length as u32).to_le_bytes())),
+        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Lent<'_>> {
-        const SOUND: &str = "values were packed by `push`, and what stores them tells if they are damaged";
         let mut rest = &self.0[..];
         std::iter::from_fn(move || {
-            Some(if let (&TEXT, behind) = rest.split_first()? {
-                let text;
-                (text, rest) = postcard::take_from_bytes(behind).expect(SOUND);
-                Lent::Text(text)
-            } else {
-                let value;
-                (value, rest) = postcard::take_from_bytes(rest).expect(SOUND);
-                Lent::Other(Cow::Owned(value))
-            })
+            let (length, behind) = match *rest {
+                [] => return None,
+                [LONG, a, b, c, d, ref behind @ ..] => (u32::from_le_bytes([a, b, c, d]) as usize, behind),
+                [length, ref behind @ ..] => (length.into(), behind),
+            };
+            let value;
+            (value, rest) = behind.split_at_checked(length).expect(SOUND);
+            Some(Lent::Packed(value))
         })
     }
 
     pub fn unpack(&self) -> Vec<Value> {
-        self.iter().map(Lent::into_value).collect()
+        self.iter().map(Lent::to_value).collect()
     }
 }
 
 impl Lent<'_> {
-    pub fn digest(&self) -> Digest {
+    pub fn digest(self) -> Digest {
         match self {
-            Self::Text(text) => Digest::of_text(text),
-            Self::Other(value) => value.digest(),
+            Self::Packed([TEXT, text @ ..]) => Digest::of_bytes(text),
+            Self::Packed(_) => self.to_value().digest(),
+            Self::Plain(value) => value.digest(),
         }
     }
 
-    pub fn into_value(self) -> Value {
+    #[inline]
+    pub fn to_value(self) -> Value {
         match self {
-            Self::Text(text) => text.into(),
-            Self::Other(value) => value.into_owned(),
+            Self::Packed([TEXT, text @ ..]) => Value::Text(str::from_utf8(text).expect(SOUND).into()),
+            Self::Packed(stored) => postcard::from_bytes(stored).expect(SOUND),
+            Self::Plain(value) => value.clone(),
         }
-    }
-}
-
-impl<'a> From<&'a Value> for Lent<'a> {
-    fn from(value: &'a Value) -> Self {
-        Self::Other(Cow::Borrowed(value))
     }
 }
 
@@ -121,10 +131,11 @@ mod tests {
     fn values_come_back_whole_and_with_their_digests() {
         let mut values = values(r#"[null, true, 1.50, 1e40, "", "Grüße", [3, "a"], {"b": "c"}]"#);
         values.push(Value::Instant("2030-01-02T03:04:05.678Z".parse().unwrap()));
+        values.extend((252..258).map(|length| Value::from("x".repeat(length))));
         let packed: Packed = values.iter().collect();
         assert_eq!(Value::List(packed.unpack()).to_string(), Value::List(values.clone()).to_string());
-        assert!(packed.iter().map(|value| value.digest()).eq(values.iter().map(Value::digest)));
-        assert_eq!(packed.iter().filter(|value| matches!(value, Lent::Text(_))).count(), 2);
+        assert!(packed.iter().map(Lent::digest).eq(values.iter().map(Value::digest)));
+        assert_eq!(format::to_binary(&Value::from(""))[1], TEXT);
     }
 
     #[test]

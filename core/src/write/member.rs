@@ -151,7 +151,7 @@ impl MemberWork {
         let mapping = context.mapping();
         let mut properties = Vec::with_capacity(mapping.rules.len());
         for (position, (rule, staged)) in mapping.rules.iter().zip(mapped.values.iter()).enumerate() {
-            let staged = staged.into_value();
+            let staged = staged.to_value();
             let is_null = staged.is_null();
             let name = &mapping.field_of(rule).name;
             let before = || old.and_then(|member| member.values.get(name)).cloned();

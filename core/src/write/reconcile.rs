@@ -61,12 +61,12 @@ impl Destination<'_> {
 
 /// The value of a row's rule, with its reference resolved. `None` while that is put off.
 pub fn value_of(work: &Work, rule: usize) -> Option<Value> {
-    rule_value(work.mapped()?.values.iter().nth(rule)?, &work.resolved.values, rule).map(Lent::into_value)
+    rule_value(work.mapped()?.values.iter().nth(rule)?, &work.resolved.values, rule).map(Lent::to_value)
 }
 
 fn rule_value<'a>(staged: Lent<'a>, resolved: &'a [(usize, Option<Value>)], rule: usize) -> Option<Lent<'a>> {
     let resolved = resolved.iter().find(|(other, _)| *other == rule);
-    resolved.map_or(Some(staged), |(_, value)| value.as_ref().map(Lent::from))
+    resolved.map_or(Some(staged), |(_, value)| value.as_ref().map(Lent::Plain))
 }
 
 impl<'a> Reconciler<'a> {
@@ -188,13 +188,13 @@ impl<'a> Reconciler<'a> {
                 }
             }
             if mapping.write == WriteMode::Replace {
-                wants.extend(layout.unmapped().map(|field| want(field, (&Value::Null).into(), Policy::Source)));
+                wants.extend(layout.unmapped().map(|field| want(field, Lent::Plain(&Value::Null), Policy::Source)));
             }
         }
         for part in parts {
             let Some(field) = layout.entity.position(&part.field) else { continue };
             let cleared = link.baseline(layout.tags[field]).map(|_| &Value::Null);
-            wants.extend(part.value.as_ref().or(cleared).map(|value| want(field, value.into(), part.policy)));
+            wants.extend(part.value.as_ref().or(cleared).map(|value| want(field, Lent::Plain(value), part.policy)));
         }
         wants
     }
@@ -208,15 +208,10 @@ impl<'a> Reconciler<'a> {
         link.created_by_inlet = true;
         self.note_row(work, &mut link);
         let wants = self.wants(destination, &work.task, &work.resolved.values, &work.parts, &link);
-        let mut set = Vec::with_capacity(wants.len());
-        link.fields.reserve(wants.len());
-        for want in wants {
-            link.set_at_birth(layout.tags[want.field], want.value.digest());
-            let value = want.value.into_value();
-            if !value.is_null() {
-                set.push((want.field, value));
-            }
-        }
+        let mut set: Vec<_> = wants.iter().map(|want| (want.field, want.value.to_value())).collect();
+        link.fields.reserve(set.len());
+        set.iter().for_each(|(field, value)| link.set_at_birth(layout.tags[*field], value.digest()));
+        set.retain(|(_, value)| !value.is_null());
         for (field, _) in entity.fields.iter().enumerate().filter(|(_, field)| field.required) {
             check_required(
                 layout,
@@ -259,7 +254,7 @@ impl<'a> Reconciler<'a> {
             }
             let (tag, local, name) =
                 (layout.tags[want.field], &record.values[want.field], &layout.entity.fields[want.field].name);
-            let value = want.value.into_value();
+            let value = want.value.to_value();
             let source = Seen::from(&value);
             let agreed = Baseline::new(source.digest, source.digest);
             let about = |problem| Problem { record: Some((link.entity.clone(), record.id.clone())), ..problem };

@@ -7,8 +7,8 @@ use rusqlite::{CachedStatement, Connection, ErrorCode, Result};
 use super::cell::{self, Affinity};
 use super::table::Table;
 
-/// More rows save nothing more, and with SQLite's 2,000 columns these stay below its limit for parameters.
-pub const ROWS: usize = 16;
+/// The text of more rows would outgrow the connection's pool for small allocations.
+pub const ROWS: usize = 8;
 
 pub struct Bulk<'a> {
     connection: &'a Connection,
