@@ -25,17 +25,10 @@ impl LocalSecrets {
         }
         let file = self.env_file.display();
         let text = read(&self.env_file)?.unwrap_or_default();
-        let mut found = None;
-        for entry in dotenvy::from_read_iter(text.trim_start_matches('\u{feff}').as_bytes()) {
-            // The parser's error quotes the line, and so a secret.
-            let (key, value) = entry.map_err(|_| {
-                Fault::permanent(format!("{file} has a line that is not NAME=value"))
-                    .remedy("Put single quotes around a value with spaces or special characters.")
-            })?;
-            if key == name {
-                found = Some(value);
-            }
-        }
+        let found = value_in(&text, name).map_err(|line| {
+            Fault::permanent(format!("line {line} of {file} is not NAME=value"))
+                .remedy("A value in quotes ends at the next quote of its kind, and only a comment may follow.")
+        })?;
         found.filter(|value| !value.is_empty()).ok_or_else(|| {
             Fault::permanent(format!("the {what} {name} is not set"))
                 .remedy(format!("Set the environment variable {name}, or add the line {name}='…' to {file}."))
@@ -45,6 +38,47 @@ impl LocalSecrets {
     fn slot_path(&self, slot: &str) -> PathBuf {
         self.folder.path("credentials").join(slot)
     }
+}
+
+/// The last value that a `.env` file gives `name`, or else the number of a line that can't be read.
+///
+/// The dotenv crates expand `$` and `\` as a shell does, which cuts a secret that holds one.
+fn value_in(text: &str, name: &str) -> std::result::Result<Option<String>, usize> {
+    let mut lines = text.trim_start_matches('\u{feff}').lines().zip(1_usize..);
+    let mut found = None;
+    while let Some((line, number)) = lines.next() {
+        let line = line.trim_start();
+        if line.is_empty() || line.starts_with('#') {
+            continue;
+        }
+        let (key, rest) = line.split_once('=').ok_or(number)?;
+        let is_wanted = key.split_whitespace().eq([name]) || key.split_whitespace().eq(["export", name]);
+        let value = match rest.trim_start().chars().next() {
+            Some(quote @ ('\'' | '"')) => {
+                let mut quoted = rest.trim_start()[1..].to_owned();
+                while !quoted.contains(quote) {
+                    quoted.push('\n');
+                    quoted.push_str(lines.next().ok_or(number)?.0);
+                }
+                let (value, behind) = quoted.split_once(quote).ok_or(number)?;
+                // Another program's line may follow other rules. That matters only if it swallows further lines.
+                if !without_comment(behind).is_empty() && (is_wanted || value.contains('\n')) {
+                    return Err(number);
+                }
+                value.to_owned()
+            }
+            _ => without_comment(rest).to_owned(),
+        };
+        if is_wanted {
+            found = Some(value);
+        }
+    }
+    Ok(found)
+}
+
+fn without_comment(text: &str) -> &str {
+    let comment = text.match_indices('#').map(|(at, _)| at).find(|at| text[..*at].ends_with([' ', '\t']));
+    text[..comment.unwrap_or(text.len())].trim()
 }
 
 fn read(path: &Path) -> Result<Option<String>> {

@@ -54,9 +54,32 @@ async fn an_env_file_is_read_as_editors_save_it_and_never_quoted() {
     assert_eq!(secrets.secret("ERP_TOKEN").await.unwrap().expose_secret(), "abc");
     assert!(secrets.secret("UNFILLED").await.unwrap_err().to_string().contains("is not set"));
 
-    fs::write(folder.path().join(".env"), "ERP_TOKEN=two words\n").unwrap();
-    let fault = secrets.secret("ERP_TOKEN").await.unwrap_err().to_string();
-    assert!(fault.contains("single quotes") && !fault.contains("two words"), "{fault}");
+    for broken in ["hunter2", "ERP_TOKEN='hunter2", r#"ERP_TOKEN="hunter2\"x""#, "OTHER='a\nERP_TOKEN='hunter2'"] {
+        fs::write(folder.path().join(".env"), format!("# note\n{broken}\n")).unwrap();
+        let fault = secrets.secret("ERP_TOKEN").await.unwrap_err().to_string();
+        assert!(fault.contains("line 2 of") && !fault.contains("hunter2"), "{fault}");
+    }
+}
+
+#[tokio::test]
+async fn a_value_in_an_env_file_arrives_as_it_is_written() {
+    let folder = TempDir::new().unwrap();
+    let secrets = open(&folder).secrets;
+    let cases = [
+        ("ERP_TOKEN=abc$def123", "abc$def123"),
+        (r#"ERP_TOKEN="pa$$word ${HOME}""#, "pa$$word ${HOME}"),
+        (r"ERP_TOKEN=a\b\n", r"a\b\n"),
+        ("ERP_TOKEN=#it's#a=b", "#it's#a=b"),
+        ("export ERP_TOKEN = two words # note", "two words"),
+        ("ERP_TOKEN=' a #b ' # it's a note", " a #b "),
+        ("ERP_TOKEN='two\r\nlines'", "two\nlines"),
+        ("ERP_TOKEN=old\nERP_TOKEN=new\nOTHER='\nERP_TOKEN=inside\n'", "new"),
+        ("OTHER=a b\nJSON=\"{\\\"a\\\":1}\"\nERP_TOKEN=abc", "abc"),
+    ];
+    for (text, value) in cases {
+        fs::write(folder.path().join(".env"), text).unwrap();
+        assert_eq!(secrets.secret("ERP_TOKEN").await.unwrap().expose_secret(), value, "{text}");
+    }
 }
 
 #[test]
