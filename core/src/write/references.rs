@@ -198,7 +198,7 @@ fn resolve_row(context: &Context, row: &Referrer<'_>, referents: &Referents<'_>)
             let direct = usable(key);
             is_waiting |= direct.is_none();
             let found = direct.or_else(|| usable(reference.fallback.as_ref()?));
-            let id = match found.ok_or_else(|| unknown(field, reference, key, known.contains_key(key)))? {
+            let id = match found.ok_or_else(|| unknown(field, reference, key, known))? {
                 (_, Referent::Record { link, .. }) => Some(link.id.clone()),
                 (key, Referent::Coming) => {
                     (is_waiting, resolved.is_deferred) = (true, true);
@@ -224,15 +224,25 @@ fn expected_id(context: &Context, reference: &Reference, key: &RowKey) -> Option
         .then(|| RecordId::derived(Identity::of(mapping).hash(key)))
 }
 
-fn unknown(field: &Field, reference: &Reference, key: &RowKey, was_deleted_here: bool) -> Misfit {
+/// Neither `key` nor the reference's stand-in has a record. So those of them that are `known` were deleted here.
+fn unknown(field: &Field, reference: &Reference, key: &RowKey, known: &HashMap<RowKey, Referent>) -> Misfit {
     let (name, mapping) = (&field.name, &reference.mapping);
-    if was_deleted_here {
-        let detail = format!(
-            "The record of `{key}` is gone. `inlet run --restore-deleted` brings it back, and `refElse` names another."
-        );
-        return Misfit { cause: format!("{name}: refers to a record of `{mapping}` that was deleted here"), detail };
-    }
-    let detail =
-        format!("`{mapping}` has no record for `{key}`. The row is written once it has, or with `refElse` meanwhile.");
-    Misfit { cause: format!("{name}: refers to an unknown key of `{mapping}`"), detail }
+    let (cause, remedy) = match known.contains_key(key) {
+        true => (
+            format!("{name}: refers to a record of `{mapping}` that was deleted here"),
+            format!("The record of `{key}` is gone. `inlet run --restore-deleted` brings it back."),
+        ),
+        false => (
+            format!("{name}: refers to an unknown key of `{mapping}`"),
+            format!("`{mapping}` has no record for `{key}`. The row is written once it has."),
+        ),
+    };
+    let stand_in = match &reference.fallback {
+        None => "`refElse` can name a record that stands in meanwhile.".to_owned(),
+        Some(other) if known.contains_key(other) => {
+            format!("The stand-in `{other}` was deleted here, and comes back with `inlet run --restore-deleted`.")
+        }
+        Some(other) => format!("The stand-in `{other}` has no record either: check `refElse`, or add a `seed`."),
+    };
+    Misfit { cause, detail: format!("{remedy} {stand_in}") }
 }

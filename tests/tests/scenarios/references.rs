@@ -11,6 +11,7 @@ scenarios!(
     a_reference_is_the_id_of_a_record_that_is_written_first,
     an_unknown_key_is_an_item_until_its_record_arrives_in_another_importer,
     a_stand_in_gives_way_to_the_right_record_under_every_policy,
+    an_item_says_why_the_stand_in_is_of_no_use,
     a_stand_in_that_was_replaced_here_stays_replaced,
     a_long_chain_of_references_to_the_mapping_itself_resolves_in_one_run,
     two_mappings_refer_to_each_other,
@@ -73,6 +74,23 @@ async fn a_stand_in_gives_way_to_the_right_record_under_every_policy(mut world: 
         assert_eq!(world.run().await.status, Status::Succeeded);
         assert_eq!(buyers(&world).await[id - 1], format!("<{id}>"), "{policy}");
     }
+}
+
+async fn an_item_says_why_the_stand_in_is_of_no_use(mut world: World) {
+    Shop { mappings: &[&orders_with("refElse: 9"), CUSTOMERS], ..SHOP }.push(&mut world).await;
+    world.source.rows("/customers", json!([{ "id": 8 }]));
+    world.source.rows("/orders", json!([{ "id": 1, "customer": 7 }]));
+    world.run().await;
+    let items = json!(world.items().await).to_string();
+    assert!(items.contains("The stand-in `9` has no record either"), "{items}");
+
+    world.source.rows("/customers", json!([{ "id": 8 }, { "id": 9 }]));
+    assert_eq!(world.run().await.status, Status::Succeeded);
+    world.delete("customer", "9").await;
+    world.source.rows("/orders", json!([{ "id": 2, "customer": 7 }]));
+    world.run().await;
+    let items = json!(world.items().await).to_string();
+    assert!(items.contains("The stand-in `9` was deleted here") && items.contains("--restore-deleted"), "{items}");
 }
 
 async fn a_stand_in_that_was_replaced_here_stays_replaced(mut world: World) {
