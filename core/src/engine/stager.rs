@@ -106,9 +106,10 @@ impl Stager {
         for mapper in &self.tombstones {
             match mapper.stage_tombstone(input) {
                 Ok(staged) => self.staged.push(staged),
-                Err(misfit) => complain(progress, redactor, || {
-                    format!("a tombstone was passed over, because {}. {}", misfit.cause, misfit.detail)
-                }),
+                Err(misfit) => {
+                    let why = || redactor.redact(&format!("{}. {}", misfit.cause, misfit.detail)).into_owned();
+                    progress.unread_tombstones.entry(mapper.mapping.key.clone()).or_insert_with(why);
+                }
             }
         }
         for staged in &mut self.staged {

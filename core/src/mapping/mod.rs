@@ -118,7 +118,8 @@ impl Mapper {
     /// Stages a row of the mapping's tombstone stream.
     pub fn stage_tombstone(&self, input: Input<'_>) -> Result<Staged, Misfit> {
         let exprs = self.mapping.deletes.tombstone.as_ref().map_or(&[][..], |tombstone| &tombstone.key);
-        let key = evaluate_key(exprs, Scope::new(input.value, self.now), "the tombstone's `key`")?;
+        let skip_with = "a key that no record has, as in `coalesce(trim(id), 'none')`";
+        let key = key_or_advice(exprs, Scope::new(input.value, self.now), "`deletes.tombstone`", skip_with)?;
         let (channel, hash) = match self.mapping.composite.as_ref().map(|composite| &composite.kind) {
             None => (Channel::Rows, self.identity.hash(&key)),
             Some(CompositeKind::Merge) => (Channel::Rows, self.link_hash(&key)),
@@ -266,6 +267,16 @@ fn evaluate_key<'a>(
     scope: Scope<'_>,
     place: &str,
 ) -> Result<RowKey, Misfit> {
+    key_or_advice(exprs, scope, place, "`where`")
+}
+
+/// `skip_with` is the means to leave out a row that has no key.
+fn key_or_advice<'a>(
+    exprs: impl IntoIterator<Item = &'a Expr>,
+    scope: Scope<'_>,
+    place: &str,
+    skip_with: &str,
+) -> Result<RowKey, Misfit> {
     let part = |expr: &Expr| {
         let value = expr.evaluate(scope).map_err(|misfit| misfit.at(place))?;
         let text = value.to_key_text();
@@ -276,8 +287,10 @@ fn evaluate_key<'a>(
         if text.trim().is_empty() {
             let (path, row) = (expr.text(), scope.source.excerpt());
             let detail = match expr.rests_on_absent(scope) {
-                true => format!("`{path}` finds nothing in {row}. Check its spelling, or skip the row with `where`."),
-                false => format!("`{path}` is empty in {row}. Correct the row, or skip it with `where`."),
+                true => {
+                    format!("`{path}` finds nothing in {row}. Check its spelling, or skip the row with {skip_with}.")
+                }
+                false => format!("`{path}` is empty in {row}. Correct the row, or skip it with {skip_with}."),
             };
             return Err(Misfit { cause: format!("the key in {place} is empty"), detail });
         }

@@ -47,8 +47,11 @@ pub struct ReadProgress {
     /// The newest stamp that isn't past the run's start.
     pub newest: Option<Instant>,
     pub unstamped: i64,
-    /// The first trouble with a stamp or a tombstone, neither of which can be an open item.
+    /// The first trouble with a stamp, which can't be an open item.
     pub complaint: Option<String>,
+    /// By mapping, why the first tombstone without a key has none. An open item would hold the deletes by absence.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub unread_tombstones: BTreeMap<String, String>,
     /// By mapping, the fields whose property no row has had.
     pub never_sent: BTreeMap<String, BTreeSet<String>>,
 }
@@ -145,6 +148,11 @@ impl ReadSpec {
     pub fn notices(&self, stream: &Stream) -> Vec<String> {
         let (name, progress) = (&self.stream, &self.progress);
         let mut notices: Vec<_> = progress.complaint.iter().map(|complaint| format!("{name}: {complaint}")).collect();
+        for (mapping, why) in &progress.unread_tombstones {
+            notices.push(format!(
+                "{name}: a tombstone for `{mapping}` can't be read, so this stream's watermark stays: {why}"
+            ));
+        }
         if let Some(End::Incomplete(why)) = &progress.end {
             notices.push(format!("{name}: the read is incomplete, because {why}. Its watermark stays, and nothing is deleted for being absent."));
         }

@@ -17,6 +17,8 @@ pub struct MappingState {
     pub last_full_read: Option<Instant>,
     pub watermark: Option<Instant>,
     pub tombstone_watermark: Option<Instant>,
+    /// The last read had a tombstone without a key, which may be a delete that is still to be made.
+    pub has_unread_tombstone: bool,
     /// Linked records, or members for a composite.
     pub records: i64,
     /// A child's key is unique only within its parent.
@@ -88,6 +90,7 @@ impl MappingState {
         state.records = records + run.agenda.growth(&mapping.key);
         state.held_among = (open.held_deletes + open.held_clears > 0).then(|| self.weighed_against(records));
         state.open = open;
+        state.has_unread_tombstone &= mapping.deletes.tombstone.is_some();
         state.keys_repeat = run.agenda.keys_repeat(&mapping.key, &run.survey, self);
         state.is_narrowed = open.held_deletes > 0 && self.was_narrowed(mapping);
         state.held_because =
@@ -99,8 +102,11 @@ impl MappingState {
             if let Some(tombstone) =
                 mapping.deletes.tombstone.as_ref().filter(|_| read.tombstones.contains(&mapping.key))
             {
-                state.tombstone_watermark =
-                    tombstone.stream.next_watermark(self.tombstone_watermark, read, run.started_at);
+                state.has_unread_tombstone = read.progress.unread_tombstones.contains_key(&mapping.key);
+                if !state.has_unread_tombstone {
+                    state.tombstone_watermark =
+                        tombstone.stream.next_watermark(self.tombstone_watermark, read, run.started_at);
+                }
             }
             if !read.mappings.contains(&mapping.key) {
                 continue;

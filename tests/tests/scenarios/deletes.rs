@@ -1,6 +1,7 @@
 //! No delete on doubt.
 
 use inlet_core::Budgets;
+use inlet_core::engine::Light;
 use inlet_core::items::{ItemKind, Take};
 use inlet_core::run::{Options, Status};
 use inlet_tests::source::Answer;
@@ -28,6 +29,7 @@ scenarios!(
     a_record_deleted_on_both_sides_stays_deleted,
     a_marker_deletes_on_a_delta,
     between_a_tombstone_and_a_row_the_newer_wins,
+    a_tombstone_without_a_key_is_read_again_and_holds_up_no_other,
     a_soft_delete_marks_the_record_and_is_taken_off_again,
     keeping_a_record_closes_what_was_open_about_its_row,
     a_conflict_can_be_decided_while_its_rows_delete_is_held,
@@ -231,6 +233,25 @@ async fn between_a_tombstone_and_a_row_the_newer_wins(mut world: World) {
     world.source.rows("/gone", json!([]));
     world.run().await;
     assert_eq!(numbers(&world).await, "1 2 3");
+}
+
+async fn a_tombstone_without_a_key_is_read_again_and_holds_up_no_other(mut world: World) {
+    let at = |id: Option<usize>, hour: u8| json!({ "id": id, "at": format!("2030-06-01T0{hour}:00:00Z") });
+    let health = async |world: &World| world.engine.status(world.plan()).await.unwrap().remove(0).health;
+    list_changes(&world, "/gone", json!([at(Some(9), 1)]));
+    let package = People { mapping: "deletes: { tombstone: { stream: gone, key: id } }", ..STAMPED };
+    package.import(&mut world, json!([at(Some(1), 1), at(Some(2), 1), at(Some(3), 1)])).await;
+    list_changes(&world, "/people", json!([at(Some(3), 1)]));
+    list_changes(&world, "/gone", json!([at(None, 2), at(Some(2), 5)]));
+    let notices = world.run().await.notices.join(" ");
+    assert!(notices.contains("watermark stays") && !notices.contains("`where`"), "{notices}");
+    assert_eq!(numbers(&world).await, "1 3");
+    assert_eq!(health(&world).await, Light::Amber);
+
+    list_changes(&world, "/gone", json!([at(Some(1), 2), at(Some(2), 5)]));
+    world.run().await;
+    assert_eq!(numbers(&world).await, "3");
+    assert_eq!(health(&world).await, Light::Green);
 }
 
 async fn a_soft_delete_marks_the_record_and_is_taken_off_again(mut world: World) {
