@@ -100,8 +100,12 @@ pub fn fold_groups(mapper: &Mapper, ops: Vec<Op>) -> Vec<Op> {
     if matches!(first.kind, OpKind::Rejected(_)) {
         return vec![folded(first.kind.clone())];
     }
+    let distinct = match distinct_rows(&ops) {
+        Ok(rows) => rows,
+        Err(misfit) => return vec![folded(OpKind::Rejected(misfit))],
+    };
     let mut groups: Vec<Vec<&Grouped>> = Vec::new();
-    for row in distinct_rows(&ops) {
+    for row in distinct {
         match groups.iter_mut().find(|rows| rows[0].by == row.by) {
             Some(rows) => rows.push(row),
             None => groups.push(vec![row]),
@@ -115,7 +119,7 @@ pub fn fold_groups(mapper: &Mapper, ops: Vec<Op>) -> Vec<Op> {
 
 /// In the order of their keys in the stream, so that `first` and `all` don't depend on how the source sorts, and
 /// without those that a shifting list showed twice.
-fn distinct_rows(ops: &[Op]) -> Vec<&Grouped> {
+fn distinct_rows(ops: &[Op]) -> Result<Vec<&Grouped>, Misfit> {
     let mut by_key: BTreeMap<_, Vec<(&Op, &Grouped)>> = BTreeMap::new();
     for op in ops {
         if let OpKind::Grouped(row) = &op.kind {
@@ -124,15 +128,24 @@ fn distinct_rows(ops: &[Op]) -> Vec<&Grouped> {
     }
     let mut rows = Vec::new();
     for (key, mut twins) in by_key {
-        let is_one_row = !key.is_empty() && twins[0].1.content.is_some();
-        let rank = |op: &Op| (op.pass, op.stamp.filter(|_| is_one_row));
-        let newest = twins.iter().map(|(op, _)| rank(op)).max();
-        twins.retain(|(op, _)| Some(rank(op)) == newest);
-        if is_one_row {
-            twins.sort_by_key(|(_, row)| row.content);
+        let last_pass = twins.iter().map(|(op, _)| op.pass).max();
+        twins.retain(|(op, _)| Some(op.pass) == last_pass);
+        if !key.is_empty() && twins[0].1.content.is_some() {
+            if twins.iter().all(|(op, _)| op.stamp.is_some()) {
+                let newest = twins.iter().map(|(op, _)| op.stamp).max().flatten();
+                twins.retain(|(op, _)| op.stamp == newest);
+            }
             twins.dedup_by_key(|(_, row)| row.content);
+            if let [(_, row), _, ..] = twins.as_slice() {
+                let detail = format!(
+                    "The source lists different rows under `{}`, and no change stamp says which is newer. If they \
+                    all count, add what tells them apart to the stream's `primaryKey`.",
+                    row.primary_key
+                );
+                return Err(Misfit { cause: "two different rows have one key".to_owned(), detail });
+            }
         }
         rows.extend(twins.into_iter().map(|(_, row)| row));
     }
-    rows
+    Ok(rows)
 }

@@ -12,6 +12,7 @@ scenarios!(
     derived_columns_build_on_each_other_and_on_the_source,
     a_group_is_folded_over_all_its_rows_and_a_delta_keeps_it_whole,
     a_row_that_does_not_fit_or_an_incomplete_read_leaves_a_total_as_it_was,
+    of_differing_rows_with_one_key_the_newer_counts_or_else_the_total_stays,
     a_group_without_rows_goes_missing,
     equal_rows_of_different_parents_all_count,
     groups_are_embedded_as_children,
@@ -72,6 +73,22 @@ async fn a_row_that_does_not_fit_or_an_incomplete_read_leaves_a_total_as_it_was(
     let notices = world.run().await.notices;
     assert!(notices.iter().any(|notice| notice.contains("existing totals stay")), "{notices:?}");
     assert_eq!(world.column("total", "sum").await, ["3"]);
+}
+
+async fn of_differing_rows_with_one_key_the_newer_counts_or_else_the_total_stays(mut world: World) {
+    TOTALLED.push(&mut world).await;
+    world.source.rows("/lines", json!([priced(1, 1, "1", 1), priced(1, 2, "2", 0), priced(1, 1, "5", 0)]));
+    world.run().await;
+    assert_eq!(world.column("total", "sum").await, ["3"]);
+    for twin in [priced(1, 1, "5", 1), json!({ "order": 1, "id": 1, "price": "5" })] {
+        world.source.rows("/lines", json!([priced(1, 1, "1", 1), priced(1, 2, "2", 0), twin]));
+        world.run().await;
+        assert_eq!(world.causes().await, ["1: two different rows have one key"]);
+        assert_eq!(world.column("total", "sum").await, ["3"]);
+    }
+    Shop { streams: "{ key: lines, primaryKey: [id, price] }", ..TOTALLED }.push(&mut world).await;
+    assert_eq!(world.run().await.status, Status::Succeeded);
+    assert_eq!(world.column("total", "sum").await, ["8"]);
 }
 
 async fn a_group_without_rows_goes_missing(mut world: World) {
