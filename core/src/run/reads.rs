@@ -24,8 +24,8 @@ pub struct ReadSpec {
     pub mappings: Vec<String>,
     /// The mappings whose tombstones it lists.
     pub tombstones: Vec<String>,
-    /// A row that slipped past would be lost behind the watermark or taken for deleted, so a list that may have
-    /// shifted is read a second time.
+    /// A row that slipped past would be lost behind the watermark, taken for deleted or left out of a total, so a list
+    /// that may have shifted is read a second time.
     pub confirms: bool,
     pub is_small: bool,
     /// As of the end of the fetch stage.
@@ -118,6 +118,7 @@ impl ReadSpec {
                 });
                 let read = &mut reads[position];
                 read.since = read.since.min(since);
+                read.confirms |= mapping.group.is_some() && !is_tombstones;
                 read.confirms |= stream.incremental.is_some() || mapping.deletes.missing && state.records > 0;
                 read.is_small &= since.is_some() || state.fingerprint.is_some() && state.records < SMALL;
                 if is_tombstones { &mut read.tombstones } else { &mut read.mappings }.push(mapping.key.clone());

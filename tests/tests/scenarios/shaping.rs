@@ -5,7 +5,7 @@ use inlet_core::run::Status;
 use inlet_tests::world::{World, outcome};
 use serde_json::{Value, json};
 
-use crate::people::list_changes;
+use crate::people::{list_changes, shift_after_first_page};
 use crate::shop::*;
 
 scenarios!(
@@ -13,6 +13,7 @@ scenarios!(
     a_group_is_folded_over_all_its_rows_and_a_delta_keeps_it_whole,
     a_row_that_does_not_fit_or_an_incomplete_read_leaves_a_total_as_it_was,
     of_differing_rows_with_one_key_the_newer_counts_or_else_the_total_stays,
+    a_row_that_slips_between_two_offset_pages_counts_in_its_total,
     a_group_without_rows_goes_missing,
     equal_rows_of_different_parents_all_count,
     groups_are_embedded_as_children,
@@ -89,6 +90,14 @@ async fn of_differing_rows_with_one_key_the_newer_counts_or_else_the_total_stays
     Shop { streams: "{ key: lines, primaryKey: [id, price] }", ..TOTALLED }.push(&mut world).await;
     assert_eq!(world.run().await.status, Status::Succeeded);
     assert_eq!(world.column("total", "sum").await, ["8"]);
+}
+
+async fn a_row_that_slips_between_two_offset_pages_counts_in_its_total(mut world: World) {
+    let actions = "{ key: paged, path: /people, pagination: { type: offset } }";
+    Shop { actions, streams: "{ key: lines, action: paged }", ..TOTALLED }.push(&mut world).await;
+    shift_after_first_page(&world, (1..=6).map(|id| priced(id.min(2), id, "1", 0)).collect());
+    world.run().await;
+    assert_eq!(world.column("total", "sum").await, ["1", "5"]);
 }
 
 async fn a_group_without_rows_goes_missing(mut world: World) {
