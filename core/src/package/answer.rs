@@ -22,6 +22,7 @@ impl Choice for AnswerFormat {
     const WHAT: &str = "format";
     const WORDS: &[(&str, Self)] =
         &[("json", Self::Json), ("jsonl", Self::JsonLines), ("csv", Self::Csv), ("xml", Self::Xml)];
+    const FOREIGN_WORDS: &[(&str, &str)] = &[("ndjson", "jsonl"), ("ldjson", "jsonl"), ("jsonlines", "jsonl")];
 }
 
 impl Choice for DateOffset {

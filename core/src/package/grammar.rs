@@ -279,6 +279,8 @@ pub trait Choice: Copy + 'static {
     /// Without an article: "policy".
     const WHAT: &str;
     const WORDS: &[(&str, Self)];
+    /// What people know from elsewhere, each with the word to suggest for it.
+    const FOREIGN_WORDS: &[(&str, &str)] = &[];
 }
 
 impl<T: Choice> Written for T {
@@ -288,7 +290,12 @@ impl<T: Choice> Written for T {
         if let Some((_, choice)) = T::WORDS.iter().find(|(word, _)| word.eq_ignore_ascii_case(text)) {
             return Some(*choice);
         }
-        report.unknown(node.at, T::WHAT, text, words());
+        match T::FOREIGN_WORDS.iter().find(|(foreign, _)| foreign.eq_ignore_ascii_case(text)) {
+            Some((_, ours)) => {
+                report.add(node.at, format!("unknown {} `{text}`", T::WHAT), format!("Did you mean `{ours}`?"))
+            }
+            None => report.unknown(node.at, T::WHAT, text, words()),
+        }
         None
     }
 

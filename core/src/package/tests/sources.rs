@@ -103,3 +103,11 @@ fn paging_by_a_path_needs_a_format_with_more_than_rows() {
     }
     plan(&paged("xml"));
 }
+
+#[test]
+fn another_name_for_json_lines_leads_to_jsonl() {
+    for format in ["ndjson", "NDJSON", "jsonLines"] {
+        let found = mistakes(&small("", &format!("format: {format}"), ""));
+        assert_eq!(found.0[0].help.as_deref(), Some("Did you mean `jsonl`?"));
+    }
+}
