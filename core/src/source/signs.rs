@@ -120,6 +120,18 @@ pub fn of_more(answer: &Answer, envelope: &Value, rows: u64) -> Vec<Sign> {
     signs
 }
 
+/// Whether an object that wraps a list of `rows` rows within a record says that the list goes on. A plain `total` or
+/// `count` may be an amount there, and a `next` that is no link may be anything.
+pub fn of_cut_list(wrapper: &Value, rows: u64) -> bool {
+    let Value::Object(object) = wrapper else { return false };
+    object.iter().any(|(name, value)| match plain(name).as_str() {
+        "totalcount" => count(value) > Some(rows),
+        "total" => object.get("maxResults").is_some() && count(value) > Some(rows),
+        name if NEXT.contains(&name) => value.as_str().is_some_and(|link| link.starts_with("http")),
+        name => MORE.contains(&name) && flag(value) == Some(true),
+    })
+}
+
 /// Whether an envelope says that its list is at its end: by a count, or by saying that there is no more.
 pub fn of_paging(envelope: &Value) -> bool {
     let mut facts = Vec::new();

@@ -250,6 +250,24 @@ async fn unnest_fetches_a_list_that_is_cut_or_else_is_incomplete() {
 }
 
 #[tokio::test]
+async fn unnest_believes_a_wrapper_that_says_its_list_is_cut() {
+    let package = over_orders("", "unnest: { stream: orders, path: lines.data }");
+    let read = async |mut wrapper: serde_json::Value| {
+        wrapper["data"] = json!(rows([11]));
+        shop(json!([{ "id": 1, "lines": wrapper }])).await.read(&package).await
+    };
+    for cut in [
+        json!({ "has_more": true }),
+        json!({ "totalCount": 2 }),
+        json!({ "total": 2, "maxResults": 1 }),
+        json!({ "next": "http://127.0.0.1/lines?page=2" }),
+    ] {
+        read(cut).await.assert_incomplete("11", "`action` and `args`");
+    }
+    read(json!({ "has_more": false, "total_count": 1, "total": 250, "next": null })).await.assert_complete("11");
+}
+
+#[tokio::test]
 async fn a_preview_unnests_every_parent_up_to_the_first_cut_list() {
     let orders = json!([
         { "id": 3, "lines": [] },

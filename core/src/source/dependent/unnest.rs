@@ -59,7 +59,10 @@ impl UnnestWork {
             Some(path) => find(parent, path),
             None => beside("pageInfo").and_then(|relay| relay.get("hasNextPage")),
         };
+        // The parent's own properties may be about anything.
+        let wrapper = holder.filter(|_| !above.is_empty() && self.unnest.has_more.is_none() && has_more.is_none());
         has_more.is_some_and(|has_more| signs::flag(has_more).unwrap_or(!has_more.is_empty()))
+            || wrapper.is_some_and(|wrapper| signs::of_cut_list(wrapper, items(beside(name)).len() as u64))
             || beside(&format!("{name}{NEXT_LINK}")).is_some()
             || beside(&format!("{name}@nextLink")).is_some()
             || (beside(name).is_none() && beside(&format!("{name}{NAVIGATION_LINK}")).is_some())
