@@ -96,7 +96,11 @@ pub fn onward(pagination: Option<&Pagination>, current: Option<&Turn>, seen: &Se
             return Ok(seen.by_count(next, total.as_ref(), request.size));
         }
         Some(Pagination::Offset { total, .. }) => {
-            return Ok(seen.by_count(number.unwrap_or(0) + seen.rows.cast_signed(), total.as_ref(), None));
+            // Some sources count the page's own rows there, which only a second page can show.
+            let is_count = matches!(total, Some(Total::Path(path)) if path.last().is_some_and(|name| name == "count"));
+            let is_doubtful = is_count && current.is_none() && seen.rows > 0;
+            let total = total.as_ref().filter(|_| !is_doubtful);
+            return Ok(seen.by_count(number.unwrap_or(0) + seen.rows.cast_signed(), total, None));
         }
         Some(Pagination::Cursor { next, has_more, .. }) => {
             let has_more = has_more.as_ref().and_then(|path| signs::flag(find(seen.envelope, path)?));

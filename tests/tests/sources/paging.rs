@@ -116,6 +116,13 @@ async fn a_number_of_pages_that_equals_the_rows_so_far_ends_nothing() {
 }
 
 #[tokio::test]
+async fn a_count_of_the_rows_in_a_page_ends_nothing() {
+    let page = |ids: Vec<i64>| json!({ "count": ids.len(), "data": rows(ids) });
+    let rig = answering([page(vec![1, 2]), page(vec![3]), page(vec![])]).await;
+    rig.read_action("records: data, pagination: { type: offset, totalPath: count }").await.assert_complete("1,2,3");
+}
+
+#[tokio::test]
 async fn rows_that_run_out_before_the_total_leave_the_read_incomplete() {
     let rig = answering([json!({ "data": rows([1, 2]), "total": 9000 }), json!({ "data": [], "total": 9000 })]).await;
     rig.read_action(COUNTED).await.assert_incomplete("1,2", "counts 9000 rows and sent 2");
