@@ -54,7 +54,8 @@ struct Open {
     body: Vec<u8>,
     entries: Vec<u8>,
     places: Vec<(KeyHash, Range<usize>)>,
-    last_size: usize,
+    /// The body before this one. Its memory serves the next, since fresh memory costs more than filling it does.
+    last: Bytes,
 }
 
 impl Chunks {
@@ -89,10 +90,6 @@ impl Sealed {
 
 impl Open {
     fn push(&mut self, hash: KeyHash, op: &Op) {
-        if self.places.is_empty() {
-            // Growing would copy it several times over.
-            self.body.reserve(self.last_size + self.last_size / 8);
-        }
         let raw = if let Raw::Text(text) = &op.raw { &text[..] } else { &[] };
         let start = self.entries.len();
         self.entries.extend_from_slice(&hash.to_bytes());
@@ -111,8 +108,10 @@ impl Open {
         self.places.sort_unstable_by_key(|(hash, place)| (*hash, place.start));
         let blocks = self.entries.len().div_ceil(BLOCK_BYTES) as u64;
         let mut index = Vec::with_capacity((blocks as usize + 1) * LINE_BYTES);
-        let mut body = std::mem::take(&mut self.body);
-        body.reserve_exact(self.entries.len() + index.capacity());
+        let mut body = std::mem::take(&mut self.last).try_into_mut().map(Vec::from).unwrap_or_default();
+        body.clear();
+        std::mem::swap(&mut body, &mut self.body);
+        body.reserve(self.entries.len() + index.capacity());
         let (entries, mut places) = (body.len() as u64, self.places.drain(..).peekable());
         for line in 0..=blocks {
             let start = body.len();
@@ -126,10 +125,10 @@ impl Open {
         self.entries.clear();
         let bounds = (body.len() as u64, (body.len() + index.len()) as u64);
         body.append(&mut index);
-        self.last_size = body.len();
+        self.last = body.into();
         // A name that no other attempt uses.
         let name = format!("{:016x}", fastrand::u64(..));
-        (ChunkRef { section, name, entries, index: bounds }, body.into())
+        (ChunkRef { section, name, entries, index: bounds }, self.last.clone())
     }
 }
 
