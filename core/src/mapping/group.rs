@@ -1,6 +1,6 @@
 //! Groups. Each row is staged under the key of its group's record, and the rows are folded where they meet.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bigdecimal::BigDecimal;
 
@@ -100,7 +100,8 @@ pub fn fold_groups(mapper: &Mapper, ops: Vec<Op>) -> Vec<Op> {
     if matches!(first.kind, OpKind::Rejected(_)) {
         return vec![folded(first.kind.clone())];
     }
-    let distinct = match distinct_rows(&ops) {
+    let distinct = match distinct_rows(&ops, mapper.mapping.stream.query().is_some_and(|query| query.window.is_some()))
+    {
         Ok(rows) => rows,
         Err(misfit) => return vec![folded(OpKind::Rejected(misfit))],
     };
@@ -119,7 +120,7 @@ pub fn fold_groups(mapper: &Mapper, ops: Vec<Op>) -> Vec<Op> {
 
 /// In the order of their keys in the stream, so that `first` and `all` don't depend on how the source sorts, and
 /// without those that a shifting list showed twice.
-fn distinct_rows(ops: &[Op]) -> Result<Vec<&Grouped>, Misfit> {
+fn distinct_rows(ops: &[Op], has_windows: bool) -> Result<Vec<&Grouped>, Misfit> {
     let mut by_key: BTreeMap<_, Vec<(&Op, &Grouped)>> = BTreeMap::new();
     for op in ops {
         if let OpKind::Grouped(row) = &op.kind {
@@ -130,6 +131,14 @@ fn distinct_rows(ops: &[Op]) -> Result<Vec<&Grouped>, Misfit> {
     for (key, mut twins) in by_key {
         let last_pass = twins.iter().map(|(op, _)| op.pass).max();
         twins.retain(|(op, _)| Some(op.pass) == last_pass);
+        let mut contents = BTreeSet::new();
+        if key.is_empty()
+            && has_windows
+            && twins.iter().filter_map(|(_, row)| row.content).any(|it| !contents.insert(it))
+        {
+            let detail = "They may be one row that two windows list. Give the stream a `primaryKey`.";
+            return Err(Misfit::new("two equal rows have no key", detail));
+        }
         if !key.is_empty() && twins[0].1.content.is_some() {
             if twins.iter().all(|(op, _)| op.stamp.is_some()) {
                 let newest = twins.iter().map(|(op, _)| op.stamp).max().flatten();

@@ -10,6 +10,7 @@ scenarios!(
     a_dropped_enrich_answer_clears_nothing_in_a_child,
     a_read_over_parents_goes_on_across_steps_and_pauses,
     a_composite_child_that_asks_by_parent_keys_needs_no_each,
+    the_older_rows_of_a_new_parent_arrive_within_a_day,
 );
 
 async fn a_dropped_enrich_answer_clears_nothing(mut world: World) {
@@ -106,4 +107,26 @@ connectors:
     world.run().await;
     assert_eq!(world.column("orders", "lines").await, [r#"[{"id":11}]"#, r#"[{"id":21}]"#]);
     assert!(world.source.targets().contains(&"/lines?of=1,2".to_owned()));
+}
+
+async fn the_older_rows_of_a_new_parent_arrive_within_a_day(mut world: World) {
+    let package = "key: shop
+entities: [{ key: lines, fields: { number: integer } }]
+connectors:
+  - key: source
+    baseUrl: 'SOURCE'
+    actions: [{ key: orders, path: /orders }, { key: lines, path: /lines }]
+    streams: [{ key: lines, each: { stream: orders, args: { order: id } }, incremental: { field: at } }]
+    imports: { mappings: [{ key: lines, match: [{ field: number, expr: id }] }] }";
+    world.push(package).await;
+    world.source.route("/lines", |request| {
+        let at = if request.param("order").as_deref() == Some("1") { "2030-06-01" } else { "2020-01-01" };
+        Answer::json(json!([{ "id": request.param("order"), "at": format!("{at}T00:00:00Z") }]))
+    });
+    world.source.rows("/orders", json!([{ "id": 1 }]));
+    world.run().await;
+    world.source.rows("/orders", json!([{ "id": 1 }, { "id": 2 }]));
+    world.pass_minutes(1440);
+    world.run().await;
+    assert_eq!(world.column("lines", "number").await, ["1", "2"]);
 }

@@ -14,6 +14,7 @@ scenarios!(
     a_row_that_does_not_fit_or_an_incomplete_read_leaves_a_total_as_it_was,
     of_differing_rows_with_one_key_the_newer_counts_or_else_the_total_stays,
     a_row_that_slips_between_two_offset_pages_counts_in_its_total,
+    a_row_that_two_windows_list_never_counts_twice,
     a_group_without_rows_goes_missing,
     equal_rows_of_different_parents_all_count,
     groups_are_embedded_as_children,
@@ -98,6 +99,17 @@ async fn a_row_that_slips_between_two_offset_pages_counts_in_its_total(mut world
     shift_after_first_page(&world, (1..=6).map(|id| priced(id.min(2), id, "1", 0)).collect());
     world.run().await;
     assert_eq!(world.column("total", "sum").await, ["1", "5"]);
+}
+
+async fn a_row_that_two_windows_list_never_counts_twice(mut world: World) {
+    let window = "window: { from: '2030-05-30', days: 2, startArg: from, endArg: to }";
+    world.source.rows("/lines", json!([{ "order": 1, "no": 1, "price": "3" }]));
+    Shop { streams: &format!("{{ key: lines, {window} }}"), ..TOTALLED }.push(&mut world).await;
+    world.run().await;
+    assert_eq!(world.causes().await, ["1: two equal rows have no key"]);
+    Shop { streams: &format!("{{ key: lines, primaryKey: no, {window} }}"), ..TOTALLED }.push(&mut world).await;
+    assert_eq!(world.run().await.status, Status::Succeeded);
+    assert_eq!(world.column("total", "sum").await, ["3"]);
 }
 
 async fn a_group_without_rows_goes_missing(mut world: World) {

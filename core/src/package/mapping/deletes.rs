@@ -11,10 +11,10 @@ use crate::package::grammar::{Choice, keys};
 use crate::package::names::Key;
 use crate::package::report::Report;
 use crate::package::scalars::{Minutes, Percent, Whole};
-use crate::plan::{DeleteGuard, Deletes, Tombstone};
+use crate::plan::{DeleteGuard, Deletes, Stream, Tombstone};
 
 /// Only a full read shows what is missing.
-const FULL_EVERY_WITH_DELETES: TimeDelta = TimeDelta::days(1);
+const FULL_EVERY: TimeDelta = TimeDelta::days(1);
 
 keys! {
     pub struct WrittenDeletes is "`deletes`" {
@@ -88,12 +88,11 @@ impl Outline<'_> {
         }
     }
 
-    pub(super) fn full_every(&self) -> Option<TimeDelta> {
-        self.written
-            .full_every
-            .get()
-            .map(Minutes::duration)
-            .or(self.deletes_missing().then_some(FULL_EVERY_WITH_DELETES))
+    /// One bound for all parents leaves out the older rows of a parent that is new.
+    pub(super) fn full_every(&self, stream: &Stream) -> Option<TimeDelta> {
+        let has_own_bound = stream.incremental.as_ref().is_some_and(|incremental| !incremental.is_inherited);
+        let needs_full_reads = self.deletes_missing() || has_own_bound && stream.parents().is_some();
+        self.written.full_every.get().map(Minutes::duration).or(needs_full_reads.then_some(FULL_EVERY))
     }
 
     fn deletes_missing(&self) -> bool {

@@ -73,7 +73,8 @@ keys! {
         Optional "absentField" => absent_field: AbsentField,
         /// False skips the write when only the change stamp differs. Default: true.
         Optional "timestampIsChange" => timestamp_is_change: bool,
-        /// Reads an incremental stream in full at this interval. Default: 1440 with `missing: delete`.
+        /// Reads an incremental stream in full at this interval. Default: 1440 with `missing: delete`, or if the
+        /// stream is read over parents and has its own `incremental`.
         Optional "fullEveryMinutes" => full_every: Minutes<1>,
         /// What happens to records that the source no longer lists. Default: `keep`, and `delete` for a child.
         Optional "missing" => missing: Missing,

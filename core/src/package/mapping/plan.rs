@@ -183,7 +183,7 @@ impl<'a> Outline<'a> {
             write: written.write.cloned().unwrap_or(WriteMode::Patch),
             absent_field: written.absent_field.cloned().unwrap_or(AbsentField::Clear),
             timestamp_is_change: written.timestamp_is_change.cloned().unwrap_or(true),
-            full_every: self.full_every(),
+            full_every: self.full_every(&reading.stream),
             fingerprint: fingerprint.clone(),
             scope: reading.scope.to_string(),
             candidates,
