@@ -32,7 +32,15 @@ impl ManagedSecrets {
     async fn read(&self, id: &str) -> Result<Option<String>> {
         let get = || self.client.get_secret_value().secret_id(id).send();
         let found = unless(NO_SUCH_SECRET, self.meter.call("secretsmanager:GetSecretValue", id, get).await)?;
-        Ok(found.and_then(|secret| secret.secret_string))
+        let Some(found) = found else { return Ok(None) };
+        // A value that was stored from a file ends in a line break that isn't part of it.
+        let text = found.secret_string.as_deref().unwrap_or_default().trim_end_matches(['\r', '\n']);
+        if text.is_empty() {
+            return Err(Fault::permanent(format!("the secret {id} holds no text")).remedy(format!(
+                "Store its value with `aws secretsmanager put-secret-value --secret-id {id} --secret-string …`."
+            )));
+        }
+        Ok(Some(text.to_owned()))
     }
 
     async fn require(&self, what: &str, folder: &str, name: &str) -> Result<String> {

@@ -11,6 +11,7 @@ use inlet_core::plan::{Entity, FieldType, Plan, TargetKind};
 use inlet_core::ports::{IdSource, Outcome, Target, Write};
 use inlet_core::value::Instant;
 use inlet_tests::emulator::Emulator;
+use secrecy::ExposeSecret;
 
 use crate::entities::{
     create, customer, delete_for_restoring, entity, find, plan, read, record, target, update, write,
@@ -190,6 +191,18 @@ async fn a_package_reaches_only_its_stacks_secrets() {
     aws.ports.secrets.keep("erp", &"token".into()).await.unwrap();
     assert!(aws.ports.secrets.secret("kept/erp.credential").await.is_err());
     assert!(aws.ports.secrets.setting("PATH").await.is_err());
+}
+
+#[tokio::test]
+async fn a_value_from_a_file_loses_its_line_break_and_an_empty_one_is_named() {
+    let Application { aws, resources, .. } = Application::new().await;
+    let id = format!("{}/settings/TENANT", resources.stack);
+    Emulator::shared().store_secret(&id, "north\r\n").await;
+    assert_eq!(aws.ports.secrets.setting("TENANT").await.unwrap(), "north");
+    assert_eq!(aws.secrets.by_id(&id).await.unwrap().expose_secret(), "north");
+    Emulator::shared().store_secret(&id, "\n").await;
+    let fault = aws.ports.secrets.setting("TENANT").await.unwrap_err().to_string();
+    assert!(fault.contains("holds no text") && fault.contains("put-secret-value"), "{fault}");
 }
 
 #[tokio::test]
