@@ -12,6 +12,8 @@ use crate::call::unless;
 use crate::{Meter, Resources};
 
 const NO_SUCH_SECRET: &str = "ResourceNotFoundException";
+const SETTINGS: &str = "settings/";
+const KEPT: &str = "kept/";
 
 pub struct ManagedSecrets {
     client: Client,
@@ -44,9 +46,6 @@ impl ManagedSecrets {
     }
 
     async fn require(&self, what: &str, folder: &str, name: &str) -> Result<String> {
-        if name.contains('/') {
-            return Err(Fault::usage(format!("the name of the {what} {name} has a slash")).remedy("Rename it."));
-        }
         let id = format!("{}/{folder}{name}", self.stack);
         self.read(&id).await?.ok_or_else(|| {
             Fault::permanent(format!("the {what} {name} is not set")).remedy(format!(
@@ -56,7 +55,7 @@ impl ManagedSecrets {
     }
 
     fn slot_id(&self, slot: &str) -> String {
-        format!("{}/kept/{slot}.credential", self.stack)
+        format!("{}/{KEPT}{slot}.credential", self.stack)
     }
 
     /// False if there is no such secret yet.
@@ -69,11 +68,16 @@ impl ManagedSecrets {
 #[async_trait]
 impl Secrets for ManagedSecrets {
     async fn secret(&self, name: &str) -> Result<SecretString> {
+        if let Some(folder) = [SETTINGS, KEPT].into_iter().find(|folder| name.starts_with(*folder)) {
+            let fault =
+                Fault::usage(format!("the secret {name} begins with `{folder}`, which a stack keeps for itself"));
+            return Err(fault.remedy("Rename it."));
+        }
         Ok(self.require("secret", "", name).await?.into())
     }
 
     async fn setting(&self, name: &str) -> Result<String> {
-        self.require("setting", "settings/", name).await
+        self.require("setting", SETTINGS, name).await
     }
 
     async fn kept(&self, slot: &str) -> Result<Option<SecretString>> {

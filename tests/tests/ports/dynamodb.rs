@@ -206,6 +206,18 @@ async fn a_value_from_a_file_loses_its_line_break_and_an_empty_one_is_named() {
 }
 
 #[tokio::test]
+async fn a_name_may_have_slashes_outside_the_stacks_own_folders() {
+    let Application { aws, resources, .. } = Application::new().await;
+    for name in ["erp/token", "settings/erp/tenant"] {
+        Emulator::shared().store_secret(&format!("{}/{name}", resources.stack), name).await;
+    }
+    let secrets = &aws.ports.secrets;
+    assert_eq!(secrets.secret("erp/token").await.unwrap().expose_secret(), "erp/token");
+    assert_eq!(secrets.setting("erp/tenant").await.unwrap(), "settings/erp/tenant");
+    assert_eq!(secrets.secret("settings/erp/tenant").await.unwrap_err().kind(), FaultKind::Usage);
+}
+
+#[tokio::test]
 async fn a_restored_item_has_attributes_of_every_type_back() {
     let app = Application::new().await;
     app.target.prepare(&customer()).await.unwrap();
