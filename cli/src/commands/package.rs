@@ -115,24 +115,39 @@ pub async fn pull(host: &Host) -> Result<()> {
     })?)
 }
 
-/// A file that is missing or broken is a good reason to pull, and names no package.
+/// A file that is missing or broken is a good reason to pull.
 async fn key_to_pull(host: &Host) -> Result<String> {
     let unreadable = match PackageFile::read(&host.file) {
         Ok(file) => return Ok(file.plan.key.clone()),
         Err(unreadable) => unreadable,
     };
-    match &host.engine.packages().await?[..] {
+    let packages = host.engine.packages().await?;
+    let written = fs::read_to_string(&host.file).ok().and_then(|text| written_key(&text));
+    if let Some(key) = written.filter(|key| packages.contains(key)) {
+        return Ok(key);
+    }
+    match &packages[..] {
         [] => Err(unreadable),
         [only] => Ok(only.clone()),
         several => {
             let fault = Fault::usage(format!(
-                "{} names no package, and there are several: {}",
+                "{} names none of the saved packages: {}",
                 host.file.display(),
                 several.join(", ")
             ));
-            Err(fault.remedy("Put a valid package with the wanted `key` there.").into())
+            Err(fault.remedy("Write the line `key: NAME` into it, and pull again.").into())
         }
     }
+}
+
+/// The `key` of a file that has mistakes, and may not even parse.
+fn written_key(text: &str) -> Option<String> {
+    let text = text.trim_start_matches('\u{feff}');
+    if let Ok(package) = serde_json::from_str::<serde_json::Value>(text) {
+        return package["key"].as_str().map(str::to_owned);
+    }
+    let value = text.lines().find_map(|line| line.strip_prefix("key:"))?.split_whitespace().next()?;
+    Some(value.trim_matches(['"', '\'']).to_owned())
 }
 
 pub async fn versions(host: &Host) -> Result<()> {

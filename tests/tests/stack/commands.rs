@@ -63,6 +63,22 @@ async fn a_catalog_file_that_differs_from_the_stack_is_named() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn pull_repairs_a_broken_file_among_several_packages() {
+    let deployment = Deployment::shared();
+    let (shop, other) = (Shop::open(deployment, "mended", 0).await, Shop::open(deployment, "beside", 0).await);
+    shop.inlet(&["push"]).expect_status(0);
+    other.inlet(&["push"]).expect_status(0);
+    let pushed = shop.project.read("inlet.yaml");
+    for broken in ["key: 'mended' # ours\nentities: [\n", r#"{ "key": "mended", "entitys": [] }"#] {
+        shop.project.write("inlet.yaml", broken);
+        shop.inlet(&["pull"]).expect_status(0);
+        assert_eq!(shop.project.read("inlet.yaml"), pushed);
+    }
+    shop.project.write("inlet.yaml", "entities: [\n");
+    assert!(shop.inlet(&["pull"]).expect_status(2).stderr.contains("`key: NAME`"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_stopped_run_is_resumed() {
     let deployment = Deployment::shared();
     let shop = Shop::open(deployment, "stopped", 25).await;
