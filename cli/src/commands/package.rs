@@ -68,7 +68,8 @@ pub async fn push(host: &Host, force: bool) -> Result<()> {
             Err(fault) if fault.kind() == FaultKind::Transient => {
                 output::note(format_args!("warning: the tables are left to the first run: {fault}"));
             }
-            prepared => prepared?,
+            Err(fault) => return Err(fault.into()),
+            Ok(()) => warn_of_unfit_tables(host, &newest).await?,
         }
     }
     let result = json!({ "package": plan.key, "version": saved.newest(), "saved": matches!(saved, Saved::New(_)) });
@@ -77,6 +78,18 @@ pub async fn push(host: &Host, force: bool) -> Result<()> {
         Saved::Unchanged(number) => format!("{} is version {number} already.", sources.name),
         Saved::Behind(number) => format!("{} hasn't changed, and version {number} is newer. `inlet pull` takes that, and `inlet push --force` replaces it.", sources.name),
     })?)
+}
+
+/// No run follows a push to a stack, so the next to notice would be the scheduler. The version stands all the same,
+/// since the application may be deployed later.
+async fn warn_of_unfit_tables(host: &Host, plan: &Plan) -> Result<()> {
+    let target = host.engine.ports().targets.open(plan)?;
+    for entity in plan.entities.iter().filter(|entity| entity.table.is_some()) {
+        if let Err(fault) = target.probe(entity).await {
+            output::note(format_args!("warning: {fault}"));
+        }
+    }
+    Ok(())
 }
 
 pub async fn pull(host: &Host) -> Result<()> {

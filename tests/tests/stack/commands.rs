@@ -79,6 +79,14 @@ async fn pull_repairs_a_broken_file_among_several_packages() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn push_warns_of_an_application_table_that_does_not_exist() {
+    let shop = Shop::open(Deployment::shared(), "misspelt", 0).await;
+    shop.edit("    fields: { number", "    table: custmers\n    fields: { number");
+    let notes = shop.inlet(&["push"]).expect_status(0).stderr;
+    assert!(notes.contains("warning: there is no DynamoDB table `custmers`"), "{notes}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_stopped_run_is_resumed() {
     let deployment = Deployment::shared();
     let shop = Shop::open(deployment, "stopped", 25).await;
