@@ -506,7 +506,7 @@ Resources:
   FailedRunsAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: A run failed. `inlet runs` gives the cause.
+      AlarmDescription: A run failed. `inlet runs` lists it, and `inlet runs RUN` gives the cause.
       Namespace: Inlet
       MetricName: RunsFailed
       Dimensions: [{ Name: Stack, Value: !Ref AWS::StackName }]
