@@ -60,6 +60,22 @@ async fn its_records_are_found_through_an_index_and_keep_their_other_attributes(
 }
 
 #[tokio::test]
+async fn its_sets_stay_sets_while_they_can_hold_the_list() {
+    let app = Application::new().await;
+    let entity = entity(&[("number", FieldType::Integer), ("tags", FieldType::Array)]);
+    app.target.prepare(&entity).await.unwrap();
+    app.put(&[("id", S("a".into())), ("tags", Ss(vec!["old".into()]))]).await;
+    let seen = read(&*app.target, &entity, "a").await.unwrap();
+    let outcomes = app.target.write(&entity, &[update(seen, 1, r#"["b", "a"]"#)]).await.unwrap();
+    let seen = read(&*app.target, &entity, "a").await.unwrap();
+    assert_eq!(seen, record("a", r#"[null, ["a", "b"]]"#));
+    assert_eq!(outcomes, [Outcome::Stored(seen.clone())]);
+    assert!(app.items().await[0]["tags"].is_ss());
+    assert_eq!(write(&*app.target, &entity, &[update(seen, 1, r#"["a", "a"]"#)]).await, ["written"]);
+    assert_eq!(app.items().await[0]["tags"], L(vec![S("a".into()); 2]));
+}
+
+#[tokio::test]
 async fn its_own_spelling_of_a_value_is_no_edit() {
     let app = Application::new().await;
     let entity = entity(&[("number", FieldType::Integer), ("at", FieldType::DateTime), ("note", FieldType::Text)]);

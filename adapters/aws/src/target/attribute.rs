@@ -1,5 +1,7 @@
 //! Values as attributes, and back.
 
+use std::collections::BTreeSet;
+
 use aws_sdk_dynamodb::primitives::Blob;
 use aws_sdk_dynamodb::types::{AttributeValue, ScalarAttributeType};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -50,7 +52,21 @@ fn encode_number(number: &Number) -> Result<String, &'static str> {
     Ok(text)
 }
 
-fn decode(attribute: &AttributeValue) -> Value {
+/// A list as a set of the kind of `old`, if that is one and can hold it.
+pub fn as_set_like(old: &AttributeValue, list: &AttributeValue) -> Option<AttributeValue> {
+    let items = list.as_l().ok().filter(|items| !items.is_empty())?;
+    let members = |member: fn(&AttributeValue) -> Result<&String, &AttributeValue>| {
+        let members: BTreeSet<_> = items.iter().filter_map(|item| member(item).ok().cloned()).collect();
+        (members.len() == items.len()).then(|| members.into_iter().collect())
+    };
+    match old {
+        AttributeValue::Ss(_) => members(AttributeValue::as_s).map(AttributeValue::Ss),
+        AttributeValue::Ns(_) => members(AttributeValue::as_n).map(AttributeValue::Ns),
+        _ => None,
+    }
+}
+
+pub fn decode(attribute: &AttributeValue) -> Value {
     let number = |text: &String| text.parse().map_or_else(|_| text.as_str().into(), Value::Number);
     let binary = |bytes: &Blob| Value::from(BASE64_STANDARD.encode(bytes));
     // Sets and maps come in any order, and the same one must read the same each time.

@@ -1,5 +1,6 @@
 //! One conditional write.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use aws_sdk_dynamodb::types::{AttributeValue, ConsumedCapacity, ReturnConsumedCapacity};
@@ -101,7 +102,7 @@ impl Writer<'_> {
     /// An update, or without `set` a delete.
     async fn change(&self, seen: &Record, set: Option<&[(usize, Value)]>) -> Result<Outcome> {
         let Some(key) = self.table.key(&seen.id) else { return Ok(Outcome::Stale) };
-        let changes = match set.map(|set| self.encode(set)).transpose() {
+        let mut changes = match set.map(|set| self.encode(set)).transpose() {
             Ok(changes) => changes,
             Err(cause) => return Ok(Outcome::Refused(cause)),
         };
@@ -111,6 +112,8 @@ impl Writer<'_> {
         };
         let as_inlet_writes = |field: usize| self.attribute(field, &seen.values[field]).ok().flatten();
         let mut expected: Attributes = guarded.iter().map(|&field| (field, as_inlet_writes(field))).collect();
+        // What was sent, with each list that became a set in the order in which it is read.
+        let mut sent = set.map(Cow::Borrowed);
         // The application may hold an equal value in another spelling, so a second try expects the item's own.
         for is_second_try in [false, true] {
             let follows_doubt = match self.send_change(&key, &expected, changes.as_ref()).await? {
@@ -126,15 +129,24 @@ impl Writer<'_> {
             match item.as_ref().filter(is_as_seen).filter(|_| !is_second_try) {
                 Some(item) => {
                     expected = guarded.iter().map(|&field| (field, item.get(self.name(field)).cloned())).collect();
+                    for (position, (field, new)) in changes.iter_mut().flatten().enumerate() {
+                        let as_set = item.get(self.name(*field)).zip(new.as_ref());
+                        let as_set = as_set.and_then(|(old, new)| attribute::as_set_like(old, new));
+                        if let Some((as_set, sent)) = as_set.zip(sent.as_mut()) {
+                            sent.to_mut()[position].1 = attribute::decode(&as_set);
+                            *new = Some(as_set);
+                        }
+                    }
                 }
                 None if follows_doubt => {
-                    self.confirm(item.as_ref(), set)?;
+                    self.confirm(item.as_ref(), sent.as_deref())?;
                     break;
                 }
                 None => return Ok(Outcome::Stale),
             }
         }
-        Ok(set.filter(|set| self.drops_any(set)).map_or(Outcome::Done, |set| self.stored(seen.clone(), set)))
+        let differing = sent.filter(|sent| Some(&**sent) != set || self.drops_any(sent));
+        Ok(differing.map_or(Outcome::Done, |sent| self.stored(seen.clone(), &sent)))
     }
 
     async fn send_change(&self, key: &Item, expected: &Attributes, changes: Option<&Attributes>) -> Result<Answer> {
