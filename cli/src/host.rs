@@ -72,7 +72,8 @@ impl Host {
                     if ours.text == theirs.text { in_catalog.map(|(name, _)| name) } else { Some(&ours.name) };
                 if let Some(name) = differing {
                     output::note(format_args!(
-                        "The stack runs version {}, which differs from {name}. `inlet push` saves the file.",
+                        "The stack runs version {}, which differs from {name}. `inlet push` saves the file, and \
+                        `inlet pull` replaces it.",
                         newest.number
                     ));
                 }
