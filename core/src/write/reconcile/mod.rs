@@ -1,5 +1,12 @@
 //! Decides what to do with one key, given its row, its link and its record. Nothing here does I/O.
 
+mod delete;
+mod want;
+
+pub use self::want::value_of;
+
+use self::delete::{is_marked_by_inlet, revival};
+use self::want::Want;
 use super::Context;
 use super::layout::{Layout, passive_rules};
 use super::locate::Location;
@@ -11,10 +18,9 @@ use crate::journal::{Action, FieldChange, Intent};
 use crate::key::{KeyHash, RecordId};
 use crate::ledger::{Counted, Link, Problem, ProblemKind, Standing};
 use crate::ownership::{self, Baseline, Seen, Verdict};
-use crate::plan::{AbsentField, Mapping, Policy, WriteMode};
+use crate::plan::{Mapping, Policy};
 use crate::ports::{IdSource, Record, Write};
-use crate::staging::{Op, OpKind};
-use crate::value::{Lent, Object, Stamp, Text, Value};
+use crate::value::{Stamp, Text, Value};
 
 #[expect(clippy::large_enum_variant, reason = "a step is taken apart at once, and most are writes when speed counts")]
 pub enum Step {
@@ -34,16 +40,6 @@ struct Destination<'a> {
     passive: Vec<bool>,
 }
 
-/// What the source says about one field.
-struct Want<'a> {
-    field: usize,
-    value: Lent<'a>,
-    policy: Policy,
-    is_absent: bool,
-    is_unknown: bool,
-    is_passive: bool,
-}
-
 /// What a link keeps of its row, apart from the fields.
 #[derive(PartialEq)]
 struct RowNews<'a> {
@@ -51,22 +47,6 @@ struct RowNews<'a> {
     aliases: &'a [(Text, KeyHash)],
     stamp: Option<Stamp>,
     outlived_tombstone: bool,
-}
-
-impl Destination<'_> {
-    fn ignores(&self, want: &Want<'_>) -> bool {
-        want.is_unknown || want.is_absent && self.mapping.absent_field == AbsentField::Keep
-    }
-}
-
-/// The value of a row's rule, with its reference resolved. `None` while that is put off.
-pub fn value_of(work: &Work, rule: usize) -> Option<Value> {
-    rule_value(work.mapped()?.values.iter().nth(rule)?, &work.resolved.values, rule).map(Lent::to_value)
-}
-
-fn rule_value<'a>(staged: Lent<'a>, resolved: &'a [(usize, Option<Value>)], rule: usize) -> Option<Lent<'a>> {
-    let resolved = resolved.iter().find(|(other, _)| *other == rule);
-    resolved.map_or(Some(staged), |(_, value)| value.as_ref().map(Lent::Plain))
 }
 
 impl<'a> Reconciler<'a> {
@@ -112,7 +92,7 @@ impl<'a> Reconciler<'a> {
             destination.ignores(want)
                 || ownership::is_settled(want.policy, link.baseline(layout.tags[want.field]), want.value.digest())
         };
-        let wants = || self.wants(destination, &work.task, &work.resolved.values, &work.parts, link);
+        let wants = || destination.wants(&work.task, &work.resolved.values, &work.parts, link);
         (!needs_record && self.row_news(work, link).is_none() && wants().iter().all(is_settled)).then_some(link)
     }
 
@@ -155,50 +135,6 @@ impl<'a> Reconciler<'a> {
         Step::Nothing
     }
 
-    fn wants<'w>(
-        &self,
-        destination: &Destination<'_>,
-        task: &'w Task,
-        resolved: &'w [(usize, Option<Value>)],
-        parts: &'w [super::assemble::Part],
-        link: &Link,
-    ) -> Vec<Want<'w>> {
-        let Destination { mapping, layout, passive } = destination;
-        let want = |field, value, policy| Want {
-            field,
-            value,
-            policy,
-            is_absent: false,
-            is_unknown: false,
-            is_passive: false,
-        };
-        let mut wants = Vec::with_capacity(layout.tags.len());
-        if let Task::Row { op: Op { kind: OpKind::Row(mapped), .. }, .. } = task {
-            let (mut absent, mut unknown) = (mapped.absent.iter().peekable(), mapped.unknown.iter().peekable());
-            for (position, (rule, staged)) in mapping.rules.iter().zip(mapped.values.iter()).enumerate() {
-                let is_here = |rule: &&u16| usize::from(**rule) == position;
-                let (is_absent, is_unknown) = (absent.next_if(is_here).is_some(), unknown.next_if(is_here).is_some());
-                if let Some(value) = rule_value(staged, resolved, position) {
-                    wants.push(Want {
-                        is_absent,
-                        is_unknown,
-                        is_passive: passive[position],
-                        ..want(rule.field, value, rule.policy)
-                    });
-                }
-            }
-            if mapping.write == WriteMode::Replace {
-                wants.extend(layout.unmapped().map(|field| want(field, Lent::Plain(&Value::Null), Policy::Source)));
-            }
-        }
-        for part in parts {
-            let Some(field) = layout.entity.position(&part.field) else { continue };
-            let cleared = link.baseline(layout.tags[field]).map(|_| &Value::Null);
-            wants.extend(part.value.as_ref().or(cleared).map(|value| want(field, Lent::Plain(value), part.policy)));
-        }
-        wants
-    }
-
     fn create(&self, work: &mut Work, destination: &Destination<'_>) -> Result<Step, Misfit> {
         let (context, Destination { mapping, layout, .. }) = (self.context, destination);
         let entity = &layout.entity;
@@ -207,7 +143,7 @@ impl<'a> Reconciler<'a> {
             Link::new(work.key.clone(), &entity.key, id.clone().unwrap_or_else(|| "".into()), context.run.clone());
         link.created_by_inlet = true;
         self.note_row(work, &mut link);
-        let wants = self.wants(destination, &work.task, &work.resolved.values, &work.parts, &link);
+        let wants = destination.wants(&work.task, &work.resolved.values, &work.parts, &link);
         let mut set: Vec<_> = wants.iter().map(|want| (want.field, want.value.to_value())).collect();
         link.fields.reserve(set.len());
         set.iter().for_each(|(field, value)| link.set_at_birth(layout.tags[*field], value.digest()));
@@ -248,7 +184,7 @@ impl<'a> Reconciler<'a> {
         set.iter().for_each(|(field, value)| link.set_unmapped(layout.tags[*field], value.digest()));
 
         let mut passive = Vec::new();
-        for want in self.wants(destination, &work.task, &work.resolved.values, &work.parts, &link) {
+        for want in destination.wants(&work.task, &work.resolved.values, &work.parts, &link) {
             if destination.ignores(&want) {
                 continue;
             }
@@ -348,92 +284,6 @@ impl<'a> Reconciler<'a> {
         (news != RowNews { seeded, aliases, stamp, outlived_tombstone }).then_some(news)
     }
 
-    /// The source has deleted the row, no longer lists it, or has it go to another entity.
-    fn delete(&self, work: &mut Work, destination: &Destination<'_>, record: Record) -> Step {
-        let (context, layout) = (self.context, &destination.layout);
-        let Some(mut link) = work.link.clone().filter(Link::is_linked) else {
-            return self.pass(work, Counted::Skipped);
-        };
-        let about = |problem| Problem { record: Some((link.entity.clone(), record.id.clone())), ..problem };
-        if let Task::Missing { is_confirmed } = work.task {
-            if !work.notes.missing(context, about(context.held_delete(&work.key)), is_confirmed) {
-                work.notes.carry_over(&work.key);
-                work.notes.close_if_kept(&work.key);
-                return Step::Nothing;
-            }
-            work.task = Task::Delete(Op { key: work.key.clone(), ..Op::bare(OpKind::Marked) });
-        }
-        let edits = self.local_edits(work, layout, &link, &record);
-        let was_kept =
-            work.notes.old.problem(&work.key, ProblemKind::DeleteConflict).is_some_and(|problem| problem.dismissed);
-        if !edits.is_empty() || was_kept {
-            let (cause, detail) = match self.destination(work) {
-                Some(mapping) => (
-                    format!("changed here, and routed to {} by the source", mapping.entity.key),
-                    "Taking the source moves the record, without the edits.",
-                ),
-                None => ("changed here, and deleted at the source".to_owned(), "Taking the source deletes the record."),
-            };
-            let problem = Problem {
-                detail: detail.to_owned(),
-                local: Value::Object(edits),
-                ..context.problem(ProblemKind::DeleteConflict, &work.key, cause)
-            };
-            if work.notes.raise(context, about(problem)) != Some(Take::Source) {
-                work.count(Counted::Skipped);
-                return Step::Nothing;
-            }
-        }
-        link.stamp =
-            if let Task::Delete(Op { kind: OpKind::Tombstone, stamp, .. }) = &work.task { *stamp } else { None };
-        if layout.delete_marks.is_empty() {
-            link.standing = Standing::Deleted;
-            return Step::Write(
-                self.intent(work, Action::Delete { image: Value::Null }, Counted::Deleted, link),
-                Write::Delete { seen: record },
-            );
-        }
-        let set: Vec<_> = layout.delete_marks.iter().map(|(field, value, _)| (*field, value.clone())).collect();
-        let replaced = set
-            .iter()
-            .map(|(field, _)| (layout.entity.fields[*field].name.as_str().into(), record.values[*field].clone()));
-        link.standing = Standing::SoftDeleted(replaced.collect());
-        set.iter().for_each(|(field, mark)| link.set_unmapped(layout.tags[*field], mark.digest()));
-        Step::Write(
-            self.intent(work, changes(layout, &record, &set), Counted::Deleted, link),
-            Write::Update { seen: record, set },
-        )
-    }
-
-    /// The protected and the unmapped fields that were changed here, with their values.
-    fn local_edits(&self, work: &Work, layout: &Layout, link: &Link, record: &Record) -> Object {
-        let plan = &self.context.plan;
-        let is_edited = |field: usize| {
-            let (tag, value) = (layout.tags[field], &record.values[field]);
-            let writers = &layout.writers[field];
-            if writers.is_empty() {
-                return self.context.mapping().write == WriteMode::Patch
-                    && layout.unmapped().any(|unmapped| unmapped == field)
-                    && value.digest() != link.last_known(tag);
-            }
-            let mut links =
-                [link].into_iter().chain(work.neighbours.iter()).filter(|link| link.baseline(tag).is_some()).peekable();
-            let is_own = |writer: &str| {
-                plan.mapping(writer).is_some_and(|writer| match &writer.composite {
-                    Some(composite) => composite.embedded && composite.parent == self.context.mapping().key,
-                    None => writer.key == self.context.mapping().key,
-                })
-            };
-            writers.iter().any(|(_, policy)| *policy == Policy::Protected)
-                && match links.peek() {
-                    Some(_) => links.all(|link| link.last_known(tag) != value.digest()),
-                    None => !value.is_empty() && writers.iter().all(|(writer, _)| is_own(writer)),
-                }
-        };
-        let edited = (0..layout.tags.len()).filter(|field| is_edited(*field));
-        edited.map(|field| (&*layout.entity.fields[field].name, record.values[field].clone())).collect()
-    }
-
     fn intent(&self, work: &Work, action: Action, counted: Counted, after: Link) -> Intent {
         let trouble = (!work.notes.old.problems.is_empty()).then(|| Box::new(work.notes.old.clone()));
         Intent {
@@ -446,32 +296,6 @@ impl<'a> Reconciler<'a> {
             reverts: false,
         }
     }
-}
-
-/// Whether the marks of a soft delete are Inlet's, and not those of someone who took them off and set them again.
-fn is_marked_by_inlet(layout: &Layout, link: &Link, record: &Record) -> bool {
-    let is_as_left = |field: usize| record.values[field].digest() == link.last_known(layout.tags[field]);
-    match link.standing {
-        Standing::Linked => false,
-        // The row comes back from the entity that it had moved to.
-        _ if link.entity != layout.entity.key => true,
-        Standing::SoftDeleted(_) => layout.delete_marks.iter().all(|(field, ..)| is_as_left(*field)),
-        Standing::Deleted => false,
-    }
-}
-
-/// What takes the marks of a soft delete off a record.
-fn revival(layout: &Layout, link: &Link, record: &Record) -> Vec<(usize, Value)> {
-    let unmarked = |(field, mark, _): &(usize, Value, bool)| {
-        let field_named = |(name, _): &&(Text, Value)| *name == layout.entity.fields[*field].name;
-        let value = match (&link.standing, mark) {
-            (Standing::SoftDeleted(replaced), _) => replaced.iter().find(field_named).map(|(_, value)| value.clone()),
-            (_, Value::Bool(mark)) => Some((!mark).into()),
-            _ => None,
-        };
-        (*field, value.unwrap_or_default())
-    };
-    layout.delete_marks.iter().filter(|_| layout.is_marked_deleted(record)).map(unmarked).collect()
 }
 
 fn changes(layout: &Layout, record: &Record, set: &[(usize, Value)]) -> Action {
