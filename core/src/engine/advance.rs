@@ -4,7 +4,7 @@ use super::Engine;
 use super::step::MAX_DELAY;
 use crate::fault::Result;
 use crate::message::RunId;
-use crate::run::{Halt, Outlook, Run, Stage, Tally, Task};
+use crate::run::{Halt, Outlook, ReadProgress, Run, Stage, Tally, Task};
 use crate::store::Stored;
 
 const FEW_TASKS: u32 = 2;
@@ -124,10 +124,9 @@ fn dispatch_order(run: &Run) -> Vec<u32> {
 pub(super) fn note_progress(run: &mut Run, tasks: &[Stored<Task>]) {
     match run.stage {
         Stage::Fetch => {
-            for position in 0..run.reads.len() {
-                let task = tasks.iter().find(|task| task.name == run.task_name(position as u32));
-                let progress = task.and_then(|task| task.value.read.clone()).unwrap_or_default();
-                run.reads[position].progress = crate::run::ReadProgress { position: None, ..progress };
+            for read in &mut run.reads {
+                let progress = tasks.iter().find_map(|task| task.value.reads.get(&read.stream));
+                read.progress = ReadProgress { position: None, ..progress.cloned().unwrap_or_default() };
             }
         }
         Stage::Write => {

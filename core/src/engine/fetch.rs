@@ -1,5 +1,6 @@
 //! The fetch step: pages through one stream, and commits each chunk together with the position behind it.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use tokio::sync::mpsc;
@@ -8,12 +9,12 @@ use tracing::Instrument;
 
 use super::Engine;
 use super::claim::{Claimed, Worked};
-use super::stager::Stager;
+use super::intake::Intake;
 use crate::fault::{Fault, Result};
 use crate::key::KeyRange;
 use crate::ledger::Books;
 use crate::run::{ReadProgress, ReadSpec};
-use crate::source::{End, Fetched, Read, Reader};
+use crate::source::{End, Fetched, Page, Read, Reader, Redactor};
 use crate::staging::ChunkRef;
 use crate::value::Instant;
 
@@ -24,16 +25,10 @@ impl Engine {
     pub(super) async fn fetch(&self, claimed: &mut Claimed<'_>, task: u32) -> Result<Worked> {
         let (package, run) = (claimed.package, claimed.run);
         let plan = self.plan(package, run.version).await?;
-        let spec = &run.reads[task as usize];
-        let mut stager = Stager::new(&plan, spec, run.started_at)?;
-        for mapping in run.mappings.iter().filter(|mapping| spec.since.is_some() && mapping.before.open.keyless > 0) {
-            stager.watch_keyless_items(&plan, &*self.ports.ledger, &mapping.key).await?;
-        }
-        let progress = claimed.task.read.clone().unwrap_or_default();
+        let spec = run.fetches().nth(task as usize).ok_or_else(|| Fault::permanent("the run has no such read"))?;
         let mut fetch = Fetch {
-            spec,
-            stager,
-            progress,
+            intake: Intake::open(&plan, run, spec, &claimed.task.reads, &*self.ports.ledger).await?,
+            spilled: Vec::new(),
             pages_left: self.budgets.pages_per_step,
             committed_at: self.now(),
             is_dirty: false,
@@ -44,10 +39,10 @@ impl Engine {
             let read = Read {
                 package: package.to_owned(),
                 connector: plan.importer_named(&run.ticket.importer)?.connector.clone(),
-                stream: fetch.stager.stream.clone(),
+                stream: fetch.intake.stager.stream.clone(),
                 since: spec.since,
                 now: run.started_at,
-                position: fetch.progress.position.clone().unwrap_or_default(),
+                position: fetch.intake.progress.position.clone().unwrap_or_default(),
                 deadline: claimed.closing_time(),
                 folder: format!("{}/reads", run.chunk_folder(package)),
                 sample: false,
@@ -74,9 +69,9 @@ impl Engine {
 }
 
 struct Fetch<'a> {
-    spec: &'a ReadSpec,
-    stager: Stager,
-    progress: ReadProgress,
+    intake: Intake<'a>,
+    /// Stored in the middle of a page, and committed with the chunks that follow.
+    spilled: Vec<ChunkRef>,
     pages_left: u32,
     committed_at: Instant,
     is_dirty: bool,
@@ -85,7 +80,7 @@ struct Fetch<'a> {
 }
 
 /// Chunks, and the progress behind them.
-type Stored = (Vec<ChunkRef>, ReadProgress);
+type Stored = (Vec<ChunkRef>, BTreeMap<String, ReadProgress>);
 
 enum Pass {
     /// The list is to be read a second time.
@@ -115,16 +110,16 @@ impl Fetch<'_> {
             let is_idle = next.is_err();
             match next {
                 Ok(Some(Ok(Fetched::Page(page)))) => {
-                    self.stager.add_page(&page, &redactor, &mut self.progress);
-                    self.progress.may_have_shifted |= page.may_have_shifted;
-                    (self.progress.position, self.is_dirty) = (Some(page.position), true);
+                    self.add_page(claimed, &page, &redactor).await?;
+                    self.intake.progress.may_have_shifted |= page.may_have_shifted;
+                    (self.intake.progress.position, self.is_dirty) = (Some(page.position), true);
                     self.pages_left = self.pages_left.saturating_sub(1);
                     if let Some(end) = page.end {
                         return self.end_pass(claimed, end).await;
                     }
                 }
                 Ok(Some(Ok(Fetched::Wait { delay, position }))) => {
-                    self.progress.position = Some(position);
+                    self.intake.progress.position = Some(position);
                     claimed.task.not_before = chrono::TimeDelta::from_std(delay)
                         .ok()
                         .and_then(|delay| engine.now().checked_add_signed(delay));
@@ -139,8 +134,8 @@ impl Fetch<'_> {
             if self.pages_left == 0 || claimed.is_out_of_time() {
                 return Ok(Pass::Over(Worked::Later(Duration::ZERO)));
             }
-            let is_due = self.stager.chunks.size() >= engine.budgets.chunk_bytes
-                || self.is_dirty && self.is_overdue(claimed, is_idle);
+            let is_due =
+                self.intake.size() >= engine.budgets.chunk_bytes || self.is_dirty && self.is_overdue(claimed, is_idle);
             if is_due {
                 self.begin_storing(claimed).await?;
             }
@@ -148,6 +143,23 @@ impl Fetch<'_> {
                 return Ok(Pass::Over(Worked::Interrupted));
             }
         }
+    }
+
+    async fn add_page(&mut self, claimed: &Claimed<'_>, page: &Page, redactor: &Redactor) -> Result<()> {
+        let (engine, intake) = (claimed.engine, &mut self.intake);
+        intake.stager.add_page(page, redactor, &mut intake.progress);
+        if !intake.has_nested() {
+            return Ok(());
+        }
+        for row in &page.rows {
+            intake.add_nested(&row.value, redactor);
+            // Rows that each carry their parent can be many times the size of their page.
+            if intake.size() >= engine.budgets.chunk_bytes {
+                let folder = claimed.run.chunk_folder(claimed.package);
+                self.spilled.extend(intake.seal().store(&*engine.ports.staging, &folder).await?);
+            }
+        }
+        Ok(())
     }
 
     /// The interval grows with the chunks, so that a slow source doesn't leave thousands of tiny ones. While pages
@@ -158,14 +170,15 @@ impl Fetch<'_> {
     }
 
     async fn end_pass(&mut self, claimed: &Claimed<'_>, end: End) -> Result<Pass> {
-        let may_have_missed = end == End::Complete && self.progress.pass == 0 && self.progress.may_have_shifted;
-        let reads_again = may_have_missed && (self.spec.confirms || could_delete(claimed, self.spec).await?);
-        self.progress.position = None;
-        if reads_again {
-            self.progress.pass = 1;
+        let progress = &mut self.intake.progress;
+        let may_have_missed = end == End::Complete && progress.pass == 0 && progress.may_have_shifted;
+        progress.position = None;
+        let specs: Vec<_> = self.intake.all().into_iter().map(|intake| intake.spec).collect();
+        if may_have_missed && (specs.iter().any(|spec| spec.confirms) || could_delete(claimed, &specs).await?) {
+            self.intake.begin_second_pass();
             return Ok(if self.pages_left == 0 { Pass::Over(Worked::Later(Duration::ZERO)) } else { Pass::Again });
         }
-        self.progress.end = Some(end);
+        self.intake.end(end);
         Ok(Pass::Over(Worked::Done))
     }
 
@@ -176,8 +189,12 @@ impl Fetch<'_> {
             claimed.checkpoint().await?;
         }
         let (staging, folder) = (claimed.engine.ports.staging.clone(), claimed.run.chunk_folder(claimed.package));
-        let (chunks, progress) = (self.stager.chunks.seal(), self.progress.clone());
-        self.storing.spawn(async move { Ok((chunks.store(&*staging, &folder).await?, progress)) });
+        let (mut chunks, sealed) = (std::mem::take(&mut self.spilled), self.intake.seal());
+        let progress = self.intake.all_progress();
+        self.storing.spawn(async move {
+            chunks.extend(sealed.store(&*staging, &folder).await?);
+            Ok((chunks, progress))
+        });
         (self.committed_at, self.is_dirty) = (claimed.engine.now(), false);
         Ok(())
     }
@@ -193,7 +210,7 @@ fn note_stored(claimed: &mut Claimed<'_>, stored: Result<Result<Stored>, JoinErr
     let (chunks, progress) =
         stored.map_err(|error| Fault::transient("storing a chunk was cut short").caused_by(error))??;
     claimed.task.chunks.extend(chunks);
-    claimed.task.read = Some(progress);
+    claimed.task.reads = progress;
     Ok(())
 }
 
@@ -210,11 +227,11 @@ async fn read_ahead(mut reader: Reader, pages: u32, sender: mpsc::Sender<Result<
     }
 }
 
-/// Whether the read's mappings have records to delete for being absent. Only a run that gets to its end counts them,
+/// Whether the reads' mappings have records to delete for being absent. Only a run that gets to its end counts them,
 /// so a count of none proves nothing.
-async fn could_delete(claimed: &Claimed<'_>, spec: &ReadSpec) -> Result<bool> {
+async fn could_delete(claimed: &Claimed<'_>, specs: &[&ReadSpec]) -> Result<bool> {
     let plan = claimed.engine.plan(claimed.package, claimed.run.version).await?;
-    for key in &spec.mappings {
+    for key in specs.iter().flat_map(|spec| &spec.mappings) {
         let mapping = plan.mapping_named(key)?;
         let books = Books::of(&plan, mapping);
         let book = if mapping.composite.is_some() { books.families } else { books.links };

@@ -9,6 +9,7 @@ mod explain;
 mod fetch;
 mod finish;
 mod history;
+mod intake;
 mod lease;
 mod open_items;
 mod preview;

@@ -13,7 +13,7 @@ use crate::ports::Ledger;
 use crate::run::{ReadProgress, ReadSpec};
 use crate::source::{Page, Redactor, Row};
 use crate::staging::{Channel, Chunks, Op, OpKind, Staged};
-use crate::value::{Instant, Stamp};
+use crate::value::{Instant, Stamp, Value};
 
 /// How many of a mapping's items a delta read looks through for rows without a key. A full read closes the rest.
 const KEYLESS_ITEMS: usize = 10_000;
@@ -73,10 +73,12 @@ impl Stager {
         for row in &page.rows {
             self.add_row(row, redactor, progress);
         }
-        for (mapper, parent) in self.feeds.iter().filter_map(|feed| Some((&feed.mapper, feed.parent.as_ref()?))) {
-            for staged in page.finished_parents.iter().filter_map(|row| mapper.stage_listed(row, parent)) {
-                self.chunks.push(&staged);
-            }
+        page.finished_parents.iter().for_each(|parent| self.add_finished_parent(parent));
+    }
+
+    pub fn add_finished_parent(&mut self, row: &Value) {
+        for staged in self.feeds.iter().filter_map(|feed| feed.mapper.stage_listed(row, feed.parent.as_ref()?)) {
+            self.chunks.push(&staged);
         }
     }
 

@@ -45,7 +45,7 @@ pub struct Mapper {
     properties: Vec<Properties>,
     /// For a group, the properties of a row that outlast the grouping.
     grouped_properties: Vec<String>,
-    moves_unseen: bool,
+    keeps_homes: bool,
     now: Instant,
 }
 
@@ -59,7 +59,7 @@ impl Mapper {
             composites: plan.composites_of(&mapping.key).map(|(mapping, _)| mapping.clone()).collect(),
             properties: mapping.destinations().map(Properties::of).collect(),
             grouped_properties: group::properties_read(plan, mapping),
-            moves_unseen: mapping.moves_unseen(),
+            keeps_homes: mapping.keeps_homes(),
             now,
         })
     }
@@ -77,7 +77,7 @@ impl Mapper {
         let key = self.key(scope);
         let link = self.mapping.composite.as_ref().map(|composite| evaluate_key(&composite.link, scope, "`link`"));
         if let (Ok(key), Ok(treatment), Some(Err(_))) = (&key, &treatment, &link)
-            && let Some(kind) = treatment.left_out().filter(|_| self.keeps_homes())
+            && let Some(kind) = treatment.left_out().filter(|_| self.keeps_homes)
         {
             // A child that is deleted, or was taken off its parent, often comes without its link.
             return staged.push(self.place(Channel::Homes, self.identity.hash(key), op(key.clone(), kind, Raw::None)));
@@ -106,8 +106,7 @@ impl Mapper {
         });
         let kind = kind.unwrap_or_else(OpKind::Rejected);
         self.stage_claims(scope, &key, hash, staged);
-        if let Some(index) = self.keeps_homes().then(|| self.identity.hash(&key)).or_else(|| self.candidate_hash(&kind))
-        {
+        if let Some(index) = self.keeps_homes.then(|| self.identity.hash(&key)).or_else(|| self.candidate_hash(&kind)) {
             staged.push(self.place(Channel::Homes, index, op(key.clone(), OpKind::Home(hash), Raw::None)));
         }
         let raw =
@@ -161,12 +160,6 @@ impl Mapper {
     pub fn is_read_per_parent(&self) -> bool {
         let parents = self.mapping.stream.parents().zip(self.parent());
         parents.is_some_and(|(stream, parent)| stream.key == parent.stream.key && parent.group.is_none())
-    }
-
-    /// Whether a child has to be found by its own key: after a move, or for a delete that names no parent.
-    fn keeps_homes(&self) -> bool {
-        let (mapping, deletes) = (&self.mapping, &self.mapping.deletes);
-        self.moves_unseen || mapping.is_child() && (deletes.marker.is_some() || deletes.tombstone.is_some())
     }
 
     fn candidate_hash(&self, kind: &OpKind) -> Option<KeyHash> {

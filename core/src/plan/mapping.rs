@@ -67,14 +67,22 @@ impl Mapping {
         matches!(self.composite, Some(Composite { kind: CompositeKind::Child { .. }, .. }))
     }
 
-    /// Whether a delta may show a child under a new parent without showing the old one.
-    pub fn moves_unseen(&self) -> bool {
+    /// Whether it is a child that keeps its key under another parent.
+    pub fn may_move(&self) -> bool {
         let is_in_key = |link: &Expr| self.key_parts.iter().any(|part| part.expr.text() == link.text());
         self.is_child()
             && self.composite.iter().any(|composite| !composite.link.iter().all(is_in_key))
-            && self.stream.incremental.is_some()
-            && !self.stream.lists_children_in_full()
             && self.group.is_none()
+    }
+
+    /// Whether a delta may show a child under a new parent without showing the old one.
+    pub fn moves_unseen(&self) -> bool {
+        self.may_move() && self.stream.incremental.is_some() && !self.stream.lists_children_in_full()
+    }
+
+    /// Whether a child has to be found by its own key: after a move, or for a delete that names no parent.
+    pub fn keeps_homes(&self) -> bool {
+        self.moves_unseen() || self.is_child() && (self.deletes.marker.is_some() || self.deletes.tombstone.is_some())
     }
 
     pub fn field_of(&self, rule: &Rule) -> &Field {

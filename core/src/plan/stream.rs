@@ -136,6 +136,11 @@ impl Stream {
         }
     }
 
+    /// Whether a delta read takes the rows of the parents that have changed.
+    pub fn follows_parents(&self) -> bool {
+        self.incremental.as_ref().is_some_and(|incremental| incremental.is_inherited)
+    }
+
     /// The `enrich` properties whose answer an error rule dropped for this row. They are unknown, not empty.
     pub fn unanswered<'a>(&'a self, row: &'a Value) -> impl Iterator<Item = &'a str> {
         self.enrich.iter().map(|enrich| enrich.name.as_str()).filter(|name| row.get(name).is_none())

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use serde::{Deserialize, Serialize};
 
 use super::guard::Absence;
-use super::{Findings, MappingState, Open, Survey, Tally};
+use super::{Findings, Job, JobKind, MappingState, Open, Round, Survey, Tally};
 use crate::plan::{Mapping, Plan};
 use crate::staging::{Channel, ChunkRef, Section};
 
@@ -14,56 +14,6 @@ const REFERENCE_ROUNDS: usize = 3;
 const MAX_RANGES: u64 = 4096;
 /// For weighing a ledger that a full read has to go through against staged bytes.
 const LINK_BYTES: u64 = 300;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum JobKind {
-    /// Notes the keys that are coming, for references that are ahead of them.
-    Announce,
-    /// Follows children that moved, or were deleted by their key alone.
-    Homes,
-    /// Finds rows that have the same candidate value.
-    Rivals,
-    /// Stores a composite's rows by their link.
-    Members,
-    /// Writes to the target: a mapping's records, or a composite into its parent's.
-    Records,
-    /// Takes back the given job of the undone run.
-    Undo { job: usize },
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Round {
-    First,
-    /// Fills in references that had to wait.
-    References,
-    /// Carries out what the first round held back and the guard has let through.
-    Release {
-        deletes: bool,
-        clears: bool,
-    },
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Job {
-    pub mapping: String,
-    pub kind: JobKind,
-    pub round: Round,
-    pub ranges: u32,
-    pub section: Section,
-    /// What the names of the tasks begin with that have chunks for it.
-    pub inputs: Vec<String>,
-    /// The mappings that it refers to and that aren't written yet.
-    pub ahead: BTreeSet<String>,
-    /// The entities in which there is no record to find.
-    pub empty: BTreeSet<String>,
-    pub keys_repeat: bool,
-    /// Rounds that fill in references follow in this run.
-    pub has_reference_rounds: bool,
-    pub tally: Tally,
-}
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -85,35 +35,6 @@ pub struct Outlook<'a> {
     pub survey: &'a Survey,
     pub before: BTreeMap<&'a str, &'a MappingState>,
     pub range_bytes: u64,
-}
-
-impl Job {
-    fn new(mapping: &Mapping, kind: JobKind, round: Round) -> Self {
-        let channel = match kind {
-            JobKind::Homes | JobKind::Rivals => Channel::Homes,
-            JobKind::Records if mapping.composite.is_some() => Channel::Patches,
-            _ => Channel::Rows,
-        };
-        let section = Section { mapping: mapping.key.as_str().into(), channel };
-        let (inputs, ahead, empty, tally) = Default::default();
-        Self {
-            mapping: mapping.key.clone(),
-            kind,
-            round,
-            ranges: 1,
-            section,
-            inputs,
-            ahead,
-            empty,
-            keys_repeat: false,
-            has_reference_rounds: false,
-            tally,
-        }
-    }
-
-    pub fn writes_target(&self) -> bool {
-        matches!(self.kind, JobKind::Records | JobKind::Undo { .. })
-    }
 }
 
 /// The kinds of job that keep a mapping's rows, in order.
@@ -140,7 +61,14 @@ impl Agenda {
             let preparation = if mapping.is_child() { JobKind::Homes } else { JobKind::Rivals };
             self.planned.push_back(Job::new(mapping, preparation, Round::First));
             for &kind in kinds(mapping) {
-                self.planned.push_back(Job { ahead: ahead(position), ..Job::new(mapping, kind, Round::First) });
+                let notes_arrivals = kind == JobKind::Members && mapping.may_move() && !mapping.keeps_homes();
+                let first = Job::new(mapping, kind, Round::First);
+                self.planned.push_back(Job { ahead: ahead(position), notes_arrivals, ..first });
+                if notes_arrivals {
+                    self.planned
+                        .extend([JobKind::Census, JobKind::Moves].map(|kind| Job::new(mapping, kind, Round::First)));
+                    self.planned.push_back(Job::new(mapping, kind, Round::Moves));
+                }
                 self.planned.extend((kind == JobKind::Members).then(|| Job::new(mapping, kind, RELEASE)));
             }
         }
@@ -190,7 +118,9 @@ impl Agenda {
             let mut bytes: u64 = unread.iter().map(|(.., bytes)| bytes).sum();
             job.inputs = unread.into_iter().map(|(_, tasks, _)| tasks.clone()).collect();
             let is_needed = match (job.kind, job.round) {
-                (JobKind::Announce | JobKind::Homes | JobKind::Rivals, _) => bytes > 0,
+                (JobKind::Announce | JobKind::Homes | JobKind::Rivals, _) | (_, Round::Moves) => bytes > 0,
+                (JobKind::Census, _) => self.may_hold_moves(mapping, before, outlook.survey),
+                (JobKind::Moves, _) => self.last(&job.mapping, JobKind::Census).is_some(),
                 (_, Round::First) => true,
                 (_, Round::References) => bytes > 0 || self.awaits_references(&job, mapping),
                 (_, Round::Release { .. }) => self.release(&mut job, mapping, before, outlook.survey),
@@ -204,13 +134,13 @@ impl Agenda {
             if job.kind == JobKind::Records && bytes > 0 {
                 bytes += self.composite_bytes(outlook.plan, mapping);
             }
-            if job.round == Round::First
-                && outlook.survey.findings.get(&job.mapping).is_some_and(|findings| findings.is_full)
-            {
+            let is_full = outlook.survey.findings.get(&job.mapping).is_some_and(|findings| findings.is_full);
+            if job.round == Round::First && is_full || job.kind == JobKind::Census {
                 bytes = bytes.max(before.records.unsigned_abs() * LINK_BYTES);
             }
             job.ranges = bytes.div_ceil(outlook.range_bytes).clamp(1, MAX_RANGES) as u32;
-            job.keys_repeat = self.keys_repeat(&job.mapping, outlook.survey, before);
+            job.keys_repeat = before.keys_repeat || self.has_seen_repeats(&job.mapping);
+            job.notes_arrivals &= before.records > 0;
             job.has_reference_rounds = self.planned.iter().any(|later| later.round == Round::References);
             job.empty = self.still_empty(outlook);
             self.jobs.push(job);
@@ -251,28 +181,37 @@ impl Agenda {
     /// Asks the guard about what the mapping's jobs have held back, and tells whether anything is to be carried out.
     fn release(&mut self, job: &mut Job, mapping: &Mapping, before: &MappingState, survey: &Survey) -> bool {
         let Some(last) = self.last(&job.mapping, job.kind) else { return false };
-        let (open, refused_deletes) = (last.tally.open, last.tally.refused_deletes);
-        let findings = survey.findings.get(&job.mapping).unwrap_or(const { &Findings::NONE });
-        let records = before.weighed_against(self.records_before(mapping, survey, before));
-        let guard = mapping.deletes.guard;
-        let shows_absence = findings.is_complete
-            && (findings.is_full || mapping.composite.is_some() && mapping.stream.lists_children_in_full());
-        let mut deletes = open.held_deletes > 0 && shows_absence;
-        let absence = Absence {
-            findings,
-            missing: open.held_deletes,
-            records,
-            keyless_rows: open.keyless,
-            was_narrowed: before.was_narrowed(mapping),
-        };
+        let (absence, refused_deletes) = (self.absence(last, mapping, before, survey), last.tally.refused_deletes);
+        let (held_clears, guard) = (last.tally.open.held_clears, mapping.deletes.guard);
+        let mut deletes = absence.is_shown(mapping);
         if let Some(doubt) = absence.doubt(guard).filter(|_| deletes) {
             self.held_because.insert(job.mapping.clone(), doubt);
             deletes = false;
         }
-        let fields = findings.vanished.len() as i64;
-        let clears = open.held_clears > 0 && fields > 0 && !guard.is_exceeded(open.held_clears, records);
+        let has_vanished = !absence.findings.vanished.is_empty();
+        let clears = held_clears > 0 && has_vanished && !guard.is_exceeded(held_clears, absence.records);
         job.round = Round::Release { deletes, clears };
         deletes || clears || refused_deletes > 0
+    }
+
+    /// Whether children have joined families in this run, while the guard will go on holding the deletes of others.
+    fn may_hold_moves(&self, mapping: &Mapping, before: &MappingState, survey: &Survey) -> bool {
+        self.last(&mapping.key, JobKind::Members).is_some_and(|job| {
+            let absence = self.absence(job, mapping, before, survey);
+            let is_released = absence.is_shown(mapping) && absence.doubt(mapping.deletes.guard).is_none();
+            job.notes_arrivals && job.tally.created > 0 && absence.missing > 0 && !is_released
+        })
+    }
+
+    /// As of `last`, the newest of the jobs that hold the mapping's deletes back.
+    fn absence<'a>(&self, last: &Job, mapping: &Mapping, before: &MappingState, survey: &'a Survey) -> Absence<'a> {
+        Absence {
+            findings: survey.findings.get(&mapping.key).unwrap_or(const { &Findings::NONE }),
+            missing: last.tally.open.held_deletes,
+            records: before.weighed_against(self.records_before(mapping, survey, before)),
+            keyless_rows: last.tally.open.keyless,
+            was_narrowed: before.was_narrowed(mapping),
+        }
     }
 
     fn last(&self, mapping: &str, kind: JobKind) -> Option<&Job> {
@@ -287,17 +226,15 @@ impl Agenda {
     }
 
     /// One key under two parents may be a move in the middle of a read. More than that is how the source numbers.
-    pub(super) fn keys_repeat(&self, mapping: &str, survey: &Survey, before: &MappingState) -> bool {
-        let has_seen_all =
-            survey.findings.get(mapping).is_some_and(|findings| findings.lists_everything() && findings.rows > 0);
-        self.last(mapping, JobKind::Homes).is_some_and(|job| job.tally.repeats >= 2)
-            || before.keys_repeat && !has_seen_all
+    pub(super) fn has_seen_repeats(&self, mapping: &str) -> bool {
+        let mut jobs = [JobKind::Homes, JobKind::Moves].into_iter().filter_map(|kind| self.last(mapping, kind));
+        jobs.any(|job| job.tally.repeats >= 2)
     }
 
     /// After a read that listed everything.
     pub(super) fn has_one_family(&self, mapping: &Mapping) -> bool {
         let first = self.jobs.iter().find(|job| job.mapping == mapping.key && job.kind == JobKind::Members);
-        first.is_some_and(|job| job.tally.families == 1)
+        first.is_some_and(|job| job.tally.families <= 1)
     }
 
     /// How many more records or members the mapping has after its jobs.

@@ -1,7 +1,7 @@
 //! No delete on doubt.
 
 use super::Findings;
-use crate::plan::DeleteGuard;
+use crate::plan::{DeleteGuard, Mapping};
 
 impl DeleteGuard {
     /// Whether that many of a mapping's records are too many to lose without someone's word.
@@ -20,6 +20,12 @@ pub(super) struct Absence<'a> {
 }
 
 impl Absence<'_> {
+    /// Whether something is missing from a read that would have listed it.
+    pub fn is_shown(&self, mapping: &Mapping) -> bool {
+        let lists_all = self.findings.is_full || mapping.composite.is_some() && mapping.stream.lists_children_in_full();
+        self.missing > 0 && self.findings.is_complete && lists_all
+    }
+
     /// Why the records that a complete read didn't list must not simply be deleted.
     pub fn doubt(&self, guard: DeleteGuard) -> Option<String> {
         if self.findings.is_full && self.findings.rows == 0 {

@@ -2,6 +2,7 @@
 
 mod agenda;
 mod guard;
+mod job;
 mod reads;
 mod summary;
 mod tally;
@@ -12,7 +13,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use agenda::{Agenda, Job, JobKind, Outlook, Round};
+pub use agenda::{Agenda, Outlook};
+pub use job::{Job, JobKind, Round};
 pub use reads::{Findings, ReadProgress, ReadSpec, Survey};
 pub use summary::{Counts, MappingSummary, Mode, RunSummary, Status};
 pub use tally::{Open, Tally};
@@ -177,9 +179,14 @@ impl Run {
         task::name(&self.task_prefix(), task)
     }
 
+    /// The reads that ask the source, each in a task of its own.
+    pub fn fetches(&self) -> impl Iterator<Item = &ReadSpec> {
+        self.reads.iter().filter(|read| read.within.is_none())
+    }
+
     pub fn task_count(&self) -> u32 {
         match self.stage {
-            Stage::Fetch => self.reads.len() as u32,
+            Stage::Fetch => self.fetches().count() as u32,
             Stage::Write => self.agenda.jobs.last().map_or(0, |job| job.ranges),
             Stage::Plan | Stage::Finish => 1,
             Stage::Ended => 0,

@@ -8,7 +8,7 @@ use super::{MappingState, Options};
 use crate::items::Decision;
 use crate::plan::{Mapping, Stream};
 use crate::ports::IdSource;
-use crate::source::{End, Position};
+use crate::source::{End, Nesting, Position};
 use crate::value::Instant;
 
 /// A stream that held fewer records than this is read in one step with the others.
@@ -21,6 +21,9 @@ pub struct ReadSpec {
     pub stream: String,
     /// `None` for a full read.
     pub since: Option<Instant>,
+    /// The stream in whose rows this one's are nested, if they are taken from that one's read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub within: Option<String>,
     pub mappings: Vec<String>,
     /// The mappings whose tombstones it lists.
     pub tombstones: Vec<String>,
@@ -37,6 +40,9 @@ pub struct ReadSpec {
 pub struct ReadProgress {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub position: Option<Position>,
+    /// In place of a position, for a read within another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub nesting: Option<Nesting>,
     pub pass: u8,
     pub may_have_shifted: bool,
     pub end: Option<End>,
@@ -101,7 +107,7 @@ impl ReadSpec {
         decisions: &[Decision],
         now: Instant,
     ) -> Vec<Self> {
-        let mut reads: Vec<Self> = Vec::new();
+        let (mut reads, mut streams): (Vec<Self>, Vec<&Stream>) = Default::default();
         if options.items_only && !decisions.iter().any(|decision| decision.needs_read) {
             return reads;
         }
@@ -114,6 +120,7 @@ impl ReadSpec {
                 let since = stream.since(watermark.filter(|_| !is_full));
                 let position = reads.iter().position(|read| read.stream == stream.key).unwrap_or_else(|| {
                     reads.push(Self::new(stream, since));
+                    streams.push(stream);
                     reads.len() - 1
                 });
                 let read = &mut reads[position];
@@ -124,12 +131,41 @@ impl ReadSpec {
                 if is_tombstones { &mut read.tombstones } else { &mut read.mappings }.push(mapping.key.clone());
             }
         }
+        Self::nest(&mut reads, &streams);
         reads
     }
 
+    /// Has nested lists taken from the read of their parents, where that lists all the parents that they need.
+    fn nest(reads: &mut [Self], streams: &[&Stream]) {
+        let nested = streams.iter().enumerate().filter_map(|(inner, stream)| {
+            let parents = &stream.plain_unnest()?.parents;
+            Some((inner, streams.iter().position(|stream| stream.key == parents.key)?))
+        });
+        let nested: Vec<_> = nested.collect();
+        let following = nested.iter().filter(|(inner, _)| streams[*inner].follows_parents());
+        while let Some(&(inner, outer)) = following.clone().find(|(a, b)| reads[*a].since != reads[*b].since) {
+            let oldest = reads[inner].since.min(reads[outer].since);
+            (reads[inner].since, reads[outer].since) = (oldest, oldest);
+        }
+        for (inner, outer) in nested {
+            if streams[inner].follows_parents() || reads[outer].since.is_none() {
+                reads[inner].within = Some(streams[outer].key.clone());
+            }
+        }
+    }
+
     pub fn new(stream: &Stream, since: Option<Instant>) -> Self {
-        let (mappings, tombstones, progress) = Default::default();
-        Self { stream: stream.key.clone(), since, mappings, tombstones, confirms: false, is_small: true, progress }
+        let (within, mappings, tombstones, progress) = Default::default();
+        Self {
+            stream: stream.key.clone(),
+            since,
+            within,
+            mappings,
+            tombstones,
+            confirms: false,
+            is_small: true,
+            progress,
+        }
     }
 
     pub fn is_complete(&self) -> bool {

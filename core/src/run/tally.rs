@@ -27,7 +27,7 @@ pub struct Tally {
     pub refused_deletes: i64,
     /// The weight of evidence that a child's key is unique only within its parent.
     pub repeats: i64,
-    /// The families with members that the job left behind.
+    /// The families of which the read has listed members.
     pub families: i64,
     pub left: Vec<String>,
 }

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::{ReadProgress, Tally};
@@ -28,8 +30,9 @@ pub struct Task {
     /// Claims that ran out since the last progress.
     pub deaths: u32,
     pub chunks: Vec<ChunkRef>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub read: Option<ReadProgress>,
+    /// By stream: the one that is read, and those that are nested in it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub reads: BTreeMap<String, ReadProgress>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub write: Option<WriteProgress>,
 }

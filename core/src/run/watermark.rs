@@ -23,7 +23,7 @@ pub struct MappingState {
     pub records: i64,
     /// A child's key is unique only within its parent.
     pub keys_repeat: bool,
-    /// All the children had one parent, so nothing shows yet whether their keys repeat.
+    /// The last full read had the children of one parent at most, so nothing shows yet whether their keys repeat.
     pub has_one_family: bool,
     /// The deletes that are held came with a narrower read, and wait for a decision however few they are.
     pub is_narrowed: bool,
@@ -91,7 +91,11 @@ impl MappingState {
         state.held_among = (open.held_deletes + open.held_clears > 0).then(|| self.weighed_against(records));
         state.open = open;
         state.has_unread_tombstone &= mapping.deletes.tombstone.is_some();
-        state.keys_repeat = run.agenda.keys_repeat(&mapping.key, &run.survey, self);
+        // A list that is in doubt, or has one parent's children only, doesn't show that keys have stopped repeating.
+        let has_seen_all = run.survey.findings.get(&mapping.key).is_some_and(|it| it.lists_everything() && it.rows > 0)
+            && open.held_deletes == 0
+            && !run.agenda.has_one_family(mapping);
+        state.keys_repeat = run.agenda.has_seen_repeats(&mapping.key) || self.keys_repeat && !has_seen_all;
         state.is_narrowed = open.held_deletes > 0 && self.was_narrowed(mapping);
         state.held_because =
             run.agenda.held_because.get(&mapping.key).cloned().or(state.held_because).filter(|_| open.held_deletes > 0);

@@ -6,6 +6,7 @@ pub mod decode;
 mod dependent;
 mod lanes;
 mod listing;
+mod nested;
 pub mod odata;
 mod paging;
 mod pipeline;
@@ -28,6 +29,7 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::http::Redactor;
 pub use ask::RawAnswer;
+pub use nested::{Nested, Nesting};
 
 use crate::fault::Result;
 use crate::http::{self, Sent, Service, Session};

@@ -16,7 +16,7 @@ use crate::fault::Result;
 use crate::http::Sent;
 use crate::plan::{Incremental, Origin, Stream};
 use crate::time::Stamp;
-use crate::value::Instant;
+use crate::value::{Instant, Value};
 
 #[async_trait]
 pub trait Stage: Send + Sync {
@@ -107,8 +107,8 @@ async fn origin(context: &Arc<Context>, stream: &Stream, since: Option<Instant>,
             (Work::Each(Arc::new(EachWork::new(context, each, query, asking))), &each.parents, each.only_changed)
         }
         Origin::Unnest(unnest) => {
-            let only_changed = stream.incremental.as_ref().is_some_and(|incremental| incremental.is_inherited);
-            (Work::Unnest(Arc::new(UnnestWork::new(context, stream, unnest).await?)), &unnest.parents, only_changed)
+            let work = UnnestWork::new(context, stream, unnest).await?;
+            (Work::Unnest(Arc::new(work)), &unnest.parents, stream.follows_parents())
         }
     };
     let since = since.filter(|_| only_changed);
@@ -155,18 +155,38 @@ impl Stage for Capped {
     }
 }
 
-/// Drops the rows that are older than a bound which their source couldn't be told.
-struct Changed {
-    before: Box<dyn Stage>,
+/// A delta's bound that the source couldn't be told.
+pub struct Bound {
     incremental: Incremental,
     since: Instant,
     now: Instant,
 }
 
+impl Bound {
+    pub fn of(stream: &Stream, since: Option<Instant>, now: Instant) -> Option<Self> {
+        let (incremental, since) = stream.incremental.clone().zip(since).filter(|_| !stream.sends_watermark())?;
+        Some(Self { incremental, since, now })
+    }
+
+    pub fn takes(&self, row: &Value) -> bool {
+        let Incremental { field: Some(field), format, timezone, .. } = &self.incremental else { return true };
+        match field.evaluate(Scope::new(row, self.now)).and_then(|stamp| format.read_stamp(&stamp, *timezone)) {
+            Ok(Stamp::Day(day)) => day >= self.since.with_timezone(timezone).date_naive(),
+            stamp => !stamp.and_then(|stamp| stamp.instant(*timezone)).is_ok_and(|stamp| stamp < self.since),
+        }
+    }
+}
+
+/// Drops the rows that are older than a [`Bound`].
+struct Changed {
+    before: Box<dyn Stage>,
+    bound: Bound,
+}
+
 impl Changed {
     fn of(context: &Context, stream: &Stream, since: Option<Instant>, before: Box<dyn Stage>) -> Box<dyn Stage> {
-        match stream.incremental.clone().zip(since).filter(|_| !stream.sends_watermark()) {
-            Some((incremental, since)) => Box::new(Self { before, incremental, since, now: context.now }),
+        match Bound::of(stream, since, context.now) {
+            Some(bound) => Box::new(Self { before, bound }),
             None => before,
         }
     }
@@ -176,15 +196,8 @@ impl Changed {
 impl Stage for Changed {
     async fn next(&mut self) -> Result<Sent<Listed>> {
         let mut sent = self.before.next().await?;
-        let Incremental { field, format, timezone, .. } = &self.incremental;
-        if let (Sent::Answered(listed), Some(field)) = (&mut sent, field) {
-            listed.rows.retain(|row| {
-                let stamp = field.evaluate(Scope::new(&row.value, self.now));
-                match stamp.and_then(|stamp| format.read_stamp(&stamp, *timezone)) {
-                    Ok(Stamp::Day(day)) => day >= self.since.with_timezone(timezone).date_naive(),
-                    stamp => !stamp.and_then(|stamp| stamp.instant(*timezone)).is_ok_and(|stamp| stamp < self.since),
-                }
-            });
+        if let Sent::Answered(listed) = &mut sent {
+            listed.rows.retain(|row| self.bound.takes(&row.value));
         }
         Ok(sent)
     }

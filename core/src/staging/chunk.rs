@@ -78,6 +78,10 @@ impl Chunks {
 }
 
 impl Sealed {
+    pub fn append(&mut self, mut other: Self) {
+        self.0.append(&mut other.0);
+    }
+
     pub async fn store(self, staging: &dyn Staging, folder: &str) -> Result<Vec<ChunkRef>> {
         let mut stored = Vec::new();
         for (reference, body) in self.0 {

@@ -4,6 +4,6 @@ mod chunk;
 mod op;
 mod slices;
 
-pub use chunk::{ChunkRef, Chunks};
-pub use op::{Channel, Grouped, Mapped, Op, OpKind, Raw, Section, Staged};
+pub use chunk::{ChunkRef, Chunks, Sealed};
+pub use op::{Channel, Grouped, Mapped, Op, OpKind, Raw, Section, Sighting, Staged};
 pub use slices::Slices;

@@ -81,6 +81,17 @@ pub enum OpKind {
     Moved,
     /// A row with an earlier key has the same candidate value.
     Rival,
+    /// Tells a child's own key of a family that has it.
+    Sighted(KeyHash, Sighting),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Sighting {
+    /// It joined the family in this run.
+    Arrived,
+    Stored,
+    /// The source no longer lists it there, and its delete is held.
+    Held,
 }
 
 /// A row after its mapping.

@@ -33,6 +33,7 @@ pub async fn run(context: &Context, slices: &mut Slices<'_>, range: KeyRange) ->
             let rival_families: BTreeSet<_> = rivals.into_iter().filter_map(family).collect();
             output.tally.repeats += rival_families.len() as i64 * if is_move { 1 } else { 2 };
 
+            let is_ambiguous = context.job.keys_repeat || !is_move && !rival_families.is_empty();
             let earlier =
                 key.entry.iter().flat_map(|home| [home.family].into_iter().chain(home.former.iter().copied()));
             let mut seen = BTreeSet::from([now]);
@@ -40,7 +41,7 @@ pub async fn run(context: &Context, slices: &mut Slices<'_>, range: KeyRange) ->
                 .iter()
                 .filter_map(family)
                 .chain(earlier)
-                .filter(|family| seen.insert(*family))
+                .filter(|family| !is_ambiguous && seen.insert(*family))
                 .take(FORMER_HOMES)
                 .collect();
             let moved = Op { key: newest.key.clone(), ..Op::bare(OpKind::Moved) };
@@ -49,9 +50,8 @@ pub async fn run(context: &Context, slices: &mut Slices<'_>, range: KeyRange) ->
                 hash,
                 op: moved.clone(),
             }));
-            let is_shared = !is_move && !rival_families.is_empty()
-                || context.job.keys_repeat && !former.is_empty()
-                || key.entry.as_ref().is_some_and(|home| home.is_shared);
+            let has_other_family = !rival_families.is_empty() || key.entry.iter().any(|home| home.family != now);
+            let is_shared = is_ambiguous && has_other_family || key.entry.iter().any(|home| home.is_shared);
             home = Some(Home { family: now, former, is_shared });
         }
         for delete in deletes {

@@ -7,6 +7,7 @@ use super::batch::{self, Gathered, Output, Sources};
 use super::choose::{Choice, choose};
 use super::layout::passive_rules;
 use super::member::{Listing, MemberWork};
+use super::moves;
 use super::notes::{self, Notes};
 use super::references::{self, Referrer, Resolved};
 use crate::fault::Result;
@@ -14,7 +15,7 @@ use crate::fit::Misfit;
 use crate::key::{KeyHash, KeyRange, RowKey};
 use crate::ledger::{self, Books, Family, Link, Member, Standing, Trouble};
 use crate::run::Tally;
-use crate::staging::{Channel, Op, OpKind, Section, Slices, Staged};
+use crate::staging::{Channel, Op, OpKind, Section, Sighting, Slices, Staged};
 
 /// One family while its batch is worked on.
 struct Work {
@@ -25,6 +26,7 @@ struct Work {
     claimants: BTreeSet<KeyHash>,
     members: BTreeMap<RowKey, Member>,
     rows: Vec<MemberWork>,
+    has_rows: bool,
     listing: Listing,
     went_with_parent: bool,
     /// The parents are to look at the family again.
@@ -51,8 +53,13 @@ pub async fn run(context: &Context, slices: &mut Slices<'_>, range: KeyRange) ->
                 row.resolution = resolutions.next();
             }
             let missing_parent = work.parents.is_empty().then_some(&work.link);
+            let stranger =
+                (context.job.notes_arrivals && !work.members.contains_key(&row.key)).then(|| row.key.clone());
             let Trouble { problems, rows, counted, .. } =
                 row.settle(context, &mut work.members, work.listing, missing_parent, &passive, &mut output.tally);
+            if let Some(key) = stranger.filter(|key| work.members.contains_key(key)) {
+                output.staged.push(moves::sight(context, &key, work.notes.hash, Sighting::Arrived));
+            }
             work.notes.new.problems.extend(problems);
             work.notes.new.rows.extend(rows);
             work.notes.new.counted.extend(counted);
@@ -70,7 +77,7 @@ pub async fn run(context: &Context, slices: &mut Slices<'_>, range: KeyRange) ->
 
         let mut members: Vec<_> = work.members.into_values().collect();
         members.sort_by_cached_key(|member| member.key.natural_order());
-        output.tally.families += i64::from(!members.is_empty());
+        output.tally.families += i64::from(work.has_rows && !members.is_empty());
         let (parents, went_with_parent) = (work.parents.into_iter().collect(), work.went_with_parent);
         let family = Family { link: work.link, parents, went_with_parent, members };
         let family = Some(family).filter(|family| !family.members.is_empty() || !family.parents.is_empty());
@@ -143,6 +150,7 @@ fn begin(context: &Context, gathered: Gathered<Family>, tally: &mut Tally) -> Wo
         claimants,
         members: members.into_iter().map(|member| (member.key.clone(), member)).collect(),
         rows: by_key.into_iter().map(|(key, (ops, trouble))| begin_member(context, hash, key, ops, trouble)).collect(),
+        has_rows,
         listing,
         went_with_parent,
         is_touched,

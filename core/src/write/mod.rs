@@ -8,6 +8,7 @@ mod layout;
 mod locate;
 mod member;
 mod members;
+mod moves;
 mod notes;
 mod reconcile;
 mod records;
@@ -74,6 +75,8 @@ impl Context {
             JobKind::Homes => homes::run(self, slices, range).await,
             JobKind::Rivals => rivals::run(self, slices, range),
             JobKind::Members => members::run(self, slices, range).await,
+            JobKind::Census => moves::census(self, slices, range).await,
+            JobKind::Moves => moves::pair(self, slices, range),
             JobKind::Records => records::run(self, slices, range, journal).await,
             JobKind::Undo { .. } => Err(Fault::permanent("an undo has no rows to work through")),
         }

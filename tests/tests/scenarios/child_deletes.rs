@@ -4,7 +4,7 @@ use inlet_core::items::Take;
 use inlet_core::run::{Mode, Status};
 use inlet_tests::source::Answer;
 use inlet_tests::world::{World, outcome};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::people::list_changes;
 use crate::shop::*;
@@ -19,6 +19,8 @@ scenarios!(
     a_marker_removes_a_line_wherever_it_was,
     a_tombstone_removes_a_line_unless_the_line_is_newer,
     a_delete_that_names_no_order_spares_lines_whose_numbers_repeat,
+    a_doubtful_list_takes_no_repeated_line_number_for_a_move,
+    a_list_of_one_order_does_not_show_that_line_numbers_have_stopped_repeating,
     a_delta_of_orders_replaces_the_lines_that_are_nested_in_them,
     lines_that_were_not_asked_for_stay,
     a_child_that_names_its_parent_in_the_path_needs_no_each,
@@ -140,19 +142,39 @@ async fn a_delete_that_names_no_order_spares_lines_whose_numbers_repeat(mut worl
     assert_eq!(lines(&world).await, ["", "1×1 2×1"]);
 }
 
+async fn a_doubtful_list_takes_no_repeated_line_number_for_a_move(mut world: World) {
+    for shop in [SHOP, STAMPED_SHOP] {
+        shop.push(&mut world).await;
+        list_orders(&world, &[(1, 0), (2, 0), (3, 0)]);
+        list_lines(&world, &[(1, 1, 0), (1, 2, 0), (1, 3, 0), (1, 4, 0), (2, 1, 0)]);
+        assert_eq!(world.run_full().await.status, Status::Succeeded);
+        for listed in [&[(2, 1, 0), (2, 2, 0)][..], &[(2, 1, 0), (3, 3, 0)]] {
+            list_lines(&world, listed);
+            assert_eq!(world.run_full().await.status, Status::Partial);
+            assert_eq!(lines(&world).await[0], "1×0 2×0 3×0 4×0");
+        }
+    }
+}
+
+async fn a_list_of_one_order_does_not_show_that_line_numbers_have_stopped_repeating(mut world: World) {
+    STAMPED_SHOP.push(&mut world).await;
+    for orders in [&[1, 2][..], &[2], &[3], &[4]] {
+        list_orders(&world, &orders.iter().map(|&order| (order, 0)).collect::<Vec<_>>());
+        list_lines(&world, &orders.iter().map(|&order| (order, 1, 0)).collect::<Vec<_>>());
+        assert_eq!(world.run_full().await.status, Status::Succeeded);
+    }
+    assert_eq!(lines(&world).await, ["1×0"; 4]);
+}
+
 async fn a_delta_of_orders_replaces_the_lines_that_are_nested_in_them(mut world: World) {
     let streams = "{ key: orders, incremental: { field: at, arg: since } }, \
         { key: lines, unnest: { stream: orders, path: items, as: head } }";
     Shop { streams, mappings: &[ORDERS, &LINES.replace("link: order", "link: head.id")], ..SHOP }
         .push(&mut world)
         .await;
-    let order = |id: usize, at: usize, items: &[usize]| {
-        let items: Value = items.iter().map(|id| json!({ "id": id, "count": at })).collect();
-        json!({ "id": id, "at": hour(at), "items": items })
-    };
-    list_changes(&world, "/orders", json!([order(1, 0, &[1, 2]), order(2, 0, &[1]), order(3, 1, &[1, 2])]));
+    list_changes(&world, "/orders", json!([nesting(1, 0, &[1, 2]), nesting(2, 0, &[1]), nesting(3, 1, &[1, 2])]));
     world.run().await;
-    list_changes(&world, "/orders", json!([order(1, 5, &[2, 3]), order(2, 5, &[])]));
+    list_changes(&world, "/orders", json!([nesting(1, 5, &[2, 3]), nesting(2, 5, &[])]));
     let run = world.run().await;
     assert_eq!((run.status, run.mode), (Status::Succeeded, Mode::Delta));
     assert_eq!(lines(&world).await, ["2×5 3×5", "", "1×1 2×1"]);

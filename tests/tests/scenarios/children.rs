@@ -2,7 +2,7 @@
 
 use inlet_core::Budgets;
 use inlet_core::items::Take;
-use inlet_core::run::{Mode, Options};
+use inlet_core::run::{Mode, Options, Status};
 use inlet_tests::world::{World, outcome};
 use serde_json::{Value, json};
 
@@ -14,6 +14,8 @@ scenarios!(
     a_line_that_changes_alone_updates_its_order,
     an_order_that_changes_alone_keeps_its_lines,
     a_line_that_moves_leaves_its_old_order,
+    lines_that_move_together_are_no_deletes_for_the_guard,
+    nested_lines_that_move_together_leave_their_old_order,
     a_line_before_its_order_is_an_item_until_the_order_arrives,
     a_rejected_line_costs_neither_its_order_nor_its_last_good_values,
     line_numbers_may_restart_in_each_order,
@@ -72,6 +74,36 @@ async fn a_line_that_moves_leaves_its_old_order(mut world: World) {
     world.run().await;
     assert_eq!(lines(&world).await, ["1×0 2×0", "3×6"]);
     assert_is_settled(&world).await;
+}
+
+async fn lines_that_move_together_are_no_deletes_for_the_guard(mut world: World) {
+    import(&mut world, SHOP).await;
+    list_lines(&world, &[(2, 1, 0), (2, 2, 0), (2, 3, 1)]);
+    assert_eq!(outcome(&world.run().await), "succeeded: read 5, updated 2");
+    assert_eq!(lines(&world).await, ["", "1×0 2×0 3×1"]);
+    assert_is_settled(&world).await;
+
+    // The guard still holds those that are listed nowhere, until one of them turns up.
+    list_lines(&world, &[(1, 1, 0)]);
+    assert_eq!(outcome(&world.run().await), "partial: read 3, updated 2, held 2");
+    assert_eq!(lines(&world).await, ["1×0", "2×0 3×1"]);
+    list_lines(&world, &[(1, 1, 0), (1, 2, 0), (2, 3, 1)]);
+    assert_eq!(outcome(&world.run().await), "succeeded: read 5, updated 2");
+    assert_eq!(lines(&world).await, ["1×0 2×0", "3×1"]);
+}
+
+async fn nested_lines_that_move_together_leave_their_old_order(mut world: World) {
+    let streams = "{ key: orders, incremental: { field: at, arg: since } }, \
+        { key: lines, unnest: { stream: orders, path: items, as: head } }";
+    Shop { streams, mappings: &[ORDERS, &LINES.replace("link: order", "link: head.id")], ..SHOP }
+        .push(&mut world)
+        .await;
+    list_changes(&world, "/orders", json!([nesting(1, 0, &[1, 2]), nesting(2, 1, &[3])]));
+    world.run().await;
+    list_changes(&world, "/orders", json!([nesting(1, 5, &[]), nesting(2, 5, &[1, 2, 3])]));
+    let run = world.run().await;
+    assert_eq!((run.status, run.mode), (Status::Succeeded, Mode::Delta));
+    assert_eq!(lines(&world).await, ["", "1×5 2×5 3×5"]);
 }
 
 async fn a_line_before_its_order_is_an_item_until_the_order_arrives(mut world: World) {

@@ -1,9 +1,12 @@
 //! Streams that are read over the rows of another.
 
 use inlet_core::Budgets;
+use inlet_core::run::Mode;
 use inlet_tests::source::Answer;
 use inlet_tests::world::{World, outcome};
-use serde_json::json;
+use serde_json::{Value, json};
+
+use crate::shop::hour;
 
 scenarios!(
     a_dropped_enrich_answer_clears_nothing,
@@ -11,6 +14,10 @@ scenarios!(
     a_read_over_parents_goes_on_across_steps_and_pauses,
     a_composite_child_that_asks_by_parent_keys_needs_no_each,
     the_older_rows_of_a_new_parent_arrive_within_a_day,
+    a_list_that_is_mapped_and_unnested_is_read_once,
+    a_nested_list_that_few_parents_have_does_not_hold_their_read_back,
+    a_nested_list_that_is_cut_or_misspelt_leaves_only_its_own_read_incomplete,
+    the_lines_of_an_order_that_slips_past_a_page_are_not_missing,
 );
 
 async fn a_dropped_enrich_answer_clears_nothing(mut world: World) {
@@ -129,4 +136,84 @@ connectors:
     world.pass_minutes(1440);
     world.run().await;
     assert_eq!(world.column("lines", "number").await, ["1", "2"]);
+}
+
+const NESTED: &str = "key: shop
+entities:
+  - { key: orders, fields: { number: integer } }
+  - { key: lines, fields: { number: integer } }
+  - { key: serials, fields: { number: text, of: integer } }
+connectors:
+  - key: source
+    baseUrl: 'SOURCE'
+    actions: [{ key: orders, path: /orders }]
+    streams:
+      - { key: orders, incremental: { field: at } }
+      - { key: lines, unnest: { stream: orders, path: lines, as: order, hasMorePath: more } }
+      - { key: serials, unnest: { stream: lines, path: serials, as: line } }
+    imports:
+      mappings:
+        - { key: serials, match: [{ field: number, expr: value }], fields: [{ target: of, expr: line.order.id }] }
+        - { key: lines, match: [{ field: number, expr: id }], missing: delete }
+        - { key: orders, match: [{ field: number, expr: id }] }";
+
+fn order(id: usize, at: usize, lines: &[usize]) -> Value {
+    let lines: Value = lines.iter().map(|line| json!({ "id": line, "serials": [format!("s{line}")] })).collect();
+    json!({ "id": id, "at": hour(at), "lines": lines })
+}
+
+fn paged(pagination: &str) -> String {
+    NESTED.replace("path: /orders", &format!("path: /orders, records: rows, pagination: {{ {pagination} }}"))
+}
+
+async fn a_list_that_is_mapped_and_unnested_is_read_once(world: World) {
+    let mut world = world.with_budgets(Budgets { pages_per_step: 1, chunk_bytes: 1, ..Budgets::local() });
+    world.push(&paged("type: cursor, param: after, cursorPath: next")).await;
+    let first = json!({ "rows": [order(1, 0, &[1, 2]), order(2, 0, &[])], "next": "2" });
+    let pages = [first, json!({ "rows": [order(3, 1, &[3])], "next": null })];
+    world.source.answers("/orders", pages.map(Answer::json));
+    assert_eq!(outcome(&world.run().await), "succeeded: read 9, created 9");
+    assert_eq!(world.column("serials", "of").await, ["1", "1", "3"]);
+    assert_eq!(world.source.targets(), ["/orders", "/orders?after=2"]);
+}
+
+async fn a_nested_list_that_few_parents_have_does_not_hold_their_read_back(mut world: World) {
+    world.push(NESTED).await;
+    world.source.rows("/orders", json!([order(1, 0, &[1]), order(2, 1, &[]), order(3, 2, &[])]));
+    world.run().await;
+    let run = world.run().await;
+    assert_eq!((run.mode, &*outcome(&run)), (Mode::Delta, "succeeded: read 3, unchanged 1, skipped 2"));
+
+    world.source.rows("/orders", json!([order(1, 0, &[1]), order(2, 3, &[2]), order(3, 2, &[])]));
+    assert_eq!(world.run().await.counts.created, 2);
+    assert_eq!(world.source.targets().len(), 3);
+}
+
+async fn a_nested_list_that_is_cut_or_misspelt_leaves_only_its_own_read_incomplete(mut world: World) {
+    world.push(NESTED).await;
+    world.source.rows("/orders", json!([order(1, 0, &[1, 2]), order(2, 0, &[3])]));
+    world.run().await;
+    let cut = json!([order(1, 0, &[1, 2]), { "id": 2, "at": hour(1), "lines": [], "more": true }]);
+    let renamed = json!([{ "id": 1, "at": hour(1), "items": [] }]);
+    for (orders, why) in [(cut, "the source cut a list at `lines`"), (renamed, "no row of `orders` has `lines`")] {
+        world.source.rows("/orders", orders);
+        let run = world.run_full().await;
+        let incomplete = run.notices.iter().filter(|notice| notice.contains(why));
+        assert_eq!(
+            incomplete.map(|notice| notice.split(':').next().unwrap()).collect::<Vec<_>>(),
+            ["serials", "lines"]
+        );
+        assert_eq!((run.counts.held, world.column("lines", "number").await.len()), (0, 3));
+    }
+}
+
+async fn the_lines_of_an_order_that_slips_past_a_page_are_not_missing(mut world: World) {
+    let package = paged("type: offset, param: skip, totalPath: total").replace(", incremental: { field: at }", "");
+    world.push(&package).await;
+    let page = |id: usize, total: usize| Answer::json(json!({ "rows": [order(id, 0, &[id])], "total": total }));
+    world.source.answers("/orders", [page(1, 3), page(2, 3), page(3, 3)]);
+    world.run().await;
+    world.source.answers("/orders", [page(1, 3), page(3, 2), page(2, 2), page(3, 2)]);
+    assert_eq!(world.run().await.counts.deleted, 0);
+    assert_eq!(world.source.targets().len(), 7);
 }

@@ -78,6 +78,12 @@ pub fn line(order: usize, id: usize, at: usize) -> Value {
     json!({ "order": order, "id": id, "count": at, "at": hour(at) })
 }
 
+/// An order with the lines of these ids as its `items`.
+pub fn nesting(id: usize, at: usize, items: &[usize]) -> Value {
+    let items: Value = items.iter().map(|id| json!({ "id": id, "count": at })).collect();
+    json!({ "id": id, "at": hour(at), "items": items })
+}
+
 /// Each order's lines, such as `1×3 2×1` for lines 1 and 2 with their counts.
 pub async fn lines(world: &World) -> Vec<String> {
     let short = |array: String| {

@@ -34,15 +34,19 @@ impl UnnestWork {
         Ok(Self { unnest: unnest.clone(), rest, primary_key: stream.primary_key.clone(), now: context.now })
     }
 
+    pub fn without_rest(unnest: &Unnest, now: Instant) -> Self {
+        Self { unnest: unnest.clone(), rest: None, primary_key: Vec::new(), now }
+    }
+
     /// An empty holder counts, since that is how XML spells an empty list.
-    pub(super) fn understands(&self, parent: &Value) -> bool {
+    pub fn understands(&self, parent: &Value) -> bool {
         let path = &self.unnest.path;
         find(parent, path).is_some()
             || (1..path.len()).any(|length| find(parent, &path[..length]).is_some_and(Value::is_empty))
             || self.is_cut(parent)
     }
 
-    pub(super) fn misunderstanding(&self) -> String {
+    pub fn misunderstanding(&self) -> String {
         format!("no row of `{}` has `{}`: check `unnest.path`", self.unnest.parents.key, self.unnest.path.join("."))
     }
 
@@ -51,7 +55,24 @@ impl UnnestWork {
         parents.iter().position(|parent| self.is_cut(parent)).map_or(parents.len(), |first| first + 1)
     }
 
-    fn is_cut(&self, parent: &Value) -> bool {
+    pub fn cut_short(&self) -> End {
+        let path = self.unnest.path.join(".");
+        End::Incomplete(format!(
+            "the source cut a list at `{path}`: give `unnest` an `action` and `args` that fetch it"
+        ))
+    }
+
+    /// The rows of one parent: those that it holds itself if they are wanted, and then the `fetched` ones.
+    pub fn rows(&self, parent: &Value, with_embedded: bool, fetched: Vec<Row>) -> Vec<Row> {
+        let embedded = items(find(parent, &self.unnest.path).filter(|_| with_embedded));
+        let mut rows: Vec<_> = embedded.iter().cloned().map(as_object).map(Row::of).chain(fetched).collect();
+        if let Some(name) = self.unnest.carry_as.as_deref().filter(|_| !rows.is_empty()) {
+            carry(&mut rows, Some(name), &without(parent, &self.unnest.path));
+        }
+        rows
+    }
+
+    pub fn is_cut(&self, parent: &Value) -> bool {
         let Some((name, above)) = self.unnest.path.split_last() else { return false };
         let holder = find(parent, above);
         let beside = |name: &str| holder.and_then(|holder| holder.get(name)).filter(|value| !value.is_null());
@@ -69,21 +90,18 @@ impl UnnestWork {
     }
 
     /// The source may send the whole list or only what was missing. Either way each row comes once.
-    async fn fetch_rest(&self, parent: &Value, embedded: &[Value], place: &mut Place) -> Result<Sent<Listed>> {
+    async fn fetch_rest(&self, parent: &Value, place: &mut Place) -> Result<Sent<Listed>> {
         let arguments = match &self.unnest.rest {
             Some(call) => arguments_for(&call.args, &call.action, parent, self.now)?,
             None => None,
         };
         let Some((listing, arguments)) = self.rest.as_ref().zip(arguments) else {
-            let path = self.unnest.path.join(".");
-            let reason =
-                format!("the source cut a list at `{path}`: give `unnest` an `action` and `args` that fetch it");
-            return Ok(Sent::Answered(Listed::ended(End::Incomplete(reason))));
+            return Ok(Sent::Answered(Listed::ended(self.cut_short())));
         };
         let mut sent = listing.page(&arguments, place).await?;
         if let Sent::Answered(listed) = &mut sent {
             let identity = |row: &Value| key_digest(&self.primary_key, row, self.now).unwrap_or_else(|| row.digest());
-            let known: HashSet<_> = embedded.iter().map(identity).collect();
+            let known: HashSet<_> = items(find(parent, &self.unnest.path)).iter().map(identity).collect();
             listed.rows.retain(|row| !known.contains(&identity(&row.value)));
         }
         Ok(sent)
@@ -98,19 +116,15 @@ impl Jobs for (Arc<UnnestWork>, Vec<Value>) {
 
     async fn step(&self, job: u64, place: &mut Place) -> Result<Sent<Listed>> {
         let (work, parent) = (&self.0, &self.1[job as usize]);
-        let embedded = items(find(parent, &work.unnest.path));
         let is_first_page = place.is_first_page();
         let mut listed = match work.is_cut(parent) {
             false => Listed::ended(End::Complete),
-            true => match work.fetch_rest(parent, embedded, place).await? {
+            true => match work.fetch_rest(parent, place).await? {
                 Sent::Answered(listed) => listed,
                 later => return Ok(later),
             },
         };
-        if is_first_page {
-            listed.rows.splice(0..0, embedded.iter().cloned().map(as_object).map(Row::of));
-        }
-        carry(&mut listed.rows, work.unnest.carry_as.as_deref(), &without(parent, &work.unnest.path));
+        listed.rows = work.rows(parent, is_first_page, listed.rows);
         if listed.end == Some(End::Complete) {
             listed.finished_parents.push(parent.clone());
         }

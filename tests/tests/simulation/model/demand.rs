@@ -158,7 +158,7 @@ impl World {
             expected.item(key, Open::Held, None);
             return expected.item(key, Open::Rejected, None);
         };
-        // Where every read is full, a move is a delete and a create, and the guard may hold the delete.
+        // Where every read is full, only the run that finds a line under its new invoice can tell that it has moved.
         let has_moved = self.source.history[&key].iter().any(|row| Key::in_field(row, "invoice") != Some(invoice));
         expected.item(key, Open::Held, (!has_moved || self.setup.has_incremental_lines).then_some(false));
         let is_orphan = match self.source.rows.get(&invoice) {

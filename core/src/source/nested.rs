@@ -1,0 +1,64 @@
+//! A stream that does nothing but unnest another, taken from that one's pages as they are read for its own mappings.
+
+use serde::{Deserialize, Serialize};
+
+use super::dependent::UnnestWork;
+use super::pipeline::Bound;
+use super::{End, Row};
+use crate::plan::{Origin, Stream, Unnest};
+use crate::value::{Instant, Value};
+
+pub struct Nested {
+    work: UnnestWork,
+    bound: Option<Bound>,
+    is_delta: bool,
+}
+
+/// What the parents so far have shown.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Nesting {
+    has_parents: bool,
+    has_list: bool,
+    has_cut_list: bool,
+}
+
+impl Stream {
+    /// `None` if the stream makes requests or ends on its own.
+    pub fn plain_unnest(&self) -> Option<&Unnest> {
+        let Origin::Unnest(unnest) = &self.origin else { return None };
+        Some(unnest).filter(|_| unnest.rest.is_none() && self.enrich.is_empty() && self.max_records.is_none())
+    }
+}
+
+impl Nested {
+    /// `since` is the bound with which the parents are read.
+    pub fn new(unnest: &Unnest, since: Option<Instant>, now: Instant) -> Self {
+        let bound = Bound::of(&unnest.parents, since, now);
+        Self { work: UnnestWork::without_rest(unnest, now), bound, is_delta: since.is_some() }
+    }
+
+    /// The rows within `parent`, and whether they are all of its children.
+    pub fn rows(&self, parent: &Value, nesting: &mut Nesting) -> (Vec<Row>, bool) {
+        if self.bound.as_ref().is_some_and(|bound| !bound.takes(parent)) {
+            return (Vec::new(), false);
+        }
+        let is_cut = self.work.is_cut(parent);
+        nesting.has_parents = true;
+        nesting.has_list = nesting.has_list || self.work.understands(parent);
+        nesting.has_cut_list |= is_cut;
+        (self.work.rows(parent, true, Vec::new()), !is_cut)
+    }
+
+    pub fn end(&self, of_parents: &End, nesting: &Nesting) -> End {
+        match of_parents {
+            End::Incomplete(_) => of_parents.clone(),
+            End::Complete if nesting.has_cut_list => self.work.cut_short(),
+            // A delta follows a full read, which has shown the path to be right.
+            End::Complete if nesting.has_parents && !nesting.has_list && !self.is_delta => {
+                End::Incomplete(self.work.misunderstanding())
+            }
+            End::Complete => End::Complete,
+        }
+    }
+}
