@@ -41,6 +41,9 @@ pub enum Standing {
     Deleted,
     /// Inlet marked the record as deleted. These are the values that the marks replaced.
     SoftDeleted(Vec<(Text, Value)>),
+    /// An undo took the record's creation back, so that any mapping may create it. [`Link::born`] is that undo, which
+    /// outdates the other mappings' links.
+    Undone,
 }
 
 impl Link {
@@ -65,6 +68,11 @@ impl Link {
 
     pub fn is_linked(&self) -> bool {
         self.standing == Standing::Linked
+    }
+
+    /// Whether Inlet has removed the record from the target.
+    pub fn is_removed(&self) -> bool {
+        matches!(self.standing, Standing::Deleted | Standing::Undone)
     }
 
     pub fn was_created_by(&self, run: &RunId) -> bool {

@@ -93,10 +93,10 @@ impl<'a> Locator<'a> {
         for (position, work) in works.iter().enumerate() {
             let destination = self.reconciler.destination(work);
             let stays = |link: &Link| destination.is_none_or(|destination| destination.entity.key == link.entity);
-            let own =
-                work.link.as_ref().filter(|link| link.is_linked() || link.standing != Standing::Deleted && stays(link));
+            let own = work.link.as_ref().filter(|link| link.is_linked() || !link.is_removed() && stays(link));
             let neighbour =
                 work.neighbours.iter().filter(|link| work.link.is_none() && stays(link)).max_by_key(|link| &link.born);
+            let neighbour = neighbour.filter(|link| link.standing != Standing::Undone);
             let known = own.or(neighbour).filter(|link| self.reconciler.layout(&link.entity).is_some());
             locations.push(match known {
                 Some(link) if link.is_linked() || own.is_none() => Location::Deleted,
@@ -118,7 +118,7 @@ impl<'a> Locator<'a> {
                 let own = work
                     .link
                     .as_ref()
-                    .filter(|link| link.standing != Standing::Deleted && link.entity == entity && link.id == record.id);
+                    .filter(|link| !link.is_removed() && link.entity == entity && link.id == record.id);
                 let witness = own.or(work.neighbours.iter().find(|link| link.id == record.id));
                 if witness.is_none_or(|link| self.is_same_record(link, &record)) {
                     locations[position] =

@@ -13,7 +13,7 @@ use super::references::{self, Referrer, Resolved};
 use crate::fault::Result;
 use crate::fit::Misfit;
 use crate::key::{KeyHash, KeyRange, RowKey};
-use crate::ledger::{self, Books, Family, Link, Member, Standing, Trouble};
+use crate::ledger::{self, Books, Family, Link, Member, Trouble};
 use crate::run::Tally;
 use crate::staging::{Channel, Op, OpKind, Section, Sighting, Slices, Staged};
 
@@ -195,7 +195,7 @@ async fn ask_after_parents(context: &Context, works: &mut [Work]) -> Result<()> 
     let links = ledger::get::<Link>(&*context.ledger, &Books::of(&context.plan, parent).links, &hashes).await?;
     for (work, link) in asking.into_iter().zip(links).filter_map(|(work, link)| Some((work, link?))) {
         work.is_touched |= work.parents.insert(work.notes.hash);
-        if work.listing != Listing::Partial && link.standing == Standing::Deleted {
+        if work.listing != Listing::Partial && link.is_removed() {
             work.listing = Listing::OfDeletedParent;
         }
     }

@@ -11,7 +11,7 @@ use super::locate::read_linked;
 use crate::fault::Result;
 use crate::fit::{Misfit, Reading};
 use crate::key::{KeyHash, KeyRange, RecordId, RowKey};
-use crate::ledger::{self, Books, Link, Standing, Trouble};
+use crate::ledger::{self, Books, Link, Trouble};
 use crate::mapping::{Identity, referred_keys};
 use crate::plan::{Field, FieldType, Mapping, Reference};
 use crate::ports::IdSource;
@@ -25,7 +25,7 @@ pub async fn announce(context: &Context, slices: &mut Slices<'_>, range: KeyRang
     // A record that is restored may get another id than its link has.
     let coming = batch.keys.into_iter().filter(|key| {
         key.ops.iter().any(|op| matches!(op.kind, OpKind::Row(_) | OpKind::Grouped(_)))
-            && (context.restore_deleted || key.entry.as_ref().is_none_or(|link| link.standing == Standing::Deleted))
+            && (context.restore_deleted || key.entry.as_ref().is_none_or(Link::is_removed))
     });
     let announced = coming
         .map(|key| ledger::change(key.hash, Some(&Trouble { announced: Some(context.run.clone()), ..key.trouble })));
@@ -101,7 +101,7 @@ async fn look_up(context: &Context, mapping: &str, keys: BTreeSet<RowKey>) -> Re
         let is_announced =
             troubles.get(position).and_then(|trouble| trouble.as_ref()?.announced.as_ref()) == Some(&context.run);
         let is_seed = mapping.seeds.iter().any(|seed| seed.key == key);
-        match link.filter(|link| link.standing != Standing::Deleted) {
+        match link.filter(|link| !link.is_removed()) {
             Some(link) if is_announced || is_ahead && link.born == context.run => Some((key, Referent::Coming)),
             Some(link) => Some((key, Referent::Record { link: Box::new(link), is_gone: false })),
             None if is_announced || is_ahead && is_seed => Some((key, Referent::Coming)),

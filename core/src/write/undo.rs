@@ -9,6 +9,7 @@ use crate::fault::Result;
 use crate::journal::{Action, Fate, FieldChange, Intent, Journal, Round};
 use crate::key::KeyHash;
 use crate::ledger::{self, Counted, Link, Standing, Trouble};
+use crate::message::RunId;
 use crate::plan::Entity;
 use crate::ports::{Record, Write};
 use crate::value::{Digest, Value};
@@ -101,13 +102,13 @@ async fn decide(context: &Context, open: &[Done<'_>]) -> Result<Vec<Reversal>> {
         let records = read_linked(&*context.target, owner, entity, &known).await?;
         for (position, record) in positions.into_iter().zip(records) {
             let link = links[position].take().unwrap_or_else(|| open[position].1.clone());
-            reversals[position] = reverse(entity, open[position], link, record);
+            reversals[position] = reverse(&context.run, entity, open[position], link, record);
         }
     }
     Ok(reversals)
 }
 
-fn reverse(entity: &Entity, (intent, after): Done<'_>, link: Link, record: Option<Record>) -> Reversal {
+fn reverse(undo: &RunId, entity: &Entity, (intent, after): Done<'_>, link: Link, record: Option<Record>) -> Reversal {
     let left = |why: &str| Reversal { left: Some(why.to_owned()), ..Reversal::default() };
     let write = |action, counted, restored: Link, write| {
         let before = Some(Box::new(link.clone()));
@@ -122,7 +123,7 @@ fn reverse(entity: &Entity, (intent, after): Done<'_>, link: Link, record: Optio
     let is_same_life = (&life.born, &life.id, &life.entity) == (&after.born, &after.id, &after.entity);
     match (&intent.action, record) {
         (Action::Delete { image }, _) => match intent.before.as_deref() {
-            Some(before) if link.standing == Standing::Deleted && !image.is_null() => {
+            Some(before) if link.is_removed() && !image.is_null() => {
                 let restore = Write::Restore { id: before.id.clone(), image: image.clone() };
                 write(Action::Create { found_by: Vec::new() }, Counted::Created, before.clone(), restore)
             }
@@ -141,17 +142,17 @@ fn reverse(entity: &Entity, (intent, after): Done<'_>, link: Link, record: Optio
             if !edited.is_empty() {
                 return left(&format!("{} changed since", edited.join(", ")));
             }
-            // Linked would read as deleted here, and so would no link at all beside another mapping's.
-            let standing = if intent.before.as_ref().is_some_and(|before| before.is_linked()) {
-                Standing::Linked
-            } else {
-                Standing::Deleted
+            let (standing, born) = match intent.before.as_ref().map(|before| &before.standing) {
+                // No link at all would read as deleted here beside another mapping's.
+                None | Some(Standing::Undone) => (Standing::Undone, undo),
+                Some(Standing::Linked) => (Standing::Linked, &after.born),
+                Some(Standing::Deleted | Standing::SoftDeleted(_)) => (Standing::Deleted, &after.born),
             };
             let stamp = intent.before.as_ref().and_then(|before| before.stamp);
             write(
                 Action::Delete { image: Value::Null },
                 Counted::Deleted,
-                Link { standing, stamp, ..after.clone() },
+                Link { standing, born: born.clone(), stamp, ..after.clone() },
                 Write::Delete { seen },
             )
         }

@@ -13,6 +13,7 @@ scenarios!(
     a_merge_from_another_importer_obeys_local_edits,
     two_mappings_write_different_fields_of_one_record,
     an_undo_of_two_mappings_is_not_taken_for_an_emptied_target,
+    after_an_undo_either_mapping_may_create_the_record_that_they_shared,
     the_first_candidate_that_has_a_value_finds_the_record,
     a_row_that_gains_a_candidate_stays_the_same_record,
     a_candidate_with_several_hits_rejects_its_row,
@@ -67,9 +68,10 @@ async fn a_merge_from_another_importer_obeys_local_edits(mut world: World) {
     assert_eq!(world.causes().await, ["1: carrier: changed here and at the source"]);
 }
 
+const MAILS: &str = "key: notes, entity: customer, match: [{ field: number, expr: of }], fields: [{ target: email }]";
+
 async fn two_mappings_write_different_fields_of_one_record(mut world: World) {
-    let mails = "key: notes, entity: customer, match: [{ field: number, expr: of }], fields: [{ target: email }]";
-    Shop { mappings: &[CUSTOMERS, mails], ..SHOP }.push(&mut world).await;
+    Shop { mappings: &[CUSTOMERS, MAILS], ..SHOP }.push(&mut world).await;
     world.source.rows("/customers", json!([{ "id": 1, "name": "Ada" }, { "id": 2, "name": "Bo" }]));
     world
         .source
@@ -85,14 +87,32 @@ async fn two_mappings_write_different_fields_of_one_record(mut world: World) {
 }
 
 async fn an_undo_of_two_mappings_is_not_taken_for_an_emptied_target(mut world: World) {
-    let mails = "key: notes, entity: customer, match: [{ field: number, expr: of }], fields: [{ target: email }]";
-    Shop { mappings: &[CUSTOMERS, mails], ..SHOP }.push(&mut world).await;
+    Shop { mappings: &[CUSTOMERS, MAILS], ..SHOP }.push(&mut world).await;
     world.source.rows("/customers", json!([{ "id": 1, "name": "Ada" }]));
     world.source.rows("/notes", json!([{ "of": 1, "email": "a@example.com" }]));
     world.undo(&world.run().await).await;
     let run = world.run().await;
     assert_eq!(outcome(&run), "succeeded: read 2, created 1, updated 1");
     assert!(run.notices.is_empty(), "{:?}", run.notices);
+}
+
+async fn after_an_undo_either_mapping_may_create_the_record_that_they_shared(mut world: World) {
+    Shop { mappings: &[CUSTOMERS, MAILS], ..SHOP }.push(&mut world).await;
+    let customers = json!([{ "id": 1, "name": "Ada" }, { "id": 2, "name": "Bo" }, { "id": 3, "name": "Cy" }]);
+    world.source.rows("/customers", customers.clone());
+    world.source.rows("/notes", json!([{ "of": 1, "email": "a@example.com" }, { "of": 2 }]));
+    world.undo(&world.run().await).await;
+
+    world.source.rows("/customers", json!([]));
+    world.source.rows("/notes", json!([{ "of": 1, "email": "a@example.com" }, { "of": 2 }, { "of": 3 }]));
+    assert_eq!(outcome(&world.run().await), "succeeded: read 3, created 3");
+    assert_is_settled(&world).await;
+
+    world.delete("customer", "3").await;
+    world.source.rows("/customers", customers);
+    world.run().await;
+    assert_eq!(world.column("customer", "name").await, ["Ada", "Bo"]);
+    assert_eq!(world.column("customer", "email").await, ["a@example.com", ""]);
 }
 
 async fn push_with_candidates(world: &mut World) {

@@ -107,7 +107,7 @@ pub(super) fn is_marked_by_inlet(layout: &Layout, link: &Link, record: &Record) 
         // The row comes back from the entity that it had moved to.
         _ if link.entity != layout.entity.key => true,
         Standing::SoftDeleted(_) => layout.delete_marks.iter().all(|(field, ..)| is_as_left(*field)),
-        Standing::Deleted => false,
+        Standing::Deleted | Standing::Undone => false,
     }
 }
 
