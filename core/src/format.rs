@@ -51,10 +51,16 @@ pub(crate) fn append(body: &impl Serialize, bytes: &mut Vec<u8>) {
 }
 
 /// Decodes such a part, and moves `bytes` behind it.
-pub(crate) fn take<T: DeserializeOwned>(what: &str, bytes: &mut &[u8]) -> Result<T> {
+pub(crate) fn take<'a, T: Deserialize<'a>>(what: &str, bytes: &mut &'a [u8]) -> Result<T> {
     let part;
     (part, *bytes) = postcard::take_from_bytes(bytes).map_err(|error| damaged(what).caused_by(error))?;
     Ok(part)
+}
+
+/// How many bytes both begin with, in whole words. Where values are stored in a row, each leaves those out.
+pub fn shared_start(a: &[u8], b: &[u8]) -> usize {
+    let words = a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0);
+    8 * words.take_while(|(a, b)| a == b).count()
 }
 
 pub(crate) fn damaged(what: &str) -> Fault {

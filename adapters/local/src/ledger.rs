@@ -8,7 +8,7 @@ use bytes::Bytes;
 use inlet_core::fault::Result;
 use inlet_core::key::{KeyHash, KeyRange};
 use inlet_core::ports::{Change, Entry, Ledger};
-use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior};
+use rusqlite::{Connection, Row, TransactionBehavior};
 
 use crate::database::{Attempt, Database};
 use crate::folder::StateFolder;
@@ -29,14 +29,13 @@ impl SqliteLedger {
     }
 }
 
-fn numbered_leaf(row: &Row<'_>) -> rusqlite::Result<(i64, Bytes)> {
-    Ok((row.get(0)?, row.get::<_, Vec<u8>>(1)?.into()))
+fn numbered_leaf(row: &Row<'_>) -> Attempt<(i64, Vec<Entry>)> {
+    Ok((row.get(0)?, leaf::entries(row.get_ref(1)?.as_blob().map_err(rusqlite::Error::from)?)?))
 }
 
 /// The number and the entries of the leaf that `key` belongs in. There is none behind a book's last key.
 fn leaf_for(connection: &Connection, book: &str, key: KeyHash) -> Attempt<Option<(i64, Vec<Entry>)>> {
-    let found = connection.prepare_cached(LEAVES_FROM)?.query_row((book, key.to_bytes()), numbered_leaf).optional()?;
-    found.map(|(number, bytes)| Ok((number, leaf::entries(&bytes)?))).transpose()
+    connection.prepare_cached(LEAVES_FROM)?.query_and_then((book, key.to_bytes()), numbered_leaf)?.next().transpose()
 }
 
 fn look_up(connection: &Connection, book: &str, keys: &[KeyHash]) -> Attempt<Vec<Option<Bytes>>> {
@@ -82,8 +81,8 @@ impl Ledger for SqliteLedger {
     async fn scan(&self, book: &str, range: KeyRange, limit: usize) -> Result<Vec<Entry>> {
         let found = self.0.reading(|connection, ()| {
             let (mut found, mut select) = (Vec::new(), connection.prepare_cached(LEAVES_FROM)?);
-            for row in select.query_map((book, range.first.to_bytes()), numbered_leaf)? {
-                let entries = leaf::entries(&row?.1)?;
+            for row in select.query_and_then((book, range.first.to_bytes()), numbered_leaf)? {
+                let (_, entries) = row?;
                 let is_last = entries.last().is_some_and(|last| last.key >= range.last);
                 found.extend(entries.into_iter().filter(|entry| range.contains(entry.key)));
                 if is_last || found.len() >= limit {

@@ -18,7 +18,7 @@ use crate::source::{End, Fetched, Page, Read, Reader, Redactor};
 use crate::staging::ChunkRef;
 use crate::value::Instant;
 
-/// Lets the reader go on while a chunk is sorted.
+/// Evens out the times that pages take to arrive and to be mapped.
 const PAGES_AHEAD: usize = 2;
 
 impl Engine {

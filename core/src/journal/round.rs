@@ -1,8 +1,8 @@
 //! The writes that go to the target together, and their intents as the journal stores them.
 //!
 //! A stored round is the format number, each intent behind a `true`, a `false`, the images of the records to delete by
-//! position, and the fates of the rounds before. An intent ends with its link just as the ledger stores it, so a link
-//! is encoded only once, and while it is still in the processor's cache.
+//! position, and the fates of the rounds before. An intent ends with its link as the ledger stores it, so a link is
+//! encoded only once: the number of bytes that it begins with as the link before does, and the rest.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -18,11 +18,13 @@ use crate::plan::Plan;
 use crate::ports::{Change, Outcome, Target, Write};
 use crate::value::{Instant, Text, Value};
 
-/// What an intent usually takes.
-const INTENT_BYTES: usize = 384;
+/// What an intent, or a whole link, usually takes.
+const INTENT_BYTES: usize = 320;
 
 pub struct Round {
     body: Vec<u8>,
+    /// The entries' links, whole.
+    links: Vec<u8>,
     entries: Vec<Entry>,
     /// By entity, each with its position.
     writes: BTreeMap<Text, (Vec<usize>, Vec<Write>)>,
@@ -33,6 +35,7 @@ pub struct Round {
 /// A round that is ready to be stored and then sent.
 pub(super) struct Sealed {
     pub body: Bytes,
+    links: Bytes,
     entries: Vec<Entry>,
     writes: BTreeMap<Text, (Vec<usize>, Vec<Write>)>,
 }
@@ -48,7 +51,8 @@ impl Round {
     pub fn with_capacity(writes: usize) -> Self {
         let mut body = Vec::with_capacity(1 + writes * INTENT_BYTES);
         body.push(FORMAT);
-        Self { body, entries: Vec::with_capacity(writes), writes: BTreeMap::new(), deletes: BTreeMap::new() }
+        let links = Vec::with_capacity(writes * INTENT_BYTES);
+        Self { body, links, entries: Vec::with_capacity(writes), writes: BTreeMap::new(), deletes: BTreeMap::new() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -58,11 +62,15 @@ impl Round {
     pub fn push(&mut self, intent: &Intent, write: Write) {
         let Intent { hash, action, counted, before, after, trouble, reverts } = intent;
         let (position, start) = (self.entries.len(), self.body.len() + 1);
-        format::append(&(true, hash, action, counted, before, trouble, reverts), &mut self.body);
-        let link_start = self.body.len();
-        format::append(&(FORMAT, after), &mut self.body);
+        let last = self.entries.last().map_or(0..0, |entry| entry.link.clone());
+        format::append(&(FORMAT, after), &mut self.links);
+        let link = last.end..self.links.len();
+        let shared = format::shared_start(&self.links[last], &self.links[link.clone()]);
+        let rest = &self.links[link.start + shared..];
+        format::append(&(true, hash, action, counted, before, trouble, reverts, shared, rest.len()), &mut self.body);
+        self.body.extend_from_slice(rest);
         let owner = owner_change(*hash, before.as_deref(), after);
-        self.entries.push(Entry { hash: *hash, start, link: link_start..self.body.len(), owner });
+        self.entries.push(Entry { hash: *hash, start, link, owner });
         if let (Write::Delete { seen }, false) = (&write, reverts) {
             let (positions, ids) = self.deletes.entry(after.entity.clone()).or_default();
             positions.push(position);
@@ -80,7 +88,7 @@ impl Round {
             images.extend(positions.into_iter().zip(target.images(plan.entity_named(&entity)?, &ids).await?));
         }
         format::append(&(false, images, earlier), &mut self.body);
-        Ok(Sealed { body: self.body.into(), entries: self.entries, writes: self.writes })
+        Ok(Sealed { body: self.body.into(), links: self.links.into(), entries: self.entries, writes: self.writes })
     }
 }
 
@@ -102,11 +110,11 @@ impl Sealed {
                 let Entry { hash, start, link, owner } = &self.entries[position];
                 fates[position] = match outcome {
                     Outcome::Done => {
-                        landed.push(Landed { hash: *hash, link: self.body.slice(link.clone()), owner: owner.clone() });
+                        landed.push(Landed { hash: *hash, link: self.links.slice(link.clone()), owner: owner.clone() });
                         Fate::Applied
                     }
                     Outcome::Stored(record) => {
-                        let intent = take_intent(&mut &self.body[*start..])?;
+                        let intent = take_intent(&mut &self.body[*start..], &mut self.links[link.clone()].to_vec())?;
                         let fate = intent.as_stored(entity, &write, &record);
                         landed.extend(intent.link_after(&fate).map(|link| Landed::of(&intent, link)));
                         fate
@@ -123,9 +131,9 @@ impl Sealed {
 /// A stored round's intents, and the fates of the rounds before it.
 pub(super) fn read(mut body: &[u8]) -> Result<(Vec<Intent>, Vec<Vec<Fate>>)> {
     format::check(WHAT, format::take::<u8>(WHAT, &mut body)?.into())?;
-    let mut intents = Vec::new();
+    let (mut intents, mut link) = (Vec::new(), Vec::new());
     while format::take(WHAT, &mut body)? {
-        intents.push(take_intent(&mut body)?);
+        intents.push(take_intent(&mut body, &mut link)?);
     }
     let (images, earlier): (Vec<(usize, Option<Value>)>, _) = format::take(WHAT, &mut body)?;
     for (position, image) in images {
@@ -135,8 +143,12 @@ pub(super) fn read(mut body: &[u8]) -> Result<(Vec<Intent>, Vec<Vec<Fate>>)> {
     Ok((intents, earlier))
 }
 
-fn take_intent(body: &mut &[u8]) -> Result<Intent> {
-    let (hash, action, counted, before, trouble, reverts) = format::take(WHAT, body)?;
-    let (_, after): (u8, _) = format::take(WHAT, body)?;
+/// `link` begins as the intent's link does, and is left as that link.
+fn take_intent(body: &mut &[u8], link: &mut Vec<u8>) -> Result<Intent> {
+    let (hash, action, counted, before, trouble, reverts, shared, rest): (_, _, _, _, _, _, usize, &[u8]) =
+        format::take(WHAT, body)?;
+    link.truncate(shared);
+    link.extend_from_slice(rest);
+    let after = format::from_binary(WHAT, link)?;
     Ok(Intent { hash, action, counted, before, after, trouble, reverts })
 }

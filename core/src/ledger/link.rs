@@ -8,22 +8,24 @@ use crate::ownership::Baseline;
 use crate::value::{Digest, Stamp, Text, Value};
 
 /// Ties a key to its record. A link whose record is gone means that the record was deleted here.
+///
+/// What most links have alike comes first, for [`crate::format::shared_start`].
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Link {
-    pub key: RowKey,
     pub entity: Text,
-    pub id: RecordId,
     pub standing: Standing,
     /// The run that created or adopted the record. A record that is deleted and comes back has a new one.
     pub born: RunId,
     pub created_by_inlet: bool,
     /// Only a seed has given the record values so far.
     pub seeded: bool,
-    /// Only kept up for mappings with tombstones, which are weighed against it.
-    pub stamp: Option<Stamp>,
     /// The source has listed the row beside a tombstone without a stamp, which therefore is an old one.
     pub outlived_tombstone: bool,
     pub fields: Marks,
+    pub key: RowKey,
+    pub id: RecordId,
+    /// Only kept up for mappings with tombstones, which are weighed against it.
+    pub stamp: Option<Stamp>,
     /// How the target stored a field, where that differs from what the source said, by tag.
     pub spelled: Vec<(u32, Digest)>,
     /// The runs that [`Mark::writer`] points at, after `born`.
@@ -100,9 +102,9 @@ impl Link {
         replace(&mut self.spelled, tag, Some(baseline.stored()).filter(|stored| *stored != baseline.source));
     }
 
-    /// For a field that is written as the record is created.
-    pub fn set_at_birth(&mut self, tag: u32, source: Digest) {
-        self.fields.put(Mark { tag, source, writer: 1 });
+    /// Sets the fields that are written as the record is created, by tag.
+    pub fn set_at_birth(&mut self, fields: impl ExactSizeIterator<Item = (u32, Digest)>) {
+        self.fields = Marks::of(fields.map(|(tag, source)| Mark { tag, source, writer: 1 }));
     }
 
     pub fn set_unmapped(&mut self, tag: u32, digest: Digest) {

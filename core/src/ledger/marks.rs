@@ -5,7 +5,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
 use crate::value::Digest;
 
-const MARK_BYTES: usize = 14;
+const HEAD_BYTES: usize = 6;
+const MARK_BYTES: usize = HEAD_BYTES + 8;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Mark {
@@ -17,66 +18,84 @@ pub struct Mark {
     pub writer: u16,
 }
 
-/// Each is a [`Mark`]'s fields, little-endian.
+/// Each mark's tag and writer, which most links have alike, and then each one's digest. All are little-endian.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Marks(Vec<[u8; MARK_BYTES]>);
+pub struct Marks(Vec<u8>);
 
 impl Marks {
+    /// The tags differ.
+    pub fn of(marks: impl ExactSizeIterator<Item = Mark>) -> Self {
+        let mut all = Self(vec![0; marks.len() * MARK_BYTES]);
+        marks.enumerate().for_each(|(position, mark)| all.write(position, mark));
+        all
+    }
+
     pub fn get(&self, tag: u32) -> Option<Mark> {
-        self.position(tag).map(|position| Mark::unpack(&self.0[position]))
+        self.position(tag).map(|position| self.read(position))
     }
 
     pub fn put(&mut self, mark: Mark) {
         let position = self.position(mark.tag).unwrap_or_else(|| {
-            self.0.push([0; MARK_BYTES]);
-            self.0.len() - 1
+            let (position, sources) = (self.len(), self.len() * HEAD_BYTES);
+            self.0.extend_from_slice(&[0; MARK_BYTES]);
+            self.0.copy_within(sources..position * MARK_BYTES, sources + HEAD_BYTES);
+            position
         });
-        mark.pack_into(&mut self.0[position]);
+        self.write(position, mark);
     }
 
     pub fn remove(&mut self, tag: u32) {
-        self.0.retain(|packed| Mark::unpack(packed).tag != tag);
+        let others: Vec<_> = self.iter().filter(|mark| mark.tag != tag).collect();
+        *self = Self::of(others.into_iter());
     }
 
     pub fn has_writer(&self, writer: u16) -> bool {
-        self.0.iter().any(|packed| Mark::unpack(packed).writer == writer)
+        self.iter().any(|mark| mark.writer == writer)
     }
 
-    pub fn reserve(&mut self, count: usize) {
-        self.0.reserve(count);
+    fn len(&self) -> usize {
+        self.0.len() / MARK_BYTES
+    }
+
+    fn iter(&self) -> impl Iterator<Item = Mark> {
+        (0..self.len()).map(|position| self.read(position))
+    }
+
+    fn columns(&self) -> (&[[u8; HEAD_BYTES]], &[[u8; 8]]) {
+        let (heads, sources) = self.0.split_at(self.len() * HEAD_BYTES);
+        (heads.as_chunks().0, sources.as_chunks().0)
     }
 
     fn position(&self, tag: u32) -> Option<usize> {
-        self.0.iter().position(|packed| Mark::unpack(packed).tag == tag)
-    }
-}
-
-impl Mark {
-    fn pack_into(self, packed: &mut [u8; MARK_BYTES]) {
-        packed[..4].copy_from_slice(&self.tag.to_le_bytes());
-        packed[4..12].copy_from_slice(&self.source.to_bytes());
-        packed[12..].copy_from_slice(&self.writer.to_le_bytes());
+        self.columns().0.iter().position(|[own @ .., _, _]| *own == tag.to_le_bytes())
     }
 
-    fn unpack(&[a, b, c, d, source @ .., y, z]: &[u8; MARK_BYTES]) -> Self {
-        Self {
-            tag: u32::from_le_bytes([a, b, c, d]),
-            source: Digest::from_bytes(source),
-            writer: u16::from_le_bytes([y, z]),
-        }
+    fn read(&self, position: usize) -> Mark {
+        let (heads, sources) = self.columns();
+        let [tag @ .., low, high] = heads[position];
+        let (source, writer) = (Digest::from_bytes(sources[position]), u16::from_le_bytes([low, high]));
+        Mark { tag: u32::from_le_bytes(tag), source, writer }
+    }
+
+    fn write(&mut self, position: usize, Mark { tag, source, writer }: Mark) {
+        let sources = self.len() * HEAD_BYTES;
+        let (heads, sources) = self.0.split_at_mut(sources);
+        let ([a, b, c, d], [low, high]) = (tag.to_le_bytes(), writer.to_le_bytes());
+        heads.as_chunks_mut().0[position] = [a, b, c, d, low, high];
+        sources.as_chunks_mut().0[position] = source.to_bytes();
     }
 }
 
 impl Serialize for Marks {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(self.0.as_flattened())
+        serializer.serialize_bytes(&self.0)
     }
 }
 
 impl<'de> Deserialize<'de> for Marks {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match <&[u8]>::deserialize(deserializer)?.as_chunks() {
-            (marks, []) => Ok(Self(marks.to_vec())),
+        match <&[u8]>::deserialize(deserializer)? {
+            marks if marks.len().is_multiple_of(MARK_BYTES) => Ok(Self(marks.to_vec())),
             _ => Err(D::Error::custom("a field's mark is cut off")),
         }
     }

@@ -6,7 +6,9 @@
 //! format number, the end of a block and its checksum, and the first line stands for an empty block before the first.
 
 use std::collections::BTreeMap;
+use std::mem::{replace, take};
 use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -43,37 +45,42 @@ impl ChunkRef {
 
 /// Collects a chunk per section.
 #[derive(Default)]
-pub struct Chunks(BTreeMap<Section, Open>);
+pub struct Chunks(BTreeMap<Section, (Buffers, Spare)>);
 
-/// Chunks that are yet to be stored.
-pub struct Sealed(Vec<(ChunkRef, Bytes)>);
+/// Chunks that are yet to be sorted and stored, which another thread can do.
+pub struct Sealed(Vec<(Section, Buffers, Spare)>);
+
+/// The buffers of a stored chunk serve a later one, since fresh memory costs more than filling it does.
+type Spare = Arc<Mutex<Buffers>>;
 
 #[derive(Default)]
-struct Open {
+struct Buffers {
     /// The raw rows so far.
     body: Vec<u8>,
     entries: Vec<u8>,
     places: Vec<(KeyHash, Range<usize>)>,
-    /// The body before this one. Its memory serves the next, since fresh memory costs more than filling it does.
-    last: Bytes,
 }
 
 impl Chunks {
     pub fn push(&mut self, Staged { section, hash, op }: &Staged) {
         match self.0.get_mut(section) {
-            Some(chunk) => chunk.push(*hash, op),
-            None => self.0.entry(section.clone()).or_default().push(*hash, op),
+            Some((chunk, _)) => chunk.push(*hash, op),
+            None => self.0.entry(section.clone()).or_default().0.push(*hash, op),
         }
     }
 
     pub fn size(&self) -> usize {
-        self.0.values().map(|chunk| chunk.body.len() + chunk.entries.len()).sum()
+        self.0.values().map(|(chunk, _)| chunk.body.len() + chunk.entries.len()).sum()
     }
 
     /// Gives what was pushed, and starts afresh.
     pub fn seal(&mut self) -> Sealed {
-        let filled = self.0.iter_mut().filter(|(_, chunk)| !chunk.places.is_empty());
-        Sealed(filled.map(|(section, chunk)| chunk.seal(section.clone())).collect())
+        let filled = self.0.iter_mut().filter(|(_, (chunk, _))| !chunk.places.is_empty());
+        let sealed = filled.map(|(section, (chunk, spare))| {
+            let next = take(&mut *spare.lock().unwrap_or_else(PoisonError::into_inner));
+            (section.clone(), replace(chunk, next), spare.clone())
+        });
+        Sealed(sealed.collect())
     }
 }
 
@@ -84,15 +91,19 @@ impl Sealed {
 
     pub async fn store(self, staging: &dyn Staging, folder: &str) -> Result<Vec<ChunkRef>> {
         let mut stored = Vec::new();
-        for (reference, body) in self.0 {
-            staging.put(&format!("{folder}/{}", reference.name), body).await?;
+        for (section, mut chunk, spare) in self.0 {
+            let (reference, body) = chunk.drain(section);
+            staging.put(&format!("{folder}/{}", reference.name), body.clone()).await?;
             stored.push(reference);
+            chunk.body = body.try_into_mut().map(Vec::from).unwrap_or_default();
+            chunk.body.clear();
+            *spare.lock().unwrap_or_else(PoisonError::into_inner) = chunk;
         }
         Ok(stored)
     }
 }
 
-impl Open {
+impl Buffers {
     fn push(&mut self, hash: KeyHash, op: &Op) {
         let raw = if let Raw::Text(text) = &op.raw { &text[..] } else { &[] };
         let start = self.entries.len();
@@ -107,14 +118,12 @@ impl Open {
         self.places.push((hash, start..self.entries.len()));
     }
 
-    fn seal(&mut self, section: Section) -> (ChunkRef, Bytes) {
+    fn drain(&mut self, section: Section) -> (ChunkRef, Bytes) {
         // Operations on one key stay in the source's order.
         self.places.sort_unstable_by_key(|(hash, place)| (*hash, place.start));
         let blocks = self.entries.len().div_ceil(BLOCK_BYTES) as u64;
         let mut index = Vec::with_capacity((blocks as usize + 1) * LINE_BYTES);
-        let mut body = std::mem::take(&mut self.last).try_into_mut().map(Vec::from).unwrap_or_default();
-        body.clear();
-        std::mem::swap(&mut body, &mut self.body);
+        let mut body = take(&mut self.body);
         body.reserve(self.entries.len() + index.capacity());
         let (entries, mut places) = (body.len() as u64, self.places.drain(..).peekable());
         for line in 0..=blocks {
@@ -129,10 +138,9 @@ impl Open {
         self.entries.clear();
         let bounds = (body.len() as u64, (body.len() + index.len()) as u64);
         body.append(&mut index);
-        self.last = body.into();
         // A name that no other attempt uses.
         let name = format!("{:016x}", fastrand::u64(..));
-        (ChunkRef { section, name, entries, index: bounds }, self.last.clone())
+        (ChunkRef { section, name, entries, index: bounds }, body.into())
     }
 }
 

@@ -3,7 +3,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::Value;
+use super::{Number, Value};
 
 /// Stands for a value in the ledger. Equal values have one digest, in every release.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -26,6 +26,14 @@ impl Digest {
         Self::of(Kind::Text, bytes)
     }
 
+    pub(super) fn of_number(number: &Number) -> Self {
+        number.with_canonical_bytes(|bytes| Self::of(Kind::Number, bytes))
+    }
+
+    pub(super) fn of_instant((seconds, nanos): (i64, u32)) -> Self {
+        Self::of(Kind::Instant, &(i128::from(seconds) << 32 | i128::from(nanos)).to_le_bytes())
+    }
+
     /// A short stand-in for a name, among the few names of one entity.
     pub fn tag(name: &str) -> u32 {
         Self::of_text(name).0 as u32
@@ -39,6 +47,7 @@ impl Digest {
         Self(u64::from_le_bytes(bytes))
     }
 
+    #[inline]
     fn of(kind: Kind, bytes: &[u8]) -> Self {
         Self(xxh3_64_with_seed(bytes, kind as u64))
     }
@@ -65,13 +74,10 @@ impl Value {
         match self {
             Self::Null => Digest::NULL,
             Self::Bool(flag) => Digest::of(Kind::Bool, &[u8::from(*flag)]),
-            Self::Number(number) => number.with_canonical_bytes(|bytes| Digest::of(Kind::Number, bytes)),
+            Self::Number(number) => Digest::of_number(number),
             Self::Text(text) => Digest::of_text(text),
             Self::Date(_) => Digest::of_text(&self.to_text()),
-            Self::Instant(instant) => {
-                let nanos = i128::from(instant.timestamp()) << 32 | i128::from(instant.timestamp_subsec_nanos());
-                Digest::of(Kind::Instant, &nanos.to_le_bytes())
-            }
+            Self::Instant(instant) => Digest::of_instant((instant.timestamp(), instant.timestamp_subsec_nanos())),
             Self::List(items) => items.iter().fold(Digest(Kind::List as u64), |all, item| all.then(item.digest())),
             Self::Object(object) => {
                 object.sorted().into_iter().fold(Digest(Kind::Object as u64), |all, (name, value)| {

@@ -7,8 +7,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::{Digest, Value};
 use crate::format;
 
-/// What the stored form of [`Value::Text`] begins with.
+/// What the stored forms of [`Value::Number`], [`Value::Text`] and [`Value::Instant`] begin with.
+const NUMBER: u8 = 2;
 const TEXT: u8 = 3;
+const INSTANT: u8 = 5;
 
 /// In place of a length, which then follows in 32 bits.
 const LONG: u8 = u8::MAX;
@@ -69,6 +71,8 @@ impl Lent<'_> {
     pub fn digest(self) -> Digest {
         match self {
             Self::Packed([TEXT, text @ ..]) => Digest::of_bytes(text),
+            Self::Packed([NUMBER, number @ ..]) => Digest::of_number(&postcard::from_bytes(number).expect(SOUND)),
+            Self::Packed([INSTANT, time @ ..]) => Digest::of_instant(postcard::from_bytes(time).expect(SOUND)),
             Self::Packed(_) => self.to_value().digest(),
             Self::Plain(value) => value.digest(),
         }

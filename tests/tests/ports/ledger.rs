@@ -81,7 +81,8 @@ async fn any_series_of_changes_leaves_what_a_sorted_map_would_hold(host: Host) {
         random.shuffle(&mut keys);
         let changed = keys[..random.usize(1..keys.len())].iter().map(|&key| {
             let length = if random.u8(..20) == 0 { 9000 } else { random.usize(..600) };
-            Change { key, value: (random.u8(..20) >= round).then(|| vec![round; length].into()) }
+            let value = [vec![0; length / 2], vec![round; length / 2]].concat();
+            Change { key, value: (random.u8(..20) >= round).then(|| value.into()) }
         });
         let changes: Vec<_> = changed.collect();
         map.extend(changes.iter().map(|change| (change.key, change.value.clone())));

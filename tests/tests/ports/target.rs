@@ -23,6 +23,7 @@ target_conformance![
     a_table_that_does_not_exist_reads_as_empty,
     every_type_comes_back_exact,
     a_create_never_replaces_a_record,
+    a_record_is_known_to_exist_whatever_lies_between_those_asked_for,
     an_update_guards_and_touches_only_its_own_fields,
     a_delete_guards_every_field,
     records_are_found_by_all_of_their_match_fields,
@@ -97,6 +98,15 @@ async fn a_create_never_replaces_a_record(host: Host) {
     let ids = ["b", "none", "a", "b"].map(Into::into);
     assert_eq!(target.read(&entity, &ids).await.unwrap(), [b.clone(), None, a, b]);
     assert_eq!(target.has(&entity, &ids).await.unwrap(), [true, false, true, true]);
+}
+
+async fn a_record_is_known_to_exist_whatever_lies_between_those_asked_for(host: Host) {
+    let (entity, stored) = (customer(), ["b", "c", "e", "f", "g", "h", "i", "j"]);
+    let target = prepared(&host, &entity, &stored.map(|id| create(id, "[1]"))).await;
+    for asked in ["a b c d e", "b j", "bb c cc", "j k", "e c e d", "z"] {
+        let (ids, expected): (Vec<_>, Vec<_>) = asked.split(' ').map(|id| (id.into(), stored.contains(&id))).unzip();
+        assert_eq!(target.has(&entity, &ids).await.unwrap(), expected, "{asked}");
+    }
 }
 
 async fn an_update_guards_and_touches_only_its_own_fields(host: Host) {

@@ -247,7 +247,7 @@ async fn a_newer_format_is_refused() {
     let ledger = Connection::open(folder.join(DATABASES[1])).unwrap();
     ledger
         .execute(
-            "UPDATE leaves SET entries = unhex(substr(hex(entries), 1, 40) || 'C8' || substr(hex(entries), 43))",
+            "UPDATE leaves SET entries = unhex(substr(hex(entries), 1, 48) || 'C8' || substr(hex(entries), 51))",
             [],
         )
         .unwrap();

@@ -5,6 +5,7 @@ use inlet_core::key::RecordId;
 use inlet_core::plan::{Entity, Field};
 use inlet_core::ports::{IdSource, Record};
 use inlet_core::value::Value;
+use rusqlite::types::ValueRef;
 use rusqlite::{CachedStatement, Connection, OptionalExtension, Row};
 
 use super::cell::{self, Affinity};
@@ -157,7 +158,25 @@ impl<'a> Table<'a> {
 
     pub fn has(&self, connection: &Connection, ids: &[RecordId]) -> rusqlite::Result<Vec<bool>> {
         let mut select = connection.prepare_cached(&format!("SELECT 1 FROM {} WHERE {}", self.name, self.has_id()))?;
-        ids.iter().map(|id| select.exists([id.as_str()])).collect()
+        let met = self.meet_in_order(connection, ids)?;
+        ids.iter().zip(met).map(|(id, is_met)| Ok(is_met || select.exists([id.as_str()])?)).collect()
+    }
+
+    /// Which of the ids a short walk along the index meets. A full run asks for derived ids in their order, and
+    /// stepping from one to the next is several times quicker than looking each up.
+    fn meet_in_order(&self, connection: &Connection, ids: &[RecordId]) -> rusqlite::Result<Vec<bool>> {
+        let (Self { name, id, .. }, mut met) = (self, vec![false; ids.len()]);
+        let Some(first) = ids.first().filter(|_| self.is_own) else { return Ok(met) };
+        let mut walk = connection.prepare_cached(&format!("SELECT {id} FROM {name} WHERE {id} >= ? ORDER BY {id}"))?;
+        let (mut rows, mut wanted) = (walk.query([first.as_str()])?, ids.iter().zip(&mut met).peekable());
+        for _ in 0..2 * ids.len() {
+            let Some(row) = rows.next()?.filter(|_| wanted.peek().is_some()) else { break };
+            let ValueRef::Text(stored) = row.get_ref(0)? else { break };
+            while let Some((id, is_met)) = wanted.next_if(|(id, _)| id.as_str().as_bytes() <= stored) {
+                *is_met = id.as_str().as_bytes() == stored;
+            }
+        }
+        Ok(met)
     }
 
     pub fn column(&self, field: usize) -> String {

@@ -88,12 +88,12 @@ impl<'a> Reconciler<'a> {
             || self.context.survey.ids(&layout.entity.key) == IdSource::Recycled
             || link.entity != layout.entity.key
             || !work.notes.old.problems.is_empty();
-        let is_settled = |want: &Want<'_>| {
-            destination.ignores(want)
+        let is_settled = |want: Want<'_>| {
+            destination.ignores(&want)
                 || ownership::is_settled(want.policy, link.baseline(layout.tags[want.field]), want.value.digest())
         };
         let wants = || destination.wants(&work.task, &work.resolved.values, &work.parts, link);
-        (!needs_record && self.row_news(work, link).is_none() && wants().iter().all(is_settled)).then_some(link)
+        (!needs_record && self.row_news(work, link).is_none() && wants().all(is_settled)).then_some(link)
     }
 
     pub fn decide(&self, work: &mut Work, location: Location) -> Result<Step, Misfit> {
@@ -144,9 +144,9 @@ impl<'a> Reconciler<'a> {
         link.created_by_inlet = true;
         self.note_row(work, &mut link);
         let wants = destination.wants(&work.task, &work.resolved.values, &work.parts, &link);
-        let mut set: Vec<_> = wants.iter().map(|want| (want.field, want.value.to_value())).collect();
-        link.fields.reserve(set.len());
-        set.iter().for_each(|(field, value)| link.set_at_birth(layout.tags[*field], value.digest()));
+        let mut set = Vec::with_capacity(entity.fields.len());
+        wants.for_each(|want| set.push((want.field, want.value.to_value())));
+        link.set_at_birth(set.iter().map(|(field, value)| (layout.tags[*field], value.digest())));
         set.retain(|(_, value)| !value.is_null());
         for (field, _) in entity.fields.iter().enumerate().filter(|(_, field)| field.required) {
             check_required(
@@ -184,10 +184,8 @@ impl<'a> Reconciler<'a> {
         set.iter().for_each(|(field, value)| link.set_unmapped(layout.tags[*field], value.digest()));
 
         let mut passive = Vec::new();
-        for want in destination.wants(&work.task, &work.resolved.values, &work.parts, &link) {
-            if destination.ignores(&want) {
-                continue;
-            }
+        let wants = destination.wants(&work.task, &work.resolved.values, &work.parts, &link);
+        for want in wants.filter(|want| !destination.ignores(want)).collect::<Vec<_>>() {
             let (tag, local, name) =
                 (layout.tags[want.field], &record.values[want.field], &layout.entity.fields[want.field].name);
             let value = want.value.to_value();

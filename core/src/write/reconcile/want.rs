@@ -3,7 +3,7 @@
 use super::Destination;
 use crate::ledger::Link;
 use crate::plan::{AbsentField, Policy, WriteMode};
-use crate::staging::{Op, OpKind};
+use crate::staging::{Mapped, Op, OpKind};
 use crate::value::{Lent, Value};
 use crate::write::assemble::Part;
 use crate::write::work::{Task, Work};
@@ -17,48 +17,50 @@ pub(super) struct Want<'a> {
     pub is_passive: bool,
 }
 
+impl<'a> Want<'a> {
+    fn plain(field: usize, value: &'a Value, policy: Policy) -> Self {
+        Self { field, value: Lent::Plain(value), policy, is_absent: false, is_unknown: false, is_passive: false }
+    }
+}
+
 impl Destination<'_> {
-    pub(super) fn wants<'w>(
-        &self,
+    pub(super) fn wants<'w: 'l, 'l>(
+        &'w self,
         task: &'w Task,
         resolved: &'w [(usize, Option<Value>)],
         parts: &'w [Part],
-        link: &Link,
-    ) -> Vec<Want<'w>> {
-        let Destination { mapping, layout, passive } = self;
-        let want = |field, value, policy| Want {
-            field,
-            value,
-            policy,
-            is_absent: false,
-            is_unknown: false,
-            is_passive: false,
-        };
-        let mut wants = Vec::with_capacity(layout.tags.len());
-        if let Task::Row { op: Op { kind: OpKind::Row(mapped), .. }, .. } = task {
-            let (mut absent, mut unknown) = (mapped.absent.iter().peekable(), mapped.unknown.iter().peekable());
-            for (position, (rule, staged)) in mapping.rules.iter().zip(mapped.values.iter()).enumerate() {
-                let is_here = |rule: &&u16| usize::from(**rule) == position;
-                let (is_absent, is_unknown) = (absent.next_if(is_here).is_some(), unknown.next_if(is_here).is_some());
-                if let Some(value) = rule_value(staged, resolved, position) {
-                    wants.push(Want {
-                        is_absent,
-                        is_unknown,
-                        is_passive: passive[position],
-                        ..want(rule.field, value, rule.policy)
-                    });
-                }
-            }
-            if mapping.write == WriteMode::Replace {
-                wants.extend(layout.unmapped().map(|field| want(field, Lent::Plain(&Value::Null), Policy::Source)));
-            }
-        }
-        for part in parts {
-            let Some(field) = layout.entity.position(&part.field) else { continue };
+        link: &'l Link,
+    ) -> impl Iterator<Item = Want<'w>> {
+        let layout = &self.layout;
+        let row = if let Task::Row { op: Op { kind: OpKind::Row(row), .. }, .. } = task { Some(row) } else { None };
+        let replaced = row.filter(|_| self.mapping.write == WriteMode::Replace).into_iter();
+        let replaced =
+            replaced.flat_map(|_| layout.unmapped()).map(|field| Want::plain(field, &Value::Null, Policy::Source));
+        let parts = parts.iter().filter_map(|part| {
+            let field = layout.entity.position(&part.field)?;
             let cleared = link.baseline(layout.tags[field]).map(|_| &Value::Null);
-            wants.extend(part.value.as_ref().or(cleared).map(|value| want(field, Lent::Plain(value), part.policy)));
-        }
-        wants
+            Some(Want::plain(field, part.value.as_ref().or(cleared)?, part.policy))
+        });
+        row.into_iter().flat_map(|row| self.of_rules(row, resolved)).chain(replaced).chain(parts)
+    }
+
+    fn of_rules<'w>(
+        &'w self,
+        row: &'w Mapped,
+        resolved: &'w [(usize, Option<Value>)],
+    ) -> impl Iterator<Item = Want<'w>> {
+        let (mut absent, mut unknown) = (row.absent.iter().peekable(), row.unknown.iter().peekable());
+        self.mapping.rules.iter().zip(row.values.iter()).enumerate().filter_map(move |(position, (rule, staged))| {
+            let is_here = |rule: &&u16| usize::from(**rule) == position;
+            Some(Want {
+                field: rule.field,
+                policy: rule.policy,
+                is_absent: absent.next_if(is_here).is_some(),
+                is_unknown: unknown.next_if(is_here).is_some(),
+                is_passive: self.passive[position],
+                value: rule_value(staged, resolved, position)?,
+            })
+        })
     }
 
     pub(super) fn ignores(&self, want: &Want<'_>) -> bool {
