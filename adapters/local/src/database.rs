@@ -12,6 +12,9 @@ use crate::folder::{FREE_SPACE, StateFolder, blocking, file_fault, unless_missin
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// Writers wait while the log is copied into the database. For this much, other steps have enough else to do.
+const LOG_BYTES: u32 = 4 << 20;
+
 /// Of the databases in `.inlet/`.
 const FORMAT: u32 = 1;
 
@@ -124,6 +127,8 @@ impl<Memo: Default> Database<Memo> {
             Owner::Application if is_new => start_write_ahead_log(&connection)?,
             Owner::Application => {}
         }
+        let page_bytes: u32 = connection.query_one("PRAGMA page_size", [], |row| row.get(0))?;
+        connection.pragma_update(None, "wal_autocheckpoint", LOG_BYTES / page_bytes)?;
         Ok(Open { log: take_over_log(&connection)?, connection, memo: Memo::default(), file: self.file()? })
     }
 
