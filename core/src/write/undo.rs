@@ -8,10 +8,10 @@ use super::{Context, MAX_ROUNDS};
 use crate::fault::Result;
 use crate::journal::{Action, Fate, FieldChange, Intent, Journal, Round};
 use crate::key::KeyHash;
-use crate::ledger::{self, Counted, Link, Standing, Trouble};
+use crate::ledger::{self, Counted, Link, Problem, ProblemKind, Standing, Trouble};
 use crate::message::RunId;
 use crate::plan::Entity;
-use crate::ports::{Record, Write};
+use crate::ports::{Change, Record, Write};
 use crate::value::{Digest, Value};
 
 /// A write that took effect, with the link that it left.
@@ -70,19 +70,27 @@ pub async fn undo_round(context: &Context, done: &[Done<'_>], journal: &mut Jour
         output.tally.leave(format!("{} {} (key {}): {why}", link.entity, link.id, link.key));
     }
     output.change(&context.books.links, links.iter().map(|(hash, link)| ledger::change(*hash, Some(link))).collect());
-    let reopened = done.iter().filter(|(intent, _)| reverted.contains_key(&intent.hash));
+    output.change(&context.books.record_items, reopen_items(context, done, &reverted).await?);
+    Ok(output)
+}
+
+/// Puts back what was open before the writes that are `reverted`. A rejected row comes back even if its write stays,
+/// since a later one that filled in its references may be gone, and no watermark brings the row again.
+async fn reopen_items(
+    context: &Context,
+    done: &[Done<'_>],
+    reverted: &BTreeMap<KeyHash, Counted>,
+) -> Result<Vec<Change>> {
+    let reopens = |hash: &KeyHash, problem: &Problem| {
+        Some(&problem.run) != context.undoes.as_ref()
+            && (reverted.contains_key(hash) || problem.kind == ProblemKind::Rejected)
+    };
+    let troubles = done.iter().filter_map(|(intent, _)| Some((intent.hash, intent.trouble.as_deref()?)));
     let (hashes, troubles): (Vec<_>, Vec<_>) =
-        reopened.filter_map(|(intent, _)| Some((intent.hash, intent.trouble.as_deref()?))).unzip();
+        troubles.filter(|(hash, trouble)| trouble.problems.iter().any(|problem| reopens(hash, problem))).unzip();
     let current = ledger::get::<Trouble>(&*context.ledger, &context.books.record_items, &hashes).await?;
     let reopened = hashes.into_iter().zip(troubles).zip(current).filter(|(_, current)| current.is_none());
-    let reopened = reopened.filter(|((_, trouble), _)| {
-        trouble.problems.iter().any(|problem| Some(&problem.run) != context.undoes.as_ref())
-    });
-    output.change(
-        &context.books.record_items,
-        reopened.map(|((hash, trouble), _)| ledger::change(hash, Some(trouble))).collect(),
-    );
-    Ok(output)
+    Ok(reopened.map(|((hash, trouble), _)| ledger::change(hash, Some(trouble))).collect())
 }
 
 async fn decide(context: &Context, open: &[Done<'_>]) -> Result<Vec<Reversal>> {

@@ -14,6 +14,7 @@ scenarios!(
     an_item_says_why_the_stand_in_is_of_no_use,
     a_stand_in_that_was_replaced_here_stays_replaced,
     a_long_chain_of_references_to_the_mapping_itself_resolves_in_one_run,
+    a_reference_that_an_undo_takes_out_of_an_edited_record_is_made_again,
     two_mappings_refer_to_each_other,
     a_list_of_keys_gives_a_list_of_ids,
     a_key_of_several_parts_is_made_of_references_and_is_referred_to,
@@ -112,6 +113,21 @@ async fn a_long_chain_of_references_to_the_mapping_itself_resolves_in_one_run(mu
     let expected: Vec<_> = (1..=30).map(|id| format!("<{}>", 30.min(id + 1))).collect();
     assert_eq!(referred(&world, "customer", "parent", "customer").await, expected);
     assert_is_settled(&world).await;
+}
+
+async fn a_reference_that_an_undo_takes_out_of_an_edited_record_is_made_again(mut world: World) {
+    let tree = CUSTOMERS.replace("{ target: name }", "{ target: parent, ref: customers }");
+    let streams = "{ key: customers, incremental: { field: at, arg: since } }";
+    Shop { streams, mappings: &[&tree], ..SHOP }.push(&mut world).await;
+    list_changes(&world, "/customers", json!([{ "id": 1, "parent": 3, "at": hour(0) }, { "id": 2, "at": hour(1) }]));
+    world.run().await;
+    list_changes(&world, "/customers", json!([{ "id": 3, "at": hour(2) }]));
+    let run = world.run().await;
+    world.edit("customer", "1", json!({ "name": "Mine" })).await;
+    world.undo(&run).await;
+    assert_eq!(referred(&world, "customer", "parent", "customer").await, ["", ""]);
+    assert_eq!(world.run().await.status, Status::Succeeded);
+    assert_eq!(referred(&world, "customer", "parent", "customer").await, ["<3>", "", ""]);
 }
 
 async fn two_mappings_refer_to_each_other(mut world: World) {
