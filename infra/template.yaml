@@ -96,6 +96,8 @@ Globals:
       LogGroup: !Ref Logs
     Environment:
       Variables:
+        # Once a chunk's buffer is freed, glibc would otherwise raise this limit, and keep the later ones' memory.
+        MALLOC_MMAP_THRESHOLD_: "1048576"
         INLET_STACK_NAME: !Ref AWS::StackName
         INLET_STATE_TABLE: !Ref StateTable
         INLET_LEDGER_TABLE: !Ref LedgerTable
