@@ -136,6 +136,11 @@ impl Stream {
         }
     }
 
+    /// Unless it is that of the parents.
+    pub fn own_incremental(&self) -> Option<&Incremental> {
+        self.incremental.as_ref().filter(|incremental| !incremental.is_inherited)
+    }
+
     /// Whether a delta read takes the rows of the parents that have changed.
     pub fn follows_parents(&self) -> bool {
         self.incremental.as_ref().is_some_and(|incremental| incremental.is_inherited)
@@ -149,7 +154,7 @@ impl Stream {
     /// Whether even a delta read lists all the children of each parent that it reports as finished.
     pub fn lists_children_in_full(&self) -> bool {
         self.parents().is_some()
-            && self.incremental.as_ref().is_none_or(|incremental| incremental.is_inherited)
+            && self.own_incremental().is_none()
             && self.query().is_none_or(|query| query.delta_filter.is_none())
     }
 }

@@ -51,7 +51,7 @@ impl Asking {
         since: Option<Instant>,
         wanted: Wanted,
     ) -> Result<Self> {
-        let incremental = stream.incremental.clone().filter(|incremental| !incremental.is_inherited);
+        let incremental = stream.own_incremental().cloned();
         let mut listing = Listing::new(context, &query.action, &stream.primary_key, wanted).await?;
         let in_conditions = query.conditions().flat_map(|condition| names_in(&condition.text));
         listing.prepared.placed.extend(in_conditions.map(str::to_owned));

@@ -90,8 +90,8 @@ impl Outline<'_> {
 
     /// One bound for all parents leaves out the older rows of a parent that is new.
     pub(super) fn full_every(&self, stream: &Stream) -> Option<TimeDelta> {
-        let has_own_bound = stream.incremental.as_ref().is_some_and(|incremental| !incremental.is_inherited);
-        let needs_full_reads = self.deletes_missing() || has_own_bound && stream.parents().is_some();
+        let needs_full_reads =
+            self.deletes_missing() || stream.own_incremental().is_some() && stream.parents().is_some();
         self.written.full_every.get().map(Minutes::duration).or(needs_full_reads.then_some(FULL_EVERY))
     }
 
