@@ -36,9 +36,7 @@ impl<'a> Evaluator<'a> {
     pub fn evaluate(&mut self, node: &'a Node) -> Outcome<'a> {
         match node {
             Node::Literal(value) => Ok(Cow::Borrowed(value)),
-            Node::Path { from_source, steps } => {
-                self.follow(if *from_source { self.scope.source } else { self.scope.row }, steps)
-            }
+            Node::Path { from_source, steps } => self.follow(self.scope.start(*from_source), steps),
             Node::Within(base, steps) => match self.evaluate(base)? {
                 Cow::Borrowed(base) => self.follow(base, steps),
                 Cow::Owned(base) => Ok(Cow::Owned(self.follow(&base, steps)?.into_owned())),

@@ -16,6 +16,7 @@ use std::ops::Range;
 use crate::fit::Misfit;
 use crate::value::{Instant, Value};
 use evaluate::Evaluator;
+pub use path::{RowPath, SOURCE};
 use tree::Node;
 
 #[derive(Debug, Clone)]
@@ -38,6 +39,11 @@ pub struct Scope<'a> {
 impl<'a> Scope<'a> {
     pub fn new(row: &'a Value, now: Instant) -> Self {
         Self { row, source: row, now }
+    }
+
+    /// Where a path begins. A row's own `_source`, as search engines send it, goes before the word's other meaning.
+    fn start(self, from_source: bool) -> &'a Value {
+        if from_source { self.source.get(SOURCE).unwrap_or(self.source) } else { self.row }
     }
 }
 
@@ -123,6 +129,17 @@ impl Expr {
                 if !spelled.is_empty() && !paths.contains(&spelled) {
                     paths.push(spelled);
                 }
+            }
+        });
+        paths
+    }
+
+    /// Each path that it reads, to be looked for in rows.
+    pub fn row_paths(&self) -> Vec<RowPath> {
+        let mut paths = Vec::new();
+        self.root.visit(&mut |node| {
+            if let Node::Path { from_source, steps } = node {
+                paths.push(RowPath { from_source: *from_source, steps: steps.clone() });
             }
         });
         paths

@@ -1,13 +1,17 @@
 //! Paths into a row.
 
 use std::borrow::Cow;
+use std::fmt;
 
+use super::Scope;
 use crate::value::{Text, Value};
 
 static NULL: Value = Value::Null;
 
+pub const SOURCE: &str = "_source";
+
 /// Words that begin a path to a property only in backticks.
-pub const RESERVED: [&str; 9] = ["null", "true", "false", "_source", "NULL", "TRUE", "FALSE", "True", "False"];
+pub const RESERVED: [&str; 9] = ["null", "true", "false", SOURCE, "NULL", "TRUE", "FALSE", "True", "False"];
 
 #[derive(Debug, Clone)]
 pub enum Step {
@@ -16,6 +20,45 @@ pub enum Step {
     Index(i64),
     /// `[]`.
     Each,
+}
+
+/// A path as an expression has it.
+#[derive(Debug, Clone)]
+pub struct RowPath {
+    pub(super) from_source: bool,
+    pub(super) steps: Vec<Step>,
+}
+
+impl RowPath {
+    /// Whether the row has the path's last property, be it null. A null or an empty list on the way shows nothing.
+    pub fn is_in(&self, scope: Scope<'_>) -> bool {
+        let start = scope.start(self.from_source);
+        let Some(last) = self.steps.iter().rposition(|step| matches!(step, Step::Name(_))) else { return true };
+        follow(start, &self.steps[..=last]).is_some()
+            && follow(start, &self.steps[..last]).is_some_and(|holder| !holder.is_empty())
+    }
+
+    /// Whether it begins at a column of this name, which `_source` never does.
+    pub fn begins_at_column(&self, column: &str) -> bool {
+        !self.from_source && matches!(self.steps.first(), Some(Step::Name(name)) if name == column)
+    }
+
+    /// Whether it leads to the value under these names, into it, or to an object that holds it. Lists are seen through.
+    pub fn touches(&self, names: &[String]) -> bool {
+        let own = self.steps.iter().filter_map(|step| if let Step::Name(name) = step { Some(name) } else { None });
+        let names = names.iter().skip_while(|name| self.from_source && *name == SOURCE);
+        own.zip(names).all(|(own, name)| own == name)
+    }
+}
+
+impl fmt::Display for RowPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.from_source, spell(&self.steps)) {
+            (false, spelled) => f.write_str(&spelled),
+            (true, spelled) if spelled.is_empty() || spelled.starts_with('[') => write!(f, "{SOURCE}{spelled}"),
+            (true, spelled) => write!(f, "{SOURCE}.{spelled}"),
+        }
+    }
 }
 
 /// `None` if a property on the way is absent. Past a null or the end of a list, there is null.

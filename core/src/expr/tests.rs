@@ -72,6 +72,10 @@ fn source_is_the_row_before_columns_were_derived() {
     let (row, source) = (json::parse(br#"{"a":2}"#).unwrap(), json::parse(br#"{"a":1}"#).unwrap());
     let scope = Scope { row: &row, source: &source, now: Instant::UNIX_EPOCH };
     assert_eq!(Expr::parse("[a, _source.a]").unwrap().evaluate(scope).unwrap().to_string(), "[2,1]");
+
+    let hit = crate::value::json::parse(br#"{"a": 1, "_source": {"a": 3}}"#).unwrap();
+    let scope = Scope::new(&hit, scope.now);
+    assert_eq!(Expr::parse("[a, _source.a]").unwrap().evaluate(scope).unwrap().to_string(), "[1,3]");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use bigdecimal::BigDecimal;
 
 use super::{Mapper, evaluate_key};
-use crate::expr::Scope;
+use crate::expr::{SOURCE, Scope};
 use crate::fit::{Misfit, Reading};
 use crate::plan::{Aggregate, FieldType, Group, Mapping, Plan};
 use crate::staging::{Grouped, Mapped, Op, OpKind};
@@ -41,7 +41,9 @@ impl Mapper {
             });
             value.map_err(|misfit| misfit.at(&column.name))
         });
-        let is_read = |name: &str| self.grouped_properties.iter().any(|path| path.is_empty() || path.contains(name));
+        let is_read = |name: &str| {
+            name == SOURCE || self.grouped_properties.iter().any(|path| path.is_empty() || path.contains(name))
+        };
         let row = match scope.row {
             Value::Object(row) => {
                 row.iter().filter(|(name, _)| is_read(name)).map(|(name, value)| (name, value.clone())).collect()
