@@ -1,5 +1,6 @@
 //! Decides what to do with one key, given its row, its link and its record. Nothing here does I/O.
 
+mod create;
 mod delete;
 mod want;
 
@@ -15,7 +16,7 @@ use crate::fault::Result;
 use crate::fit::Misfit;
 use crate::items::Take;
 use crate::journal::{Action, FieldChange, Intent};
-use crate::key::{KeyHash, RecordId};
+use crate::key::KeyHash;
 use crate::ledger::{Counted, Link, Problem, ProblemKind, Standing};
 use crate::ownership::{self, Baseline, Seen, Verdict};
 use crate::plan::{Mapping, Policy};
@@ -133,36 +134,6 @@ impl<'a> Reconciler<'a> {
         work.notes.new.problems.clear();
         work.count(counted);
         Step::Nothing
-    }
-
-    fn create(&self, work: &mut Work, destination: &Destination<'_>) -> Result<Step, Misfit> {
-        let (context, Destination { mapping, layout, .. }) = (self.context, destination);
-        let entity = &layout.entity;
-        let id = (context.survey.ids(&entity.key) == IdSource::Given).then(|| RecordId::derived(work.notes.hash));
-        let mut link =
-            Link::new(work.key.clone(), &entity.key, id.clone().unwrap_or_else(|| "".into()), context.run.clone());
-        link.created_by_inlet = true;
-        self.note_row(work, &mut link);
-        let wants = destination.wants(&work.task, &work.resolved.values, &work.parts, &link);
-        let mut set = Vec::with_capacity(entity.fields.len());
-        wants.for_each(|want| set.push((want.field, want.value.to_value())));
-        link.set_at_birth(set.iter().map(|(field, value)| (layout.tags[*field], value.digest())));
-        set.retain(|(_, value)| !value.is_null());
-        for (field, _) in entity.fields.iter().enumerate().filter(|(_, field)| field.required) {
-            check_required(
-                layout,
-                field,
-                set.iter().find(|(set, _)| *set == field).map_or(&Value::Null, |(_, value)| value),
-            )?;
-        }
-        let found_by = mapping.key_parts.iter().filter(|_| id.is_none()).map(|part| {
-            (
-                mapping.field_of(&mapping.rules[part.rule]).name.as_str().into(),
-                value_of(work, part.rule).unwrap_or_default(),
-            )
-        });
-        let action = Action::Create { found_by: found_by.collect() };
-        Ok(Step::Write(self.intent(work, action, Counted::Created, link), Write::Create { id, set }))
     }
 
     fn update(
