@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use super::answer::{AnswerFormat, Charset, WrittenCsv, WrittenErrorRule};
+use super::answer::{AnswerFormat, Charset, SignName, WrittenCsv, WrittenErrorRule};
 use super::connector::{ApiKind, WrittenConnector};
 use super::grammar::{Choice, Written, keys};
 use super::graphql::{Operation, WrittenQuery};
@@ -16,7 +16,7 @@ use super::scalars::{AnswerPath, read_text};
 use super::slot::{List, Slot};
 use super::tree::Node;
 use crate::expr::Expr;
-use crate::plan::{Action, Api, Body, DateOffset, Format, GraphQl, Method, ODataVersion, Template};
+use crate::plan::{Action, Api, Body, DateOffset, Format, GraphQl, Method, ODataVersion, Overrule, Template};
 use crate::source::template::{DELTA_SINCE, names_in};
 use crate::value::Digest;
 
@@ -54,6 +54,8 @@ keys! {
         Optional "pagination" => pagination: WrittenPagination,
         /// What certain answers mean. They come before the connector's rules, and `[]` takes those back.
         Optional "errors" => errors: List<WrittenErrorRule>,
+        /// Signs of an incomplete read that mean nothing here, as notices name them. Replaces the connector's.
+        Optional "overrule" => overrule: List<SignName>,
         /// What an offset in OData's `/Date(…)/` means: `apply` or `ignore`. Default: the connector's.
         Optional "dateOffset" => date_offset: DateOffset,
     }
@@ -295,6 +297,7 @@ impl CheckedAction<'_> {
             records: own.records.cloned().map(|path| path.0).unwrap_or_default(),
             pagination: if self.has_only_rows() { pagination.map(without_optional_paths) } else { pagination },
             errors: own.errors.plan().chain(defaults.errors.plan().filter(|_| takes_defaults)).collect(),
+            overrule: Overrule(own.overrule.or(&defaults.overrule).values().map(|sign| sign.0.clone()).collect()),
         })
     }
 
@@ -313,7 +316,11 @@ impl CheckedAction<'_> {
         let api = own.api.or(&defaults.api);
         [defaults.base_url.digest, defaults.params.digest, defaults.headers.digest, pagination.digest, api.digest]
             .into_iter()
-            .chain([defaults.errors.digest, defaults.date_offset.digest].into_iter().filter(|it| *it != Digest::NULL))
+            .chain(
+                [defaults.errors.digest, defaults.date_offset.digest, defaults.overrule.digest]
+                    .into_iter()
+                    .filter(|it| *it != Digest::NULL),
+            )
             .fold(own.origin.digest_without(&["key", "pagination", "api"]), Digest::then)
     }
 

@@ -46,6 +46,24 @@ impl Written for Charset {
     }
 }
 
+/// An entry of `overrule`.
+pub struct SignName(pub String);
+
+impl Written for SignName {
+    fn read(node: &Node, report: &mut Report) -> Option<Self> {
+        let name = read_text(node, "the name of a sign", report)?;
+        if name.split('.').any(|step| step.trim().is_empty() || step == "*") || name.trim() != name {
+            let help = "Name one sign as its notice does, such as `meta.total`, `X-Total-Count` or `otherOrigin`.";
+            return node.refuse("the name of a sign", help, report);
+        }
+        Some(Self(name.to_owned()))
+    }
+
+    fn schema() -> Json {
+        json!({ "type": "string", "examples": ["meta.total", "X-Total-Count", "otherOrigin"] })
+    }
+}
+
 keys! {
     pub struct WrittenCsv is "`csv`" {
         /// The character between values. Default: whichever of `,`, `;`, tab and `|` fits the first rows.

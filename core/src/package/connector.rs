@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::action::WrittenAction;
-use super::answer::WrittenErrorRule;
+use super::answer::{SignName, WrittenErrorRule};
 use super::auth::WrittenAuth;
 use super::entity::CheckedEntity;
 use super::grammar::{Choice, keys};
@@ -45,6 +45,8 @@ keys! {
         Optional "pagination" => pagination: WrittenPagination,
         /// What certain answers mean, for every action.
         Optional "errors" => errors: List<WrittenErrorRule>,
+        /// Signs of an incomplete read that mean nothing, for actions that have no `overrule` of their own.
+        Optional "overrule" => overrule: List<SignName>,
         /// What an offset in OData's `/Date(…)/` means: `apply` or `ignore`.
         Optional "dateOffset" => date_offset: DateOffset,
         /// How many requests the source takes, from everything that runs at once.

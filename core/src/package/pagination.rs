@@ -14,8 +14,8 @@ keys! {
         Required "type" => kind: PaginationType,
         /// The parameter that carries the page's number, offset or cursor. Default: the type's name.
         Optional "param" for ["page", "offset", "cursor"] => param: String,
-        /// The number of the first page. Default: 1.
-        Optional "start" for ["page"] => start: Whole<0>,
+        /// The number of the first page, or the offset of the first row. Default: 1 for pages, 0 for offsets.
+        Optional "start" for ["page", "offset"] => start: Whole<0>,
         /// The parameter that carries `size`.
         Optional "sizeParam" for ["page", "offset", "cursor"] => size_param: String,
         /// How many rows to ask for at once.
@@ -140,7 +140,11 @@ impl WrittenPagination {
                 start: self.start.get().map_or(1, |start| start.0.cast_signed()),
                 total: self.total(),
             },
-            PaginationType::Offset => Pagination::Offset { request: self.request()?, total: self.total() },
+            PaginationType::Offset => Pagination::Offset {
+                request: self.request()?,
+                start: self.start.get().map_or(0, |start| start.0.cast_signed()),
+                total: self.total(),
+            },
             PaginationType::Cursor => Pagination::Cursor {
                 request: self.request()?,
                 next: self.next_cursor(primary_key)?,

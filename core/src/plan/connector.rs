@@ -83,6 +83,17 @@ pub struct Action {
     pub pagination: Option<Pagination>,
     /// The first that holds counts.
     pub errors: Vec<ErrorRule>,
+    pub overrule: Overrule,
+}
+
+/// The signs of an incomplete read that mean nothing for an action, by the names that notices give them.
+#[derive(Debug, Clone, Default)]
+pub struct Overrule(pub Vec<String>);
+
+impl Overrule {
+    pub fn covers(&self, sign: &str) -> bool {
+        self.0.iter().any(|name| name.eq_ignore_ascii_case(sign))
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -166,7 +177,7 @@ pub struct GraphQl {
 pub enum Pagination {
     None,
     Page { request: PageRequest, start: i64, total: Option<Total> },
-    Offset { request: PageRequest, total: Option<Total> },
+    Offset { request: PageRequest, start: i64, total: Option<Total> },
     Cursor { request: PageRequest, next: NextCursor, has_more: Option<DottedPath> },
     NextUrl { url: DottedPath },
     LinkHeader,

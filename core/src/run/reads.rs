@@ -190,7 +190,7 @@ impl ReadSpec {
                 "{name}: a tombstone for `{mapping}` can't be read, so this stream's watermark stays: {why}"
             ));
         }
-        if let Some(End::Incomplete(why)) = &progress.end {
+        if let Some(End::Incomplete(why) | End::Limited(why)) = &progress.end {
             notices.push(format!("{name}: the read is incomplete, because {why}. Its watermark stays, and nothing is deleted for being absent."));
         }
         let field = stream.incremental.as_ref().and_then(|incremental| incremental.field.as_ref());

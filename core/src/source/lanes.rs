@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use tokio::task::JoinHandle;
 
-use super::End;
+use super::end::Shortfall;
 use super::listing::{Listed, Place};
 use crate::fault::{Fault, Result};
 use crate::http::Sent;
@@ -33,8 +33,8 @@ pub trait Jobs: Send + Sync + 'static {
 pub struct Checkpoint {
     next_job: u64,
     open: Vec<(u64, Place)>,
-    /// Why the first job that was incomplete was so.
-    dropped: Option<String>,
+    #[serde(flatten)]
+    shortfall: Shortfall,
 }
 
 pub struct Lanes {
@@ -43,7 +43,7 @@ pub struct Lanes {
     width: usize,
     next_job: u64,
     open: VecDeque<Lane>,
-    dropped: Option<String>,
+    shortfall: Shortfall,
     /// Once a job must wait, no further step starts.
     pause: Option<Duration>,
 }
@@ -62,14 +62,14 @@ impl Drop for Lane {
 }
 
 impl Lanes {
-    pub fn new(jobs: Arc<dyn Jobs>, width: usize, Checkpoint { next_job, open, dropped }: Checkpoint) -> Self {
+    pub fn new(jobs: Arc<dyn Jobs>, width: usize, Checkpoint { next_job, open, shortfall }: Checkpoint) -> Self {
         let open = open.into_iter().map(|(job, place)| Lane { job, place, step: None }).collect();
-        Self { count: jobs.count(), jobs, width, next_job, open, dropped, pause: None }
+        Self { count: jobs.count(), jobs, width, next_job, open, shortfall, pause: None }
     }
 
     pub fn checkpoint(&self) -> Checkpoint {
         let open = self.open.iter().map(|lane| (lane.job, lane.place.clone())).collect();
-        Checkpoint { next_job: self.next_job, open, dropped: self.dropped.clone() }
+        Checkpoint { next_job: self.next_job, open, shortfall: self.shortfall.clone() }
     }
 
     /// The page has an end once every job has ended.
@@ -97,7 +97,7 @@ impl Lanes {
             (page, _) => page.unwrap_or_default(),
         };
         if self.open.is_empty() && self.next_job >= self.count {
-            page.end = Some(self.dropped.clone().map_or(End::Complete, End::Incomplete));
+            page.end = Some(self.shortfall.end());
         }
         Ok(Sent::Answered(page))
     }
@@ -131,8 +131,7 @@ impl Lanes {
         let lane = self.open.remove(turn);
         match &listed.end {
             None => self.open.extend(lane),
-            Some(End::Complete) => {}
-            Some(End::Incomplete(reason)) => self.dropped = self.dropped.take().or(Some(reason.clone())),
+            Some(end) => self.shortfall.note(end.clone()),
         }
         if listed.ends_read {
             self.open.clear();

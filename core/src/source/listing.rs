@@ -7,6 +7,7 @@ use url::Url;
 
 use super::contents::{Contents, Found, Reading};
 use super::decode::{self, Overflow};
+use super::end::Shortfall;
 use super::paging::{self, Onward, Seen, Turn};
 use super::progress::Progress;
 use super::request::{self, Prepared};
@@ -51,9 +52,8 @@ pub struct Place {
     /// In a row.
     #[serde(skip_serializing_if = "is_default")]
     ignored_pages: u32,
-    /// Why the listing is incomplete, whatever follows.
-    #[serde(skip_serializing_if = "is_default")]
-    dropped: Option<String>,
+    #[serde(flatten)]
+    shortfall: Shortfall,
     #[serde(skip_serializing_if = "is_default")]
     staged: Option<Staged>,
 }
@@ -73,6 +73,8 @@ pub struct Listed {
     pub rows: Vec<Row>,
     pub finished_parents: Vec<Value>,
     pub may_have_shifted: bool,
+    pub ends_at_cap: Option<u64>,
+    pub notices: Vec<String>,
     pub end: Option<End>,
     /// The answer was one value, not a list.
     pub is_single: bool,
@@ -89,8 +91,9 @@ impl Place {
         self.turn.is_none() && self.staged.is_none()
     }
 
-    pub fn enter_next_window(&mut self, dropped: Option<String>) {
-        *self = Self { window: self.window + 1, dropped, ..Self::default() };
+    pub fn enter_next_window(&mut self, end: End) {
+        *self = Self { window: self.window + 1, ..Self::default() };
+        self.shortfall.note(end);
     }
 }
 
@@ -104,6 +107,8 @@ impl Listed {
         self.rows.append(&mut other.rows);
         self.finished_parents.append(&mut other.finished_parents);
         self.may_have_shifted |= other.may_have_shifted;
+        self.ends_at_cap = self.ends_at_cap.or(other.ends_at_cap);
+        self.notices.append(&mut other.notices);
         self.ends_read |= other.ends_read;
     }
 }
@@ -125,9 +130,7 @@ impl Listing {
                 later => return Ok(later),
             },
         };
-        if let (Some(end @ End::Complete), Some(reason)) = (&mut listed.end, &place.dropped) {
-            *end = End::Incomplete(reason.clone());
-        }
+        listed.end = listed.end.map(|end| place.shortfall.end().and(end));
         if let Api::OData { version, date_offset } = self.prepared.action.api {
             listed.rows.iter_mut().try_for_each(|row| odata::normalize(row, version, date_offset))?;
         }
@@ -198,7 +201,7 @@ impl Listing {
                 return Ok((Listed { is_single, ..Listed::ended(End::Complete) }, None));
             }
             Verdict::Finish(reason) => {
-                return Ok((Listed { ends_read: true, ..Listed::ended(End::Incomplete(reason)) }, None));
+                return Ok((Listed { ends_read: true, ..Listed::ended(End::Limited(reason)) }, None));
             }
             Verdict::Fault(fault) => return Err(fault),
         };
@@ -234,21 +237,23 @@ impl Listing {
             }
             (Err(fault), None) => return Err(fault),
             (Ok(Onward::Short(reason)), None) => Some(End::Incomplete(reason)),
-            _ => Some(odata::cap_reached(action, progress.rows).map_or(End::Complete, End::Incomplete)),
+            _ => Some(odata::cap_reached(action, progress.rows).map_or(End::Complete, End::Limited)),
         };
         place.progress = progress;
-        if ignored.is_some() {
-            place.dropped = place.dropped.take().or(ignored);
+        if let Some(reason) = ignored {
+            place.shortfall.note(End::Limited(reason));
             return Ok((Listed { end, ..Listed::default() }, None));
         }
         let overflow = sink.take_overflow();
-        Ok((Listed { rows: sink.rows, end, ..Listed::default() }, overflow))
+        let is_usual_cap = |rows: &u64| [100, 250, 500, 1000, 2000, 5000, 10_000, 50_000, 100_000].contains(rows);
+        let ends_at_cap = Some(place.progress.rows).filter(|rows| end.is_some() && is_usual_cap(rows));
+        Ok((Listed { rows: sink.rows, ends_at_cap, end, ..Listed::default() }, overflow))
     }
 
     /// Staged pages let the read stop and go on without asking for the answer again, which may have changed.
     async fn stage(&self, overflow: Overflow, listed: &mut Listed, place: &mut Place) -> Result<()> {
         if self.context.is_sample {
-            listed.end = Some(End::Incomplete("a preview reads only the start of a large answer".to_owned()));
+            listed.end = Some(End::Limited("a preview reads only the start of a large answer".to_owned()));
             return Ok(());
         }
         let (mut shelf, mark) = (Shelf::default(), Mark::random());

@@ -2,8 +2,10 @@
 
 mod ask;
 mod contents;
+mod cut;
 pub mod decode;
 mod dependent;
+mod end;
 mod lanes;
 mod listing;
 mod nested;
@@ -29,6 +31,7 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::http::Redactor;
 pub use ask::RawAnswer;
+pub use end::End;
 pub use nested::{Nested, Nesting};
 
 use crate::fault::Result;
@@ -100,7 +103,7 @@ pub struct Read {
     /// Where in staging the read keeps what is too large for its position, such as `chunks/<package>/<run>/reads`.
     /// Reads may share a folder. The caller clears it.
     pub folder: String,
-    /// For a preview: asks for one parent, ends as incomplete with that reason, and stages nothing. Its positions can't
+    /// For a preview: asks for one parent, ends as limited with that reason, and stages nothing. Its positions can't
     /// be resumed.
     pub sample: bool,
 }
@@ -135,8 +138,8 @@ impl Reader {
         self.requests = self.context.session.requests();
         let position = Position(self.stage.position());
         Ok(match sent.map_err(|fault| self.redactor().redact_fault(fault))? {
-            Sent::Answered(Listed { rows, finished_parents, may_have_shifted, end, .. }) => {
-                Fetched::Page(Page { rows, finished_parents, position, may_have_shifted, end })
+            Sent::Answered(Listed { rows, finished_parents, may_have_shifted, ends_at_cap, notices, end, .. }) => {
+                Fetched::Page(Page { rows, finished_parents, position, may_have_shifted, ends_at_cap, notices, end })
             }
             Sent::Later(delay) => Fetched::Wait { delay, position },
         })
@@ -174,6 +177,10 @@ pub struct Page {
     /// The page was asked for by its number or offset and is not the first, so an edit at the source may have moved
     /// a row past the read.
     pub may_have_shifted: bool,
+    /// A list of this read, or of its parents, has ended at exactly this usual cap, and no announced total agrees.
+    pub ends_at_cap: Option<u64>,
+    /// What the user should know. One may come more than once.
+    pub notices: Vec<String>,
     /// Set on the last page.
     pub end: Option<End>,
 }
@@ -197,15 +204,6 @@ impl Row {
             Cow::Owned(redacted) => json::parse(redacted.as_bytes()).unwrap_or_default(),
         }
     }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum End {
-    /// The source's end was reached with nothing dropped.
-    Complete,
-    /// Why not, such as "maxRecords (100) was reached".
-    Incomplete(String),
 }
 
 impl Connector {

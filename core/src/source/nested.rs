@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::dependent::UnnestWork;
+use super::odata::Entry;
 use super::pipeline::Bound;
 use super::{End, Row};
 use crate::plan::{Origin, Stream, Unnest};
@@ -21,6 +22,8 @@ pub struct Nesting {
     has_parents: bool,
     has_list: bool,
     has_cut_list: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cut_sign: Option<String>,
 }
 
 impl Stream {
@@ -40,25 +43,27 @@ impl Nested {
 
     /// The rows within `parent`, and whether they are all of its children.
     pub fn rows(&self, parent: &Value, nesting: &mut Nesting) -> (Vec<Row>, bool) {
-        if self.bound.as_ref().is_some_and(|bound| !bound.takes(parent)) {
+        if Entry::of(parent) != Entry::Entity || self.bound.as_ref().is_some_and(|bound| !bound.takes(parent)) {
             return (Vec::new(), false);
         }
-        let is_cut = self.work.is_cut(parent);
+        let cut_sign = self.work.cut_sign(parent);
+        let is_cut = cut_sign.is_some();
         nesting.has_parents = true;
         nesting.has_list = nesting.has_list || self.work.understands(parent);
         nesting.has_cut_list |= is_cut;
+        nesting.cut_sign = nesting.cut_sign.take().or(cut_sign);
         (self.work.rows(parent, true, Vec::new()), !is_cut)
     }
 
     pub fn end(&self, of_parents: &End, nesting: &Nesting) -> End {
-        match of_parents {
-            End::Incomplete(_) => of_parents.clone(),
-            End::Complete if nesting.has_cut_list => self.work.cut_short(),
-            // A delta follows a full read, which has shown the path to be right.
-            End::Complete if nesting.has_parents && !nesting.has_list && !self.is_delta => {
-                End::Incomplete(self.work.misunderstanding())
-            }
-            End::Complete => End::Complete,
-        }
+        let own = if nesting.has_cut_list {
+            self.work.cut_short(nesting.cut_sign.as_deref())
+        // A delta follows a full read, which has shown the path to be right.
+        } else if nesting.has_parents && !nesting.has_list && !self.is_delta && *of_parents == End::Complete {
+            End::Incomplete(self.work.misunderstanding())
+        } else {
+            End::Complete
+        };
+        of_parents.clone().and(own)
     }
 }

@@ -55,8 +55,7 @@ impl Pagination {
 
     fn first_number(&self) -> Option<i64> {
         match self {
-            Self::Page { start, .. } => Some(*start),
-            Self::Offset { .. } => Some(0),
+            Self::Page { start, .. } | Self::Offset { start, .. } => Some(*start),
             _ => None,
         }
     }
@@ -95,12 +94,12 @@ pub fn onward(pagination: Option<&Pagination>, current: Option<&Turn>, seen: &Se
             let next = number.unwrap_or(*start).saturating_add(1);
             return Ok(seen.by_count(next, total.as_ref(), request.size));
         }
-        Some(Pagination::Offset { total, .. }) => {
+        Some(Pagination::Offset { start, total, .. }) => {
             // Some sources count the page's own rows there, which only a second page can show.
             let is_count = matches!(total, Some(Total::Path(path)) if path.last().is_some_and(|name| name == "count"));
             let is_doubtful = is_count && current.is_none() && seen.rows > 0;
             let total = total.as_ref().filter(|_| !is_doubtful);
-            return Ok(seen.by_count(number.unwrap_or(0) + seen.rows.cast_signed(), total, None));
+            return Ok(seen.by_count(number.unwrap_or(*start) + seen.rows.cast_signed(), total, None));
         }
         Some(Pagination::Cursor { next, has_more, .. }) => {
             let has_more = has_more.as_ref().and_then(|path| signs::flag(find(seen.envelope, path)?));

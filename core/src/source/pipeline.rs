@@ -144,7 +144,8 @@ impl Stage for Capped {
             if self.rows >= self.most {
                 listed.rows.truncate(room as usize);
                 listed.finished_parents.clear();
-                listed.end = Some(End::Incomplete(format!("maxRecords ({}) was reached", self.most)));
+                let limited = End::Limited(format!("maxRecords ({}) was reached", self.most));
+                listed.end = Some(limited.and(listed.end.take().unwrap_or(End::Complete)));
             }
         }
         Ok(sent)

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio::sync::OnceCell;
 
+use super::Context;
 use super::lanes::Jobs;
 use super::listing::{Listed, Listing, Place, Wanted};
 use super::odata::{self, Dialect, Metadata};
 use super::template::{Arguments, DELTA_SINCE, Filling, names_in};
 use super::watermark;
 use super::window::Windows;
-use super::{Context, End};
 use crate::fault::Result;
 use crate::http::Sent;
 use crate::plan::{Api, Condition, Incremental, Query, Stream};
@@ -83,7 +83,7 @@ impl Asking {
             && window + 1 < windows.end
             && let Some(end) = listed.end.take()
         {
-            place.enter_next_window(if let End::Incomplete(reason) = end { Some(reason) } else { None });
+            place.enter_next_window(end);
         }
         Ok(sent)
     }

@@ -4,8 +4,9 @@ use std::fmt;
 
 use url::Url;
 
+use super::decode::items;
 use crate::http::Answer;
-use crate::value::Value;
+use crate::value::{Object, Value};
 
 const MORE: [&str; 9] = [
     "hasmore",
@@ -120,16 +121,30 @@ pub fn of_more(answer: &Answer, envelope: &Value, rows: u64) -> Vec<Sign> {
     signs
 }
 
-/// Whether an object that wraps a list of `rows` rows within a record says that the list goes on. A plain `total` or
-/// `count` may be an amount there, and a `next` that is no link may be anything.
-pub fn of_cut_list(wrapper: &Value, rows: u64) -> bool {
-    let Value::Object(object) = wrapper else { return false };
-    object.iter().any(|(name, value)| match plain(name).as_str() {
-        "totalcount" => count(value) > Some(rows),
-        "total" => object.get("maxResults").is_some() && count(value) > Some(rows),
-        name if NEXT.contains(&name) => value.as_str().is_some_and(|link| link.starts_with("http")),
-        name => MORE.contains(&name) && flag(value) == Some(true),
-    })
+/// The property by which an object that wraps the list `list` within a record says that the list goes on. A plain
+/// `total` or `count` may be an amount there, and a `next` that is no link may be anything.
+pub fn of_cut_list<'a>(wrapper: &'a Object, list: &str) -> Option<&'a str> {
+    let is_among = |name: &str, names: &[&str]| names.iter().any(|plain| spells(name, plain));
+    // Of several lists, the count is taken for that of the longest.
+    let lengths =
+        wrapper.iter().filter_map(|(_, value)| if let Value::List(it) = value { Some(it.len()) } else { None });
+    let rows = lengths.fold(items(wrapper.get(list)).len(), usize::max) as u64;
+    // The `next` of a record is another record, and its `truncated` is about its text.
+    let is_record = wrapper.get("id").is_some();
+    let sign = wrapper.iter().find(|(name, value)| match value {
+        Value::Null | Value::List(_) | Value::Object(_) => false,
+        Value::Text(link) if link.starts_with("http") => !is_record && is_among(name, &NEXT),
+        _ if spells(name, "totalcount") => count(value) > Some(rows),
+        _ if *name == "total" => wrapper.get("maxResults").is_some() && count(value) > Some(rows),
+        _ => is_among(name, &MORE) && flag(value) == Some(true) && !(is_record && name.ends_with("runcated")),
+    });
+    sign.map(|(name, _)| name)
+}
+
+/// Whether `name` is `plain`, but for its case and punctuation.
+fn spells(name: &str, plain: &str) -> bool {
+    name.len() >= plain.len()
+        && name.bytes().filter(u8::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase()).eq(plain.bytes())
 }
 
 /// Whether an envelope says that its list is at its end: by a count, or by saying that there is no more.

@@ -17,6 +17,7 @@ pub use each::EachWork;
 pub use enrich::EnrichWork;
 pub use unnest::UnnestWork;
 
+use super::end::Shortfall;
 use super::lanes::{Checkpoint, Jobs, Lanes};
 use super::listing::Listed;
 use super::pipeline::{At, Stage};
@@ -52,8 +53,10 @@ pub struct Gathered {
     is_understood: bool,
     has_rows: bool,
     may_have_shifted: bool,
-    /// Why the read is incomplete, whatever follows.
-    dropped: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ends_at_cap: Option<u64>,
+    #[serde(flatten)]
+    shortfall: Shortfall,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -98,6 +101,7 @@ impl Stage for Dependent {
             },
         };
         listed.may_have_shifted |= self.gathered.may_have_shifted;
+        listed.ends_at_cap = listed.ends_at_cap.or(self.gathered.ends_at_cap);
         if let Some(end) = listed.end.take() {
             self.finish_part(end, &mut listed);
         }
@@ -172,6 +176,7 @@ impl Dependent {
     /// Gives the size of what it took.
     fn take_in(&mut self, listed: Listed, part: &mut Part) -> Result<usize> {
         self.gathered.may_have_shifted |= listed.may_have_shifted;
+        self.gathered.ends_at_cap = self.gathered.ends_at_cap.or(listed.ends_at_cap);
         if let Some(end) = listed.end {
             self.before = None;
             self.note(end);
@@ -217,7 +222,7 @@ impl Dependent {
             self.give_up_as_misspelt()?;
         }
         if self.before.take().is_some() || part.rows.len() > rows || matches!(self.work, Work::Each(_)) {
-            self.note(End::Incomplete(reason));
+            self.note(End::Limited(reason));
         }
         part.rows.truncate(rows);
         part.finished_parents.clear();
@@ -228,7 +233,7 @@ impl Dependent {
         let jobs: Arc<dyn Jobs> = match &self.work {
             Work::Each(work) => {
                 let earlier = (0..self.part).map(|part| self.gathered.shelf.name(part)).collect();
-                Arc::new(work.jobs(rows, earlier, self.gathered.dropped.is_none()).await?)
+                Arc::new(work.jobs(rows, earlier, self.gathered.shortfall.end() == End::Complete).await?)
             }
             Work::Unnest(work) => Arc::new((work.clone(), rows)),
             Work::Enrich(work) => Arc::new((work.clone(), rows)),
@@ -245,14 +250,12 @@ impl Dependent {
             listed.finished_parents.append(&mut self.held_parents);
         }
         if listed.ends_read || self.part >= self.gathered.shelf.parts() {
-            listed.end = Some(self.gathered.dropped.clone().map_or(End::Complete, End::Incomplete));
+            listed.end = Some(self.gathered.shortfall.end());
         }
     }
 
     fn note(&mut self, end: End) {
-        if let End::Incomplete(reason) = end {
-            self.gathered.dropped.get_or_insert(reason);
-        }
+        self.gathered.shortfall.note(end);
     }
 }
 

@@ -14,8 +14,8 @@ use crate::source::contents::key_digest;
 use crate::source::decode::{behind, find, items};
 use crate::source::lanes::Jobs;
 use crate::source::listing::{Listed, Listing, Place, Wanted};
-use crate::source::odata::{NAVIGATION_LINK, NEXT_LINK};
-use crate::source::{Context, End, Row, signs};
+use crate::source::odata::NAVIGATION_LINK;
+use crate::source::{Context, End, Row, cut};
 use crate::value::{Instant, Object, Value};
 
 pub struct UnnestWork {
@@ -55,10 +55,13 @@ impl UnnestWork {
         parents.iter().position(|parent| self.is_cut(parent)).map_or(parents.len(), |first| first + 1)
     }
 
-    pub fn cut_short(&self) -> End {
+    pub fn cut_short(&self, sign: Option<&str>) -> End {
         let path = self.unnest.path.join(".");
+        let overrule =
+            sign.map(|sign| format!(", or add `overrule: [\"{sign}\"]` to the parents' action if it is whole"));
         End::Incomplete(format!(
-            "the source cut a list at `{path}`: give `unnest` an `action` and `args` that fetch it"
+            "the source cut a list at `{path}`: give `unnest` an `action` and `args` that fetch it{}",
+            overrule.unwrap_or_default()
         ))
     }
 
@@ -72,21 +75,23 @@ impl UnnestWork {
         rows
     }
 
-    pub fn is_cut(&self, parent: &Value) -> bool {
-        let Some((name, above)) = self.unnest.path.split_last() else { return false };
-        let holder = find(parent, above);
-        let beside = |name: &str| holder.and_then(|holder| holder.get(name)).filter(|value| !value.is_null());
-        let has_more = match &self.unnest.has_more {
-            Some(path) => find(parent, path),
-            None => beside("pageInfo").and_then(|relay| relay.get("hasNextPage")),
+    fn is_cut(&self, parent: &Value) -> bool {
+        self.cut_sign(parent).is_some()
+    }
+
+    /// The path of the property which says that `parent` has only the start of its list.
+    pub fn cut_sign(&self, parent: &Value) -> Option<String> {
+        let Unnest { path, has_more, parents, .. } = &self.unnest;
+        let (name, above) = path.split_last()?;
+        let beside = || {
+            let Value::Object(holder) = find(parent, above)? else { return None };
+            let has = |name: &str| holder.get(name).is_some_and(|value| !value.is_null());
+            let not_loaded = || (!has(name)).then(|| format!("{name}{NAVIGATION_LINK}")).filter(|link| has(link));
+            let sign = cut::sign(holder, name, !above.is_empty() && has_more.is_none()).or_else(not_loaded)?;
+            Some(cut::sign_path(above, &sign))
         };
-        // The parent's own properties may be about anything.
-        let wrapper = holder.filter(|_| !above.is_empty() && self.unnest.has_more.is_none() && has_more.is_none());
-        has_more.is_some_and(|has_more| signs::flag(has_more).unwrap_or(!has_more.is_empty()))
-            || wrapper.is_some_and(|wrapper| signs::of_cut_list(wrapper, items(beside(name)).len() as u64))
-            || beside(&format!("{name}{NEXT_LINK}")).is_some()
-            || beside(&format!("{name}@nextLink")).is_some()
-            || (beside(name).is_none() && beside(&format!("{name}{NAVIGATION_LINK}")).is_some())
+        let named = has_more.as_ref().filter(|path| find(parent, path).is_some_and(cut::says_more));
+        named.map(|path| path.join(".")).or_else(beside).filter(|sign| !parents.overrules(sign))
     }
 
     /// The source may send the whole list or only what was missing. Either way each row comes once.
@@ -96,7 +101,7 @@ impl UnnestWork {
             None => None,
         };
         let Some((listing, arguments)) = self.rest.as_ref().zip(arguments) else {
-            return Ok(Sent::Answered(Listed::ended(self.cut_short())));
+            return Ok(Sent::Answered(Listed::ended(self.cut_short(self.cut_sign(parent).as_deref()))));
         };
         let mut sent = listing.page(&arguments, place).await?;
         if let Sent::Answered(listed) = &mut sent {

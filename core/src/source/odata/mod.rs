@@ -3,6 +3,7 @@
 mod dialect;
 mod filter;
 mod metadata;
+mod removed;
 mod rows;
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,7 @@ mod tests;
 pub(super) use dialect::Dialect;
 pub use filter::{Filter, FilterError, Operand};
 pub use metadata::{Metadata, Property, StructuredType};
+pub(super) use removed::Entry;
 pub use rows::{NAVIGATION_LINK, NEXT_LINK, normalize};
 
 use super::listing::Listing;

@@ -1,0 +1,95 @@
+//! Lists within a row of which the source sent only the start.
+
+use super::signs;
+use crate::plan::{Origin, Stream};
+use crate::value::{Object, Value};
+
+/// The property of `holder`, as a dotted path, which says that its list `name` is cut. `is_wrapper` is false for
+/// the row itself, whose own properties may be about anything.
+pub fn sign(holder: &Object, name: &str, is_wrapper: bool) -> Option<String> {
+    let is_link = |suffix: &str| matches!(suffix, "@odata.nextLink" | "@nextLink");
+    let link = holder.iter().find(|(found, link)| found.strip_prefix(name).is_some_and(is_link) && !link.is_null());
+    if let Some((link, _)) = link {
+        return Some(link.to_owned());
+    }
+    match holder.get("pageInfo").and_then(|relay| relay.get("hasNextPage")) {
+        Some(has_more) => says_more(has_more).then(|| "pageInfo.hasNextPage".to_owned()),
+        None if is_wrapper => signs::of_cut_list(holder, name).map(str::to_owned),
+        None => None,
+    }
+}
+
+pub fn says_more(value: &Value) -> bool {
+    signs::flag(value).unwrap_or(!value.is_empty())
+}
+
+/// The name by which `overrule` knows a sign that stands within the properties `above`.
+pub fn sign_path<S: AsRef<str>>(above: &[S], sign: &str) -> String {
+    above.iter().map(AsRef::as_ref).chain([sign]).collect::<Vec<_>>().join(".")
+}
+
+/// The names that lead to a value, innermost first. It lives on the stack, so a walk allocates nothing.
+struct Trail<'a> {
+    name: &'a str,
+    above: Option<&'a Self>,
+}
+
+fn names(trail: Option<&Trail<'_>>) -> Vec<String> {
+    let mut names: Vec<_> = std::iter::successors(trail, |step| step.above).map(|step| step.name.to_owned()).collect();
+    names.reverse();
+    names
+}
+
+impl Stream {
+    /// For each list within `row` that the source says is cut: its path, in which lists are seen through, and a
+    /// sentence with the sign and its remedy.
+    pub fn cut_lists(&self, row: &Value) -> Vec<(Vec<String>, String)> {
+        let mut found = Vec::new();
+        self.find_cut_lists(row, None, false, &mut found);
+        found
+    }
+
+    fn find_cut_lists(
+        &self,
+        value: &Value,
+        trail: Option<&Trail<'_>>,
+        is_wrapper: bool,
+        found: &mut Vec<(Vec<String>, String)>,
+    ) {
+        let Value::Object(holder) = value else { return };
+        for (name, value) in holder.iter() {
+            let inner = Trail { name, above: trail };
+            match value {
+                Value::Object(_) => self.find_cut_lists(value, Some(&inner), true, found),
+                Value::List(items) => {
+                    let sign = sign(holder, name, is_wrapper).map(|sign| sign_path(&names(trail), &sign));
+                    if let Some(sign) = sign.filter(|sign| !self.overrules(sign)) {
+                        let path = names(Some(&inner));
+                        if found.iter().all(|(known, _)| *known != path) {
+                            let sentence = format!(
+                                "`{sign}` says that the source cut the list `{}`. Fetch it whole with `unnest` or \
+                                 `enrich`, or add `overrule: [\"{sign}\"]` to the action if it is whole.",
+                                path.join(".")
+                            );
+                            found.push((path, sentence));
+                        }
+                    }
+                    items.iter().for_each(|item| self.find_cut_lists(item, Some(&inner), false, found));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Whether an action from which its rows come overrules this sign.
+    pub(super) fn overrules(&self, sign: &str) -> bool {
+        let by_origin = match &self.origin {
+            Origin::Query(query) => query.action.overrule.covers(sign),
+            Origin::Each(each, query) => query.action.overrule.covers(sign) || each.parents.overrules(sign),
+            Origin::Unnest(unnest) => {
+                unnest.parents.overrules(sign) || unnest.rest.iter().any(|call| call.action.overrule.covers(sign))
+            }
+        };
+        by_origin || self.enrich.iter().any(|enrich| enrich.call.action.overrule.covers(sign))
+    }
+}
