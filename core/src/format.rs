@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::fault::{Fault, Result};
 
 /// Of documents, messages, ledger entries, chunks and journals alike.
-pub const FORMAT: u8 = 1;
+pub const FORMAT: u8 = 2;
 
 pub fn to_json(body: &impl Serialize) -> String {
     #[derive(Serialize)]

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smallvec::SmallVec;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::value::{Number, Text, Value};
 
@@ -24,10 +25,35 @@ impl RowKey {
         self.0.iter().map(Text::as_str)
     }
 
+    /// The other keys that this one becomes when it is trimmed, put in Unicode's composed form or stripped of a zero
+    /// fraction. An export that has passed through a spreadsheet or another system often spells its keys so.
+    pub fn near_twins(&self) -> Vec<Self> {
+        const TIDYINGS: [fn(&str) -> Text; 3] =
+            [|part| part.trim().into(), |part| part.nfc().collect(), |part| without_zero_fraction(part).into()];
+        let is_tidy = |part: &str| part.is_ascii() && without_zero_fraction(part.trim()).len() == part.len();
+        if self.parts().all(is_tidy) {
+            return Vec::new();
+        }
+        let mut keys = vec![self.clone()];
+        for tidy in TIDYINGS {
+            for position in 0..keys.len() {
+                let key = Self(keys[position].parts().map(tidy).collect());
+                keys.extend((!keys.contains(&key)).then_some(key));
+            }
+        }
+        keys.split_off(1)
+    }
+
     /// Sorts as people expect: numbers by value, and before other text.
     pub fn natural_order(&self) -> Vec<(Result<Number, ()>, Text)> {
         self.0.iter().map(|part| (part.parse().map_err(drop), part.clone())).collect()
     }
+}
+
+fn without_zero_fraction(part: &str) -> &str {
+    let Some(whole) = part.trim_end_matches('0').strip_suffix('.').filter(|_| part.ends_with('0')) else { return part };
+    let digits = whole.strip_prefix('-').unwrap_or(whole);
+    if !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()) { whole } else { part }
 }
 
 impl fmt::Display for RowKey {
@@ -157,6 +183,20 @@ mod tests {
             let ranges: Vec<_> = (0..count).map(|index| KeyRange::nth(index, count)).collect();
             assert_eq!((ranges[0].first, ranges[count as usize - 1].last), (KeyHash::MIN, KeyHash::MAX));
             assert!(ranges.windows(2).all(|pair| pair[0].last.next() == Some(pair[1].first)));
+        }
+    }
+
+    #[test]
+    fn a_key_has_near_twins_only_where_its_spelling_can_be_tidied() {
+        let twins = |key: &str| -> Vec<String> {
+            RowKey::of([&Value::from(key)]).near_twins().iter().map(ToString::to_string).collect()
+        };
+        assert_eq!(twins("-101.00"), ["-101"]);
+        assert_eq!(twins("SKU1\u{a0}"), ["SKU1"]);
+        assert_eq!(twins("Jose\u{301}"), ["Jos\u{e9}"]);
+        assert_eq!(twins(" 7.0"), ["7.0", "7"]);
+        for key in ["100", "1.50", "1.", ".0", "v1.0", "1.2.0", "a b", "Jos\u{e9}"] {
+            assert_eq!(twins(key), [""; 0], "{key}");
         }
     }
 

@@ -4,7 +4,8 @@ use super::Engine;
 use super::step::MAX_DELAY;
 use crate::fault::Result;
 use crate::message::RunId;
-use crate::run::{Halt, Outlook, ReadProgress, Run, Stage, Tally, Task};
+use crate::plan::Mapping;
+use crate::run::{Halt, Next, Outlook, ReadProgress, Run, Stage, Tally, Task};
 use crate::store::Stored;
 
 const FEW_TASKS: u32 = 2;
@@ -107,9 +108,23 @@ impl Engine {
             before: run.states_before(),
             range_bytes: self.budgets.range_bytes,
         };
-        let has_job = agenda.open_next(&outlook);
+        let next = agenda.open_next(&outlook);
         run.agenda = agenda;
-        Ok(if has_job { Stage::Write } else { Stage::Finish })
+        Ok(match next {
+            Next::Job => Stage::Write,
+            Next::Finish => Stage::Finish,
+            Next::Reread(wanted) => {
+                let affected = run.reread(&wanted);
+                // Whether a child is missing hangs on whether its parent is listed.
+                let is_affected = |mapping: &&Mapping| {
+                    let parent = mapping.composite.iter().map(|composite| &composite.parent);
+                    parent.chain([&mapping.key]).any(|key| affected.contains(key))
+                };
+                let mappings = plan.mappings_of(&run.ticket.importer).map(|mapping| &**mapping);
+                run.agenda.check(&mappings.filter(is_affected).collect::<Vec<_>>());
+                Stage::Fetch
+            }
+        })
     }
 }
 
@@ -125,8 +140,9 @@ pub(super) fn note_progress(run: &mut Run, tasks: &[Stored<Task>]) {
     match run.stage {
         Stage::Fetch => {
             for read in &mut run.reads {
-                let progress = tasks.iter().find_map(|task| task.value.reads.get(&read.stream));
-                read.progress = ReadProgress { position: None, ..progress.cloned().unwrap_or_default() };
+                if let Some(progress) = tasks.iter().find_map(|task| task.value.reads.get(&read.stream)) {
+                    read.progress = ReadProgress { position: None, ..progress.clone() };
+                }
             }
         }
         Stage::Write => {

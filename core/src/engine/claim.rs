@@ -112,6 +112,12 @@ impl<'a> Claimed<'a> {
         self.engine.now() >= self.closing_time()
     }
 
+    /// Notes a pause that the source has asked for.
+    pub fn pause_for(&mut self, delay: Duration) {
+        let delay = chrono::TimeDelta::from_std(delay).ok();
+        self.task.not_before = delay.and_then(|delay| self.engine.now().checked_add_signed(delay));
+    }
+
     /// Stores the task's progress, unless another step has taken the task over.
     pub async fn checkpoint(&mut self) -> Result<()> {
         self.task.deaths = 0;

@@ -1,6 +1,7 @@
 //! The fetch step: pages through one stream, and commits each chunk together with the position behind it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::mpsc;
@@ -11,10 +12,9 @@ use super::Engine;
 use super::claim::{Claimed, Worked};
 use super::intake::Intake;
 use crate::fault::{Fault, Result};
-use crate::key::KeyRange;
-use crate::ledger::Books;
+use crate::plan::{Plan, Stream};
 use crate::run::{ReadProgress, ReadSpec};
-use crate::source::{End, Fetched, Page, Read, Reader, Redactor};
+use crate::source::{End, Fetched, Page, Position, Read, Reader, Redactor};
 use crate::staging::ChunkRef;
 use crate::value::Instant;
 
@@ -26,6 +26,10 @@ impl Engine {
         let (package, run) = (claimed.package, claimed.run);
         let plan = self.plan(package, run.version).await?;
         let spec = run.fetches().nth(task as usize).ok_or_else(|| Fault::permanent("the run has no such read"))?;
+        if let Some(lookup) = &spec.lookup {
+            let within = |fault: Fault| fault.within(format_args!("`fetchOne` of stream `{}`", spec.stream));
+            return self.fetch_missing(claimed, &plan, spec, lookup).await.map_err(within);
+        }
         let mut fetch = Fetch {
             intake: Intake::open(&plan, run, spec, &claimed.task.reads, &*self.ports.ledger).await?,
             spilled: Vec::new(),
@@ -36,17 +40,8 @@ impl Engine {
         };
         claimed.task.not_before = None;
         loop {
-            let read = Read {
-                package: package.to_owned(),
-                connector: plan.importer_named(&run.ticket.importer)?.connector.clone(),
-                stream: fetch.intake.stager.stream.clone(),
-                since: spec.since,
-                now: run.started_at,
-                position: fetch.intake.progress.position.clone().unwrap_or_default(),
-                deadline: claimed.closing_time(),
-                folder: format!("{}/reads", run.chunk_folder(package)),
-                sample: false,
-            };
+            let position = fetch.intake.progress.position.clone().unwrap_or_default();
+            let read = Read { position, ..read_of(claimed, &plan, spec, &fetch.intake.stager.stream)? };
             let within = |fault: Fault| fault.within(format_args!("stream `{}`", spec.stream));
             let reader = self.sources.open(read).await.map_err(within)?;
             match fetch.read_pass(claimed, reader).await? {
@@ -66,6 +61,22 @@ impl Engine {
             }
         }
     }
+}
+
+/// From its beginning.
+pub(super) fn read_of(claimed: &Claimed<'_>, plan: &Plan, spec: &ReadSpec, stream: &Arc<Stream>) -> Result<Read> {
+    let (package, run) = (claimed.package, claimed.run);
+    Ok(Read {
+        package: package.to_owned(),
+        connector: plan.importer_named(&run.ticket.importer)?.connector.clone(),
+        stream: stream.clone(),
+        since: spec.since,
+        now: run.started_at,
+        position: Position::default(),
+        deadline: claimed.closing_time(),
+        folder: format!("{}/reads", run.chunk_folder(package)),
+        sample: false,
+    })
 }
 
 struct Fetch<'a> {
@@ -112,17 +123,17 @@ impl Fetch<'_> {
                 Ok(Some(Ok(Fetched::Page(page)))) => {
                     self.add_page(claimed, &page, &redactor).await?;
                     self.intake.progress.may_have_shifted |= page.may_have_shifted;
+                    self.intake.progress.cap = self.intake.progress.cap.or(page.ends_at_cap);
+                    self.intake.progress.notices.extend(page.notices);
                     (self.intake.progress.position, self.is_dirty) = (Some(page.position), true);
                     self.pages_left = self.pages_left.saturating_sub(1);
                     if let Some(end) = page.end {
-                        return self.end_pass(claimed, end).await;
+                        return Ok(self.end_pass(end));
                     }
                 }
                 Ok(Some(Ok(Fetched::Wait { delay, position }))) => {
                     self.intake.progress.position = Some(position);
-                    claimed.task.not_before = chrono::TimeDelta::from_std(delay)
-                        .ok()
-                        .and_then(|delay| engine.now().checked_add_signed(delay));
+                    claimed.pause_for(delay);
                     return Ok(Pass::Over(Worked::Later(delay)));
                 }
                 Ok(Some(Err(fault))) => return Ok(Pass::Failed(fault)),
@@ -169,17 +180,16 @@ impl Fetch<'_> {
         claimed.engine.now() >= self.committed_at + claimed.engine.budgets.commit_interval * intervals
     }
 
-    async fn end_pass(&mut self, claimed: &Claimed<'_>, end: End) -> Result<Pass> {
+    fn end_pass(&mut self, end: End) -> Pass {
         let progress = &mut self.intake.progress;
-        let may_have_missed = end == End::Complete && progress.pass == 0 && progress.may_have_shifted;
+        let may_have_missed = end == End::Complete && progress.is_first_pass() && progress.may_have_shifted;
         progress.position = None;
-        let specs: Vec<_> = self.intake.all().into_iter().map(|intake| intake.spec).collect();
-        if may_have_missed && (specs.iter().any(|spec| spec.confirms) || could_delete(claimed, &specs).await?) {
+        if may_have_missed && self.intake.all().iter().any(|intake| intake.spec.confirms) {
             self.intake.begin_second_pass();
-            return Ok(if self.pages_left == 0 { Pass::Over(Worked::Later(Duration::ZERO)) } else { Pass::Again });
+            return if self.pages_left == 0 { Pass::Over(Worked::Later(Duration::ZERO)) } else { Pass::Again };
         }
         self.intake.end(end);
-        Ok(Pass::Over(Worked::Done))
+        Pass::Over(Worked::Done)
     }
 
     /// Has the rows so far stored while the next pages are mapped, once those before them are committed.
@@ -225,19 +235,4 @@ async fn read_ahead(mut reader: Reader, pages: u32, sender: mpsc::Sender<Result<
             return;
         }
     }
-}
-
-/// Whether the reads' mappings have records to delete for being absent. Only a run that gets to its end counts them,
-/// so a count of none proves nothing.
-async fn could_delete(claimed: &Claimed<'_>, specs: &[&ReadSpec]) -> Result<bool> {
-    let plan = claimed.engine.plan(claimed.package, claimed.run.version).await?;
-    for key in specs.iter().flat_map(|spec| &spec.mappings) {
-        let mapping = plan.mapping_named(key)?;
-        let books = Books::of(&plan, mapping);
-        let book = if mapping.composite.is_some() { books.families } else { books.links };
-        if mapping.deletes.missing && !claimed.engine.ports.ledger.scan(&book, KeyRange::ALL, 1).await?.is_empty() {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }

@@ -37,7 +37,7 @@ impl<'a> Intake<'a> {
                 inner.stager.stream.plain_unnest().map(|unnest| Nested::new(unnest, spec.since, run.started_at));
             nested.extend(lists.map(|lists| (lists, inner)));
         }
-        Ok(Self { spec, stager, progress: saved.get(&spec.stream).cloned().unwrap_or_default(), nested })
+        Ok(Self { spec, stager, progress: saved.get(&spec.stream).unwrap_or(&spec.progress).clone(), nested })
     }
 
     pub fn has_nested(&self) -> bool {
@@ -53,13 +53,13 @@ impl<'a> Intake<'a> {
                 inner.add_nested(&row.value, redactor);
             }
             if is_whole {
-                inner.stager.add_finished_parent(parent);
+                inner.stager.add_finished_parent(parent, inner.progress.pass);
             }
         }
     }
 
     pub fn begin_second_pass(&mut self) {
-        self.progress.pass = 1;
+        self.progress.begin_next_pass();
         self.nested.iter_mut().for_each(|(_, inner)| inner.begin_second_pass());
     }
 
@@ -69,9 +69,12 @@ impl<'a> Intake<'a> {
             if inner.stager.stream.follows_parents() {
                 inner.progress.newest = self.progress.newest;
             }
+            inner.progress.may_have_shifted = self.progress.may_have_shifted;
+            inner.progress.cap = inner.progress.cap.or(self.progress.cap);
             inner.end(lists.end(&end, &inner.progress.nesting.clone().unwrap_or_default()));
         }
-        self.progress.end = Some(end);
+        // Two reads confirm each other only if both were complete.
+        self.progress.end = Some(self.progress.end.take().filter(|earlier| *earlier != End::Complete).unwrap_or(end));
     }
 
     /// This one, and all within it.

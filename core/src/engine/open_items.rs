@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Engine;
 use crate::fault::{Fault, Result};
 use crate::items::{Decision, Item, ItemCursor, ItemGroup, ItemKind, Take, parse_place};
-use crate::ledger::{self, Books, Trouble};
+use crate::ledger::{self, Books, Problem, Trouble};
 use crate::message::RunId;
 use crate::plan::Plan;
 use crate::run::{Options, Trigger};
@@ -30,7 +30,11 @@ impl Engine {
                 decisions.iter().find(|decision| decision.name == group.id).map(|decision| decision.value.take);
             let state = states.iter().find(|state| state.name == group.mapping);
             let is_held = group.kind == ItemKind::HeldDeletes && group.examples.iter().all(|item| item.deletes);
-            if let Some(reason) = state.and_then(|state| state.value.held_because.as_ref()).filter(|_| is_held) {
+            let reason = state.and_then(|state| match group.cause == Problem::MARKED {
+                true => state.value.marked_held_because.as_ref(),
+                false => state.value.held_because.as_ref(),
+            });
+            if let Some(reason) = reason.filter(|_| is_held) {
                 group.cause = format!("{}; the deletes are held because {reason}", group.cause);
             }
         }

@@ -17,7 +17,7 @@ use crate::message::RunId;
 use crate::plan::{Mapping, Plan};
 use crate::ports::{Record, Target};
 use crate::rehearsal::Rehearsal;
-use crate::run::{MappingState, Options, Outlook, ReadProgress, ReadSpec, Run, Ticket, Trigger};
+use crate::run::{MappingState, Next, Options, Outlook, ReadProgress, ReadSpec, Run, Ticket, Trigger};
 use crate::scratch::Scratch;
 use crate::source::{Fetched, Row};
 use crate::staging::{Channel, ChunkRef, Slices};
@@ -209,7 +209,8 @@ impl Engine {
         loop {
             run.agenda.add_chunks(&(outputs.len() - 1).to_string(), outputs.last().into_iter().flatten());
             let before = plan.mappings.iter().map(|mapping| (&*mapping.key, &state)).collect();
-            if !run.agenda.open_next(&Outlook { plan, survey: &run.survey, before, range_bytes: u64::MAX }) {
+            let outlook = Outlook { plan, survey: &run.survey, before, range_bytes: u64::MAX };
+            if !matches!(run.agenda.open_next(&outlook), Next::Job) {
                 return Ok(());
             }
             let position = run.agenda.jobs.len() - 1;

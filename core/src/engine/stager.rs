@@ -1,14 +1,15 @@
 //! Turns the pages of one read into chunks.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::observer::Observer;
 use crate::expr::Scope;
 use crate::fault::{Fault, Result};
 use crate::key::{KeyHash, KeyRange};
 use crate::ledger::{self, Books, Trouble};
-use crate::mapping::{Input, Mapper};
-use crate::plan::{AbsentField, Plan, Stream};
+use crate::mapping::{Input, Mapper, source_paths};
+use crate::plan::{Plan, Stream};
 use crate::ports::Ledger;
 use crate::run::{ReadProgress, ReadSpec};
 use crate::source::{Page, Redactor, Row};
@@ -22,7 +23,7 @@ pub(super) struct Stager {
     pub stream: Arc<Stream>,
     pub chunks: Chunks,
     feeds: Vec<Feed>,
-    tombstones: Vec<Mapper>,
+    tombstones: Vec<(Mapper, Observer)>,
     /// Rows older than this are dropped here, because the source can't be told to leave them out.
     filter: Option<Instant>,
     now: Instant,
@@ -31,6 +32,7 @@ pub(super) struct Stager {
 
 struct Feed {
     mapper: Mapper,
+    observer: Observer,
     /// Where rows without a key wait in open items.
     keyless: HashSet<KeyHash>,
     /// For a composite whose stream is read parent by parent, the mapper of those parents.
@@ -50,9 +52,15 @@ impl Stager {
             let lists_in_full = read.since.is_none() || stream.lists_children_in_full();
             let parent = mapper.parent().filter(|_| lists_in_full && mapper.is_read_per_parent());
             let parent = parent.map(|parent| Mapper::new(plan, parent, now)).transpose()?;
-            Ok(Feed { mapper, keyless: HashSet::new(), parent })
+            Ok(Feed { observer: Observer::new(&mapper.paths), mapper, keyless: HashSet::new(), parent })
         };
         let feeds = mappers.into_iter().map(feed).collect::<Result<_>>()?;
+        let observed = |mapper: Mapper| {
+            let keys = mapper.mapping.deletes.tombstone.iter().flat_map(|tombstone| &tombstone.key);
+            let observer = Observer::new(&source_paths(keys, &[]));
+            (mapper, observer)
+        };
+        let tombstones = tombstones.into_iter().map(observed).collect();
         let filter = read.since.filter(|_| !stream.sends_watermark());
         Ok(Self { stream, feeds, tombstones, filter, now, chunks: Chunks::default(), staged: Vec::new() })
     }
@@ -73,21 +81,29 @@ impl Stager {
         for row in &page.rows {
             self.add_row(row, redactor, progress);
         }
-        page.finished_parents.iter().for_each(|parent| self.add_finished_parent(parent));
+        page.finished_parents.iter().for_each(|parent| self.add_finished_parent(parent, progress.pass));
     }
 
-    pub fn add_finished_parent(&mut self, row: &Value) {
-        for staged in self.feeds.iter().filter_map(|feed| feed.mapper.stage_listed(row, feed.parent.as_ref()?)) {
+    pub fn add_finished_parent(&mut self, row: &Value, pass: u8) {
+        for staged in self.feeds.iter().filter_map(|feed| feed.mapper.stage_listed(row, feed.parent.as_ref()?, pass)) {
             self.chunks.push(&staged);
         }
     }
 
     /// Gives the row's operations too, for a preview.
     pub fn add_row(&mut self, row: &Row, redactor: &Redactor, progress: &mut ReadProgress) -> &[Staged] {
+        self.map_row(row, redactor, progress);
+        self.staged.iter().for_each(|staged| self.chunks.push(staged));
+        &self.staged
+    }
+
+    /// Gives the row's operations, and stages none.
+    pub fn map_row(&mut self, row: &Row, redactor: &Redactor, progress: &mut ReadProgress) -> &[Staged] {
         self.staged.clear();
-        let is_first_pass = i64::from(progress.pass == 0);
+        let is_first_pass = i64::from(progress.is_first_pass());
         let stamp = self.stamp(row, redactor, progress);
         progress.rows += is_first_pass;
+        progress.rows_again += 1 - is_first_pass;
         progress.unstamped += if stamp.is_none() { is_first_pass } else { 0 };
         progress.newest = progress.newest.max(stamp.filter(|stamp| *stamp <= self.now));
         if stamp.zip(self.filter).is_some_and(|(stamp, since)| stamp < since) {
@@ -95,19 +111,22 @@ impl Stager {
             return &[];
         }
         let redacted = redactor.redact_bytes(&row.json);
-        let is_echo = redacted.is_some() && redactor.unmistakable_in(&row.json).is_some();
         let raw = redacted.as_ref().unwrap_or(&row.json);
         let input = Input { value: &row.value, raw, stamp: stamp.map(Stamp), pass: progress.pass };
+        let is_echo = redacted.is_some() && redactor.unmistakable_in(&row.json).is_some();
+        let scope = Scope::new(&row.value, self.now);
         for feed in &self.feeds {
+            let first = self.staged.len();
             match is_echo {
                 true => feed.mapper.stage_echo(input, redactor, &mut self.staged),
                 false => feed.mapper.stage(input, &mut self.staged),
             }
-            feed.follow_up(input, &mut self.staged, progress);
+            feed.observer.observe(&feed.mapper, scope, &self.staged[first..], progress);
+            feed.close_keyless_item(input, &mut self.staged);
         }
-        for mapper in &self.tombstones {
-            match mapper.stage_tombstone(input) {
-                Ok(staged) => self.staged.push(staged),
+        for (mapper, observer) in &self.tombstones {
+            match mapper.stage_tombstone(input, &mut self.staged) {
+                Ok(()) => observer.observe(mapper, scope, &self.staged, progress),
                 Err(misfit) => {
                     let why = || redactor.redact(&format!("{}. {}", misfit.cause, misfit.detail)).into_owned();
                     progress.unread_tombstones.entry(mapper.mapping.key.clone()).or_insert_with(why);
@@ -118,7 +137,6 @@ impl Stager {
             if let OpKind::Rejected(misfit) = &mut staged.op.kind {
                 misfit.detail = redactor.redact(&misfit.detail).into_owned();
             }
-            self.chunks.push(staged);
         }
         &self.staged
     }
@@ -143,23 +161,9 @@ impl Stager {
 }
 
 impl Feed {
-    /// Looks at the operation that the mapper has just staged for a row.
-    fn follow_up(&self, input: Input<'_>, staged: &mut Vec<Staged>, progress: &mut ReadProgress) {
-        let Some(Staged { hash, op, .. }) = staged.last() else { return };
-        let mapping = &self.mapper.mapping;
-        if let OpKind::Row(mapped) = &op.kind
-            && mapping.absent_field == AbsentField::Clear
-        {
-            let destination = mapping.destination(mapped.destination.into());
-            let absent =
-                || mapped.absent.iter().map(|rule| &destination.field_of(&destination.rules[usize::from(*rule)]).name);
-            match progress.never_sent.get_mut(&mapping.key) {
-                Some(fields) => fields.retain(|field| absent().any(|absent| absent == field)),
-                None => {
-                    drop(progress.never_sent.insert(mapping.key.clone(), absent().cloned().collect::<BTreeSet<_>>()))
-                }
-            }
-        }
+    /// For the row whose operation the mapper has just staged.
+    fn close_keyless_item(&self, input: Input<'_>, staged: &mut Vec<Staged>) {
+        let Some(Staged { hash, .. }) = staged.last() else { return };
         if !self.keyless.is_empty() {
             let keyless = self.mapper.keyless_hash(input.value);
             if keyless != *hash && self.keyless.contains(&keyless) {

@@ -133,6 +133,9 @@ fn row_findings(mapping: &str, health: Health, state: &MappingState) -> Vec<(Lig
     let undecided = conflicts + held_deletes + held_clears;
     let what = if undecided == 1 { "conflict or held delete waits" } else { "conflicts or held deletes wait" };
     findings.extend((undecided > 0).then(|| (Light::Amber, format!("{mapping}: {undecided} {what} for a decision"))));
+    if let Some(why) = &state.incomplete_because {
+        findings.push((Light::Amber, format!("{mapping}: the last read was incomplete, because {why}")));
+    }
     if state.has_unread_tombstone {
         findings.push((Light::Amber, format!("{mapping}: a tombstone can't be read, so a delete may be missing")));
     }

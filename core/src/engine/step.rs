@@ -73,7 +73,11 @@ impl Engine {
             }
         }
         let Some(next) = self.advance(package, run.id()).await? else { return Ok(None) };
-        let suits_lane = message.lane == Lane::Write || matches!(next.stage, Stage::Plan | Stage::Finish);
+        let suits_lane = match next.stage {
+            Stage::Fetch => message.lane == Lane::Fetch,
+            Stage::Write => message.lane == Lane::Write,
+            Stage::Plan | Stage::Finish | Stage::Ended => true,
+        };
         if next.is_light() && suits_lane && self.now() < deadline - self.budgets.margin {
             return Ok(Some(Message { lane: message.lane, ..next.message(package, None, message.hops) }));
         }

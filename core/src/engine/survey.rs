@@ -11,7 +11,7 @@ use crate::ledger::{self, Books, Link};
 use crate::mapping::Identity;
 use crate::plan::{Mapping, Plan, TargetKind};
 use crate::ports::{Ledger, Probe, Target};
-use crate::run::{Run, Schema, Survey};
+use crate::run::{Findings, Run, Schema, Survey};
 use crate::value::Instant;
 use crate::write::{Layout, read_linked};
 
@@ -46,13 +46,25 @@ impl Engine {
         let mappings =
             run.mappings.iter().map(|mapping| Ok(&**plan.mapping_named(&mapping.key)?)).collect::<Result<Vec<_>>>()?;
         for read in &run.reads {
-            survey.findings.extend(read.mappings.iter().map(|mapping| (mapping.clone(), read.findings(mapping))));
+            let is_doubtful = read.doubt().is_some() || !read.progress.unread_tombstones.is_empty();
+            survey.doubtful.extend(is_doubtful.then(|| read.stream.clone()));
             let streams = mappings.iter().flat_map(|mapping| {
                 [&mapping.stream].into_iter().chain(mapping.deletes.tombstone.iter().map(|tombstone| &tombstone.stream))
             });
             notices.extend(
                 streams.filter(|stream| stream.key == read.stream).take(1).flat_map(|stream| read.notices(stream)),
             );
+        }
+        for (mapping, noted) in mappings.iter().zip(&run.mappings) {
+            let Some(mut findings) = Findings::of(mapping, &noted.before, &run.reads) else { continue };
+            // Only a run that gets to its end counts the records, so a count of none proves nothing.
+            if findings.may_cost_records(mapping, &noted.before) {
+                let books = Books::of(plan, mapping);
+                let book = if mapping.composite.is_some() { books.families } else { books.links };
+                findings.needs_audit = !ledger.scan(&book, KeyRange::ALL, 1).await?.is_empty();
+            }
+            notices.extend(notice_rereads(mapping, run, &findings));
+            survey.findings.insert(mapping.key.clone(), findings);
         }
 
         let entities: BTreeMap<_, _> = mappings
@@ -82,7 +94,6 @@ impl Engine {
                     mapping.key
                 ));
             }
-            notices.extend(notice_absent_properties(mapping, run, &survey));
             survey.columns.insert(mapping.key.clone(), columns(plan, mapping, &probes, run.started_at)?);
             if mapping.composite.is_none() && !run.options().restore_deleted {
                 notices.extend(notice_replaced_target(plan, mapping, &*ledger, &*target).await?);
@@ -161,14 +172,22 @@ impl Engine {
     }
 }
 
-/// A misspelt path gives null like any other that leads nowhere, so the first run of a new or changed mapping says so.
-fn notice_absent_properties(mapping: &Mapping, run: &Run, survey: &Survey) -> Option<String> {
-    let before = &run.mappings.iter().find(|noted| noted.key == mapping.key)?.before;
-    let absent = &survey.findings.get(&mapping.key)?.vanished;
-    let fields: Vec<_> = absent.iter().map(|field| format!("`{field}`")).collect();
-    (!fields.is_empty() && before.fingerprint.as_ref() != Some(&mapping.fingerprint)).then(|| {
-        format!("{}: no row has the property that is mapped to {}. Check its spelling.", mapping.key, fields.join(", "))
-    })
+/// Names the reads that a setting would have spared.
+fn notice_rereads(mapping: &Mapping, run: &Run, findings: &Findings) -> Vec<String> {
+    let (key, mut notices) = (&mapping.key, Vec::new());
+    if run.agenda.jobs.iter().any(|job| job.mapping == *key && job.tally.unsettled > 0) {
+        notices.push(format!(
+            "{key}: the delta didn't show which parent a key belongs to, so the stream was read in full. To spare that, \
+             set `composite.uniqueKeys`: `true` if a key is one child across all parents, `false` if keys start again in each."
+        ));
+    }
+    let is_unused = mapping.stream.fetch_one.is_some() && mapping.fetch_one_parts().is_none();
+    if is_unused && findings.shows_absence(mapping) && findings.confirmation.is_some() {
+        notices.push(format!(
+            "{key}: its keys don't hold the stream's `primaryKey`, so a second read takes the place of `fetchOne`."
+        ));
+    }
+    notices
 }
 
 /// The mapping that has the records, once per entity. An embedded composite writes none itself.

@@ -14,7 +14,7 @@ use crate::mapping::Mapper;
 use crate::plan::{Plan, TargetKind};
 use crate::ports::{INDEX_LAG, Ledger, Staging, Target};
 use crate::run::{Job, JobKind, Run, WriteProgress};
-use crate::staging::{ChunkRef, Chunks, Slices};
+use crate::staging::{ChunkRef, Chunks, Section, Slices};
 use crate::value::Instant;
 use crate::write::{Context, Output, undo_round};
 
@@ -35,6 +35,7 @@ impl Engine {
                 let context = self.context(Arc::new(then), run, job, workbench, claimed.last_call())?;
                 self.undo_range(claimed, &context, &undone, undone_job, range).await
             }
+            (JobKind::Retired, _) => claimed.hand_over(Worked::Done).await,
             _ => self.write_range(claimed, &self.context(plan, run, job, workbench, claimed.last_call())?, range).await,
         }
     }
@@ -73,13 +74,7 @@ impl Engine {
         let whole = KeyRange::nth(range, job.ranges);
         let rest = |progress: &WriteProgress| progress.through.map_or(Some(whole), |through| whole.after(through));
         let mut progress = claimed.task.write.clone().unwrap_or_default();
-        let mut chunks = Vec::new();
-        for prefix in &job.inputs {
-            let tasks = self.store(package).tasks(run.id()).all(prefix).await?;
-            chunks.extend(
-                tasks.into_iter().flat_map(|task| task.value.chunks).filter(|chunk| chunk.section == job.section),
-            );
-        }
+        let chunks = self.chunks_of(package, run, &job.inputs, &job.section).await?;
         let mut slices =
             Slices::load(&*self.ports.staging, &run.chunk_folder(package), &chunks, rest(&progress).unwrap_or(whole))
                 .await?;
@@ -102,6 +97,23 @@ impl Engine {
             }
         }
         claimed.hand_over(Worked::Done).await
+    }
+
+    /// What the tasks whose names begin with these prefixes have staged for `section`.
+    pub(super) async fn chunks_of(
+        &self,
+        package: &str,
+        run: &Run,
+        prefixes: &[String],
+        section: &Section,
+    ) -> Result<Vec<ChunkRef>> {
+        let mut chunks = Vec::new();
+        for prefix in prefixes {
+            let tasks = self.store(package).tasks(run.id()).all(prefix).await?;
+            chunks
+                .extend(tasks.into_iter().flat_map(|task| task.value.chunks).filter(|chunk| chunk.section == *section));
+        }
+        Ok(chunks)
     }
 
     /// Each round of the undone task's journal is one batch, last first.

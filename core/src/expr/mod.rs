@@ -98,6 +98,13 @@ impl Expr {
         }
     }
 
+    /// If the expression is a path of names and nothing else, those.
+    pub fn property_path(&self) -> Option<Vec<&str>> {
+        let Node::Path { from_source, steps } = &self.root else { return None };
+        let names = steps.iter().map(|step| if let path::Step::Name(name) = step { Some(&**name) } else { None });
+        from_source.then_some(Some(SOURCE)).into_iter().chain(names).collect()
+    }
+
     /// [`Self::evaluate`], which also sets `is_absent` if the result [rests on an absent](Self::rests_on_absent) property.
     pub fn evaluate_noting<'a>(&'a self, scope: Scope<'a>, is_absent: &mut bool) -> Result<Cow<'a, Value>, Misfit> {
         let mut evaluator = Evaluator::new(scope);

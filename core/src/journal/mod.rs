@@ -4,6 +4,7 @@
 //! and what else is to change, and only after that is the ledger touched. So a retry either finds the commit and
 //! replays it, or finds the ledger as it was, settles the last round against the target, and decides the rest afresh.
 
+mod format_1;
 mod intent;
 mod round;
 
@@ -89,7 +90,10 @@ impl<'a> Journal<'a> {
             self.rounds.push(intents);
         }
         let Some(bytes) = self.staging.get(&self.commit_name()).await? else { return Ok(None) };
-        let commit: Commit = format::from_binary(WHAT, &bytes)?;
+        let commit: Commit = match bytes.first() {
+            Some(1) => format::from_binary::<format_1::StoredCommit>(WHAT, &bytes)?.into(),
+            _ => format::from_binary(WHAT, &bytes)?,
+        };
         if commit.fates.len() != self.rounds.len() {
             return Err(format::damaged(WHAT));
         }

@@ -28,13 +28,14 @@ pub struct Member {
     pub aliases: Vec<(Text, KeyHash)>,
 }
 
-/// The family that a child was last seen in.
+/// The families in which a child's key was seen.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Home {
+    /// The last one.
     pub family: KeyHash,
-    /// Earlier ones. Each is told again whenever the child is read, since the run that saw it move may have ended
-    /// before it got that far.
+    /// The few before it. Each is looked at whenever the child is read, since the run that saw the key turn up
+    /// elsewhere may have ended before it settled that.
     pub former: Vec<KeyHash>,
-    /// The key has stood for children of several parents at once, so a delete by key alone may mean any of them.
+    /// One read has listed the key under several parents, so a delete by key alone may mean any of them.
     pub is_shared: bool,
 }

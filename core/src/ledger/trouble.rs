@@ -70,10 +70,18 @@ pub enum Counted {
 }
 
 impl Problem {
+    /// The cause of a held delete by marker or tombstone.
+    pub const MARKED: &str = "the source marks the row as deleted";
+
     pub fn is_same(&self, other: &Self) -> bool {
         (self.kind, &self.key, &self.field, &self.cause, &self.detail)
             == (other.kind, &other.key, &other.field, &other.cause, &other.detail)
             && (&self.source, &self.local) == (&other.source, &other.local)
+    }
+
+    /// Whether it is a delete by marker or tombstone that the guard holds, and not one by absence.
+    pub fn is_held_marker(&self) -> bool {
+        self.kind == ProblemKind::HeldDelete && self.cause == Self::MARKED
     }
 
     pub fn is_open(&self) -> bool {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bigdecimal::BigDecimal;
 
+use super::paths::output_exprs;
 use super::{Mapper, evaluate_key};
 use crate::expr::{SOURCE, Scope};
 use crate::fit::{Misfit, Reading};
@@ -16,15 +17,7 @@ pub(super) fn properties_read(plan: &Plan, mapping: &Mapping) -> Vec<String> {
     if mapping.group.is_none() {
         return Vec::new();
     }
-    let own = mapping.destinations().flat_map(|mapping| {
-        let keys = mapping.key_parts.iter().map(|part| &part.expr);
-        let candidates = mapping.candidates.iter().map(|candidate| &candidate.expr);
-        mapping.rules.iter().flat_map(|rule| rule.exprs()).chain(keys).chain(candidates)
-    });
-    let route = mapping.route.iter().map(|route| &route.expr);
-    let link = mapping.composite.iter().flat_map(|composite| &composite.link);
-    let parent_keys = plan.composites_of(&mapping.key).flat_map(|(_, composite)| composite.parent_key.iter().flatten());
-    own.chain(route).chain(link).chain(parent_keys).flat_map(|expr| expr.paths()).collect()
+    output_exprs(plan, mapping).flat_map(|expr| expr.paths()).collect()
 }
 
 impl Mapper {

@@ -3,6 +3,7 @@
 mod echo;
 mod group;
 mod identity;
+mod paths;
 mod properties;
 mod values;
 
@@ -13,10 +14,11 @@ use bytes::Bytes;
 
 pub use group::fold_groups;
 pub use identity::{Identity, alias_hash};
+pub use paths::source_paths;
 use properties::Properties;
 pub use values::{referred_keys, staged_key};
 
-use crate::expr::{Expr, Scope};
+use crate::expr::{Expr, RowPath, Scope};
 use crate::fault::Result;
 use crate::fit::Misfit;
 use crate::key::{KeyHash, RowKey};
@@ -45,6 +47,8 @@ pub struct Mapper {
     properties: Vec<Properties>,
     /// For a group, the properties of a row that outlast the grouping.
     grouped_properties: Vec<String>,
+    /// What its expressions read of the source's rows.
+    pub paths: Vec<RowPath>,
     keeps_homes: bool,
     now: Instant,
 }
@@ -59,6 +63,7 @@ impl Mapper {
             composites: plan.composites_of(&mapping.key).map(|(mapping, _)| mapping.clone()).collect(),
             properties: mapping.destinations().map(Properties::of).collect(),
             grouped_properties: group::properties_read(plan, mapping),
+            paths: paths::of_mapping(plan, mapping),
             keeps_homes: mapping.keeps_homes(),
             now,
         })
@@ -69,7 +74,10 @@ impl Mapper {
         let op = |key, kind, raw| Op { key, stamp: input.stamp, pass: input.pass, kind, raw };
         let (row, derived) = self.derive(input.value);
         let scope = Scope { row: &row, source: input.value, now: self.now };
-        let treatment = derived.and_then(|()| self.treatment(scope));
+        let treatment = match self.mapping.stream.is_removed(input.value) {
+            true => Ok(Treatment::Marked),
+            false => self.check_lists(input.value).and(derived).and_then(|()| self.treatment(scope)),
+        };
         let grouped = self.mapping.group.as_ref().map(|group| self.grouped(group, scope));
         let group_row = grouped.as_ref().and_then(|grouped| self.group_row(&[grouped.as_ref().ok()?]).ok());
         let scope = group_row.as_ref().map_or(scope, |row| Scope::new(row, self.now));
@@ -106,6 +114,12 @@ impl Mapper {
         });
         let kind = kind.unwrap_or_else(OpKind::Rejected);
         self.stage_claims(scope, &key, hash, staged);
+        if matches!(kind, OpKind::Marked) {
+            self.stage_parent_deleted(&key, Op::bare(OpKind::ParentDeleted { by_marker: true }), staged);
+        } else if self.mapping.composite.is_none() {
+            let twins = key.near_twins().into_iter().map(|twin| self.identity.hash(&twin));
+            staged.extend(twins.map(|twin| self.place(Channel::Rows, twin, Op::bare(OpKind::NearTwin(hash)))));
+        }
         if let Some(index) = self.keeps_homes.then(|| self.identity.hash(&key)).or_else(|| self.candidate_hash(&kind)) {
             staged.push(self.place(Channel::Homes, index, op(key.clone(), OpKind::Home(hash), Raw::None)));
         }
@@ -115,7 +129,7 @@ impl Mapper {
     }
 
     /// Stages a row of the mapping's tombstone stream.
-    pub fn stage_tombstone(&self, input: Input<'_>) -> Result<Staged, Misfit> {
+    pub fn stage_tombstone(&self, input: Input<'_>, staged: &mut Vec<Staged>) -> Result<(), Misfit> {
         let exprs = self.mapping.deletes.tombstone.as_ref().map_or(&[][..], |tombstone| &tombstone.key);
         let skip_with = "a key that no record has, as in `coalesce(trim(id), 'none')`";
         let key = key_or_advice(exprs, Scope::new(input.value, self.now), "`deletes.tombstone`", skip_with)?;
@@ -124,11 +138,14 @@ impl Mapper {
             Some(CompositeKind::Merge) => (Channel::Rows, self.link_hash(&key)),
             Some(CompositeKind::Child { .. }) => (Channel::Homes, self.identity.hash(&key)),
         };
-        Ok(self.place(channel, hash, Op { key, stamp: input.stamp, ..Op::bare(OpKind::Tombstone) }))
+        let stamped = |op| Op { stamp: input.stamp, ..op };
+        self.stage_parent_deleted(&key, stamped(Op::bare(OpKind::ParentDeleted { by_marker: false })), staged);
+        staged.push(self.place(channel, hash, stamped(Op::about(&key, OpKind::Tombstone))));
+        Ok(())
     }
 
     /// Stages that all children of a row of the parent's stream have been read.
-    pub fn stage_listed(&self, parent_row: &Value, parent_mapper: &Self) -> Option<Staged> {
+    pub fn stage_listed(&self, parent_row: &Value, parent_mapper: &Self, pass: u8) -> Option<Staged> {
         let (row, derived) = parent_mapper.derive(parent_row);
         derived.ok()?;
         let scope = Scope { row: &row, source: parent_row, now: self.now };
@@ -136,7 +153,7 @@ impl Mapper {
             Some(parent_key) => evaluate_key(parent_key, scope, "`parentKey`"),
             None => parent_mapper.key(scope),
         };
-        Some(self.place(Channel::Rows, self.link_hash(&link.ok()?), Op::bare(OpKind::Listed)))
+        Some(self.place(Channel::Rows, self.link_hash(&link.ok()?), Op { pass, ..Op::bare(OpKind::Listed) }))
     }
 
     /// Where a row without a key is filed: by its key in the stream, so that a corrected row closes its item.
@@ -187,6 +204,15 @@ impl Mapper {
         (row, Ok(()))
     }
 
+    /// A list that the source has cut would be stored or summed short.
+    fn check_lists(&self, row: &Value) -> Result<(), Misfit> {
+        let mut cut = self.mapping.stream.cut_lists(row).into_iter();
+        match cut.find(|(list, _)| self.paths.iter().any(|path| path.touches(list))) {
+            Some((list, sign)) => Err(Misfit::new(format!("the source has cut the list `{}`", list.join(".")), sign)),
+            None => Ok(()),
+        }
+    }
+
     /// The marker comes first, since a deleted row often lacks what `where` asks for.
     fn treatment(&self, scope: Scope<'_>) -> Result<Treatment, Misfit> {
         let holds = |expr: &Option<Expr>, place| {
@@ -221,6 +247,16 @@ impl Mapper {
             let parent_key = mapping.composite.as_ref()?.parent_key.as_ref()?;
             Some((&**mapping, alias_hash(&evaluate_key(parent_key, scope, "`parentKey`").ok()?)))
         })
+    }
+
+    /// The rows of a deleted parent usually vanish with it, which is no loss for the guard to weigh.
+    fn stage_parent_deleted(&self, key: &RowKey, op: Op, staged: &mut Vec<Staged>) {
+        for mapping in self.composites.iter().filter(|mapping| mapping.importer == self.mapping.importer) {
+            if mapping.deletes.missing && mapping.composite.as_ref().is_some_and(|it| it.parent_key.is_none()) {
+                let section = Section { mapping: mapping.key.as_str().into(), channel: Channel::Rows };
+                staged.push(Staged { section, hash: self.identity.hash(key), op: op.clone() });
+            }
+        }
     }
 
     /// A skipped or rejected parent claims its children too: they are no orphans, and it has its own item if any.

@@ -67,10 +67,19 @@ impl Mapping {
         matches!(self.composite, Some(Composite { kind: CompositeKind::Child { .. }, .. }))
     }
 
-    /// Whether it is a child that keeps its key under another parent.
+    /// For a child, `uniqueKeys`.
+    pub fn has_unique_keys(&self) -> Option<bool> {
+        match self.composite.as_ref()?.kind {
+            CompositeKind::Child { unique_keys, .. } => unique_keys,
+            CompositeKind::Merge => None,
+        }
+    }
+
+    /// Whether it is a child whose key under another parent may be the same child.
     pub fn may_move(&self) -> bool {
         let is_in_key = |link: &Expr| self.key_parts.iter().any(|part| part.expr.text() == link.text());
         self.is_child()
+            && self.has_unique_keys() != Some(false)
             && self.composite.iter().any(|composite| !composite.link.iter().all(is_in_key))
             && self.group.is_none()
     }
@@ -82,7 +91,24 @@ impl Mapping {
 
     /// Whether a child has to be found by its own key: after a move, or for a delete that names no parent.
     pub fn keeps_homes(&self) -> bool {
-        self.moves_unseen() || self.is_child() && (self.deletes.marker.is_some() || self.deletes.tombstone.is_some())
+        self.moves_unseen()
+            || self.may_move() && self.has_unique_keys() == Some(true)
+            || self.is_child() && (self.deletes.marker.is_some() || self.deletes.tombstone.is_some())
+    }
+
+    /// Per part of the stream's `primaryKey`, its position in the mapping's keys. `None` if the stream has no
+    /// `fetchOne`, or a key doesn't say which row to ask for.
+    pub fn fetch_one_parts(&self) -> Option<Vec<usize>> {
+        self.stream.fetch_one.as_ref().filter(|_| self.group.is_none())?;
+        let own: Vec<&Expr> = match &self.composite {
+            Some(Composite { kind: CompositeKind::Merge, link, .. }) => link.iter().collect(),
+            _ => self.key_parts.iter().map(|part| &part.expr).collect(),
+        };
+        let position = |part: &Expr| {
+            let path = part.property_path().filter(|path| self.derive.iter().all(|(name, _)| name != path[0]))?;
+            own.iter().position(|expr| expr.property_path().as_ref() == Some(&path))
+        };
+        self.stream.primary_key.iter().map(position).collect()
     }
 
     pub fn field_of(&self, rule: &Rule) -> &Field {
@@ -167,6 +193,8 @@ pub enum CompositeKind {
     Child {
         field: String,
         policy: Policy,
+        /// Whether a key stands for one child across all parents, if the package says.
+        unique_keys: Option<bool>,
     },
     Merge,
 }

@@ -18,6 +18,8 @@ pub struct Stream {
     pub incremental: Option<Incremental>,
     pub max_records: Option<u64>,
     pub enrich: Vec<Enrich>,
+    /// Its arguments read only the properties of `primary_key`, each of which is a plain path.
+    pub fetch_one: Option<Call>,
 }
 
 /// Where a stream's rows come from.

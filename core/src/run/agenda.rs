@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
-use super::guard::Absence;
-use super::{Findings, Job, JobKind, MappingState, Open, Round, Survey, Tally};
+use super::{Job, JobKind, MappingState, Open, Reread, Round, Survey, Tally};
 use crate::plan::{Mapping, Plan};
 use crate::staging::{Channel, ChunkRef, Section};
 
@@ -20,13 +19,26 @@ const LINK_BYTES: u64 = 300;
 pub struct Agenda {
     /// Those that have begun.
     pub jobs: Vec<Job>,
+    /// Those that come before the rest, since they may send the run back to the source.
+    #[serde(default, skip_serializing_if = "VecDeque::is_empty")]
+    checks: VecDeque<Job>,
     planned: VecDeque<Job>,
     /// Staged bytes that no job has taken yet, with the tasks that have them.
     unread: Vec<(Section, String, u64)>,
     /// By mapping, all that was staged for it.
     staged_bytes: BTreeMap<String, u64>,
-    /// By mapping, the guard's reason to hold its deletes.
+    /// By mapping, the guard's reason to hold its deletes by absence, and those by marker or tombstone.
     pub held_because: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub marked_held_because: BTreeMap<String, String>,
+}
+
+pub enum Next {
+    /// The last of the agenda's jobs.
+    Job,
+    /// By mapping.
+    Reread(Vec<(String, Reread)>),
+    Finish,
 }
 
 /// What the next job is chosen by.
@@ -38,7 +50,7 @@ pub struct Outlook<'a> {
 }
 
 /// The kinds of job that keep a mapping's rows, in order.
-fn kinds(mapping: &Mapping) -> &'static [JobKind] {
+pub(super) fn kinds(mapping: &Mapping) -> &'static [JobKind] {
     match &mapping.composite {
         None => &[JobKind::Records],
         Some(composite) if composite.embedded => &[JobKind::Members],
@@ -49,7 +61,7 @@ fn kinds(mapping: &Mapping) -> &'static [JobKind] {
 impl Agenda {
     /// `mappings` are in run order.
     pub fn lay_out(&mut self, mappings: &[&Mapping]) {
-        const RELEASE: Round = Round::Release { deletes: false, clears: false };
+        const RELEASE: Round = Round::Release { deletes: false };
         let ahead = |position: usize| -> BTreeSet<String> {
             let is_later = |referent: &&String| mappings[position..].iter().any(|mapping| mapping.key == **referent);
             mappings[position].referents().filter(is_later).cloned().collect()
@@ -57,19 +69,15 @@ impl Agenda {
         let announced: BTreeSet<_> = (0..mappings.len()).flat_map(ahead).collect();
         let announcements = mappings.iter().filter(|mapping| announced.contains(&mapping.key));
         self.planned = announcements.map(|mapping| Job::new(mapping, JobKind::Announce, Round::First)).collect();
+        self.check(mappings);
+        let release = |mapping, kind| [Job::new(mapping, JobKind::Values, RELEASE), Job::new(mapping, kind, RELEASE)];
         for (position, mapping) in mappings.iter().enumerate() {
-            let preparation = if mapping.is_child() { JobKind::Homes } else { JobKind::Rivals };
-            self.planned.push_back(Job::new(mapping, preparation, Round::First));
+            self.planned.extend((!mapping.is_child()).then(|| Job::new(mapping, JobKind::Rivals, Round::First)));
             for &kind in kinds(mapping) {
-                let notes_arrivals = kind == JobKind::Members && mapping.may_move() && !mapping.keeps_homes();
-                let first = Job::new(mapping, kind, Round::First);
-                self.planned.push_back(Job { ahead: ahead(position), notes_arrivals, ..first });
-                if notes_arrivals {
-                    self.planned
-                        .extend([JobKind::Census, JobKind::Moves].map(|kind| Job::new(mapping, kind, Round::First)));
-                    self.planned.push_back(Job::new(mapping, kind, Round::Moves));
+                self.planned.push_back(Job { ahead: ahead(position), ..Job::new(mapping, kind, Round::First) });
+                if kind == JobKind::Members {
+                    self.planned.extend(release(mapping, kind));
                 }
-                self.planned.extend((kind == JobKind::Members).then(|| Job::new(mapping, kind, RELEASE)));
             }
         }
         for mapping in mappings.iter().filter(|_| !announced.is_empty()).cycle().take(REFERENCE_ROUNDS * mappings.len())
@@ -78,7 +86,16 @@ impl Agenda {
         }
         // Backwards, so that a record goes before the one it refers to.
         let owners = mappings.iter().rev().filter(|mapping| mapping.composite.is_none());
-        self.planned.extend(owners.map(|mapping| Job::new(mapping, JobKind::Records, RELEASE)));
+        self.planned.extend(owners.flat_map(|mapping| release(mapping, JobKind::Records)));
+    }
+
+    /// Plans the jobs that look at what was just read for these mappings.
+    pub fn check(&mut self, mappings: &[&Mapping]) {
+        self.checks.retain(|job| mappings.iter().all(|mapping| mapping.key != job.mapping));
+        for mapping in mappings.iter().rev().filter(|mapping| mapping.is_child()) {
+            self.checks.push_front(Job::new(mapping, JobKind::Homes, Round::First));
+        }
+        self.checks.extend(mappings.iter().map(|mapping| Job::new(mapping, JobKind::Audit, Round::First)));
     }
 
     /// Takes back the jobs of `undone` that wrote to the target, last first, each in the ranges that it had.
@@ -103,50 +120,63 @@ impl Agenda {
         }
     }
 
-    /// Begins the next job that has anything to do, and tells whether there is one.
-    pub fn open_next(&mut self, outlook: &Outlook<'_>) -> bool {
-        while let Some(mut job) = self.planned.pop_front() {
-            if matches!(job.kind, JobKind::Undo { .. }) {
+    /// Begins the next job that has anything to do.
+    pub fn open_next(&mut self, outlook: &Outlook<'_>) -> Next {
+        loop {
+            // An audit of a delta is of no use once a full read is to take its place.
+            let is_between = self.checks.front().is_none_or(|next| next.kind == JobKind::Audit);
+            let mut rereads = if is_between { self.full_reads(outlook) } else { Vec::new() };
+            if rereads.is_empty() && self.checks.is_empty() {
+                rereads = self.confirmations(outlook);
+            }
+            if !rereads.is_empty() {
+                return Next::Reread(rereads);
+            }
+            let Some(job) = self.checks.pop_front().or_else(|| self.planned.pop_front()) else { return Next::Finish };
+            if let Some(job) = self.open(job, outlook) {
                 self.jobs.push(job);
-                return true;
+                return Next::Job;
             }
-            let (Some(mapping), Some(before)) = (outlook.plan.mapping(&job.mapping), outlook.before.get(&*job.mapping))
-            else {
-                continue;
-            };
-            let unread: Vec<_> = self.unread.iter().filter(|(section, ..)| *section == job.section).collect();
-            let mut bytes: u64 = unread.iter().map(|(.., bytes)| bytes).sum();
-            job.inputs = unread.into_iter().map(|(_, tasks, _)| tasks.clone()).collect();
-            let is_needed = match (job.kind, job.round) {
-                (JobKind::Announce | JobKind::Homes | JobKind::Rivals, _) | (_, Round::Moves) => bytes > 0,
-                (JobKind::Census, _) => self.may_hold_moves(mapping, before, outlook.survey),
-                (JobKind::Moves, _) => self.last(&job.mapping, JobKind::Census).is_some(),
-                (_, Round::First) => true,
-                (_, Round::References) => bytes > 0 || self.awaits_references(&job, mapping),
-                (_, Round::Release { .. }) => self.release(&mut job, mapping, before, outlook.survey),
-            };
-            if !is_needed {
-                continue;
-            }
-            if job.kind != JobKind::Announce {
-                self.unread.retain(|(section, ..)| *section != job.section);
-            }
-            if job.kind == JobKind::Records && bytes > 0 {
-                bytes += self.composite_bytes(outlook.plan, mapping);
-            }
-            let is_full = outlook.survey.findings.get(&job.mapping).is_some_and(|findings| findings.is_full);
-            if job.round == Round::First && is_full || job.kind == JobKind::Census {
-                bytes = bytes.max(before.records.unsigned_abs() * LINK_BYTES);
-            }
-            job.ranges = bytes.div_ceil(outlook.range_bytes).clamp(1, MAX_RANGES) as u32;
-            job.keys_repeat = before.keys_repeat || self.has_seen_repeats(&job.mapping);
-            job.notes_arrivals &= before.records > 0;
-            job.has_reference_rounds = self.planned.iter().any(|later| later.round == Round::References);
-            job.empty = self.still_empty(outlook);
-            self.jobs.push(job);
-            return true;
         }
-        false
+    }
+
+    /// `None` if the job has nothing to do.
+    fn open(&mut self, mut job: Job, outlook: &Outlook<'_>) -> Option<Job> {
+        if matches!(job.kind, JobKind::Undo { .. }) {
+            return Some(job);
+        }
+        let (mapping, before) = (outlook.plan.mapping(&job.mapping)?, outlook.before.get(&*job.mapping)?);
+        let findings = outlook.survey.about(&job.mapping);
+        let unread: Vec<_> = self.unread.iter().filter(|(section, ..)| *section == job.section).collect();
+        let mut bytes: u64 = unread.iter().map(|(.., bytes)| bytes).sum();
+        job.inputs = unread.into_iter().map(|(_, tasks, _)| tasks.clone()).collect();
+        let is_needed = match (job.kind, job.round) {
+            (JobKind::Retired, _) => false,
+            (JobKind::Announce | JobKind::Homes | JobKind::Rivals, _) => bytes > 0,
+            (JobKind::Audit, _) => findings.needs_audit,
+            (JobKind::Values, _) => self.look_for_values(&mut job, mapping, findings),
+            (_, Round::First) => true,
+            (_, Round::References) => bytes > 0 || self.awaits_references(&job, mapping),
+            (_, Round::Release { .. }) => self.release(&mut job, mapping, before, outlook.survey),
+        };
+        if !is_needed {
+            return None;
+        }
+        if !job.only_looks() {
+            self.unread.retain(|(section, ..)| *section != job.section);
+        }
+        if job.kind == JobKind::Records && job.section.channel != Channel::Deletes && bytes > 0 {
+            bytes += self.composite_bytes(outlook.plan, mapping);
+        }
+        if job.round == Round::First && findings.is_full {
+            bytes = bytes.max(before.records.unsigned_abs() * LINK_BYTES);
+        }
+        job.ranges = bytes.div_ceil(outlook.range_bytes).clamp(1, MAX_RANGES) as u32;
+        job.holds_marked = (job.kind, job.round) == (kinds(mapping)[0], Round::First)
+            && self.hold_marked(mapping, before, outlook.survey);
+        job.has_reference_rounds = self.planned.iter().any(|later| later.round == Round::References);
+        job.empty = self.still_empty(outlook);
+        Some(job)
     }
 
     /// A parent's range has to hold its children too.
@@ -178,63 +208,20 @@ impl Agenda {
         tally.deferred > 0 || tally.unresolved > 0 && self.jobs[last..].iter().any(brought_records)
     }
 
-    /// Asks the guard about what the mapping's jobs have held back, and tells whether anything is to be carried out.
-    fn release(&mut self, job: &mut Job, mapping: &Mapping, before: &MappingState, survey: &Survey) -> bool {
-        let Some(last) = self.last(&job.mapping, job.kind) else { return false };
-        let (absence, refused_deletes) = (self.absence(last, mapping, before, survey), last.tally.refused_deletes);
-        let (held_clears, guard) = (last.tally.open.held_clears, mapping.deletes.guard);
-        let mut deletes = absence.is_shown(mapping);
-        if let Some(doubt) = absence.doubt(guard).filter(|_| deletes) {
-            self.held_because.insert(job.mapping.clone(), doubt);
-            deletes = false;
-        }
-        let has_vanished = !absence.findings.vanished.is_empty();
-        let clears = held_clears > 0 && has_vanished && !guard.is_exceeded(held_clears, absence.records);
-        job.round = Round::Release { deletes, clears };
-        deletes || clears || refused_deletes > 0
-    }
-
-    /// Whether children have joined families in this run, while the guard will go on holding the deletes of others.
-    fn may_hold_moves(&self, mapping: &Mapping, before: &MappingState, survey: &Survey) -> bool {
-        self.last(&mapping.key, JobKind::Members).is_some_and(|job| {
-            let absence = self.absence(job, mapping, before, survey);
-            let is_released = absence.is_shown(mapping) && absence.doubt(mapping.deletes.guard).is_none();
-            job.notes_arrivals && job.tally.created > 0 && absence.missing > 0 && !is_released
-        })
-    }
-
-    /// As of `last`, the newest of the jobs that hold the mapping's deletes back.
-    fn absence<'a>(&self, last: &Job, mapping: &Mapping, before: &MappingState, survey: &'a Survey) -> Absence<'a> {
-        Absence {
-            findings: survey.findings.get(&mapping.key).unwrap_or(const { &Findings::NONE }),
-            missing: last.tally.open.held_deletes,
-            records: before.weighed_against(self.records_before(mapping, survey, before)),
-            keyless_rows: last.tally.open.keyless,
-            was_narrowed: before.was_narrowed(mapping),
-        }
-    }
-
-    fn last(&self, mapping: &str, kind: JobKind) -> Option<&Job> {
+    pub(super) fn last(&self, mapping: &str, kind: JobKind) -> Option<&Job> {
         self.jobs.iter().rfind(|job| job.mapping == mapping && job.kind == kind)
+    }
+
+    /// The job that had the mapping's rows before it or, until that has run, the audit that foresees it.
+    pub(super) fn first_look(&self, mapping: &Mapping) -> Option<&Job> {
+        let first = self.jobs.iter().find(|job| job.mapping == mapping.key && job.kind == kinds(mapping)[0]);
+        first.or_else(|| self.last(&mapping.key, JobKind::Audit))
     }
 
     /// Counted afresh where the run has gone through the whole ledger.
     pub(super) fn records_before(&self, mapping: &Mapping, survey: &Survey, before: &MappingState) -> i64 {
-        let first = self.jobs.iter().find(|job| job.mapping == mapping.key && job.kind == kinds(mapping)[0]);
-        let has_counted = survey.findings.get(&mapping.key).is_some_and(Findings::lists_everything);
-        first.filter(|_| has_counted).map_or(before.records, |job| job.tally.live)
-    }
-
-    /// One key under two parents may be a move in the middle of a read. More than that is how the source numbers.
-    pub(super) fn has_seen_repeats(&self, mapping: &str) -> bool {
-        let mut jobs = [JobKind::Homes, JobKind::Moves].into_iter().filter_map(|kind| self.last(mapping, kind));
-        jobs.any(|job| job.tally.repeats >= 2)
-    }
-
-    /// After a read that listed everything.
-    pub(super) fn has_one_family(&self, mapping: &Mapping) -> bool {
-        let first = self.jobs.iter().find(|job| job.mapping == mapping.key && job.kind == JobKind::Members);
-        first.is_some_and(|job| job.tally.families <= 1)
+        let has_counted = survey.about(&mapping.key).lists_everything();
+        self.first_look(mapping).filter(|_| has_counted).map_or(before.records, |job| job.tally.live)
     }
 
     /// How many more records or members the mapping has after its jobs.
@@ -243,7 +230,7 @@ impl Agenda {
         jobs.map(|job| job.tally.created - job.tally.deleted).sum()
     }
 
-    pub(super) fn open(&self, mapping: &str) -> Open {
+    pub(super) fn left_open(&self, mapping: &str) -> Open {
         let mut open = Open::default();
         for job in [JobKind::Members, JobKind::Records].into_iter().filter_map(|kind| self.last(mapping, kind)) {
             open.add(job.tally.open);
@@ -253,6 +240,6 @@ impl Agenda {
 
     /// Drops what only a run that goes on needs.
     pub fn close(&mut self) {
-        (self.planned, self.unread, self.staged_bytes) = Default::default();
+        (self.checks, self.planned, self.unread, self.staged_bytes) = Default::default();
     }
 }

@@ -13,20 +13,23 @@ use crate::staging::{Channel, Section};
 pub enum JobKind {
     /// Notes the keys that are coming, for references that are ahead of them.
     Announce,
-    /// Follows children that moved, or were deleted by their key alone.
+    /// Finds a child's parents by its own key: after a move, or for a delete that names no parent.
     Homes,
+    /// Counts what the run would delete, before anything is written.
+    Audit,
     /// Finds rows that have the same candidate value.
     Rivals,
     /// Stores a composite's rows by their link.
     Members,
-    /// Files each stored child under its own key, for the next.
-    Census,
-    /// Finds the children that have moved among those whose deletes the guard holds.
-    Moves,
+    /// Looks for a record that keeps its value in a field that a delta empties.
+    Values,
     /// Writes to the target: a mapping's records, or a composite into its parent's.
     Records,
     /// Takes back the given job of the undone run.
     Undo { job: usize },
+    /// Keeps the place of a job in a run of format 1, since journals are named by position.
+    #[serde(alias = "census", alias = "moves")]
+    Retired,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,13 +37,11 @@ pub enum JobKind {
 pub enum Round {
     First,
     /// Fills in references that had to wait.
+    #[serde(alias = "moves")]
     References,
-    /// Takes moved children out of their old families.
-    Moves,
     /// Carries out what the first round held back and the guard has let through.
     Release {
         deletes: bool,
-        clears: bool,
     },
 }
 
@@ -58,9 +59,12 @@ pub struct Job {
     pub ahead: BTreeSet<String>,
     /// The entities in which there is no record to find.
     pub empty: BTreeSet<String>,
-    pub keys_repeat: bool,
-    /// A child that joins a family may have left another, which a later job has to know.
-    pub notes_arrivals: bool,
+    /// The guard holds the deletes by marker and tombstone.
+    #[serde(default)]
+    pub holds_marked: bool,
+    /// The fields whose held clearings the job looks into or carries out.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub fields: BTreeSet<String>,
     /// Rounds that fill in references follow in this run.
     pub has_reference_rounds: bool,
     pub tally: Tally,
@@ -69,7 +73,9 @@ pub struct Job {
 impl Job {
     pub(super) fn new(mapping: &Mapping, kind: JobKind, round: Round) -> Self {
         let channel = match kind {
-            JobKind::Homes | JobKind::Rivals | JobKind::Moves => Channel::Homes,
+            JobKind::Homes | JobKind::Rivals => Channel::Homes,
+            JobKind::Values => Channel::Deletes,
+            _ if matches!(round, Round::Release { .. }) => Channel::Deletes,
             JobKind::Records if mapping.composite.is_some() => Channel::Patches,
             _ => Channel::Rows,
         };
@@ -84,11 +90,16 @@ impl Job {
             inputs,
             ahead,
             empty,
-            keys_repeat: false,
-            notes_arrivals: false,
+            holds_marked: false,
+            fields: BTreeSet::new(),
             has_reference_rounds: false,
             tally,
         }
+    }
+
+    /// Whether it leaves its operations for a later job.
+    pub(super) fn only_looks(&self) -> bool {
+        matches!(self.kind, JobKind::Announce | JobKind::Audit | JobKind::Values)
     }
 
     pub fn writes_target(&self) -> bool {

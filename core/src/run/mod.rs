@@ -1,9 +1,12 @@
 //! A run as it is stored, and the decisions about its course. Nothing here does I/O.
 
 mod agenda;
+mod findings;
 mod guard;
 mod job;
 mod reads;
+mod release;
+mod reread;
 mod summary;
 mod tally;
 mod task;
@@ -13,9 +16,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use agenda::{Agenda, Outlook};
+pub use agenda::{Agenda, Next, Outlook};
+pub use findings::{Confirmation, Findings, Gaps, Observed, Survey};
 pub use job::{Job, JobKind, Round};
-pub use reads::{Findings, ReadProgress, ReadSpec, Survey};
+pub use reads::{ReadProgress, ReadSpec};
+pub use reread::{Lookup, Reread};
 pub use summary::{Counts, MappingSummary, Mode, RunSummary, Status};
 pub use tally::{Open, Tally};
 pub use task::{Claim, Task, WriteProgress};
@@ -107,6 +112,9 @@ pub struct Run {
     pub mappings: Vec<RunMapping>,
     pub decisions: Vec<Decision>,
     pub reads: Vec<ReadSpec>,
+    /// How often the run has gone back to its fetch stage.
+    #[serde(default)]
+    pub rereads: u32,
     pub survey: Survey,
     pub agenda: Agenda,
     pub notices: Vec<String>,
@@ -142,6 +150,7 @@ impl Run {
             mappings: Vec::new(),
             decisions: Vec::new(),
             reads: Vec::new(),
+            rereads: 0,
             survey: Survey::default(),
             agenda: Agenda::default(),
             notices: Vec::new(),
@@ -168,8 +177,10 @@ impl Run {
     /// What the names of the stage's tasks begin with.
     pub fn task_prefix(&self) -> String {
         match self.stage {
-            Stage::Fetch => task::READS.to_owned(),
-            Stage::Plan => "plan-".to_owned(),
+            Stage::Fetch if self.rereads == 0 => "read-".to_owned(),
+            Stage::Fetch => format!("reread-{}-", self.rereads),
+            Stage::Plan if self.rereads == 0 => "plan-".to_owned(),
+            Stage::Plan => format!("replan-{}-", self.rereads),
             Stage::Write => task::job_prefix(self.agenda.jobs.len() - 1),
             Stage::Finish | Stage::Ended => format!("finish-{}-", self.phase),
         }
@@ -179,9 +190,9 @@ impl Run {
         task::name(&self.task_prefix(), task)
     }
 
-    /// The reads that ask the source, each in a task of its own.
+    /// The reads that ask the source in the newest fetch stage, each in a task of its own.
     pub fn fetches(&self) -> impl Iterator<Item = &ReadSpec> {
-        self.reads.iter().filter(|read| read.within.is_none())
+        self.reads.iter().filter(|read| read.round == self.rereads && (read.within.is_none() || read.lookup.is_some()))
     }
 
     pub fn task_count(&self) -> u32 {
@@ -226,8 +237,9 @@ impl Run {
         format!("{folder}/{}-{batch}", task::name(&task::job_prefix(job), range))
     }
 
-    pub fn read_prefix() -> &'static str {
-        task::READS
+    /// What the names of a job's tasks begin with.
+    pub fn job_prefix(job: usize) -> String {
+        task::job_prefix(job)
     }
 
     pub fn job_task(job: usize, range: u32) -> String {

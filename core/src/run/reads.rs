@@ -1,13 +1,14 @@
-//! What a run reads, and what the reads showed.
+//! What a run reads, and how far it has got.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{MappingState, Options};
+use super::{Lookup, MappingState, Observed, Options};
+use crate::http::Patience;
 use crate::items::Decision;
+use crate::key::KeyHash;
 use crate::plan::{Mapping, Stream};
-use crate::ports::IdSource;
 use crate::source::{End, Nesting, Position};
 use crate::value::Instant;
 
@@ -27,16 +28,22 @@ pub struct ReadSpec {
     pub mappings: Vec<String>,
     /// The mappings whose tombstones it lists.
     pub tombstones: Vec<String>,
-    /// A row that slipped past would be lost behind the watermark, taken for deleted or left out of a total, so a list
-    /// that may have shifted is read a second time.
+    /// A row that slipped past would be lost behind the watermark or left out of a total, so a list that may have
+    /// shifted is read a second time at once.
     pub confirms: bool,
     pub is_small: bool,
+    /// The last of the run's fetch stages in which it asks the source.
+    #[serde(default)]
+    pub round: u32,
+    /// That stage fetches single rows, and not the list.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lookup: Option<Lookup>,
     /// As of the end of the fetch stage.
     pub progress: ReadProgress,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", default)]
 pub struct ReadProgress {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub position: Option<Position>,
@@ -44,10 +51,17 @@ pub struct ReadProgress {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub nesting: Option<Nesting>,
     pub pass: u8,
+    /// Not 0 where a full read has taken the place of a delta.
+    pub first_pass: u8,
     pub may_have_shifted: bool,
     pub end: Option<End>,
     /// Of the first pass.
     pub rows: i64,
+    /// Of the last pass, if that isn't the first.
+    pub rows_again: i64,
+    /// The usual cap at which a list ended, with no total to agree.
+    pub cap: Option<u64>,
+    pub notices: BTreeSet<String>,
     /// Older than `since`, from a source that can't be told so.
     pub filtered: i64,
     /// The newest stamp that isn't past the run's start.
@@ -58,45 +72,33 @@ pub struct ReadProgress {
     /// By mapping, why the first tombstone without a key has none. An open item would hold the deletes by absence.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub unread_tombstones: BTreeMap<String, String>,
-    /// By mapping, the fields whose property no row has had.
+    /// By mapping, for this pass and for each earlier one.
+    pub observed: BTreeMap<String, Observed>,
+    pub observed_earlier: Vec<BTreeMap<String, Observed>>,
+    /// By mapping, the fields whose property no row has had, in a read of format 1.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub never_sent: BTreeMap<String, BTreeSet<String>>,
+    /// By mapping, how many of the rows that the list left out `fetchOne` has found.
+    pub found: BTreeMap<String, i64>,
+    /// The last key that `fetchOne` has answered for, and how the request for the next has fared.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub looked_up: Option<(Option<KeyHash>, Patience)>,
 }
 
-/// The run-wide view, taken before anything is written.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Survey {
-    /// By mapping, for those whose stream was read.
-    pub findings: BTreeMap<String, Findings>,
-    /// By entity.
-    pub ids: BTreeMap<String, IdSource>,
-    /// The entities without a record.
-    pub empty: BTreeSet<String>,
-    /// By mapping, how the target declares each field that it writes.
-    pub columns: BTreeMap<String, BTreeMap<String, String>>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Findings {
-    pub is_full: bool,
-    pub is_complete: bool,
-    pub rows: i64,
-    pub vanished: BTreeSet<String>,
-}
-
-impl Survey {
-    pub fn ids(&self, entity: &str) -> IdSource {
-        self.ids.get(entity).copied().unwrap_or(IdSource::Given)
+impl ReadProgress {
+    pub fn is_first_pass(&self) -> bool {
+        self.pass == self.first_pass
     }
-}
 
-impl Findings {
-    pub const NONE: Self = Self { is_full: false, is_complete: false, rows: 0, vanished: BTreeSet::new() };
+    /// An end that falls short stays, whatever the next pass finds.
+    pub fn begin_next_pass(&mut self) {
+        (self.pass, self.position, self.rows_again) = (self.pass + 1, None, 0);
+        self.observed_earlier.push(std::mem::take(&mut self.observed));
+    }
 
-    /// Whether a row that wasn't read is one that the source doesn't list.
-    pub fn lists_everything(&self) -> bool {
-        self.is_full && self.is_complete
+    /// One per pass.
+    pub(super) fn observations(&self, mapping: &str) -> impl Iterator<Item = &Observed> {
+        self.observed_earlier.iter().chain([&self.observed]).filter_map(move |pass| pass.get(mapping))
     }
 }
 
@@ -126,7 +128,9 @@ impl ReadSpec {
                 let read = &mut reads[position];
                 read.since = read.since.min(since);
                 read.confirms |= mapping.group.is_some() && !is_tombstones;
-                read.confirms |= stream.incremental.is_some() || mapping.deletes.missing && state.records > 0;
+                // After any other full read the watermark stays, and the next delta brings a row that slipped.
+                let starts_afresh = watermark.is_none() || options.restore_deleted || !state.is_about(mapping);
+                read.confirms |= stream.incremental.is_some() && (since.is_some() || starts_afresh);
                 read.is_small &= since.is_some() || state.fingerprint.is_some() && state.records < SMALL;
                 if is_tombstones { &mut read.tombstones } else { &mut read.mappings }.push(mapping.key.clone());
             }
@@ -164,6 +168,8 @@ impl ReadSpec {
             tombstones,
             confirms: false,
             is_small: true,
+            round: 0,
+            lookup: None,
             progress,
         }
     }
@@ -172,12 +178,19 @@ impl ReadSpec {
         self.progress.end == Some(End::Complete)
     }
 
-    pub fn findings(&self, mapping: &str) -> Findings {
-        Findings {
-            is_full: self.since.is_none(),
-            is_complete: self.is_complete(),
-            rows: self.progress.rows,
-            vanished: self.progress.never_sent.get(mapping).cloned().unwrap_or_default(),
+    pub fn was_repeated(&self) -> bool {
+        !self.progress.is_first_pass()
+    }
+
+    /// Why rows or deletes may be missing, unless the package asked for no more.
+    pub fn doubt(&self) -> Option<String> {
+        let progress = &self.progress;
+        match (&progress.end, progress.cap) {
+            (Some(End::Incomplete(why)), _) => Some(why.clone()),
+            (_, Some(cap)) if progress.found.values().any(|found| *found > 0) => {
+                Some(format!("the list ends at exactly {cap} rows, and `fetchOne` finds rows that it leaves out"))
+            }
+            _ => None,
         }
     }
 
@@ -189,6 +202,20 @@ impl ReadSpec {
             notices.push(format!(
                 "{name}: a tombstone for `{mapping}` can't be read, so this stream's watermark stays: {why}"
             ));
+        }
+        notices.extend(progress.notices.iter().map(|notice| format!("{name}: {notice}")));
+        for (mapping, found) in progress.found.iter().filter(|(_, found)| **found > 0) {
+            let cap = progress.cap.map(|cap| format!(" The list ends at exactly {cap} rows, so new rows may be missing too: narrow it with `window`, or check its `pagination`."));
+            notices.push(format!(
+                "{name}: `fetchOne` finds {found} of the rows that the list leaves out, so `{mapping}` keeps them.{}",
+                cap.unwrap_or_default()
+            ));
+        }
+        for (mapping, observed) in progress.observed.iter().filter(|_| self.since.is_none()) {
+            let paths: Vec<_> = observed.unseen_paths.iter().flatten().map(|path| format!("`{path}`")).collect();
+            if !paths.is_empty() {
+                notices.push(format!("{mapping}: no row of `{name}` has {}. Check the spelling.", paths.join(", ")));
+            }
         }
         if let Some(End::Incomplete(why) | End::Limited(why)) = &progress.end {
             notices.push(format!("{name}: the read is incomplete, because {why}. Its watermark stays, and nothing is deleted for being absent."));

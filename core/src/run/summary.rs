@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Open, Run, RunMapping, Stage, Tally, Ticket, Trigger};
+use super::{JobKind, Open, Run, RunMapping, Stage, Tally, Ticket, Trigger};
 use crate::message::RunId;
 use crate::staging::Channel;
 use crate::value::Instant;
@@ -132,11 +132,17 @@ impl Run {
             _ if self.stage != Stage::Ended => Status::Running,
             Some(halt) if halt.error.is_some() => Status::Failed,
             Some(_) => Status::Stopped,
-            None if counts.failed + counts.conflicts + counts.held > 0 => Status::Partial,
+            None if counts.failed + counts.conflicts + counts.held > 0 || !self.survey.doubtful.is_empty() => {
+                Status::Partial
+            }
             None => Status::Succeeded,
         };
         let is_full = !self.reads.is_empty() && mappings.iter().all(|mapping| mapping.mode == Mode::Full);
         let left = self.agenda.jobs.iter().flat_map(|job| &job.tally.left).map(|left| format!("Left as it is: {left}"));
+        let held = self.agenda.held_because.iter().chain(&self.agenda.marked_held_because);
+        let held = held.filter(|(mapping, _)| self.agenda.left_open(mapping).held_deletes > 0);
+        let held =
+            held.map(|(mapping, reason)| format!("{mapping}: deletes are held for a decision, because {reason}."));
         RunSummary {
             status,
             mode: if is_full { Mode::Full } else { Mode::Delta },
@@ -148,7 +154,7 @@ impl Run {
             can_resume: self.can_resume(),
             undone_by: self.undone_by.clone(),
             error: self.halt.as_ref().and_then(|halt| halt.error.clone()),
-            notices: self.notices.iter().cloned().chain(left).collect(),
+            notices: self.notices.iter().cloned().chain(held).chain(left).collect(),
             activity: self.activity(),
             ..RunSummary::waiting(&self.ticket)
         }
@@ -163,7 +169,9 @@ impl Run {
         Some(match (self.stage, self.agenda.jobs.last()) {
             (Stage::Ended, _) => return None,
             _ if self.halt.is_some() => "stopping".to_owned(),
+            (Stage::Fetch, _) if self.rereads > 0 => "asking the source again".to_owned(),
             (Stage::Fetch, _) => "reading".to_owned(),
+            (Stage::Write, Some(job)) if job.kind == JobKind::Audit => format!("checking {}", job.mapping),
             (Stage::Write, Some(job)) if self.options().undoes.is_some() => format!("taking back {}", job.mapping),
             (Stage::Write, Some(job)) => format!("writing {}", job.mapping),
             (Stage::Finish, _) => "finishing".to_owned(),
@@ -174,7 +182,7 @@ impl Run {
     fn mapping_summary(&self, mapping: &RunMapping) -> MappingSummary {
         let jobs =
             self.agenda.jobs.iter().filter(|job| job.mapping == mapping.key && job.section.channel != Channel::Patches);
-        let mut counts = Counts::new(&Tally::sum(jobs.map(|job| &job.tally)), self.agenda.open(&mapping.key));
+        let mut counts = Counts::new(&Tally::sum(jobs.map(|job| &job.tally)), self.agenda.left_open(&mapping.key));
         let read = self.reads.iter().find(|read| read.mappings.contains(&mapping.key));
         if let Some(read) = read {
             counts.read = read.progress.rows.max(counts.read + read.progress.filtered);
@@ -191,7 +199,7 @@ impl Run {
 
     fn counts(&self, mappings: &[MappingSummary]) -> Counts {
         let mut open = Open::default();
-        self.mappings.iter().for_each(|mapping| open.add(self.agenda.open(&mapping.key)));
+        self.mappings.iter().for_each(|mapping| open.add(self.agenda.left_open(&mapping.key)));
         let records = Tally::sum(self.agenda.jobs.iter().filter(|job| job.writes_target()).map(|job| &job.tally));
         let read = self.reads.iter().map(|read| {
             let fed = mappings.iter().filter(|mapping| read.mappings.contains(&mapping.mapping));

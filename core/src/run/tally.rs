@@ -1,3 +1,5 @@
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::Counted;
@@ -7,7 +9,7 @@ const NAMED: usize = 20;
 
 /// What a job has done. Tallies are added up from committed batches, never counted up in place.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", default)]
 pub struct Tally {
     pub read: i64,
     pub created: i64,
@@ -25,10 +27,18 @@ pub struct Tally {
     pub unresolved: i64,
     pub deferred: i64,
     pub refused_deletes: i64,
-    /// The weight of evidence that a child's key is unique only within its parent.
-    pub repeats: i64,
-    /// The families of which the read has listed members.
-    pub families: i64,
+    /// The records or members that this run's read didn't list, and whose deletes nobody has decided.
+    pub missing: i64,
+    /// Those that a marker or tombstone would delete, likewise.
+    pub marked: i64,
+    /// The children that the read listed under a parent that didn't have them.
+    pub arrived: i64,
+    /// The children's keys of which only a full read can tell which parents have them.
+    pub unsettled: i64,
+    /// By field, the values that are held back from being cleared.
+    pub held_values: BTreeMap<String, i64>,
+    /// The fields in which some other record has a value.
+    pub filled: BTreeSet<String>,
     pub left: Vec<String>,
 }
 
@@ -75,8 +85,14 @@ impl Tally {
         self.unresolved += other.unresolved;
         self.deferred += other.deferred;
         self.refused_deletes += other.refused_deletes;
-        self.repeats += other.repeats;
-        self.families += other.families;
+        self.missing += other.missing;
+        self.marked += other.marked;
+        self.arrived += other.arrived;
+        self.unsettled += other.unsettled;
+        for (field, values) in &other.held_values {
+            *self.held_values.entry(field.clone()).or_default() += values;
+        }
+        self.filled.extend(other.filled.iter().cloned());
         self.left.extend(other.left.iter().take(NAMED - self.left.len()).cloned());
     }
 

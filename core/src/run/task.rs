@@ -8,8 +8,6 @@ use crate::ports::{WorkerId, Workers};
 use crate::staging::ChunkRef;
 use crate::value::Instant;
 
-pub(super) const READS: &str = "read-";
-
 pub(super) fn job_prefix(job: usize) -> String {
     format!("job-{job}-")
 }

@@ -21,13 +21,14 @@ pub struct MappingState {
     pub has_unread_tombstone: bool,
     /// Linked records, or members for a composite.
     pub records: i64,
-    /// A child's key is unique only within its parent.
-    pub keys_repeat: bool,
-    /// The last full read had the children of one parent at most, so nothing shows yet whether their keys repeat.
-    pub has_one_family: bool,
+    /// Why the last read fell short, although the package didn't ask for that.
+    pub incomplete_because: Option<String>,
+    /// That was a full read, which no delta makes up for.
+    pub owes_full_read: bool,
     /// The deletes that are held came with a narrower read, and wait for a decision however few they are.
     pub is_narrowed: bool,
     pub held_because: Option<String>,
+    pub marked_held_because: Option<String>,
     /// How many records there were when the guard began to hold what it holds.
     pub held_among: Option<i64>,
     pub schema: Option<Schema>,
@@ -52,23 +53,27 @@ impl Stream {
     /// Stamps past the run's start were left out of `newest`: one row from the future must not hide later edits.
     fn next_watermark(&self, old: Option<Instant>, read: &ReadSpec, started_at: Instant) -> Option<Instant> {
         let incremental = self.incremental.as_ref()?;
-        match (read.is_complete(), &incremental.field) {
+        let next = match (read.is_complete(), &incremental.field) {
             (false, _) => old,
             (true, None) => Some(started_at),
             (true, Some(_)) if read.since.is_none() => read.progress.newest,
             (true, Some(_)) => read.progress.newest.max(old),
-        }
+        };
+        // A changed row may have slipped between two pages of a list that was read once.
+        if read.progress.may_have_shifted && !read.was_repeated() { next.min(old) } else { next }
     }
 }
 
 impl MappingState {
-    /// A group's totals need all of its rows. So does a child whose key alone may not say which one is meant: its
-    /// first line under a second parent would look like a move, and a tombstone could be for any parent's.
+    /// Whether a complete full read has served the mapping as it is now.
+    pub(super) fn is_about(&self, mapping: &Mapping) -> bool {
+        self.fingerprint.as_ref() == Some(&mapping.fingerprint)
+    }
+
+    /// A group's totals need all of its rows.
     pub(super) fn needs_full_read(&self, mapping: &Mapping, now: Instant) -> bool {
         let is_due = mapping.full_every.zip(self.last_full_read).is_some_and(|(every, last)| now - last >= every);
-        let is_key_unclear =
-            self.has_one_family && mapping.moves_unseen() || self.keys_repeat && mapping.deletes.tombstone.is_some();
-        self.fingerprint.as_ref() != Some(&mapping.fingerprint) || mapping.group.is_some() || is_key_unclear || is_due
+        !self.is_about(mapping) || mapping.group.is_some() || self.owes_full_read || is_due
     }
 
     pub(super) fn was_narrowed(&self, mapping: &Mapping) -> bool {
@@ -85,20 +90,22 @@ impl MappingState {
     #[must_use]
     pub fn after(&self, run: &Run, mapping: &Mapping) -> Self {
         let mut state = self.clone();
-        let open = run.agenda.open(&mapping.key);
+        let open = run.agenda.left_open(&mapping.key);
         let records = run.agenda.records_before(mapping, &run.survey, self);
         state.records = records + run.agenda.growth(&mapping.key);
         state.held_among = (open.held_deletes + open.held_clears > 0).then(|| self.weighed_against(records));
         state.open = open;
         state.has_unread_tombstone &= mapping.deletes.tombstone.is_some();
-        // A list that is in doubt, or has one parent's children only, doesn't show that keys have stopped repeating.
-        let has_seen_all = run.survey.findings.get(&mapping.key).is_some_and(|it| it.lists_everything() && it.rows > 0)
-            && open.held_deletes == 0
-            && !run.agenda.has_one_family(mapping);
-        state.keys_repeat = run.agenda.has_seen_repeats(&mapping.key) || self.keys_repeat && !has_seen_all;
         state.is_narrowed = open.held_deletes > 0 && self.was_narrowed(mapping);
-        state.held_because =
-            run.agenda.held_because.get(&mapping.key).cloned().or(state.held_because).filter(|_| open.held_deletes > 0);
+        let reason = |reasons: &BTreeMap<String, String>, earlier: Option<String>| {
+            reasons.get(&mapping.key).cloned().or(earlier).filter(|_| open.held_deletes > 0)
+        };
+        state.held_because = reason(&run.agenda.held_because, state.held_because);
+        state.marked_held_because = reason(&run.agenda.marked_held_because, state.marked_held_because);
+        let is_own = |read: &&ReadSpec| read.mappings.iter().chain(&read.tombstones).any(|key| *key == mapping.key);
+        if run.reads.iter().any(|read| is_own(&read)) {
+            state.incomplete_because = run.reads.iter().filter(is_own).find_map(ReadSpec::doubt);
+        }
         if let Some(columns) = run.survey.columns.get(&mapping.key) {
             state.schema = Some(Schema { fingerprint: mapping.fingerprint.clone(), columns: columns.clone() });
         }
@@ -116,11 +123,11 @@ impl MappingState {
                 continue;
             }
             state.read = read.progress.rows;
+            state.owes_full_read = read.since.is_none() && read.doubt().is_some();
             state.watermark = mapping.stream.next_watermark(self.watermark, read, run.started_at);
             if read.since.is_none() && read.is_complete() {
                 state.fingerprint = Some(mapping.fingerprint.clone());
                 state.scope = Some(mapping.scope.clone());
-                state.has_one_family = run.agenda.has_one_family(mapping);
                 state.last_full_read = Some(run.started_at);
             }
         }

@@ -6,6 +6,7 @@ mod cut;
 pub mod decode;
 mod dependent;
 mod end;
+mod fetch_one;
 mod lanes;
 mod listing;
 mod nested;
@@ -32,6 +33,7 @@ use serde::{Deserialize, Serialize};
 pub use crate::http::Redactor;
 pub use ask::RawAnswer;
 pub use end::End;
+pub use fetch_one::{FetchOne, Sought};
 pub use nested::{Nested, Nesting};
 
 use crate::fault::Result;
@@ -62,19 +64,21 @@ impl Client {
 
     /// Looks up the connector's secrets and settings. Sends nothing yet.
     pub async fn open(&self, read: Read) -> Result<Reader> {
-        let Read { package, connector, stream, since, now, position, deadline, folder, sample } = read;
-        let session = self.connect(&package, &connector).await?;
-        let context = Arc::new(Context {
-            session,
-            store: Store { staging: self.staging.clone(), folder },
-            clock: self.clock.clone(),
-            now,
-            deadline,
-            concurrency: if sample { 1 } else { connector.concurrency },
-            is_sample: sample,
-        });
-        let stage = pipeline::open(&context, &stream, since, position.0).await?;
+        let context = self.context(&read).await?;
+        let stage = pipeline::open(&context, &read.stream, read.since, read.position.0).await?;
         Ok(Reader { context, stage, requests: Vec::new() })
+    }
+
+    async fn context(&self, read: &Read) -> Result<Arc<Context>> {
+        Ok(Arc::new(Context {
+            session: self.connect(&read.package, &read.connector).await?,
+            store: Store { staging: self.staging.clone(), folder: read.folder.clone() },
+            clock: self.clock.clone(),
+            now: read.now,
+            deadline: read.deadline,
+            concurrency: if read.sample { 1 } else { read.connector.concurrency },
+            is_sample: read.sample,
+        }))
     }
 
     async fn connect(&self, package: &str, connector: &Connector) -> Result<Session> {

@@ -176,7 +176,7 @@ impl Prepared {
             }
             Some(Body::GraphQl(GraphQl { query, operation, variables, .. })) => {
                 let mut variables = Value::Object(self.fill_fields(variables, arguments));
-                page_values.iter().for_each(|(name, value)| set_nested(&mut variables, name, value));
+                page_values.iter().for_each(|(name, value)| variables.set_nested(&dotted(name), value.clone()));
                 let operation = operation.as_deref().map(|name| ("operationName", name.into()));
                 let body = [("query", query.as_str().into()), ("variables", variables)].into_iter().chain(operation);
                 request.set_json(&Value::Object(body.collect()));
@@ -190,7 +190,7 @@ impl Prepared {
                 let template = if let Some(Body::Json(template)) = body { Some(template) } else { None };
                 let filled = template.and_then(|template| self.fill(template, arguments));
                 let mut json = filled.unwrap_or(Value::Object(Object::default()));
-                page_values.iter().for_each(|(name, value)| set_nested(&mut json, name, value));
+                page_values.iter().for_each(|(name, value)| json.set_nested(&dotted(name), value.clone()));
                 request.set_json(&json);
             }
         }
@@ -299,13 +299,6 @@ fn texts_of(value: &Value) -> Vec<String> {
     }
 }
 
-fn set_nested(target: &mut Value, dotted_name: &str, value: &Value) {
-    if !matches!(target, Value::Object(_)) {
-        *target = Value::Object(Object::default());
-    }
-    let Value::Object(object) = target else { return };
-    let Some((name, rest)) = dotted_name.split_once('.') else { return object.insert(dotted_name, value.clone()) };
-    let mut inner = object.get_mut(name).map(std::mem::take).unwrap_or_default();
-    set_nested(&mut inner, rest, value);
-    object.insert(name, inner);
+fn dotted(name: &str) -> Vec<&str> {
+    name.split('.').collect()
 }

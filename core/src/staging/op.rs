@@ -21,6 +21,8 @@ pub enum Channel {
     Homes,
     /// By the hash of the key of the record that a composite is patched into.
     Patches,
+    /// As `Rows`, for what is to be confirmed, and for what a later round carries out if the guard allows.
+    Deletes,
 }
 
 /// An operation with its place.
@@ -36,7 +38,7 @@ pub struct Op {
     /// Empty where the row has none, or the operation is about no single row.
     pub key: RowKey,
     pub stamp: Option<Stamp>,
-    /// 0 for the first read of a list, 1 for the read that confirms it.
+    /// 0 for the run's first read of a list, and one more for each further read.
     pub pass: u8,
     pub kind: OpKind,
     #[serde(skip)]
@@ -77,21 +79,24 @@ pub enum OpKind {
     Listed,
     /// Tells a child's own key, or a candidate's value, where the row is filed.
     Home(KeyHash),
-    /// The child was seen under another link.
+    /// The child, whose key is unique, was seen under another link.
     Moved,
     /// A row with an earlier key has the same candidate value.
     Rival,
-    /// Tells a child's own key of a family that has it.
-    Sighted(KeyHash, Sighting),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Sighting {
-    /// It joined the family in this run.
-    Arrived,
-    Stored,
-    /// The source no longer lists it there, and its delete is held.
-    Held,
+    /// The read didn't list the key, and `fetchOne` is to be asked.
+    Unlisted,
+    /// This run has confirmed that the key's row is gone, or has itself read the values that are held back.
+    Confirmed,
+    /// The source has the key's row, although the read didn't list it under this key.
+    Exists,
+    /// A row is filed under the given hash whose key is this one but for blanks, Unicode's form or a zero fraction.
+    NearTwin(KeyHash),
+    /// The read lists this key's near twin too, so the two are different rows.
+    BothListed,
+    /// Tells a composite that the source has deleted its parent, by a marker or else by a tombstone.
+    ParentDeleted {
+        by_marker: bool,
+    },
 }
 
 /// A row after its mapping.
@@ -128,6 +133,10 @@ pub struct Grouped {
 impl Op {
     pub fn bare(kind: OpKind) -> Self {
         Self { key: RowKey::default(), stamp: None, pass: 0, kind, raw: Raw::None }
+    }
+
+    pub fn about(key: &RowKey, kind: OpKind) -> Self {
+        Self { key: key.clone(), ..Self::bare(kind) }
     }
 
     /// Whether it stands for a row of the mapping's own stream.

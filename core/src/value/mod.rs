@@ -51,6 +51,16 @@ impl Value {
         }
     }
 
+    /// Puts `value` at the end of these names, making objects on the way.
+    pub fn set_nested(&mut self, names: &[&str], value: Self) {
+        let Some((name, rest)) = names.split_first() else { return *self = value };
+        let mut object = if let Self::Object(object) = std::mem::take(self) { object } else { Object::default() };
+        let mut inner = object.get_mut(name).map(std::mem::take).unwrap_or_default();
+        inner.set_nested(rest, value);
+        object.insert(name, inner);
+        *self = Self::Object(object);
+    }
+
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }

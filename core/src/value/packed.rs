@@ -78,6 +78,15 @@ impl Lent<'_> {
         }
     }
 
+    pub fn is_empty(self) -> bool {
+        match self {
+            Self::Packed([TEXT, text @ ..]) => text.is_empty(),
+            // Null and the empty list take no more.
+            Self::Packed(stored) => stored.len() <= 2 && self.to_value().is_empty(),
+            Self::Plain(value) => value.is_empty(),
+        }
+    }
+
     #[inline]
     pub fn to_value(self) -> Value {
         match self {
@@ -133,12 +142,13 @@ mod tests {
 
     #[test]
     fn values_come_back_whole_and_with_their_digests() {
-        let mut values = values(r#"[null, true, 1.50, 1e40, "", "Grüße", [3, "a"], {"b": "c"}]"#);
+        let mut values = values(r#"[null, true, 1.50, 1e40, "", "Grüße", [], [3, "a"], {"b": "c"}]"#);
         values.push(Value::Instant("2030-01-02T03:04:05.678Z".parse().unwrap()));
         values.extend((252..258).map(|length| Value::from("x".repeat(length))));
         let packed: Packed = values.iter().collect();
         assert_eq!(Value::List(packed.unpack()).to_string(), Value::List(values.clone()).to_string());
         assert!(packed.iter().map(Lent::digest).eq(values.iter().map(Value::digest)));
+        assert!(packed.iter().map(Lent::is_empty).eq(values.iter().map(Value::is_empty)));
         assert_eq!(format::to_binary(&Value::from(""))[1], TEXT);
     }
 

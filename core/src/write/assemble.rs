@@ -37,7 +37,7 @@ pub fn assemble<'a>(
         for (mapping, composite) in composites {
             let families = families(context, mapping, composite, parents).await?;
             match &composite.kind {
-                CompositeKind::Child { field, policy } => {
+                CompositeKind::Child { field, policy, .. } => {
                     let policies: Vec<_> =
                         families.iter().map(|it| array_policy(context, mapping, it, *policy)).collect();
                     let arrays = arrays(context, mapping, families.into_iter().map(|it| it.members).collect()).await?;

@@ -3,9 +3,10 @@
 use bytes::Bytes;
 
 use super::Context;
+use super::classify::{Facts, Listing, Said, WhenSkipped};
 use crate::fit::Misfit;
 use crate::key::KeyHash;
-use crate::ledger::KeptRow;
+use crate::ledger::{KeptRow, Link, Member, Problem, ProblemKind, Trouble};
 use crate::mapping::{Input, fold_groups};
 use crate::staging::{Channel, Op, OpKind, Raw};
 use crate::value::{Stamp, json};
@@ -32,9 +33,88 @@ pub struct Chosen {
     pub outlived_tombstone: bool,
     /// A kept row can't be mapped under this key any more.
     pub stranded: bool,
+    /// A delete comes from this run's reads, and not from an open item.
+    pub is_fresh_delete: bool,
+    /// See [`OpKind::Exists`], [`OpKind::Confirmed`] and [`OpKind::BothListed`].
+    pub exists: bool,
+    pub is_confirmed: bool,
+    pub is_both_listed: bool,
 }
 
-pub fn choose<'a>(context: &Context, hash: KeyHash, ops: Vec<Op>, kept: impl Iterator<Item = &'a KeptRow>) -> Chosen {
+/// What a link or a member remembers for weighing tombstones.
+#[derive(Clone, Copy)]
+pub struct Known {
+    pub is_linked: bool,
+    pub stamp: Option<Stamp>,
+    pub outlived_tombstone: bool,
+}
+
+impl From<&Link> for Known {
+    fn from(link: &Link) -> Self {
+        Self { is_linked: link.is_linked(), stamp: link.stamp, outlived_tombstone: link.outlived_tombstone }
+    }
+}
+
+impl From<&Member> for Known {
+    fn from(member: &Member) -> Self {
+        Self { is_linked: true, stamp: member.stamp, outlived_tombstone: member.outlived_tombstone }
+    }
+}
+
+impl Known {
+    /// What a tombstone with this stamp says about the row.
+    pub fn weigh(self, tombstone: Option<Stamp>) -> Said {
+        match (tombstone, self.stamp) {
+            (Some(tombstone), Some(row)) if tombstone < row => Said::Nothing,
+            (None, _) if self.outlived_tombstone => Said::DeletedOnce,
+            _ => Said::Deleted,
+        }
+    }
+}
+
+impl Chosen {
+    /// `items` are the key's own.
+    pub fn facts(&self, context: &Context, known: Option<Known>, items: &Trouble, listing: Listing) -> Facts {
+        let mapping = context.mapping();
+        let said = match (&self.choice, known) {
+            // It is older than the tombstone that deleted its record.
+            (Choice::Row(row), Some(known)) if !known.is_linked && row.stamp.is_some() && known.stamp > row.stamp => {
+                Said::Nothing
+            }
+            (Choice::Row(_), _) => Said::Row,
+            (Choice::Rejected(..), _) => Said::Rejected,
+            (Choice::Skipped, _) => Said::Skipped,
+            (Choice::Delete(delete), Some(known)) if delete.kind == OpKind::Tombstone => known.weigh(delete.stamp),
+            (Choice::Delete(_), _) => Said::Deleted,
+            (Choice::Nothing, _) if self.stranded => Said::Stranded,
+            (Choice::Nothing, _) => Said::Nothing,
+        };
+        let is_held = |problem: &Problem| problem.kind == ProblemKind::HeldDelete && !problem.is_held_marker();
+        Facts {
+            said,
+            is_listed: self.read > 0 || self.exists,
+            is_linked: known.is_some_and(|known| known.is_linked),
+            is_held: items.problems.iter().any(is_held),
+            listing,
+            read_has_rows: context.findings().rows > 0,
+            deletes_missing: mapping.deletes.missing,
+            when_skipped: match (&mapping.composite, &mapping.group) {
+                (Some(_), _) => WhenSkipped::Leaves,
+                (None, Some(_)) => WhenSkipped::Absent,
+                (None, None) => WhenSkipped::Stays,
+            },
+            has_partial_totals: mapping.group.is_some()
+                && context.findings().is_full
+                && !context.findings().is_complete,
+        }
+    }
+}
+
+/// `items` are the key's own.
+pub fn choose(context: &Context, hash: KeyHash, ops: Vec<Op>, items: &Trouble) -> Chosen {
+    let exists = ops.iter().any(|op| matches!(op.kind, OpKind::Exists));
+    let is_confirmed = ops.iter().any(|op| matches!(op.kind, OpKind::Confirmed));
+    let is_both_listed = ops.iter().any(|op| matches!(op.kind, OpKind::BothListed));
     let (mut rows, mut tombstones): (Vec<_>, Vec<_>) = (ops, Vec::new());
     tombstones.extend(rows.extract_if(.., |op| op.kind == OpKind::Tombstone));
     rows.retain(Op::is_row);
@@ -49,7 +129,9 @@ pub fn choose<'a>(context: &Context, hash: KeyHash, ops: Vec<Op>, kept: impl Ite
 
     let mut stranded = false;
     let fresh_tombstone = !tombstones.is_empty();
-    for kept in kept.filter(|kept| read == 0 || kept.op.kind == OpKind::Tombstone) {
+    // A tombstone that the guard doubts doesn't outlast the sight of its row.
+    let is_doubted = || items.problems.iter().any(Problem::is_held_marker);
+    for kept in items.rows.iter().filter(|kept| read == 0 || kept.op.kind == OpKind::Tombstone && !is_doubted()) {
         match revive(context, hash, kept) {
             Some(op) if op.kind == OpKind::Tombstone => tombstones.push(op),
             Some(op) => rows.push(op),
@@ -57,11 +139,20 @@ pub fn choose<'a>(context: &Context, hash: KeyHash, ops: Vec<Op>, kept: impl Ite
         }
     }
 
-    let choice = among_rows(rows);
-    let Some(tombstone) = tombstones.into_iter().max_by_key(|op| op.stamp) else {
-        return Chosen { choice, read, used, outlived_tombstone: false, stranded };
+    let (choice, is_fresh_delete) = (among_rows(rows), read > 0);
+    let chosen = Chosen {
+        choice,
+        read,
+        used,
+        outlived_tombstone: false,
+        stranded,
+        is_fresh_delete,
+        exists,
+        is_confirmed,
+        is_both_listed,
     };
-    let row_stamp = match &choice {
+    let Some(tombstone) = tombstones.into_iter().max_by_key(|op| op.stamp) else { return chosen };
+    let row_stamp = match &chosen.choice {
         Choice::Row(op) | Choice::Delete(op) => Some(op.stamp),
         Choice::Rejected(_, ops) => ops.first().map(|op| op.stamp),
         Choice::Skipped => Some(None),
@@ -73,19 +164,10 @@ pub fn choose<'a>(context: &Context, hash: KeyHash, ops: Vec<Op>, kept: impl Ite
         // Without stamps, a row that the source lists right now is alive.
         _ => read > 0 || !fresh_tombstone,
     };
-    let outlived_tombstone = row_wins && tombstone.stamp.is_none();
-    Chosen {
-        choice: if row_wins { choice } else { Choice::Delete(tombstone) },
-        read,
-        used,
-        outlived_tombstone,
-        stranded,
+    match row_wins {
+        true => Chosen { outlived_tombstone: tombstone.stamp.is_none(), ..chosen },
+        false => Chosen { choice: Choice::Delete(tombstone), is_fresh_delete: fresh_tombstone, ..chosen },
     }
-}
-
-/// Whether a tombstone is older than the row as it was last seen.
-pub fn is_outdated(delete: &Op, row: Option<Stamp>) -> bool {
-    delete.kind == OpKind::Tombstone && delete.stamp.zip(row).is_some_and(|(tombstone, row)| tombstone < row)
 }
 
 fn among_rows(mut rows: Vec<Op>) -> Choice {

@@ -30,7 +30,7 @@ impl Layout {
             for mapping in composites.chain([mapping]) {
                 let child = mapping.composite.as_ref().map(|composite| &composite.kind);
                 let fields: Vec<(&str, Policy)> = match child {
-                    Some(CompositeKind::Child { field, policy }) => vec![(field, *policy)],
+                    Some(CompositeKind::Child { field, policy, .. }) => vec![(field, *policy)],
                     _ => mapping.rules.iter().map(|rule| (&*mapping.field_of(rule).name, rule.policy)).collect(),
                 };
                 for (field, policy) in

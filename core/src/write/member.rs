@@ -1,9 +1,10 @@
-//! Decides what becomes of one member of a family. Nothing here does I/O.
-
-use std::collections::BTreeMap;
+//! Carries out what becomes of one member of a family. Nothing here does I/O.
 
 use super::Context;
-use super::choose::{Choice, Chosen, is_outdated};
+use super::batch::Output;
+use super::choose::{Choice, Chosen, Known};
+use super::classify::{Class, Facts, Listing, Said, classify};
+use super::members::Work;
 use super::notes::Notes;
 use super::references::Resolved;
 use crate::fit::Misfit;
@@ -14,102 +15,89 @@ use crate::run::Tally;
 use crate::staging::{Mapped, Op, OpKind};
 use crate::value::{Object, Value};
 
-/// What it means that a run's read didn't list a member of a family.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Listing {
-    /// Nothing, as in a delta.
-    Partial,
-    /// The member is missing.
-    Whole,
-    /// The source no longer lists the parent, or wasn't asked for its children. The array shares the record's fate.
-    Unasked,
-    /// The member is missing, and no record holds it.
-    OfDeletedParent,
-}
-
 pub struct MemberWork {
     pub key: RowKey,
     pub chosen: Chosen,
+    /// The key is unique, and was seen under another parent.
+    pub has_moved: bool,
     /// For a row of a mapping that has references.
     pub resolution: Option<Result<Resolved, Misfit>>,
     pub notes: Notes,
 }
 
 impl MemberWork {
-    /// Gives what stays unfinished. `missing_parent` is the family's link, if no parent is known for it.
-    pub fn settle(
-        mut self,
-        context: &Context,
-        members: &mut BTreeMap<RowKey, Member>,
-        listing: Listing,
-        missing_parent: Option<&RowKey>,
-        passive: &[bool],
-        tally: &mut Tally,
-    ) -> Trouble {
+    pub fn classify(&self, context: &Context, member: Option<&Member>, listing: Listing) -> (Class, Facts) {
+        let mut facts = self.chosen.facts(context, member.map(Known::from), &self.notes.old, listing);
+        facts.said = if self.has_moved { Said::Deleted } else { facts.said };
+        (classify(facts), facts)
+    }
+
+    /// Gives what stays unfinished.
+    pub fn settle(mut self, context: &Context, family: &mut Work, passive: &[bool], output: &mut Output) -> Trouble {
+        let tally = &mut output.tally;
         tally.read += self.chosen.read;
         tally.skipped += self.chosen.read - self.chosen.used;
-        let mut member = members.remove(&self.key);
-        let counted = self.decide(context, &mut member, listing, passive, tally);
+        let mut member = family.members.remove(&self.key);
+        let counted = self.carry_out(context, &mut member, family, passive, tally);
         let is_held = self.notes.new.problem(&self.key, ProblemKind::HeldDelete).is_some();
-        let is_open_orphan = missing_parent
-            .filter(|_| member.is_some() && !is_held)
-            .is_some_and(|link| self.notes.raise(context, orphan(context, &self.key, link)).is_none());
-        self.notes.count(context, &self.key, counted.filter(|_| !is_open_orphan), tally);
-        members.extend(member.map(|member| (self.key, member)));
+        let is_orphan = family.parents.is_empty() && member.is_some() && !is_held;
+        let is_open = is_orphan && self.notes.raise(context, orphan(context, &self.key, &family.link)).is_none();
+        self.notes.count(context, &self.key, counted.filter(|_| !is_open), tally);
+        self.notes.hand_on(context, &self.key, output);
+        family.members.extend(member.map(|member| (self.key, member)));
         self.notes.new
     }
 
-    fn decide(
+    fn carry_out(
         &mut self,
         context: &Context,
         member: &mut Option<Member>,
-        listing: Listing,
+        family: &Work,
         passive: &[bool],
         tally: &mut Tally,
     ) -> Option<Counted> {
-        let (mapping, key, is_fresh) = (context.mapping(), &self.key, self.chosen.read > 0);
-        let choice = std::mem::replace(&mut self.chosen.choice, Choice::Nothing);
-        // A row that `where` no longer takes leaves its array as an absent one does, under the same guard.
-        let is_taken = is_fresh && !matches!(choice, Choice::Skipped);
-        let is_unlisted = listing != Listing::Partial && !is_taken;
-        let is_gone = is_unlisted && context.findings().rows > 0;
-        let was_held = !is_taken && self.notes.old.problem(key, ProblemKind::HeldDelete).is_some();
-        let may_leave = mapping.deletes.missing && member.is_some() && listing != Listing::Unasked;
-        let skipped = is_fresh.then_some(Counted::Skipped);
-        match (choice, self.resolution.take()) {
-            (Choice::Delete(delete), _) if member.as_ref().is_none_or(|it| deletes(&delete, it, is_unlisted)) => {
-                // The family that it has moved to counts it as new.
-                member.take().map(|_| Counted::Deleted).or(skipped)
-            }
-            _ if may_leave && (is_unlisted || was_held) => {
-                let leaves = listing == Listing::OfDeletedParent
-                    || self.notes.missing(context, context.held_delete(key), is_unlisted);
+        let (class, facts) = self.classify(context, member.as_ref(), family.listing);
+        let (key, choice) = (&self.key, std::mem::replace(&mut self.chosen.choice, Choice::Nothing));
+        let skipped = (self.chosen.read > 0).then_some(Counted::Skipped);
+        // No record shows the members of a deleted parent, and one that has moved counts as new where it is now.
+        let is_unguarded = member.is_none() || family.is_of_deleted_parent || self.has_moved;
+        match (class, choice, self.resolution.take()) {
+            (Class::Delete, choice, _) => {
+                let is_fresh = self.chosen.is_fresh_delete;
+                let leaves = is_unguarded || self.notes.marked(context, context.held_marker(key), is_fresh);
+                if !leaves {
+                    let delete = if let Choice::Delete(op) = choice { op } else { Op::about(key, OpKind::Marked) };
+                    self.notes.keep(context, &delete);
+                }
                 member.take_if(|_| leaves).map(|_| Counted::Deleted).or(skipped)
             }
-            (Choice::Row(_) | Choice::Rejected(..), _) if is_gone && member.is_none() => None,
-            (Choice::Rejected(..), _) | (Choice::Row(_), Some(Err(_))) if is_gone => None,
-            (Choice::Rejected(misfit, rows), _) => context.reject(&mut self.notes, key, misfit, &rows).and(skipped),
-            (Choice::Row(row), Some(Err(misfit))) => {
+            (Class::Missing { is_seen }, ..) => {
+                let absence = context.absence(is_seen, self.chosen.is_confirmed, family.is_listed_again);
+                let leaves = is_unguarded || self.notes.missing(context, context.held_delete(key), absence);
+                member.take_if(|_| leaves).map(|_| Counted::Deleted).or(skipped)
+            }
+            (Class::Reject, Choice::Rejected(misfit, rows), _) => {
+                context.reject(&mut self.notes, key, misfit, &rows).and(skipped)
+            }
+            (Class::Upsert, _, Some(Err(_))) if facts.is_gone() => None,
+            (Class::Upsert, Choice::Row(row), Some(Err(misfit))) => {
                 tally.unresolved += 1;
                 context.reject(&mut self.notes, key, misfit, &[row]).and(skipped)
             }
-            (Choice::Row(_), _) if member.is_some() && context.has_partial_totals() => skipped,
-            (Choice::Row(row), resolution) => {
+            (Class::Upsert, Choice::Row(row), resolution) => {
                 let resolved = resolution.and_then(Result::ok).unwrap_or_default();
                 let counted = self.put(context, member, &row, &resolved, passive);
                 context.note_waiting(&mut self.notes, &self.key, &resolved, tally);
                 if !self.notes.new.problems.is_empty() {
                     self.notes.keep(context, &row);
                 }
-                Some(counted).filter(|counted| is_fresh || *counted != Counted::Unchanged)
+                Some(counted).filter(|counted| self.chosen.read > 0 || *counted != Counted::Unchanged)
             }
-            (Choice::Skipped, _) => member.take_if(|_| may_leave).map(|_| Counted::Deleted).or(skipped),
-            (Choice::Delete(_) | Choice::Nothing, _) => {
-                if self.chosen.stranded && !is_unlisted {
-                    self.notes.carry_over(key);
-                }
-                None
+            (Class::Wait, ..) => {
+                self.notes.carry_over(key);
+                skipped
             }
+            _ => skipped,
         }
     }
 
@@ -159,13 +147,17 @@ impl MemberWork {
                 Some((_, id)) => id.clone().or_else(before),
                 None => Some(staged),
             };
-            let value = match mapped.absent.contains(&(position as u16)).then(before) {
+            let is_absent = mapped.absent.contains(&(position as u16));
+            let is_kept = is_absent && mapping.absent_field == AbsentField::Keep;
+            let value = match (is_absent || value.as_ref().is_some_and(Value::is_empty)).then(before) {
                 _ if mapped.unknown.contains(&(position as u16)) => before(),
-                Some(Some(before)) if mapping.absent_field == AbsentField::Keep => Some(before),
-                Some(None) if mapping.absent_field == AbsentField::Keep && is_null => None,
+                Some(Some(before)) if is_kept => Some(before),
+                Some(None) if is_kept && is_null => None,
                 Some(Some(before)) if !before.is_empty() && value.as_ref() != Some(&before) => {
-                    let problem = context.held_clear(&self.key, name, before.clone());
-                    if self.notes.clearing(context, problem, self.chosen.read > 0) { value } else { Some(before) }
+                    let problem = context.held_clear(&self.key, name, before.clone(), is_absent);
+                    let may_clear =
+                        self.notes.clearing(context, problem, self.chosen.read > 0, self.chosen.is_confirmed);
+                    if may_clear { value } else { Some(before) }
                 }
                 _ => value,
             };
@@ -173,12 +165,6 @@ impl MemberWork {
         }
         Object::from(properties)
     }
-}
-
-/// A tombstone without a stamp may be listed for ever, so it doesn't count against a row that came back after it.
-fn deletes(delete: &Op, member: &Member, is_unlisted: bool) -> bool {
-    let is_outlived = delete.kind == OpKind::Tombstone && delete.stamp.is_none() && member.outlived_tombstone;
-    !is_outdated(delete, member.stamp) && (is_unlisted || !is_outlived)
 }
 
 fn orphan(context: &Context, key: &RowKey, link: &RowKey) -> Problem {

@@ -2,39 +2,46 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Context;
 use super::batch::{self, Gathered, Output, Sources};
-use super::choose::{Choice, choose};
+use super::choose::{Choice, Known, choose};
+use super::classify::{Listing, Said};
 use super::layout::passive_rules;
-use super::member::{Listing, MemberWork};
-use super::moves;
+use super::member::MemberWork;
 use super::notes::{self, Notes};
 use super::references::{self, Referrer, Resolved};
+use super::{Context, twins};
 use crate::fault::Result;
 use crate::fit::Misfit;
 use crate::key::{KeyHash, KeyRange, RowKey};
 use crate::ledger::{self, Books, Family, Link, Member, Trouble};
 use crate::run::Tally;
-use crate::staging::{Channel, Op, OpKind, Section, Sighting, Slices, Staged};
+use crate::staging::{Channel, Op, OpKind, Section, Slices, Staged};
 
 /// One family while its batch is worked on.
-struct Work {
+pub struct Work {
     old: Option<Family>,
-    link: RowKey,
-    parents: BTreeSet<KeyHash>,
+    pub link: RowKey,
+    pub parents: BTreeSet<KeyHash>,
     /// The parents whose own rows were read, and which therefore look at their families anyway.
     claimants: BTreeSet<KeyHash>,
-    members: BTreeMap<RowKey, Member>,
-    rows: Vec<MemberWork>,
+    pub members: BTreeMap<RowKey, Member>,
+    pub rows: Vec<MemberWork>,
     has_rows: bool,
-    listing: Listing,
+    pub listing: Listing,
+    /// If the run has read the stream again, that read has covered this family too.
+    pub is_listed_again: bool,
+    /// The marker or tombstone that this run has read for the parent.
+    parent_delete: Option<Op>,
+    /// Inlet has deleted the parent's record.
+    pub is_of_deleted_parent: bool,
     went_with_parent: bool,
     /// The parents are to look at the family again.
     is_touched: bool,
     notes: Notes,
 }
 
-pub async fn run(context: &Context, slices: &mut Slices<'_>, range: KeyRange) -> Result<Output> {
+/// The next batch, and the beginning of its output.
+pub async fn gather(context: &Context, slices: &mut Slices<'_>, range: KeyRange) -> Result<(Vec<Work>, Output)> {
     let books = &context.books;
     let whole_book = context.findings().lists_everything();
     let sources = Sources { book: &books.families, whole_book, items: Some(&books.family_items), extra: &[] };
@@ -42,6 +49,17 @@ pub async fn run(context: &Context, slices: &mut Slices<'_>, range: KeyRange) ->
     let mut output = Output::new(batch.through);
     let mut works: Vec<_> = batch.keys.into_iter().map(|key| begin(context, key, &mut output.tally)).collect();
     ask_after_parents(context, &mut works).await?;
+    for work in works.iter().filter(|work| !work.parents.is_empty()) {
+        let is_new = |row: &&MemberWork| row.chosen.read > 0 && !work.members.contains_key(&row.key);
+        let arrivals = work.rows.iter().filter(is_new).filter(|row| matches!(row.chosen.choice, Choice::Row(_)));
+        output.tally.arrived += arrivals.count() as i64;
+    }
+    Ok((works, output))
+}
+
+pub async fn run(context: &Context, slices: &mut Slices<'_>, range: KeyRange) -> Result<Output> {
+    let books = &context.books;
+    let (works, mut output) = gather(context, slices, range).await?;
     let mut resolutions = resolve(context, &works).await?.into_iter();
 
     let (mut families, mut notes) = (Vec::new(), Vec::with_capacity(works.len()));
@@ -52,14 +70,7 @@ pub async fn run(context: &Context, slices: &mut Slices<'_>, range: KeyRange) ->
                 work.link.clone_from(&mapped.link);
                 row.resolution = resolutions.next();
             }
-            let missing_parent = work.parents.is_empty().then_some(&work.link);
-            let stranger =
-                (context.job.notes_arrivals && !work.members.contains_key(&row.key)).then(|| row.key.clone());
-            let Trouble { problems, rows, counted, .. } =
-                row.settle(context, &mut work.members, work.listing, missing_parent, &passive, &mut output.tally);
-            if let Some(key) = stranger.filter(|key| work.members.contains_key(key)) {
-                output.staged.push(moves::sight(context, &key, work.notes.hash, Sighting::Arrived));
-            }
+            let Trouble { problems, rows, counted, .. } = row.settle(context, &mut work, &passive, &mut output);
             work.notes.new.problems.extend(problems);
             work.notes.new.rows.extend(rows);
             work.notes.new.counted.extend(counted);
@@ -77,7 +88,6 @@ pub async fn run(context: &Context, slices: &mut Slices<'_>, range: KeyRange) ->
 
         let mut members: Vec<_> = work.members.into_values().collect();
         members.sort_by_cached_key(|member| member.key.natural_order());
-        output.tally.families += i64::from(work.has_rows && !members.is_empty());
         let (parents, went_with_parent) = (work.parents.into_iter().collect(), work.went_with_parent);
         let family = Family { link: work.link, parents, went_with_parent, members };
         let family = Some(family).filter(|family| !family.members.is_empty() || !family.parents.is_empty());
@@ -106,17 +116,18 @@ fn begin(context: &Context, gathered: Gathered<Family>, tally: &mut Tally) -> Wo
     let Family { link, parents, went_with_parent, members } = old.clone().unwrap_or_default();
     let findings = context.findings();
     let mut is_touched = findings.lists_everything() || !trouble.problems.is_empty();
-    let (mut claimants, mut was_asked_for, mut has_rows) = (BTreeSet::new(), false, false);
-    let mut by_key = troubles_by_key(&trouble);
+    let (mut claimants, mut asked_in_passes, mut has_rows) = (BTreeSet::new(), BTreeSet::new(), false);
+    let (mut by_key, mut parent_delete) = (troubles_by_key(&trouble), None::<Op>);
     for op in ops {
-        is_touched |= !matches!(op.kind, OpKind::Claim(_));
+        is_touched |= !matches!(op.kind, OpKind::Claim(_) | OpKind::ParentDeleted { .. });
         has_rows |= op.is_row();
         match op.kind {
             OpKind::Claim(parent) => drop(claimants.insert(parent)),
-            OpKind::Listed => was_asked_for = true,
+            OpKind::Listed => drop(asked_in_passes.insert(op.pass)),
+            OpKind::ParentDeleted { .. } => {
+                parent_delete = parent_delete.into_iter().chain([op]).max_by_key(|op| op.stamp)
+            }
             OpKind::Touch => {}
-            // A key that repeats under other parents says nothing about this family.
-            OpKind::Moved | OpKind::Tombstone if context.job.keys_repeat && !op.key.is_empty() => {}
             _ => by_key.entry(op.key.clone()).or_default().0.push(op),
         }
     }
@@ -126,7 +137,7 @@ fn begin(context: &Context, gathered: Gathered<Family>, tally: &mut Tally) -> Wo
             .is_some_and(|parent| parent.lists_everything());
     let went_with_parent =
         (has_all_parents || went_with_parent) && claimants.is_empty() && !has_rows && !parents.is_empty();
-    let listing = if was_asked_for && findings.is_complete {
+    let listing = if !asked_in_passes.is_empty() && findings.is_complete {
         Listing::Whole
     } else if !findings.lists_everything() {
         Listing::Partial
@@ -143,15 +154,22 @@ fn begin(context: &Context, gathered: Gathered<Family>, tally: &mut Tally) -> Wo
         }
     }
     tally.live += members.len() as i64;
+    let members: BTreeMap<_, _> = members.into_iter().map(|member| (member.key.clone(), member)).collect();
+    let mut rows: Vec<_> =
+        by_key.into_iter().map(|(key, (ops, trouble))| begin_member(context, hash, key, ops, trouble)).collect();
+    reject_near_twins(&mut rows, &members);
     Work {
         old,
         link,
         parents,
         claimants,
-        members: members.into_iter().map(|member| (member.key.clone(), member)).collect(),
-        rows: by_key.into_iter().map(|(key, (ops, trouble))| begin_member(context, hash, key, ops, trouble)).collect(),
+        members,
+        rows,
         has_rows,
         listing,
+        is_listed_again: asked_in_passes.len() != 1,
+        parent_delete,
+        is_of_deleted_parent: false,
         went_with_parent,
         is_touched,
         notes: Notes::new(hash, trouble),
@@ -174,16 +192,35 @@ fn troubles_by_key(family: &Trouble) -> BTreeMap<RowKey, (Vec<Op>, Trouble)> {
 }
 
 fn begin_member(context: &Context, hash: KeyHash, key: RowKey, ops: Vec<Op>, trouble: Trouble) -> MemberWork {
-    let has_moved = ops.iter().any(|op| op.kind == OpKind::Moved);
-    let mut chosen = choose(context, hash, ops, trouble.rows.iter());
-    if has_moved {
-        chosen.choice = Choice::Delete(Op { key: key.clone(), ..Op::bare(OpKind::Moved) });
-    }
-    MemberWork { key, chosen, resolution: None, notes: Notes::new(hash, trouble) }
+    let last_pass = |is_wanted: fn(&Op) -> bool| ops.iter().filter(|op| is_wanted(op)).map(|op| op.pass).max();
+    let has_moved =
+        last_pass(|op| matches!(op.kind, OpKind::Moved)).is_some_and(|moved| Some(moved) >= last_pass(Op::is_row));
+    let chosen = choose(context, hash, ops, &trouble);
+    MemberWork { key, chosen, has_moved, resolution: None, notes: Notes::new(hash, trouble) }
 }
 
-/// A parent that was read before the composite existed, or by another importer, has made no claim. And one whose
-/// record Inlet has deleted has no array left to guard.
+/// `rows` are in the order of their keys.
+fn reject_near_twins(rows: &mut [MemberWork], members: &BTreeMap<RowKey, Member>) {
+    for position in 0..rows.len() {
+        let row = &rows[position];
+        if members.is_empty() || members.contains_key(&row.key) || !twins::is_in_question(row.chosen.read, &row.notes) {
+            continue;
+        }
+        let find = |key: &RowKey| rows.binary_search_by(|row| row.key.cmp(key)).ok();
+        let is_unlisted =
+            |twin: &RowKey| members.contains_key(twin) && find(twin).is_none_or(|at| rows[at].chosen.read == 0);
+        let Some(twin) = row.key.near_twins().into_iter().find(is_unlisted) else { continue };
+        let (misfit, linked) = (twins::misfit(&row.key, &twin), find(&twin));
+        if let Choice::Row(op) = &row.chosen.choice {
+            let is_listed = row.chosen.read > 0;
+            rows[position].chosen.choice = Choice::Rejected(misfit, vec![op.clone()]);
+            linked.into_iter().for_each(|linked| rows[linked].chosen.exists |= is_listed);
+        }
+    }
+}
+
+/// A parent that was read before the composite existed, or by another importer, has made no claim. One whose record
+/// Inlet has deleted has no array left to guard, and one that the source deletes takes its children along.
 async fn ask_after_parents(context: &Context, works: &mut [Work]) -> Result<()> {
     let links_by_key = context.mapping().composite.as_ref().is_some_and(|composite| composite.parent_key.is_none());
     let Some(parent) = context.mapper.parent().filter(|parent| links_by_key && parent.composite.is_none()) else {
@@ -195,8 +232,17 @@ async fn ask_after_parents(context: &Context, works: &mut [Work]) -> Result<()> 
     let links = ledger::get::<Link>(&*context.ledger, &Books::of(&context.plan, parent).links, &hashes).await?;
     for (work, link) in asking.into_iter().zip(links).filter_map(|(work, link)| Some((work, link?))) {
         work.is_touched |= work.parents.insert(work.notes.hash);
-        if work.listing != Listing::Partial && link.is_removed() {
-            work.listing = Listing::OfDeletedParent;
+        let deletes = |delete: &Op| match delete.kind {
+            OpKind::ParentDeleted { by_marker: true } => true,
+            _ => work.claimants.is_empty() && Known::from(&link).weigh(delete.stamp) == Said::Deleted,
+        };
+        match work.listing {
+            Listing::Partial => {}
+            _ if link.is_removed() => (work.listing, work.is_of_deleted_parent) = (Listing::Whole, true),
+            _ if !work.has_rows && work.parent_delete.as_ref().is_some_and(deletes) => {
+                (work.listing, work.went_with_parent) = (Listing::Unasked, true);
+            }
+            Listing::Whole | Listing::Unasked => {}
         }
     }
     Ok(())

@@ -1,19 +1,23 @@
 //! The work of a write step on one batch of keys: choose among the rows, find the records, decide, and write.
 
 mod assemble;
+mod audit;
 mod batch;
 mod choose;
+mod classify;
+mod filled;
+mod holds;
 mod homes;
 mod layout;
 mod locate;
 mod member;
 mod members;
-mod moves;
 mod notes;
 mod reconcile;
 mod records;
 mod references;
 mod rivals;
+mod twins;
 mod undo;
 mod work;
 
@@ -75,10 +79,10 @@ impl Context {
             JobKind::Homes => homes::run(self, slices, range).await,
             JobKind::Rivals => rivals::run(self, slices, range),
             JobKind::Members => members::run(self, slices, range).await,
-            JobKind::Census => moves::census(self, slices, range).await,
-            JobKind::Moves => moves::pair(self, slices, range),
+            JobKind::Audit => audit::run(self, slices, range).await,
+            JobKind::Values => filled::run(self, slices, range).await,
             JobKind::Records => records::run(self, slices, range, journal).await,
-            JobKind::Undo { .. } => Err(Fault::permanent("an undo has no rows to work through")),
+            JobKind::Undo { .. } | JobKind::Retired => Err(Fault::permanent("this job has no rows to work through")),
         }
     }
 
@@ -90,11 +94,6 @@ impl Context {
     fn findings(&self) -> &Findings {
         const NONE: &Findings = &Findings::NONE;
         self.survey.findings.get(&self.job.mapping).filter(|_| self.job.round == Round::First).unwrap_or(NONE)
-    }
-
-    /// Whether the read ended before it had all the rows of each group.
-    fn has_partial_totals(&self) -> bool {
-        self.mapping().group.is_some() && self.findings().is_full && !self.findings().is_complete
     }
 
     /// The mappings that this job's references may be ahead of.

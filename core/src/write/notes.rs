@@ -1,6 +1,7 @@
 //! Turns what a job finds about one key into its open items, keeping what is known about them from earlier runs.
 
 use super::Context;
+use super::batch::Output;
 use super::references::Resolved;
 use crate::fault::Result;
 use crate::fit::Misfit;
@@ -9,7 +10,7 @@ use crate::key::{KeyHash, RowKey};
 use crate::ledger::{self, Counted, KeptRow, Problem, ProblemKind, Trouble};
 use crate::ports::Change;
 use crate::run::{Round, Tally};
-use crate::staging::{Op, Raw, Slices};
+use crate::staging::{Channel, Op, OpKind, Raw, Slices, Staged};
 use crate::value::{Stamp, Value};
 
 pub struct Notes {
@@ -20,6 +21,10 @@ pub struct Notes {
     pub is_tried_again: bool,
     /// The row's delete is held, and the job takes the row up only to carry out a decision about a field.
     pub stays_held: bool,
+    /// This run has found the row missing, and its delete is held.
+    pub(super) is_missing: bool,
+    /// This run has the evidence for what is held, so its last round may carry that out.
+    pub(super) is_confirmed: bool,
 }
 
 impl Context {
@@ -38,15 +43,6 @@ impl Context {
             run: self.run.clone(),
             dismissed: false,
         }
-    }
-
-    pub(super) fn held_delete(&self, key: &RowKey) -> Problem {
-        self.problem(ProblemKind::HeldDelete, key, "the source no longer lists the row")
-    }
-
-    pub(super) fn held_clear(&self, key: &RowKey, field: &str, local: Value) -> Problem {
-        let cause = format!("{field}: the source has stopped sending it, in every row");
-        Problem { field: Some(field.into()), local, ..self.problem(ProblemKind::HeldClear, key, cause) }
     }
 
     /// Keeps the rows in an open item. One that someone has dismissed counts as skipped.
@@ -91,7 +87,15 @@ pub async fn close(
 
 impl Notes {
     pub fn new(hash: KeyHash, old: Trouble) -> Self {
-        Self { hash, old, new: Trouble::default(), is_tried_again: false, stays_held: false }
+        Self {
+            hash,
+            old,
+            new: Trouble::default(),
+            is_tried_again: false,
+            stays_held: false,
+            is_missing: false,
+            is_confirmed: false,
+        }
     }
 
     /// Notes a problem, unless someone has decided this very problem. Then it gives the side that was taken.
@@ -124,35 +128,13 @@ impl Notes {
         self.old.problems.iter().find(is_this).map(|old| &old.source)
     }
 
-    /// A row that the source no longer lists. Tells whether it may be deleted now.
-    pub fn missing(&mut self, context: &Context, problem: Problem, is_confirmed: bool) -> bool {
-        let key = problem.key.clone();
-        let old = self.old.problem(&key, ProblemKind::HeldDelete).cloned();
-        let is_released = matches!(context.job.round, Round::Release { deletes: true, .. });
-        match self.raise(context, problem) {
-            Some(Take::Source) if is_confirmed => return true,
-            // An approval counts only together with a read that still lacks the row.
-            Some(Take::Source) => self.new.problems.extend(old),
-            None if is_released => {
-                self.new.problems.pop();
-                return true;
-            }
-            _ => {}
+    /// Tells the guard, and the round that carries out its ruling, what this run has seen of what is held.
+    pub fn hand_on(&self, context: &Context, key: &RowKey, output: &mut Output) {
+        output.tally.missing += i64::from(self.is_missing);
+        if self.is_confirmed {
+            let section = context.mapper.section(Channel::Deletes);
+            output.staged.push(Staged { section, hash: self.hash, op: Op::about(key, OpKind::Confirmed) });
         }
-        false
-    }
-
-    /// A value that would be cleared because its property is gone from every row. Tells whether it may be.
-    pub fn clearing(&mut self, context: &Context, problem: Problem, is_fresh: bool) -> bool {
-        let is_this =
-            |old: &&Problem| (old.kind, &old.key, &old.field) == (ProblemKind::HeldClear, &problem.key, &problem.field);
-        let old = self.old.problems.iter().find(is_this);
-        let has_vanished =
-            problem.field.as_ref().is_some_and(|field| context.findings().vanished.contains(&field.to_string()));
-        let is_released = matches!(context.job.round, Round::Release { clears: true, .. });
-        let is_held =
-            old.is_some_and(|old| old.dismissed) || if is_fresh { has_vanished } else { old.is_some() && !is_released };
-        !is_held || self.raise(context, problem) == Some(Take::Source)
     }
 
     /// The row's text is filled in by [`close`].
@@ -215,7 +197,10 @@ impl Notes {
                 ProblemKind::Rejected => tally.open.rejected += 1,
                 ProblemKind::Conflict | ProblemKind::DeleteConflict => tally.open.conflicts += 1,
                 ProblemKind::HeldDelete => tally.open.held_deletes += 1,
-                ProblemKind::HeldClear => tally.open.held_clears += 1,
+                ProblemKind::HeldClear => {
+                    tally.open.held_clears += 1;
+                    *tally.held_values.entry(problem.field.clone().unwrap_or_default().into()).or_default() += 1;
+                }
                 ProblemKind::Waiting => {}
             }
             tally.open.keyless += i64::from(problem.key.is_empty());
@@ -229,7 +214,7 @@ impl Notes {
         (self.new != self.old).then(|| ledger::change(self.hash, Some(&self.new)))
     }
 
-    fn decision(&self, context: &Context, problem: &Problem) -> Option<Take> {
+    pub(super) fn decision(&self, context: &Context, problem: &Problem) -> Option<Take> {
         let mapping = &context.mapping().key;
         let decisions =
             context.decisions.iter().filter(|decision| decision.at >= problem.since.0 && problem.run != context.run);

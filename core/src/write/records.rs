@@ -3,19 +3,20 @@
 use std::collections::BTreeMap;
 
 use super::assemble::{self, Parent, Part};
-use super::batch::{self, Gathered, Output, Sources};
-use super::choose::{Choice, Chosen, choose, is_outdated};
+use super::batch::{self, Batch, Gathered, Output, Sources};
+use super::choose::{Choice, Chosen, Known, choose};
+use super::classify::{Class, Listing, Said, classify};
 use super::locate::Locator;
 use super::notes::{self, Notes};
 use super::reconcile::{Reconciler, Step};
 use super::references::{self, Referrer, Resolved};
 use super::work::{Task, Work};
-use super::{Context, MAX_ROUNDS};
+use super::{Context, MAX_ROUNDS, twins};
 use crate::fault::Result;
 use crate::fit::Misfit;
 use crate::journal::{Fate, Journal, Round, owner_change};
 use crate::key::{KeyHash, KeyRange};
-use crate::ledger::{self, Counted, Link, ProblemKind, Standing};
+use crate::ledger::{self, Counted, Link, ProblemKind};
 use crate::plan::{Policy, Seed};
 use crate::run::Tally;
 use crate::staging::{Mapped, Op, OpKind, Slices};
@@ -27,14 +28,8 @@ pub async fn run(
     range: KeyRange,
     journal: &mut Journal<'_>,
 ) -> Result<Output> {
-    let (books, mapping) = (&context.books, context.mapping());
-    let seeds: BTreeMap<KeyHash, &Seed> =
-        mapping.seeds.iter().map(|seed| (context.mapper.identity.hash(&seed.key), seed)).collect();
-    let extra: Vec<_> = seeds.keys().copied().collect();
-    // On a full read, one scan of the links is cheaper than asking for each.
-    let whole_book = context.findings().is_full && mapping.composite.is_none();
-    let sources = Sources { book: &books.links, whole_book, items: Some(&books.record_items), extra: &extra };
-    let batch = batch::gather::<Link>(context, slices, range, sources).await?;
+    let books = &context.books;
+    let (batch, seeds) = gather(context, slices, range).await?;
     let mut output = Output::new(batch.through);
     let tally = &mut output.tally;
     let mut works: Vec<_> =
@@ -49,6 +44,7 @@ pub async fn run(
     let reconciler = Reconciler::new(context)?;
     let mut locator = Locator::new(context, &reconciler);
     locator.find_neighbours(&mut works).await?;
+    twins::reject_new_keys(context, &mut works).await?;
     resolve_references(context, &mut works, tally).await?;
     add_parts(context, &mut works).await?;
     restore_patches(context, &mut works).await?;
@@ -65,6 +61,7 @@ pub async fn run(
         }
         let counted = work.counted.filter(|counted| *counted != Counted::Updated || !work.completes_creation(context));
         work.notes.count(context, &work.key, counted, &mut output.tally);
+        work.notes.hand_on(context, &work.key, &mut output);
     }
     let notes = works.iter_mut().map(|work| &mut work.notes).collect();
     let items = notes::close(context, slices, notes, &mut output.tally).await?;
@@ -74,7 +71,23 @@ pub async fn run(
     Ok(output)
 }
 
-fn begin(context: &Context, seed: Option<&Seed>, gathered: Gathered<Link>, tally: &mut Tally) -> Work {
+/// The next batch, and the mapping's seeds.
+pub(super) async fn gather<'a>(
+    context: &'a Context,
+    slices: &mut Slices<'_>,
+    range: KeyRange,
+) -> Result<(Batch<Link>, BTreeMap<KeyHash, &'a Seed>)> {
+    let (books, mapping) = (&context.books, context.mapping());
+    let seeds: BTreeMap<KeyHash, &Seed> =
+        mapping.seeds.iter().map(|seed| (context.mapper.identity.hash(&seed.key), seed)).collect();
+    let extra: Vec<_> = seeds.keys().copied().collect();
+    // On a full read, one scan of the links is cheaper than asking for each.
+    let whole_book = context.findings().is_full && mapping.composite.is_none();
+    let sources = Sources { book: &books.links, whole_book, items: Some(&books.record_items), extra: &extra };
+    Ok((batch::gather(context, slices, range, sources).await?, seeds))
+}
+
+pub(super) fn begin(context: &Context, seed: Option<&Seed>, gathered: Gathered<Link>, tally: &mut Tally) -> Work {
     let Gathered { hash, ops, entry: link, trouble } = gathered;
     let is_touched = ops.iter().any(|op| op.kind == OpKind::Touch);
     let has_rival = ops.iter().any(|op| op.kind == OpKind::Rival);
@@ -84,7 +97,7 @@ fn begin(context: &Context, seed: Option<&Seed>, gathered: Gathered<Link>, tally
         .chain(link.iter().map(|link| &link.key))
         .chain(trouble.problems.iter().map(|problem| &problem.key));
     let key = known.chain(seed.map(|seed| &seed.key)).find(|key| !key.is_empty()).cloned().unwrap_or_default();
-    let chosen = choose(context, hash, ops, trouble.rows.iter());
+    let chosen = choose(context, hash, ops, &trouble);
     tally.read += chosen.read;
     tally.skipped += chosen.read - chosen.used;
     tally.live += i64::from(link.as_ref().is_some_and(Link::is_linked));
@@ -98,6 +111,10 @@ fn begin(context: &Context, seed: Option<&Seed>, gathered: Gathered<Link>, tally
         read: chosen.read,
         was_read,
         outlived_tombstone: chosen.outlived_tombstone,
+        is_fresh_delete: chosen.is_fresh_delete,
+        is_confirmed: chosen.is_confirmed,
+        is_both_listed: chosen.is_both_listed,
+        is_gone: false,
         has_rival,
         resolved: Resolved::default(),
         parts: Vec::new(),
@@ -109,63 +126,46 @@ fn begin(context: &Context, seed: Option<&Seed>, gathered: Gathered<Link>, tally
 }
 
 fn task(context: &Context, work: &mut Work, chosen: Chosen, seed: Option<&Seed>, is_touched: bool) -> Task {
-    let (mapping, findings, link) = (context.mapping(), context.findings(), work.link.as_ref());
-    if mapping.composite.is_some() {
+    if context.mapping().composite.is_some() {
         return Task::Touch;
     }
-    // A group exists only through the rows that `where` takes.
-    let is_fresh = chosen.read > 0 && !(mapping.group.is_some() && matches!(chosen.choice, Choice::Skipped));
-    let is_unlisted = findings.lists_everything() && !is_fresh;
-    let is_gone = is_unlisted && findings.rows > 0;
-    let was_held = !is_fresh && work.notes.old.problem(&work.key, ProblemKind::HeldDelete).is_some();
-    let is_linked = link.is_some_and(Link::is_linked);
-    let is_missing = mapping.deletes.missing && (is_unlisted || was_held) && is_linked && seed.is_none();
-    let deletes = |delete: &Op| {
-        let is_outlived = delete.kind == OpKind::Tombstone && delete.stamp.is_none() && !is_unlisted;
-        seed.is_none()
-            && link.is_none_or(|link| !(is_outdated(delete, link.stamp) || is_outlived && link.outlived_tombstone))
-    };
-    match chosen.choice {
-        Choice::Row(_) | Choice::Delete(_) if is_linked && context.has_partial_totals() => {
-            work.notes.carry_over(&work.key);
-            work.count(Counted::Skipped);
-            Task::Done
-        }
-        Choice::Delete(delete) if deletes(&delete) => Task::Delete(delete),
-        Choice::Row(op) if is_missing && was_held && work.notes.has_decided_conflict(context) => {
+    let listing = if context.findings().lists_everything() { Listing::Whole } else { Listing::Partial };
+    let mut facts = chosen.facts(context, work.link.as_ref().map(Known::from), &work.notes.old, listing);
+    if seed.is_some() {
+        facts.deletes_missing = false;
+        facts.said = if matches!(chosen.choice, Choice::Delete(_)) { Said::Nothing } else { facts.said };
+    }
+    work.is_gone = facts.is_gone();
+    match (classify(facts), chosen.choice) {
+        (Class::Upsert, Choice::Row(op)) => Task::Row { op, is_seed: false },
+        (Class::Delete, Choice::Delete(op)) => Task::Delete(op),
+        (Class::Missing { .. }, Choice::Row(op)) if facts.is_held && work.notes.has_decided_conflict(context) => {
             work.notes.stays_held = true;
             Task::Row { op, is_seed: false }
         }
-        _ if is_missing => Task::Missing { is_confirmed: is_unlisted },
-        Choice::Row(_) if is_gone && mapping.deletes.missing && !is_linked => Task::Done,
-        Choice::Row(op)
-            if link.is_some_and(|link| !link.is_linked() && op.stamp.is_some() && link.stamp > op.stamp) =>
-        {
-            work.count(Counted::Skipped);
-            Task::Done
-        }
-        Choice::Row(op) => Task::Row { op, is_seed: false },
-        Choice::Rejected(..) if is_gone => Task::Done,
-        Choice::Rejected(misfit, rows) => {
+        (Class::Missing { is_seen }, _) => Task::Missing(context.absence(is_seen, chosen.is_confirmed, true)),
+        (Class::Reject, Choice::Rejected(misfit, rows)) => {
             if let Some(counted) = context.reject(&mut work.notes, &work.key, misfit, &rows) {
                 work.count(counted);
             }
             Task::Done
         }
-        Choice::Nothing if chosen.stranded && !is_gone => {
+        (Class::Wait, _) => {
             work.notes.carry_over(&work.key);
+            work.count(Counted::Skipped);
             Task::Done
         }
-        Choice::Skipped | Choice::Delete(_) | Choice::Nothing => {
-            let is_wanted = is_linked && (is_touched || !is_fresh && !work.notes.old.problems.is_empty());
-            let seed = seed.filter(|_| link.is_none_or(|link| link.seeded || link.standing != Standing::Linked));
+        (Class::Forget, _) => Task::Done,
+        _ => {
             work.count(Counted::Skipped);
-            match seed {
+            let has_items = chosen.read == 0 && !work.notes.old.problems.is_empty();
+            let is_unclaimed = work.link.as_ref().is_none_or(|link| link.seeded || !link.is_linked());
+            match seed.filter(|_| is_unclaimed) {
                 Some(seed) => {
                     let mapped = Mapped { values: seed.values.iter().collect(), ..Mapped::default() };
-                    Task::Row { op: Op { key: seed.key.clone(), ..Op::bare(OpKind::Row(mapped)) }, is_seed: true }
+                    Task::Row { op: Op::about(&seed.key, OpKind::Row(mapped)), is_seed: true }
                 }
-                None if is_wanted => Task::Touch,
+                None if facts.is_linked && (is_touched || has_items) => Task::Touch,
                 None => Task::Done,
             }
         }

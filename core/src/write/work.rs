@@ -2,6 +2,7 @@
 
 use super::Context;
 use super::assemble::Part;
+use super::holds::Absence;
 use super::notes::Notes;
 use super::references::Resolved;
 use crate::fit::Misfit;
@@ -21,7 +22,13 @@ pub struct Work {
     pub read: i64,
     /// The run has read the row, for this job or an earlier one.
     pub was_read: bool,
+    /// See [`super::choose::Chosen`].
     pub outlived_tombstone: bool,
+    pub is_fresh_delete: bool,
+    pub is_confirmed: bool,
+    pub is_both_listed: bool,
+    /// See [`super::classify::Facts::is_gone`].
+    pub is_gone: bool,
     /// Another row goes ahead with the same candidate value.
     pub has_rival: bool,
     pub resolved: Resolved,
@@ -38,10 +45,8 @@ pub enum Task {
     /// Only the record's composites are written.
     Touch,
     Delete(Op),
-    /// The source no longer lists the row: according to this very run if confirmed, or else to an earlier one.
-    Missing {
-        is_confirmed: bool,
-    },
+    /// The source no longer lists the row, according to this run or an earlier one.
+    Missing(Absence),
     Done,
 }
 
@@ -75,10 +80,9 @@ impl Work {
     /// Ends the work on the key with an open item.
     pub fn reject(&mut self, context: &Context, misfit: Misfit) {
         self.notes.new = Default::default();
-        let is_gone = self.read == 0 && context.findings().lists_everything() && context.findings().rows > 0;
         let rows = match std::mem::replace(&mut self.task, Task::Done) {
-            // The row had its last chance: the source no longer has it.
-            Task::Row { is_seed: false, .. } if is_gone => return,
+            // The source no longer has the row, so no later run could correct it.
+            Task::Row { is_seed: false, .. } if self.is_gone => return,
             Task::Row { op, is_seed: false } | Task::Delete(op) => vec![op],
             _ => Vec::new(),
         };

@@ -103,7 +103,7 @@ async fn the_lines_of_a_vanished_order_stay_through_later_deltas(mut world: Worl
 }
 
 async fn a_marker_removes_a_line_wherever_it_was(mut world: World) {
-    let marked = format!("{LINES}, deletes: {{ marker: gone }}");
+    let marked = format!("{UNIQUE_LINES}, deletes: {{ marker: gone }}");
     import(&mut world, Shop { mappings: &[ORDERS, &marked], ..STAMPED_SHOP }).await;
     let without_order = json!({ "id": 1, "gone": true, "at": hour(5) });
     let after_a_move = json!({ "id": 3, "order": 1, "gone": true, "at": hour(5) });

@@ -77,7 +77,7 @@ async fn a_line_that_moves_leaves_its_old_order(mut world: World) {
 }
 
 async fn lines_that_move_together_are_no_deletes_for_the_guard(mut world: World) {
-    import(&mut world, SHOP).await;
+    import(&mut world, Shop { mappings: &[ORDERS, UNIQUE_LINES], ..SHOP }).await;
     list_lines(&world, &[(2, 1, 0), (2, 2, 0), (2, 3, 1)]);
     assert_eq!(outcome(&world.run().await), "succeeded: read 5, updated 2");
     assert_eq!(lines(&world).await, ["", "1×0 2×0 3×1"]);
@@ -133,8 +133,8 @@ async fn line_numbers_may_restart_in_each_order(mut world: World) {
     list_lines(&world, &[(1, 1, 0), (1, 2, 0), (2, 1, 1)]);
     world.run().await;
     assert_eq!(lines(&world).await, ["1×0 2×0", "1×1", ""]);
-    list_lines(&world, &[(3, 2, 5)]);
-    assert_eq!(world.run().await.mode, Mode::Delta);
+    list_lines(&world, &[(1, 1, 0), (1, 2, 0), (2, 1, 1), (3, 2, 5)]);
+    assert_eq!(world.run().await.status, Status::Succeeded);
     assert_eq!(lines(&world).await, ["1×0 2×0", "1×1", "2×5"]);
 }
 
@@ -170,7 +170,7 @@ async fn a_patch_updates_orders_that_exist_already(mut world: World) {
     let patch = LINES.replace("link: order", "link: order, strategy: patch");
     import(&mut world, Shop { mappings: &[&patch, ORDERS], ..STAMPED_SHOP }).await;
     assert_is_settled(&world).await;
-    list_lines(&world, &[(2, 1, 5)]);
+    list_lines(&world, &[(2, 1, 5), (1, 2, 0), (2, 3, 1)]);
     assert_eq!(world.run().await.counts.updated, 2);
     assert_eq!(lines(&world).await, ["2×0", "1×5 3×1"]);
 
@@ -223,8 +223,8 @@ async fn an_order_holds_several_arrays_and_children_of_children(mut world: World
     assert_is_settled(&world).await;
 
     // Line 2 moves with its serial, and gains that of line 1.
-    list_lines(&world, &[(1, 2, 5)]);
-    list_changes(&world, "/serials", json!([serial(2, "a", 5)]));
+    list_lines(&world, &[(1, 1, 0), (1, 2, 5)]);
+    list_changes(&world, "/serials", json!([serial(2, "a", 5), serial(2, "b", 1)]));
     world.run().await;
     let arrays: Vec<Value> = world.column("order", "lines").await.iter().map(|it| it.parse().unwrap()).collect();
     let first = json!([

@@ -9,7 +9,7 @@ use inlet_tests::world::{World, outcome};
 use serde_json::{Value, json};
 
 use crate::people::{
-    DELETING, PAGED, PEOPLE, People, STAMPED, list_changes, people, person, serve_pages, shift_after_first_page,
+    DELETING, PAGED, PEOPLE, People, STAMPED, health, list_changes, numbers, people, person, serve_pages, shift_after_first_page,
     without_city,
 };
 
@@ -37,10 +37,6 @@ scenarios!(
     a_field_that_vanishes_from_every_row_is_not_cleared_unasked,
     the_last_value_of_a_sparse_field_is_cleared,
 );
-
-async fn numbers(world: &World) -> String {
-    world.column("person", "number").await.join(" ")
-}
 
 async fn a_record_that_is_no_longer_listed_is_deleted_and_comes_back_with_its_row(mut world: World) {
     DELETING.import(&mut world, people(1..=4)).await;
@@ -149,7 +145,8 @@ async fn rows_from_every_part_of_a_resumed_read_count_as_seen(world: World) {
     world.source.forget_requests();
     world.engine.resume(world.key(), &failed.run, false).await.unwrap();
     assert_eq!(outcome(&world.finish(&failed.run).await), "succeeded: read 8, unchanged 8, deleted 1");
-    assert_eq!(world.source.targets(), ["/people?cursor=4", "/people?cursor=6"]);
+    let (rest, confirmation) = (["/people?cursor=4", "/people?cursor=6"], ["/people", "/people?cursor=2"]);
+    assert_eq!(world.source.targets(), [rest, confirmation, rest].concat());
 }
 
 async fn a_row_that_slips_between_two_offset_pages_is_not_deleted(mut world: World) {
@@ -237,7 +234,6 @@ async fn between_a_tombstone_and_a_row_the_newer_wins(mut world: World) {
 
 async fn a_tombstone_without_a_key_is_read_again_and_holds_up_no_other(mut world: World) {
     let at = |id: Option<usize>, hour: u8| json!({ "id": id, "at": format!("2030-06-01T0{hour}:00:00Z") });
-    let health = async |world: &World| world.engine.status(world.plan()).await.unwrap().remove(0).health;
     list_changes(&world, "/gone", json!([at(Some(9), 1)]));
     let package = People { mapping: "deletes: { tombstone: { stream: gone, key: id } }", ..STAMPED };
     package.import(&mut world, json!([at(Some(1), 1), at(Some(2), 1), at(Some(3), 1)])).await;

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use inlet_core::engine::Light;
 use inlet_tests::source::Answer;
 use inlet_tests::world::World;
 use serde_json::{Value, json};
@@ -12,6 +13,9 @@ pub struct People<'a> {
     pub entity: &'a str,
     pub fields: &'a str,
     pub connector: &'a str,
+    pub action: &'a str,
+    /// Items of a flow sequence.
+    pub actions: &'a str,
     pub stream: &'a str,
     pub rules: &'a str,
     pub mapping: &'a str,
@@ -21,6 +25,8 @@ pub const PEOPLE: People<'static> = People {
     entity: "",
     fields: "number: text, name: text, city: text, note: text",
     connector: "",
+    action: "",
+    actions: "",
     stream: "",
     rules: "{ target: name }, { target: city }",
     mapping: "",
@@ -37,14 +43,14 @@ pub const PAGED: People<'static> =
 
 impl People<'_> {
     pub async fn push(self, world: &mut World) {
-        let Self { entity, fields, connector, stream, rules, mapping } = self;
+        let Self { entity, fields, connector, action, actions, stream, rules, mapping } = self;
         let package = format!(
             "key: staff
 entities:
   - {{ key: person, fields: {{ {fields} }}, {entity} }}
 connectors:
   - {{ key: hr, baseUrl: 'SOURCE',
-      actions: [{{ key: people, path: /people }}, {{ key: gone, path: /gone }}],
+      actions: [{{ key: people, path: /people, {action} }}, {{ key: gone, path: /gone }}, {actions}],
       streams: [{{ key: people, {stream} }}, {{ key: gone, incremental: {{ field: at, arg: since }} }}],
       imports: {{ mappings: [
         {{ key: people, entity: person, match: [{{ field: number, expr: id }}], fields: [{rules}], {mapping} }} ] }},
@@ -116,4 +122,18 @@ pub fn shift_after_first_page(world: &World, rows: Vec<Value>) {
         }
         Answer::json(page)
     });
+}
+
+/// The keys of the records, with blanks between them.
+pub async fn numbers(world: &World) -> String {
+    world.column("person", "number").await.join(" ")
+}
+
+pub async fn health(world: &World) -> Light {
+    world.engine.status(world.plan()).await.unwrap().remove(0).health
+}
+
+/// The cause of the first group of items, which for held deletes has the guard's reason.
+pub async fn reason(world: &World) -> String {
+    world.engine.item_groups(world.plan(), None, 1).await.unwrap().remove(0).cause
 }

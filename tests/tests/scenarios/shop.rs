@@ -19,6 +19,9 @@ pub const ORDERS: &str =
     "key: orders, entity: order, match: [{ field: number, expr: id }], fields: [{ target: state }]";
 pub const LINES: &str = "key: lines, composite: { type: child, parent: orders, link: order }, \
     match: [{ field: line, expr: id }], fields: [{ target: count, type: integer }]";
+/// Whose ids are unique across orders.
+pub const UNIQUE_LINES: &str = "key: lines, composite: { type: child, parent: orders, link: order, uniqueKeys: true }, \
+    match: [{ field: line, expr: id }], fields: [{ target: count, type: integer }]";
 pub const CUSTOMERS: &str =
     "key: customers, entity: customer, match: [{ field: number, expr: id }], fields: [{ target: name }]";
 

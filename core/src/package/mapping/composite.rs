@@ -32,6 +32,8 @@ keys! {
         Optional "as" for ["child"] => field: String,
         /// `embed` (default) writes each parent once, with its children. `patch` updates parents that exist already.
         Optional "strategy" for ["child"] => strategy: Strategy,
+        /// `true` says that a key under another parent is the same child, which has moved, and `false` that keys start again in each parent. Default: a complete read settles it.
+        Optional "uniqueKeys" for ["child"] => unique_keys: bool,
     }
 }
 
@@ -108,6 +110,7 @@ impl<'a> Outline<'a> {
             CompositeType::Child => CompositeKind::Child {
                 field: self.check_array(parent, report)?,
                 policy: written.policy.cloned().unwrap_or(parent.written.default_policy()),
+                unique_keys: composite.unique_keys.cloned(),
             },
         };
         Some(Composite { kind, parent: parent.key().into(), link, parent_key, embedded: self.is_embedded(all) })

@@ -6,7 +6,7 @@ use crate::expr::Expr;
 use crate::package::action::CheckedAction;
 use crate::package::grammar::{Choice, keys};
 use crate::package::names::Key;
-use crate::package::report::{Report, Span};
+use crate::package::report::{Report, Span, listing};
 use crate::package::request::Mention;
 use crate::package::scalars::{AnswerPath, Whole};
 use crate::package::slot::{Named, Slot};
@@ -68,6 +68,43 @@ keys! {
         Required "action" => action: Key,
         /// Its arguments, as expressions over the row.
         Optional "args" => args: Named<Expr>,
+    }
+}
+
+keys! {
+    pub struct WrittenFetchOne is "`fetchOne`" {
+        /// The action that fetches one row. 404 or 410 means that the row is gone.
+        Required "action" => action: Key,
+        /// Its arguments, as expressions over the properties of `primaryKey`.
+        Required "args" => args: Named<Expr>,
+    }
+}
+
+impl WrittenFetchOne {
+    /// A row that is gone has nothing left but its key.
+    pub fn check(&self, primary_key: &[&Expr], report: &mut Report) {
+        if let Some(part) = primary_key.iter().find(|part| part.property_path().is_none()) {
+            let message = format!("`fetchOne` needs a `primaryKey` of plain properties, and `{}` is none", part.text());
+            return report.add(self.origin.at, message, "Name the properties, and work with them under `args`.");
+        }
+        let known: Vec<_> = match primary_key {
+            [] => vec!["id".to_owned()],
+            parts => parts.iter().flat_map(|part| part.paths()).collect(),
+        };
+        let args: Vec<_> = self.args.get().into_iter().flat_map(|args| &args.0).collect();
+        let mut unread = known.clone();
+        for arg in &args {
+            let Some(paths) = arg.get().map(Expr::paths) else { return };
+            if let Some(path) = paths.iter().find(|path| !known.contains(path)) {
+                let help = format!("Use {}, or change `primaryKey`.", listing(known.iter().map(|it| &**it), "and"));
+                return report.add(arg.at, format!("`{path}` is no part of the stream's `primaryKey`"), help);
+            }
+            unread.retain(|part| !paths.contains(part));
+        }
+        if unread.len() == known.len() && self.args.get().is_some() {
+            let help = format!("Send the key, as in `args: {{ id: {} }}`.", known[0]);
+            report.add(self.args.at, "every row would get the same request", help);
+        }
     }
 }
 

@@ -46,6 +46,7 @@ struct Link<'a> {
     /// With `unnest`, the one that fetches a list that is cut.
     action: Option<&'a CheckedAction<'a>>,
     enrich: Vec<Option<&'a CheckedAction<'a>>>,
+    fetch_one: Option<&'a CheckedAction<'a>>,
 }
 
 /// The declared streams, and one for each action.
@@ -64,7 +65,7 @@ pub fn check_streams<'a>(
         check_delta_since_is_filled(connector, actions, &links, report);
     }
     for (key, action) in actions.iter() {
-        links.imply(key, Link { key, written: None, action: Some(action), enrich: Vec::new() });
+        links.imply(key, Link { key, written: None, action: Some(action), enrich: Vec::new(), fetch_one: None });
     }
     for link in links.values().filter(|_| known) {
         if let Some(written) = link.written {
@@ -140,6 +141,7 @@ impl<'a> Link<'a> {
             Some(action)
         };
         let enrich = written.enrich.values().map(|it| call(&it.action, &it.args, it.origin.is_doubtful)).collect();
+        let fetch_one = written.fetch_one.get().and_then(|it| call(&it.action, &it.args, !it.args.is_given()));
         let action = match written.unnest.get() {
             Some(unnest) => call(unnest.action.or(&written.action), &unnest.args, unnest.origin.is_doubtful),
             None if written.unnest.is_broken() => None,
@@ -153,7 +155,7 @@ impl<'a> Link<'a> {
                 })
             }
         };
-        Self { key: written.key.text().unwrap_or_default(), written: Some(written), action, enrich }
+        Self { key: written.key.text().unwrap_or_default(), written: Some(written), action, enrich, fetch_one }
     }
 
     fn is_unnest(&self) -> bool {
@@ -258,8 +260,16 @@ impl<'a> Link<'a> {
         };
         let Some(written) = self.written else {
             let origin = Origin::Query(Query::of(Arc::new(self.action?.plan(&primary_key)?)));
-            let key = self.key.into();
-            return Some(Stream { key, origin, primary_key, incremental: None, max_records: None, enrich: Vec::new() });
+            let (incremental, max_records, enrich, fetch_one) = Default::default();
+            return Some(Stream {
+                key: self.key.into(),
+                origin,
+                primary_key,
+                incremental,
+                max_records,
+                enrich,
+                fetch_one,
+            });
         };
         let origin = match (written.unnest.get(), written.each.get()) {
             (Some(unnest), _) => Origin::Unnest(Unnest {
@@ -283,6 +293,7 @@ impl<'a> Link<'a> {
             incremental: Self::incremental(written, &origin),
             max_records: written.max_records.get().map(|limit| limit.0),
             enrich: enrich.collect::<Option<_>>()?,
+            fetch_one: written.fetch_one.get().and_then(|fetch| fetch.args.call(self.fetch_one?, &primary_key)),
             origin,
             primary_key,
         })
@@ -311,7 +322,8 @@ impl<'a> Link<'a> {
     }
 
     fn digest(&self) -> Digest {
-        let own = self.written.map_or(Digest::NULL, |stream| stream.origin.digest_without(&["key", "action"]));
+        let own =
+            self.written.map_or(Digest::NULL, |stream| stream.origin.digest_without(&["key", "action", "fetchOne"]));
         let actions = [&self.action].into_iter().chain(&self.enrich);
         actions.map(|action| action.map_or(Digest::NULL, CheckedAction::digest)).fold(own, Digest::then)
     }

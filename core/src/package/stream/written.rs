@@ -1,6 +1,6 @@
 //! A stream's own keys, and the checks that need no other stream.
 
-use super::dependent::{WrittenEach, WrittenEnrich, WrittenUnnest, is_about_parent};
+use super::dependent::{WrittenEach, WrittenEnrich, WrittenFetchOne, WrittenUnnest, is_about_parent};
 use super::incremental::WrittenIncremental;
 use super::query::{WrittenCondition, WrittenWindow};
 use crate::expr::Expr;
@@ -39,6 +39,8 @@ keys! {
         Optional "unnest" => unnest: WrittenUnnest,
         /// Calls that are made for each row, whose answers join the row.
         Optional "enrich" => enrich: List<WrittenEnrich>,
+        /// Fetches one row by its `primaryKey`, to confirm that it is gone before its record is deleted.
+        Optional "fetchOne" => fetch_one: WrittenFetchOne,
         /// Stops after this many rows, which leaves the read incomplete.
         Optional "maxRecords" => max_records: Whole<1>,
     }
@@ -72,7 +74,7 @@ impl WrittenStream {
     /// The names that it has values for in the calls that it makes for single rows.
     pub fn supplied_to_calls(&self) -> impl Iterator<Item = &str> {
         let args = self.enrich.values().map(|enrich| &enrich.args).chain(self.unnest.get().map(|unnest| &unnest.args));
-        args.flat_map(|args| args.names())
+        args.chain(self.fetch_one.get().map(|fetch| &fetch.args)).flat_map(|args| args.names())
     }
 
     /// Whether `supplied` and `supplied_to_calls` give all that was meant.
@@ -80,6 +82,7 @@ impl WrittenStream {
         let is_broken = [
             self.each.is_broken(),
             self.unnest.is_broken(),
+            self.fetch_one.is_broken(),
             self.window.is_broken(),
             self.incremental.is_broken(),
             self.filter.is_broken(),
@@ -91,6 +94,7 @@ impl WrittenStream {
             && self.each.get().is_none_or(|each| !each.origin.is_doubtful && !each.args.is_broken())
             && self.unnest.get().is_none_or(|unnest| !unnest.origin.is_doubtful && !unnest.args.is_broken())
             && self.window.get().is_none_or(|it| it.start_arg.get().is_some() && it.end_arg.get().is_some())
+            && self.fetch_one.get().is_none_or(|fetch| !fetch.origin.is_doubtful && fetch.args.get().is_some())
             && self.enrich.is_whole()
             && self.enrich.values().all(|enrich| !enrich.origin.is_doubtful && !enrich.args.is_broken())
     }
@@ -112,6 +116,10 @@ impl WrittenStream {
         let mut names = Distinct::new("property");
         for (enrich, name) in self.enrich.values().filter_map(|enrich| Some((enrich, enrich.name.get()?))) {
             names.claim(name, enrich.name.at, report);
+        }
+        let primary_key: Vec<_> = self.primary_key.get().into_iter().flat_map(|parts| parts.0.values()).collect();
+        if let Some(fetch) = self.fetch_one.get().filter(|_| self.primary_key.is_given() != primary_key.is_empty()) {
+            fetch.check(&primary_key, report);
         }
         if let Some(unnest) = self.unnest.get() {
             self.check_unnest(unnest, report);

@@ -269,7 +269,12 @@ fn unworkable(expr: &Expr, misfit: crate::fit::Misfit) -> Fault {
 
 /// `None` if there is nothing to ask about: without its values the request would go to another address, or list
 /// the children of every parent.
-fn arguments_for(args: &[Argument], action: &Action, row: &Value, now: Instant) -> Result<Option<Arguments>> {
+pub(super) fn arguments_for(
+    args: &[Argument],
+    action: &Action,
+    row: &Value,
+    now: Instant,
+) -> Result<Option<Arguments>> {
     let mut arguments = Arguments::default();
     arguments.set(DELTA_SINCE, Filling::no_bound());
     let mut has_value = args.is_empty();

@@ -19,13 +19,22 @@ impl Reconciler<'_> {
             return self.pass(work, Counted::Skipped);
         };
         let about = |problem| Problem { record: Some((link.entity.clone(), record.id.clone())), ..problem };
-        if let Task::Missing { is_confirmed } = work.task {
-            if !work.notes.missing(context, about(context.held_delete(&work.key)), is_confirmed) {
-                work.notes.carry_over(&work.key);
-                work.notes.close_if_kept(&work.key);
+        match work.task {
+            Task::Missing(absence) => {
+                if !work.notes.missing(context, about(context.held_delete(&work.key)), absence) {
+                    work.notes.carry_over(&work.key);
+                    work.notes.close_if_kept(&work.key);
+                    return Step::Nothing;
+                }
+                (work.task, work.is_fresh_delete) = (Task::Delete(Op::about(&work.key, OpKind::Marked)), false);
+            }
+            Task::Delete(_)
+                if !work.notes.marked(context, about(context.held_marker(&work.key)), work.is_fresh_delete) =>
+            {
+                work.count(Counted::Skipped);
                 return Step::Nothing;
             }
-            work.task = Task::Delete(Op { key: work.key.clone(), ..Op::bare(OpKind::Marked) });
+            _ => {}
         }
         let edits = self.local_edits(work, layout, &link, &record);
         let was_kept =

@@ -182,10 +182,11 @@ impl<'a> Reconciler<'a> {
                     }
                     take == Some(Take::Source)
                 }
-                Verdict::Write if want.is_absent && !local.is_empty() => work.notes.clearing(
+                Verdict::Write if (want.is_absent || source.is_empty) && !local.is_empty() => work.notes.clearing(
                     context,
-                    about(context.held_clear(&work.key, name, local.clone())),
+                    about(context.held_clear(&work.key, name, local.clone(), want.is_absent)),
                     work.read > 0,
+                    work.is_confirmed,
                 ),
                 Verdict::Write => true,
             };

@@ -1,0 +1,166 @@
+//! The fetch step for `fetchOne`: asks the source for each row that its list has left out.
+
+use std::time::Duration;
+
+use futures::future::join_all;
+
+use super::Engine;
+use super::claim::{Claimed, Worked};
+use super::fetch::read_of;
+use super::stager::Stager;
+use crate::fault::Result;
+use crate::http::{Patience, Sent};
+use crate::key::{KeyHash, KeyRange, RowKey};
+use crate::plan::{FieldType, Mapping, Plan};
+use crate::run::{Lookup, ReadProgress, ReadSpec, Run};
+use crate::source::{FetchOne, Redactor, Row, Sought};
+use crate::staging::{Channel, Op, OpKind, Section, Slices, Staged};
+use crate::value::{Object, Value};
+
+impl Engine {
+    pub(super) async fn fetch_missing(
+        &self,
+        claimed: &mut Claimed<'_>,
+        plan: &Plan,
+        spec: &ReadSpec,
+        lookup: &Lookup,
+    ) -> Result<Worked> {
+        let (package, run, mapping) = (claimed.package, claimed.run, plan.mapping_named(&lookup.mapping)?);
+        let folder = run.chunk_folder(package);
+        let mut progress = claimed.task.reads.get(&spec.stream).unwrap_or(&spec.progress).clone();
+        let (mut through, mut patience) = progress.looked_up.take().unwrap_or_default();
+        let rest = |through: Option<KeyHash>| through.map_or(Some(KeyRange::ALL), |last| KeyRange::ALL.after(last));
+
+        let section = Section { mapping: mapping.key.as_str().into(), channel: Channel::Deletes };
+        let chunks = self.chunks_of(package, run, &[Run::job_prefix(lookup.job)], &section).await?;
+        let keys = rest(through).unwrap_or(KeyRange::ALL);
+        let mut slices = Slices::load(&*self.ports.staging, &folder, &chunks, keys).await?;
+        let source = self.sources.fetch_one(read_of(claimed, plan, spec, &mapping.stream)?).await?;
+        let only = ReadSpec { mappings: vec![mapping.key.clone()], ..ReadSpec::new(&mapping.stream, None) };
+        let mut stager = Stager::new(plan, &only, run.started_at)?;
+        claimed.task.not_before = None;
+
+        let mut stored_at = self.now();
+        let worked = loop {
+            let last = slices.end_of_batch(mapping.connector.concurrency).unwrap_or(KeyHash::MAX);
+            let keys = slices.take_through(last)?.into_iter();
+            let keys: Vec<_> = keys.flat_map(|(hash, ops)| ops.into_iter().map(move |op| (hash, op.key))).collect();
+            let found = match ask_for_all(&source, mapping, &keys, &mut patience).await? {
+                Sent::Answered(found) => found,
+                Sent::Later(delay) => {
+                    claimed.pause_for(delay);
+                    break Worked::Later(delay);
+                }
+            };
+            let mut answers = Answers { stager: &mut stager, redactor: source.redactor(), pass: progress.pass };
+            let kept =
+                keys.into_iter().zip(found).map(|((hash, key), sought)| answers.stage(mapping, hash, &key, sought));
+            *progress.found.entry(mapping.key.clone()).or_default() += kept.map(i64::from).sum::<i64>();
+            through = Some(last);
+            if last == KeyHash::MAX {
+                break Worked::Done;
+            }
+            if claimed.is_out_of_time() {
+                break Worked::Later(Duration::ZERO);
+            }
+            let is_overdue =
+                self.now() >= stored_at + self.budgets.commit_interval * 5 * (1 + claimed.task.chunks.len() as u32 / 8);
+            if is_overdue || stager.chunks.size() >= self.budgets.chunk_bytes {
+                claimed.task.chunks.extend(stager.chunks.seal().store(&*self.ports.staging, &folder).await?);
+                let looked_up = Some((through, Patience::default()));
+                claimed.task.reads.insert(spec.stream.clone(), ReadProgress { looked_up, ..progress.clone() });
+                claimed.checkpoint().await?;
+                stored_at = self.now();
+                if claimed.is_interrupted().await? {
+                    return Ok(Worked::Interrupted);
+                }
+            }
+        };
+        progress.looked_up = (!matches!(worked, Worked::Done)).then_some((through, patience));
+        claimed.task.chunks.extend(stager.chunks.seal().store(&*self.ports.staging, &folder).await?);
+        claimed.task.reads.insert(spec.stream.clone(), progress);
+        claimed.hand_over(worked).await
+    }
+}
+
+/// `patience` is that of the request which a pause has put off.
+async fn ask_for_all(
+    source: &FetchOne,
+    mapping: &Mapping,
+    keys: &[(KeyHash, RowKey)],
+    patience: &mut Patience,
+) -> Result<Sent<Vec<Sought>>> {
+    let mut all = Vec::with_capacity(keys.len());
+    let before = std::mem::take(patience);
+    for keys in keys.chunks(mapping.connector.concurrency) {
+        let ask = async |key: &RowKey| {
+            let mut patience = before.clone();
+            (source.get(&key_row(mapping, key), &mut patience).await, patience)
+        };
+        for (sent, own) in join_all(keys.iter().map(|(_, key)| ask(key))).await {
+            match sent? {
+                Sent::Answered(sought) => all.push(sought),
+                Sent::Later(delay) => {
+                    *patience = own;
+                    return Ok(Sent::Later(delay));
+                }
+            }
+        }
+    }
+    Ok(Sent::Answered(all))
+}
+
+/// A row with nothing but the stream's `primaryKey`. A key is kept as text, so a part is a number where its field is.
+fn key_row(mapping: &Mapping, key: &RowKey) -> Value {
+    let mut row = Value::Object(Object::default());
+    for (expr, position) in mapping.stream.primary_key.iter().zip(mapping.fetch_one_parts().unwrap_or_default()) {
+        let kind = mapping.key_parts.get(position).map(|part| &mapping.field_of(&mapping.rules[part.rule]).kind);
+        let text = key.0[position].as_str();
+        let number = text.parse().ok().filter(|_| matches!(kind, Some(FieldType::Integer | FieldType::Decimal)));
+        row.set_nested(&expr.property_path().unwrap_or_default(), number.map_or(text.into(), Value::Number));
+    }
+    row
+}
+
+struct Answers<'a> {
+    stager: &'a mut Stager,
+    redactor: &'a Redactor,
+    pass: u8,
+}
+
+impl Answers<'_> {
+    /// Tells whether the row is still there.
+    fn stage(&mut self, mapping: &Mapping, hash: KeyHash, key: &RowKey, sought: Sought) -> bool {
+        let section = Section { mapping: mapping.key.as_str().into(), channel: Channel::Rows };
+        let staged = match &sought {
+            Sought::Found(row) => self.map(mapping, row),
+            Sought::Gone | Sought::Unknown => Vec::new(),
+        };
+        // The answer may be about another row, or lack what files it.
+        let own = staged.iter().rfind(|staged| staged.op.is_row()).filter(|staged| staged.op.key == *key);
+        let is_there = match own {
+            Some(own) => own.hash == hash && own.op.kind != OpKind::Marked,
+            None => !matches!(sought, Sought::Gone),
+        };
+        let verdict = if own.is_none() && is_there { OpKind::Exists } else { OpKind::Confirmed };
+        if own.is_some() {
+            staged.iter().for_each(|staged| self.stager.chunks.push(staged));
+        }
+        self.stager.chunks.push(&Staged { section, hash, op: Op::about(key, verdict) });
+        is_there
+    }
+
+    /// A row that is fetched alone may lack properties that the list has, which then say nothing about their fields.
+    fn map(&mut self, mapping: &Mapping, row: &Row) -> Vec<Staged> {
+        let mut progress = ReadProgress { pass: self.pass, ..ReadProgress::default() };
+        let staged = self.stager.map_row(row, self.redactor, &mut progress).iter();
+        let mut staged: Vec<_> = staged.filter(|staged| staged.section.mapping == mapping.key).cloned().collect();
+        for staged in &mut staged {
+            if let OpKind::Row(mapped) = &mut staged.op.kind {
+                mapped.unknown.append(&mut mapped.absent);
+                mapped.unknown.sort_unstable();
+            }
+        }
+        staged
+    }
+}

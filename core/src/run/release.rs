@@ -1,0 +1,98 @@
+//! Puts what a run's jobs have counted before the guard, and turns its rulings into the run's next steps.
+
+use super::agenda::kinds;
+use super::guard::{Absent, FEW, Loss, Ruling};
+use super::{Agenda, Findings, Job, JobKind, MappingState, Outlook, Reread, Round, Survey};
+use crate::plan::Mapping;
+
+impl Agenda {
+    /// The children whose delta has a key that only a full read can place.
+    pub(super) fn full_reads(&self, outlook: &Outlook<'_>) -> Vec<(String, Reread)> {
+        let homes = self.jobs.iter().filter(|job| job.kind == JobKind::Homes && job.tally.unsettled > 0);
+        let deltas = homes.filter(|job| !outlook.survey.about(&job.mapping).is_full);
+        deltas.map(|job| (job.mapping.clone(), Reread::InFull)).collect()
+    }
+
+    /// The mappings that have something to delete once it is confirmed. Lists come first, since one that is read again
+    /// may leave less to fetch.
+    pub(super) fn confirmations(&self, outlook: &Outlook<'_>) -> Vec<(String, Reread)> {
+        if self.jobs.iter().any(|job| matches!(job.kind, JobKind::Members | JobKind::Records)) {
+            return Vec::new();
+        }
+        let confirmation = |(key, before): (&&str, &&MappingState)| {
+            let mapping = outlook.plan.mapping(key)?;
+            let job = self.jobs.iter().rposition(|job| job.mapping == *key && job.kind == JobKind::Audit)?;
+            let reread = if mapping.fetch_one_parts().is_some() { Reread::OneByOne { job } } else { Reread::Again };
+            let ruling = self.rule_on_absence(&self.jobs[job], mapping, before, outlook.survey)?;
+            (ruling == Ruling::ConfirmFirst).then(|| (mapping.key.clone(), reread))
+        };
+        let (again, one_by_one): (Vec<_>, _) =
+            outlook.before.iter().filter_map(confirmation).partition(|(_, reread)| *reread == Reread::Again);
+        if again.is_empty() { one_by_one } else { again }
+    }
+
+    /// Whether the job that is about to take the mapping's rows has to hold back their markers and tombstones.
+    pub(super) fn hold_marked(&mut self, mapping: &Mapping, before: &MappingState, survey: &Survey) -> bool {
+        let Some(audit) = self.last(&mapping.key, JobKind::Audit) else { return false };
+        let unseen = survey.about(&mapping.key).unseen_by_marker.as_deref();
+        let loss = Loss::Marked { count: audit.tally.marked, unseen };
+        let Ruling::Hold(reason) = self.rule(loss, mapping, before, survey) else { return false };
+        self.marked_held_because.insert(mapping.key.clone(), reason);
+        true
+    }
+
+    /// Whether a delta has emptied a field in so many rows that it matters whether they were the last with a value.
+    pub(super) fn look_for_values(&self, job: &mut Job, mapping: &Mapping, findings: &Findings) -> bool {
+        let held = self.last(&mapping.key, kinds(mapping)[0]).into_iter().flat_map(|last| &last.tally.held_values);
+        let many = held.filter(|(field, count)| **count > FEW && findings.emptied.contains(*field));
+        job.fields = many.map(|(field, _)| field.clone()).collect();
+        !job.fields.is_empty() && !findings.lists_everything()
+    }
+
+    /// Asks the guard about what the mapping's jobs have held back, and tells whether anything is to be carried out.
+    pub(super) fn release(&mut self, job: &mut Job, mapping: &Mapping, before: &MappingState, survey: &Survey) -> bool {
+        let Some(last) = self.last(&job.mapping, job.kind) else { return false };
+        let (findings, values) = (survey.about(&mapping.key), self.last(&mapping.key, JobKind::Values));
+        for (field, &count) in &last.tally.held_values {
+            let has_vanished = findings.vanished.contains(field);
+            let is_filled_elsewhere = values.is_some_and(|values| values.tally.filled.contains(field));
+            let ruling = self.rule(Loss::Emptied { count, has_vanished, is_filled_elsewhere }, mapping, before, survey);
+            if ruling == Ruling::CarryOut && (has_vanished || findings.emptied.contains(field)) {
+                job.fields.insert(field.clone());
+            }
+        }
+        let (ruling, was_refused) =
+            (self.rule_on_absence(last, mapping, before, survey), last.tally.refused_deletes > 0);
+        let deletes = ruling == Some(Ruling::CarryOut);
+        let reason = match ruling {
+            Some(Ruling::Hold(reason)) => Some(reason),
+            Some(Ruling::ConfirmFirst) => Some("nothing has confirmed that their rows are gone".to_owned()),
+            Some(Ruling::CarryOut) | None => None,
+        };
+        self.held_because.extend(reason.map(|reason| (mapping.key.clone(), reason)));
+        job.round = Round::Release { deletes };
+        deletes || !job.fields.is_empty() || was_refused
+    }
+
+    /// As of `last`, the newest of the jobs that count what is held. `None` if this run found nothing missing.
+    fn rule_on_absence(&self, last: &Job, mapping: &Mapping, before: &MappingState, survey: &Survey) -> Option<Ruling> {
+        let findings = survey.about(&mapping.key);
+        let first = self.first_look(mapping).filter(|job| job.tally.missing > 0 && findings.shows_absence(mapping))?;
+        let absent = Absent {
+            count: last.tally.open.held_deletes,
+            // What was held earlier isn't replaced by what comes now.
+            replacements: if before.held_among.is_none() { first.tally.arrived } else { 0 },
+            rows: findings.is_full.then_some(findings.rows),
+            cap: findings.cap,
+            has_keyless_rows: last.tally.open.keyless > 0,
+            was_narrowed: before.was_narrowed(mapping),
+            by_fetch_one: mapping.fetch_one_parts().is_some(),
+            confirmation: findings.confirmation,
+        };
+        Some(self.rule(Loss::Absent(absent), mapping, before, survey))
+    }
+
+    fn rule(&self, loss: Loss<'_>, mapping: &Mapping, before: &MappingState, survey: &Survey) -> Ruling {
+        mapping.deletes.guard.rule(loss, before.weighed_against(self.records_before(mapping, survey, before)))
+    }
+}

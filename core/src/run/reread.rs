@@ -1,0 +1,63 @@
+//! A run goes back to the source, before it writes, for what one read can't settle.
+
+use serde::{Deserialize, Serialize};
+
+use super::{ReadProgress, Run};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Reread {
+    /// A delta can't say which parents have a child's key.
+    InFull,
+    /// Confirms that rows are gone.
+    Again,
+    /// Likewise, through `fetchOne`, for the keys that the given job has staged.
+    OneByOne { job: usize },
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Lookup {
+    pub mapping: String,
+    /// Has staged the keys.
+    pub job: usize,
+}
+
+impl Run {
+    /// Prepares another fetch stage for these mappings, and gives all those whose rows it may change.
+    pub fn reread(&mut self, wanted: &[(String, Reread)]) -> Vec<String> {
+        self.rereads += 1;
+        self.reads.iter_mut().for_each(|read| read.lookup = None);
+        let mut affected = Vec::new();
+        for (mapping, reread) in wanted {
+            let Some(own) = self.reads.iter().position(|read| read.mappings.contains(mapping)) else { continue };
+            let root = if let Reread::OneByOne { .. } = reread { own } else { self.outermost(own) };
+            if std::mem::replace(&mut self.reads[root].round, self.rereads) == self.rereads {
+                continue;
+            }
+            if let Reread::OneByOne { job } = *reread {
+                self.reads[own].lookup = Some(Lookup { mapping: mapping.clone(), job });
+                affected.push(mapping.clone());
+                continue;
+            }
+            let together: Vec<_> = (0..self.reads.len()).filter(|read| self.outermost(*read) == root).collect();
+            for position in together {
+                let read = &mut self.reads[position];
+                if *reread == Reread::InFull && read.since.take().is_some() {
+                    let pass = read.progress.pass + 1;
+                    read.progress = ReadProgress { pass, first_pass: pass, ..ReadProgress::default() };
+                    read.is_small = false;
+                } else {
+                    read.progress.begin_next_pass();
+                }
+                affected.extend(read.mappings.iter().chain(&read.tombstones).cloned());
+            }
+        }
+        affected
+    }
+
+    /// The read that asks the source for the rows of the given one.
+    fn outermost(&self, read: usize) -> usize {
+        let outer = self.reads[read].within.as_ref();
+        let outer = outer.and_then(|outer| self.reads.iter().position(|read| read.stream == *outer));
+        outer.map_or(read, |outer| self.outermost(outer))
+    }
+}

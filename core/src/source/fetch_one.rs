@@ -1,0 +1,72 @@
+//! `fetchOne`: one row by its key.
+
+use std::sync::Arc;
+
+use super::contents::key_digest;
+use super::dependent::arguments_for;
+use super::listing::{Listing, Place, Wanted};
+use super::{Client, End, Read, Redactor, Row};
+use crate::fault::{Fault, Result};
+use crate::http::{Patience, Sent};
+use crate::plan::{Action, Call, ErrorRule, Pagination, Reaction, Stream};
+use crate::value::Value;
+
+pub struct FetchOne {
+    stream: Arc<Stream>,
+    call: Call,
+    listing: Listing,
+}
+
+pub enum Sought {
+    Found(Row),
+    Gone,
+    /// An error rule has dropped the answer, or it isn't about this row.
+    Unknown,
+}
+
+impl Client {
+    /// The read's position and bound don't matter.
+    pub async fn fetch_one(&self, read: Read) -> Result<FetchOne> {
+        let stream = read.stream.clone();
+        let call = stream.fetch_one.clone().ok_or_else(|| Fault::usage("the stream has no `fetchOne`"))?;
+        let gone = ErrorRule {
+            statuses: vec![404, 410],
+            body_contains: None,
+            field: None,
+            equals: None,
+            then: Reaction::Empty,
+        };
+        let errors = call.action.errors.iter().cloned().chain([gone]).collect();
+        let action = Arc::new(Action { errors, pagination: Some(Pagination::None), ..Action::clone(&call.action) });
+        let listing = Listing::new(&self.context(&read).await?, &action, &stream.primary_key, Wanted::Anything).await?;
+        Ok(FetchOne { stream, call, listing })
+    }
+}
+
+impl FetchOne {
+    /// `key` is a row with the properties of `primaryKey`.
+    pub async fn get(&self, key: &Value, patience: &mut Patience) -> Result<Sent<Sought>> {
+        let now = self.listing.context.now;
+        let Some(arguments) = arguments_for(&self.call.args, &self.call.action, key, now)? else {
+            return Ok(Sent::Answered(Sought::Unknown));
+        };
+        let mut place = Place::default();
+        place.patience = std::mem::take(patience);
+        let sent = self.listing.page(&arguments, &mut place).await;
+        *patience = place.patience;
+        let listed = match sent.map_err(|fault| self.redactor().redact_fault(fault))? {
+            Sent::Answered(listed) => listed,
+            Sent::Later(delay) => return Ok(Sent::Later(delay)),
+        };
+        if listed.rows.is_empty() && listed.end == Some(End::Complete) {
+            return Ok(Sent::Answered(Sought::Gone));
+        }
+        let identity = |row: &Value| key_digest(&self.stream.primary_key, row, now);
+        let found = listed.rows.into_iter().find(|row| identity(&row.value) == identity(key));
+        Ok(Sent::Answered(found.map_or(Sought::Unknown, Sought::Found)))
+    }
+
+    pub fn redactor(&self) -> &Redactor {
+        self.listing.context.session.redactor()
+    }
+}

@@ -1,0 +1,198 @@
+//! What becomes of one key: the same decision for a record and for a child.
+
+/// What the source says about the key, by this run's read or by a row that an open item keeps.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Said {
+    Row,
+    Rejected,
+    /// `where` leaves its row out.
+    Skipped,
+    /// By a marker, or by a tombstone that isn't older than the row.
+    Deleted,
+    /// By a tombstone without a stamp, beside which the row was listed before. It may stay on its list for ever.
+    DeletedOnce,
+    /// A kept row that the mapping no longer files under this key.
+    Stranded,
+    Nothing,
+}
+
+/// What it means that the run's read didn't list a key.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Listing {
+    /// Nothing, as in a delta or an incomplete read.
+    Partial,
+    /// The row is missing.
+    Whole,
+    /// The source no longer has the child's parent, or wasn't asked for its children. They share the record's fate.
+    Unasked,
+}
+
+/// What becomes of the key when `where` leaves its row out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum WhenSkipped {
+    /// A record stays.
+    Stays,
+    /// A group exists only through the rows that are taken, so it counts as absent.
+    Absent,
+    /// A child counts as absent too, and where absence shows nothing, as deleted.
+    Leaves,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Facts {
+    pub said: Said,
+    /// This run has seen the key's row at the source.
+    pub is_listed: bool,
+    /// The key has a record, or a place in its parent's array.
+    pub is_linked: bool,
+    /// The guard holds its delete by absence.
+    pub is_held: bool,
+    pub listing: Listing,
+    /// An empty answer closes no item.
+    pub read_has_rows: bool,
+    /// `missing: delete`.
+    pub deletes_missing: bool,
+    pub when_skipped: WhenSkipped,
+    /// The read ended before it had all the rows of each group.
+    pub has_partial_totals: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Class {
+    Upsert,
+    Delete,
+    /// Absent according to this very run if `is_seen`, and else to an earlier one.
+    Missing {
+        is_seen: bool,
+    },
+    Reject,
+    /// The record stays as it is, and its items close.
+    Skip,
+    /// So do its items.
+    Wait,
+    /// The source no longer has the row that an item keeps.
+    Forget,
+}
+
+impl Facts {
+    /// Whether the source has stopped listing the key, so that no later run will try a kept row again.
+    pub fn is_gone(&self) -> bool {
+        self.is_unlisted() && self.read_has_rows
+    }
+
+    fn is_taken(&self) -> bool {
+        self.is_listed && (self.said != Said::Skipped || self.when_skipped == WhenSkipped::Stays)
+    }
+
+    fn is_unlisted(&self) -> bool {
+        self.listing != Listing::Partial && !self.is_taken()
+    }
+}
+
+pub fn classify(facts: Facts) -> Class {
+    let Facts { said, is_linked, deletes_missing, .. } = facts;
+    let (is_unlisted, is_gone) = (facts.is_unlisted(), facts.is_gone());
+    let may_go_missing = deletes_missing && is_linked && facts.listing != Listing::Unasked;
+    match said {
+        Said::Row | Said::Deleted | Said::DeletedOnce if is_linked && facts.has_partial_totals => Class::Wait,
+        Said::Deleted => Class::Delete,
+        Said::DeletedOnce if is_unlisted => Class::Delete,
+        _ if may_go_missing && (is_unlisted || facts.is_held && !facts.is_taken()) => {
+            Class::Missing { is_seen: is_unlisted }
+        }
+        Said::Row if is_gone && deletes_missing && !is_linked => Class::Forget,
+        Said::Row => Class::Upsert,
+        Said::Rejected if is_gone => Class::Forget,
+        Said::Rejected => Class::Reject,
+        Said::Skipped if may_go_missing && facts.when_skipped == WhenSkipped::Leaves => Class::Delete,
+        Said::Stranded if !is_gone => Class::Wait,
+        Said::Skipped | Said::DeletedOnce | Said::Stranded | Said::Nothing => Class::Skip,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn table() -> impl Iterator<Item = (Facts, Class)> {
+        use Said::{Deleted, DeletedOnce, Nothing, Rejected, Row, Skipped, Stranded};
+        let mut all = Vec::new();
+        for said in [Row, Rejected, Skipped, Deleted, DeletedOnce, Stranded, Nothing] {
+            for listing in [Listing::Partial, Listing::Whole, Listing::Unasked] {
+                for when_skipped in [WhenSkipped::Stays, WhenSkipped::Absent, WhenSkipped::Leaves] {
+                    all.extend((0..64).map(|flags| {
+                        let [is_listed, is_linked, is_held, read_has_rows, deletes_missing, has_partial_totals] =
+                            [0, 1, 2, 3, 4, 5].map(|bit| flags >> bit & 1 == 1);
+                        Facts {
+                            said,
+                            is_listed,
+                            is_linked,
+                            is_held,
+                            listing,
+                            read_has_rows,
+                            deletes_missing,
+                            when_skipped,
+                            has_partial_totals,
+                        }
+                    }));
+                }
+            }
+        }
+        all.into_iter().map(|facts| (facts, classify(facts)))
+    }
+
+    #[test]
+    fn only_a_whole_listing_that_lacks_the_row_finds_it_missing() {
+        for (facts, class) in table() {
+            let counts_as_listed =
+                facts.is_listed && (facts.said != Said::Skipped || facts.when_skipped == WhenSkipped::Stays);
+            if let Class::Missing { is_seen } = class {
+                assert!(facts.deletes_missing && facts.is_linked && !counts_as_listed, "{facts:?}");
+                assert_eq!(is_seen, facts.listing == Listing::Whole, "{facts:?}");
+                assert!(is_seen || facts.is_held, "{facts:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_linked_key_that_a_whole_listing_lacks_is_never_passed_over() {
+        let absent = table().filter(|(facts, _)| {
+            facts.listing == Listing::Whole && facts.is_linked && facts.deletes_missing && !facts.is_listed
+        });
+        for (facts, class) in absent.filter(|(facts, _)| !facts.has_partial_totals) {
+            assert!(matches!(class, Class::Missing { is_seen: true } | Class::Delete), "{facts:?}");
+        }
+    }
+
+    #[test]
+    fn only_the_sources_word_deletes_outright() {
+        for (facts, _) in table().filter(|(_, class)| *class == Class::Delete) {
+            let is_said = match facts.said {
+                Said::Deleted => true,
+                Said::DeletedOnce => facts.listing != Listing::Partial && !facts.is_listed,
+                Said::Skipped => facts.when_skipped == WhenSkipped::Leaves && facts.deletes_missing,
+                _ => false,
+            };
+            assert!(is_said, "{facts:?}");
+        }
+    }
+
+    #[test]
+    fn a_listed_row_is_written_or_kept() {
+        for (facts, class) in table().filter(|(facts, _)| facts.is_listed) {
+            match facts.said {
+                Said::Row if facts.is_linked && facts.has_partial_totals => assert_eq!(class, Class::Wait),
+                Said::Row => assert_eq!(class, Class::Upsert, "{facts:?}"),
+                Said::Rejected => assert_eq!(class, Class::Reject, "{facts:?}"),
+                _ => assert!(!matches!(class, Class::Upsert | Class::Reject | Class::Forget), "{facts:?}"),
+            }
+        }
+    }
+
+    #[test]
+    fn a_kept_row_is_forgotten_only_after_a_read_with_rows_that_lacks_it() {
+        for (facts, _) in table().filter(|(_, class)| *class == Class::Forget) {
+            assert!(facts.listing != Listing::Partial && facts.read_has_rows && !facts.is_listed, "{facts:?}");
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! A child is identified by its parent and its key, and no move is guessed.
+
+use inlet_core::run::{Mode, RunSummary, Status};
+use inlet_tests::source::Answer;
+use inlet_tests::world::World;
+
+use crate::shop::*;
+
+scenarios!(a_key_that_a_delta_adds_to_another_order_stays_in_the_first);
+
+async fn import(world: &mut World, unique_keys: &str) {
+    let mapping = LINES.replace("link: order", &format!("link: order, {unique_keys}"));
+    Shop { mappings: &[ORDERS, &mapping], ..STAMPED_SHOP }.push(world).await;
+    list_orders(world, &[(1, 0), (2, 0), (3, 0)]);
+    list_lines(world, &[(1, 1, 0), (2, 2, 1)]);
+    world.run().await;
+}
+
+/// Runs a delta, and gives it with the number of its requests for all lines.
+async fn delta(world: &World, listed: &[(usize, usize, usize)]) -> (RunSummary, usize) {
+    list_lines(world, listed);
+    world.source.forget_requests();
+    let run = world.run().await;
+    (run, world.source.targets().iter().filter(|target| *target == "/lines").count())
+}
+
+async fn a_key_that_a_delta_adds_to_another_order_stays_in_the_first(mut world: World) {
+    import(&mut world, "").await;
+    let (run, full_reads) = delta(&world, &[(1, 1, 0), (2, 2, 1), (3, 1, 5)]).await;
+    assert_eq!((run.status, full_reads, run.mappings[0].mode), (Status::Succeeded, 1, Mode::Full));
+    assert!(run.notices[0].contains("`composite.uniqueKeys`"), "{:?}", run.notices);
+    assert_eq!(lines(&world).await, ["1×0", "2×1", "1×5"]);
+
+    // A change to one of the two needs no full read, and a move of one does.
+    assert_eq!(delta(&world, &[(1, 1, 0), (2, 2, 1), (3, 1, 6)]).await.1, 0);
+    assert_eq!(delta(&world, &[(2, 1, 7), (2, 2, 1), (3, 1, 6)]).await.1, 2);
+    assert_eq!(lines(&world).await, ["", "1×7 2×1", "1×6"]);
+}
+
+#[tokio::test]
+async fn a_line_that_moves_on_a_delta_is_settled_as_the_package_says() {
+    for (unique_keys, full_reads, first) in [("", 2, ""), ("uniqueKeys: true", 0, ""), ("uniqueKeys: false", 0, "1×0")] {
+        let mut world = World::memory().await;
+        import(&mut world, unique_keys).await;
+        let (run, reads) = delta(&world, &[(3, 1, 5), (2, 2, 1)]).await;
+        assert_eq!((run.status, reads), (Status::Succeeded, full_reads), "{unique_keys}");
+        assert_eq!(lines(&world).await, [first, "2×1", "1×5"], "{unique_keys}");
+        assert_eq!(delta(&world, &[(3, 1, 5), (2, 2, 1)]).await.1, 0, "{unique_keys}");
+        world.run_full().await;
+        assert_eq!(lines(&world).await, ["", "2×1", "1×5"], "{unique_keys}");
+    }
+}
+
+#[tokio::test]
+async fn all_lines_of_a_small_shop_may_move_at_once() {
+    let mut world = World::memory().await;
+    import(&mut world, "").await;
+    assert_eq!(delta(&world, &[(3, 1, 5), (3, 2, 5)]).await.0.status, Status::Succeeded);
+    assert_eq!(lines(&world).await, ["", "", "1×5 2×5"]);
+}
+
+#[tokio::test]
+async fn a_move_whose_full_read_fails_is_settled_by_the_next_run() {
+    let mut world = World::memory().await;
+    import(&mut world, "").await;
+    let moved = Answer::json(serde_json::json!([line(3, 1, 5)]));
+    world.source.answers("/lines", [moved, Answer::status(403)]);
+    assert_eq!(world.run().await.status, Status::Failed);
+    assert_eq!(lines(&world).await, ["1×0", "2×1", ""]);
+    delta(&world, &[(3, 1, 5), (2, 2, 1)]).await;
+    assert_eq!(lines(&world).await, ["", "2×1", "1×5"]);
+}
