@@ -88,11 +88,12 @@ impl Engine {
             survey.empty.extend(probes[key.as_str()].is_empty.then(|| key.clone()));
         }
         for mapping in mappings {
-            if mapping.group.is_some() && survey.findings.get(&mapping.key).is_some_and(|read| !read.is_complete) {
-                notices.push(format!(
-                    "{}: without all the rows, existing totals stay, and new ones may be short.",
-                    mapping.key
-                ));
+            if let Some(read) =
+                survey.findings.get(&mapping.key).filter(|it| mapping.group.is_some() && !it.is_complete)
+            {
+                let new = if read.is_limited { "may be short" } else { "wait" };
+                notices
+                    .push(format!("{}: without all the rows, existing totals stay, and new ones {new}.", mapping.key));
             }
             survey.columns.insert(mapping.key.clone(), columns(plan, mapping, &probes, run.started_at)?);
             if mapping.composite.is_none() && !run.options().restore_deleted {

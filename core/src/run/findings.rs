@@ -8,6 +8,7 @@ use super::guard::FEW;
 use super::{MappingState, ReadSpec};
 use crate::plan::Mapping;
 use crate::ports::IdSource;
+use crate::source::End;
 
 /// The run-wide view, taken before anything is written.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -30,6 +31,8 @@ pub struct Survey {
 pub struct Findings {
     pub is_full: bool,
     pub is_complete: bool,
+    /// It is incomplete because the package asks for no more.
+    pub is_limited: bool,
     pub rows: i64,
     /// The usual cap at which a list ended, with no total to agree.
     pub cap: Option<u64>,
@@ -94,6 +97,7 @@ impl Findings {
     pub const NONE: Self = Self {
         is_full: false,
         is_complete: false,
+        is_limited: false,
         rows: 0,
         cap: None,
         confirmation: None,
@@ -122,6 +126,7 @@ impl Findings {
         Some(Self {
             is_full: read.since.is_none(),
             is_complete: read.is_complete(),
+            is_limited: matches!(progress.end, Some(End::Limited(_))),
             rows: progress.rows,
             cap: progress.cap,
             confirmation: match mapping.fetch_one_parts() {

@@ -75,7 +75,9 @@ impl Known {
 impl Chosen {
     /// `items` are the key's own.
     pub fn facts(&self, context: &Context, known: Option<Known>, items: &Trouble, listing: Listing) -> Facts {
-        let mapping = context.mapping();
+        let (mapping, findings) = (context.mapping(), context.findings());
+        let is_linked = known.is_some_and(|known| known.is_linked);
+        let is_cut_short = mapping.group.is_some() && findings.is_full && !findings.is_complete;
         let said = match (&self.choice, known) {
             // It is older than the tombstone that deleted its record.
             (Choice::Row(row), Some(known)) if !known.is_linked && row.stamp.is_some() && known.stamp > row.stamp => {
@@ -93,19 +95,18 @@ impl Chosen {
         Facts {
             said,
             is_listed: self.read > 0 || self.exists,
-            is_linked: known.is_some_and(|known| known.is_linked),
+            is_linked,
             is_held: items.problems.iter().any(is_held),
             listing,
-            read_has_rows: context.findings().rows > 0,
+            read_has_rows: findings.rows > 0,
             deletes_missing: mapping.deletes.missing,
             when_skipped: match (&mapping.composite, &mapping.group) {
                 (Some(_), _) => WhenSkipped::Leaves,
                 (None, Some(_)) => WhenSkipped::Absent,
                 (None, None) => WhenSkipped::Stays,
             },
-            has_partial_totals: mapping.group.is_some()
-                && context.findings().is_full
-                && !context.findings().is_complete,
+            // Whoever limits a read wants to see what its rows give.
+            has_partial_totals: is_cut_short && (is_linked || !findings.is_limited),
         }
     }
 }

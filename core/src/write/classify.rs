@@ -94,7 +94,7 @@ pub fn classify(facts: Facts) -> Class {
     let (is_unlisted, is_gone) = (facts.is_unlisted(), facts.is_gone());
     let may_go_missing = deletes_missing && is_linked && facts.listing != Listing::Unasked;
     match said {
-        Said::Row | Said::Deleted | Said::DeletedOnce if is_linked && facts.has_partial_totals => Class::Wait,
+        Said::Row | Said::Deleted | Said::DeletedOnce if facts.has_partial_totals => Class::Wait,
         Said::Deleted => Class::Delete,
         Said::DeletedOnce if is_unlisted => Class::Delete,
         _ if may_go_missing && (is_unlisted || facts.is_held && !facts.is_taken()) => {
@@ -181,7 +181,7 @@ mod tests {
     fn a_listed_row_is_written_or_kept() {
         for (facts, class) in table().filter(|(facts, _)| facts.is_listed) {
             match facts.said {
-                Said::Row if facts.is_linked && facts.has_partial_totals => assert_eq!(class, Class::Wait),
+                Said::Row if facts.has_partial_totals => assert_eq!(class, Class::Wait),
                 Said::Row => assert_eq!(class, Class::Upsert, "{facts:?}"),
                 Said::Rejected => assert_eq!(class, Class::Reject, "{facts:?}"),
                 _ => assert!(!matches!(class, Class::Upsert | Class::Reject | Class::Forget), "{facts:?}"),

@@ -61,19 +61,29 @@ impl MemberWork {
         let skipped = (self.chosen.read > 0).then_some(Counted::Skipped);
         // No record shows the members of a deleted parent, and one that has moved counts as new where it is now.
         let is_unguarded = member.is_none() || family.is_of_deleted_parent || self.has_moved;
+        // A key alone may not say which child is meant.
+        let parent = context.mapper.parent().map_or("", |parent| &parent.key);
+        let within = |held| Problem { detail: format!("It belongs to `{}` of `{parent}`.", family.link), ..held };
         match (class, choice, self.resolution.take()) {
-            (Class::Delete, choice, _) => {
+            (Class::Delete, Choice::Delete(delete), _) => {
                 let is_fresh = self.chosen.is_fresh_delete;
-                let leaves = is_unguarded || self.notes.marked(context, context.held_marker(key), is_fresh);
+                let leaves = is_unguarded || self.notes.marked(context, within(context.held_marker(key)), is_fresh);
                 if !leaves {
-                    let delete = if let Choice::Delete(op) = choice { op } else { Op::about(key, OpKind::Marked) };
                     self.notes.keep(context, &delete);
                 }
                 member.take_if(|_| leaves).map(|_| Counted::Deleted).or(skipped)
             }
+            // What `where` leaves out of a delta is weighed with the markers, and held as a full read would hold it.
+            (Class::Delete, ..) => {
+                let unseen = context.absence(false, false, false);
+                let leaves = is_unguarded
+                    || !context.job.holds_marked
+                    || self.notes.missing(context, within(context.held_delete(key)), unseen);
+                member.take_if(|_| leaves).map(|_| Counted::Deleted).or(skipped)
+            }
             (Class::Missing { is_seen }, ..) => {
                 let absence = context.absence(is_seen, self.chosen.is_confirmed, family.is_listed_again);
-                let leaves = is_unguarded || self.notes.missing(context, context.held_delete(key), absence);
+                let leaves = is_unguarded || self.notes.missing(context, within(context.held_delete(key)), absence);
                 member.take_if(|_| leaves).map(|_| Counted::Deleted).or(skipped)
             }
             (Class::Reject, Choice::Rejected(misfit, rows), _) => {

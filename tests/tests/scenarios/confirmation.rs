@@ -123,7 +123,9 @@ async fn a_second_read_that_fails_or_falls_short_confirms_nothing() {
 async fn a_second_read_that_empties_a_field_or_marks_every_row_is_doubted_like_a_first() {
     for (property, value) in [("city", Value::Null), ("gone", true.into())] {
         let mut world = World::memory().await;
-        People { mapping: "missing: delete, deletes: { marker: gone }", ..PEOPLE }.import(&mut world, people(1..=13)).await;
+        People { mapping: "missing: delete, deletes: { marker: gone }", ..PEOPLE }
+            .import(&mut world, people(1..=13))
+            .await;
         let mut broken = people(1..=12);
         broken.as_array_mut().unwrap().iter_mut().for_each(|row| row[property] = value.clone());
         list_in_turn(&world, [people(1..=12), broken]);
@@ -138,7 +140,10 @@ async fn a_dry_run_confirms_too() {
     DELETING.import(&mut world, people(1..=9)).await;
     list_in_turn(&world, [people(1..=7), people(1..=8)]);
     let run = world.run_with(Options { dry_run: true, ..Options::default() }).await;
-    assert_eq!((outcome(&run).as_str(), world.all("person").await.len()), ("succeeded: read 8, unchanged 8, deleted 1", 9));
+    assert_eq!(
+        (outcome(&run).as_str(), world.all("person").await.len()),
+        ("succeeded: read 8, unchanged 8, deleted 1", 9)
+    );
 }
 
 async fn fetch_one_confirms_each_delete_and_imports_the_rows_that_it_finds(mut world: World) {
@@ -153,7 +158,8 @@ async fn fetch_one_confirms_each_delete_and_imports_the_rows_that_it_finds(mut w
     assert_eq!(outcome(&run), "succeeded: read 9, updated 1, unchanged 7, deleted 3");
     assert!(run.notices.iter().any(|notice| notice.contains("`fetchOne` finds 2 of the rows")), "{:?}", run.notices);
     assert_eq!(requests(&world), ["/people", "/people/10", "/people/11", "/people/12", "/people/8", "/people/9"]);
-    let kept = [r#"{"number":"9","name":"Changed","city":"Rome"}"#, r#"{"number":"11","name":"Person 11","city":"Rome"}"#];
+    let kept =
+        [r#"{"number":"9","name":"Changed","city":"Rome"}"#, r#"{"number":"11","name":"Person 11","city":"Rome"}"#];
     assert_eq!(world.records("person").await[7..], kept);
 }
 
@@ -211,7 +217,8 @@ async fn behind_a_usual_cap_fetch_one_tells_deleted_rows_from_those_pushed_out()
 #[tokio::test]
 async fn fetch_one_tells_a_line_that_has_moved_from_one_that_is_left_out() {
     let mut world = World::memory().await;
-    let (actions, streams) = ("{ key: line, path: '/lines/{id}' }", "{ key: lines, fetchOne: { action: line, args: { id: id } } }");
+    let (actions, streams) =
+        ("{ key: line, path: '/lines/{id}' }", "{ key: lines, fetchOne: { action: line, args: { id: id } } }");
     Shop { actions, streams, ..SHOP }.push(&mut world).await;
     list_orders(&world, &[(1, 0), (2, 0)]);
     list_lines(&world, &(1..=7).map(|id| (1, id, 0)).collect::<Vec<_>>());

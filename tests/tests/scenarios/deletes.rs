@@ -9,8 +9,8 @@ use inlet_tests::world::{World, outcome};
 use serde_json::{Value, json};
 
 use crate::people::{
-    DELETING, PAGED, PEOPLE, People, STAMPED, health, list_changes, numbers, people, person, serve_pages, shift_after_first_page,
-    without_city,
+    DELETING, PAGED, PEOPLE, People, STAMPED, health, list_changes, numbers, people, person, serve_pages,
+    shift_after_first_page, without_city,
 };
 
 scenarios!(

@@ -30,7 +30,11 @@ async fn a_read_that_falls_short_of_its_total_is_partial_and_amber_until_one_is_
     for _ in 0..2 {
         let run = world.run().await;
         assert_eq!((outcome(&run).as_str(), health(&world).await), ("partial: read 3, unchanged 3", Light::Amber));
-        assert!(["incomplete", "500", "`overrule"].iter().all(|word| run.notices[0].contains(word)), "{:?}", run.notices);
+        assert!(
+            ["incomplete", "500", "`overrule"].iter().all(|word| run.notices[0].contains(word)),
+            "{:?}",
+            run.notices
+        );
     }
     serve(3, 3);
     assert_eq!(outcome(&world.run().await), "succeeded: read 3, unchanged 3, deleted 1");
@@ -87,9 +91,14 @@ async fn a_list_that_says_it_is_cut_deletes_nothing() {
 async fn an_error_page_under_200_leaves_the_watermark_before_the_edits_behind_it() {
     let mut world = World::memory().await;
     let row = |id: usize, at: usize| json!({ "id": id, "name": format!("as of {at}"), "at": hour(at) });
-    let package = People { connector: "retries: 0, pagination: { type: cursor, cursorPath: next }", action: "records: data", ..STAMPED };
+    let package = People {
+        connector: "retries: 0, pagination: { type: cursor, cursorPath: next }",
+        action: "records: data",
+        ..STAMPED
+    };
     package.import(&mut world, json!({ "data": [row(1, 1), row(2, 1)] })).await;
-    let pages = [json!({ "data": [row(1, 5)], "next": "b" }), json!({ "success": false, "errors": ["busy"], "data": [] })];
+    let pages =
+        [json!({ "data": [row(1, 5)], "next": "b" }), json!({ "success": false, "errors": ["busy"], "data": [] })];
     world.source.answers("/people", pages.map(Answer::json));
     assert_eq!(world.run().await.status, Status::Failed);
     let status = world.engine.status(world.plan()).await.unwrap();
@@ -99,7 +108,9 @@ async fn an_error_page_under_200_leaves_the_watermark_before_the_edits_behind_it
 #[tokio::test]
 async fn a_removed_odata_entry_is_a_delete_and_never_a_row() {
     let context = "$metadata#People/$deletedEntity";
-    for removed in [json!({ "id": "1", "@removed": { "reason": "deleted" } }), json!({ "@odata.context": context, "id": "1" })] {
+    for removed in
+        [json!({ "id": "1", "@removed": { "reason": "deleted" } }), json!({ "@odata.context": context, "id": "1" })]
+    {
         let mut world = World::memory().await;
         let package = People { connector: "api: odataV4", ..PEOPLE };
         package.import(&mut world, json!({ "value": people(1..=2) })).await;
@@ -151,4 +162,16 @@ async fn a_delta_says_nothing_about_paths_that_its_rows_lack() {
     STAMPED.import(&mut world, json!([{ "id": 1, "name": "a", "city": "b", "at": hour(1) }])).await;
     world.source.rows("/people", json!([{ "id": 2, "at": hour(2) }]));
     assert_eq!(world.run().await.notices, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_new_group_gets_no_total_from_a_read_that_fell_short() {
+    let mut world = World::memory().await;
+    let mapping = "group: { by: [id], columns: [{ as: name, count: n }] }";
+    People { rules: "{ target: name }", stream: "primaryKey: n", mapping, ..PEOPLE }.push(&mut world).await;
+    let rows = |count: usize| Answer::json((1..=count).map(|n| json!({ "id": 1, "n": n })).collect::<Value>());
+    world.source.answers("/people", [rows(2).with_status(206), rows(3)]);
+    assert_eq!((world.run().await.status, world.all("person").await.len()), (Status::Partial, 0));
+    world.run().await;
+    assert_eq!(world.column("person", "name").await, ["3"]);
 }

@@ -39,7 +39,8 @@ async fn a_key_that_a_delta_adds_to_another_order_stays_in_the_first(mut world: 
 
 #[tokio::test]
 async fn a_line_that_moves_on_a_delta_is_settled_as_the_package_says() {
-    for (unique_keys, full_reads, first) in [("", 2, ""), ("uniqueKeys: true", 0, ""), ("uniqueKeys: false", 0, "1×0")] {
+    for (unique_keys, full_reads, first) in [("", 2, ""), ("uniqueKeys: true", 0, ""), ("uniqueKeys: false", 0, "1×0")]
+    {
         let mut world = World::memory().await;
         import(&mut world, unique_keys).await;
         let (run, reads) = delta(&world, &[(3, 1, 5), (2, 2, 1)]).await;

@@ -68,5 +68,8 @@ async fn a_line_whose_key_is_respelled_neither_doubles_nor_goes() {
     for run in [world.run().await, world.run_full().await] {
         assert_eq!((run.status, run.counts.failed, run.counts.held), (Status::Partial, 1, 0));
     }
-    assert_eq!((lines(&world).await, world.causes().await), (vec!["1×0 2×0 3×0".to_owned()], vec![format!("1.0: {CAUSE}")]));
+    assert_eq!(
+        (lines(&world).await, world.causes().await),
+        (vec!["1×0 2×0 3×0".to_owned()], vec![format!("1.0: {CAUSE}")])
+    );
 }

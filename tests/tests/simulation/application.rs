@@ -11,6 +11,11 @@ impl World {
     pub fn edit_at_source(&mut self, kind: Kind) {
         self.pass(1..5);
         let (key, now) = (pick(&mut self.random, kind.keys()).unwrap(), self.now());
+        let is_deleted =
+            |invoice: &Key| self.source.history.contains_key(invoice) && !self.source.rows.contains_key(invoice);
+        if self.source.fixed_invoice(key).as_ref().is_some_and(is_deleted) {
+            return;
+        }
         let row = self.source.edit(key, &mut self.random, now).clone();
         self.model.note_listed(key);
         self.note(|| format!("SOURCE has {}", Value::Object(row)));

@@ -1,6 +1,8 @@
 //! The real steps over ports that fail in every way that their contracts allow. See `docs/simulation.md`.
 
+mod answers;
 mod application;
+mod lies;
 mod model;
 mod ports;
 mod scheduler;

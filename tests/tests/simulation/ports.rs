@@ -294,7 +294,7 @@ impl Transport for Worker {
         let verdict = self.wait(Effect::Reads, Duration::ZERO, format!("GET {}", request.url)).await;
         let (mut world, mut headers) = (self.world.lock(), http::header::HeaderMap::new());
         let (status, body) = match verdict {
-            Ok(_) => (StatusCode::OK, world.source.page(&request.url)),
+            Ok(_) => world.source.answer(&request.url),
             Err(fault) if world.chance(0.3) => return Err(fault),
             // A status that fails the run in the middle of its read.
             Err(_) if world.chance(0.3) => (StatusCode::FORBIDDEN, String::new()),

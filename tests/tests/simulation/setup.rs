@@ -21,10 +21,39 @@ pub struct Setup {
     pub has_bosses: bool,
     /// Invoices are deleted by a stream of tombstones, or else by a marker.
     pub has_tombstones: bool,
-    pub has_incremental_lines: bool,
+    pub has_fetch_one: bool,
+    pub line_read: LineRead,
+    pub line_keys: LineKeys,
     /// Of a fault at any one port call.
     pub fault_odds: f64,
     pub budgets: Budgets,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LineRead {
+    Full,
+    Incremental,
+    Unnest,
+    /// Of all invoices, or of the changed ones.
+    Each {
+        only_changed: bool,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LineKeys {
+    /// Unique across invoices, and the package says so.
+    Declared,
+    Unique,
+    /// They start again in each invoice.
+    Repeating,
+}
+
+impl LineRead {
+    /// Whether lines are only to be had through their invoice.
+    pub fn is_nested(self) -> bool {
+        matches!(self, Self::Unnest | Self::Each { .. })
+    }
 }
 
 pub fn pick<T>(random: &mut Rng, among: impl IntoIterator<Item = T>) -> Option<T> {
@@ -52,7 +81,14 @@ impl Setup {
             page_size: random.usize(2..8),
             has_bosses: random.u8(..3) == 0,
             has_tombstones: random.bool(),
-            has_incremental_lines: random.bool(),
+            has_fetch_one: random.u8(..3) == 0,
+            line_read: match random.u8(..8) {
+                0..2 => LineRead::Full,
+                2..5 => LineRead::Incremental,
+                5..7 => LineRead::Unnest,
+                _ => LineRead::Each { only_changed: random.bool() },
+            },
+            line_keys: random.choice([LineKeys::Declared, LineKeys::Unique, LineKeys::Repeating]).unwrap(),
             fault_odds: random.choice([0.003, 0.01, 0.02]).unwrap(),
             budgets,
         }
@@ -67,7 +103,17 @@ impl Setup {
         };
         let boss = if self.has_bosses { "- { target: boss, expr: boss, ref: customer }" } else { "" };
         let deletes = if self.has_tombstones { "tombstone: { stream: tombstone, key: id }" } else { "marker: void" };
-        let lines = if self.has_incremental_lines { INCREMENTAL } else { "" };
+        let lines = match self.line_read {
+            LineRead::Full => String::new(),
+            LineRead::Incremental => INCREMENTAL.to_owned(),
+            LineRead::Unnest => "unnest: { stream: invoice, path: items, as: head }".to_owned(),
+            LineRead::Each { only_changed } => {
+                let parents = if only_changed { "changed" } else { "all" };
+                format!("each: {{ stream: invoice, args: {{ invoice: id }}, as: head, parents: {parents} }}")
+            }
+        };
+        let unique_keys = if self.line_keys == LineKeys::Declared { "uniqueKeys: true" } else { "" };
+        let fetch_one = if self.has_fetch_one { "fetchOne: { action: one, args: { id: id } }" } else { "" };
         let text = format!(
             "
 key: {PACKAGE}
@@ -91,12 +137,13 @@ connectors:
       - {{ key: customer, path: /customer, records: rows }}
       - {{ key: invoice, path: /invoice, records: rows }}
       - {{ key: line, path: /line, records: rows }}
+      - {{ key: one, path: '/one/{{id}}' }}
       - {{ key: tombstone, path: /tombstone, records: rows }}
     streams:
-      - {{ key: customer, action: customer, {INCREMENTAL} }}
+      - {{ key: customer, action: customer, {INCREMENTAL}, {fetch_one} }}
       - {{ key: invoice, action: invoice, {INCREMENTAL} }}
       - {{ key: tombstone, action: tombstone, {INCREMENTAL} }}
-      - {{ key: line, action: line, {lines} }}
+      - {{ key: line, {lines} }}
     imports:
       mappings:
         - key: customer
@@ -120,10 +167,11 @@ connectors:
             - {{ target: customer, expr: customer, ref: customer }}
         - key: line
           stream: line
-          composite: {{ type: child, parent: invoice, link: invoice, as: lines }}
-          match: [{{ field: line, expr: id }}]
+          composite: {{ type: child, parent: invoice, link: invoice, as: lines, {unique_keys} }}
+          match: [{{ field: position, expr: position }}]
           missing: delete
           fields:
+            - {{ target: line, expr: id }}
             - {{ target: name, expr: name }}
 "
         );

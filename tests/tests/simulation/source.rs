@@ -5,12 +5,14 @@ use std::fmt;
 
 use fastrand::Rng;
 use inlet_core::value::{Instant, Object, Value};
-use url::Url;
 
-use crate::setup::{Setup, pick};
+use crate::lies::Lie;
+use crate::setup::{LineKeys, Setup, pick};
 
 /// Few, so that a key often goes and comes back.
 const KEYS: u8 = 10;
+/// Where lines are numbered within their invoice, the number of a line's [`Key`] says both which invoice and which place.
+pub const LINES_PER_INVOICE: u8 = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
@@ -62,24 +64,38 @@ impl fmt::Debug for Key {
 }
 
 pub struct Source {
-    setup: Setup,
+    pub setup: Setup,
     pub rows: BTreeMap<Key, Object>,
     /// Every form that a row has had.
     pub history: BTreeMap<Key, Vec<Object>>,
-    changed: BTreeMap<Key, Instant>,
+    pub changed: BTreeMap<Key, Instant>,
     /// When each invoice was last deleted. That stays on the list when the invoice comes back.
-    tombstones: BTreeMap<Key, Instant>,
+    pub tombstones: BTreeMap<Key, Instant>,
     /// The rows that were deleted, and the lines that left their invoice, since the model last took stock.
     pub withdrawn: BTreeSet<Key>,
-    /// Since the last run was asked for: the rows that were sent, and the lists that were asked for in full.
-    pub served: BTreeSet<Key>,
+    /// Each line with the invoices that it has moved out of, for as long as neither is deleted.
+    pub moves: BTreeSet<(Key, Key)>,
+    /// Since the last run was asked for: the rows that were sent, by the bound of the request, and the lists that
+    /// were asked for in full.
+    pub served: BTreeMap<Option<Instant>, BTreeSet<Key>>,
     pub listed: BTreeSet<Kind>,
+    pub lie: Option<Lie>,
 }
 
 impl Source {
     pub fn new(setup: Setup) -> Self {
-        let (rows, history, changed, tombstones, withdrawn, served, listed) = Default::default();
-        Self { setup, rows, history, changed, tombstones, withdrawn, served, listed }
+        let (rows, history, changed, tombstones, withdrawn, moves, served, listed, lie) = Default::default();
+        Self { setup, rows, history, changed, tombstones, withdrawn, moves, served, listed, lie }
+    }
+
+    pub fn has_served(&self, key: Key) -> bool {
+        self.served.values().any(|keys| keys.contains(&key))
+    }
+
+    /// The invoice that a line can't leave.
+    pub fn fixed_invoice(&self, key: Key) -> Option<Key> {
+        let is_fixed = key.0 == Kind::Line && self.setup.line_keys == LineKeys::Repeating;
+        is_fixed.then_some(Key(Kind::Invoice, key.1 / LINES_PER_INVOICE))
     }
 
     pub fn keys(&self, kind: Kind) -> impl Iterator<Item = Key> {
@@ -104,11 +120,16 @@ impl Source {
         let referent = referent.or_else(|| referred.keys().find(|other| !self.history.contains_key(other)));
         let referent = referent.filter(|_| key.0 != Kind::Customer || self.setup.has_bosses && random.bool());
         let referent = referent.or((key.0 == Kind::Line).then_some(Key(referred, 0)));
+        let referent = self.fixed_invoice(key).or(referent);
         let mut fresh = vec![
             ("id", key.value()),
             ("name", format!("name {}", random.u8(..4)).into()),
             (reference, referent.map_or(Value::Null, Key::value)),
         ];
+        if key.0 == Kind::Line {
+            let position = if self.fixed_invoice(key).is_some() { key.1 % LINES_PER_INVOICE } else { key.1 };
+            fresh.push(("position", Key(Kind::Line, position).value()));
+        }
         if key.0 == Kind::Customer {
             fresh.push(("credit", if random.u8(..8) == 0 { "plenty".into() } else { random.i64(0..4).into() }));
             fresh.extend(["tier", "phone"].map(|field| (field, format!("{field} {}", random.u8(..4)).into())));
@@ -123,13 +144,25 @@ impl Source {
     }
 
     pub fn put(&mut self, key: Key, row: Object, now: Instant) -> &Object {
-        if key.0 == Kind::Line && self.referent(key).is_some_and(|old| Key::in_field(&row, "invoice") != Some(old)) {
-            self.withdrawn.insert(key);
+        if key.0 == Kind::Line {
+            let (old, new) = (self.referent(key), Key::in_field(&row, "invoice"));
+            if let Some(old) = old.filter(|old| Some(*old) != new) {
+                self.withdrawn.insert(key);
+                self.moves.insert((key, old));
+            }
+            old.into_iter().chain(new).for_each(|invoice| self.stamp_for_lines(invoice, now));
         }
         self.history.entry(key).or_default().push(row.clone());
         self.changed.insert(key, now);
         self.rows.insert(key, row);
         &self.rows[&key]
+    }
+
+    /// A source that hands out lines through their invoice stamps that when they change.
+    fn stamp_for_lines(&mut self, invoice: Key, now: Instant) {
+        if self.setup.line_read.is_nested() && self.rows.contains_key(&invoice) {
+            self.changed.insert(invoice, now);
+        }
     }
 
     /// An invoice takes its lines with it, and a customer stays while anything refers to it.
@@ -138,46 +171,15 @@ impl Source {
         if !self.rows.contains_key(&key) || key.0 == Kind::Customer && !referrers.is_empty() {
             return false;
         }
+        if let Some(invoice) = self.referent(key).filter(|_| key.0 == Kind::Line) {
+            self.stamp_for_lines(invoice, now);
+        }
         for gone in referrers.into_iter().chain([key]) {
+            self.moves.retain(|(line, invoice)| ![line, invoice].contains(&&gone));
             self.rows.remove(&gone);
             self.withdrawn.insert(gone);
         }
         self.tombstones.extend((key.0 == Kind::Invoice).then_some((key, now)));
         true
-    }
-
-    pub fn page(&mut self, url: &Url) -> String {
-        let parameter = |name| url.query_pairs().find(|(other, _)| other == name).map(|(_, value)| value.into_owned());
-        let since = parameter("since").map(|since| since.parse::<Instant>().expect("`since` is an instant"));
-        let kind = Kind::ALL.into_iter().find(|kind| url.path()[1..] == *kind.name());
-        let mut list = self.list(kind);
-        list.retain(|_, (changed, _)| since.is_none_or(|since| *changed >= since));
-        let start = match (parameter("after").as_deref().and_then(Key::parse), parameter("offset")) {
-            (Some(after), _) => list.range(..=after).count(),
-            (None, offset) => offset.map_or(0, |offset| offset.parse().expect("`offset` is a number")),
-        };
-        let total = list.len();
-        let page: Vec<_> = list.into_iter().skip(start).take(self.setup.page_size).collect();
-        self.served.extend(page.iter().map(|(key, _)| *key).filter(|_| kind.is_some()));
-        self.listed.extend(kind.filter(|_| since.is_none()));
-        let next = page.last().map_or(Value::Null, |(key, _)| key.value());
-        let more = start + page.len() < total;
-        let rows = page.into_iter().map(|(_, (changed, mut row))| {
-            row.insert("changed", changed.to_rfc3339().into());
-            Value::Object(row)
-        });
-        format!(r#"{{"rows": {}, "total": {total}, "next": {next}, "more": {more}}}"#, Value::List(rows.collect()))
-    }
-
-    /// `None` stands for the tombstones.
-    fn list(&self, kind: Option<Kind>) -> BTreeMap<Key, (Instant, Object)> {
-        let mut list = BTreeMap::new();
-        if kind.is_none() || kind == Some(Kind::Invoice) && !self.setup.has_tombstones {
-            let void = |key: &Key| Object::from_iter([("id", key.value()), ("void", true.into())]);
-            list.extend(self.tombstones.iter().map(|(key, at)| (*key, (*at, void(key)))));
-        }
-        let keys = kind.into_iter().flat_map(|kind| self.keys(kind));
-        list.extend(keys.map(|key| (key, (self.changed[&key], self.rows[&key].clone()))));
-        list
     }
 }

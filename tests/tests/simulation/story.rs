@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use inlet_core::engine::Origin;
 use inlet_core::items::{Item, ItemKind, Take};
+use inlet_core::key::KeyHash;
 use inlet_core::message::RunId;
 use inlet_core::run::{Options, RunSummary, Status, Trigger};
 
+use crate::lies::Lie;
 use crate::scheduler::Scheduler;
-use crate::setup::{IMPORTER, PACKAGE, pick};
-use crate::source::{Key, Kind};
+use crate::setup::{IMPORTER, LineKeys, PACKAGE, pick};
+use crate::source::{Key, Kind, LINES_PER_INVOICE};
 
 struct Story {
     host: Scheduler,
@@ -27,10 +29,11 @@ pub async fn tell(host: Scheduler) {
     story.populate();
     // Most stories are short, and a few have a long past.
     loop {
-        let is_stormy = story.chance(0.55);
-        match is_stormy {
-            true => story.storm().await,
-            false => story.calm().await,
+        let weather = story.host.world.lock().random.u8(..20);
+        match weather {
+            0..5 if !story.done.is_empty() => story.mislead().await,
+            0..12 => story.storm().await,
+            _ => story.calm().await,
         }
         while story.chance(0.2) {
             story.undo().await;
@@ -98,6 +101,7 @@ impl Story {
         self.removals = if self.host.setup.pages_by_offset { 1 } else { u32::MAX };
         let options = Options { full: self.chance(0.5), ..Options::default() };
         self.host.world.lock().model.is_stormy = true;
+        self.host.world.lock().model.note_unsteady();
         let run = self.request(options).await;
         if self.chance(0.15) {
             let request = |engine: inlet_core::Engine| async move {
@@ -115,13 +119,34 @@ impl Story {
         self.host.world.lock().model.is_stormy = false;
     }
 
+    /// A run during which the source misleads. It is honest again afterwards.
+    async fn mislead(&mut self) {
+        {
+            let mut world = self.host.world.lock();
+            let lie = Lie::draw(&mut world.random);
+            world.note(|| format!("SOURCE misleads: {lie:?}"));
+            world.model.note_lie(&lie);
+            world.source.lie = Some(lie);
+        }
+        let run = self.request(Options { full: self.chance(0.7), ..Options::default() }).await;
+        let mut summary = self.follow(&run).await;
+        while summary.can_resume && self.chance(0.8) {
+            self.resume(&run).await;
+            summary = self.follow(&run).await;
+        }
+        let mut world = self.host.world.lock();
+        let lie = world.source.lie.take().expect("a lie");
+        world.model.check_misled(&summary, &lie);
+        self.done.push(run);
+    }
+
     /// A run that gets to its end with no change meanwhile, and what may follow from it.
     async fn calm(&mut self) {
         if self.chance(0.2) {
             self.host.world.lock().add_known_customer();
         }
-        let options = Options { full: self.chance(0.4), restore_deleted: self.chance(0.08), ..Options::default() };
-        let full = options.full;
+        let full = self.chance(0.4) || self.host.world.lock().model.needs_full_read;
+        let options = Options { full, restore_deleted: self.chance(0.08), ..Options::default() };
         if self.chance(0.1) {
             self.rehearse(options.clone()).await;
         }
@@ -156,13 +181,12 @@ impl Story {
     /// With nothing changed, nothing is written.
     async fn repeat(&mut self, full: bool, items: &[Item]) {
         let bookings = self.host.world.lock().bookings;
-        // The run after forgets the lines of a deleted invoice, and the guard then weighs only the others.
+        // The run after forgets the lines of a deleted invoice.
         let forgets_lines = self.host.world.lock().model.has_deleted_an_invoice(self.done.last().unwrap());
-        let holds_lines = items.iter().any(|item| item.kind == ItemKind::HeldDeletes && item.mapping == "line");
         self.import(Options { full, ..Options::default() }).await;
         let world = self.host.world.lock();
         let (has_written, has_booked) = (world.model.has_written(self.done.last().unwrap()), world.bookings > bookings);
-        assert!(!has_written || forgets_lines && holds_lines, "a rerun has written to the target");
+        assert!(!has_written, "a rerun has written to the target");
         assert!(!has_booked || forgets_lines || !items.is_empty(), "a rerun has written to the ledger or a journal");
     }
 
@@ -206,6 +230,7 @@ impl Story {
         }
         let run = self.newest().expect("a run");
         self.complete(&run).await;
+        self.host.world.lock().model.note_unsteady();
         let open = self.items().await;
         let mut world = self.host.world.lock();
         world.check_decision(if is_overtaken { &[] } else { &decided }, take, &open);
@@ -223,6 +248,7 @@ impl Story {
         {
             let model = &mut self.host.world.lock().model;
             (model.undoes, model.is_stormy) = (Some(undone.clone()), is_stormy);
+            model.note_unsteady();
         }
         while self.newest() == before {
             let undone = undone.clone();
@@ -286,6 +312,7 @@ impl Story {
             "out of time",
             "taken over",
             "stopped making",
+            "out of order",
         ];
         let is_injected = |error: &String| causes.iter().any(|cause| error.contains(cause));
         assert!(summary.error.iter().all(is_injected), "run {run} has failed by itself: {:?}", summary.error);
@@ -323,6 +350,18 @@ impl Story {
         let (mut cursor, mut items) = (self.host.observer.items(&plan, None), Vec::new());
         while let Some(page) = cursor.next().await.unwrap() {
             items.extend(page);
+        }
+        // A line's number within its invoice says which line it is only together with where the item is filed.
+        for item in
+            items.iter_mut().filter(|item| item.mapping == "line" && self.host.setup.line_keys == LineKeys::Repeating)
+        {
+            let is_filed_under = |invoice: &Key| {
+                item.place
+                    .ends_with(&hex::encode(KeyHash::of(["invoice", "number", &format!("{invoice:?}")]).to_bytes()))
+            };
+            let (invoice, position) =
+                (Kind::Invoice.keys().find(is_filed_under).unwrap(), Key::parse(&item.key).unwrap());
+            item.key = format!("{:?}", Key(Kind::Line, invoice.1 * LINES_PER_INVOICE + position.1));
         }
         items
     }

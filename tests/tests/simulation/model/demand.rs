@@ -7,12 +7,18 @@ use inlet_core::run::{RunSummary, Status};
 use inlet_core::value::{Object, Value};
 
 use super::{field, lines};
+use crate::setup::{LineKeys, LineRead};
 use crate::source::{Key, Kind};
 use crate::world::World;
 
-/// What the guard must say, as of the run's start. `None` where that hangs on something in doubt.
+/// As of the run's start.
 pub struct Outset {
+    /// What the guard must say about customers. `None` where that hangs on something in doubt.
     holds_deletes: Option<bool>,
+    /// The number of customers that the guard weighs them against.
+    customers: Option<usize>,
+    /// How many lines the records hold, where it is certain that Inlet knows of no fewer and holds none.
+    lines: Option<usize>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,8 +47,10 @@ impl Expected {
 impl World {
     pub fn outset(&self, items: &[Item]) -> Outset {
         let model = &self.model;
-        let linked: Vec<_> =
-            Kind::Customer.keys().filter(|key| model.links.get(key).is_some_and(|link| link.is_live)).collect();
+        let linked: Vec<_> = Kind::Customer
+            .keys()
+            .filter(|key| model.links.get(key).is_some_and(|link| link.is_live) && !model.unmet.contains(key))
+            .collect();
         let missing = linked.iter().filter(|key| !self.source.rows.contains_key(key) && self.record(**key).is_some());
         let missing: Vec<_> = missing.filter(|key| model.kept.get(key) != Some(&true)).collect();
         // One that is edited may be in a conflict already, and then isn't weighed again.
@@ -52,11 +60,18 @@ impl World {
         };
         let is_empty = self.source.keys(Kind::Customer).next().is_none();
         // What is held already is weighed against the records of that time, which were no more than today's.
-        let is_holding = items.iter().any(|item| item.kind == ItemKind::HeldDeletes && item.mapping == "customer");
-        let fewest = if is_holding { 0 } else { linked.iter().filter(|key| !model.unmet.contains(key)).count() };
-        let least = is_empty || missing.iter().filter(is_plain).count() * 2 > linked.len();
-        let most = is_empty || missing.len() * 2 > fewest;
-        Outset { holds_deletes: (least == most && model.doubts.is_clear()).then_some(most) }
+        let is_holding =
+            |mapping: &str| items.iter().any(|item| item.kind == ItemKind::HeldDeletes && item.mapping == mapping);
+        let customers = if is_holding("customer") { model.held_among } else { Some(linked.len()) };
+        let customers = customers.map(|then| then.min(linked.len())).filter(|_| model.doubts.is_clear());
+        let least = is_empty || missing.iter().filter(is_plain).count() * 2 > customers.unwrap_or(linked.len());
+        let most = is_empty || missing.len() * 2 > customers.unwrap_or(0);
+        let stored = Kind::Invoice.keys().filter_map(|key| self.record(key)).map(|(_, record)| lines(&record).len());
+        Outset {
+            holds_deletes: (least == most && model.doubts.is_clear()).then_some(most),
+            customers,
+            lines: (model.is_steady && !is_holding("line")).then(|| stored.sum()),
+        }
     }
 
     pub fn demand(&mut self, outset: &Outset, run: &RunSummary, items: &[Item]) {
@@ -86,7 +101,17 @@ impl World {
         }
         self.demand_of_summary(run, &open);
         self.model.doubts.take_stock();
-        self.model.unmet.retain(|key| !self.source.served.contains(key) || open.contains(&(*key, Open::Rejected)));
+        let held_lines = open.iter().filter(|(key, kind)| (key.0, *kind) == (Kind::Line, Open::Held)).count();
+        let is_empty = !self.source.keys(Kind::Line).any(|line| self.source.has_served(line));
+        assert!(
+            held_lines == 0 || is_empty || outset.lines.is_none_or(|lines| held_lines * 2 > lines),
+            "the guard holds {held_lines} of {:?} lines",
+            outset.lines
+        );
+        let model = &mut self.model;
+        (model.is_steady, model.held_among, model.needs_full_read) = (true, outset.customers, false);
+        model.unmet.clear();
+        model.unheard_of.clear();
         self.source.withdrawn.retain(|key| !self.source.rows.contains_key(key));
     }
 
@@ -135,7 +160,7 @@ impl World {
         }
         let credit = field(&record, "credit");
         let is_local = self.source.history[&key].iter().all(|row| field(row, "credit") != credit);
-        let may_differ = is_local && !self.source.served.contains(&key);
+        let may_differ = is_local && !self.source.has_served(key);
         assert!(credit == field(row, "credit") || may_differ, "{key:?} has the credit {credit}");
         assert!(!field(&record, "phone").is_null(), "the empty phone of {key:?} was not filled");
     }
@@ -143,9 +168,14 @@ impl World {
     fn demand_of_array(&self, key: Key, record: &Object, open: &[(Key, Open)]) {
         let may_stay = |line: &Key| {
             let is_held = open.contains(&(*line, Open::Held)) || self.model.kept.contains_key(line);
+            // A plain delta shows where a line has moved, but not that one is gone.
+            let is_unknown = self.setup.line_read == LineRead::Incremental
+                && !self.source.listed.contains(&Kind::Line)
+                && !self.source.moves.contains(&(*line, key));
             match self.source.referent(*line) {
-                Some(invoice) => invoice != key && is_held && !self.setup.has_incremental_lines,
-                None => is_held || !self.source.listed.contains(&Kind::Line),
+                Some(invoice) if invoice == key => false,
+                Some(_) if self.is_declared_and_served(*line) => false,
+                _ => is_held || is_unknown,
             }
         };
         let stored: Vec<_> = lines(record).into_iter().filter(|(line, _)| !may_stay(line)).collect();
@@ -153,16 +183,28 @@ impl World {
         assert_eq!(stored, listed.collect::<Vec<_>>(), "the lines of {key:?}");
     }
 
+    /// Whether the line's place follows from its row alone.
+    fn is_declared_and_served(&self, line: Key) -> bool {
+        let is_reachable = |invoice: Key| !self.setup.line_read.is_nested() || self.source.rows.contains_key(&invoice);
+        self.setup.line_keys == LineKeys::Declared && self.source.referent(line).is_some_and(is_reachable)
+    }
+
     fn demand_of_line(&self, key: Key, expected: &mut Expected) {
         let Some(invoice) = self.source.referent(key) else {
             expected.item(key, Open::Held, None);
             return expected.item(key, Open::Rejected, None);
         };
-        // Where every read is full, only the run that finds a line under its new invoice can tell that it has moved.
+        // Unless its key is declared unique, a line that has moved is missing from its old invoice.
         let has_moved = self.source.history[&key].iter().any(|row| Key::in_field(row, "invoice") != Some(invoice));
-        expected.item(key, Open::Held, (!has_moved || self.setup.has_incremental_lines).then_some(false));
+        let is_unreachable = self.setup.line_read.is_nested() && !self.source.rows.contains_key(&invoice);
+        expected.item(
+            key,
+            Open::Held,
+            (!has_moved && !is_unreachable || self.is_declared_and_served(key)).then_some(false),
+        );
         let is_orphan = match self.source.rows.get(&invoice) {
             Some(row) => (self.is_rejected(invoice, row) == Some(false)).then_some(false),
+            None if is_unreachable => None,
             None => (!self.source.history.contains_key(&invoice)).then_some(true),
         };
         expected.item(key, Open::Rejected, is_orphan);
@@ -202,7 +244,15 @@ impl World {
         assert_eq!([run.counts.failed, run.counts.conflicts, run.counts.held], listed, "the counts of {open:?}");
         assert_eq!(run.status, if open.is_empty() { Status::Succeeded } else { Status::Partial });
         for mapping in &run.mappings {
-            let served: Vec<_> = self.source.served.iter().filter(|key| key.0.name() == mapping.mapping).collect();
+            let of_mapping =
+                |keys: &BTreeSet<Key>| keys.iter().copied().filter(|key| key.0.name() == mapping.mapping).collect();
+            let mut reads: Vec<Vec<Key>> = self.source.served.values().map(of_mapping).collect();
+            reads.sort_by_key(Vec::len);
+            // `each` reads the invoices once more, from a bound of its own.
+            if mapping.mapping == "invoice" && matches!(self.setup.line_read, LineRead::Each { .. }) {
+                reads.retain(|read| read.len() as i64 == mapping.counts.read);
+            }
+            let served = reads.pop().unwrap_or_default();
             assert_eq!(mapping.counts.read, served.len() as i64, "the rows read by {}", mapping.mapping);
             if mapping.parent.is_some() {
                 continue;
@@ -210,7 +260,7 @@ impl World {
             let is_written = |key: &Key| {
                 self.model.writes.get(&run.run).into_iter().flatten().any(|logged| logged.write.key == *key)
             };
-            let untouched = served.into_iter().filter(|key| {
+            let untouched = served.iter().filter(|key| {
                 self.source.rows.contains_key(key) && !open.contains(&(**key, Open::Rejected)) && !is_written(key)
             });
             let (unchanged, passed_over): (Vec<&Key>, Vec<_>) = untouched.partition(|key| self.record(**key).is_some());

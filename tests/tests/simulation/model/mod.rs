@@ -13,17 +13,26 @@ use std::collections::{BTreeMap, BTreeSet};
 use inlet_core::items::{Item, ItemKind, Take};
 use inlet_core::key::RecordId;
 use inlet_core::message::RunId;
-use inlet_core::run::RunSummary;
+use inlet_core::run::{RunSummary, Status};
 use inlet_core::value::{Object, Value};
 
+use crate::lies::Lie;
 use crate::source::{Key, Kind};
 use crate::world::World;
 
 #[derive(Default)]
 pub struct Model {
     links: BTreeMap<Key, Link>,
-    /// The application's own records that no run has been seen to meet yet.
+    /// The application's own records that no run has met yet.
     unmet: BTreeSet<Key>,
+    /// Whether all runs since the last calm one were calm too, and none was undone.
+    is_steady: bool,
+    /// How many customers had a record when the guard began to hold deletes, where that is known.
+    held_among: Option<usize>,
+    /// The lines that two complete reads may both have left out. A later run may be the one to write their invoice.
+    unheard_of: BTreeSet<Key>,
+    /// The source has misled without a sign, which no delta makes up for.
+    pub needs_full_read: bool,
     /// By run, the writes that took effect.
     writes: BTreeMap<RunId, Vec<Logged>>,
     doubts: doubt::Doubts,
@@ -102,6 +111,29 @@ impl Model {
         self.unmet.insert(key);
     }
 
+    /// For a run whose course the model doesn't follow.
+    pub fn note_unsteady(&mut self) {
+        (self.is_steady, self.held_among) = (false, None);
+    }
+
+    pub fn note_lie(&mut self, lie: &Lie) {
+        self.note_unsteady();
+        self.needs_full_read |= lie.is_silent();
+        self.unheard_of.extend(Kind::Line.keys().filter(|line| lie.always_hides(*line)));
+    }
+
+    /// A lie that shows is never a success, and a vanished property costs no more than half of its values.
+    pub fn check_misled(&self, run: &RunSummary, lie: &Lie) {
+        assert!(!lie.has_shown || run.status != Status::Succeeded, "a run has succeeded despite {lie:?}");
+        let writes = self.writes.get(&run.run).into_iter().flatten().map(|logged| &logged.write);
+        let is_cleared = |write: &&Landed| {
+            write.changed().contains(&"name") && write.after.iter().all(|after| field(after, "name").is_null())
+        };
+        let cleared = writes.filter(is_cleared).count();
+        let customers = self.links.keys().filter(|key| key.0 == Kind::Customer).count();
+        assert!(!lie.drops_names() || cleared * 2 <= customers, "{cleared} of {customers} names were cleared");
+    }
+
     /// A row that comes back ends a decision to keep its record, but only if a run sees it.
     pub fn note_listed(&mut self, key: Key) {
         self.kept.entry(key).and_modify(|is_certain| *is_certain = false);
@@ -170,7 +202,10 @@ impl World {
     pub fn check_decision(&mut self, items: &[&Item], take: Take, open: &[Item]) {
         for item in items {
             let key = Key::parse(&item.key).expect("an item's key");
-            assert!(!open.iter().any(|open| (&open.id, &open.key) == (&item.id, &item.key)), "{item:?} stays open");
+            assert!(
+                !open.iter().any(|open| (&open.id, &open.key, &open.place) == (&item.id, &item.key, &item.place)),
+                "{item:?} stays open"
+            );
             let Some((_, record)) = self.record(key).filter(|_| take == Take::Source) else { continue };
             let is_done = match item.kind {
                 ItemKind::Conflict => !item.deletes && *field(&record, "name") == item.source,

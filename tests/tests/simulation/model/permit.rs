@@ -70,7 +70,7 @@ impl World {
         for (line, _) in lines(before).into_iter().filter(|(line, _)| remaining.iter().all(|(other, _)| other != line))
         {
             let has_left = self.source.withdrawn.contains(&line) || self.source.referent(line) != Some(key);
-            require(has_left, &format!("the source still lists {line:?}"))?;
+            require(has_left || self.model.unheard_of.contains(&line), &format!("the source still lists {line:?}"))?;
         }
         self.model.links.insert(key, link);
         Ok(())
@@ -78,7 +78,10 @@ impl World {
 
     fn permit_delete(&mut self, write: &Landed, before: &Object) -> Result<(), String> {
         let (key, link) = (write.key, self.linked(write)?);
-        require(self.source.withdrawn.contains(&key), "the source still lists the row")?;
+        // Only two complete reads that both leave a live row out may cost its record, and `fetchOne` would find it.
+        let is_hidden = self.source.lie.as_ref().is_some_and(|lie| lie.always_hides(key));
+        let is_excused = is_hidden && key.0 == Kind::Customer && !self.setup.has_fetch_one;
+        require(self.source.withdrawn.contains(&key) || is_excused, "the source still lists the row")?;
         require(self.model.kept.get(&key) != Some(&true), "someone decided to keep the record")?;
         let is_protected = |name: &&str| ["name", "note"].contains(name);
         let is_surrendered = |then: &Object| !differing(then, before).iter().any(is_protected);
