@@ -151,7 +151,7 @@ impl Document {
             ..Hints::default()
         };
         let envelope = if envelope.has_list { envelope.value } else { Value::Null };
-        Ok(Listing { signs: signs::of_more(&self.answer, &envelope, count), rows, envelope, hints })
+        Ok(Listing { signs: signs::of_more(&self.answer, &envelope, &records, count), rows, envelope, hints })
     }
 
     /// As a package spells it.

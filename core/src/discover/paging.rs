@@ -25,6 +25,29 @@ pub struct FirstPage<'a> {
     pub page_param: Option<&'a str>,
 }
 
+pub struct Guess {
+    pub pagination: Node,
+    /// The same with `start: 1`, for an offset.
+    from_one: Option<Node>,
+}
+
+impl From<Node> for Guess {
+    fn from(pagination: Node) -> Self {
+        Self { pagination, from_one: None }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Trial {
+    Refused,
+    LeadsNowhere,
+    /// The second page begins with the last row of the first.
+    Overlaps,
+    Works {
+        begins_alike: bool,
+    },
+}
+
 /// An import begins at the first page, whichever one the user was looking at.
 pub fn picks_a_page(name: &str, value: &str) -> bool {
     let is_numbered = PAGES.contains(&name) || OFFSETS.contains(&name) || ["$skip", "_end"].contains(&name);
@@ -53,22 +76,41 @@ impl FirstPage<'_> {
         if self.leads.is_empty() && self.page_param.is_none() && !is_cut {
             return None;
         }
-        let known: HashSet<_> = self.rows.iter().map(identity).collect();
-        let is_known = |row: &Value| known.contains(&identity(row));
-        for guess in self.guesses() {
-            let Ok(sample) = probe.read(&action.paged(guess.clone()), Extent::TWO_PAGES).await else { continue };
-            let (first, second) = sample.rows.split_at(sample.first_page);
-            if first.first().is_some_and(is_known)
-                && second.iter().filter(|row| !is_known(row)).count() * 2 > second.len()
+        for Guess { pagination, from_one } in self.guesses() {
+            let trial = self.trial(probe, action, &pagination).await;
+            // A source that counts its rows from 1 refuses an offset of 0, or takes it for 1 and then repeats a row.
+            if let (Some(from_one), Trial::Refused | Trial::Overlaps) = (from_one, trial)
+                && self.trial(probe, action, &from_one).await == (Trial::Works { begins_alike: true })
             {
-                return Some(guess);
+                return Some(from_one);
+            }
+            if let Trial::Works { .. } | Trial::Overlaps = trial {
+                return Some(pagination);
             }
         }
         None
     }
 
+    async fn trial(&self, probe: &Probe, action: &Action, pagination: &Node) -> Trial {
+        let known: HashSet<_> = self.rows.iter().map(identity).collect();
+        let is_known = |row: &Value| known.contains(&identity(row));
+        let Ok(sample) = probe.read(&action.paged(pagination.clone()), Extent::TWO_PAGES).await else {
+            return Trial::Refused;
+        };
+        let (first, second) = sample.rows.split_at(sample.first_page);
+        let overlaps = second.len() > 1 && second.first().map(identity) == first.last().map(identity);
+        let second = &second[usize::from(overlaps)..];
+        let is_new = second.iter().filter(|row| !is_known(row)).count() * 2 > second.len();
+        match first.first() {
+            None => Trial::Refused,
+            Some(row) if !is_known(row) || !is_new => Trial::LeadsNowhere,
+            Some(_) if overlaps => Trial::Overlaps,
+            Some(row) => Trial::Works { begins_alike: self.rows.first().map(identity) == Some(identity(row)) },
+        }
+    }
+
     /// Likeliest first.
-    pub fn guesses(&self) -> Vec<Node> {
+    pub fn guesses(&self) -> Vec<Guess> {
         let (mut has_more, mut total) = (None, None);
         for lead in &self.leads {
             match lead {
@@ -103,10 +145,20 @@ impl FirstPage<'_> {
                 guesses.push(Node::map(page.iter().cloned().chain(start).chain(total)).inline());
             }
         }
-        let by_offset = |param| Node::pairs([("type", "offset"), ("param", param)].into_iter().chain(total));
+        let mut guesses: Vec<_> = guesses.into_iter().map(Guess::from).collect();
+        let by_offset = |param: &str| {
+            let from = |start: Option<(&'static str, Node)>| {
+                let total = total.map(|(key, place)| (key, place.into()));
+                Node::map([("type", "offset".into()), ("param", param.into())].into_iter().chain(start).chain(total))
+                    .inline()
+            };
+            Guess { pagination: from(None), from_one: Some(from(Some(("start", Node::Number(1))))) }
+        };
         guesses.extend(self.pasted_first(&OFFSETS).into_iter().map(by_offset));
         if has_more.is_some() || self.page_param == Some(LAST_IDS[0]) {
-            guesses.extend(by_cursor(("cursorField", "id"), LAST_IDS.map(str::to_owned).into()));
+            guesses.extend(
+                by_cursor(("cursorField", "id"), LAST_IDS.map(str::to_owned).into()).into_iter().map(Guess::from),
+            );
         }
         guesses
     }

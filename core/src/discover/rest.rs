@@ -69,8 +69,11 @@ pub fn of_sample(document: &Document, name: Option<String>, options: &Options) -
         let (Listing { rows, signs, envelope, hints }, mut action) = (document.listing(&root)?, Action::default());
         document.describe(&root, &mut action);
         let leads = signs.iter().map(|sign| sign.lead.clone()).collect();
-        let guess =
-            FirstPage { rows: &rows, envelope: &envelope, leads, page_param: None }.guesses().into_iter().next();
+        let guess = FirstPage { rows: &rows, envelope: &envelope, leads, page_param: None }
+            .guesses()
+            .into_iter()
+            .next()
+            .map(|guess| guess.pagination);
         let noted = |(guess, sign): (Node, &Sign)| guess.noted(Some(format!("not tried; {}", sign.evidence)));
         action.pagination = guess.zip(signs.first()).map(noted);
         if root.starts_with("data.") && (root.ends_with(".nodes") || root.ends_with(".edges")) {

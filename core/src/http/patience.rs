@@ -23,6 +23,9 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
 pub struct Patience {
     failures: u32,
     pub(super) not_before: Option<Instant>,
+    /// An earlier attempt may have reached the service, which then did what it asks.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_have_acted: bool,
     /// How many answers its session had accepted when this request was last throttled.
     #[serde(skip)]
     pub(super) throttled_at: Option<u64>,

@@ -119,6 +119,7 @@ impl Session {
                 Ok(answer) => return Ok(Sent::Answered(answer)),
                 Err(fault) => patience.count(fault, self.retries).map_err(|fault| self.blame(request, fault))?,
             }
+            patience.may_have_acted = true;
             patience.pause(None, self.now());
         }
     }
@@ -149,6 +150,7 @@ impl Session {
         if !lost_race {
             patience.count(fault, self.retries).map_err(|fault| self.blame(request, fault))?;
         }
+        patience.may_have_acted |= !answer.status.is_client_error();
         patience.pause(answer.asked_pause(self.now()), self.now());
         if is_throttled {
             let mut traffic = self.traffic();
@@ -294,7 +296,12 @@ impl Session {
         }
     }
 
-    fn is_own(&self, url: &Url) -> bool {
+    pub fn has_credentials(&self) -> bool {
+        !matches!(self.credentials, Credentials::None)
+    }
+
+    /// Whether a request to `url` gets the credentials.
+    pub fn is_own(&self, url: &Url) -> bool {
         url.origin() == self.base_url.origin()
     }
 

@@ -158,6 +158,7 @@ impl WrittenPagination {
     fn request(&self) -> Option<PageRequest> {
         Some(PageRequest {
             param: self.param()?.into(),
+            has_start: self.start.is_given(),
             size_param: self.size_param.cloned(),
             size: self.size.get().map(|size| size.0),
             in_body: self.is_in_body(),

@@ -187,6 +187,8 @@ pub enum Pagination {
 #[derive(Debug, Clone)]
 pub struct PageRequest {
     pub param: String,
+    /// `start` is written. Otherwise it is a guess where the source begins to count.
+    pub has_start: bool,
     pub size_param: Option<String>,
     pub size: Option<u64>,
     /// `in: body`. In a JSON body, a dotted name leads into nested objects.
@@ -197,6 +199,15 @@ pub struct PageRequest {
 pub enum Total {
     Path(DottedPath),
     Header(String),
+}
+
+impl Total {
+    pub fn name(&self) -> String {
+        match self {
+            Self::Path(path) => path.join("."),
+            Self::Header(name) => name.clone(),
+        }
+    }
 }
 
 #[derive(Debug, Clone)]

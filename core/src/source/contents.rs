@@ -96,7 +96,7 @@ impl Reading {
         }
     }
 
-    fn records(&self) -> Vec<String> {
+    pub fn records(&self) -> Vec<String> {
         let names: &[&str] = match self.action.api {
             _ if !self.action.records.is_empty() => return self.action.records.clone(),
             Api::OData { version: ODataVersion::V2, .. } => &["d", "results"],
@@ -163,6 +163,11 @@ impl Reading {
             (Some(first), Some(last)) if first != last => first.then(last),
             _ => sink.rows.iter().fold(Digest::NULL, |all, row| all.then(Digest::of_bytes(&row.json))),
         }
+    }
+
+    /// Tells a row from others.
+    pub fn identity(&self, row: &Row) -> Digest {
+        self.key(&row.value).unwrap_or_else(|| Digest::of_bytes(&row.json))
     }
 
     fn key(&self, row: &Value) -> Option<Digest> {

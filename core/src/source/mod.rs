@@ -1,21 +1,26 @@
 //! Reads a stream from its source, a page at a time, from a position that can be stored.
 
 mod ask;
+mod caps;
+mod completeness;
 mod contents;
 mod cut;
 pub mod decode;
 mod dependent;
+mod distinct;
 mod end;
 mod lanes;
 mod listing;
 mod nested;
 pub mod odata;
+mod page_zero;
 mod paging;
 mod pipeline;
 mod progress;
 mod query;
 mod request;
 mod rules;
+mod scroll;
 mod shelf;
 pub mod signs;
 pub(crate) mod template;

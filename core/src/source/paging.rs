@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::completeness::{Announced, Cause};
 use super::decode::find;
 use super::progress::Progress;
 use super::request::PageValues;
-use super::signs::{self, Lead};
+use super::signs::{self, Lead, Sign, Signs};
 use crate::expr::Scope;
 use crate::fault::{Fault, Result};
 use crate::http::{Answer, Redactor, Sealed};
@@ -26,10 +27,10 @@ pub enum Turn {
 }
 
 pub enum Onward {
-    To(Turn),
-    End,
-    /// The list ends before its end, for this reason.
-    Short(String),
+    /// With the sign that leads there, if the source gave one.
+    To(Turn, Option<String>),
+    /// With the sign that more follows all the same.
+    End(Cause, Option<Sign>),
 }
 
 /// What paging needs to know of an answer.
@@ -41,6 +42,11 @@ pub struct Seen<'a> {
     /// With this page counted.
     pub progress: &'a Progress,
     pub is_repeat: bool,
+    /// The page has fewer rows than the one before it.
+    pub is_shorter: bool,
+    pub signs: &'a Signs,
+    /// The total at `totalPath` or `totalHeader`.
+    pub named_total: Option<&'a Announced>,
     pub now: Instant,
     pub redactor: &'a Redactor,
 }
@@ -51,6 +57,18 @@ impl Pagination {
             Self::Page { request, .. } | Self::Offset { request, .. } | Self::Cursor { request, .. } => Some(request),
             Self::None | Self::NextUrl { .. } | Self::LinkHeader => None,
         }
+    }
+
+    pub(super) fn total(&self) -> Option<&Total> {
+        match self {
+            Self::Page { total, .. } | Self::Offset { total, .. } => total.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Whether its cursor has the name of those that serve every page.
+    pub(super) fn is_scroll(&self) -> bool {
+        matches!(self, Self::Cursor { request, .. } if request.param.to_ascii_lowercase().contains("scroll"))
     }
 
     fn first_number(&self) -> Option<i64> {
@@ -88,41 +106,50 @@ pub fn suspect(pagination: Option<&Pagination>) -> String {
 
 pub fn onward(pagination: Option<&Pagination>, current: Option<&Turn>, seen: &Seen<'_>) -> Result<Onward> {
     let number = if let Some(Turn::Number(number)) = current { Some(*number) } else { None };
-    let turn = match pagination {
-        Some(Pagination::None) => return Ok(Onward::End),
-        Some(Pagination::Page { request, start, total }) => {
-            let next = number.unwrap_or(*start).saturating_add(1);
-            return Ok(seen.by_count(next, total.as_ref(), request.size));
+    let is_blank = |path| find(seen.envelope, path).is_some_and(|it| it.is_empty() || *it == Value::Bool(false));
+    // With the sign's name, and whether the source says in so many words that this is the last page.
+    let (turn, sign, is_said) = match pagination {
+        Some(Pagination::None) => return Ok(Onward::End(Cause::Declared, None)),
+        Some(Pagination::Page { request, start, .. }) => {
+            return Ok(seen.by_count(number.unwrap_or(*start).saturating_add(1), request.size, true));
         }
-        Some(Pagination::Offset { start, total, .. }) => {
-            // Some sources count the page's own rows there, which only a second page can show.
-            let is_count = matches!(total, Some(Total::Path(path)) if path.last().is_some_and(|name| name == "count"));
-            let is_doubtful = is_count && current.is_none() && seen.rows > 0;
-            let total = total.as_ref().filter(|_| !is_doubtful);
-            return Ok(seen.by_count(number.unwrap_or(*start) + seen.rows.cast_signed(), total, None));
+        Some(Pagination::Offset { request, start, .. }) => {
+            let next = number.unwrap_or(*start).saturating_add(seen.rows.cast_signed());
+            return Ok(seen.by_count(next, request.size, false));
         }
         Some(Pagination::Cursor { next, has_more, .. }) => {
-            let has_more = has_more.as_ref().and_then(|path| signs::flag(find(seen.envelope, path)?));
-            match (has_more, seen.cursor(next)?) {
-                (Some(false), _) => return Ok(Onward::End),
-                (Some(true), None) => {
+            let has_more = has_more.as_ref().and_then(|path| Some((path, signs::flag(find(seen.envelope, path)?)?)));
+            match (has_more, seen.cursor(next)?, next) {
+                (Some((_, false)), ..) => (None, None, true),
+                (Some(_), None, _) => {
                     return Err(Fault::permanent("the source says that there are more rows, but gives no cursor")
                         .remedy("Check `cursorPath`, `cursorHeader` or `cursorField` against its answer."));
                 }
-                (_, cursor) => cursor,
+                (Some((path, _)), cursor, _) => (cursor, Some(path.join(".")), false),
+                (None, cursor, NextCursor::Path(path)) => (cursor, Some(path.join(".")), is_blank(path)),
+                (None, cursor, NextCursor::Header(name)) => (cursor, Some(name.clone()), false),
+                (None, cursor, NextCursor::LastRow(_)) => (cursor, seen.promise(), current.is_some()),
             }
         }
-        Some(Pagination::NextUrl { url }) => seen.link(find(seen.envelope, url).and_then(Value::as_str))?,
-        Some(Pagination::LinkHeader) => seen.link(seen.answer.next_link())?,
-        None => seen.link(seen.answer.next_link().or_else(|| odata_next_link(seen.envelope)))?,
+        Some(Pagination::NextUrl { url }) => {
+            (seen.link(find(seen.envelope, url).and_then(Value::as_str))?, Some(url.join(".")), is_blank(url))
+        }
+        Some(Pagination::LinkHeader) => (seen.link(seen.answer.next_link())?, Some(signs::LINK.to_owned()), false),
+        None => {
+            let link = seen.answer.next_link().or_else(|| odata_next_link(seen.envelope));
+            (seen.link(link)?, seen.promise(), false)
+        }
     };
     if let Some(turn) = turn {
-        return Ok(Onward::To(turn));
+        return Ok(Onward::To(turn, sign));
     }
-    if current.is_none() {
-        seen.refuse_unread_pages(pagination)?;
+    let Signs { cursors, flags, says_no_more, .. } = seen.signs;
+    let more = if is_said { flags.first() } else { seen.signs.more() };
+    if current.is_some() || is_said || (*says_no_more && more.is_none()) {
+        return Ok(Onward::End(Cause::LastPage, more.cloned()));
     }
-    Ok(Onward::End)
+    let more = more.or(cursors.first().filter(|_| pagination.is_none() && seen.rows > 0));
+    Ok(Onward::End(Cause::NoNextPage { has_pagination: pagination.is_some() }, more.cloned()))
 }
 
 /// Whether an answer with one object in place of a list says that more follows. The object's own properties count
@@ -152,14 +179,13 @@ pub fn goes_on_behind_object(action: &Action, answer: &Answer, envelope: &Value)
     };
     let inside = format!("{}.", records.join("."));
     is_said
-        || signs::of_more(answer, envelope, 1).iter().any(|sign| match &sign.lead {
-            Lead::Link | Lead::CursorHeader(_) | Lead::TotalHeader(_) => true,
-            Lead::Url(path) | Lead::Cursor(path) | Lead::HasMore(path) | Lead::Total(path) => {
-                !records.is_empty() && !path.starts_with(&inside)
-            }
-            // It has no path, so it may be the object's own, as a book's `pages` is.
-            Lead::Pages => false,
-        })
+        || signs::of_more(answer, envelope, records, 1)
+            .iter()
+            .filter(|sign| !sign.is_weak && !action.overrule.covers(&sign.name))
+            .any(|sign| match &sign.lead {
+                Lead::Link | Lead::CursorHeader(_) | Lead::TotalHeader(_) => true,
+                _ => !records.is_empty() && !sign.name.starts_with(&inside),
+            })
 }
 
 fn odata_next_link(envelope: &Value) -> Option<&str> {
@@ -168,34 +194,37 @@ fn odata_next_link(envelope: &Value) -> Option<&str> {
 }
 
 impl Seen<'_> {
-    /// `page_size` is given where an empty page may lie between full ones.
-    fn by_count(&self, next: i64, total: Option<&Total>, page_size: Option<u64>) -> Onward {
-        let counts_pages = match total {
-            Some(Total::Path(path)) => path.last().is_some_and(|name| signs::counts_pages(name)),
-            Some(Total::Header(name)) => signs::counts_pages(name),
-            None => false,
-        };
-        let total = total.and_then(|total| match total {
-            Total::Path(path) => signs::count(find(self.envelope, path)?),
-            Total::Header(name) => self.answer.header(name)?.parse().ok(),
-        });
+    /// A list that is paged by counting ends at an empty page. Its total spares that request only after a short one.
+    fn by_count(&self, next: i64, size: Option<u64>, may_have_gaps: bool) -> Onward {
         let Progress { pages, rows, .. } = *self.progress;
-        let next = Onward::To(Turn::Number(next));
-        match total {
-            // A total that the rows overshoot counts something else, and so ends nothing. Nor does a number of pages,
-            // which the rows may meet by chance.
-            Some(total) if rows == total && !self.is_repeat && !counts_pages => Onward::End,
-            _ if self.rows > 0 => next,
-            Some(total)
-                if rows < total
-                    && page_size.is_some_and(|size| pages.saturating_mul(size) < total)
-                    && !self.is_repeat =>
-            {
-                next
-            }
-            Some(total) if rows < total => Onward::Short(format!("the source counts {total} rows and sent {rows}")),
-            _ => Onward::End,
+        let total = self.named_total.filter(|total| !total.is_lower_bound && !self.is_repeat);
+        let goes_on = if self.rows > 0 {
+            !total.is_some_and(|total| {
+                let is_short = self.is_shorter || (pages == 1 && !total.may_count_page && size > Some(self.rows));
+                rows == total.rows
+                    && is_short
+                    && self.signs.more().is_none()
+                    && self.signs.total().is_none_or(|it| it.rows <= rows)
+            })
+        } else {
+            let is_due = |total: &Announced| size.is_some_and(|size| pages.saturating_mul(size).max(rows) < total.rows);
+            may_have_gaps && total.is_some_and(is_due)
+        };
+        match goes_on {
+            true => Onward::To(Turn::Number(next), self.promise()),
+            // Many sources make up a next link for any page, so on an empty one only a flag counts.
+            false => Onward::End(Cause::LastPage, self.signs.flags.first().cloned()),
         }
+    }
+
+    fn promise(&self) -> Option<String> {
+        self.signs.more().map(|sign| sign.name.clone())
+    }
+
+    /// Whether the answer has the very cursor that it was asked with, be it the last.
+    pub fn echoes(&self, pagination: Option<&Pagination>, current: Option<&Turn>) -> bool {
+        let Some(Pagination::Cursor { next, .. }) = pagination else { return false };
+        current.is_some() && self.cursor(next).is_ok_and(|cursor| cursor.as_ref() == current)
     }
 
     fn cursor(&self, next: &NextCursor) -> Result<Option<Turn>> {
@@ -222,25 +251,6 @@ impl Seen<'_> {
     fn link(&self, link: Option<&str>) -> Result<Option<Turn>> {
         let Some(link) = link.filter(|link| !link.trim().is_empty()) else { return Ok(None) };
         Ok(Some(Turn::Link(self.redactor.seal(resolve(link, &self.answer.url, self.envelope)?.as_str()))))
-    }
-
-    /// A first page that leads nowhere may be the whole list, or the settings may be missing or misspelt.
-    fn refuse_unread_pages(&self, pagination: Option<&Pagination>) -> Result<()> {
-        let source_said_so = match pagination {
-            Some(Pagination::Cursor { next: NextCursor::Path(path), .. } | Pagination::NextUrl { url: path }) => {
-                find(self.envelope, path).is_some_and(|value| value.is_empty() || *value == Value::Bool(false))
-            }
-            _ => false,
-        };
-        let sign = signs::of_more(self.answer, self.envelope, self.rows).into_iter().next();
-        let Some(signs::Sign { evidence, lead }) = sign.filter(|_| !source_said_so) else { return Ok(()) };
-        let (trouble, verb) = match pagination {
-            Some(_) => ("`pagination` finds no next page", "Correct it, perhaps to"),
-            None => ("the action has no `pagination`", "Add"),
-        };
-        let noun = if self.rows == 1 { "row" } else { "rows" };
-        Err(Fault::permanent(format!("the answer has {} {noun} and {evidence}, but {trouble}", self.rows))
-            .remedy(format!("{verb} `pagination: {lead}`, or `pagination: {{ type: none }}` if this is all.")))
     }
 }
 

@@ -45,6 +45,15 @@ impl Progress {
         false
     }
 
+    pub fn has_repeats(&self) -> bool {
+        self.repeats > 0
+    }
+
+    /// The pages up to the last that had rows.
+    pub fn filled_pages(&self) -> u64 {
+        self.pages - u64::from(self.empty_pages)
+    }
+
     /// `suspect` is what the source may be ignoring, such as "the parameter `offset`".
     pub fn check(&self, suspect: &str) -> Result<()> {
         let symptom = if self.repeats > MAX_REPEATS {

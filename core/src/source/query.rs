@@ -6,13 +6,13 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio::sync::OnceCell;
 
-use super::Context;
 use super::lanes::Jobs;
 use super::listing::{Listed, Listing, Place, Wanted};
-use super::odata::{self, Dialect, Metadata};
+use super::odata::{self, Dialect, Entry, Metadata};
 use super::template::{Arguments, DELTA_SINCE, Filling, names_in};
 use super::watermark;
 use super::window::Windows;
+use super::{Context, Row};
 use crate::fault::Result;
 use crate::http::Sent;
 use crate::plan::{Api, Condition, Incremental, Query, Stream};
@@ -78,7 +78,16 @@ impl Asking {
         if let Sent::Later(delay) = self.add_conditions(&mut arguments, place).await? {
             return Ok(Sent::Later(delay));
         }
+        let before = matches!(self.query.action.api, Api::OData { .. }).then(|| place.clone());
         let mut sent = self.listing.page(&arguments, place).await?;
+        if let Sent::Answered(listed) = &mut sent
+            && let Sent::Later(delay) = self.key_removed_entries(&mut listed.rows, place).await?
+        {
+            let patience = std::mem::take(&mut place.patience);
+            *place = before.unwrap_or_default();
+            place.patience = patience;
+            return Ok(Sent::Later(delay));
+        }
         if let Sent::Answered(listed @ Listed { ends_read: false, .. }) = &mut sent
             && window + 1 < windows.end
             && let Some(end) = listed.end.take()
@@ -88,12 +97,48 @@ impl Asking {
         Ok(sent)
     }
 
+    /// A removed entry may have its key only as part of its address. Where the stream doesn't name the key's
+    /// property, `$metadata` does.
+    async fn key_removed_entries(&self, rows: &mut [Row], place: &mut Place) -> Result<Sent<()>> {
+        let is_removed = |row: &Row| Entry::of(&row.value) == Entry::Removed;
+        if !rows.iter().any(is_removed) {
+            return Ok(Sent::Answered(()));
+        }
+        let key = &self.listing.reading.primary_key;
+        let mut names: Vec<_> = key.iter().filter_map(|part| part.property_name()).filter(|_| key.len() == 1).collect();
+        if names == ["id"] && matches!(self.query.action.api, Api::OData { .. }) {
+            let metadata = match self.metadata(place).await? {
+                Sent::Answered(metadata) => metadata,
+                Sent::Later(delay) => return Ok(Sent::Later(delay)),
+            };
+            names.extend(metadata.and_then(|metadata| odata::key_property(metadata, &self.query.action.path)));
+        }
+        rows.iter_mut().filter(|row| is_removed(row)).for_each(|row| odata::give_key(row, &names));
+        Ok(Sent::Answered(()))
+    }
+
+    async fn metadata(&self, place: &mut Place) -> Result<Sent<Option<&Metadata>>> {
+        let fetch = async || match odata::fetch(&self.listing, &mut place.patience).await {
+            Ok(Sent::Answered(metadata)) => Ok(metadata),
+            Ok(Sent::Later(delay)) => Err(Ok(delay)),
+            Err(fault) => Err(Err(fault)),
+        };
+        match self.metadata.get_or_try_init(fetch).await {
+            Ok(metadata) => Ok(Sent::Answered(metadata.as_ref())),
+            Err(delay) => delay.map(Sent::Later),
+        }
+    }
+
     async fn add_conditions(&self, arguments: &mut Arguments, place: &mut Place) -> Result<Sent<()>> {
         let Some(parameter) = &self.query.filter_arg else { return Ok(Sent::Answered(())) };
         let delta_filter = self.query.delta_filter.iter().filter(|_| self.since.is_some());
         let conditions: Vec<_> = self.query.filter.iter().chain(delta_filter).collect();
         let Api::OData { version, .. } = self.query.action.api else {
-            let texts: Vec<_> = conditions.iter().filter_map(|it| arguments.fill_condition(&it.text)).collect();
+            let texts: Vec<_> = conditions
+                .iter()
+                .filter(|it| !arguments.leaves_out(&it.text))
+                .map(|it| arguments.fill_condition(&it.text))
+                .collect();
             texts.into_iter().for_each(|text| arguments.add_condition(parameter, text));
             return Ok(Sent::Answered(()));
         };
@@ -104,20 +149,15 @@ impl Asking {
         if conditions.is_empty() && stamp.is_none() {
             return Ok(Sent::Answered(()));
         }
-        let fetch = async || match odata::fetch(&self.listing, &mut place.patience).await {
-            Ok(Sent::Answered(metadata)) => Ok(metadata),
-            Ok(Sent::Later(delay)) => Err(Ok(delay)),
-            Err(fault) => Err(Err(fault)),
-        };
-        let metadata = match self.metadata.get_or_try_init(fetch).await {
-            Ok(metadata) => metadata.as_ref(),
-            Err(delay) => return delay.map(Sent::Later),
+        let metadata = match self.metadata(place).await? {
+            Sent::Answered(metadata) => metadata,
+            Sent::Later(delay) => return Ok(Sent::Later(delay)),
         };
         let zone = self.incremental.as_ref().map_or(chrono_tz::UTC, |incremental| incremental.timezone);
         let dialect = Dialect::new(version, metadata, &self.query.action.path, zone);
         let mut parts = Vec::new();
         for filter in conditions.iter().filter_map(|condition| condition.odata.as_ref()) {
-            parts.extend(dialect.translate(filter, arguments)?);
+            parts.push(dialect.translate(filter, arguments)?);
         }
         if let Some((property, incremental, since)) = stamp {
             parts.push(dialect.changed_since(&property, since, &incremental.format)?);

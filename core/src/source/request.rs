@@ -16,6 +16,8 @@ pub struct Prepared {
     pub action: Arc<Action>,
     /// The arguments that have a placeholder. Any other is sent under its own name.
     pub placed: HashSet<String>,
+    /// Its requests hold credentials, by `auth` or in the action.
+    pub has_credentials: bool,
     settings: HashMap<String, String>,
     secrets: HashMap<String, String>,
 }
@@ -95,7 +97,12 @@ impl Prepared {
             }
         }
         let placed = action.texts().flat_map(names_in).chain([DELTA_SINCE, PARENT_KEYS]).map(str::to_owned).collect();
-        Ok(Self { action, placed, settings, secrets })
+        let in_base_url = session.url("").query_pairs().any(|(name, _)| names_a_credential(&name));
+        let has_credentials = session.has_credentials()
+            || in_base_url
+            || !secrets.is_empty()
+            || texts.iter().any(|(name, _)| names_a_credential(name));
+        Ok(Self { action, placed, has_credentials, settings, secrets })
     }
 
     pub fn request(&self, session: &Session, arguments: &Arguments, page: &PageValues<'_>) -> Result<Request> {
@@ -145,13 +152,16 @@ impl Prepared {
     fn path(&self, arguments: &Arguments) -> Result<String> {
         let (path, query) = self.action.path.split_once('?').unwrap_or((&self.action.path, ""));
         let is_step = |segment: &&str| matches!(*segment, "." | "..");
-        let filled = arguments.fill_url(path);
+        let is_missing = names_in(path).any(|name| matches!(arguments.get(name), Some(Filling::LeftOut { .. })));
+        let filled = Some(arguments.fill_url(path)).filter(|_| !is_missing);
         let filled = filled.filter(|it| it.split('/').filter(is_step).eq(path.split('/').filter(is_step)));
         let filled = filled.ok_or_else(|| {
             Fault::permanent(format!("the path `{path}` can't be filled: a value is missing, or is `.` or `..`"))
                 .remedy("Send the value as a parameter, or leave such rows out with `filter`.")
         })?;
-        let pairs = query.split('&').filter_map(|pair| arguments.fill_url(pair));
+        let pairs =
+            query.split('&').filter(|pair| !pair.split_once('=').is_some_and(|(_, value)| arguments.leaves_out(value)));
+        let pairs = pairs.map(|pair| arguments.fill_url(pair));
         Ok(format!("{filled}?{}", pairs.collect::<Vec<_>>().join("&")))
     }
 
@@ -167,12 +177,11 @@ impl Prepared {
             Some(Body::Text(template)) => {
                 let content_type = request.headers.get("content-type").and_then(|value| value.to_str().ok());
                 let is_xml = content_type.is_some_and(|content_type| content_type.contains("xml"));
-                let arguments = &arguments.with_earliest_bounds();
                 let text = match template {
                     Template::Value(Value::Text(text)) if is_xml => arguments.fill_markup(text),
-                    _ => self.fill(template, arguments).map(|value| value.to_text().into_owned()),
+                    _ => self.fill(template, arguments).to_text().into_owned(),
                 };
-                request.set_body("text/plain; charset=utf-8", text.unwrap_or_default());
+                request.set_body("text/plain; charset=utf-8", text);
             }
             Some(Body::GraphQl(GraphQl { query, operation, variables, .. })) => {
                 let mut variables = Value::Object(self.fill_fields(variables, arguments));
@@ -188,8 +197,11 @@ impl Prepared {
             }
             body => {
                 let template = if let Some(Body::Json(template)) = body { Some(template) } else { None };
-                let filled = template.and_then(|template| self.fill(template, arguments));
-                let mut json = filled.unwrap_or(Value::Object(Object::default()));
+                let mut json = match template {
+                    Some(Template::Object(fields)) => Value::Object(self.fill_fields(fields, arguments)),
+                    Some(template) => self.fill(template, arguments),
+                    None => Value::Object(Object::default()),
+                };
                 page_values.iter().for_each(|(name, value)| set_nested(&mut json, name, value));
                 request.set_json(&json);
             }
@@ -200,7 +212,7 @@ impl Prepared {
     /// For places that hold only text, where a list that fills a placeholder is joined with commas.
     fn fill_flat(&self, fields: &[(String, Template)], arguments: &Arguments) -> Result<Object> {
         let mut filled = Object::default();
-        for (name, template) in fields {
+        for (name, template) in sent(fields, arguments) {
             let value = match template {
                 Template::Value(Value::Text(text)) if arguments.would_split(text) => {
                     return Err(Fault::permanent(format!("a key holds a comma, so `{name}` would take it for two"))
@@ -209,39 +221,40 @@ impl Prepared {
                         )));
                 }
                 Template::Value(Value::Text(text)) => match arguments.fill_value(text) {
-                    Some(list @ Value::List(_)) => Some(texts_of(&list).join(",").into()),
+                    list @ Value::List(_) => texts_of(&list).join(",").into(),
                     value => value,
                 },
                 _ => self.fill(template, arguments),
             };
-            value.into_iter().for_each(|value| filled.insert(name, value));
+            filled.insert(name, value);
         }
         Ok(filled)
     }
 
     fn fill_fields(&self, fields: &[(String, Template)], arguments: &Arguments) -> Object {
-        fields.iter().filter_map(|(name, template)| Some((name.as_str(), self.fill(template, arguments)?))).collect()
+        sent(fields, arguments).map(|(name, template)| (name.as_str(), self.fill(template, arguments))).collect()
     }
 
-    /// `None` for what is left out, which takes along the lists and objects that held nothing else.
-    fn fill(&self, template: &Template, arguments: &Arguments) -> Option<Value> {
+    fn fill(&self, template: &Template, arguments: &Arguments) -> Value {
+        let looked_up = |text: Option<&String>| text.map(|text| text.as_str().into()).unwrap_or_default();
         match template {
             Template::Value(Value::Text(text)) => arguments.fill_value(text),
-            Template::Value(value) => Some(value.clone()),
-            Template::Env(name) => self.settings.get(name).map(|text| text.as_str().into()),
-            Template::Secret(name) => self.secrets.get(name).map(|text| text.as_str().into()),
-            Template::List(items) => {
-                let filled: Vec<_> = items.iter().filter_map(|item| self.fill(item, arguments)).collect();
-                (items.is_empty() || !filled.is_empty()).then_some(Value::List(filled))
-            }
+            Template::Value(value) => value.clone(),
+            Template::Env(name) => looked_up(self.settings.get(name)),
+            Template::Secret(name) => looked_up(self.secrets.get(name)),
+            Template::List(items) => Value::List(items.iter().map(|item| self.fill(item, arguments)).collect()),
             Template::Object(properties) => {
-                let filled = self.fill_fields(properties, arguments);
-                // A condition such as `{ field, operator, value }` means nothing without its value.
-                let lost_value = properties.iter().any(|(name, _)| name == "value") && filled.get("value").is_none();
-                (properties.is_empty() || !(filled.is_empty() || lost_value)).then_some(Value::Object(filled))
+                Value::Object(properties.iter().map(|(name, it)| (name.as_str(), self.fill(it, arguments))).collect())
             }
         }
     }
+}
+
+/// The parameters, less those whose whole value is a bound that a full read doesn't have.
+fn sent<'a>(fields: &'a [(String, Template)], arguments: &Arguments) -> impl Iterator<Item = &'a (String, Template)> {
+    fields
+        .iter()
+        .filter(|(_, template)| !matches!(template, Template::Value(Value::Text(text)) if arguments.leaves_out(text)))
 }
 
 /// Points the first page's `request` at a next link, with those of its parameters that `is_carried` and that the

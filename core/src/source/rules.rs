@@ -1,7 +1,8 @@
 //! What an answer means: by the package's error rules, and else by its status and protocol.
 
 use super::decode::{find, items};
-use crate::fault::{Fault, FaultKind};
+use super::signs::Signs;
+use crate::fault::{Fault, FaultKind, Result};
 use crate::http::{Answer, Session};
 use crate::plan::{Action, Api, ErrorRule, Reaction};
 use crate::value::Value;
@@ -23,7 +24,7 @@ pub fn judge(action: &Action, answer: &Answer, envelope: &Value, is_numbered: bo
         Fault::new(kind, format!("an error rule matches the answer {}", said()))
             .remedy("Clear the cause at the source, or change the rule under `errors`.")
     };
-    match action.errors.iter().find(|rule| rule.matches(answer, envelope)).map(|rule| rule.then) {
+    match rule_for(action, answer, envelope) {
         Some(Reaction::Empty) => Verdict::Empty,
         Some(Reaction::Ignore) => Verdict::Ignore(format!("an error rule ignored the answer {}", said())),
         Some(Reaction::Finish) => Verdict::Finish(format!("an error rule finished the read at the answer {}", said())),
@@ -40,6 +41,19 @@ pub fn judge(action: &Action, answer: &Answer, envelope: &Value, is_numbered: bo
             _ => Verdict::Fault(session.refusal(answer)),
         },
     }
+}
+
+pub fn rule_for(action: &Action, answer: &Answer, envelope: &Value) -> Option<Reaction> {
+    action.errors.iter().find(|rule| rule.matches(answer, envelope)).map(|rule| rule.then)
+}
+
+/// An answer that calls itself failed may lack any of its rows, whatever its status. It is tried again.
+pub fn refuse_failure(signs: &Signs, envelope: &Value, session: &Session) -> Result<()> {
+    let Some(sign) = &signs.failure else { return Ok(()) };
+    let said = session.redactor().excerpt(&envelope.to_string());
+    Err(Fault::transient(format!("`{sign}` says that the request failed: {said}")).remedy(format!(
+        "Run again when the source is back. If the rows are whole all the same, add `overrule: [\"{sign}\"]` to the action."
+    )))
 }
 
 impl ErrorRule {

@@ -34,6 +34,11 @@ impl Mark {
     pub fn random() -> Self {
         Self(format!("{:016x}", fastrand::u64(..)))
     }
+
+    /// For an object that is no part of a row of them.
+    pub fn name(&self, kind: &str) -> String {
+        format!("{}.{kind}", self.0)
+    }
 }
 
 impl Shelf {
@@ -67,9 +72,13 @@ impl Store {
     }
 
     pub async fn get(&self, name: &str) -> Result<Bytes> {
-        let object = self.staging.get(&format!("{}/{name}", self.folder)).await?.unwrap_or_default();
+        self.find(name).await?.ok_or_else(damaged)
+    }
+
+    pub async fn find(&self, name: &str) -> Result<Option<Bytes>> {
+        let Some(object) = self.staging.get(&format!("{}/{name}", self.folder)).await? else { return Ok(None) };
         match object.split_first_chunk::<HEAD>() {
-            Some(([FORMAT, sum @ ..], body)) if *sum == xxh3_64(body).to_le_bytes() => Ok(object.slice(HEAD..)),
+            Some(([FORMAT, sum @ ..], body)) if *sum == xxh3_64(body).to_le_bytes() => Ok(Some(object.slice(HEAD..))),
             Some(([format, ..], _)) if *format > FORMAT => {
                 Err(Fault::newer_format("a staged part of the read", (*format).into(), FORMAT.into()))
             }

@@ -1,26 +1,99 @@
-//! Signs that an answer is only the first of several pages.
+//! Reads what an answer says about its list: whether it failed or is partial, whether more follows, and its size.
+//!
+//! Names are compared in lower case and without punctuation.
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::decode::items;
+use super::completeness::Announced;
+use super::decode::{find, items};
 use crate::http::Answer;
+use crate::plan::{Overrule, Total};
 use crate::value::{Object, Value};
 
-const MORE: [&str; 9] = [
+pub const CONTENT_RANGE: &str = "content-range";
+
+pub const LINK: &str = "Link";
+
+const MORE: [&str; 15] = [
     "hasmore",
     "more",
     "hasnext",
     "hasnextpage",
+    "hasmorepages",
     "moreresults",
     "morerecords",
+    "moreitems",
+    "moreavailable",
+    "moredataavailable",
+    "moreitemsincollection",
     "hasmoreresults",
-    "truncated",
-    "istruncated",
+    "hasmoreitems",
+    "hasmorerecords",
+    "hasmoredata",
 ];
-const LAST: [&str; 4] = ["islast", "islastpage", "last", "lastpage"];
-const NEXT: [&str; 15] = [
+/// Where these are false, they say nothing about further pages.
+const CUT: [&str; 5] = ["truncated", "istruncated", "resultstruncated", "exceededtransferlimit", "limitexceeded"];
+const LAST: [&str; 8] =
+    ["islast", "islastpage", "last", "lastpage", "endofstream", "endoflist", "endofresults", "done"];
+const PARTIAL: [&str; 10] = [
+    "incomplete",
+    "isincomplete",
+    "incompleteresults",
+    "incompletesearch",
+    "partial",
+    "ispartial",
+    "partialresults",
+    "partialresult",
+    "timedout",
+    "terminatedearly",
+];
+const SUCCESS: [&str; 5] = ["success", "ok", "succeeded", "successful", "issuccess"];
+const ERRORS: [&str; 9] =
+    ["error", "errors", "errormessage", "errormessages", "errorcode", "errcode", "haserror", "haserrors", "iserror"];
+const NO_ERROR: [&str; 9] = ["", "0", "200", "false", "null", "none", "ok", "success", "noerror"];
+const STATUS: [&str; 5] = ["status", "statuscode", "result", "stat", "code"];
+const FAILED: [&str; 4] = ["error", "fail", "failed", "failure"];
+/// Cursors whose name doesn't say that they lead onward. They may echo the request, or stay on the last page.
+const CURSORS: [&str; 12] = [
+    "offset",
+    "cursor",
+    "after",
+    "aftercursor",
+    "afterurl",
+    "endcursor",
+    "pagetoken",
+    "paginationtoken",
+    "scrollid",
+    "marker",
+    "bookmark",
+    "continue",
+];
+/// Objects beside the rows whose counts and flags are about something else.
+const OTHER_TOPICS: [&str; 19] = [
+    "shards",
+    "clusters",
+    "aggregations",
+    "aggregates",
+    "facets",
+    "stats",
+    "statistics",
+    "summary",
+    "totals",
+    "ratelimit",
+    "quota",
+    "usage",
+    "cost",
+    "extensions",
+    "request",
+    "filter",
+    "filters",
+    "prev",
+    "previous",
+];
+const NEXT: [&str; 22] = [
     "next",
     "nexturl",
     "nexturi",
@@ -36,8 +109,15 @@ const NEXT: [&str; 15] = [
     "nextpagecursor",
     "continuationtoken",
     "continuation",
+    "nextmarker",
+    "nextpageid",
+    "nextkey",
+    "nextstart",
+    "nextcontinuationtoken",
+    "odatanextlink",
+    "lastevaluatedkey",
 ];
-const TOTAL_ROWS: [&str; 11] = [
+const TOTAL_ROWS: [&str; 15] = [
     "total",
     "totalcount",
     "totalitems",
@@ -48,6 +128,10 @@ const TOTAL_ROWS: [&str; 11] = [
     "totalrows",
     "totalsize",
     "odatacount",
+    "totalhits",
+    "totalrecordcount",
+    "totalrowcount",
+    "numfound",
     "count",
 ];
 const TOTAL_PAGES: [&str; 4] = ["totalpages", "pagecount", "pages", "lastpage"];
@@ -71,14 +155,20 @@ const PAGE_PARAMS: [&str; 16] = [
 ];
 
 /// What shows that there is more, and where that leads.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Sign {
+    /// The property's path or the header, as `overrule` takes it.
+    pub name: String,
     pub evidence: String,
     pub lead: Lead,
+    /// It is a cursor that may be there although nothing follows.
+    pub is_weak: bool,
 }
 
 /// With the path or the header that has it. It shows as the `pagination` that would follow it.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Lead {
     Link,
     Url(String),
@@ -105,20 +195,178 @@ impl fmt::Display for Lead {
     }
 }
 
-/// Looks at a first answer that held `rows` rows. The plainest sign comes first.
-pub fn of_more(answer: &Answer, envelope: &Value, rows: u64) -> Vec<Sign> {
-    let evidence = "the `Link` header leads to a next page".to_owned();
-    let mut signs = Vec::from_iter(answer.next_link().map(|_| Sign { evidence, lead: Lead::Link }));
-    let mut facts = Vec::new();
-    collect(envelope, "", &mut facts);
-    if facts.iter().any(|fact| MORE.contains(&fact.name.as_str()) && flag(fact.value) == Some(false)) {
-        return signs;
+impl Sign {
+    pub(super) fn of_value(name: &str, value: impl fmt::Display, lead: Lead) -> Self {
+        Self { name: name.to_owned(), evidence: format!("`{name}` is {value}"), lead, is_weak: false }
     }
-    signs.extend(facts.iter().filter_map(next_page));
-    signs.extend(facts.iter().filter_map(|fact| more_rows(fact, rows)));
+
+    pub(super) fn of_total(announced: &str, rows: u64, is_header: bool) -> Self {
+        let lead = if is_header { Lead::TotalHeader } else { Lead::Total };
+        Self::of_value(announced, rows, lead(announced.to_owned()))
+    }
+
+    fn of_cursor(name: &str, lead: Lead, is_weak: bool) -> Self {
+        Self { name: name.to_owned(), evidence: format!("`{name}` leads to a next page"), lead, is_weak }
+    }
+}
+
+/// All that one answer says, less what is overruled.
+#[derive(Debug, Default)]
+pub struct Signs {
+    /// The flag or error list which says that the request failed.
+    pub(super) failure: Option<String>,
+    pub(super) partial: Option<String>,
+    /// Links and cursors to a next page, the plainest first.
+    pub(super) cursors: Vec<Sign>,
+    /// Those that say that more follows.
+    pub(super) flags: Vec<Sign>,
+    pub(super) says_no_more: bool,
+    pub(super) totals: Vec<Announced>,
+    pub(super) pages: Option<(String, u64)>,
+}
+
+impl Signs {
+    /// `records` is where the envelope had its rows.
+    pub(super) fn read(answer: &Answer, envelope: &Value, records: &[String], overrule: &Overrule) -> Self {
+        let mut signs = Self::default();
+        for fact in facts(envelope, records).iter().filter(|fact| !overrule.covers(&fact.path)) {
+            signs.read_fact(fact, &answer.url);
+        }
+        if signs.says_no_more {
+            signs.cursors.clear();
+        }
+        let failed_shards = envelope.get("_shards").and_then(|shards| count(shards.get("failed")?));
+        if failed_shards > Some(0) && !overrule.covers("_shards.failed") {
+            signs.partial = Some("_shards.failed".to_owned());
+        }
+        for name in answer.headers.keys().map(|name| name.as_str()).filter(|name| !overrule.covers(name)) {
+            signs.read_header(name, answer.header(name).unwrap_or_default());
+        }
+        if answer.next_link().is_some() && !overrule.covers(LINK) {
+            let evidence = "the `Link` header leads to a next page".to_owned();
+            signs.cursors.push(Sign { name: LINK.to_owned(), evidence, lead: Lead::Link, is_weak: false });
+        }
+        signs.cursors.sort_by_key(|sign| (sign.is_weak, sign.lead != Lead::Link));
+        signs
+    }
+
+    /// Adds the total that the package names, and gives it if it counts rows.
+    pub(super) fn read_named_total(&mut self, total: &Total, answer: &Answer, envelope: &Value) -> Option<Announced> {
+        let announced = match total {
+            Total::Header(name) => total_in_header(&name.to_ascii_lowercase(), answer.header(name)?)?,
+            Total::Path(path) => {
+                let holder = find(envelope, path.split_last()?.1);
+                total_in_body(&path.join("."), find(envelope, path)?, holder)?
+            }
+        };
+        if counts_pages(&announced.sign) {
+            self.pages = Some((announced.sign, announced.rows));
+            return None;
+        }
+        self.totals.push(announced.clone());
+        Some(announced)
+    }
+
+    /// Of several, the largest is the one that the rows must reach.
+    pub(super) fn total(&self) -> Option<&Announced> {
+        self.totals.iter().max_by_key(|total| (total.rows, total.is_lower_bound, !total.may_count_page))
+    }
+
+    /// The plainest sign that more follows, weak ones apart.
+    pub(super) fn more(&self) -> Option<&Sign> {
+        self.cursors.iter().find(|sign| !sign.is_weak).or(self.flags.first())
+    }
+
+    fn read_fact(&mut self, fact: &Fact<'_>, request: &Url) {
+        let Fact { path, name, value, holder, is_of_record } = fact;
+        let (name, said) = (name.as_str(), if is_scalar(value) { flag(value) } else { None });
+        // What has an id is a record, whose `total` is an amount and whose `status` is its own.
+        if *is_of_record
+            && ["total", "count", "pages", "done", "partial", "incomplete"]
+                .iter()
+                .chain(&STATUS)
+                .any(|own| path.rsplit('.').next() == Some(own))
+        {
+            return;
+        }
+        let status = || STATUS.contains(&name).then(|| plain(&value.to_text())).filter(|_| is_scalar(value));
+        let is_failed =
+            |status: String| FAILED.contains(&status.as_str()) || matches!(status.parse(), Ok(400..600_u16));
+        if (SUCCESS.contains(&name) && said == Some(false))
+            || (ERRORS.contains(&name) && is_error(value))
+            || status().is_some_and(is_failed)
+        {
+            self.failure.get_or_insert_with(|| path.clone());
+        } else if (PARTIAL.contains(&name) && said == Some(true)) || status().is_some_and(|it| PARTIAL.contains(&&*it))
+        {
+            self.partial.get_or_insert_with(|| path.clone());
+        } else if (MORE.contains(&name) || CUT.contains(&name)) && said == Some(true) {
+            self.flags.push(Sign::of_value(path, value.to_text(), Lead::HasMore(path.clone())));
+        } else if MORE.contains(&name) && said == Some(false) {
+            self.says_no_more = true;
+        } else if let (true, Value::Bool(is_last)) = (LAST.contains(&name), value) {
+            self.says_no_more |= is_last;
+            self.flags.extend((!is_last).then(|| Sign::of_value(path, false, Lead::Pages)));
+        } else if TOTAL_ROWS.contains(&name) {
+            self.totals.extend(total_in_body(path, value, Some(holder)));
+        } else if let Some(pages) = TOTAL_PAGES.contains(&name).then(|| count(value)).flatten() {
+            self.pages = Some((path.clone(), pages));
+        } else if NEXT.contains(&name) {
+            self.cursors.extend(next_page(fact));
+        } else if let (true, Value::Text(text)) = (CURSORS.contains(&name), value) {
+            // A number there is this page's own place, and a time with a zone is a bound.
+            let is_token = text.contains(char::is_alphabetic) && text.parse::<crate::value::Instant>().is_err();
+            if is_token && said.is_none() && request.query_pairs().all(|(_, sent)| sent != text.as_str()) {
+                self.cursors.push(Sign::of_cursor(path, lead_of(path, text), true));
+            }
+        }
+    }
+
+    fn read_header(&mut self, name: &str, value: &str) {
+        let bare = plain(name);
+        let ends_in = |endings: &[&str]| endings.iter().any(|it| it.len() > "count".len() && bare.ends_with(it));
+        if name.contains("limit") || value.is_empty() {
+            return;
+        }
+        if ends_in(&TOTAL_ROWS) || ["total", "x-total", "x-wp-total", CONTENT_RANGE].contains(&name) {
+            self.totals.extend(total_in_header(name, value));
+        } else if let Some(pages) = value.parse().ok().filter(|_| ends_in(&TOTAL_PAGES)) {
+            self.pages = Some((name.to_owned(), pages));
+        } else if ends_in(&NEXT) && !self.says_no_more && !NO_ERROR.contains(&value) {
+            self.cursors.push(Sign::of_cursor(name, Lead::CursorHeader(name.to_owned()), false));
+        } else if ends_in(&MORE) && flag(&value.into()) == Some(true) {
+            self.flags.push(Sign::of_value(name, value, Lead::Pages));
+        }
+    }
+}
+
+/// The signs that more follows a first answer, which held `rows` rows at `records`. The plainest comes first.
+pub fn of_more(answer: &Answer, envelope: &Value, records: &[String], rows: u64) -> Vec<Sign> {
+    let Signs { cursors, flags, says_no_more, totals, pages, .. } =
+        Signs::read(answer, envelope, records, &Overrule::default());
+    let is_vouched = totals.iter().any(|total| total.rows == rows && !total.may_count_page);
+    let (weak, mut signs): (Vec<_>, Vec<_>) = cursors.into_iter().partition(|sign| sign.is_weak);
+    signs.extend(flags);
+    if !says_no_more {
+        let larger = totals.iter().filter(|total| total.rows > rows);
+        signs.extend(larger.map(|total| Sign::of_total(&total.sign, total.rows, total.is_header)));
+        signs.extend(pages.filter(|(_, pages)| *pages > 1).map(|(name, it)| Sign::of_value(&name, it, Lead::Pages)));
+    }
+    signs.extend(weak.into_iter().filter(|_| rows > 0 && !is_vouched));
     signs
-        .extend(answer.headers.keys().filter_map(|name| in_header(name.as_str(), answer.header(name.as_str())?, rows)));
-    signs
+}
+
+/// Whether `Content-Range` counts rows, as in `items 0-99/105` and `0-99/*`.
+pub(super) fn has_row_range(answer: &Answer) -> bool {
+    answer.header(CONTENT_RANGE).is_some_and(|range| !range.starts_with("bytes"))
+}
+
+/// Whether `Content-Range` covers a whole file, as in `bytes 0-99/100`.
+pub(super) fn has_all_bytes(answer: &Answer) -> bool {
+    let range = answer.header(CONTENT_RANGE).and_then(|range| range.strip_prefix("bytes 0-")?.split_once('/'));
+    range.is_some_and(|(last, size)| {
+        last.parse::<u64>().ok().and_then(|it| it.checked_add(1)).is_some_and(|it| size.parse() == Ok(it))
+    })
 }
 
 /// The property by which an object that wraps the list `list` within a record says that the list goes on. A plain
@@ -136,7 +384,7 @@ pub fn of_cut_list<'a>(wrapper: &'a Object, list: &str) -> Option<&'a str> {
         Value::Text(link) if link.starts_with("http") => !is_record && is_among(name, &NEXT),
         _ if spells(name, "totalcount") => count(value) > Some(rows),
         _ if *name == "total" => wrapper.get("maxResults").is_some() && count(value) > Some(rows),
-        _ => is_among(name, &MORE) && flag(value) == Some(true) && !(is_record && name.ends_with("runcated")),
+        _ => (is_among(name, &MORE) || (!is_record && is_among(name, &CUT))) && flag(value) == Some(true),
     });
     sign.map(|(name, _)| name)
 }
@@ -149,12 +397,10 @@ fn spells(name: &str, plain: &str) -> bool {
 
 /// Whether an envelope says that its list is at its end: by a count, or by saying that there is no more.
 pub fn of_paging(envelope: &Value) -> bool {
-    let mut facts = Vec::new();
-    collect(envelope, "", &mut facts);
-    facts.iter().any(|fact| {
+    facts(envelope, &[]).iter().any(|fact| {
         let name = fact.name.as_str();
         (TOTAL_ROWS.contains(&name) && count(fact.value) == Some(0))
-            || (MORE.contains(&name) && flag(fact.value) == Some(false))
+            || ((MORE.contains(&name) || CUT.contains(&name)) && flag(fact.value) == Some(false))
             || (NEXT.contains(&name) && fact.value.is_empty())
     })
 }
@@ -165,7 +411,7 @@ pub fn is_page_param(name: &str, value: &str) -> bool {
 }
 
 /// Whether a property or header is named like a number of pages, as `last_page` and `X-WP-TotalPages` are.
-pub fn counts_pages(name: &str) -> bool {
+fn counts_pages(name: &str) -> bool {
     let name = plain(name);
     TOTAL_PAGES.iter().any(|ending| name.ends_with(*ending))
 }
@@ -189,78 +435,126 @@ pub fn count(value: &Value) -> Option<u64> {
     value.to_key_text().trim().parse().ok()
 }
 
+/// A property of the envelope that may be about its list.
 struct Fact<'a> {
     path: String,
-    /// In lower case, without punctuation.
     name: String,
     value: &'a Value,
+    holder: &'a Value,
+    is_of_record: bool,
 }
 
-fn collect<'a>(value: &'a Value, prefix: &str, facts: &mut Vec<Fact<'a>>) {
-    let Value::Object(object) = value else { return };
-    // What has an id is a record, whose `total` is an amount and says nothing about pages.
-    let is_record = object.get("id").is_some();
+fn facts<'a>(envelope: &'a Value, records: &[String]) -> Vec<Fact<'a>> {
+    let mut facts = Vec::new();
+    collect(envelope, "", records, &mut facts);
+    facts
+}
+
+fn collect<'a>(holder: &'a Value, prefix: &str, records: &[String], facts: &mut Vec<Fact<'a>>) {
+    let Value::Object(object) = holder else { return };
+    let is_of_record = object.get("id").is_some();
     for (name, value) in object.iter() {
-        let path = format!("{prefix}{name}");
-        collect(value, &format!("{path}."), facts);
-        if !(is_record && TOTAL_ROWS.iter().chain(&TOTAL_PAGES).any(|total| name == *total)) {
-            facts.push(Fact { path, name: plain(name), value });
+        let (path, bare) = (format!("{prefix}{name}"), plain(name));
+        // A lone row stands where the list would, and its properties are its own.
+        if !records.is_empty() && path.split('.').eq(records.iter().flat_map(|step| step.split('.'))) {
+            continue;
+        }
+        // XML has one root round everything.
+        let is_on_the_way = records.iter().any(|step| step == name) || (prefix.is_empty() && object.iter().len() == 1);
+        if is_on_the_way || is_about_list(&bare, value) {
+            collect(value, &format!("{path}."), records, facts);
+        }
+        facts.push(Fact { path, name: bare, value, holder, is_of_record });
+    }
+}
+
+/// Another record, or another list's wrapper, has counts and flags of its own.
+fn is_about_list(name: &str, value: &Value) -> bool {
+    let Value::Object(object) = value else { return false };
+    let has_rows = |(name, value): (&str, &Value)| {
+        matches!(value, Value::List(items) if matches!(items.first(), Some(Value::Object(_))))
+            && !ERRORS.contains(&plain(name).as_str())
+    };
+    ["meta", "pag", "link", "cursor"].iter().any(|stem| name.contains(stem))
+        || !(OTHER_TOPICS.contains(&name) || object.get("id").is_some() || object.iter().any(has_rows))
+}
+
+fn is_scalar(value: &Value) -> bool {
+    !matches!(value, Value::List(_) | Value::Object(_))
+}
+
+fn is_error(value: &Value) -> bool {
+    match value {
+        Value::List(items) => items.iter().any(is_error),
+        Value::Object(object) => match object.get("code").filter(|code| !code.is_empty()) {
+            Some(code) => is_error(code),
+            None => object.iter().any(|(_, value)| is_error(value)),
+        },
+        other => {
+            let text = other.to_text();
+            !text.is_ascii() || !NO_ERROR.contains(&plain(&text).as_str())
         }
     }
+}
+
+/// A number, `"1000+"`, or `{ value, relation }`, which `holder` may be too.
+fn total_in_body(path: &str, value: &Value, holder: Option<&Value>) -> Option<Announced> {
+    let (number, holder) = value.get("value").map_or((value, holder), |number| (number, Some(value)));
+    let relation = holder.and_then(|it| it.get("relation").or(it.get("totalRelation")).or(it.get("total_relation")));
+    // Without a relation, `{ value, currency }` is an amount.
+    if value.get("value").is_some() && relation.is_none() {
+        return None;
+    }
+    let open_ended = number.as_str().and_then(|text| text.strip_suffix('+')?.parse().ok());
+    let is_lower_bound =
+        open_ended.is_some() || relation.and_then(Value::as_str).is_some_and(|it| !plain(it).starts_with("eq"));
+    let rows = open_ended.or_else(|| count(number))?;
+    Some(Announced {
+        sign: path.to_owned(),
+        rows,
+        is_lower_bound,
+        may_count_page: may_count_page(path),
+        is_header: false,
+    })
+}
+
+fn total_in_header(name: &str, value: &str) -> Option<Announced> {
+    let total = value.rsplit('/').next().filter(|_| !value.starts_with("bytes"))?;
+    let (rows, is_lower_bound) = (total.trim_end_matches('+').parse().ok()?, total.ends_with('+'));
+    Some(Announced {
+        sign: name.to_owned(),
+        rows,
+        is_lower_bound,
+        may_count_page: may_count_page(name),
+        is_header: true,
+    })
+}
+
+fn may_count_page(name: &str) -> bool {
+    let bare = plain(name);
+    !name.ends_with("__count") && !["total", "odata", "found", "range"].iter().any(|word| bare.contains(word))
 }
 
 fn next_page(fact: &Fact<'_>) -> Option<Sign> {
-    if !NEXT.contains(&fact.name.as_str()) {
-        return None;
-    }
-    let inner = ["href", "url", "link", "after"].into_iter().find_map(|name| Some((name, fact.value.get(name)?)));
+    let inner =
+        ["href", "url", "uri", "link", "after"].into_iter().find_map(|name| Some((name, fact.value.get(name)?)));
     let (path, value) =
         inner.map_or((fact.path.clone(), fact.value), |(name, it)| (format!("{}.{name}", fact.path), it));
     let lead = match value {
-        Value::Text(text) if text.starts_with(['/', '?']) || text.starts_with("http") || text.contains('?') => {
-            Lead::Url(path.clone())
-        }
-        Value::Text(_) | Value::Number(_) if !value.is_empty() && flag(value) != Some(false) => {
-            Lead::Cursor(path.clone())
-        }
+        _ if value.is_empty() || flag(value) == Some(false) || value.to_text() == "-1" => return None,
+        Value::Text(text) => lead_of(&path, text),
+        Value::Number(_) => Lead::Cursor(path.clone()),
+        Value::Object(key) if fact.name == "lastevaluatedkey" && !key.is_empty() => Lead::Cursor(path.clone()),
         _ => return None,
     };
-    Some(Sign { evidence: format!("`{path}` leads to a next page"), lead })
+    Some(Sign { name: fact.path.clone(), ..Sign::of_cursor(&path, lead, false) })
 }
 
-fn more_rows(Fact { path, name, value }: &Fact<'_>, rows: u64) -> Option<Sign> {
-    let name = name.as_str();
-    let lead = if MORE.contains(&name) && flag(value) == Some(true) {
-        Lead::HasMore(path.clone())
-    } else if TOTAL_ROWS.contains(&name) && count(value) > Some(rows) {
-        Lead::Total(path.clone())
-    } else if (TOTAL_PAGES.contains(&name) && count(value) > Some(1))
-        || (LAST.contains(&name) && **value == Value::Bool(false))
-    {
-        Lead::Pages
-    } else {
-        return None;
-    };
-    Some(Sign { evidence: format!("`{path}` is {}", value.to_text()), lead })
+fn lead_of(path: &str, text: &str) -> Lead {
+    let is_link = text.starts_with('/') || text.starts_with("http") || text.contains('?');
+    if is_link { Lead::Url(path.to_owned()) } else { Lead::Cursor(path.to_owned()) }
 }
 
-fn in_header(name: &str, value: &str, rows: u64) -> Option<Sign> {
-    let ends_in = |endings: &[&str]| endings.iter().any(|it| it.len() > "count".len() && plain(name).ends_with(it));
-    let number = value.parse::<u64>().ok();
-    let lead = if name.contains("limit") || value.is_empty() {
-        return None;
-    } else if (ends_in(&TOTAL_ROWS) || ["total", "x-total", "x-wp-total"].contains(&name)) && number > Some(rows) {
-        Lead::TotalHeader(name.to_owned())
-    } else if ends_in(&TOTAL_PAGES) && number > Some(1) {
-        Lead::Pages
-    } else if ends_in(&NEXT) {
-        Lead::CursorHeader(name.to_owned())
-    } else {
-        return None;
-    };
-    Some(Sign { evidence: format!("the header `{name}` says that there are more"), lead })
-}
-
-fn plain(name: &str) -> String {
+pub(super) fn plain(name: &str) -> String {
     name.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_ascii_lowercase()
 }

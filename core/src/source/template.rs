@@ -44,8 +44,8 @@ pub fn names_in(text: &str) -> impl Iterator<Item = &str> {
 /// What a name stands for in one request.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Filling {
-    /// A bound that a full read doesn't have. Whatever holds the placeholder isn't sent, but for a text body, which
-    /// gets `earliest`.
+    /// A bound that a full read doesn't have. A parameter that is nothing else isn't sent. Anywhere else it is
+    /// `earliest`, since what stands round it may be further conditions.
     LeftOut { earliest: Value },
     /// From the package, and written as it is.
     Own(Value),
@@ -66,15 +66,13 @@ impl Filling {
 pub struct Arguments(Vec<(String, Filling)>);
 
 impl Arguments {
-    /// For text that can't be left out.
-    pub fn with_earliest_bounds(&self) -> Self {
-        let mut arguments = self.clone();
-        for (_, filling) in &mut arguments.0 {
-            if let Filling::LeftOut { earliest } = filling {
-                *filling = Filling::Own(std::mem::take(earliest));
-            }
-        }
-        arguments
+    /// Whether `text` is nothing but a bound that a full read doesn't have.
+    pub fn leaves_out(&self, text: &str) -> bool {
+        matches!(self.whole(text), Some(Filling::LeftOut { .. }))
+    }
+
+    fn whole(&self, text: &str) -> Option<&Filling> {
+        self.get(text.strip_prefix('{')?.strip_suffix('}')?)
     }
 
     pub fn set(&mut self, name: &str, filling: Filling) {
@@ -105,24 +103,24 @@ impl Arguments {
     }
 
     /// Text that is one placeholder and nothing else becomes the value itself, with its type.
-    pub fn fill_value(&self, text: &str) -> Option<Value> {
-        match text.strip_prefix('{').and_then(|rest| self.get(rest.strip_suffix('}')?)) {
-            Some(Filling::Own(value) | Filling::Data(value)) => Some(value.clone()),
-            _ => self.fill(text, str::to_owned, |text, quote| escape(text, quote).into_owned()).map(Value::from),
+    pub fn fill_value(&self, text: &str) -> Value {
+        match self.whole(text) {
+            Some(Filling::Own(value) | Filling::Data(value) | Filling::LeftOut { earliest: value }) => value.clone(),
+            _ => self.fill(text, str::to_owned, |text, quote| escape(text, quote).into_owned()).into(),
         }
     }
 
-    pub fn fill_url(&self, text: &str) -> Option<String> {
+    pub fn fill_url(&self, text: &str) -> String {
         self.fill(text, encode_segment, |text, quote| encode_segment(&escape(text, quote)))
     }
 
-    pub fn fill_markup(&self, text: &str) -> Option<String> {
+    pub fn fill_markup(&self, text: &str) -> String {
         let escape = |text: &str| quick_xml::escape::escape(text).into_owned();
         self.fill(text, escape, |text, _| escape(text))
     }
 
     /// A value that could pass for part of the condition gets quotes, if it stands in none.
-    pub fn fill_condition(&self, text: &str) -> Option<String> {
+    pub fn fill_condition(&self, text: &str) -> String {
         let is_plain = |text: &str| !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
         self.fill(text, str::to_owned, |text, quote| match quote {
             None if !is_plain(text) => format!("'{}'", escape(text, Some('\''))),
@@ -138,13 +136,8 @@ impl Arguments {
         })
     }
 
-    /// `None` if the text is left out. `data` also gets the quote between which the value will stand.
-    fn fill(
-        &self,
-        text: &str,
-        own: impl Fn(&str) -> String,
-        data: impl Fn(&str, Option<char>) -> String,
-    ) -> Option<String> {
+    /// `data` also gets the quote between which the value will stand.
+    fn fill(&self, text: &str, own: impl Fn(&str) -> String, data: impl Fn(&str, Option<char>) -> String) -> String {
         let (mut filled, mut done) = (String::new(), 0);
         for Placeholder { name, bytes, is_doubled } in placeholders(text) {
             if is_doubled {
@@ -156,8 +149,7 @@ impl Arguments {
             filled.push_str(&text[done..bytes.start]);
             done = bytes.end;
             filled.push_str(&match filling {
-                Filling::LeftOut { .. } => return None,
-                Filling::Own(value) => own(&value.to_text()),
+                Filling::Own(value) | Filling::LeftOut { earliest: value } => own(&value.to_text()),
                 Filling::Conditions(conditions) => own(&joined_conditions(conditions)),
                 Filling::Data(value) => {
                     let quote = quote_around(text, &bytes);
@@ -167,7 +159,7 @@ impl Arguments {
                 }
             });
         }
-        Some(filled + &text[done..])
+        filled + &text[done..]
     }
 }
 
@@ -229,7 +221,7 @@ mod tests {
 
         #[test]
         fn any_text_can_be_filled(text in r#"(\{|\}|key|'|"|é|\.| ){0,16}"#) {
-            let filled = with_key("\u{1}").fill_value(&text).unwrap();
+            let filled = with_key("\u{1}").fill_value(&text);
             let needed = names_in(&text).filter(|name| *name == "key").count();
             prop_assert_eq!(filled.to_text().replace("\\u0001", "\u{1}").matches('\u{1}').count(), needed);
         }
@@ -237,14 +229,14 @@ mod tests {
         #[test]
         fn a_value_stays_one_value(key in r#"(\{key\}|['"\\/&?#%, <>é]|or){1,12}"#) {
             let arguments = with_key(&key);
-            let in_json = arguments.fill_value(r#"["{key}"]"#).unwrap();
+            let in_json = arguments.fill_value(r#"["{key}"]"#);
             prop_assert_eq!(json::parse(in_json.to_text().as_bytes()).unwrap(), Value::List(vec![key.as_str().into()]));
 
-            let in_condition = Filter::parse(&arguments.fill_condition("id = '{key}'").unwrap()).unwrap();
+            let in_condition = Filter::parse(&arguments.fill_condition("id = '{key}'")).unwrap();
             let (id, literal) = (Operand::Property(vec!["id".to_owned()]), Operand::Literal(key.as_str().into()));
             prop_assert_eq!(in_condition, Filter::Compare(id, "eq", literal));
 
-            let url = url::Url::parse(&arguments.fill_url("http://localhost/{key}?q={key}").unwrap()).unwrap();
+            let url = url::Url::parse(&arguments.fill_url("http://localhost/{key}?q={key}")).unwrap();
             prop_assert_eq!(url.path_segments().unwrap().count(), 1);
             prop_assert_eq!(url.query_pairs().collect::<Vec<_>>(), [("q".into(), key.as_str().into())]);
         }

@@ -96,7 +96,7 @@ async fn no_credential_follows_a_link_or_redirect_to_another_origin() {
         for answer in [linking, Answer::status(302).header("location", &link)] {
             rig.source.answers("/items", [answer]);
             let extras = "headers: { X-Own: { secret: KEY }, X-Tenant: literal }, params: { own: { secret: KEY } }";
-            rig.read(&format!("auth: {{ {auth} }}, {extras}, {ITEMS}")).await.assert_complete("2");
+            rig.read(&format!("auth: {{ {auth} }}, {extras}, {ITEMS}")).await.assert_incomplete("2", "otherOrigin");
         }
         assert_eq!(other.targets(), ["/more?p=2", "/more?p=2"]);
         for request in other.requests() {
@@ -138,7 +138,8 @@ async fn a_401_on_page_three_gets_one_new_token_and_repeats_that_page() {
         (3, "Bearer access-1") => Answer::status(401),
         (page, _) => Answer::json(rows((page <= 3).then_some(page))),
     });
-    let connector = format!("auth: {{ {OAUTH}, scopes: [a, b] }}, pagination: {{ type: page, param: p }}, {ITEMS}");
+    let connector =
+        format!("auth: {{ {OAUTH}, scopes: [a, b] }}, pagination: {{ type: page, param: p, start: 1 }}, {ITEMS}");
     rig.read(&connector).await.assert_complete("1,2,3");
     assert_eq!(issued.load(SeqCst), 2);
     let form = "grant_type=client_credentials&scope=a+b&client_id=inlet&client_secret=s3cr3t%2Fk%2By";

@@ -112,7 +112,7 @@ async fn rows_come_in_one_order_whatever_the_timing_and_wherever_the_read_resume
     let mut rig = shop(rows(1..=5)).await;
     rig.source.route("/lines", |request| {
         let (order, page) = (number(request, "order"), number(request, "page"));
-        Answer::json(rows((page <= order % 3).then_some(order * 10 + page)))
+        Answer::json(rows((1..=order % 3).contains(&page).then_some(order * 10 + page)))
             .delay(Duration::from_millis(fastrand::u64(..9)))
     });
     for resumes in [true, false] {
@@ -150,7 +150,7 @@ async fn many_parents_outlast_many_invocations_with_a_small_position() {
     });
     rig.source.route("/lines", |request| Answer::json(json!([{ "id": request.json().as_array().unwrap().len() }])));
     let mut read = rig.read_of(
-        "concurrency: 1, actions: [{ key: orders, path: /orders, pagination: page },
+        "concurrency: 1, actions: [{ key: orders, path: /orders, pagination: { type: page, start: 1 } },
            { key: lines, path: /lines, method: POST, body: { json: '{parentKeys}' } }],
          streams: [{ key: items, action: lines, each: { stream: orders, batch: 500 } }]",
     );
@@ -182,7 +182,7 @@ async fn a_parent_whose_answer_is_dropped_is_not_finished() {
     });
     for (then, ids, finished) in [("ignore", "10,40", "1,4"), ("finish", "10", "1")] {
         let outcome = rig.read(&lines(&format!("errors: [{{ status: 403, then: {then} }}]"), BY_ORDER)).await;
-        outcome.assert_incomplete(ids, "403");
+        outcome.assert_limited(ids, "403");
         assert_eq!(outcome.finished(), finished);
     }
     rig.read(&lines("", BY_ORDER)).await.assert_fails(&["/lines?order=2", "403"]);
@@ -215,7 +215,7 @@ async fn a_delta_reads_all_parents_unless_it_is_told_to_read_the_changed_ones() 
 async fn a_preview_reads_one_parent_says_so_and_stages_nothing() {
     let rig = Rig { resumes: false, ..shop(rows([2, 4])).await };
     let outcome = rig.finish(Read { sample: true, ..rig.read_of(&lines("", BY_ORDER)) }).await;
-    outcome.assert_incomplete("21,22", "one parent");
+    outcome.assert_limited("21,22", "one parent");
     assert!(rig.source.requests().len() == 2 && rig.memory.store.objects().is_empty());
 }
 
@@ -281,7 +281,7 @@ async fn a_preview_unnests_every_parent_up_to_the_first_cut_list() {
         Read { sample: true, ..rig.read_of(&over_orders("", &unnest)) }
     };
     let cut = rig.finish(preview("hasMorePath: more, action: lines, args: { order: id }")).await;
-    cut.assert_incomplete("11,21,22", "the first parents");
+    cut.assert_limited("11,21,22", "the first parents");
     assert_eq!(rig.source.requests().len(), 2);
     rig.finish(preview("as: order")).await.assert_complete("11,21,51");
 }
@@ -303,7 +303,7 @@ async fn enrich_adds_each_answer_to_its_row() {
     rig.source.answers("/one/3", [Answer::status(403)]);
     let enrich = "action: orders, enrich: [{ as: detail, action: one, args: { id: id } }, { as: lines, action: lines, args: { order: detail.next } }]";
     let outcome = rig.read(&over_orders("", enrich)).await;
-    outcome.assert_incomplete("1,2,3", "403");
+    outcome.assert_limited("1,2,3", "403");
     let first = json!({ "id": 1, "detail": { "next": 2, "tags": [] }, "lines": rows([21, 22]) });
     assert_eq!(outcome.json(), json!([first, { "id": 2, "detail": null, "lines": null }, { "id": 3, "lines": null }]));
 }
@@ -313,7 +313,7 @@ async fn enrich_makes_no_call_for_rows_that_are_not_wanted() {
     let orders = json!([{ "id": 1, "at": "2030-01-31" }, { "id": 2, "at": "2030-02-01" }, { "id": 4 }, { "id": 5 }]);
     let rig = Rig { since: Some("2030-02-01T09:00:00Z".parse().unwrap()), resumes: false, ..shop(orders).await };
     let items = "action: orders, maxRecords: 2, incremental: { field: at }, enrich: [{ as: lines, action: lines, args: { order: id } }]";
-    rig.read(&over_orders("", items)).await.assert_incomplete("2,4", "maxRecords");
+    rig.read(&over_orders("", items)).await.assert_limited("2,4", "maxRecords");
     assert_eq!(rig.source.requests().len(), 3);
 }
 
@@ -326,4 +326,85 @@ async fn conditions_go_unchanged_into_filter_arg() {
     rig.read(&connector).await.assert_complete("");
     let delta = r#"/lines?pql=(FILTER "T"."a" = 1) and (b > 2030-02-01T00:00:00Z)"#;
     assert_eq!(rig.source.targets(), [r#"/lines?pql=FILTER "T"."a" = 1"#, delta]);
+}
+
+#[tokio::test]
+async fn parents_with_equal_arguments_each_get_the_rows_under_as() {
+    let rig = Rig::start().await;
+    let orders = |ids: std::ops::Range<i64>| {
+        Answer::json(ids.map(|id| json!({ "id": id, "of": 7 })).collect::<serde_json::Value>())
+    };
+    rig.source.answers("/orders", [orders(0..25), orders(25..27), orders(0..0)]);
+    rig.source.rows("/lines", rows([71]));
+    let mut read = rig.read_of(
+        "actions: [{ key: orders, path: /orders, pagination: offset }, { key: lines, path: /lines }],
+         streams: [{ key: items, action: lines, each: { stream: orders, args: { order: of }, as: order } }]",
+    );
+    // Each page of parents becomes a part of its own.
+    read.deadline = rig.now();
+    let outcome = rig.finish(read).await;
+    assert_eq!(
+        outcome.json(),
+        (0..27).map(|id| json!({ "id": 71, "order": { "id": id, "of": 7 } })).collect::<serde_json::Value>()
+    );
+    assert_eq!(outcome.finished_parents.len(), 27);
+}
+
+#[tokio::test]
+async fn a_filter_reads_a_rows_own_source_and_a_path_that_no_row_has_gets_a_notice() {
+    let rig = shop(json!([{ "id": 1, "_source": { "n": 0 } }, { "id": 4, "_source": { "n": 2 } }])).await;
+    let each = |filter| lines("", &format!("each: {{ stream: orders, args: {{ order: id }}, filter: '{filter}' }}"));
+    let outcome = rig.read(&each("_source.n > 0")).await;
+    outcome.assert_complete("41");
+    assert_eq!(outcome.notices, [""; 0]);
+    let outcome = rig.read(&each("actve == true")).await;
+    assert_eq!(outcome.notices, ["no row of `orders` has `actve`, which `each.filter` reads. Check its spelling."]);
+
+    let enrich = "action: orders, enrich: [{ as: a, action: lines, args: { order: 'coalesce(nr, id)' } },
+        { as: b, action: lines, args: { order: id } }]";
+    let outcome = rig.read(&over_orders("", enrich)).await;
+    assert_eq!(outcome.notices, ["no row of `items` has `nr`, which `enrich.args` reads. Check its spelling."]);
+}
+
+#[tokio::test]
+async fn a_removed_entry_is_no_parent_and_is_not_enriched() {
+    let removed = json!({ "id": 2, "@removed": {} });
+    let rig = shop(json!([{ "id": 1, "lines": rows([11]) }, removed])).await;
+    for items in [format!("action: lines, {BY_ORDER}"), "unnest: { stream: orders, path: lines }".to_owned()] {
+        let outcome = rig.read(&over_orders("", &items)).await;
+        outcome.assert_complete("11");
+        assert_eq!(outcome.finished(), "1");
+    }
+    let enrich = "action: orders, enrich: [{ as: all, action: lines, args: { order: id } }]";
+    assert_eq!(rig.read(&over_orders("", enrich)).await.json()[1], removed);
+    assert!(!rig.source.targets().contains(&"/lines?order=2".to_owned()));
+}
+
+#[tokio::test]
+async fn cut_lists_are_found_anywhere_in_a_row_unless_their_sign_is_overruled() {
+    let rig = Rig::start().await;
+    let cut = |overrule: &str, row: &serde_json::Value| {
+        let stream = rig.read_of(&format!("actions: [{{ key: items, overrule: [{overrule}] }}]")).stream;
+        stream.cut_lists(&inlet_core::value::json::parse(row.to_string().as_bytes()).unwrap())
+    };
+    for (row, path, sign) in [
+        (json!({ "Lines": [], "Lines@odata.nextLink": "x", "Tags": [] }), "Lines", "Lines@odata.nextLink"),
+        (json!({ "a": { "nodes": [1], "pageInfo": { "hasNextPage": true } } }), "a.nodes", "a.pageInfo.hasNextPage"),
+        (
+            json!({ "a": [{ "b": { "data": [1], "has_more": true } }, { "b": { "data": [2], "has_more": true } }] }),
+            "a.b.data",
+            "a.b.has_more",
+        ),
+    ] {
+        let [(found, sentence)] = &cut("", &row)[..] else { panic!("one list is cut in {row}") };
+        assert!(found.join(".") == path && sentence.contains(&format!("overrule: [\"{sign}\"]")), "{sentence}");
+        assert_eq!(cut(&format!("'{sign}'"), &row), []);
+    }
+    let whole = json!({ "has_more": true, "tags": [], "post": { "id": 1, "truncated": true, "range": [0, 9] } });
+    assert_eq!(cut("", &whole), []);
+
+    rig.source.rows("/orders", json!([{ "id": 1, "Lines": rows([11]), "Lines@odata.nextLink": "x" }]));
+    let unnest = over_orders("", "unnest: { stream: orders, path: Lines }");
+    rig.read(&unnest).await.assert_incomplete("11", "overrule: [\"Lines@odata.nextLink\"]");
+    rig.read(&format!("overrule: [Lines@odata.nextLink], {unnest}")).await.assert_complete("11");
 }

@@ -189,7 +189,7 @@ async fn credentials_are_sent_and_never_printed() {
 async fn a_pasted_sample_runs_once_its_address_is_set() {
     let source = TestSource::start().await;
     let sample = json!({ "people": rows_from(22), "teams": [{ "code": "a" }], "errors": [{ "id": 1 }] });
-    source.rows("/all", &sample);
+    source.rows("/all", json!({ "people": sample["people"], "teams": sample["teams"], "errors": [] }));
     let project = Project::new("not: [a package").with_env("SOURCE_URL", &format!("{}/all", source.url()));
     project.write("sample", &sample.to_string());
     let paste =
@@ -211,4 +211,18 @@ async fn a_bound_that_the_source_ignores_is_not_sent() {
     let (ports, url) = (Memory::new().ports(), format!("{}/things", source.url()));
     let found = tokio::spawn(async move { discover::from_url(&ports, &url, &Options::default()).await });
     assert!(found.await.unwrap().unwrap().package.contains("incremental: { field: updatedAt } #"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_index_that_counts_from_1_gets_its_start() {
+    for refuses_0 in [false, true] {
+        let (source, project) = (TestSource::start().await, Project::empty());
+        source.route("/Users", move |request| match number(request, "startIndex", 1) {
+            0 if refuses_0 => Answer::status(400),
+            index => Answer::json(json!({ "totalResults": 20, "Resources": rows_from(4 + index.max(1)) })),
+        });
+        let package = import(&project, &[&format!("{}/Users", source.url())]);
+        assert!(package.contains("param: startIndex, start: 1"), "{package}");
+        assert_eq!(texts(&project, "SELECT name FROM resource").len(), 20, "{package}");
+    }
 }

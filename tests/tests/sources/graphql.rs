@@ -72,7 +72,7 @@ async fn data_that_comes_with_an_error_is_never_taken() {
     assert!(failed.rows.is_empty());
 
     let ignoring = RELAY.replace("ERRORS", "errors: [{ bodyContains: prices, then: ignore }],");
-    answering([partial, page(2, false)]).await.read(&ignoring).await.assert_incomplete("2", "ignored");
+    answering([partial, page(2, false)]).await.read(&ignoring).await.assert_limited("2", "ignored");
 }
 
 #[tokio::test]

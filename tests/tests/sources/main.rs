@@ -2,6 +2,7 @@
 
 mod answers;
 mod auth;
+mod completeness;
 mod dependent;
 mod discover;
 mod formats;

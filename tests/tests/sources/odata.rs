@@ -90,7 +90,7 @@ async fn top_caps_the_list_unless_it_is_the_page_size() {
         let (skip, top) = (number(request, "$skip"), number(request, "$top"));
         Answer::json(envelope(4, rows((skip + 1..=3).take(top as usize))))
     });
-    read(&rig, 4, "params: { $top: 2 }", "").await.assert_incomplete("1,2", "`$top` (2)");
+    read(&rig, 4, "params: { $top: 2 }", "").await.assert_limited("1,2", "`$top` (2)");
     read(&rig, 4, "params: { $top: 5 }", "").await.assert_complete("1,2,3");
     read(&rig, 4, "pagination: { type: offset, param: $skip, sizeParam: $top, size: 2 }", "")
         .await
@@ -151,4 +151,39 @@ async fn an_expanded_list_that_is_cut_or_not_loaded_is_fetched_or_leaves_the_rea
         cut.assert_incomplete("11", "cut a list at `Lines`");
         assert_eq!(cut.finished(), "");
     }
+}
+
+#[tokio::test]
+async fn a_full_read_keeps_a_filter_that_holds_the_bound() {
+    let rig = service(4).await;
+    let stream = r#"filter: "Name = 'a' and Changed >= '{deltaSince}'", incremental: { field: Changed }"#;
+    read(&rig, 4, "", stream).await.assert_complete("1");
+    assert_eq!(rig.source.targets()[1], "/svc/Orders?$filter=Name eq 'a' and Changed ge 1970-01-01T00:00:00Z");
+}
+
+#[tokio::test]
+async fn a_removed_entry_gets_its_key_and_a_link_is_no_row() {
+    let (rig, deleted) = (service(4).await, "$metadata#Orders/$deletedEntity");
+    let stream = rig.read_of("actions: [{ key: items }]").stream;
+    for (entry, key, expected) in [
+        (json!({ "id": "0", "@removed": { "reason": "deleted" } }), "id", json!({ "id": "0" })),
+        (json!({ "id": "f(x)", "@odata.removed": {} }), "id", json!({ "id": "f(x)" })),
+        (json!({ "@id": "Orders('O''N%C3%A9(1)')", "@removed": {} }), "No", json!({ "No": "O'Né(1)" })),
+        (json!({ "@odata.context": deleted, "id": "http://x/Orders(7)" }), "id", json!({ "id": 7 })),
+        (json!({ "@odata.context": deleted, "id": "a-b" }), "orderid", json!({ "orderid": "a-b" })),
+        (json!({ "@context": deleted, "id": "Lines(A=1,B='x,=')" }), "[A, B]", json!({ "A": 1, "B": "x,=" })),
+    ] {
+        let link = json!({ "@odata.context": "#Orders/$deletedLink", "source": "Orders(1)", "target": "Lines(2)" });
+        rig.source.rows("/svc/Orders", envelope(4, json!([entry, link, { "id": 1, "@removed": null }])));
+        let outcome = read(&rig, 4, "", &format!("primaryKey: {key}")).await;
+        assert_eq!(outcome.rows.iter().map(|row| stream.is_removed(row)).collect::<Vec<_>>(), [true, false]);
+        expected.as_object().unwrap().iter().for_each(|(name, value)| assert_eq!(&outcome.json()[0][name], value));
+    }
+
+    let metadata = r#"<Edmx Version="4.0"><DataServices><Schema Namespace="S"><EntityType Name="Order">
+        <Key><PropertyRef Name="No"/></Key><Property Name="No" Type="Edm.Int32"/></EntityType>
+        <EntityContainer><EntitySet Name="Orders" EntityType="S.Order"/></EntityContainer></Schema></DataServices></Edmx>"#;
+    rig.source.answers("/svc/$metadata", [Answer::bytes("application/xml", metadata)]);
+    rig.source.rows("/svc/Orders", envelope(4, json!([{ "@id": "Orders(7)", "@removed": {} }])));
+    assert_eq!(read(&rig, 4, "", "").await.column("No"), "7");
 }

@@ -91,15 +91,17 @@ async fn one_cursor_may_serve_every_page() {
 }
 
 #[tokio::test]
-async fn a_total_is_believed() {
+async fn a_short_page_that_reaches_the_total_is_the_last() {
     let rig =
         answering([json!({ "data": rows([1, 2]), "total": "3" }), json!({ "data": rows([3]), "total": 3 })]).await;
     rig.read_action(COUNTED).await.assert_complete("1,2,3");
     assert_eq!(rig.source.targets(), ["/items?page=1&size=2", "/items?page=2&size=2"]);
 
-    rig.source.answers("/items", [Answer::json(rows([1])).header("x-n", 1), Answer::status(500)]);
-    rig.read_action("pagination: { type: page, param: p, start: 0, totalHeader: X-N }").await.assert_complete("1");
-    assert_eq!(rig.source.targets()[2], "/items?p=0");
+    rig.source.answers("/items", [Answer::json(rows([1])).header("x-total", 1), Answer::status(500)]);
+    rig.read_action("pagination: { type: page, param: p, start: 0, sizeParam: n, size: 2, totalHeader: X-Total }")
+        .await
+        .assert_complete("1");
+    assert_eq!(rig.source.targets()[2], "/items?p=0&n=2");
 }
 
 #[tokio::test]
@@ -237,7 +239,7 @@ async fn max_records_stops_the_read_and_leaves_it_incomplete() {
     let connector = format!(
         "actions: [{{ key: all, path: /items, {OFFSET} }}], streams: [{{ key: items, action: all, maxRecords: 3 }}]"
     );
-    rig.read(&connector).await.assert_incomplete("1,2,3", "maxRecords (3)");
+    rig.read(&connector).await.assert_limited("1,2,3", "maxRecords (3)");
     assert_eq!(rig.source.requests().len(), 2);
 }
 
@@ -247,7 +249,7 @@ async fn an_answer_of_nothing_but_rows_inherits_no_path() {
     for (pagination, requests) in [
         (format!("type: cursor, cursorPath: next, {sized}"), unpaged),
         ("type: nextUrl, urlPath: next".to_owned(), unpaged),
-        ("type: page, totalPath: id".to_owned(), &["/items?page=1", "/items?page=2"][..]),
+        ("type: page, totalPath: id".to_owned(), &["/items?page=1", "/items?page=2", "/items?page=0"][..]),
         ("type: cursor, hasMorePath: more".to_owned(), &["/items", "/items?cursor=1"][..]),
     ] {
         for (format, body) in [("csv", "id,more\n1,false\n"), ("jsonl", "{\"id\":1,\"more\":false}\n")] {

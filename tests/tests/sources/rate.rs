@@ -22,8 +22,7 @@ fn time_requests(rig: &Rig, pages: i64) -> Arc<Mutex<Vec<Instant>>> {
 async fn no_stretch_of_time_holds_more_requests_than_the_limit_whichever_process_sends_them() {
     let rig = Rig::start().await;
     let times = time_requests(&rig, 10);
-    let connector =
-        "rateLimit: { requests: 3, perSeconds: 10 }, actions: [{ key: items, path: /items, pagination: page }]";
+    let connector = "rateLimit: { requests: 3, perSeconds: 10 }, actions: [{ key: items, path: /items, pagination: { type: page, start: 1 } }]";
     rig.read(connector).await.assert_complete("1,2,3,4,5,6,7,8,9");
     let times = times.lock().unwrap();
     assert!(times.windows(4).all(|four| four[3] - four[0] > TimeDelta::seconds(10)), "{times:?}");

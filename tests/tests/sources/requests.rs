@@ -77,7 +77,7 @@ async fn a_condition_in_the_same_parameter_holds_on_delta_reads_too() {
 }
 
 #[tokio::test]
-async fn delta_since_is_filled_anywhere_and_left_out_of_a_full_read() {
+async fn delta_since_is_filled_anywhere_and_a_full_read_leaves_out_only_a_whole_value() {
     let action =
         "method: POST, params: { q: 'after:{deltaSince}' }, headers: { X-Since: '{deltaSince}' }, body: { json:
         { all: true, range: { gte: '{deltaSince}' }, filters: [{ field: at, value: '{deltaSince}' }] } }";
@@ -92,7 +92,8 @@ async fn delta_since_is_filled_anywhere_and_left_out_of_a_full_read() {
     assert_eq!((delta.target().as_str(), delta.header("x-since")), ("/items?q=after:1893553445", Some("1893553445")));
     let filters = json!([{ "field": "at", "value": 1893553445 }]);
     assert_eq!(delta.json(), json!({ "all": true, "range": { "gte": 1893553445 }, "filters": filters }));
-    assert_eq!((full.target().as_str(), full.header("x-since"), full.json()), ("/items", None, json!({ "all": true })));
+    assert_eq!((full.target().as_str(), full.header("x-since")), ("/items?q=after:0", None));
+    assert_eq!(full.json(), json!({ "all": true, "range": { "gte": 0 }, "filters": [{ "field": "at", "value": 0 }] }));
 }
 
 #[tokio::test]
@@ -133,4 +134,18 @@ async fn a_credential_that_is_typed_into_a_text_body_is_not_shown() {
         outcome.assert_complete("1");
         outcome.assert_hides("typed-credential");
     }
+}
+
+#[tokio::test]
+async fn a_full_read_keeps_the_conditions_that_stand_round_the_bound() {
+    let rig = Rig { since: None, ..delta_rig().await };
+    let connector = r#"actions: [{ key: all, path: '/items?from={deltaSince}&q=a,{deltaSince}', method: POST,
+          params: { jql: "project = ABC AND updated >= '{deltaSince}'" },
+          body: { json: { since: '{deltaSince}', domain: [[changed, '>=', '{deltaSince}']] } } }],
+        streams: [{ key: items, action: all, filterArg: f, filter: 'open and at > {deltaSince}',
+          incremental: { field: at, format: yyyy-MM-dd } }]"#;
+    rig.read(connector).await.assert_complete("1");
+    let target = "/items?q=a,1970-01-01&jql=project = ABC AND updated >= '1970-01-01'&f=open and at > 1970-01-01";
+    assert_eq!(rig.source.targets(), [target]);
+    assert_eq!(rig.source.requests()[0].json(), json!({ "domain": [["changed", ">=", "1970-01-01"]] }));
 }

@@ -28,6 +28,8 @@ pub struct Outcome {
     pub finished_parents: Vec<Value>,
     /// `may_have_shifted`, by page.
     pub shifted: Vec<bool>,
+    pub ends_at_cap: Option<u64>,
+    pub notices: Vec<String>,
     pub waits: Vec<Duration>,
     /// As stored.
     pub positions: Vec<String>,
@@ -108,6 +110,8 @@ connectors:
                     }
                     outcome.finished_parents.extend(page.finished_parents);
                     outcome.shifted.push(page.may_have_shifted);
+                    outcome.ends_at_cap = outcome.ends_at_cap.or(page.ends_at_cap);
+                    outcome.notices.extend(page.notices);
                     outcome.end = page.end;
                     (page.position, false)
                 }
@@ -157,6 +161,12 @@ impl Outcome {
     pub fn assert_incomplete(&self, ids: &str, reason: &str) {
         assert_eq!(self.column("id"), ids);
         assert!(matches!(&self.end, Some(End::Incomplete(why)) if why.contains(reason)), "{:?}", self.end);
+    }
+
+    #[track_caller]
+    pub fn assert_limited(&self, ids: &str, reason: &str) {
+        assert_eq!(self.column("id"), ids);
+        assert!(matches!(&self.end, Some(End::Limited(why)) if why.contains(reason)), "{:?}", self.end);
     }
 
     /// The read has failed for good, with a message that holds all of `phrases`.

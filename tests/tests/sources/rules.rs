@@ -20,8 +20,8 @@ async fn each_reaction_does_as_it_says() {
     let trouble = || Answer::json(json!({ "error": { "code": 42, "message": "quota" } }));
     let rule = |then| format!("[{{ field: error.code, equals: '42', then: {then} }}]");
     read(trouble(), &rule("empty")).await.0.assert_complete("1");
-    read(trouble(), &rule("ignore")).await.0.assert_incomplete("1,3", "ignored the answer 200 OK: quota");
-    read(trouble(), &rule("finish")).await.0.assert_incomplete("1", "finished");
+    read(trouble(), &rule("ignore")).await.0.assert_limited("1,3", "ignored the answer 200 OK: quota");
+    read(trouble(), &rule("finish")).await.0.assert_limited("1", "finished");
     read(trouble().with_status(400), &rule("retry")).await.0.assert_complete("1,3");
     let (outcome, requests) = read(trouble().with_status(503), &rule("fail")).await;
     outcome.assert_fails(&["error rule", "503", "quota"]);
@@ -31,7 +31,7 @@ async fn each_reaction_does_as_it_says() {
 #[tokio::test]
 async fn a_rule_needs_all_its_conditions_and_comes_before_the_connectors() {
     let gone = || Answer::bytes("text/html", "<html>archived</html>").with_status(410);
-    read(gone(), "[{ status: 410, bodyContains: archived, then: ignore }]").await.0.assert_incomplete("1,3", "410");
+    read(gone(), "[{ status: 410, bodyContains: archived, then: ignore }]").await.0.assert_limited("1,3", "410");
     read(gone(), "[{ status: 410, bodyContains: moved, then: ignore }]").await.0.assert_complete("1");
     read(gone(), "[]").await.0.assert_fails(&["410"]);
 }
@@ -59,7 +59,7 @@ async fn ignored_answers_do_not_go_on_for_ever() {
     for (pagination, requests) in [("{ type: page }", 10), ("{ type: cursor, cursorPath: next }", 1)] {
         rig.source.forget_requests();
         let action = format!("errors: [{{ status: 404, then: ignore }}], pagination: {pagination}");
-        rig.read_action(&action).await.assert_incomplete("", "404");
+        rig.read_action(&action).await.assert_limited("", "404");
         assert_eq!(rig.source.requests().len(), requests);
     }
 }

@@ -69,9 +69,9 @@ impl Collection<'_> {
             Some(Ok(url)) if url != answer.url => Rest::Next(Request { url, ..request.clone() }.into()),
             Some(_) => Rest::OutOfReach("its link to the next page leads nowhere new".to_owned()),
             None if !is_first => Rest::None,
-            None => signs::of_more(&answer, &body, records.len() as u64)
+            None => signs::of_more(&answer, &body, &api.records, records.len() as u64)
                 .into_iter()
-                .next()
+                .find(|sign| !sign.is_weak)
                 .map_or(Rest::None, |sign| Rest::OutOfReach(sign.evidence)),
         };
         Ok(Some(Page { records, request, rest }))

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use super::paths::Paths;
 use super::{arguments_for, carry, evaluate, has_all, listed_texts, unworkable};
 use crate::expr::Scope;
 use crate::fault::{Fault, Result};
@@ -17,6 +18,9 @@ use crate::source::query::Asking;
 use crate::source::template::{Arguments, Filling, PARENT_KEYS};
 use crate::source::{Context, End};
 use crate::value::Value;
+
+/// Under `as`, parents with equal arguments each get a copy of the rows. This many share a request, which bounds a page.
+const PARENTS_PER_REQUEST: usize = 20;
 
 pub struct EachWork {
     context: Arc<Context>,
@@ -65,6 +69,14 @@ impl EachWork {
         filter.holds(Scope::new(parent, self.context.now)).map_err(|misfit| unworkable(filter, misfit))
     }
 
+    pub(super) fn paths(&self) -> Paths {
+        let (mut paths, stream) = (Paths::default(), &self.each.parents.key);
+        paths.add(&self.each.filter, "`each.filter`", stream);
+        paths.add(self.each.args.iter().map(|(_, expr)| expr), "`each.args`", stream);
+        paths.add(self.each.batch.iter().map(|batch| &batch.parent_key), "`{parentKeys}`", stream);
+        paths
+    }
+
     pub(super) fn understands(&self, parent: &Value) -> bool {
         let scope = Scope::new(parent, self.context.now);
         has_all(&self.each.args, parent, self.context.now)
@@ -109,9 +121,20 @@ impl EachWork {
         // The first job takes the parents that need no request.
         let mut jobs = vec![Job::default()];
         let (mut job_of_identity, mut job_of_batch) = (HashMap::new(), HashMap::new());
+        let (mut carried, mut asked_again) = (HashMap::new(), Vec::new());
         for (parent, ask) in parents.into_iter().zip(asks) {
+            let needs_own_request = |ask: &Ask| {
+                let sharing = carried.entry(ask.identity).or_insert(0);
+                *sharing += 1;
+                *sharing > PARENTS_PER_REQUEST || !unasked.contains(&ask.identity)
+            };
+            let is_asked_again = self.each.carry_as.is_some() && ask.as_ref().is_some_and(needs_own_request);
             let job = match ask {
                 None => 0,
+                Some(ask) if is_asked_again => {
+                    asked_again.push((ask, parent));
+                    continue;
+                }
                 Some(ask) if unasked.contains(&ask.identity) => {
                     *job_of_identity.entry(ask.identity).or_insert_with(|| {
                         let job = job_of_batch.entry(ask.batch).or_insert(0);
@@ -127,6 +150,16 @@ impl EachWork {
                 Some(_) => continue,
             };
             jobs[job].parents.push(parent);
+        }
+        // They come last, so that the other jobs keep the numbers that a stored position has for them.
+        job_of_identity.clear();
+        for (ask, parent) in asked_again {
+            let job = job_of_identity.entry(ask.identity).or_insert(0);
+            if *job == 0 || jobs[*job].parents.len() >= PARENTS_PER_REQUEST {
+                *job = jobs.len();
+                jobs.push(Job { arguments: Some(ask.arguments), ..Job::default() });
+            }
+            jobs[*job].parents.push(parent);
         }
         Ok(EachJobs { work: self.clone(), jobs })
     }
@@ -159,7 +192,16 @@ impl Jobs for EachJobs {
         }
         let mut sent = self.work.asking.page(arguments, 0..self.work.windows, place).await?;
         if let Sent::Answered(listed) = &mut sent {
-            carry(&mut listed.rows, self.work.each.carry_as.as_deref(), &parents[0]);
+            let name = self.work.each.carry_as.as_deref();
+            let others = (1..parents.len()).filter(|at| name.is_some() && !parents[..*at].contains(&parents[*at]));
+            let mut copies = Vec::new();
+            for parent in others {
+                let mut rows = listed.rows.clone();
+                carry(&mut rows, name, &parents[parent]);
+                copies.append(&mut rows);
+            }
+            carry(&mut listed.rows, name, &parents[0]);
+            listed.rows.append(&mut copies);
             if listed.end == Some(End::Complete) {
                 listed.finished_parents.clone_from(parents);
             }

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use super::paths::Paths;
 use super::{arguments_for, has_all, listed_texts, with_property};
 use crate::fault::{Fault, Result};
 use crate::http::Sent;
 use crate::plan::{Enrich, Format, Stream};
 use crate::source::lanes::Jobs;
 use crate::source::listing::{Listed, Listing, Place, Wanted};
+use crate::source::odata::Entry;
 use crate::source::template::Arguments;
 use crate::source::{Context, End, Row};
 use crate::value::Value;
@@ -21,6 +23,7 @@ const MAX_BYTES: usize = 8 << 20;
 const MAX_RESTARTS: u64 = 5;
 
 pub struct EnrichWork {
+    stream: String,
     enrich: Enrich,
     listing: Listing,
 }
@@ -28,7 +31,13 @@ pub struct EnrichWork {
 impl EnrichWork {
     pub async fn new(context: &Arc<Context>, stream: &Stream, enrich: &Enrich) -> Result<Self> {
         let listing = Listing::new(context, &enrich.call.action, &stream.primary_key, Wanted::Anything).await?;
-        Ok(Self { enrich: enrich.clone(), listing })
+        Ok(Self { stream: stream.key.clone(), enrich: enrich.clone(), listing })
+    }
+
+    pub(super) fn paths(&self) -> Paths {
+        let mut paths = Paths::default();
+        paths.add(self.enrich.call.args.iter().map(|(_, expr)| expr), "`enrich.args`", &self.stream);
+        paths
     }
 
     pub(super) fn understands(&self, row: &Value) -> bool {
@@ -81,6 +90,9 @@ impl Jobs for (Arc<EnrichWork>, Vec<Value>) {
 
     async fn step(&self, job: u64, place: &mut Place) -> Result<Sent<Listed>> {
         let (work, row) = (&self.0, self.1[job as usize].clone());
+        if Entry::of(&row) == Entry::Removed {
+            return Ok(Sent::Answered(Listed { rows: vec![Row::of(row)], ..Listed::ended(End::Complete) }));
+        }
         let Enrich { name, call } = &work.enrich;
         let mut listed = match arguments_for(&call.args, &call.action, &row, work.listing.context.now)? {
             None => Listed { is_single: true, ..Listed::ended(End::Complete) },
@@ -89,7 +101,8 @@ impl Jobs for (Arc<EnrichWork>, Vec<Value>) {
                 later => return Ok(later),
             },
         };
-        let mut values: Vec<_> = listed.rows.drain(..).map(|row| row.value).collect();
+        let mut values: Vec<_> =
+            listed.rows.drain(..).map(|row| row.value).filter(|it| Entry::of(it) == Entry::Entity).collect();
         let is_single = listed.is_single || (call.action.format == Format::Xml && values.len() == 1);
         let answer = if is_single { values.pop().unwrap_or_default() } else { Value::List(values) };
         match listed.end {

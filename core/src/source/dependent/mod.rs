@@ -5,8 +5,10 @@
 
 mod each;
 mod enrich;
+mod paths;
 mod unnest;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -17,9 +19,11 @@ pub use each::EachWork;
 pub use enrich::EnrichWork;
 pub use unnest::UnnestWork;
 
+use self::paths::Paths;
 use super::end::Shortfall;
 use super::lanes::{Checkpoint, Jobs, Lanes};
 use super::listing::Listed;
+use super::odata::Entry;
 use super::pipeline::{At, Stage};
 use super::shelf::{Mark, Shelf, damaged};
 use super::template::{Arguments, DELTA_SINCE, Filling};
@@ -55,6 +59,12 @@ pub struct Gathered {
     may_have_shifted: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     ends_at_cap: Option<u64>,
+    /// The numbers of the work's paths that some row has. `None` before the first row.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seen_paths: Option<BTreeSet<usize>>,
+    /// They come with the last page.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    notices: BTreeSet<String>,
     #[serde(flatten)]
     shortfall: Shortfall,
 }
@@ -69,6 +79,8 @@ struct Part {
 pub struct Dependent {
     context: Arc<Context>,
     work: Work,
+    /// None on a delta, whose few rows needn't have them all.
+    paths: Paths,
     /// `None` once it is read to its end.
     before: Option<Box<dyn Stage>>,
     gathered: Gathered,
@@ -127,7 +139,14 @@ impl Dependent {
             _ => (Some(before), Gathered { is_understood: is_delta, ..Gathered::default() }, 0, Checkpoint::default()),
         };
         let (context, mark) = (context.clone(), Mark::random());
+        let paths = match &work {
+            _ if is_delta => Paths::default(),
+            Work::Each(work) => work.paths(),
+            Work::Unnest(work) => work.paths(),
+            Work::Enrich(work) => work.paths(),
+        };
         Box::new(Self {
+            paths,
             context,
             work,
             before,
@@ -177,15 +196,21 @@ impl Dependent {
     fn take_in(&mut self, listed: Listed, part: &mut Part) -> Result<usize> {
         self.gathered.may_have_shifted |= listed.may_have_shifted;
         self.gathered.ends_at_cap = self.gathered.ends_at_cap.or(listed.ends_at_cap);
-        if let Some(end) = listed.end {
-            self.before = None;
-            self.note(end);
-        }
+        self.gathered.notices.extend(listed.notices);
         if let Work::Enrich(_) = self.work {
             part.finished_parents.extend(listed.finished_parents);
         }
         let mut bytes = 0;
         for Row { value, json } in listed.rows {
+            if Entry::of(&value) == Entry::Removed {
+                // It is no parent, and passes `enrich` as it is.
+                if let Work::Enrich(_) = self.work {
+                    bytes += json.len();
+                    part.rows.push(value);
+                }
+                continue;
+            }
+            self.paths.look_in(&value, self.context.now, self.gathered.seen_paths.get_or_insert_default());
             let is_understood = match &self.work {
                 Work::Each(work) if !work.wants(&value)? => continue,
                 Work::Each(work) => work.understands(&value),
@@ -196,6 +221,13 @@ impl Dependent {
             self.gathered.has_rows = true;
             bytes += json.len();
             part.rows.push(value);
+        }
+        if let Some(end) = listed.end {
+            if let (End::Complete, Some(seen)) = (&end, self.gathered.seen_paths.take()) {
+                self.gathered.notices.extend(self.paths.notices(&seen));
+            }
+            self.before = None;
+            self.note(end);
         }
         Ok(bytes)
     }
@@ -218,7 +250,7 @@ impl Dependent {
             Work::Unnest(work) => (work.sample_size(&part.rows), "a preview reads only the first parents".to_owned()),
             Work::Enrich(_) => (SAMPLE_ROWS, format!("a preview enriches {SAMPLE_ROWS} rows")),
         };
-        if !self.gathered.is_understood {
+        if !self.gathered.is_understood && self.gathered.has_rows {
             self.give_up_as_misspelt()?;
         }
         if self.before.take().is_some() || part.rows.len() > rows || matches!(self.work, Work::Each(_)) {
@@ -251,6 +283,7 @@ impl Dependent {
         }
         if listed.ends_read || self.part >= self.gathered.shelf.parts() {
             listed.end = Some(self.gathered.shortfall.end());
+            listed.notices.extend(self.gathered.notices.iter().cloned());
         }
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use super::paths::Paths;
 use super::{arguments_for, carry};
 use crate::expr::Expr;
 use crate::fault::Result;
@@ -44,6 +45,13 @@ impl UnnestWork {
         find(parent, path).is_some()
             || (1..path.len()).any(|length| find(parent, &path[..length]).is_some_and(Value::is_empty))
             || self.is_cut(parent)
+    }
+
+    pub(super) fn paths(&self) -> Paths {
+        let mut paths = Paths::default();
+        let args = self.unnest.rest.iter().flat_map(|call| &call.args);
+        paths.add(args.map(|(_, expr)| expr), "`unnest.args`", &self.unnest.parents.key);
+        paths
     }
 
     pub fn misunderstanding(&self) -> String {

@@ -8,7 +8,7 @@ use super::metadata::{Metadata, StructuredType};
 use crate::fault::{Fault, Result};
 use crate::plan::ODataVersion::{self, V2, V4};
 use crate::source::signs;
-use crate::source::template::{Arguments, Filling, names_in};
+use crate::source::template::Arguments;
 use crate::spelling::closest;
 use crate::time::StampFormat;
 use crate::value::{Instant, Number, Value};
@@ -28,12 +28,9 @@ impl<'a> Dialect<'a> {
         Self { version, described: metadata.and_then(|metadata| Some((metadata, metadata.type_at(resource)?))), zone }
     }
 
-    /// Text that can be joined to more with `and`. `None` if the filter holds a placeholder that is left out.
-    pub fn translate(&self, filter: &Filter, arguments: &Arguments) -> Result<Option<String>> {
-        if filter.is_left_out(arguments) {
-            return Ok(None);
-        }
-        self.write(filter, arguments).map(Some).map_err(|fault| fault.within("the filter"))
+    /// Text that can be joined to more with `and`.
+    pub fn translate(&self, filter: &Filter, arguments: &Arguments) -> Result<String> {
+        self.write(filter, arguments).map_err(|fault| fault.within("the filter"))
     }
 
     pub fn changed_since(&self, property: &[String], since: Instant, format: &StampFormat) -> Result<String> {
@@ -197,32 +194,10 @@ fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
 }
 
-impl Filter {
-    fn is_left_out(&self, arguments: &Arguments) -> bool {
-        match self {
-            Self::Any(parts) | Self::All(parts) => parts.iter().any(|part| part.is_left_out(arguments)),
-            Self::Not(inner) => inner.is_left_out(arguments),
-            Self::Compare(left, _, right) => left.is_left_out(arguments) || right.is_left_out(arguments),
-            Self::In(left, items) => items.iter().chain([left]).any(|operand| operand.is_left_out(arguments)),
-            Self::Holds(operand) => operand.is_left_out(arguments),
-        }
-    }
-}
-
 impl Operand {
-    fn is_left_out(&self, arguments: &Arguments) -> bool {
-        match self {
-            Self::Literal(Value::Text(text)) => {
-                names_in(text).any(|name| matches!(arguments.get(name), Some(Filling::LeftOut { .. })))
-            }
-            Self::Function(_, operands) => operands.iter().any(|operand| operand.is_left_out(arguments)),
-            _ => false,
-        }
-    }
-
     fn filled(&self, arguments: &Arguments) -> Self {
         match self {
-            Self::Literal(Value::Text(text)) => Self::Literal(arguments.fill_value(text).unwrap_or_default()),
+            Self::Literal(Value::Text(text)) => Self::Literal(arguments.fill_value(text)),
             Self::Function(name, operands) => {
                 Self::Function(name.clone(), operands.iter().map(|it| it.filled(arguments)).collect())
             }

@@ -11,16 +11,15 @@ mod tests;
 pub(super) use dialect::Dialect;
 pub use filter::{Filter, FilterError, Operand};
 pub use metadata::{Metadata, Property, StructuredType};
-pub(super) use removed::Entry;
+pub(super) use removed::{Entry, give_key};
 pub use rows::{NAVIGATION_LINK, NEXT_LINK, normalize};
 
+use super::Context;
 use super::listing::Listing;
 use super::request::PageValues;
 use super::template::Arguments;
-use super::{Context, signs};
 use crate::fault::Result;
 use crate::http::{Method, Patience, Sent};
-use crate::plan::{Action, Api, Template};
 
 /// Splits an action's path into the service's root and the resource below it, which begins at the first entity
 /// that is picked by a key, or else is the last segment.
@@ -28,6 +27,12 @@ fn split_at_resource(path: &str) -> (&str, &str) {
     let path = path.split('?').next().unwrap_or(path).trim_end_matches('/');
     let keyed = path.find('(').into_iter().chain(path.find("/{")).min();
     path.split_at(path[..keyed.unwrap_or(path.len())].rfind('/').map_or(0, |slash| slash + 1))
+}
+
+/// The key of the entities at an action's `path`, if it has one part.
+pub(super) fn key_property<'a>(metadata: &'a Metadata, path: &str) -> Option<&'a str> {
+    let [only] = metadata.type_at(split_at_resource(path).1)?.key.as_slice() else { return None };
+    Some(only)
 }
 
 /// `None` if the service doesn't publish its `$metadata`.
@@ -52,15 +57,4 @@ pub(super) async fn fetch(listing: &Listing, patience: &mut Patience) -> Result<
         _ => Err(session.refusal(&answer)),
     };
     metadata.map(|metadata| Sent::Answered(Some(metadata))).map_err(|fault| session.blame(&request, fault))
-}
-
-/// `$top` caps the whole list, so a read that reaches it may have left rows out.
-pub(super) fn cap_reached(action: &Action, rows: u64) -> Option<String> {
-    let top = action.params.iter().find_map(|(name, template)| match template {
-        Template::Value(value) if name == "$top" => signs::count(value),
-        _ => None,
-    });
-    let is_capped = matches!(action.api, Api::OData { .. })
-        && action.pagination.as_ref().is_none_or(|it| it.page_request().is_none());
-    top.filter(|top| is_capped && rows >= *top).map(|top| format!("`$top` ({top}) was reached"))
 }

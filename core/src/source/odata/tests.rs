@@ -51,7 +51,7 @@ fn translate(version: ODataVersion, metadata: Option<&Metadata>, path: &str, fil
     arguments.set("parent.id", Filling::Data("O'NEIL/a b&c".into()));
     arguments.set("parentKeys", Filling::Data(Value::List(vec![1.into(), "2".into()])));
     let dialect = Dialect::new(version, metadata, path, Tz::UTC);
-    Ok(dialect.translate(&Filter::parse(filter).unwrap(), &arguments)?.unwrap())
+    dialect.translate(&Filter::parse(filter).unwrap(), &arguments)
 }
 
 #[test]
