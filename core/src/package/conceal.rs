@@ -13,6 +13,9 @@ use crate::source::template::names_in;
 
 const MARK: &str = "hidden-credential-";
 
+/// The keys below which the author chooses the names.
+pub(super) const REQUEST_PARTS: [&str; 4] = ["params", "headers", "body", "variables"];
+
 /// A package that may be shown to someone who mustn't learn its credentials. It has no `Debug`, since it holds them.
 pub struct Concealed {
     /// With a numbered mark in place of each credential.
@@ -57,21 +60,32 @@ impl Concealed {
 }
 
 fn conceal(text: &str, hidden: &mut Vec<Hidden>) -> String {
+    let marks = credentials(text).into_iter().map(|(bytes, node)| {
+        let value = node.text().unwrap_or_default();
+        hidden.push(Hidden { value: value.into(), spelling: spelling(&node, value, &text[bytes.clone()]) });
+        (bytes, format!("{MARK}{}", hidden.len()))
+    });
+    let mut marks: Vec<_> = marks.collect();
+    marks.sort_by_key(|(bytes, _)| bytes.start);
+    replace(text, marks)
+}
+
+/// Each credential of a file once, with the bytes that spell it.
+pub(super) fn credentials(text: &str) -> Vec<(Range<usize>, Node)> {
     let root = load(text);
     let mut aliased = HashSet::new();
     root.walk(&mut |place, node| {
         let is_aliased = is_credential(place, node) && spelled_at(node, text).is_none();
         aliased.extend(node.text().filter(|_| is_aliased));
     });
-    let mut replacements = BTreeMap::new();
+    let (mut found, mut starts) = (Vec::new(), HashSet::new());
     root.walk(&mut |place, node| {
         let Some((value, bytes)) = node.text().zip(spelled_at(node, text)) else { return };
-        if (is_credential(place, node) || aliased.contains(value)) && !replacements.contains_key(&bytes.start) {
-            hidden.push(Hidden { value: value.into(), spelling: spelling(node, value, &text[bytes.clone()]) });
-            replacements.insert(bytes.start, (bytes, format!("{MARK}{}", hidden.len())));
+        if (is_credential(place, node) || aliased.contains(value)) && starts.insert(bytes.start) {
+            found.push((bytes, node.clone()));
         }
     });
-    replace(text, replacements.into_values())
+    found
 }
 
 /// `place` holds each map that leads to `node`, with the key that was taken in it.
@@ -83,9 +97,9 @@ fn is_credential(place: &[(&Node, &str)], node: &Node) -> bool {
     }
     if *name == "text" && above.last().is_some_and(|(_, key)| *key == "body") {
         // Its syntax is unknown, so where a credential ends is too, and all of it is hidden.
-        return text.split(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter)).any(names_a_credential);
+        return mentions_a_credential(text);
     }
-    if is_below(&["params", "headers", "body", "variables"]) {
+    if is_below(&REQUEST_PARTS) {
         return names_a_credential(name) && names_in(text).next().is_none();
     }
     match *name {
@@ -95,6 +109,10 @@ fn is_credential(place: &[(&Node, &str)], node: &Node) -> bool {
         "baseUrl" | "tokenUrl" | "url" | "path" => address_holds_credential(text),
         _ => false,
     }
+}
+
+pub(super) fn mentions_a_credential(text: &str) -> bool {
+    text.split(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter)).any(names_a_credential)
 }
 
 fn address_holds_credential(address: &str) -> bool {
@@ -113,7 +131,7 @@ fn spelling(node: &Node, value: &str, written: &str) -> String {
     written.to_owned()
 }
 
-fn load(text: &str) -> Node {
+pub(super) fn load(text: &str) -> Node {
     Loader::default().load("", text, &mut Report::default())
 }
 

@@ -20,6 +20,7 @@ mod graphql;
 mod health;
 mod importer;
 mod mapping;
+mod mask;
 mod mistakes;
 mod names;
 mod pagination;
@@ -28,8 +29,10 @@ mod report;
 mod request;
 mod scalars;
 mod service;
+mod skim;
 mod slot;
 mod stream;
+mod suspects;
 mod tables;
 mod target;
 #[cfg(test)]

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use indexmap::IndexMap;
 
+use super::mask::Mask;
 use super::mistakes::{Excerpt, Mistake, Mistakes};
 use crate::spelling::closest;
 
@@ -45,8 +46,8 @@ impl Report {
         if self.is_full() {
             return;
         }
-        let help = Some(printable(help.as_ref())).filter(|help| !help.is_empty());
-        self.found.insert((at, printable(message.as_ref())), help);
+        let help = Some(help.as_ref().to_owned()).filter(|help| !help.is_empty());
+        self.found.insert((at, message.as_ref().to_owned()), help);
     }
 
     /// The first sentence is the message, and the others are the help.
@@ -106,10 +107,11 @@ impl Report {
         Span { start: scalar.start + start.unwrap_or(cursor), end: scalar.start + cursor, ..scalar }
     }
 
-    /// In the order of the files.
+    /// In the order of the files, and without their credentials.
     pub fn into_mistakes(mut self) -> Mistakes {
         let is_cut = self.is_full();
         self.found.sort_by(|(first, _), _, (second, _), _| first.cmp(second));
+        let masks: Vec<_> = self.files.iter().map(|file| Mask::of(&file.text)).collect();
         let mut mistakes = Vec::new();
         for ((at, message), help) in self.found {
             let File { name, text } = &self.files[at.file];
@@ -118,14 +120,17 @@ impl Report {
             let line = text[line_start..].lines().next().unwrap_or_default();
             let first = line.floor_char_boundary(start - line_start);
             let last = line.floor_char_boundary(at.end.max(start) - line_start);
+            let mask = &masks[at.file];
+            let shown = |text: String| printable(&mask.reword(&text, at.start..at.end));
+            let quoted = |bytes: usize| mask.quote(line_start..line_start + bytes);
             mistakes.push(Mistake {
                 file: name.clone(),
                 line: line_number(text, start),
                 column: line[..first].chars().count() + 1,
-                message,
-                help,
+                message: shown(message),
+                help: help.map(shown),
                 excerpt: (line.len() <= MAX_SHOWN_LINE_BYTES)
-                    .then(|| Excerpt { line: line.into(), marked: first..last }),
+                    .then(|| Excerpt { line: quoted(line.len()), marked: quoted(first).len()..quoted(last).len() }),
             });
         }
         if is_cut && let Some(last) = mistakes.last_mut() {

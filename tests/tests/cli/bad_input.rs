@@ -159,3 +159,15 @@ async fn a_misspelt_path_is_named_by_the_first_run() {
     assert!(notices().contains("no row has the property that is mapped to `name`"));
     assert!(!notices().contains("`name`"));
 }
+
+#[test]
+fn no_command_prints_a_credential_beside_a_mistake() {
+    let auth = "auth: { type: bearer, token: zq81xvkw93jy, tokne: 1 }";
+    let project =
+        Project::new(&format!("key: shop\nconnectors:\n  - key: erp\n    baseUrl: http://127.0.0.1\n    {auth}\n"));
+    for arguments in [&["validate"][..], &["validate", "--json"], &["push"], &["run"]] {
+        let outcome = project.inlet(arguments).expect_status(2);
+        let printed = outcome.stdout + &outcome.stderr;
+        assert!(printed.contains("tokne") && !printed.contains("zq81"), "{arguments:?}: {printed}");
+    }
+}

@@ -1,3 +1,4 @@
+mod credentials;
 mod diagnostics;
 mod documents;
 mod edits;
