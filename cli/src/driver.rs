@@ -6,6 +6,8 @@ use std::time::Duration;
 use anyhow::Result;
 use inlet_core::Engine;
 use inlet_core::fault::Fault;
+use inlet_core::message::Message;
+use inlet_core::value::Instant;
 use inlet_local::Inbox;
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
@@ -18,33 +20,62 @@ const MAX_STEPS: usize = 4;
 pub struct Driver {
     engine: Engine,
     inbox: Inbox,
-    steps: JoinSet<Result<(), Fault>>,
+    steps: JoinSet<(Step, Result<(), Fault>)>,
     capacity: usize,
+    latest_deadline: Instant,
+    failed: Vec<Step>,
+}
+
+struct Step {
+    message: Message,
+    /// No two steps have the same, so that it tells their claims apart.
+    deadline: Instant,
 }
 
 impl Driver {
     pub fn new(engine: Engine, inbox: Inbox) -> Self {
         // More steps than there are cores, since each waits for the disk a part of its time.
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-        Self { engine, inbox, steps: JoinSet::new(), capacity: (2 * cores).min(MAX_STEPS) }
+        let capacity = (2 * cores).min(MAX_STEPS);
+        Self { engine, inbox, steps: JoinSet::new(), capacity, latest_deadline: Instant::default(), failed: Vec::new() }
     }
 
     /// Starts steps until one ends. Can be cancelled at any time.
     ///
-    /// An error means that the state itself can't be written. The run stays as it is, and can be revived.
+    /// An error means that the state itself can't be written. The run stays as it is, until this process ends or
+    /// [`Self::recover`] succeeds.
     pub async fn step(&mut self) -> Result<()> {
         loop {
             tokio::select! {
                 biased;
-                Some(ended) = self.steps.join_next() => return Ok(ended??),
+                Some(ended) = self.steps.join_next() => {
+                    let (step, result) = ended?;
+                    self.failed.extend(result.is_err().then_some(step));
+                    return Ok(result?);
+                }
                 message = self.inbox.next(), if self.steps.len() < self.capacity => {
                     let engine = self.engine.clone();
-                    let step = async move { engine.handle(message, engine.ports().clock.now() + STEP_TIME).await };
+                    let earliest = self.latest_deadline + Duration::from_micros(1);
+                    let deadline = earliest.max(engine.ports().clock.now() + STEP_TIME);
+                    self.latest_deadline = deadline;
+                    let step = async move {
+                        let result = engine.handle(message.clone(), deadline).await;
+                        (Step { message, deadline }, result)
+                    };
                     // A step computes and waits for SQLite, which would hold up the requests of others on its thread.
                     self.steps.spawn_blocking(|| Handle::current().block_on(step));
                 }
             }
         }
+    }
+
+    /// Takes up the runs of the steps that have failed. After an error it can be called again.
+    pub async fn recover(&mut self) -> Result<()> {
+        while let Some(Step { message, deadline }) = self.failed.last() {
+            self.engine.recover(message, *deadline).await?;
+            self.failed.pop();
+        }
+        Ok(())
     }
 
     pub fn is_busy(&self) -> bool {
@@ -54,7 +85,7 @@ impl Driver {
     /// Lets the steps that are under way end, and starts no more.
     pub async fn drain(&mut self) -> Result<()> {
         while let Some(ended) = self.steps.join_next().await {
-            ended??;
+            ended?.1?;
         }
         Ok(())
     }

@@ -46,6 +46,9 @@ impl From<Error> for Failure {
             ("40", _) | ("55", "P03") => Self::Contention(
                 Fault::transient(message).remedy("Look for a long transaction that holds locks on the table."),
             ),
+            ("53", "100") => {
+                Self::Other(Fault::permanent(message).remedy("Free some space on the server's disk, then run again."))
+            }
             ("08" | "53" | "57" | "58", _) | ("25", "P03") => Self::Other(Fault::transient(message)),
             ("42", "501") if said.routine() == Some("ExecWithCheckOptions") => Self::Row(without_values(said)),
             ("42", "501") => Self::Other(Fault::permanent(message).remedy("Grant that right to the URL's user.")),

@@ -16,6 +16,8 @@ use crate::driver::Driver;
 use crate::host::Host;
 
 const TICK: Duration = Duration::from_secs(2);
+/// How long a run rests after a step that the state failed, as it does on a full disk.
+const REST: Duration = Duration::from_secs(5);
 
 pub async fn serve(host: &mut Host, port: u16) -> Result<()> {
     let plan = host.plan_to_run().await?;
@@ -54,9 +56,10 @@ fn token() -> Result<String> {
     Ok(given)
 }
 
-/// Faults are logged and outlived: the scheduler revives what they have cut off.
+/// Faults are logged and outlived: what they have cut off is taken up again.
 async fn work(engine: &Engine, driver: &mut Driver) -> Result<()> {
     let mut ticks = tokio::time::interval(TICK);
+    let mut rests = tokio::time::interval(REST);
     loop {
         tokio::select! {
             _ = ticks.tick() => if engine.tick().await.is_err() {
@@ -64,6 +67,10 @@ async fn work(engine: &Engine, driver: &mut Driver) -> Result<()> {
             },
             stepped = driver.step() => if let Err(error) = stepped {
                 tracing::error!("a step failed: {error:#}");
+                rests.reset();
+            },
+            _ = rests.tick() => if let Err(error) = driver.recover().await {
+                tracing::debug!("a run can't go on yet: {error:#}");
             },
         }
     }

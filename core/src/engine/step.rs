@@ -8,7 +8,7 @@ use super::Engine;
 use super::claim::{Claimed, Worked};
 use crate::fault::{Fault, FaultKind, Result};
 use crate::message::{Lane, Message};
-use crate::run::{Run, Stage};
+use crate::run::{Claim, Run, Stage};
 use crate::value::Instant;
 
 /// The longest delay that a queue takes.
@@ -26,6 +26,26 @@ impl Engine {
                 None => return Ok(()),
             }
         }
+    }
+
+    /// Lets go of the claim of a step that [`Self::handle`] has ended with an error, and queues the run's work again.
+    /// For a host that outlives its steps, and need not wait for their `deadline` to know that they have ended.
+    pub async fn recover(&self, message: &Message, deadline: Instant) -> Result<()> {
+        let (package, me) = (&message.package, self.ports.workers.me());
+        let store = self.store(package);
+        let Some(run) = store.runs().get(message.run.as_str()).await? else { return Ok(()) };
+        if run.stage == Stage::Ended {
+            return self.pass_lease(package, &run.connector).await;
+        }
+        let is_its = |claim: &Claim| claim.worker == me && claim.until == deadline;
+        let tasks = store.tasks(run.id());
+        for stored in tasks.all(&run.task_prefix()).await? {
+            if stored.value.claim.as_ref().is_some_and(is_its) {
+                tasks.update(&stored.name, |task| task.claim.take_if(|claim| is_its(claim)).is_some()).await?;
+            }
+        }
+        let run = self.advance(package, run.id()).await?.unwrap_or(run);
+        self.dispatch(package, &run, message.hops).await
     }
 
     /// Fails the run of a message that was delivered too often, unless the run has got past it.
@@ -58,7 +78,16 @@ impl Engine {
                 self.dispatch(package, &run, message.hops).await.map(|()| None)
             };
         }
-        match self.work_through(&run, &mut message, deadline).await {
+        let (worked, released) = self.work_through(&run, &mut message, deadline).await;
+        if let Err(unreleased) = released {
+            // The run would wait for this step's claim until the deadline, so the host has to learn of it.
+            let fault = worked.err().filter(|fault| fault.kind() != FaultKind::Transient).unwrap_or(unreleased);
+            if let Err(fault) = self.note_halt(package, run.id(), Some(run.phase), Some(fault.to_string())).await {
+                tracing::debug!(%fault, "the run can't be marked as failed");
+            }
+            return Err(fault);
+        }
+        match worked {
             Ok(Worked::Done | Worked::Interrupted) => {}
             Ok(Worked::Later(delay)) => return self.requeue(&run, Message { setbacks: 0, ..message }, delay).await,
             Err(fault) if fault.kind() == FaultKind::Transient && message.setbacks < self.budgets.max_setbacks => {
@@ -80,14 +109,15 @@ impl Engine {
         self.dispatch(package, &next, message.hops).await.map(|()| None)
     }
 
-    async fn work_through(&self, run: &Run, message: &mut Message, deadline: Instant) -> Result<Worked> {
+    /// Gives how the work went, and an error beside it if its claim stays because the state takes no writes.
+    async fn work_through(&self, run: &Run, message: &mut Message, deadline: Instant) -> (Result<Worked>, Result<()>) {
         if run.stage != Stage::Finish && run.halt.is_some() {
-            return Ok(Worked::Interrupted);
+            return (Ok(Worked::Interrupted), Ok(()));
         }
         if run.stage != Stage::Finish && message.hops > self.budgets.max_hops {
             let fault =
                 Fault::permanent(format!("the run has passed the limit of {} steps in a row", self.budgets.max_hops));
-            return Err(fault.remedy("If it is making progress, `inlet resume` continues it."));
+            return (Err(fault.remedy("If it is making progress, `inlet resume` continues it.")), Ok(()));
         }
         for task in message.task.map_or(0..run.task_count(), |task| task..task + 1) {
             let mut claimed = Claimed::new(self, &message.package, run, task, deadline);
@@ -95,14 +125,17 @@ impl Engine {
             if matches!(worked, Err(_) | Ok(Worked::Interrupted))
                 && let Err(fault) = claimed.release().await
             {
+                if fault.kind() != FaultKind::Transient {
+                    return (worked, Err(fault));
+                }
                 tracing::warn!(%fault, "the task stays claimed until the step's deadline");
             }
             message.setbacks = if claimed.has_progressed { 0 } else { message.setbacks };
             if !matches!(worked, Ok(Worked::Done)) {
-                return worked;
+                return (worked, Ok(()));
             }
         }
-        Ok(Worked::Done)
+        (Ok(Worked::Done), Ok(()))
     }
 
     async fn work(&self, claimed: &mut Claimed<'_>, task: u32) -> Result<Worked> {

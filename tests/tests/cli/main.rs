@@ -4,5 +4,6 @@ mod bad_input;
 mod commands;
 mod crashes;
 mod docs;
+mod full_disk;
 mod shop;
 mod versions;
