@@ -144,8 +144,8 @@ impl Target for Rehearsal {
         let blank = |id: &RecordId| Record { id: id.clone(), values: vec![Value::Null; entity.fields.len()] };
         for write in writes {
             let (mut record, set) = match write {
-                Write::Create { id: Some(id), set } => (blank(id), &set[..]),
-                Write::Create { id: None, set } => {
+                Write::Create { id: Some(id), set, .. } => (blank(id), &set[..]),
+                Write::Create { id: None, set, .. } => {
                     // It fits a reference in an integer field, and is no id that a target would count to.
                     (blank(&fastrand::i64(i64::MIN..-(1 << 53)).to_string().as_str().into()), &set[..])
                 }

@@ -11,5 +11,6 @@ pub mod memory;
 pub mod postgres;
 pub mod servers;
 pub mod source;
+pub mod sql;
 pub mod store_in_postgres;
 pub mod world;

@@ -137,6 +137,14 @@ pub async fn dependants(transaction: &Transaction<'_>, entity: &Entity) -> Attem
     Ok(transaction.query(&sql, &names(entity)).await?.iter().map(dependant).collect())
 }
 
+/// Whether the column's values come from a sequence that hands them out in rising order, across all connections.
+pub async fn counts_upwards(transaction: &Transaction<'_>, relation: &Relation, column: &Column) -> Attempt<bool> {
+    let sql = "SELECT 1 FROM pg_sequence WHERE seqrelid = pg_get_serial_sequence($1[1], $1[2])::regclass
+        AND seqincrement > 0 AND seqcache = 1 AND NOT seqcycle";
+    let names = vec![Some(relation.name.as_str().into()), Some(column.name.as_str().into())];
+    Ok(!transaction.query(sql, &[names]).await?.is_empty())
+}
+
 /// The sequences behind the defaults of the table's columns that the user may not draw from.
 pub async fn closed_sequences(transaction: &Transaction<'_>, entity: &Entity) -> Attempt<Vec<String>> {
     let sql = format!(

@@ -8,11 +8,13 @@ mod cell;
 mod column;
 mod delete;
 mod failure;
+mod key_filter;
 mod name;
 mod own_table;
 mod pool;
 mod probe;
 mod table;
+mod twins;
 mod write;
 
 use std::collections::HashMap;
@@ -107,6 +109,7 @@ fn is_contention(failure: &Failure) -> bool {
 #[async_trait]
 impl Target for Database {
     async fn prepare(&self, entity: &Entity) -> Result<()> {
+        self.pool.filters.forget(entity);
         let attempt = || async {
             let transaction = self.pool.begin(Purpose::Define).await?;
             let prepared = own_table::prepare(&transaction, entity).await;
@@ -153,7 +156,7 @@ impl Target for Database {
     async fn write_until(&self, entity: &Entity, writes: &[Write], last_call: Instant) -> Result<Vec<Outcome>> {
         let (transaction, table) = self.on_table(entity).await?.ok_or_else(|| probe::missing_table(entity))?;
         transaction.end(Ok(())).await?;
-        let writer = Writer::new(&table)?;
+        let writer = Writer::new(&table, &self.pool.filters)?;
         let (mut outcomes, mut at_once) = (Vec::with_capacity(writes.len()), writes.len());
         while outcomes.len() < writes.len() {
             let rest = &writes[outcomes.len()..];

@@ -16,6 +16,7 @@ use tokio_postgres::{Client, Row};
 
 use crate::address;
 use crate::failure::{self, Attempt};
+use crate::key_filter::KeyFilters;
 
 const CONNECTIONS: usize = 4;
 
@@ -24,6 +25,9 @@ const LONGEST_IDLE: Duration = Duration::from_secs(60);
 
 /// How much later than its own timeout a statement's answer may come.
 const GRACE: Duration = Duration::from_secs(5);
+
+/// How long a transaction waits for its turn before it starts over.
+const LONGEST_TURN: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy)]
 pub enum Purpose {
@@ -46,6 +50,7 @@ impl Purpose {
 
 pub struct Pool {
     pub target: Postgres,
+    pub filters: KeyFilters,
     secrets: Arc<dyn Secrets>,
     turns: Semaphore,
     idle: Mutex<Vec<(Client, Instant)>>,
@@ -53,7 +58,13 @@ pub struct Pool {
 
 impl Pool {
     pub fn new(target: Postgres, secrets: Arc<dyn Secrets>) -> Self {
-        Self { target, secrets, turns: Semaphore::new(CONNECTIONS), idle: Mutex::default() }
+        Self {
+            target,
+            filters: KeyFilters::default(),
+            secrets,
+            turns: Semaphore::new(CONNECTIONS),
+            idle: Mutex::default(),
+        }
     }
 
     pub async fn begin(&self, purpose: Purpose) -> Result<Transaction<'_>> {
@@ -120,6 +131,15 @@ impl Transaction<'_> {
 
     pub async fn run(&self, statements: &str) -> Attempt<()> {
         answered(self.timeout + GRACE, self.client.batch_execute(statements)).await
+    }
+
+    /// Waits for the lock under which Inlet's processes take turns to create rows in a table, and keeps it to the end.
+    /// It must be the transaction's first lock: then a long wait holds up nobody else.
+    pub async fn take_turn(&self, table: &str) -> Attempt<()> {
+        self.run(&format!("SET LOCAL lock_timeout = {}", LONGEST_TURN.as_millis())).await?;
+        let lock = "SELECT 1 FROM pg_advisory_xact_lock(hashtext('inlet creates'), $1[1]::regclass::oid::int)";
+        self.query(lock, &[vec![Some(table.into())]]).await?;
+        self.run(&format!("SET LOCAL lock_timeout = {}", Purpose::Write.lock_timeout().as_millis())).await
     }
 
     /// Commits if the work went well, and rolls back if not.

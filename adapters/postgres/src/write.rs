@@ -16,9 +16,11 @@ use tokio_postgres::Row;
 
 use crate::column::Column;
 use crate::failure::{Attempt, Failure};
+use crate::key_filter::KeyFilters;
 use crate::name::quoted;
 use crate::pool::{Cells, Transaction};
 use crate::table::{Table, record_id, rows_of};
+use crate::twins::Twins;
 use crate::{cell, delete};
 
 pub const IGNORED: &str = "a trigger or policy of the table ignored the write";
@@ -39,6 +41,7 @@ type Groups<'a> = BTreeMap<Vec<usize>, Vec<Change<'a>>>;
 
 pub struct Writer<'a> {
     table: &'a Table<'a>,
+    filters: &'a KeyFilters,
     /// Per field, the position of its column.
     positions: Vec<usize>,
     id_position: usize,
@@ -47,17 +50,18 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(table: &'a Table<'a>) -> Result<Self> {
+    pub fn new(table: &'a Table<'a>, filters: &'a KeyFilters) -> Result<Self> {
         let (positions, columns) = (table.every_position()?, &table.relation.columns);
         let mut fields = table.entity.fields.iter().zip(positions.iter().map(|position| &columns[*position]));
         let reads_back = table.relation.has_triggers
             || fields.any(|(field, column)| column.fills_itself || column.respells(&field.kind));
         let id_position = columns.iter().position(|column| column.number == table.id.number).unwrap_or_default();
-        Ok(Self { table, positions, id_position, reads_back })
+        Ok(Self { table, filters, positions, id_position, reads_back })
     }
 
     pub async fn apply(&self, transaction: &Transaction<'_>, writes: &[Write]) -> Attempt<Vec<Outcome>> {
         let mut outcomes = vec![Outcome::Stale; writes.len()];
+        let twins = Twins::find(transaction, self.table, self.filters, writes).await?;
         let before = self.lock(transaction, writes).await?;
         let (mut deletes, mut updates, mut inserts) = (Vec::new(), Groups::new(), Groups::new());
         for (position, write) in writes.iter().enumerate() {
@@ -77,7 +81,8 @@ impl<'a> Writer<'a> {
                     }
                     (&mut updates, self.cells(Some(&seen.id), set))
                 }
-                Write::Create { id, set } => (&mut inserts, self.cells(id.as_ref(), set)),
+                Write::Create { .. } if twins.has(position) => continue,
+                Write::Create { id, set, .. } => (&mut inserts, self.cells(id.as_ref(), set)),
                 Write::Restore { .. } if now.is_some() => continue,
                 Write::Restore { image, .. } => (&mut inserts, Ok(self.image_cells(image))),
             };
@@ -103,6 +108,7 @@ impl<'a> Writer<'a> {
         for changes in inserts.into_values() {
             self.insert(transaction, changes, writes, &mut outcomes).await?;
         }
+        twins.confirm(&outcomes)?;
         // Deferred constraints and triggers would otherwise take their time after the last look at the clock.
         transaction.run("SET CONSTRAINTS ALL IMMEDIATE").await?;
         if self.table.relation.has_triggers {
@@ -247,7 +253,7 @@ impl<'a> Writer<'a> {
         }
         Ok(match write {
             _ if self.reads_back => Outcome::Stored(self.table.record(row)),
-            Write::Create { id: None, set } => {
+            Write::Create { id: None, set, .. } => {
                 let mut values = vec![Value::Null; self.positions.len()];
                 set.iter().for_each(|(field, value)| values[*field] = value.clone());
                 Outcome::Stored(Record { id: record_id(row), values })

@@ -15,7 +15,7 @@ pub use host::{Clock, Events, Queue, RunEnded, Secrets, SystemClock, WorkerId, W
 pub use ledger::{Change, Entry, Ledger};
 pub use staging::Staging;
 pub use state::{Document, Listing, Revision, State};
-pub use target::{INDEX_LAG, IdSource, Outcome, Probe, Record, RecordPage, Target, Targets, Write};
+pub use target::{INDEX_LAG, IdSource, Outcome, Probe, Record, RecordPage, Target, Targets, UniqueCreates, Write};
 
 #[derive(Clone)]
 pub struct Ports {

@@ -1,10 +1,11 @@
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 
 use crate::fault::{Fault, Result};
-use crate::key::RecordId;
+use crate::key::{RecordId, RowKey};
 use crate::plan::{Entity, Field, Plan};
 use crate::value::{Instant, Value};
 
@@ -115,14 +116,58 @@ impl Record {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Write {
     /// `id` is `None` where the target is to assign one. Fields that aren't set get the target's defaults.
-    Create { id: Option<RecordId>, set: Vec<(usize, Value)> },
+    ///
+    /// Takes effect only while no record has `id`, or else the new one's values in all the fields of `unique_by`. That
+    /// is one of [`Entity::lookups`], or empty for no such condition, as it is beside an `id`. The target checks it
+    /// under a lock, so that of two such creates at once, from whatever processes, one is stale. It may miss what the
+    /// application writes meanwhile, and never sees a record that [`Target::find`] would go on missing.
+    ///
+    /// A target without a lock derives the id from those values if it can, and else ignores `unique_by`.
+    Create { id: Option<RecordId>, set: Vec<(usize, Value)>, unique_by: Vec<usize> },
     /// Takes effect only while the record exists and each field in `set` still has its value in `seen`.
     /// Other fields, and whatever else the record holds, stay as they are.
     Update { seen: Record, set: Vec<(usize, Value)> },
-    /// Takes effect only while the record exists and every field still has its value in `seen`.
+    /// Takes effect only while the record exists and every field still has its value in `seen`. Refused where a
+    /// foreign key would delete or change other rows with it, since no image holds those.
     Delete { seen: Record },
     /// Creates a deleted record again from its image, under its old id wherever the target allows.
     Restore { id: RecordId, image: Value },
+}
+
+/// The creates among some writes that are unique by the same fields.
+pub struct UniqueCreates<'a> {
+    pub fields: &'a [usize],
+    /// Among the writes.
+    pub positions: Vec<usize>,
+    /// Per position, its values in `fields`.
+    pub keys: Vec<Vec<Value>>,
+}
+
+impl<'a> UniqueCreates<'a> {
+    pub fn among(writes: &'a [Write]) -> Vec<Self> {
+        let mut groups = BTreeMap::new();
+        for (position, write) in writes.iter().enumerate() {
+            if let Write::Create { set, unique_by: fields, .. } = write
+                && !fields.is_empty()
+            {
+                let new = || Self { fields, positions: Vec::new(), keys: Vec::new() };
+                let value = |field: &usize| set.iter().find(|(set, _)| set == field).map(|(_, value)| value.clone());
+                let group = groups.entry(fields).or_insert_with(new);
+                group.positions.push(position);
+                group.keys.push(fields.iter().map(|field| value(field).unwrap_or_default()).collect());
+            }
+        }
+        groups.into_values().collect()
+    }
+
+    /// The positions of those that are stale, given per key whether a record has it. So is each repeat of a key.
+    pub fn stale(&self, is_taken: impl IntoIterator<Item = bool>) -> impl Iterator<Item = usize> {
+        let mut met = HashSet::with_capacity(self.keys.len());
+        let creates = self.positions.iter().zip(&self.keys).zip(is_taken);
+        creates.filter_map(move |((position, key), is_taken)| {
+            (is_taken || !met.insert(RowKey::of(key))).then_some(*position)
+        })
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -133,7 +178,7 @@ pub enum Outcome {
     /// or rewrite values. After an update it is `seen` with the changes that this write caused, and none of anyone
     /// else's, because the engine takes what differs for the target's own doing.
     Stored(Record),
-    /// The condition failed, or a create's id is taken. Nothing was written by this call. An adapter that repeats
+    /// The condition failed, or a create's id or key is taken. Nothing was written by this call. An adapter that repeats
     /// a call by itself doesn't report its own earlier write as stale: it gives `Done` or a transient error.
     Stale,
     /// The target won't take this record: a broken constraint or a limit. The cause names it, and no value, so that

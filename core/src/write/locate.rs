@@ -82,7 +82,7 @@ impl<'a> Locator<'a> {
             Some((mapping.match_fields(), mapping.key_parts.iter().map(value).collect::<Option<_>>()?))
         })
         .await?;
-        self.refuse_taken(works, &mut locations).await?;
+        self.refuse_taken(works, &mut locations, is_retry).await?;
         Ok(locations)
     }
 
@@ -205,7 +205,7 @@ impl<'a> Locator<'a> {
     }
 
     /// A record belongs to one key of a mapping.
-    async fn refuse_taken(&mut self, works: &[&mut Work], locations: &mut [Location]) -> Result<()> {
+    async fn refuse_taken(&mut self, works: &[&mut Work], locations: &mut [Location], is_retry: bool) -> Result<()> {
         let context = self.context;
         let found = locations.iter().zip(works).enumerate().filter_map(|(position, (location, work))| match location {
             Location::Found(record) => Some((position, &*self.reconciler.destination(work)?.entity.key, record)),
@@ -228,8 +228,10 @@ impl<'a> Locator<'a> {
                 refused.push((position, Misfit { cause: taken_cause(entity), detail }));
             }
         }
+        // Bringing a deleted record back is stale for as long as another has its match values.
+        let is_blocked = is_retry && context.restore_deleted;
         for (position, misfit) in refused {
-            if works[position].link.as_ref().is_some_and(Link::is_linked) {
+            if works[position].link.as_ref().is_some_and(Link::is_linked) && !is_blocked {
                 locations[position] = Location::Deleted;
             } else {
                 locations[position] = Location::Unclear(misfit);

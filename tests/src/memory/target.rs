@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use inlet_core::fault::Result;
 use inlet_core::key::RecordId;
 use inlet_core::plan::{Entity, Plan};
-use inlet_core::ports::{IdSource, Outcome, Probe, Record, RecordPage, Target, Targets, Write};
+use inlet_core::ports::{IdSource, Outcome, Probe, Record, RecordPage, Target, Targets, UniqueCreates, Write};
 use inlet_core::value::{Object, Value};
 
 type Table = BTreeMap<RecordId, Object>;
@@ -21,6 +21,13 @@ pub struct MemoryTarget {
 fn record(entity: &Entity, id: &RecordId, stored: &Object) -> Record {
     let values = entity.fields.iter().map(|field| stored.get(&field.name).cloned().unwrap_or_default());
     Record { id: id.clone(), values: values.collect() }
+}
+
+fn has_twin(entity: &Entity, table: &Table, create: &Write) -> bool {
+    UniqueCreates::among(std::slice::from_ref(create)).iter().any(|UniqueCreates { fields, keys, .. }| {
+        let has = |stored: &Object, field: usize| stored.get(&entity.fields[field].name).cloned().unwrap_or_default();
+        table.values().any(|stored| fields.iter().zip(&keys[0]).all(|(field, value)| has(stored, *field) == *value))
+    })
 }
 
 impl MemoryTarget {
@@ -39,7 +46,8 @@ impl MemoryTarget {
         let current = |id| table.get(id).map(|stored| record(entity, id, stored));
         let (id, set) = match write {
             Write::Create { id: Some(id), .. } if table.contains_key(id) => return Outcome::Stale,
-            Write::Create { id, set } => (id.clone().unwrap_or_else(|| self.assign_id()), set),
+            Write::Create { .. } if has_twin(entity, table, write) => return Outcome::Stale,
+            Write::Create { id, set, .. } => (id.clone().unwrap_or_else(|| self.assign_id()), set),
             Write::Update { seen, set } => match current(&seen.id) {
                 Some(now) if set.iter().all(|(field, _)| now.values[*field] == seen.values[*field]) => (now.id, set),
                 _ => return Outcome::Stale,

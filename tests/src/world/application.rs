@@ -52,7 +52,14 @@ impl World {
         let takes_ids = target.probe(self.entity(entity)).await.unwrap().ids == IdSource::Given;
         let id = RecordId(format!("app-{}", fastrand::u32(..)).into());
         match self
-            .write(entity, Write::Create { id: takes_ids.then(|| id.clone()), set: self.values(entity, &fields) })
+            .write(
+                entity,
+                Write::Create {
+                    id: takes_ids.then(|| id.clone()),
+                    set: self.values(entity, &fields),
+                    unique_by: Vec::new(),
+                },
+            )
             .await
         {
             Outcome::Stored(record) => record.id,

@@ -68,7 +68,7 @@ impl World {
     /// In memory, but for the records.
     pub async fn writing_to(target: String) -> Self {
         let ports = inlet_targets::complete(Ports { clock: Arc::new(SystemClock), ..Memory::new().ports() });
-        Self { target: Some(target), ..Self::over(ports, None).await }
+        Self::over(ports, None).await.with_target(target)
     }
 
     pub async fn over(backend: Ports, folder: Option<TempDir>) -> Self {
@@ -93,6 +93,12 @@ impl World {
     #[must_use]
     pub fn with_budgets(self, budgets: Budgets) -> Self {
         Self { engine: Engine::new(self.engine.ports().clone(), budgets), ..self }
+    }
+
+    /// Gives each package that is pushed this `target`.
+    #[must_use]
+    pub fn with_target(self, target: String) -> Self {
+        Self { target: Some(target), ..self }
     }
 
     /// Saves a package in which `SOURCE` stands for the source's address.

@@ -14,7 +14,7 @@ use inlet_tests::emulator::Emulator;
 use secrecy::ExposeSecret;
 
 use crate::entities::{
-    create, customer, delete_for_restoring, entity, find, plan, read, record, target, update, write,
+    create, create_once, customer, delete_for_restoring, entity, find, plan, read, record, target, update, write,
 };
 use crate::ledger::{entries, puts};
 
@@ -257,4 +257,18 @@ async fn no_write_starts_after_the_last_call() {
         assert_eq!(fault.kind(), FaultKind::Transient);
     }
     assert_eq!(app.items().await, before);
+}
+
+#[tokio::test]
+async fn two_creates_for_one_key_meet_in_one_numeric_id() {
+    let (app, entity) = (Application::new().await, customer());
+    Emulator::shared().create_table(&app.table, &[("id", "N")]).await;
+    let once = async |row| write(&*app.target, &entity, &[create_once(&entity, row)]).await.remove(0);
+    assert_eq!([once(r#"[7, "Ada"]"#).await, once("[7]").await, once("[8]").await], ["written", "stale", "written"]);
+
+    // The record keeps its id under another key.
+    let id = find(&*app.target, &entity, "[7]").await.remove(0);
+    write(&*app.target, &entity, &[update(record(&id, r#"[7, "Ada"]"#), 0, "9")]).await;
+    assert_eq!([once("[7]").await, once("[7]").await], ["written", "stale"]);
+    assert_eq!(read(&*app.target, &entity, &id).await, Some(record(&id, r#"[9, "Ada"]"#)));
 }

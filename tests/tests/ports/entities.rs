@@ -55,7 +55,17 @@ pub fn record(id: &str, list: &str) -> Record {
 
 /// An empty `id` leaves it to the target.
 pub fn create(id: &str, list: &str) -> Write {
-    Write::Create { id: (!id.is_empty()).then(|| id.into()), set: values(list).into_iter().enumerate().collect() }
+    Write::Create {
+        id: (!id.is_empty()).then(|| id.into()),
+        set: values(list).into_iter().enumerate().collect(),
+        unique_by: Vec::new(),
+    }
+}
+
+/// With an id of the target's, unless a record has its values in the entity's first lookup.
+pub fn create_once(entity: &Entity, list: &str) -> Write {
+    let set = values(list).into_iter().enumerate().collect();
+    Write::Create { id: None, set, unique_by: entity.lookups[0].clone() }
 }
 
 pub fn update(seen: Record, field: usize, to: &str) -> Write {

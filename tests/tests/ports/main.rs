@@ -33,3 +33,4 @@ mod sqlite;
 mod staging;
 mod state;
 mod target;
+mod unique_creates;

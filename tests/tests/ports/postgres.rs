@@ -238,7 +238,8 @@ async fn a_column_holds_a_value_exactly_or_refuses_it() {
             .await;
         let entity = entity(&[("v", kind.clone())]);
         let fitted = |text| kind.fit(value(text), &Reading::default()).unwrap();
-        let creating = |id: &str, text| Write::Create { id: Some(id.into()), set: vec![(0, fitted(text))] };
+        let creating =
+            |id: &str, text| Write::Create { id: Some(id.into()), set: vec![(0, fitted(text))], unique_by: Vec::new() };
         assert_eq!(write(&*target, &entity, &[creating("a", fits)]).await, ["written"], "{declared}");
         let restore = delete_for_restoring(&*target, &entity, "a").await;
         assert_eq!(write(&*target, &entity, &[restore]).await, ["written"], "{declared}");
@@ -359,4 +360,16 @@ async fn the_servers_certificate_is_verified_and_a_wrong_url_is_named_without_it
         let fault = fault_of(&*target_at(&url, ca.cloned()), &customer()).await;
         assert!(fault.contains(cause) && !fault.contains("hunter"), "{url}: {fault}");
     }
+}
+
+#[tokio::test]
+async fn a_full_disk_is_neither_a_rows_fault_nor_worth_a_retry() {
+    let (_database, target) = application(&format!(
+        "{ITEM} CREATE FUNCTION full_disk() RETURNS trigger LANGUAGE plpgsql
+            AS $$ BEGIN RAISE disk_full USING MESSAGE = 'could not extend file'; END $$;
+         CREATE TRIGGER full_disk BEFORE INSERT ON item FOR EACH ROW EXECUTE FUNCTION full_disk()"
+    ))
+    .await;
+    let fault = target.write(&customer(), &[create("a", "[1]")]).await.unwrap_err();
+    assert!(fault.kind() == FaultKind::Permanent && fault.to_string().contains("server's disk"), "{fault}");
 }

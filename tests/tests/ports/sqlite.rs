@@ -223,3 +223,38 @@ async fn of_many_new_records_only_the_taken_and_the_refused_one_stay_out() {
     assert_eq!(others, [(5, "stale"), (20, "UNIQUE constraint failed: item.number")]);
     assert_eq!(app.ask("SELECT concat(count(*), ' ', count(name), ' ', sum(number)) FROM item"), "69 44 2389");
 }
+
+#[tokio::test]
+async fn a_delete_never_takes_other_rows_with_it() {
+    let app = Application::with(
+        "CREATE TABLE Item (id TEXT PRIMARY KEY, number INT, name TEXT, parent TEXT REFERENCES item ON DELETE CASCADE,
+            site TEXT, code TEXT COLLATE NOCASE, UNIQUE (site, code));
+         CREATE TABLE memo (id INTEGER PRIMARY KEY, item REFERENCES ITEM ON DELETE CASCADE);
+         CREATE TABLE \"a tag\" (item TEXT REFERENCES item (id) ON DELETE SET NULL);
+         CREATE TABLE bin (a, b, FOREIGN KEY (b, a) REFERENCES item (code, site) ON DELETE SET DEFAULT);
+         CREATE TABLE sale (item TEXT REFERENCES item);
+         INSERT INTO item (id, parent) VALUES ('noted', NULL), ('tagged', NULL), ('sold', NULL), ('root', 'root'),
+            ('twig', 'root'), ('leaf', 'twig'), ('parent', NULL), ('stays', 'parent');
+         INSERT INTO item (id, site, code) VALUES ('binned', 'north', 'x'), ('free', 'south', 'x');
+         INSERT INTO memo VALUES (1, 'noted'); INSERT INTO \"a tag\" VALUES ('tagged'); INSERT INTO sale VALUES ('sold');
+         INSERT INTO bin VALUES ('north', 'X')",
+    );
+    let expected = [
+        ("noted", "rows of `memo` refer to it, and `ON DELETE CASCADE` would delete or change them beyond undoing"),
+        ("tagged", "`a tag` refer to it, and `ON DELETE SET NULL`"),
+        ("binned", "`bin` refer to it, and `ON DELETE SET DEFAULT`"),
+        ("free", "written"),
+        ("root", "written"),
+        ("twig", "written"),
+        ("leaf", "written"),
+        ("parent", "`Item` refer to it"),
+        ("sold", "FOREIGN KEY constraint failed"),
+    ];
+    let outcomes = app.write(&expected.map(|(id, _)| Write::Delete { seen: record(id, "[null, null]") })).await;
+    for (outcome, (id, part)) in outcomes.iter().zip(expected) {
+        assert!(outcome.contains(part), "{id}: {outcome}");
+    }
+    assert_eq!(app.ask("SELECT group_concat(id ORDER BY id) FROM item"), "binned,noted,parent,sold,stays,tagged");
+    let others = "SELECT concat_ws(' ', memo.item, t.item, a, b) FROM memo, \"a tag\" t, bin";
+    assert_eq!(app.ask(others), "noted tagged north X");
+}

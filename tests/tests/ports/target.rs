@@ -82,7 +82,10 @@ async fn every_type_comes_back_exact(host: Host) {
         let fitted: Vec<_> = entity.fields.iter().zip(values(row)).map(fit).collect();
         let set: Vec<_> = fitted.iter().cloned().enumerate().collect();
         let seen = read(&*target, &entity, "changed").await.unwrap();
-        let writes = [Write::Create { id: Some(id.into()), set: set.clone() }, Write::Update { seen, set }];
+        let writes = [
+            Write::Create { id: Some(id.into()), set: set.clone(), unique_by: Vec::new() },
+            Write::Update { seen, set },
+        ];
         assert_eq!(write(&*target, &entity, &writes).await, ["written"; 2]);
         assert_eq!(read(&*target, &entity, id).await.unwrap().values, fitted);
         assert_eq!(read(&*target, &entity, "changed").await.unwrap().values, fitted);

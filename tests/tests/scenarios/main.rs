@@ -20,6 +20,7 @@ macro_rules! scenarios {
 }
 
 mod busy_database;
+mod cascades;
 mod child_deletes;
 mod children;
 mod convergence;
@@ -39,5 +40,6 @@ mod shaping;
 mod sharing;
 mod shop;
 mod sync;
+mod twins;
 mod undo;
 mod watermarks;

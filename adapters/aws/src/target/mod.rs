@@ -17,7 +17,7 @@ use futures::{StreamExt, stream};
 use inlet_core::fault::{Fault, Result};
 use inlet_core::key::RecordId;
 use inlet_core::plan::{Entity, Plan, TargetKind};
-use inlet_core::ports::{IdSource, Outcome, Probe, Record, RecordPage, Target, Targets, Write};
+use inlet_core::ports::{INDEX_LAG, IdSource, Outcome, Probe, Record, RecordPage, Target, Targets, Write};
 use inlet_core::value::{Instant, Value};
 
 use crate::Resources;
@@ -179,7 +179,13 @@ impl Target for DynamoTarget {
         };
         let started = stream::iter((0..writes.len()).take_while(|_| !has_failed.load(Ordering::Relaxed)));
         let outcomes: BTreeMap<_, _> = started.map(apply).buffer_unordered(WRITES_AT_ONCE).collect().await;
-        outcomes.into_values().collect()
+        let outcomes: Vec<_> = outcomes.into_values().collect::<Result<_>>()?;
+        // The engine searches for the record that was there first, and the index may not have it yet.
+        let has_twin = |it| matches!(it, (&Write::Create { id: None, .. }, &Outcome::Stale));
+        if writes.iter().zip(&outcomes).any(has_twin) {
+            tokio::time::sleep(INDEX_LAG).await;
+        }
+        Ok(outcomes)
     }
 
     async fn list(&self, entity: &Entity, from: Option<&str>, limit: usize) -> Result<RecordPage> {

@@ -1,14 +1,14 @@
 //! One conditional write.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use aws_sdk_dynamodb::types::{AttributeValue, ConsumedCapacity, ReturnConsumedCapacity};
 use inlet_core::fault::{Fault, Result};
 use inlet_core::key::RecordId;
 use inlet_core::plan::Entity;
-use inlet_core::ports::{Clock, Outcome, Record, SystemClock, Write};
-use inlet_core::value::{Instant, Value};
+use inlet_core::ports::{Clock, Outcome, Record, SystemClock, UniqueCreates, Write};
+use inlet_core::value::{Digest, Instant, Value};
 
 use super::table::Table;
 use super::{attribute, image};
@@ -20,6 +20,10 @@ const TOO_LARGE: &str = "the record is past DynamoDB's limit of 400 KB";
 
 /// Where ids are numbers: large enough not to meet the application's own, small enough for JavaScript.
 const NUMERIC_IDS: std::ops::Range<u64> = 1 << 48..1 << 53;
+
+fn numeric_id(seed: u64) -> RecordId {
+    (NUMERIC_IDS.start + seed % (NUMERIC_IDS.end - NUMERIC_IDS.start)).to_string().as_str().into()
+}
 
 /// Per field, its attribute, or `None` for no attribute.
 type Attributes = Vec<(usize, Option<AttributeValue>)>;
@@ -40,15 +44,39 @@ enum Answer {
 impl Writer<'_> {
     pub async fn apply(&self, write: &Write) -> Result<Outcome> {
         match write {
-            Write::Create { id, set } => self.create(id.as_ref(), set).await,
+            Write::Create { id: Some(id), set, .. } => self.create(id.clone(), true, set).await,
+            Write::Create { id: None, set, .. } => match UniqueCreates::among(std::slice::from_ref(write)).pop() {
+                Some(UniqueCreates { fields, keys, .. }) => self.create_once(fields, &keys[0], set).await,
+                None => self.create(numeric_id(fastrand::u64(..)), false, set).await,
+            },
             Write::Update { seen, set } => self.change(seen, Some(set)).await,
             Write::Delete { seen } => self.change(seen, None).await,
             Write::Restore { id, image } => self.restore(id, image).await,
         }
     }
 
-    async fn create(&self, given: Option<&RecordId>, set: &[(usize, Value)]) -> Result<Outcome> {
-        let id = given.cloned().unwrap_or_else(|| fastrand::u64(NUMERIC_IDS).to_string().as_str().into());
+    /// DynamoDB has no lock, so the id comes from the key, and two creates for one key meet in one item. Where another
+    /// key has that id, both go on to the same next one.
+    async fn create_once(&self, fields: &[usize], key: &[Value], set: &[(usize, Value)]) -> Result<Outcome> {
+        let parts: BTreeMap<_, _> = fields.iter().map(|field| self.name(*field)).zip(key).collect();
+        let mut digest =
+            parts.values().map(|part| Digest::of_text(&part.to_key_text())).fold(Digest::NULL, Digest::then);
+        loop {
+            let id = numeric_id(u64::from_le_bytes(digest.to_bytes()));
+            let outcome = self.create(id.clone(), false, set).await?;
+            if outcome != Outcome::Stale {
+                return Ok(outcome);
+            }
+            let holder = self.dynamo.get(&self.table.name, &self.table.key(&id).unwrap_or_default()).await?;
+            let has_key = |holder: Record| fields.iter().map(|field| &holder.values[*field]).eq(key);
+            if holder.is_none_or(|holder| has_key(attribute::record(self.entity, &holder))) {
+                return Ok(Outcome::Stale);
+            }
+            digest = digest.then(Digest::NULL);
+        }
+    }
+
+    async fn create(&self, id: RecordId, is_given: bool, set: &[(usize, Value)]) -> Result<Outcome> {
         let Some(key) = self.table.key(&id) else {
             return Ok(Outcome::Refused("the id doesn't have the type of the table's key".into()));
         };
@@ -59,7 +87,7 @@ impl Writer<'_> {
         let mut item = key;
         item.extend(attributes.into_iter().filter_map(|(field, value)| Some((self.name(field).to_owned(), value?))));
         match self.put_new(&id, item).await? {
-            Outcome::Done if given.is_none() || self.drops_any(set) => {
+            Outcome::Done if !is_given || self.drops_any(set) => {
                 Ok(self.stored(Record { id, values: vec![Value::Null; self.entity.fields.len()] }, set))
             }
             outcome => Ok(outcome),

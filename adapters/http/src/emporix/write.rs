@@ -43,7 +43,7 @@ impl Instances<'_> {
                         puts.push((position, self.with_fields(self.versioned(&now.body)?, set)));
                     }
                 }
-                Write::Create { id, set } => posts.push((position, self.new_instance(id.as_ref(), set)?)),
+                Write::Create { id, set, .. } => posts.push((position, self.new_instance(id.as_ref(), set)?)),
                 Write::Restore { image, .. } => posts.push((position, writable(image))),
             }
         }

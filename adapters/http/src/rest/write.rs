@@ -33,7 +33,7 @@ impl Collection<'_> {
         let attempts = &mut Attempts::until(last_call);
         match write {
             Write::Create { id: Some(id), .. } if self.fetch(id).await?.is_some() => Ok(Outcome::Stale),
-            Write::Create { id, set } => {
+            Write::Create { id, set, .. } => {
                 let mut body = self.properties(set).await?;
                 id.iter().for_each(|id| body.insert(&self.entity.id_field, id.as_str().into()));
                 self.create(id.as_ref(), body, set, attempts).await

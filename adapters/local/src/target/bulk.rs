@@ -31,7 +31,7 @@ impl<'a> Bulk<'a> {
     pub fn create(&mut self, writes: &[Write; ROWS]) -> Result<usize> {
         let Table { entity, columns, .. } = self.table;
         for (write, first) in writes.iter().zip((1..).step_by(columns.len() + 1)) {
-            let Write::Create { id: Some(id), set } = write else { return Ok(0) };
+            let Write::Create { id: Some(id), set, .. } = write else { return Ok(0) };
             self.insert.raw_bind_parameter(first, id.as_str())?;
             if set.len() < columns.len() {
                 (1..=columns.len()).try_for_each(|field| self.insert.raw_bind_parameter(first + field, Null))?;

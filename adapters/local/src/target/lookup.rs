@@ -1,7 +1,8 @@
 //! Finding records by their match fields.
 //!
 //! The table's own index serves where it has one and SQL's equality is Inlet's. It isn't for a decimal or an instant,
-//! which have many spellings. Otherwise one scan fills a private index in the connection's temporary database.
+//! which have many spellings. Otherwise one scan fills a private index in the connection's temporary database,
+//! and the rows that have come since are added to it from the table's end.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -23,9 +24,18 @@ const ENOUGH: usize = 2;
 const KEPT_FOR: u32 = 10;
 
 /// By entity and names of fields.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Lookups(HashMap<(String, Vec<String>), PrivateIndex>);
 
+/// What a lookup must see of other connections' writes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Freshness {
+    Recent,
+    /// At least every row that got its id from the table.
+    EveryInsert,
+}
+
+#[derive(Clone)]
 struct PrivateIndex {
     name: String,
     data_version: i64,
@@ -52,6 +62,7 @@ impl Lookups {
         table: &Table<'_>,
         fields: &[usize],
         keys: &[Vec<Value>],
+        freshness: Freshness,
     ) -> Result<Vec<Vec<Record>>> {
         if table.is_empty(connection)? {
             return Ok(vec![Vec::new(); keys.len()]);
@@ -60,7 +71,7 @@ impl Lookups {
         if let Some(index) = index.filter(|index| index.iter().all(|&(field, _)| has_one_spelling(table, field))) {
             return find_by_index(connection, table, &index, fields, keys);
         }
-        let name = self.refreshed(connection, table, fields)?;
+        let name = self.refreshed(connection, table, fields, freshness)?;
         let mut ids = connection.prepare_cached(&format!("SELECT id FROM temp.{name} WHERE hash = ?"))?;
         let mut by_id = table.by_id(connection)?;
         let find = |key: &Vec<Value>| {
@@ -79,6 +90,7 @@ impl Lookups {
     ) -> Result<()> {
         for fields in &table.entity.lookups {
             let Some(index) = self.0.get(&label(table.entity, fields)) else { continue };
+            index.catch_up(connection, table, fields)?;
             let sql = format!("{} AND {}", table.select(fields.iter().copied()), table.has_id());
             let mut select = connection.prepare_cached(&sql)?;
             let mut insert = connection.prepare_cached(&insert_into(&index.name))?;
@@ -99,12 +111,22 @@ impl Lookups {
         Ok(())
     }
 
-    fn refreshed(&mut self, connection: &Connection, table: &Table<'_>, fields: &[usize]) -> Result<String> {
+    fn refreshed(
+        &mut self,
+        connection: &Connection,
+        table: &Table<'_>,
+        fields: &[usize],
+        freshness: Freshness,
+    ) -> Result<String> {
         let label = label(table.entity, fields);
         let data_version = connection.query_one("PRAGMA main.data_version", [], |row| row.get(0))?;
-        if let Some(index) = self.0.get(&label)
-            && (index.data_version == data_version || index.filled.elapsed() < index.took * KEPT_FOR)
-        {
+        let will_do = |index: &&PrivateIndex| match freshness {
+            _ if index.data_version == data_version => true,
+            Freshness::Recent => index.filled.elapsed() < index.took * KEPT_FOR,
+            Freshness::EveryInsert => table.arrival.is_some(),
+        };
+        if let Some(index) = self.0.get(&label).filter(will_do) {
+            index.catch_up(connection, table, fields)?;
             return Ok(index.name.clone());
         }
         self.0.remove(&label);
@@ -123,6 +145,23 @@ impl Lookups {
         let index = PrivateIndex { name: name.clone(), data_version, filled: Instant::now(), took: started.elapsed() };
         self.0.insert(label, index);
         Ok(name)
+    }
+}
+
+impl PrivateIndex {
+    /// Adds the table's latest rows, back to the first that is known. An id that was given out anew has another key.
+    fn catch_up(&self, connection: &Connection, table: &Table<'_>, fields: &[usize]) -> Result<()> {
+        let Some(arrival) = &table.arrival else { return Ok(()) };
+        let sql = format!("{} ORDER BY {arrival} DESC", table.select(fields.iter().copied()));
+        let (mut select, mut insert) =
+            (connection.prepare_cached(&sql)?, connection.prepare_cached(&insert_into(&self.name))?);
+        let mut rows = select.query([])?;
+        while let Some(row) = rows.next()? {
+            if insert.execute((hash_of_row(table, fields, row)?, record_id(row)?.as_str()))? == 0 {
+                break;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod bulk;
 mod cell;
+mod dependants;
 mod image;
 mod lookup;
 mod own_table;
@@ -17,12 +18,12 @@ use async_trait::async_trait;
 use inlet_core::fault::{Fault, Result};
 use inlet_core::key::RecordId;
 use inlet_core::plan::{Entity, Field, Plan, TargetKind};
-use inlet_core::ports::{IdSource, Outcome, Probe, Record, RecordPage, Target, Targets, Write};
+use inlet_core::ports::{IdSource, Outcome, Probe, Record, RecordPage, Target, Targets, UniqueCreates, Write};
 use inlet_core::value::Value;
 use rusqlite::Connection;
 
 use crate::database::{Attempt, Database};
-use lookup::Lookups;
+use lookup::{Freshness, Lookups};
 use table::Table;
 use turns::Turns;
 
@@ -142,14 +143,19 @@ impl Target for SqliteTarget {
     }
 
     async fn find(&self, entity: &Entity, fields: &[usize], keys: &[Vec<Value>]) -> Result<Vec<Vec<Record>>> {
-        let records = self
-            .reading(entity, |connection, table, session| Ok(session.lookups.find(connection, table, fields, keys)?));
+        let records = self.reading(entity, |connection, table, session| {
+            Ok(session.lookups.find(connection, table, fields, keys, Freshness::Recent)?)
+        });
         Ok(records?.unwrap_or_else(|| vec![Vec::new(); keys.len()]))
     }
 
     async fn write(&self, entity: &Entity, writes: &[Write]) -> Result<Vec<Outcome>> {
         if writes.is_empty() {
             return Ok(Vec::new());
+        }
+        // Filling a private index takes a scan, for which the application need not be locked out.
+        for UniqueCreates { fields, .. } in UniqueCreates::among(writes) {
+            self.find(entity, fields, &[]).await?;
         }
         let outcomes = self.0.changing(|connection, session| write::all(connection, session, entity, writes));
         outcomes?.flatten().ok_or_else(|| self.missing_table(entity))

@@ -18,6 +18,8 @@ pub struct Table<'a> {
     pub name: String,
     pub id: String,
     pub ids: Ids,
+    /// The column in which each row that gets its id from the table is above all others.
+    pub arrival: Option<String>,
     id_affinity: Affinity,
     /// Per field.
     pub columns: Vec<Option<Column>>,
@@ -85,12 +87,13 @@ impl<'a> Table<'a> {
             .prepare_cached(
                 "SELECT sql, (SELECT strict FROM pragma_table_list(?1) WHERE schema = 'main'),
                     EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = ?1 COLLATE NOCASE),
-                    EXISTS (SELECT 1 FROM pragma_index_list(?1, 'main') WHERE origin = 'pk')
+                    EXISTS (SELECT 1 FROM pragma_index_list(?1, 'main') WHERE origin = 'pk'),
+                    (SELECT type = 'table' AND NOT wr FROM pragma_table_list(?1) WHERE schema = 'main')
                  FROM sqlite_schema WHERE type IN ('table', 'view') AND name = ?1 COLLATE NOCASE",
             )?
-            .query_row([name], |row| <(String, bool, bool, bool)>::try_from(row))
+            .query_row([name], |row| <(String, bool, bool, bool, bool)>::try_from(row))
             .optional()?;
-        let Some((sql, is_strict, has_triggers, has_key_index)) = found else { return Ok(None) };
+        let Some((sql, is_strict, has_triggers, has_key_index, has_row_ids)) = found else { return Ok(None) };
         let (columns, indexes) = (columns(connection, name, is_strict)?, indexes(connection, name)?);
         let named = |name: &str| columns.iter().find(|column| column.name.eq_ignore_ascii_case(name));
         let says = |keyword: &str| sql.split(|c: char| !is_word(c)).any(|word| word.eq_ignore_ascii_case(keyword));
@@ -112,11 +115,17 @@ impl<'a> Table<'a> {
             _ if id.fills_itself => Ids::ColumnDefault,
             _ => Ids::NextNumber,
         };
+        let arrival = match ids {
+            Ids::RowId { .. } | Ids::NextNumber => Some(quoted(&entity.id_field)),
+            Ids::ColumnDefault if has_row_ids => Some("_rowid_".to_owned()),
+            Ids::ColumnDefault | Ids::Given => None,
+        };
         Ok(Some(Self {
             entity,
             name: format!("main.{}", quoted(name)),
             id: quoted(&entity.id_field),
             ids,
+            arrival,
             id_affinity: id.affinity,
             columns: entity.fields.iter().map(|field| named(&field.name).cloned()).collect(),
             stored_columns: columns

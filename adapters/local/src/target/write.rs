@@ -1,18 +1,20 @@
 //! Conditional writes, many to a transaction. The write lock is held from the check to the commit.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use inlet_core::key::RecordId;
 use inlet_core::plan::Entity;
-use inlet_core::ports::{IdSource, Outcome, Record, Write};
+use inlet_core::ports::{IdSource, Outcome, Record, UniqueCreates, Write};
 use inlet_core::value::Value;
 use rusqlite::{CachedStatement, Connection, ErrorCode, TransactionBehavior};
 
 use super::Session;
 use super::bulk::{self, Bulk};
 use super::cell::{self, Affinity};
+use super::dependants::Dependants;
 use super::image;
-use super::lookup::Lookups;
+use super::lookup::{Freshness, Lookups};
 use super::table::{ById, Ids, Table, record_id};
 use crate::database::Attempt;
 
@@ -36,12 +38,30 @@ pub fn all(
     entity: &Entity,
     writes: &[Write],
 ) -> Attempt<Option<Vec<Outcome>>> {
+    let Some(mut outcomes) = in_order(connection, session, entity, writes)? else { return Ok(None) };
+    // In a tree, each round deletes the leaves, which frees their parents.
+    let mut tried: Vec<_> = (0..writes.len()).filter(|at| matches!(writes[*at], Write::Delete { .. })).collect();
+    while tried.iter().any(|at| outcomes[*at] == Outcome::Done) {
+        tried.retain(|at| matches!(outcomes[*at], Outcome::Refused(_)));
+        let again: Vec<_> = tried.iter().map(|at| writes[*at].clone()).collect();
+        let Some(later) = in_order(connection, session, entity, &again)? else { return Ok(None) };
+        tried.iter().zip(later).for_each(|(at, outcome)| outcomes[*at] = outcome);
+    }
+    Ok(Some(outcomes))
+}
+
+fn in_order(
+    connection: &mut Connection,
+    session: &mut Session,
+    entity: &Entity,
+    writes: &[Write],
+) -> Attempt<Option<Vec<Outcome>>> {
     let mut outcomes = Vec::with_capacity(writes.len());
     let mut at_once = writes.len();
     while outcomes.len() < writes.len() {
         let rest = &writes[outcomes.len()..];
         let batch = &rest[..at_once.min(rest.len())];
-        match session.turns.take(|| transact(connection, &session.lookups, entity, batch))? {
+        match session.turns.take(|| transact(connection, &mut session.lookups, entity, batch))? {
             Ending::Committed(done) => {
                 outcomes.extend(done);
                 at_once = at_once.saturating_mul(2);
@@ -54,11 +74,18 @@ pub fn all(
     Ok(Some(outcomes))
 }
 
-fn transact(connection: &mut Connection, lookups: &Lookups, entity: &Entity, writes: &[Write]) -> Attempt<Ending> {
+fn transact(connection: &mut Connection, kept: &mut Lookups, entity: &Entity, writes: &[Write]) -> Attempt<Ending> {
+    // A rollback takes back what was done to the private indexes too.
+    let mut lookups = kept.clone();
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    let began = Instant::now();
     let Some(table) = Table::inspect(&transaction, entity)? else { return Ok(Ending::NoTable) };
     table.require_every_column()?;
+    let mut stale = HashSet::new();
+    for creates in UniqueCreates::among(writes) {
+        let found = lookups.find(&transaction, &table, creates.fields, &creates.keys, Freshness::EveryInsert)?;
+        stale.extend(creates.stale(found.iter().map(|hits| !hits.is_empty())));
+    }
+    let began = Instant::now();
     let mut writer = Writer::new(&transaction, &table)?;
     let mut outcomes = Vec::with_capacity(writes.len());
     let is_plain = table.is_plain && !writer.reads_back && writes.len() >= bulk::ROWS;
@@ -71,6 +98,10 @@ fn transact(connection: &mut Connection, lookups: &Lookups, entity: &Entity, wri
                 continue;
             }
         }
+        if stale.contains(&outcomes.len()) {
+            outcomes.push(Outcome::Stale);
+            continue;
+        }
         match writer.apply(&writes[outcomes.len()])? {
             Outcome::Refused(cause) if transaction.is_autocommit() => {
                 return Ok(Ending::RolledBack { tried: outcomes.len() + 1, cause });
@@ -79,9 +110,15 @@ fn transact(connection: &mut Connection, lookups: &Lookups, entity: &Entity, wri
         }
     }
     drop((writer, bulk));
-    lookups.note(&transaction, &table, writes.iter().zip(&outcomes).filter_map(written_id))?;
+    // New rows with the table's own ids are its latest, which are noted without being named.
+    let is_named =
+        |(write, _): &(&Write, _)| table.arrival.is_none() || !matches!(write, Write::Create { id: None, .. });
+    lookups.note(&transaction, &table, writes.iter().zip(&outcomes).filter(is_named).filter_map(written_id))?;
     match transaction.commit() {
-        Ok(()) => Ok(Ending::Committed(outcomes)),
+        Ok(()) => {
+            *kept = lookups;
+            Ok(Ending::Committed(outcomes))
+        }
         Err(error) => Ok(Ending::RolledBack { tried: outcomes.len(), cause: refusal(error)? }),
     }
 }
@@ -125,12 +162,14 @@ struct Writer<'a> {
     /// The latest statement, which the next write nearly always shares.
     prepared: Option<Prepared<'a>>,
     reads_back: bool,
+    /// Looked up for the first delete.
+    dependants: Option<Dependants<'a>>,
 }
 
 impl<'a> Writer<'a> {
     fn new(connection: &'a Connection, table: &'a Table<'a>) -> rusqlite::Result<Self> {
         let reads_back = table.has_triggers || table.columns.iter().flatten().any(|column| column.fills_itself);
-        Ok(Self { connection, table, by_id: table.by_id(connection)?, prepared: None, reads_back })
+        Ok(Self { connection, table, by_id: table.by_id(connection)?, prepared: None, reads_back, dependants: None })
     }
 
     fn apply(&mut self, write: &Write) -> rusqlite::Result<Outcome> {
@@ -151,16 +190,13 @@ impl<'a> Writer<'a> {
 
     fn check_and_write(&mut self, write: &Write) -> rusqlite::Result<Outcome> {
         match write {
-            Write::Create { id: None, set } => self.execute(Verb::Insert, None, set),
-            Write::Create { id: Some(id), set } => match self.execute(Verb::InsertWithId, Some(id), set)? {
+            Write::Create { id: None, set, .. } => self.execute(Verb::Insert, None, set),
+            Write::Create { id: Some(id), set, .. } => match self.execute(Verb::InsertWithId, Some(id), set)? {
                 Outcome::Refused(_) if self.is_taken(id)? => Ok(Outcome::Stale),
                 outcome => Ok(outcome),
             },
             Write::Update { seen, set } => self.update(seen, set),
-            Write::Delete { seen } if self.by_id.read(&seen.id)?.is_none_or(|now| now.values != seen.values) => {
-                Ok(Outcome::Stale)
-            }
-            Write::Delete { seen } => self.execute(Verb::Delete, Some(&seen.id), &[]),
+            Write::Delete { seen } => self.delete(seen),
             Write::Restore { id, image } => self.restore(id, image),
         }
     }
@@ -176,6 +212,20 @@ impl<'a> Writer<'a> {
             after.keep_only_changes(&before, seen);
         }
         Ok(outcome)
+    }
+
+    fn delete(&mut self, seen: &Record) -> rusqlite::Result<Outcome> {
+        if self.by_id.read(&seen.id)?.is_none_or(|now| now.values != seen.values) {
+            return Ok(Outcome::Stale);
+        }
+        let dependants = match &mut self.dependants {
+            Some(dependants) => dependants,
+            unknown => unknown.insert(Dependants::of(self.connection, self.table)?),
+        };
+        match dependants.refusal(&seen.id)? {
+            Some(cause) => Ok(Outcome::Refused(cause)),
+            None => self.execute(Verb::Delete, Some(&seen.id), &[]),
+        }
     }
 
     fn restore(&mut self, id: &RecordId, image: &Value) -> rusqlite::Result<Outcome> {

@@ -37,6 +37,9 @@ impl Reconciler<'_> {
             )
         });
         let action = Action::Create { found_by: found_by.collect() };
-        Ok(Step::Write(self.intent(work, action, Counted::Created, link), Write::Create { id, set }))
+        // A derived id keeps twins out by itself. A key that waits for a reference can't be searched for.
+        let has_key = || mapping.key_parts.iter().all(|part| value_of(work, part.rule).is_some());
+        let unique_by = if id.is_none() && has_key() { mapping.match_fields() } else { Vec::new() };
+        Ok(Step::Write(self.intent(work, action, Counted::Created, link), Write::Create { id, set, unique_by }))
     }
 }

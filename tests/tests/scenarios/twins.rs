@@ -1,0 +1,87 @@
+//! Imports at once into a table that counts its own ids.
+
+use inlet_core::run::{Options, Status};
+use inlet_tests::sql::Sql;
+use inlet_tests::world::World;
+
+use crate::people::{PEOPLE, People, people, person};
+
+const ROWS: usize = 60;
+const IN_TABLE: People<'static> = People { entity: "table: person", ..PEOPLE };
+
+async fn databases() -> [Sql; 2] {
+    let databases = [Sql::sqlite().await, Sql::postgres().await];
+    for database in &databases {
+        database.run("CREATE TABLE person (id SERIAL, number text, name text, city text, note text)").await;
+    }
+    databases
+}
+
+async fn assert_each_once(database: &Sql) {
+    assert_eq!(database.ask("SELECT count(*), count(DISTINCT number) FROM person").await, [format!("{ROWS}|{ROWS}")]);
+}
+
+async fn installation(database: &Sql) -> World {
+    let mut world = database.world().await;
+    IN_TABLE.push(&mut world).await;
+    world.source.rows("/people", people(1..=ROWS));
+    world
+}
+
+#[tokio::test]
+async fn two_installations_that_both_found_the_table_empty_create_each_record_once() {
+    for database in databases().await {
+        let (one, other) = (installation(&database).await, installation(&database).await);
+        let runs = [one.request("hr").await, other.request("hr").await];
+        while one.step().await | other.step().await {}
+        let runs = [one.finish(&runs[0]).await, other.finish(&runs[1]).await];
+        assert_each_once(&database).await;
+        assert_eq!(runs.each_ref().map(|run| run.status), [Status::Succeeded; 2]);
+        assert_eq!(runs.iter().map(|run| run.counts.created).sum::<i64>(), ROWS as i64);
+
+        // Each has linked the records that the other created.
+        for world in [&one, &other] {
+            let renamed = (1..=ROWS).map(|id| person(id, "Renamed", "Rome"));
+            world.source.rows("/people", renamed.collect::<serde_json::Value>());
+            assert_eq!(world.run().await.status, Status::Succeeded);
+        }
+        assert_eq!(database.ask("SELECT DISTINCT name FROM person").await, ["Renamed"]);
+        assert_each_once(&database).await;
+    }
+}
+
+#[tokio::test]
+async fn two_connectors_with_one_match_create_each_record_once() {
+    let connector = |key: &str, field: &str| {
+        format!(
+            "  - {{ key: {key}, baseUrl: 'SOURCE', actions: [{{ key: people, path: /people }}],
+      imports: {{ mappings: [{{ key: {key}-people, stream: people, entity: person,
+        match: [{{ field: number, expr: id }}], fields: [{{ target: {field} }}] }}] }} }}\n"
+        )
+    };
+    let entities = "entities: [{ key: person, table: person, fields: { number: text, name: text, city: text } }]";
+    let package =
+        format!("key: staff\n{entities}\nconnectors:\n{}{}", connector("hr", "name"), connector("crm", "city"));
+    for database in databases().await {
+        let mut world = database.world().await;
+        world.push(&package).await;
+        world.source.rows("/people", people(1..=ROWS));
+        for run in [world.request("hr").await, world.request("crm").await] {
+            assert_eq!(world.finish(&run).await.status, Status::Succeeded);
+        }
+        assert_each_once(&database).await;
+        assert_eq!(database.ask("SELECT count(name), count(city) FROM person").await, [format!("{ROWS}|{ROWS}")]);
+    }
+}
+
+#[tokio::test]
+async fn a_deleted_record_is_not_brought_back_beside_another_that_has_its_key() {
+    let database = Sql::postgres().await;
+    database.run("CREATE TABLE person (id SERIAL, number text, name text, city text, note text)").await;
+    let mut world = database.world().await;
+    IN_TABLE.import(&mut world, people(1..=2)).await;
+    database.run("DELETE FROM person WHERE number = '1'; UPDATE person SET number = '1'").await;
+    world.run_with(Options { restore_deleted: true, ..Options::default() }).await;
+    assert_eq!(database.ask("SELECT count(*) FROM person WHERE number = '1'").await, ["1"]);
+    assert!(world.causes().await.contains(&"1: the matching record of person belongs to another key".to_owned()));
+}
