@@ -14,7 +14,6 @@ mod lanes;
 mod listing;
 mod nested;
 pub mod odata;
-mod page_zero;
 mod paging;
 mod pipeline;
 mod progress;

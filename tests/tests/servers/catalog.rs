@@ -125,7 +125,7 @@ async fn celonis_gives_the_filtered_rows_and_its_cap_deletes_nothing() {
     assert_eq!(column(&project, vendors), ["550 from 00002"]);
 
     serve_as_celonis(&source, 3, 11_000);
-    let outcome = project.inlet(&["run"]).expect_status(0);
+    let outcome = project.inlet(&["run"]).expect_status(3);
     assert!((outcome.stdout + &outcome.stderr).contains("counts 5499 rows and sent 5000"));
     assert_eq!(column(&project, vendors), ["5001 from 00002"]);
 }

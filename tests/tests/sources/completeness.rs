@@ -203,6 +203,9 @@ async fn what_only_looks_like_a_sign_is_none() {
     ] {
         answering([page([1, 2], beside)]).await.read_action("records: data").await.assert_complete("1,2");
     }
+    let echo = || [page([1], json!({ "count": 50 })), page([], json!({ "count": 50 }))];
+    answering(echo()).await.read_action(&format!("params: {{ count: 50 }}, {OFFSET}")).await.assert_complete("1");
+    answering(echo()).await.read_action(OFFSET).await.assert_incomplete("1", "counts 50");
     let own = json!([{ "id": 1, "total": 90, "success": false, "errors": ["x"], "has_more": true }]);
     answering([Answer::json(own.clone())]).await.read_action("").await.assert_complete("1");
     answering([Answer::json(json!({ "data": own[0] }))]).await.read_action("records: data").await.assert_complete("1");

@@ -83,7 +83,7 @@ fn a_stream_carries_its_action_with_the_connectors_defaults() {
 
     let invoices = &plan.mapping("invoices").unwrap().stream;
     assert_eq!((invoices.query().unwrap().action.method, invoices.max_records), (Method::Post, Some(5000)));
-    let Some(Pagination::Offset { request, total: Some(Total::Header(header)) }) =
+    let Some(Pagination::Offset { request, start: 0, total: Some(Total::Header(header)) }) =
         &invoices.query().unwrap().action.pagination
     else {
         panic!()

@@ -4,12 +4,12 @@ use std::sync::atomic::Ordering;
 
 use serde::{Deserialize, Serialize};
 
-use super::Row;
-use super::listing::Listing;
-use super::paging::Turn;
-use super::template::Arguments;
+use super::Listing;
 use crate::fault::{Fault, Result};
 use crate::http::{Patience, Sent};
+use crate::source::Row;
+use crate::source::paging::Turn;
+use crate::source::template::Arguments;
 use crate::value::Digest;
 
 /// The request that comes next.

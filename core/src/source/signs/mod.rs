@@ -1,158 +1,25 @@
 //! Reads what an answer says about its list: whether it failed or is partial, whether more follows, and its size.
-//!
-//! Names are compared in lower case and without punctuation.
+
+mod names;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use self::names::{
+    CURSORS, CUT, ERRORS, FAILED, LAST, MORE, NEXT, NO_ERROR, OTHER_TOPICS, PAGE_PARAMS, PARTIAL, STATUS, SUCCESS,
+    TOTAL_PAGES, TOTAL_ROWS,
+};
 use super::completeness::Announced;
 use super::decode::{find, items};
-use crate::http::Answer;
+use crate::http::{Answer, StatusCode};
 use crate::plan::{Overrule, Total};
 use crate::value::{Object, Value};
 
 pub const CONTENT_RANGE: &str = "content-range";
 
 pub const LINK: &str = "Link";
-
-const MORE: [&str; 15] = [
-    "hasmore",
-    "more",
-    "hasnext",
-    "hasnextpage",
-    "hasmorepages",
-    "moreresults",
-    "morerecords",
-    "moreitems",
-    "moreavailable",
-    "moredataavailable",
-    "moreitemsincollection",
-    "hasmoreresults",
-    "hasmoreitems",
-    "hasmorerecords",
-    "hasmoredata",
-];
-/// Where these are false, they say nothing about further pages.
-const CUT: [&str; 5] = ["truncated", "istruncated", "resultstruncated", "exceededtransferlimit", "limitexceeded"];
-const LAST: [&str; 8] =
-    ["islast", "islastpage", "last", "lastpage", "endofstream", "endoflist", "endofresults", "done"];
-const PARTIAL: [&str; 10] = [
-    "incomplete",
-    "isincomplete",
-    "incompleteresults",
-    "incompletesearch",
-    "partial",
-    "ispartial",
-    "partialresults",
-    "partialresult",
-    "timedout",
-    "terminatedearly",
-];
-const SUCCESS: [&str; 5] = ["success", "ok", "succeeded", "successful", "issuccess"];
-const ERRORS: [&str; 9] =
-    ["error", "errors", "errormessage", "errormessages", "errorcode", "errcode", "haserror", "haserrors", "iserror"];
-const NO_ERROR: [&str; 9] = ["", "0", "200", "false", "null", "none", "ok", "success", "noerror"];
-const STATUS: [&str; 5] = ["status", "statuscode", "result", "stat", "code"];
-const FAILED: [&str; 4] = ["error", "fail", "failed", "failure"];
-/// Cursors whose name doesn't say that they lead onward. They may echo the request, or stay on the last page.
-const CURSORS: [&str; 12] = [
-    "offset",
-    "cursor",
-    "after",
-    "aftercursor",
-    "afterurl",
-    "endcursor",
-    "pagetoken",
-    "paginationtoken",
-    "scrollid",
-    "marker",
-    "bookmark",
-    "continue",
-];
-/// Objects beside the rows whose counts and flags are about something else.
-const OTHER_TOPICS: [&str; 19] = [
-    "shards",
-    "clusters",
-    "aggregations",
-    "aggregates",
-    "facets",
-    "stats",
-    "statistics",
-    "summary",
-    "totals",
-    "ratelimit",
-    "quota",
-    "usage",
-    "cost",
-    "extensions",
-    "request",
-    "filter",
-    "filters",
-    "prev",
-    "previous",
-];
-const NEXT: [&str; 22] = [
-    "next",
-    "nexturl",
-    "nexturi",
-    "nextlink",
-    "nextpage",
-    "nextpageurl",
-    "nextpageuri",
-    "nextrecordsurl",
-    "nextoffset",
-    "nextcursor",
-    "nexttoken",
-    "nextpagetoken",
-    "nextpagecursor",
-    "continuationtoken",
-    "continuation",
-    "nextmarker",
-    "nextpageid",
-    "nextkey",
-    "nextstart",
-    "nextcontinuationtoken",
-    "odatanextlink",
-    "lastevaluatedkey",
-];
-const TOTAL_ROWS: [&str; 15] = [
-    "total",
-    "totalcount",
-    "totalitems",
-    "totalresults",
-    "totalelements",
-    "totalrecords",
-    "totalentries",
-    "totalrows",
-    "totalsize",
-    "odatacount",
-    "totalhits",
-    "totalrecordcount",
-    "totalrowcount",
-    "numfound",
-    "count",
-];
-const TOTAL_PAGES: [&str; 4] = ["totalpages", "pagecount", "pages", "lastpage"];
-const PAGE_PARAMS: [&str; 16] = [
-    "page",
-    "p",
-    "pagenumber",
-    "pagenum",
-    "pageno",
-    "pageindex",
-    "pageoffset",
-    "currentpage",
-    "offset",
-    "skip",
-    "skiptoken",
-    "start",
-    "startat",
-    "startindex",
-    "startposition",
-    "from",
-];
 
 /// What shows that there is more, and where that leads.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -308,7 +175,10 @@ impl Signs {
             self.says_no_more |= is_last;
             self.flags.extend((!is_last).then(|| Sign::of_value(path, false, Lead::Pages)));
         } else if TOTAL_ROWS.contains(&name) {
-            self.totals.extend(total_in_body(path, value, Some(holder)));
+            // Where `count` asks for a page's size, the answer may echo it.
+            let is_echo =
+                name == "count" && request.query_pairs().any(|(sent, size)| sent == name && size == value.to_text());
+            self.totals.extend(total_in_body(path, value, Some(holder)).filter(|_| !is_echo));
         } else if let Some(pages) = TOTAL_PAGES.contains(&name).then(|| count(value)).flatten() {
             self.pages = Some((path.clone(), pages));
         } else if NEXT.contains(&name) {
@@ -361,12 +231,13 @@ pub(super) fn has_row_range(answer: &Answer) -> bool {
     answer.header(CONTENT_RANGE).is_some_and(|range| !range.starts_with("bytes"))
 }
 
-/// Whether `Content-Range` covers a whole file, as in `bytes 0-99/100`.
-pub(super) fn has_all_bytes(answer: &Answer) -> bool {
-    let range = answer.header(CONTENT_RANGE).and_then(|range| range.strip_prefix("bytes 0-")?.split_once('/'));
-    range.is_some_and(|(last, size)| {
-        last.parse::<u64>().ok().and_then(|it| it.checked_add(1)).is_some_and(|it| size.parse() == Ok(it))
-    })
+/// Status 206, unless its range covers a whole file, as `bytes 0-99/100` does.
+pub(super) fn is_partial_content(answer: &Answer) -> bool {
+    let is_whole = || {
+        let (last, size) = answer.header(CONTENT_RANGE)?.strip_prefix("bytes 0-")?.split_once('/')?;
+        Some(last.parse::<u64>().ok()?.checked_add(1)? == size.parse::<u64>().ok()?)
+    };
+    answer.status == StatusCode::PARTIAL_CONTENT && is_whole() != Some(true)
 }
 
 /// The property by which an object that wraps the list `list` within a record says that the list goes on. A plain

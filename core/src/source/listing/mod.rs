@@ -1,0 +1,269 @@
+//! Reads the pages of one action with one set of arguments.
+
+mod close;
+mod page_zero;
+mod take;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use self::close::Closing;
+use super::completeness::{Cause, Evidence};
+use super::contents::Reading;
+use super::decode::{self, Overflow};
+use super::distinct::Repeats;
+use super::end::Shortfall;
+use super::odata::Entry;
+use super::paging::{self, Turn};
+use super::progress::Progress;
+use super::request::{self, Prepared};
+use super::scroll::Scroll;
+use super::shelf::{Mark, Shelf, damaged};
+use super::template::Arguments;
+use super::{Context, End, Row, odata, rules, signs};
+use crate::expr::Expr;
+use crate::fault::{FaultKind, Result};
+use crate::http::{Patience, Request, Sent, StatusCode};
+use crate::plan::{Action, Api};
+use crate::value::{Digest, Value, json};
+
+pub use super::contents::Wanted;
+
+pub struct Listing {
+    pub context: Arc<Context>,
+    pub prepared: Prepared,
+    pub(super) reading: Arc<Reading>,
+    /// One of its lists has shown that the source has no page 0.
+    counts_from_one: AtomicBool,
+}
+
+/// Where a listing goes on.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Place {
+    /// How many windows of its job lie behind it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub window: u64,
+    /// `None` is the first page.
+    #[serde(skip_serializing_if = "is_default")]
+    turn: Option<Turn>,
+    #[serde(skip_serializing_if = "is_default")]
+    progress: Progress,
+    #[serde(skip_serializing_if = "is_default")]
+    pub patience: Patience,
+    /// How often a pause has sent an `enrich` call back to its first page.
+    #[serde(skip_serializing_if = "is_default")]
+    pub restarts: u64,
+    /// In a row.
+    #[serde(skip_serializing_if = "is_default")]
+    ignored_pages: u32,
+    #[serde(flatten)]
+    shortfall: Shortfall,
+    #[serde(skip_serializing_if = "is_default")]
+    staged: Option<Staged>,
+    #[serde(skip_serializing_if = "is_default")]
+    evidence: Evidence,
+    #[serde(skip_serializing_if = "is_default")]
+    repeats: Repeats,
+    #[serde(skip_serializing_if = "is_default")]
+    scroll: Scroll,
+    /// On the latest page, where the package names a total.
+    #[serde(skip_serializing_if = "is_default")]
+    page_rows: u64,
+    /// Of page 1, where that may not be the first page.
+    #[serde(skip_serializing_if = "is_default")]
+    first_row: Option<Digest>,
+    /// Set once paging is over.
+    #[serde(skip_serializing_if = "is_default")]
+    closing: Option<Closing>,
+}
+
+/// The rest of a large answer, which comes before the next request.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Staged {
+    shelf: Shelf,
+    next_part: u64,
+    /// Set if the answer was the last. The list is judged behind its last part.
+    end: Option<End>,
+}
+
+#[derive(Default)]
+pub struct Listed {
+    pub rows: Vec<Row>,
+    pub finished_parents: Vec<Value>,
+    pub may_have_shifted: bool,
+    pub ends_at_cap: Option<u64>,
+    pub notices: Vec<String>,
+    pub end: Option<End>,
+    /// The answer was one value, not a list.
+    pub is_single: bool,
+    /// An error rule ends not just this listing, but the stream's read.
+    pub ends_read: bool,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl Place {
+    pub fn is_first_page(&self) -> bool {
+        self.turn.is_none() && self.staged.is_none() && self.progress.rows == 0
+    }
+
+    fn is_behind_total(&self, status: StatusCode) -> bool {
+        matches!(self.turn, Some(Turn::Number(_)))
+            && !self.progress.has_repeats()
+            && self.evidence.explains_refusal(self.progress.rows, status.as_u16())
+    }
+
+    pub fn enter_next_window(&mut self, end: End) {
+        *self = Self { window: self.window + 1, ..Self::default() };
+        self.shortfall.note(end);
+    }
+}
+
+impl Listed {
+    pub fn ended(end: End) -> Self {
+        Self { end: Some(end), ..Self::default() }
+    }
+
+    /// Takes in all but its end.
+    pub fn append(&mut self, mut other: Self) {
+        self.rows.append(&mut other.rows);
+        self.finished_parents.append(&mut other.finished_parents);
+        self.may_have_shifted |= other.may_have_shifted;
+        self.ends_at_cap = self.ends_at_cap.or(other.ends_at_cap);
+        self.notices.append(&mut other.notices);
+        self.ends_read |= other.ends_read;
+    }
+}
+
+impl Listing {
+    pub async fn new(context: &Arc<Context>, action: &Arc<Action>, key: &[Expr], wanted: Wanted) -> Result<Self> {
+        let prepared = Prepared::new(action.clone(), &context.session).await?;
+        let redactor = context.session.redactor().clone();
+        let reading = Reading { action: action.clone(), primary_key: key.to_vec(), wanted, now: context.now, redactor };
+        Ok(Self {
+            context: context.clone(),
+            prepared,
+            reading: Arc::new(reading),
+            counts_from_one: AtomicBool::new(false),
+        })
+    }
+
+    /// Reads the page at `place`, and moves `place` behind it.
+    pub async fn page(&self, arguments: &Arguments, place: &mut Place) -> Result<Sent<Listed>> {
+        let is_checking = place.closing.as_ref().is_some_and(|closing| closing.check.is_some());
+        let mut listed = match place.staged.take() {
+            Some(staged) => self.staged_page(staged, place).await?,
+            None if is_checking => Listed::ended(End::Complete),
+            None => match self.fetch(arguments, place).await? {
+                Sent::Answered(listed) => listed,
+                later => return Ok(later),
+            },
+        };
+        self.count_repeats(&listed, place).await?;
+        if listed.end == Some(End::Complete)
+            && let Sent::Later(delay) = self.close(arguments, &mut listed, place).await?
+        {
+            return Ok(Sent::Later(delay));
+        }
+        listed.end = listed.end.map(|end| place.shortfall.end().and(end));
+        listed.rows.retain(|row| Entry::of(&row.value) != Entry::Link);
+        if let Api::OData { version, date_offset } = self.prepared.action.api {
+            listed.rows.iter_mut().try_for_each(|row| odata::normalize(row, version, date_offset))?;
+        }
+        Ok(Sent::Answered(listed))
+    }
+
+    async fn fetch(&self, arguments: &Arguments, place: &mut Place) -> Result<Sent<Listed>> {
+        let Context { session, deadline, store, .. } = &*self.context;
+        let (request, may_have_shifted) = self.request(arguments, place.turn.as_ref()).await?;
+        place.scroll.count_request(store).await?;
+        loop {
+            let answer = match session.send(&request, &mut place.patience, *deadline).await? {
+                Sent::Answered(answer) => Arc::new(answer),
+                Sent::Later(delay) => return Ok(Sent::Later(delay)),
+            };
+            let contents = self.reading.contents(&answer).await;
+            let is_ruled = rules::rule_for(&self.prepared.action, &answer, &contents.envelope).is_some();
+            match self.take(&answer, contents, place) {
+                Ok((mut listed, overflow)) => {
+                    if self.prepared.has_credentials && !session.is_own(&answer.url) {
+                        place.evidence.other_origin.get_or_insert_with(|| answer.url.origin().ascii_serialization());
+                    }
+                    if let Some(overflow) = overflow {
+                        self.stage(overflow, &mut listed, place).await?;
+                    }
+                    return Ok(Sent::Answered(Listed { may_have_shifted, ..listed }));
+                }
+                // Some sources refuse the page behind the last, which is asked for in case the total is too low.
+                Err(fault)
+                    if fault.kind() == FaultKind::Permanent && !is_ruled && place.is_behind_total(answer.status) =>
+                {
+                    self.end_paging(place, Cause::LastPage, None);
+                    return Ok(Sent::Answered(Listed::ended(End::Complete)));
+                }
+                Err(fault) => session.try_again(&request, &mut place.patience, &answer, fault)?,
+            }
+        }
+    }
+
+    /// Also says whether the request asks for a later page by its number or offset.
+    async fn request(&self, arguments: &Arguments, turn: Option<&Turn>) -> Result<(Request, bool)> {
+        let (session, pagination) = (&self.context.session, self.prepared.action.pagination.as_ref());
+        let at = |place| self.prepared.request(session, arguments, &paging::page_values(pagination, place));
+        let at_cursor = |cursor: Value| {
+            let param = pagination.and_then(|pagination| pagination.page_request()).map(|request| &request.param);
+            let is_numbered = param.is_some_and(|param| signs::is_page_param(param, &cursor.to_text()));
+            Ok((at(Some(cursor))?, is_numbered))
+        };
+        match turn {
+            None => Ok((at(None)?, false)),
+            Some(Turn::Number(number)) => Ok((at(Some((*number).into()))?, true)),
+            Some(Turn::Cursor(cursor)) => at_cursor(session.unseal(cursor).await?.into()),
+            Some(Turn::JsonCursor(cursor)) => {
+                at_cursor(json::parse(session.unseal(cursor).await?.as_bytes()).map_err(|_| damaged())?)
+            }
+            Some(Turn::Link(link)) => {
+                let link = Url::parse(&session.unseal(link).await?).map_err(|_| damaged())?;
+                let is_numbered = signs::is_numbered(&link);
+                let mut request = at(None)?;
+                // A token stands for the whole query, and some sources refuse to hear it again. A number can't.
+                request::follow(&mut request, link, |name, value| {
+                    let is_query = !signs::is_page_param(name, value) && !name.starts_with('$');
+                    (is_numbered && is_query) || session.redactor().finds_secret_in(value)
+                });
+                Ok((request, is_numbered))
+            }
+        }
+    }
+
+    /// Staged pages let the read stop and go on without asking for the answer again, which may have changed.
+    async fn stage(&self, overflow: Overflow, listed: &mut Listed, place: &mut Place) -> Result<()> {
+        if self.context.is_sample {
+            listed.end = Some(End::Limited("a preview reads only the start of a large answer".to_owned()));
+            return Ok(());
+        }
+        let (mut shelf, mark) = (Shelf::default(), Mark::random());
+        for page in overflow.into_pages()? {
+            self.context.store.put(&shelf.add(&mark), &page?).await?;
+        }
+        place.staged = Some(Staged { shelf, next_part: 0, end: listed.end.take() });
+        Ok(())
+    }
+
+    async fn staged_page(&self, mut staged: Staged, place: &mut Place) -> Result<Listed> {
+        let rows = decode::rows_of_list(&self.context.store.get(&staged.shelf.name(staged.next_part)).await?)?;
+        staged.next_part += 1;
+        if staged.next_part == staged.shelf.parts() {
+            return Ok(Listed { rows, end: staged.end, ..Listed::default() });
+        }
+        place.staged = Some(staged);
+        Ok(Listed { rows, ..Listed::default() })
+    }
+}
