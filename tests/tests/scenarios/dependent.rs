@@ -208,12 +208,13 @@ async fn a_nested_list_that_is_cut_or_misspelt_leaves_only_its_own_read_incomple
 }
 
 async fn the_lines_of_an_order_that_slips_past_a_page_are_not_missing(mut world: World) {
-    let package = paged("type: offset, param: skip, totalPath: total").replace(", incremental: { field: at }", "");
+    let package = paged("type: offset, param: skip").replace(", incremental: { field: at }", "");
     world.push(&package).await;
-    let page = |id: usize, total: usize| Answer::json(json!({ "rows": [order(id, 0, &[id])], "total": total }));
-    world.source.answers("/orders", [page(1, 3), page(2, 3), page(3, 3)]);
+    let page = |id: usize| Answer::json(json!({ "rows": [order(id, 0, &[id])] }));
+    let end = || Answer::json(json!({ "rows": [] }));
+    world.source.answers("/orders", [page(1), page(2), page(3), end()]);
     world.run().await;
-    world.source.answers("/orders", [page(1, 3), page(3, 2), page(2, 2), page(3, 2)]);
+    world.source.answers("/orders", [page(1), page(3), end(), page(2), page(3), end()]);
     assert_eq!(world.run().await.counts.deleted, 0);
-    assert_eq!(world.source.targets().len(), 7);
+    assert_eq!(world.source.targets().len(), 10);
 }
