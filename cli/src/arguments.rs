@@ -123,9 +123,9 @@ pub enum Command {
         mapping: Option<String>,
     },
     /// Decide open items or groups of them, and apply that
-    #[command(after_help = "Example:\n  inlet resolve g5d41402abc4b --take source")]
+    #[command(after_help = "Example:\n  inlet resolve g5d41402abc4b-19b76da8c21 --take source")]
     Resolve {
-        /// The ids of items or groups
+        /// The ids of items or groups, as `inlet items` showed them
         #[arg(required = true)]
         items: Vec<String>,
         #[arg(long)]

@@ -40,6 +40,24 @@ test("held deletes are listed and approved, and that run is undone after its eff
   expect(await inlet.records("product")).toHaveLength(26);
 });
 
+test("a run that ends behind the confirmation adds nothing to the deletes that it names", async ({ page, inlet }) => {
+  let listed = 100;
+  await inlet.serve(PEOPLE, () => ({ data: Array.from({ length: listed }, (_, id) => ({ id, name: "Ada" })) }));
+  await inlet.command("run");
+  listed = 85;
+  await inlet.command("run");
+  await page.reload();
+  await go(page, /^Open items/);
+  await button(page, "Delete all 15").click();
+  listed = 5;
+  await inlet.command("run");
+  await expect(page.getByText("95 waiting")).toBeAttached();
+  await expect(page.getByRole("dialog")).toContainText("This decides 15 records");
+  await button(page.getByRole("dialog"), "Delete").click();
+  await expect(button(page, "Delete all 80")).toBeVisible();
+  expect(await inlet.records("person")).toHaveLength(85);
+});
+
 test("a run shows its progress, and is stopped and continued", async ({ page, inlet }) => {
   let isEndless = true;
   await inlet.serve(PEOPLE, async ({ searchParams }) => {

@@ -33,7 +33,7 @@ struct GroupQuery {
 #[into_params(parameter_in = Query)]
 struct ItemQuery {
     mapping: Option<String>,
-    /// A group's id.
+    /// A group's `id` or `causeId`. Either lists the items that it has now.
     group: Option<String>,
     from: Option<String>,
     limit: Option<usize>,
@@ -59,7 +59,7 @@ struct Decide {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Decided {
-    /// An item's id or a group's.
+    /// An item's id or a group's, as it was listed. The decision covers only what was listed under it.
     id: String,
     /// The item's `place`, or that of any item in the group.
     place: String,
@@ -84,17 +84,14 @@ async fn list_item_groups(package: Package, Query(query): Query<GroupQuery>) -> 
     responses((status = OK, body = Page<ListedItem>)))]
 async fn list_items(package: Package, Query(query): Query<ItemQuery>) -> Answer<Page<ListedItem>> {
     let mut cursor = cursor(&package, query.mapping.as_deref(), query.from.as_deref())?;
-    let is_wanted = |item: &Item| query.group.as_ref().is_none_or(|group| item.group == *group);
+    let is_wanted = |item: &Item| query.group.as_ref().is_none_or(|group| item.is_in_group(group));
     let items = cursor.find(is_wanted, page_size(query.limit)).await?;
     let decisions = package.engine.decisions(package.key()).await?;
-    let listed = |item: Item| {
-        let applying = decisions.iter().filter(|decision| [&item.id, &item.group].contains(&&decision.item));
-        ListedItem { decided: applying.max_by_key(|decision| decision.at).map(|decision| decision.take), item }
-    };
+    let listed = |item: Item| ListedItem { decided: item.decided(&decisions), item };
     Ok(Json(Page { data: items.into_iter().map(listed).collect(), next: cursor.position() }))
 }
 
-/// Decides items or whole groups, and asks for the runs that apply the decisions.
+/// Decides items or groups as they were listed, and asks for the runs that apply the decisions.
 #[utoipa::path(post, path = "/packages/{package}/decisions", tag = "Open items", params(PackagePath),
     request_body = Decide, responses((status = ACCEPTED, body = Queued)))]
 async fn decide(package: Package, Json(Decide { take, items }): Json<Decide>) -> Accepted {

@@ -43,11 +43,12 @@ pub async fn list(host: &Host, id: Option<&str>, mapping: Option<&str>) -> Resul
 async fn list_one(host: &Host, plan: &Plan, id: &str, mapping: Option<&str>) -> Result<()> {
     let (mut cursor, mut is_found) = (host.engine.items(plan, mapping), false);
     while let Some(items) = cursor.next().await? {
-        for item in items.iter().filter(|item| item.id == id || item.group == id) {
+        for item in items.iter().filter(|item| item.is_named_by(id)) {
             host.output.show(item, |item| {
-                let cause = if is_found { String::new() } else { format!("{}: {}\n", item.mapping, item.cause) };
-                let row =
-                    if item.id == id && !item.row.is_null() { format!("\n  {}", item.row) } else { String::new() };
+                let is_group = item.is_in_group(id);
+                let group = if is_group { format!("{}  ", item.group) } else { String::new() };
+                let cause = if is_found { String::new() } else { format!("{group}{}: {}\n", item.mapping, item.cause) };
+                let row = if !is_group && !item.row.is_null() { format!("\n  {}", item.row) } else { String::new() };
                 format!("{cause}{}{row}", describe_item(item))
             })?;
             is_found = true;
@@ -78,9 +79,9 @@ pub async fn resolve(host: &mut Host, ids: &[String], side: Side) -> Result<Exit
     while exit == Exit::Succeeded
         && let Some(items) = cursor.next().await?
     {
-        if let Some(item) = items.iter().find(|item| ids.contains(&item.id) || ids.contains(&item.group)) {
+        if let Some(item) = items.iter().find(|item| ids.iter().any(|id| item.is_named_by(id))) {
             output::note(format_args!(
-                "Item {} stays open, because it has changed since it was listed. Look at it again.",
+                "Item {} stays open, because it is new or has changed since the items were listed. Look at it again.",
                 item.id
             ));
             exit = Exit::Partial;

@@ -18,7 +18,8 @@ export function GroupDetails({ group, isCounting }: { group: ItemGroup; isCounti
   const paged = usePaged<ListedItem>("items", { mapping: group.mapping, group: group.id }, 20);
   const [queue, words] = [useQueue(), wording(group)];
   const applying = useRun(queue.data?.runs[0]).data;
-  const [confirming, setConfirming] = useState<Take>();
+  // The group as it was at the click: a run that ends while the dialog is open must not change what is confirmed.
+  const [confirming, setConfirming] = useState<{ take: Take; shown: ItemGroup }>();
   const decide = (id: string, place: string | undefined, take: Take): void =>
     queue.mutate(
       { path: "decisions", body: { take, items: [{ id, place }] } },
@@ -48,7 +49,7 @@ export function GroupDetails({ group, isCounting }: { group: ItemGroup; isCounti
     </>
   );
   const hasGroupChoice = group.kind === "heldDeletes" || group.count > 1;
-  const all = `${group.kind === "conflict" ? " for" : ""} all ${number(group.count)}`;
+  const all = ({ kind, count }: ItemGroup): string => `${kind === "conflict" ? " for" : ""} all ${number(count)}`;
 
   return (
     <Card
@@ -62,7 +63,9 @@ export function GroupDetails({ group, isCounting }: { group: ItemGroup; isCounti
       {hasGroupChoice && (
         <div className="toolbar">
           <strong>{plural(group.count, words.unit)}</strong>
-          <span className="row end">{choices(all, group.decided, setConfirming)}</span>
+          <span className="row end">
+            {choices(all(group), group.decided, (take) => setConfirming({ take, shown: group }))}
+          </span>
         </div>
       )}
       <Failure error={queue.error ?? applying?.error} />
@@ -84,22 +87,22 @@ export function GroupDetails({ group, isCounting }: { group: ItemGroup; isCounti
       <Pager paged={paged} />
       {confirming && (
         <Dialog
-          title={`${words[confirming]}${all}?`}
+          title={`${words[confirming.take]}${all(confirming.shown)}?`}
           onClose={() => setConfirming(undefined)}
           footer={
             <button
-              className={confirming === "source" ? "danger" : "primary"}
+              className={confirming.take === "source" ? "danger" : "primary"}
               disabled={queue.isPending}
-              onClick={() => decide(group.id, group.examples[0]?.place, confirming)}
+              onClick={() => decide(confirming.shown.id, confirming.shown.examples[0]?.place, confirming.take)}
             >
-              {words[confirming]}
+              {words[confirming.take]}
             </button>
           }
         >
           <p>
-            This decides {plural(group.count, words.unit)} of <strong>{group.mapping}</strong>. A run applies the
-            decision
-            {confirming === "source" ? ", and can be undone." : "."}
+            This decides {plural(confirming.shown.count, words.unit)} of <strong>{group.mapping}</strong>. A run applies
+            the decision
+            {confirming.take === "source" ? ", and can be undone." : "."}
           </p>
         </Dialog>
       )}

@@ -10,7 +10,7 @@ import { useGroups, wording } from "./groups";
 
 export function ItemsPage({ selected }: { selected?: string }): ReactNode {
   const { groups, isCounting, error } = useGroups();
-  const shown = groups?.find((group) => group.id === selected) ?? groups?.[0];
+  const shown = groups?.find((group) => group.causeId === selected) ?? groups?.[0];
   const total = groups?.reduce((sum, group) => sum + group.count, 0) ?? 0;
   return (
     <>
@@ -42,7 +42,11 @@ export function ItemsPage({ selected }: { selected?: string }): ReactNode {
         <div className="split">
           <nav className="card picker" aria-label="Causes">
             {groups?.map((group) => (
-              <Link key={group.id} href={`/items/${group.id}`} aria-current={group === shown ? "true" : undefined}>
+              <Link
+                key={group.causeId}
+                href={`/items/${group.causeId}`}
+                aria-current={group === shown ? "true" : undefined}
+              >
                 <span className="row">
                   <Badge tone={group.kind === "rejected" ? "red" : "amber"}>{wording(group).kind}</Badge>
                   <span className="muted">{group.mapping}</span>
@@ -54,7 +58,7 @@ export function ItemsPage({ selected }: { selected?: string }): ReactNode {
               </Link>
             ))}
           </nav>
-          <GroupDetails key={shown.id} group={shown} isCounting={isCounting} />
+          <GroupDetails key={shown.causeId} group={shown} isCounting={isCounting} />
         </div>
       )}
     </>

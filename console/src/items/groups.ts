@@ -31,7 +31,8 @@ export function useGroups(): Groups {
   const merged = new Map<string, ItemGroup>();
   for (const group of data?.pages.flatMap((page) => page.data) ?? []) {
     const earlier = merged.get(group.id);
-    merged.set(group.id, earlier ? { ...earlier, count: earlier.count + group.count } : group);
+    const decided = earlier?.decided === group.decided ? group.decided : undefined;
+    merged.set(group.id, earlier ? { ...earlier, count: earlier.count + group.count, decided } : group);
   }
   return { groups: data && [...merged.values()], isCounting: hasNextPage, error };
 }

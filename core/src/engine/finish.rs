@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use super::claim::{Claimed, Worked};
+use super::status::Interruption;
 use super::{Engine, rehearsal_name};
 use crate::fault::{FaultKind, Result};
 use crate::plan::Plan;
 use crate::ports::RunEnded;
 use crate::rehearsal::Rehearsal;
-use crate::run::{Run, Stage};
+use crate::run::{MappingState, Run, RunMapping, Stage};
 
 impl Engine {
     pub(super) async fn finish(&self, claimed: &mut Claimed<'_>) -> Result<Worked> {
@@ -61,41 +62,90 @@ impl Engine {
 
     async fn record_result(&self, package: &str, plan: Option<&Plan>, run: &Run) -> Result<()> {
         let store = self.store(package);
-        if let Some(undone) = &run.options().undoes {
+        let is_untouched = run.agenda.jobs.is_empty() && run.halt.is_some();
+        match (&run.options().undoes, plan.filter(|_| run.halt.is_none())) {
+            _ if is_untouched => {}
             // Even part of an undo leaves records that the next run has to write again.
-            return if run.agenda.jobs.is_empty() && run.halt.is_some() {
-                Ok(())
-            } else {
-                self.rewind(package, run, undone).await
-            };
-        }
-        if let Some(plan) = plan.filter(|_| run.halt.is_none()) {
-            for (mapping, before) in
-                run.mappings.iter().filter_map(|noted| Some((plan.mapping(&noted.key)?, &noted.before)))
-            {
-                store.mappings().edit(&mapping.key, |state| *state = before.after(run, mapping)).await?;
+            (Some(undone), _) => self.rewind(package, plan, run, undone).await?,
+            (None, Some(plan)) => {
+                for (mapping, noted) in run.mappings.iter().filter_map(|noted| Some((plan.mapping(&noted.key)?, noted)))
+                {
+                    let mut after = self.settled_state(package, noted).await?.after(run, mapping);
+                    self.recount_items(plan, mapping, run, &mut after).await?;
+                    store.mappings().edit(&mapping.key, |state| state.clone_from(&after)).await?;
+                }
+                self.drop_applied_decisions(package, run).await?;
+                self.index_new_tables(plan, run).await;
             }
-            self.drop_applied_decisions(package, run).await?;
-            self.index_new_tables(plan, run).await;
+            (None, None) => {
+                for noted in &run.mappings {
+                    let counted = self.counted_state(package, plan, run, noted).await?;
+                    store.mappings().edit(&noted.key, |state| state.take_counts(&counted)).await?;
+                }
+            }
+        }
+        self.note_in_importer(package, run).await
+    }
+
+    async fn note_in_importer(&self, package: &str, run: &Run) -> Result<()> {
+        let (store, importer) = (self.store(package), &run.ticket.importer);
+        let is_success = run.halt.is_none() && run.is_import();
+        let mut interruption = Interruption::of(run);
+        // Format 1 noted only the last run, which this one is about to replace.
+        if !is_success && let Some(last) = store.importers().get(importer).await?.and_then(|state| state.last_run) {
+            interruption = interruption.max(store.runs().get(last.as_str()).await?.as_ref().and_then(Interruption::of));
         }
         let note = |state: &mut super::ImporterState| {
-            state.last_run = Some(run.id().clone());
-            if run.halt.is_none() && !(run.options().items_only && run.reads.is_empty()) {
+            state.interruption = state.interruption.max(interruption).filter(|_| !is_success);
+            if run.options().undoes.is_none() {
+                state.last_run = Some(run.id().clone());
+            }
+            if is_success {
                 state.last_success = Some(run.touched_at);
             }
         };
-        store.importers().edit(&run.ticket.importer, note).await
+        store.importers().edit(importer, note).await
     }
 
-    async fn rewind(&self, package: &str, undo: &Run, undone: &crate::message::RunId) -> Result<()> {
+    /// The mapping's counts after a halted run or an undo.
+    async fn counted_state(
+        &self,
+        package: &str,
+        plan: Option<&Plan>,
+        run: &Run,
+        noted: &RunMapping,
+    ) -> Result<MappingState> {
+        let mut state = self.settled_state(package, noted).await?;
+        state.count(run, &noted.key);
+        if let Some((plan, mapping)) = plan.and_then(|plan| Some((plan, plan.mapping(&noted.key)?))) {
+            self.recount_items(plan, mapping, run, &mut state).await?;
+        }
+        Ok(state)
+    }
+
+    async fn rewind(
+        &self,
+        package: &str,
+        plan: Option<&Plan>,
+        undo: &Run,
+        undone: &crate::message::RunId,
+    ) -> Result<()> {
         let store = self.store(package);
         let undone = self.stored_run(package, undone).await?;
         for (mapping, today) in undone.mappings.iter().zip(&undo.mappings) {
             let was_full = undone.reads.iter().any(|read| read.since.is_none() && read.mappings.contains(&mapping.key));
             // A composite's stored members aren't wound back, and only a full read shows which of them are gone.
             let needs_full = was_full || mapping.parent.is_some();
-            let records = today.before.records + undo.agenda.growth(&mapping.key);
-            store.mappings().edit(&mapping.key, |state| state.rewind(&mapping.before, needs_full, records)).await?;
+            let mut counted = self.counted_state(package, plan, undo, today).await?;
+            // The records that show them are.
+            if mapping.parent.is_some() && undo.halt.is_none() {
+                counted.present = Some(mapping.before.present());
+            }
+            let rewind = |state: &mut MappingState| {
+                state.take_counts(&counted);
+                state.rewind(&mapping.before, needs_full);
+            };
+            store.mappings().edit(&today.key, rewind).await?;
         }
         if undo.halt.is_none() {
             store

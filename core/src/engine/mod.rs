@@ -15,6 +15,7 @@ mod lease;
 mod observer;
 mod open_items;
 mod preview;
+mod recount;
 mod retention;
 mod sample;
 mod schedule;

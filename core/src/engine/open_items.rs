@@ -1,18 +1,36 @@
 //! Listing and deciding open items.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Engine;
 use crate::fault::{Fault, Result};
-use crate::items::{Decision, Item, ItemCursor, ItemGroup, ItemKind, Take, parse_place};
+use crate::items::{Decision, Horizon, Item, ItemCursor, ItemGroup, ItemKind, Take, parse_place, split_id};
 use crate::ledger::{self, Books, Problem, Trouble};
 use crate::message::RunId;
-use crate::plan::Plan;
+use crate::plan::{Mapping, Plan};
 use crate::run::{Options, Trigger};
 
 impl Engine {
     pub fn items<'a>(&'a self, plan: &'a Plan, mapping: Option<&str>) -> ItemCursor<'a> {
-        ItemCursor::new(&*self.ports.ledger, plan, mapping)
+        ItemCursor::new(self, plan, mapping)
+    }
+
+    /// The revision of the mapping's groups, for a listing that begins now.
+    pub(crate) async fn horizon(&self, plan: &Plan, mapping: &Mapping) -> Result<Horizon> {
+        let store = self.store(&plan.key);
+        if let Some(horizon) = store.mappings().get(&mapping.key).await?.and_then(|state| state.horizon) {
+            return Ok(horizon);
+        }
+        // Format 1 noted none. In this order, since a run that can be continued is noted as halted before it leaves the line.
+        let last_run = store.importers().get(&mapping.importer).await?.and_then(|state| state.last_run);
+        let mut unfinished: Vec<_> =
+            store.leases().all("").await?.into_iter().flat_map(|lease| lease.value.line).collect();
+        for marker in store.halted().all("").await? {
+            unfinished.extend(store.runs().get(&marker.name).await?.map(|run| run.ticket));
+        }
+        let unfinished = unfinished.iter().filter(|ticket| ticket.importer == mapping.importer);
+        let last = last_run.as_ref().map(Horizon::at).unwrap_or_default();
+        Ok(unfinished.map(|ticket| Horizon::before(&ticket.id)).fold(last, Horizon::min))
     }
 
     /// The open items by cause, each group with up to `examples` of them.
@@ -22,12 +40,9 @@ impl Engine {
 
     /// As [`Self::item_groups`], for the items that `cursor` goes through.
     pub async fn groups_of(&self, plan: &Plan, cursor: &mut ItemCursor<'_>, examples: usize) -> Result<Vec<ItemGroup>> {
-        let store = self.store(&plan.key);
-        let mut groups = cursor.groups(examples.max(1)).await?;
-        let (states, decisions) = (store.mappings().all("").await?, store.decisions().all("").await?);
+        let mut groups = cursor.groups(examples.max(1), &self.decisions(&plan.key).await?).await?;
+        let states = self.store(&plan.key).mappings().all("").await?;
         for group in &mut groups {
-            group.decided =
-                decisions.iter().find(|decision| decision.name == group.id).map(|decision| decision.value.take);
             let state = states.iter().find(|state| state.name == group.mapping);
             let is_held = group.kind == ItemKind::HeldDeletes && group.examples.iter().all(|item| item.deletes);
             let reason = state.and_then(|state| match group.cause == Problem::MARKED {
@@ -46,22 +61,34 @@ impl Engine {
         Ok(self.store(package).decisions().all("").await?.into_iter().map(|stored| stored.value).collect())
     }
 
-    /// Decides items or whole groups, and asks for the runs that apply the decisions.
+    /// Decides items or groups as they were listed, and asks for the runs that apply the decisions. If one of the ids
+    /// covers nothing any more, none is decided.
     pub async fn resolve(&self, plan: &Plan, ids: &[String], take: Take) -> Result<Vec<RunId>> {
         let mut unknown: BTreeSet<&str> = ids.iter().map(String::as_str).collect();
-        let mut decisions = Vec::new();
+        let mut by_stem: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+        unknown.iter().for_each(|id| by_stem.entry(split_id(id).0).or_default().push(id));
+        let (mut decisions, mut outdated) = (Vec::new(), BTreeSet::new());
         let mut cursor = self.items(plan, None);
         while !unknown.is_empty()
             && let Some(items) = cursor.next().await?
         {
             for item in items {
-                for id in [&item.id, &item.group].into_iter().filter(|id| unknown.remove(id.as_str())) {
-                    decisions.push(self.decision(id, &item, take)?);
+                for &id in [&item.id, &item.group].into_iter().filter_map(|own| by_stem.get(split_id(own).0)).flatten()
+                {
+                    if !item.is_covered_by(id) {
+                        outdated.insert(id);
+                    } else if unknown.remove(id) {
+                        decisions.push(self.decision(id, &item, take)?);
+                    }
                 }
             }
         }
-        if let Some(id) = unknown.first() {
-            return Err(Fault::usage(format!("there is no open item {id}")).remedy("`inlet items` lists them."));
+        match unknown.first() {
+            Some(id) if outdated.contains(id) => return Err(not_as_shown(id)),
+            Some(id) => {
+                return Err(Fault::usage(format!("there is no open item {id}")).remedy("`inlet items` lists them."));
+            }
+            None => {}
         }
         self.apply(plan, &decisions).await
     }
@@ -78,9 +105,11 @@ impl Engine {
                 let troubles = ledger::get::<Trouble>(&*self.ports.ledger, book, &[hash]).await?;
                 items.extend(troubles.iter().flatten().flat_map(|trouble| Item::all_of(&mapping.key, hash, trouble)));
             }
-            let item = items.iter().find(|item| item.id == *id || item.group == *id).ok_or_else(|| {
-                Fault::usage(format!("item {id} isn't open any more")).remedy("List the open items again.")
-            })?;
+            items.retain(|item| item.is_named_by(id));
+            if items.is_empty() {
+                return Err(Fault::usage(format!("item {id} isn't open any more")).remedy("List the open items again."));
+            }
+            let item = items.iter().find(|item| item.is_covered_by(id)).ok_or_else(|| not_as_shown(id))?;
             decisions.push(self.decision(id, item, take)?);
         }
         self.apply(plan, &decisions).await
@@ -97,8 +126,7 @@ impl Engine {
             item: id.to_owned(),
             mapping: item.mapping.clone(),
             take,
-            // The clock of the worker that noted the problem may be ahead of this one.
-            at: self.now().max(item.since),
+            at: self.now(),
             needs_read: item.deletes && take == Take::Source,
         })
     }
@@ -119,5 +147,18 @@ impl Engine {
             );
         }
         Ok(runs)
+    }
+}
+
+fn not_as_shown(id: &str) -> Fault {
+    match split_id(id) {
+        (_, None) => Fault::usage(format!("{id} has no revision, so it doesn't say what you have seen"))
+            .remedy("List the open items again, and give the whole id."),
+        (stem, _) if stem.starts_with('g') => Fault::usage(format!(
+            "the items of {id} have changed since they were listed, or come from a run that hadn't finished"
+        ))
+        .remedy("Nothing was decided. List the open items again, once a run has finished."),
+        _ => Fault::usage(format!("item {id} has changed since it was listed"))
+            .remedy("Nothing was decided. List the open items again."),
     }
 }

@@ -4,6 +4,7 @@ use chrono::{DurationRound, TimeDelta};
 use serde::{Deserialize, Serialize};
 
 use super::Engine;
+use super::status::Interruption;
 use crate::fault::Result;
 use crate::message::RunId;
 use crate::plan::{Importer, Schedule};
@@ -30,6 +31,8 @@ pub struct ImporterState {
     pub(super) last_start: Option<Instant>,
     pub(super) last_success: Option<Instant>,
     pub(super) last_run: Option<RunId>,
+    /// The worst since the last success.
+    pub(super) interruption: Option<Interruption>,
 }
 
 impl ImporterState {

@@ -1,11 +1,11 @@
 //! Health, watermarks and the next run.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::Engine;
+use super::{Engine, ImporterState};
 use crate::fault::Result;
 use crate::plan::{Health, Plan};
-use crate::run::{MappingState, Open, RunSummary, Status};
+use crate::run::{MappingState, Open, Run, RunSummary, Status};
 use crate::store::Store;
 use crate::value::Instant;
 
@@ -48,8 +48,36 @@ pub struct MappingStatus {
     pub watermark: Option<Instant>,
     #[schema(value_type = Option<String>, format = DateTime)]
     pub last_full_read: Option<Instant>,
+    /// The records that it has linked, or a composite's rows. One that is deleted here counts until the next full read.
     pub records: i64,
     pub open: Open,
+}
+
+/// Why the records may not agree with the source, least grave first. Only an import that finishes puts an end to it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Interruption {
+    Stopped,
+    Undone,
+    Failed,
+}
+
+impl Interruption {
+    pub(super) fn of(run: &Run) -> Option<Self> {
+        match &run.halt {
+            _ if run.options().undoes.is_some() => (!run.agenda.jobs.is_empty()).then_some(Self::Undone),
+            Some(halt) if run.is_import() && halt.error.is_some() => Some(Self::Failed),
+            Some(halt) if run.is_import() && halt.at.is_some() => Some(Self::Stopped),
+            _ => None,
+        }
+    }
+}
+
+impl Run {
+    /// It is neither an undo, nor a run that only applies decisions.
+    pub(super) fn is_import(&self) -> bool {
+        self.options().undoes.is_none() && !(self.options().items_only && self.reads.is_empty())
+    }
 }
 
 impl Engine {
@@ -79,20 +107,20 @@ impl Engine {
                     .map(|state| state.value.clone())
                     .unwrap_or_default();
                 let mut own = row_findings(&mapping.key, mapping.health, &stored);
-                own.extend(run_findings(mapping.health, last_run.as_ref(), state.last_success, now));
-                let MappingState { watermark, last_full_read, records, open, .. } = stored;
+                own.extend(run_findings(mapping.health, last_run.as_ref(), &state, now));
+                let MappingState { watermark, last_full_read, open, .. } = stored;
                 mappings.push(MappingStatus {
                     mapping: mapping.key.clone(),
                     health: worst(&own),
                     watermark,
                     last_full_read,
-                    records,
+                    records: stored.present(),
                     open,
                 });
                 findings.extend(own);
             }
             if mappings.is_empty() {
-                findings = run_findings(importer.health, last_run.as_ref(), state.last_success, now);
+                findings = run_findings(importer.health, last_run.as_ref(), &state, now);
             }
             findings.sort_by(|a, b| b.cmp(a));
             let mut reasons: Vec<String> = Vec::new();
@@ -145,15 +173,20 @@ fn row_findings(mapping: &str, health: Health, state: &MappingState) -> Vec<(Lig
 fn run_findings(
     health: Health,
     last_run: Option<&RunSummary>,
-    last_success: Option<Instant>,
+    state: &ImporterState,
     now: Instant,
 ) -> Vec<(Light, String)> {
     let mut findings = Vec::new();
-    if last_run.is_some_and(|run| run.status == Status::Failed) {
-        findings
-            .push((if health.failed_run_is_red { Light::Red } else { Light::Amber }, "the last run failed".to_owned()));
-    }
-    if let Some(age) = last_success.map(|success| now - success) {
+    let failed = if health.failed_run_is_red { Light::Red } else { Light::Amber };
+    let interruption = match state.interruption {
+        _ if last_run.is_some_and(|run| run.status == Status::Failed) => Some((failed, "the last run failed")),
+        Some(Interruption::Failed) => Some((failed, "an import failed, and none has finished since")),
+        Some(Interruption::Undone) => Some((Light::Amber, "a run was undone, and no import has finished since")),
+        Some(Interruption::Stopped) => Some((Light::Amber, "an import was stopped, and none has finished since")),
+        None => None,
+    };
+    findings.extend(interruption.map(|(light, reason)| (light, reason.to_owned())));
+    if let Some(age) = state.last_success.map(|success| now - success) {
         let light = [(Light::Red, health.red_stale), (Light::Amber, health.amber_stale)]
             .into_iter()
             .find(|(_, limit)| limit.is_some_and(|limit| age >= limit));

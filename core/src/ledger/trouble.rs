@@ -39,8 +39,9 @@ pub struct Problem {
     /// What the source and the target hold, for a conflict or a held clearing.
     pub source: Value,
     pub local: Value,
-    /// Since when the problem has been exactly this. A decision that is older was about something else.
+    /// Since when the problem has been exactly this.
     pub since: Stamp,
+    /// The run that opened it, changed it or reopened it.
     pub run: RunId,
     /// Someone chose the local side. The problem stays, hidden, for as long as it stays the same.
     pub dismissed: bool,
@@ -90,6 +91,13 @@ impl Problem {
 }
 
 impl Trouble {
+    /// As an undo puts it back. A decision about a group that was listed before then doesn't cover it.
+    #[must_use]
+    pub fn reopened_by(&self, undo: &RunId) -> Self {
+        let problems = self.problems.iter().map(|problem| Problem { run: undo.clone(), ..problem.clone() });
+        Self { problems: problems.collect(), ..self.clone() }
+    }
+
     pub fn problem(&self, key: &RowKey, kind: ProblemKind) -> Option<&Problem> {
         self.problems.iter().find(|problem| problem.key == *key && problem.kind == kind)
     }

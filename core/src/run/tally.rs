@@ -23,6 +23,10 @@ pub struct Tally {
     pub open: Open,
     /// The linked records or members that the job came across, as they were before it.
     pub live: i64,
+    /// Of those, the records that were deleted here.
+    pub gone: i64,
+    /// The records that were there already, and that the job has linked.
+    pub adopted: i64,
     /// Rows with a reference that isn't final, and of those the ones that were put off for a later round.
     pub unresolved: i64,
     pub deferred: i64,
@@ -82,6 +86,8 @@ impl Tally {
         self.deleted += other.deleted;
         self.open.add(other.open);
         self.live += other.live;
+        self.gone += other.gone;
+        self.adopted += other.adopted;
         self.unresolved += other.unresolved;
         self.deferred += other.deferred;
         self.refused_deletes += other.refused_deletes;

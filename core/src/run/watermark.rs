@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Open, ReadSpec, Run};
+use super::{Open, ReadSpec, Run, Tally};
+use crate::items::Horizon;
+use crate::message::RunId;
 use crate::plan::{Mapping, Stream};
+use crate::staging::Channel;
 use crate::value::Instant;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -21,6 +24,10 @@ pub struct MappingState {
     pub has_unread_tombstone: bool,
     /// Linked records, or members for a composite.
     pub records: i64,
+    /// Those that exist, as far as runs have seen. The guard goes by the links instead, as its counts of deletes do.
+    pub present: Option<i64>,
+    /// The halted run that was last counted, and its growth then. Settling its open batches may add to that.
+    pub halted_growth: Option<(RunId, i64)>,
     /// Why the last read fell short, although the package didn't ask for that.
     pub incomplete_because: Option<String>,
     /// That was a full read, which no delta makes up for.
@@ -34,6 +41,8 @@ pub struct MappingState {
     pub schema: Option<Schema>,
     /// As of the last run.
     pub open: Open,
+    /// The revision of its groups of items.
+    pub horizon: Option<Horizon>,
     pub read: i64,
 }
 
@@ -92,7 +101,11 @@ impl MappingState {
         let mut state = self.clone();
         let open = run.agenda.left_open(&mapping.key);
         let records = run.agenda.records_before(mapping, &run.survey, self);
-        state.records = records + run.agenda.growth(&mapping.key);
+        let tally = record_tally(run, &mapping.key);
+        let is_recounted = run.survey.about(&mapping.key).lists_everything();
+        (state.records, state.present) =
+            (records, Some(if is_recounted { records - tally.gone } else { self.present() }));
+        state.count(run, &mapping.key);
         state.held_among = (open.held_deletes + open.held_clears > 0).then(|| self.weighed_against(records));
         state.open = open;
         state.has_unread_tombstone &= mapping.deletes.tombstone.is_some();
@@ -134,10 +147,38 @@ impl MappingState {
         state
     }
 
+    /// Format 1 counted links alone, and none of a halted run, so an undo could take their number below zero.
+    pub fn present(&self) -> i64 {
+        self.present.unwrap_or(self.records).max(0)
+    }
+
+    pub fn grow(&mut self, links: i64, present: i64) {
+        (self.records, self.present) = ((self.records + links).max(0), Some(self.present() + present));
+    }
+
+    /// Adds the records that a run or an undo has brought and removed, whether or not it has finished.
+    pub fn count(&mut self, run: &Run, mapping: &str) {
+        let growth = run.agenda.growth(mapping);
+        self.grow(growth, growth + record_tally(run, mapping).adopted);
+        self.halted_growth = run.halt.as_ref().map(|_| (run.id().clone(), growth));
+    }
+
+    /// Takes the counts, and nothing else, from `counted`.
+    pub fn take_counts(&mut self, counted: &Self) {
+        (self.records, self.present, self.open) = (counted.records, counted.present, counted.open);
+        self.horizon = self.horizon.max(counted.horizon);
+        self.halted_growth.clone_from(&counted.halted_growth);
+    }
+
     /// Winds back to before an undone run, so that the next one reads at least what that one read.
-    pub fn rewind(&mut self, before: &Self, was_full: bool, records: i64) {
-        self.records = records;
+    pub fn rewind(&mut self, before: &Self, was_full: bool) {
         self.watermark = self.watermark.min(before.watermark).filter(|_| !was_full);
         self.tombstone_watermark = self.tombstone_watermark.min(before.tombstone_watermark).filter(|_| !was_full);
     }
+}
+
+/// Without the jobs that patch a composite into records that are its parent's.
+fn record_tally(run: &Run, mapping: &str) -> Tally {
+    let jobs = run.agenda.jobs.iter().filter(|job| job.mapping == mapping && job.writes_target());
+    Tally::sum(jobs.filter(|job| job.section.channel != Channel::Patches).map(|job| &job.tally))
 }

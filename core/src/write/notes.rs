@@ -5,9 +5,9 @@ use super::batch::Output;
 use super::references::Resolved;
 use crate::fault::Result;
 use crate::fit::Misfit;
-use crate::items::{Take, group_id, item_id};
+use crate::items::{ProblemIds, Take};
 use crate::key::{KeyHash, RowKey};
-use crate::ledger::{self, Counted, KeptRow, Problem, ProblemKind, Trouble};
+use crate::ledger::{self, Counted, KeptRow, Link, Problem, ProblemKind, Trouble};
 use crate::ports::Change;
 use crate::run::{Round, Tally};
 use crate::staging::{Channel, Op, OpKind, Raw, Slices, Staged};
@@ -25,6 +25,10 @@ pub struct Notes {
     pub(super) is_missing: bool,
     /// This run has the evidence for what is held, so its last round may carry that out.
     pub(super) is_confirmed: bool,
+    /// The key had a link to a record when the job began.
+    pub(super) was_linked: bool,
+    /// The job has looked for the key's record, and found none.
+    pub(super) lacks_record: bool,
 }
 
 impl Context {
@@ -95,6 +99,8 @@ impl Notes {
             stays_held: false,
             is_missing: false,
             is_confirmed: false,
+            was_linked: false,
+            lacks_record: false,
         }
     }
 
@@ -189,21 +195,21 @@ impl Notes {
         }
     }
 
+    /// Counts where the number of records differs from what links, creates and deletes suggest.
+    pub(super) fn count_record(&self, link: Option<&Link>, counted: Option<Counted>, tally: &mut Tally) {
+        let (is_created, is_deleted) = (counted == Some(Counted::Created), counted == Some(Counted::Deleted));
+        tally.adopted += i64::from(!self.was_linked && !is_created && link.is_some_and(Link::is_linked));
+        tally.gone += i64::from(self.was_linked && (is_created || self.lacks_record && !is_deleted));
+    }
+
     fn close(&mut self, context: &Context, tally: &mut Tally) -> Option<Change> {
         let held = self.old.problems.iter().filter(|old| self.stays_held && old.kind == ProblemKind::HeldDelete);
         self.new.problems.extend(held.cloned());
         for problem in self.new.problems.iter().filter(|problem| problem.is_open()) {
-            match problem.kind {
-                ProblemKind::Rejected => tally.open.rejected += 1,
-                ProblemKind::Conflict | ProblemKind::DeleteConflict => tally.open.conflicts += 1,
-                ProblemKind::HeldDelete => tally.open.held_deletes += 1,
-                ProblemKind::HeldClear => {
-                    tally.open.held_clears += 1;
-                    *tally.held_values.entry(problem.field.clone().unwrap_or_default().into()).or_default() += 1;
-                }
-                ProblemKind::Waiting => {}
+            tally.open.count(problem);
+            if problem.kind == ProblemKind::HeldClear {
+                *tally.held_values.entry(problem.field.clone().unwrap_or_default().into()).or_default() += 1;
             }
-            tally.open.keyless += i64::from(problem.key.is_empty());
         }
         if self.new.problems.is_empty() {
             return (self.old != Trouble::default()).then(|| ledger::change(self.hash, None::<&Trouble>));
@@ -215,14 +221,13 @@ impl Notes {
     }
 
     pub(super) fn decision(&self, context: &Context, problem: &Problem) -> Option<Take> {
-        let mapping = &context.mapping().key;
-        let decisions =
-            context.decisions.iter().filter(|decision| decision.at >= problem.since.0 && problem.run != context.run);
-        let mut decisions = decisions.filter(|decision| {
-            decision.item == item_id(mapping, self.hash, problem) || decision.item == group_id(mapping, problem)
-        });
+        if context.decisions.is_empty() || problem.run == context.run {
+            return None;
+        }
+        let ProblemIds { item, group } = ProblemIds::of(&context.mapping().key, self.hash, problem);
+        let mut decisions = context.decisions.iter();
         decisions
-            .next_back()
+            .rfind(|decision| decision.covers(item.as_deref(), &group, &problem.run, problem.since.0))
             .map(|decision| decision.take)
             .filter(|take| problem.kind != ProblemKind::Rejected || *take == Take::Local)
     }

@@ -61,6 +61,7 @@ pub async fn run(
         }
         let counted = work.counted.filter(|counted| *counted != Counted::Updated || !work.completes_creation(context));
         work.notes.count(context, &work.key, counted, &mut output.tally);
+        work.notes.count_record(work.link.as_ref(), work.counted, &mut output.tally);
         work.notes.hand_on(context, &work.key, &mut output);
     }
     let notes = works.iter_mut().map(|work| &mut work.notes).collect();
@@ -121,6 +122,7 @@ pub(super) fn begin(context: &Context, seed: Option<&Seed>, gathered: Gathered<L
         counted: None,
         notes: Notes::new(hash, trouble),
     };
+    work.notes.was_linked = work.link.as_ref().is_some_and(Link::is_linked);
     work.task = task(context, &mut work, chosen, seed, is_touched);
     work
 }

@@ -90,7 +90,7 @@ async fn reopen_items(
         troubles.filter(|(hash, trouble)| trouble.problems.iter().any(|problem| reopens(hash, problem))).unzip();
     let current = ledger::get::<Trouble>(&*context.ledger, &context.books.record_items, &hashes).await?;
     let reopened = hashes.into_iter().zip(troubles).zip(current).filter(|(_, current)| current.is_none());
-    Ok(reopened.map(|((hash, trouble), _)| ledger::change(hash, Some(trouble))).collect())
+    Ok(reopened.map(|((hash, trouble), _)| ledger::change(hash, Some(&trouble.reopened_by(&context.run)))).collect())
 }
 
 async fn decide(context: &Context, open: &[Done<'_>]) -> Result<Vec<Reversal>> {

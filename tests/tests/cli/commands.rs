@@ -106,6 +106,28 @@ async fn a_conflict_is_listed_explained_decided_and_undone() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn an_id_from_an_earlier_listing_decides_only_what_that_showed() {
+    let (project, source) = shop().await;
+    project.write("inlet.yaml", &(project.read("inlet.yaml") + "          missing: delete\n"));
+    let import = |count, status| {
+        source.rows(
+            "/customers",
+            (1..=count).map(|id| json!({ "id": id, "name": "Ada" })).collect::<serde_json::Value>(),
+        );
+        project.inlet(&["run"]).expect_status(status);
+    };
+    import(100, 0);
+    import(85, 3);
+    let shown = project.inlet(&["items", "--json"]).json().remove(0);
+    import(5, 3);
+    let resolved =
+        project.inlet(&["resolve", shown["id"].as_str().unwrap(), "--take", "source", "--json"]).expect_status(3);
+    assert_eq!([&shown["count"], &resolved.json()[0]["counts"]["deleted"]], [15, 15]);
+    assert!(resolved.stderr.contains("stays open"), "{}", resolved.stderr);
+    assert_eq!(project.inlet(&["items", "--json"]).json()[0]["count"], 80);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn held_deletes_are_one_item() {
     let (project, source) = shop().await;
     project.write("inlet.yaml", &(project.read("inlet.yaml") + "          missing: delete\n"));

@@ -78,6 +78,27 @@ async fn more_items_than_one_call_looks_at_are_counted_listed_and_decided() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn an_approval_deletes_the_15_that_were_listed_and_not_the_95_of_a_later_run() {
+    let served = Served::start().await;
+    let import = async |count| {
+        served.source.rows("/customers", customers(count, |id| json!({ "id": id, "name": "Ada" })));
+        served.work("/runs", json!({})).await["counts"]["held"].clone()
+    };
+    assert_eq!([import(100).await, import(85).await], [0, 15]);
+    let shown = served.all("/item-groups?").await.remove(0);
+    assert_eq!(import(5).await, 95);
+
+    let approval =
+        |id: &Value| json!({ "take": "source", "items": [{ "id": id, "place": shown["examples"][0]["place"] }] });
+    served.post("/decisions", approval(&shown["causeId"]), 400).await;
+    let counts = served.work("/decisions", approval(&shown["id"])).await["counts"].clone();
+    assert_eq!([&counts["deleted"], &counts["held"]], [15, 80]);
+    let left = served.all("/item-groups?").await.remove(0);
+    assert!(left["id"] != shown["id"] && left["causeId"] == shown["causeId"], "{left}");
+    assert_eq!(served.all(&format!("/items?group={}", text(&left["causeId"]))).await.len(), 80);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn serving_runs_an_importer_that_is_due() {
     let served = Served::start().await;
     served.project.write("inlet.yaml", &(served.project.read("inlet.yaml") + "    sync: { everyMinutes: 60 }\n"));

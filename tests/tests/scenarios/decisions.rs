@@ -20,7 +20,7 @@ scenarios!(
     a_dismissed_row_stays_dismissed_until_it_changes,
 );
 
-async fn open_conflicts(world: &mut World) {
+pub async fn open_conflicts(world: &mut World) {
     PEOPLE.import(world, people(1..=3)).await;
     for key in ["1", "2", "3"] {
         world.edit("person", key, json!({ "name": "Mine" })).await;

@@ -132,6 +132,7 @@ impl<'a> Reconciler<'a> {
     /// There is no record to write, and so nothing to come back to.
     fn pass(&self, work: &mut Work, counted: Counted) -> Step {
         work.notes.new.problems.clear();
+        work.notes.lacks_record = true;
         work.count(counted);
         Step::Nothing
     }

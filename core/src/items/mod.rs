@@ -1,15 +1,21 @@
 //! Open items as people see and decide them. In the ledger they are the problems of each key.
 
+mod id;
+
 use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
+pub use id::Horizon;
+pub(crate) use id::{ProblemIds, split as split_id};
+
+use crate::Engine;
 use crate::fault::{Fault, Result};
 use crate::key::{KeyHash, KeyRange, RecordId};
 use crate::ledger::{self, Books, Problem, ProblemKind, Trouble};
 use crate::message::RunId;
 use crate::plan::{Mapping, Plan};
-use crate::ports::Ledger;
+use crate::run::Open;
 use crate::value::{Instant, Value, json};
 
 const PAGE: usize = 1000;
@@ -21,11 +27,11 @@ pub enum Take {
     Local,
 }
 
-/// Waits for the next run, which applies it to those of its problems that are still what they were at `at`.
+/// Waits for the next run, which applies it to the problems that were shown under its id and are still the same.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Decision {
-    /// An item's or a group's id.
+    /// An item's or a group's id. One of format 1 has no revision, and covers the problems as they were at `at`.
     pub item: String,
     pub mapping: String,
     pub take: Take,
@@ -46,13 +52,14 @@ pub enum ItemKind {
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Item {
+    /// It changes with the item, so that a decision is about what was shown.
     pub id: String,
     /// Where it is kept. Beside an id, it saves looking through all items.
     pub place: String,
     pub kind: ItemKind,
     pub mapping: String,
     pub cause: String,
-    /// The id of all items with this cause.
+    /// The id of all items with this cause, as they were when this was listed.
     pub group: String,
     pub detail: String,
     pub key: String,
@@ -83,7 +90,10 @@ pub struct Item {
 #[derive(Debug, Clone, Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ItemGroup {
+    /// Stands for the items that the group had when it was listed, apart from those of a run that hadn't finished.
     pub id: String,
+    /// The same for as long as the cause is. It lists the group's items, and can't decide them.
+    pub cause_id: String,
     pub kind: ItemKind,
     pub mapping: String,
     pub cause: String,
@@ -91,7 +101,7 @@ pub struct ItemGroup {
     pub count: u64,
     /// The first few.
     pub examples: Vec<Item>,
-    /// What was decided and is yet to be applied.
+    /// What was decided for all of them and is yet to be applied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decided: Option<Take>,
 }
@@ -104,20 +114,27 @@ fn kind_of(problem: &Problem) -> ItemKind {
     }
 }
 
-fn short_id<'a>(prefix: char, parts: impl IntoIterator<Item = &'a str>) -> String {
-    format!("{prefix}{}", hex::encode(&KeyHash::of(parts).to_bytes()[..6]))
-}
-
-pub(crate) fn group_id(mapping: &str, problem: &Problem) -> String {
-    short_id('g', [mapping, &problem.cause])
-}
-
-pub(crate) fn item_id(mapping: &str, hash: KeyHash, problem: &Problem) -> String {
-    if kind_of(problem) == ItemKind::HeldDeletes {
-        return group_id(mapping, problem);
+impl Decision {
+    /// `item` is the problem's own id, if it has one, and `run` and `since` tell when it became what it is.
+    pub(crate) fn covers(&self, item: Option<&str>, group: &str, run: &RunId, since: Instant) -> bool {
+        match split_id(&self.item) {
+            (_, Some(_)) => id::covers(&self.item, item, group, run),
+            (stem, None) => id::names(stem, item, group) && self.at >= since,
+        }
     }
-    let hash = hex::encode(hash.to_bytes());
-    short_id('i', [mapping, &hash, &problem.cause].into_iter().chain(problem.key.parts()))
+}
+
+impl Open {
+    pub(crate) fn count(&mut self, problem: &Problem) {
+        match problem.kind {
+            ProblemKind::Rejected => self.rejected += 1,
+            ProblemKind::Conflict | ProblemKind::DeleteConflict => self.conflicts += 1,
+            ProblemKind::HeldDelete => self.held_deletes += 1,
+            ProblemKind::HeldClear => self.held_clears += 1,
+            ProblemKind::Waiting => {}
+        }
+        self.keyless += i64::from(problem.key.is_empty());
+    }
 }
 
 fn place(name: impl std::fmt::Display, hash: KeyHash) -> String {
@@ -132,27 +149,32 @@ pub(crate) fn parse_place(place: &str) -> Result<(&str, KeyHash)> {
 
 /// Goes through the open items of a package, a page at a time.
 pub struct ItemCursor<'a> {
-    ledger: &'a dyn Ledger,
+    engine: &'a Engine,
+    plan: &'a Plan,
     /// Each with its mapping, last first.
     books: Vec<(&'a Mapping, String)>,
     range: KeyRange,
+    /// Of the mapping that it is in. It is taken before the first of its items is read, and holds for them all.
+    horizon: Option<Horizon>,
     /// How many more keys it may look at.
     allowance: usize,
 }
 
 impl<'a> ItemCursor<'a> {
-    pub fn new(ledger: &'a dyn Ledger, plan: &'a Plan, only: Option<&str>) -> Self {
+    pub(crate) fn new(engine: &'a Engine, plan: &'a Plan, only: Option<&str>) -> Self {
         let mappings = plan.mappings.iter().filter(|mapping| only.is_none_or(|only| mapping.key == only));
         let books = mappings.flat_map(|mapping| {
             let books = Books::of(plan, mapping);
             books.items(mapping).into_iter().map(|book| (&**mapping, book.to_owned())).collect::<Vec<_>>()
         });
-        Self { ledger, books: books.rev().collect(), range: KeyRange::ALL, allowance: usize::MAX }
+        Self { engine, plan, books: books.rev().collect(), range: KeyRange::ALL, horizon: None, allowance: usize::MAX }
     }
 
     /// Goes on from an earlier cursor's [`Self::position`].
     pub fn starting_at(mut self, position: Option<&str>) -> Result<Self> {
-        if let Some((books_left, first)) = position.map(parse_place).transpose()? {
+        if let Some((name, first)) = position.map(parse_place).transpose()? {
+            let (books_left, horizon) = split_id(name);
+            self.horizon = horizon.and_then(Horizon::parse);
             self.books.truncate(books_left.parse().unwrap_or(0));
             self.range.first = first;
         }
@@ -167,7 +189,8 @@ impl<'a> ItemCursor<'a> {
 
     /// `None` at the very end.
     pub fn position(&self) -> Option<String> {
-        (!self.books.is_empty()).then(|| place(self.books.len(), self.range.first))
+        let horizon = self.horizon.map(|horizon| format!("-{horizon}")).unwrap_or_default();
+        (!self.books.is_empty()).then(|| place(format_args!("{}{horizon}", self.books.len()), self.range.first))
     }
 
     /// The next items that are wanted: `limit` of them, or fewer where it ends, or more to finish a key.
@@ -175,12 +198,13 @@ impl<'a> ItemCursor<'a> {
         let mut found: Vec<Item> = Vec::new();
         while found.len() < limit {
             let book = self.books.last().cloned();
-            let books_left = self.books.len();
+            let (books_left, horizon) = (self.books.len(), self.horizon().await?);
             let Some(items) = self.next().await? else { break };
             for item in items.into_iter().filter(&is_wanted) {
                 if found.len() >= limit && found.last().is_some_and(|last| last.place != item.place) {
                     self.books.truncate(books_left - 1);
                     self.books.extend(book);
+                    self.horizon = horizon;
                     self.range = KeyRange { first: parse_place(&item.place)?.1, ..KeyRange::ALL };
                     return Ok(found);
                 }
@@ -190,38 +214,56 @@ impl<'a> ItemCursor<'a> {
         Ok(found)
     }
 
+    /// `None` where there is nothing more to look at.
+    async fn horizon(&mut self) -> Result<Option<Horizon>> {
+        let Some((mapping, _)) = self.books.last().filter(|_| self.allowance > 0) else { return Ok(None) };
+        if self.horizon.is_none() {
+            self.horizon = Some(self.engine.horizon(self.plan, mapping).await?);
+        }
+        Ok(self.horizon)
+    }
+
     /// `None` at the end. A page may be empty.
     pub async fn next(&mut self) -> Result<Option<Vec<Item>>> {
-        let Some((mapping, book)) = self.books.last().filter(|_| self.allowance > 0) else { return Ok(None) };
-        let troubles = ledger::scan::<Trouble>(self.ledger, book, self.range, PAGE).await?;
+        let (Some(horizon), Some((mapping, book))) = (self.horizon().await?, self.books.last()) else {
+            return Ok(None);
+        };
+        let mapping = *mapping;
+        let troubles = ledger::scan::<Trouble>(&*self.engine.ports().ledger, book, self.range, PAGE).await?;
         self.allowance = self.allowance.saturating_sub(troubles.len());
-        let items = troubles.iter().flat_map(|(hash, trouble)| Item::all_of(&mapping.key, *hash, trouble)).collect();
+        let items = troubles.iter().flat_map(|(hash, trouble)| Item::all_of(&mapping.key, *hash, trouble));
+        let items = items.map(|item| item.listed_at(horizon)).collect();
         match troubles.get(PAGE - 1).and_then(|(last, _)| self.range.after(*last)) {
             Some(rest) => self.range = rest,
             None => {
                 self.books.pop();
                 self.range = KeyRange::ALL;
+                self.horizon =
+                    self.horizon.filter(|_| self.books.last().is_some_and(|(next, _)| next.key == mapping.key));
             }
         }
         Ok(Some(items))
     }
 
     /// In run order of their mappings, and the largest first within each.
-    pub async fn groups(&mut self, examples: usize) -> Result<Vec<ItemGroup>> {
+    pub(crate) async fn groups(&mut self, examples: usize, decisions: &[Decision]) -> Result<Vec<ItemGroup>> {
         let order: Vec<_> = self.books.iter().rev().map(|(mapping, _)| mapping.key.clone()).collect();
         let mut groups: BTreeMap<String, ItemGroup> = BTreeMap::new();
         while let Some(items) = self.next().await? {
             for item in items {
+                let decided = item.decided(decisions);
                 let group = groups.entry(item.group.clone()).or_insert_with(|| ItemGroup {
                     id: item.group.clone(),
+                    cause_id: split_id(&item.group).0.to_owned(),
                     kind: item.kind,
                     mapping: item.mapping.clone(),
                     cause: item.cause.clone(),
                     count: 0,
                     examples: Vec::new(),
-                    decided: None,
+                    decided,
                 });
                 group.count += 1;
+                group.decided = group.decided.filter(|_| group.decided == decided);
                 group.examples.extend((group.examples.len() < examples).then_some(item));
             }
         }
@@ -234,18 +276,46 @@ impl<'a> ItemCursor<'a> {
 }
 
 impl Item {
+    /// Whether `id` is its own or its group's, at whatever revision.
+    pub fn is_named_by(&self, id: &str) -> bool {
+        id::names(id, Some(&self.id), &self.group)
+    }
+
+    /// Whether `id` is its group's, at whatever revision.
+    pub fn is_in_group(&self, id: &str) -> bool {
+        id::names(id, None, &self.group)
+    }
+
+    /// Whether it was shown under `id`, just as it is now.
+    pub fn is_covered_by(&self, id: &str) -> bool {
+        id::covers(id, Some(&self.id), &self.group, &self.run)
+    }
+
+    /// What the next run will apply to it.
+    pub fn decided(&self, decisions: &[Decision]) -> Option<Take> {
+        let covers = |decision: &&Decision| decision.covers(Some(&self.id), &self.group, &self.run, self.since);
+        decisions.iter().filter(covers).max_by_key(|decision| decision.at).map(|decision| decision.take)
+    }
+
+    fn listed_at(self, horizon: Horizon) -> Self {
+        let group = format!("{}-{horizon}", self.group);
+        Self { id: if self.id == self.group { group.clone() } else { self.id }, group, ..self }
+    }
+
+    /// Their groups' ids have no revision, since the other members aren't shown.
     pub(crate) fn all_of(mapping: &str, hash: KeyHash, trouble: &Trouble) -> Vec<Self> {
         // In reverse, so that the first row of a key is the one that stays.
         let rows: HashMap<_, _> = trouble.rows.iter().rev().map(|row| (&row.op.key, row)).collect();
         let item = |problem: &Problem| {
             let row = rows.get(&problem.key).filter(|_| problem.kind == ProblemKind::Rejected);
+            let ProblemIds { item, group } = ProblemIds::of(mapping, hash, problem);
             Self {
-                id: item_id(mapping, hash, problem),
+                id: item.unwrap_or_else(|| group.clone()),
                 place: place(mapping, hash),
                 kind: kind_of(problem),
                 mapping: mapping.to_owned(),
                 cause: problem.cause.clone(),
-                group: group_id(mapping, problem),
+                group,
                 detail: problem.detail.clone(),
                 key: problem.key.to_string(),
                 field: problem.field.as_ref().map(ToString::to_string),

@@ -1,0 +1,68 @@
+//! Brings the counts of a mapping's records and open items up to date as a run ends, however it ends.
+
+use super::Engine;
+use crate::fault::{FaultKind, Result};
+use crate::items::Horizon;
+use crate::key::KeyRange;
+use crate::ledger::{self, Books, Trouble};
+use crate::plan::{Mapping, Plan};
+use crate::run::{MappingState, Open, Run, RunMapping};
+
+const PAGE: usize = 1000;
+
+impl Engine {
+    /// The mapping's state at the run's start, with the writes of a halted run that have come to light since.
+    pub(super) async fn settled_state(&self, package: &str, noted: &RunMapping) -> Result<MappingState> {
+        let mut state = noted.before.clone();
+        if let Some((halted, counted)) = state.halted_growth.take()
+            && let Some(halted) = self.store(package).runs().get(halted.as_str()).await?
+        {
+            let uncounted = halted.agenda.growth(&noted.key) - counted;
+            state.grow(uncounted, uncounted);
+        }
+        Ok(state)
+    }
+
+    /// Counts the open items in the ledger, and moves the horizon past them if the run is over for good.
+    pub(super) async fn recount_items(
+        &self,
+        plan: &Plan,
+        mapping: &Mapping,
+        run: &Run,
+        state: &mut MappingState,
+    ) -> Result<()> {
+        let is_known_empty = run.halt.is_none() && run.options().undoes.is_none() && state.open.is_empty();
+        let counted = if is_known_empty { Ok(Default::default()) } else { self.count_items(plan, mapping).await };
+        let (open, newest) = match counted {
+            Err(fault) if fault.kind() == FaultKind::Transient => return Err(fault),
+            // A run must be able to end even if it failed because the ledger can't be read.
+            Err(fault) => {
+                tracing::warn!(%fault, "the open items are left for the next run to count");
+                (state.open, Horizon::at(run.id()))
+            }
+            Ok(counted) => counted,
+        };
+        state.open = open;
+        if run.halt.is_none() {
+            state.horizon = state.horizon.max(Some(newest));
+        }
+        Ok(())
+    }
+
+    /// With the least horizon that takes them all in, so that a run which opens nothing leaves the ids as they are.
+    async fn count_items(&self, plan: &Plan, mapping: &Mapping) -> Result<(Open, Horizon)> {
+        let (mut open, mut newest) = (Open::default(), Horizon::default());
+        for book in Books::of(plan, mapping).items(mapping) {
+            let mut rest = Some(KeyRange::ALL);
+            while let Some(range) = rest {
+                let troubles = ledger::scan::<Trouble>(&*self.ports.ledger, book, range, PAGE).await?;
+                for problem in troubles.iter().flat_map(|(_, trouble)| &trouble.problems).filter(|it| it.is_open()) {
+                    open.count(problem);
+                    newest = newest.max(Horizon::at(&problem.run));
+                }
+                rest = troubles.get(PAGE - 1).and_then(|(last, _)| range.after(*last));
+            }
+        }
+        Ok((open, newest))
+    }
+}

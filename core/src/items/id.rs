@@ -1,0 +1,99 @@
+//! The ids of items and groups. An id is a stem, which says what it is about, and a revision, which says what was shown.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::key::KeyHash;
+use crate::ledger::{Problem, ProblemKind};
+use crate::message::RunId;
+use crate::value::Digest;
+
+/// A group's revision: the millisecond in the id of a run, such that it and all runs before it are over for good.
+///
+/// A problem that opens, changes or reopens bears the run that did so. So the problems up to a horizon can only become
+/// fewer, and whichever of them is open when a decision is applied was there, as it is, throughout the listing.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Horizon(i64);
+
+impl Horizon {
+    pub(crate) fn at(run: &RunId) -> Self {
+        Self(run.time().map_or(0, |time| time.timestamp_millis()))
+    }
+
+    pub(crate) fn before(run: &RunId) -> Self {
+        Self((Self::at(run).0 - 1).max(0))
+    }
+
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        i64::from_str_radix(text, 16).ok().map(Self)
+    }
+}
+
+impl fmt::Display for Horizon {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:x}", self.0)
+    }
+}
+
+/// The stem, and the revision if there is one.
+pub(crate) fn split(id: &str) -> (&str, Option<&str>) {
+    id.split_once('-').map_or((id, None), |(stem, revision)| (stem, Some(revision)))
+}
+
+fn stem<'a>(prefix: char, parts: impl IntoIterator<Item = &'a str>) -> String {
+    format!("{prefix}{}", hex::encode(&KeyHash::of(parts).to_bytes()[..6]))
+}
+
+/// What a decision can know a problem by.
+pub(crate) struct ProblemIds {
+    /// With its revision. Held deletes have none but their group's.
+    pub item: Option<String>,
+    /// The stem alone.
+    pub group: String,
+}
+
+impl ProblemIds {
+    pub fn of(mapping: &str, hash: KeyHash, problem: &Problem) -> Self {
+        let is_held = matches!(problem.kind, ProblemKind::HeldDelete | ProblemKind::HeldClear);
+        let item = (!is_held).then(|| {
+            let hash = hex::encode(hash.to_bytes());
+            let record = problem.record.as_ref().map_or("", |(_, id)| id.as_str());
+            let shown = [Digest::of_text(record), problem.source.digest(), problem.local.digest()];
+            let revision = shown.into_iter().fold(Digest::of_text(&problem.detail), Digest::then);
+            let stem = stem('i', [mapping, &hash, &problem.cause].into_iter().chain(problem.key.parts()));
+            format!("{stem}-{}", hex::encode(&revision.to_bytes()[..5]))
+        });
+        Self { item, group: stem('g', [mapping, &problem.cause]) }
+    }
+}
+
+/// Whether `id` is that of the item or of its group, at whatever revision.
+pub(super) fn names(id: &str, item: Option<&str>, group: &str) -> bool {
+    item.into_iter().chain([group]).any(|own| split(own).0 == split(id).0)
+}
+
+/// Whether the item, which `run` opened or last changed, was shown under `id` just as it is now.
+pub(super) fn covers(id: &str, item: Option<&str>, group: &str, run: &RunId) -> bool {
+    match split(id) {
+        (stem, Some(revision)) if stem == split(group).0 => Horizon::parse(revision) >= Some(Horizon::at(run)),
+        (_, revision) => revision.is_some() && item == Some(id),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_covers_only_its_own_revision_or_the_members_up_to_its_horizon() {
+        let runs = ["20300601-100000-000abc", "20300601-100000-001000"].map(|id| RunId(id.into()));
+        let covered = |id: &str| runs.each_ref().map(|run| covers(id, Some("i1-aa"), "g1", run));
+        assert_eq!(covered("i1-aa"), [true, true]);
+        assert_eq!(covered(&format!("g1-{}", Horizon::at(&runs[1]))), [true, true]);
+        assert_eq!(covered(&format!("g1-{}", Horizon::before(&runs[1]))), [true, false]);
+        for id in ["i1", "i1-bb", "i2-aa", "g1", "g1-", "g1-0", "g1-x", &format!("g2-{}", Horizon::at(&runs[1]))] {
+            assert_eq!(covered(id), [false, false], "{id}");
+        }
+    }
+}
