@@ -203,7 +203,9 @@ impl World {
         for item in items {
             let key = Key::parse(&item.key).expect("an item's key");
             assert!(
-                !open.iter().any(|open| (&open.id, &open.key, &open.place) == (&item.id, &item.key, &item.place)),
+                !open
+                    .iter()
+                    .any(|open| open.is_named_by(&item.id) && (&open.key, &open.place) == (&item.key, &item.place)),
                 "{item:?} stays open"
             );
             let Some((_, record)) = self.record(key).filter(|_| take == Take::Source) else { continue };
