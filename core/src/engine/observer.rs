@@ -56,8 +56,13 @@ fn narrow(gaps: &mut Gaps, mapping: &Mapping, row: &Mapped) {
         return;
     }
     let mapping = mapping.destination(row.destination.into());
-    let rule_of = |field: &String| mapping.rules.iter().position(|rule| mapping.field_of(rule).name == *field);
-    gaps.absent.retain(|field| rule_of(field).is_none_or(|rule| row.absent.contains(&(rule as u16))));
-    gaps.empty
-        .retain(|field| rule_of(field).and_then(|rule| row.values.iter().nth(rule)).is_none_or(|it| it.is_empty()));
+    for (index, (rule, value)) in mapping.rules.iter().zip(row.values.iter()).enumerate() {
+        let field = &mapping.field_of(rule).name;
+        if !value.is_empty() {
+            gaps.empty.remove(field);
+        }
+        if !gaps.absent.is_empty() && row.absent.binary_search(&(index as u16)).is_err() {
+            gaps.absent.remove(field);
+        }
+    }
 }

@@ -204,6 +204,8 @@ pub fn judge(evidence: &Evidence, ending: &Ending, overrule: &Overrule) -> Resul
 type Doubt<'a> = Option<(&'a str, String)>;
 
 fn about_answers(evidence: &Evidence, is_vouched: bool) -> [Doubt<'_>; 4] {
+    // A total in the body of a partial answer may count that part alone.
+    let ranges_add_up = is_vouched && evidence.total.as_ref().is_some_and(|total| total.sign == CONTENT_RANGE);
     [
         evidence.partial.as_deref().map(|sign| (sign, format!("`{sign}` says that an answer is partial"))),
         evidence.other_origin.as_ref().map(|origin| {
@@ -213,7 +215,7 @@ fn about_answers(evidence: &Evidence, is_vouched: bool) -> [Doubt<'_>; 4] {
             let reason = "a request was repeated whose cursor serves every page, so the source may have moved on";
             (REPEATED_CURSOR, reason.to_owned())
         }),
-        (evidence.is_partial_content && !is_vouched)
+        (evidence.is_partial_content && !ranges_add_up)
             .then(|| (PARTIAL_CONTENT, "an answer has the status 206 Partial Content".to_owned())),
     ]
 }
@@ -348,7 +350,7 @@ mod tests {
             (|_, _| (), "complete", "complete"),
             (|it, _| it.partial = Some("timed_out".into()), "incomplete timed_out", "incomplete timed_out"),
             (|it, _| it.other_origin = Some("x".into()), "incomplete otherOrigin", "incomplete otherOrigin"),
-            (|it, _| it.is_partial_content = true, "incomplete partialContent", "complete"),
+            (|it, _| it.is_partial_content = true, "incomplete partialContent", "incomplete partialContent"),
             (|it, _| it.has_repeated_cursor = true, "incomplete repeatedCursor", "complete"),
             (|it, _| it.pages = Some(("pages".into(), 3)), "incomplete pages", "complete"),
             (|_, end| end.repeated_rows = 1, "complete", "incomplete repeatedRows"),
@@ -376,6 +378,13 @@ mod tests {
             evidence.total = counted("total", &[(10, 20), (10, 20)]).0.total;
             assert_eq!(verdict(&evidence, &ending, &[]), beside_total, "row {row}");
         }
+    }
+
+    #[test]
+    fn partial_answers_whose_ranges_add_up_are_complete() {
+        let (mut evidence, ending) = counted(CONTENT_RANGE, &[(10, 15), (5, 15)]);
+        evidence.is_partial_content = true;
+        assert_eq!(verdict(&evidence, &ending, &[]), "complete");
     }
 
     #[test]

@@ -156,7 +156,7 @@ async fn a_misspelt_path_is_named_by_the_first_run() {
     let (project, source) = shop().await;
     source.rows("/customers", r#"[{"id":1,"nmae":"Ada","credit":1}]"#);
     let notices = || project.inlet(&["run", "--json"]).expect_status(0).json()[0]["notices"].to_string();
-    assert!(notices().contains("no row has the property that is mapped to `name`"));
+    assert!(notices().contains("no row of `customers` has `name`"));
     assert!(!notices().contains("`name`"));
 }
 

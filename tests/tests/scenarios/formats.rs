@@ -229,6 +229,16 @@ async fn format_1_opens_on_aws() {
 }
 
 #[tokio::test]
+async fn format_2_opens_locally() {
+    opens_whole(Installation::local().await, 2).await;
+}
+
+#[tokio::test]
+async fn format_2_opens_on_aws() {
+    opens_whole(Installation::aws().await, 2).await;
+}
+
+#[tokio::test]
 async fn a_newer_format_is_refused() {
     let mut installation = Installation::local().await;
     let message = installation.load(1).await["message"].as_str().unwrap().replace(r#""format":1"#, r#""format":200"#);

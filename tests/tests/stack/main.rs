@@ -3,6 +3,7 @@
 mod commands;
 mod console;
 mod cost;
+mod deletes;
 mod deployment;
 mod documents;
 mod operations;

@@ -41,7 +41,7 @@ keys! {
         Optional "enrich" => enrich: List<WrittenEnrich>,
         /// Fetches one row by its `primaryKey`, to confirm that it is gone before its record is deleted.
         Optional "fetchOne" => fetch_one: WrittenFetchOne,
-        /// Stops after this many rows, which leaves the read incomplete.
+        /// Stops after this many rows, so that nothing counts as missing.
         Optional "maxRecords" => max_records: Whole<1>,
     }
 }

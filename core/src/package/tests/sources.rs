@@ -72,6 +72,10 @@ fn a_slip_in_a_stream_gives_one_mistake() {
         ("STREAM, unnest: { stream: all, path: a, action: one } }],", ""),
         ("STREAM, enrich: [{ as: a, action: one, args: { key: id } }] }],", ""),
         ("STREAM, enrich: [{ as: a, action: all }, { as: a, action: all }] }],", ""),
+        ("STREAM, fetchOne: { action: on, args: { id: id } } }],", ""),
+        ("STREAM, fetchOne: { action: one, args: { key: id } } }],", ""),
+        ("STREAM, fetchOne: { action: one, args: { id: name } } }],", ""),
+        ("STREAM, fetchOne: { action: all, args: {} } }],", ""),
     ]));
 }
 
