@@ -46,7 +46,9 @@ test("paging and a filter are tried against the source, and each tab is saved by
   await inlet.visit("/mappings/people/pagination");
   await page.getByLabel("Pages follow by").selectOption("page");
   await page.getByLabel("Parameter", { exact: true }).fill("page");
-  await expect(section(page, "Requests").getByRole("listitem")).toHaveText([/First.*page=1$/, /page=2$/, /page=3$/]);
+  // The last two find out whether pages count from 0.
+  const requests = [/First.*page=1$/, /page=2$/, /page=3$/, /page=0$/, /page=1$/];
+  await expect(section(page, "Requests").getByRole("listitem")).toHaveText(requests);
 
   await go(page, "Source");
   await page.getByLabel("Insert column into filter").selectOption("name");

@@ -12,6 +12,7 @@ mod finish;
 mod history;
 mod intake;
 mod lease;
+mod link_sample;
 mod observer;
 mod open_items;
 mod preview;

@@ -5,18 +5,15 @@ use std::time::Duration;
 
 use super::Engine;
 use super::claim::{Claimed, Worked};
+use super::link_sample::check_links;
 use crate::fault::{Fault, FaultKind, Result};
 use crate::key::KeyRange;
-use crate::ledger::{self, Books, Link};
-use crate::mapping::Identity;
+use crate::ledger::Books;
 use crate::plan::{Mapping, Plan, TargetKind};
-use crate::ports::{Ledger, Probe, Target};
+use crate::ports::Probe;
 use crate::run::{Findings, Run, Schema, Survey};
 use crate::value::Instant;
-use crate::write::{Layout, read_linked};
-
-/// If this many links all lead nowhere, the target isn't the one that they were made in.
-const SAMPLE: usize = 20;
+use crate::write::Layout;
 
 /// How long saving a version waits for the target's schema.
 const SCHEMA_PATIENCE: Duration = Duration::from_secs(3);
@@ -97,7 +94,7 @@ impl Engine {
             }
             survey.columns.insert(mapping.key.clone(), columns(plan, mapping, &probes, run.started_at)?);
             if mapping.composite.is_none() && !run.options().restore_deleted {
-                notices.extend(notice_replaced_target(plan, mapping, &*ledger, &*target).await?);
+                notices.extend(check_links(plan, mapping, &*ledger, &*target, run.options().force).await?);
             }
         }
         Ok((survey, notices))
@@ -255,43 +252,4 @@ fn check_schema(
         changes.join("; ")
     ));
     Err(fault.remedy("Nothing was written. Adapt the mapping, or go on with `inlet run --force`."))
-}
-
-async fn notice_replaced_target(
-    plan: &Plan,
-    mapping: &Mapping,
-    ledger: &dyn Ledger,
-    target: &dyn Target,
-) -> Result<Option<String>> {
-    let mut links = ledger::scan::<Link>(ledger, &Books::of(plan, mapping).links, KeyRange::ALL, SAMPLE).await?;
-    // A record that another mapping has deleted, or whose creation by it was undone, is gone for a known reason.
-    for other in &plan.mappings {
-        if other.key != mapping.key && other.composite.is_none() && Identity::of(other) == Identity::of(mapping) {
-            let hashes: Vec<_> = links.iter().map(|(hash, _)| *hash).collect();
-            let mut theirs = ledger::get::<Link>(ledger, &Books::of(plan, other).links, &hashes).await?.into_iter();
-            links.retain(|_| theirs.next().flatten().is_none_or(|link| link.is_linked()));
-        }
-    }
-    let mut names = Vec::new();
-    for entity in mapping.destinations().map(|mapping| &mapping.entity) {
-        let linked: Vec<&Link> = links
-            .iter()
-            .filter(|(_, link)| link.is_linked() && link.entity == entity.key)
-            .map(|(_, link)| link)
-            .collect();
-        if !linked.is_empty() {
-            if read_linked(target, mapping, entity, &linked).await?.iter().any(Option::is_some) {
-                return Ok(None);
-            }
-            names.push(&*entity.key);
-        }
-    }
-    Ok((!names.is_empty()).then(|| {
-        format!(
-            "{}: the target for {} seems to have been emptied or replaced, since the imported records are gone. \
-             They count as deleted here; `inlet run --restore-deleted` brings them back.",
-            mapping.key,
-            names.join(" and ")
-        )
-    }))
 }

@@ -58,6 +58,7 @@ impl Engine {
             run: run.id().clone(),
             now: run.started_at,
             restore_deleted: run.options().restore_deleted,
+            doubts_links: run.options().restore_deleted || run.options().force,
             undoes: run.options().undoes.clone(),
             decisions: run.decisions.clone(),
             batch_keys: batch_limit.map_or(self.budgets.batch_keys, |limit| limit.min(self.budgets.batch_keys)),

@@ -109,7 +109,7 @@ pub struct ItemGroup {
 fn kind_of(problem: &Problem) -> ItemKind {
     match problem.kind {
         ProblemKind::Rejected | ProblemKind::Waiting => ItemKind::Rejected,
-        ProblemKind::Conflict | ProblemKind::DeleteConflict => ItemKind::Conflict,
+        ProblemKind::Conflict | ProblemKind::DeleteConflict | ProblemKind::Stranger => ItemKind::Conflict,
         ProblemKind::HeldDelete | ProblemKind::HeldClear => ItemKind::HeldDeletes,
     }
 }
@@ -128,7 +128,7 @@ impl Open {
     pub(crate) fn count(&mut self, problem: &Problem) {
         match problem.kind {
             ProblemKind::Rejected => self.rejected += 1,
-            ProblemKind::Conflict | ProblemKind::DeleteConflict => self.conflicts += 1,
+            ProblemKind::Conflict | ProblemKind::DeleteConflict | ProblemKind::Stranger => self.conflicts += 1,
             ProblemKind::HeldDelete => self.held_deletes += 1,
             ProblemKind::HeldClear => self.held_clears += 1,
             ProblemKind::Waiting => {}

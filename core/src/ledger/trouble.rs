@@ -57,6 +57,8 @@ pub enum ProblemKind {
     HeldClear,
     /// Written, with a reference that is still to be put right. It is no open item.
     Waiting,
+    /// The linked record has other match values than it had.
+    Stranger,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -308,7 +308,8 @@ mod tests {
 
     #[test]
     fn totals() {
-        let table: [(&str, &[(u64, u64)], &str); 18] = [
+        type Pages = &'static [(u64, u64)];
+        let table: [(&str, Pages, &str); 18] = [
             ("total", &[(10, 15), (5, 15)], "complete"),
             ("total", &[(0, 0)], "complete"),
             ("total", &[(3, 500), (0, 500)], "incomplete total"),

@@ -4,8 +4,8 @@
 use super::batch::{Gathered, Output};
 use super::classify::Class;
 use super::layout::Layout;
-use super::locate::read_linked;
 use super::notes::Notes;
+use super::verify::read_linked;
 use super::work::Task;
 use super::{Context, members, records, twins};
 use crate::fault::Result;

@@ -3,7 +3,7 @@
 
 use super::Context;
 use super::batch::{self, Output, Sources};
-use super::locate::read_linked;
+use super::verify::read_linked;
 use crate::fault::Result;
 use crate::key::KeyRange;
 use crate::ledger::{Family, Link};

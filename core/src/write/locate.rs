@@ -4,15 +4,16 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::Context;
 use super::reconcile::Reconciler;
+use super::verify::{are_recycled, is_believed};
 use super::work::{Task, Work};
 use crate::fault::Result;
 use crate::fit::Misfit;
 use crate::key::{KeyHash, RecordId};
 use crate::ledger::{self, Books, Link, Standing};
 use crate::mapping::Identity;
-use crate::plan::{Entity, Mapping};
-use crate::ports::{IdSource, Record, Target};
-use crate::value::{Digest, Text, Value};
+use crate::plan::Mapping;
+use crate::ports::{IdSource, Record};
+use crate::value::{Text, Value};
 
 pub enum Location {
     /// The record that the key's link names.
@@ -21,6 +22,8 @@ pub enum Location {
     Found(Record),
     /// The key had a record, and not this mapping removed it.
     Deleted,
+    /// The record that the key's link names has other match values, and none has the key's.
+    Stranger(Record),
     Nowhere,
     Unclear(Misfit),
 }
@@ -113,6 +116,7 @@ impl<'a> Locator<'a> {
         }
         for (entity, (positions, ids)) in by_entity {
             let Some(layout) = self.reconciler.layout(entity) else { continue };
+            let mut strangers = Vec::new();
             for (position, record) in positions.into_iter().zip(context.target.read(&layout.entity, &ids).await?) {
                 let (Some(record), work) = (record, &works[position]) else { continue };
                 let own = work
@@ -120,24 +124,30 @@ impl<'a> Locator<'a> {
                     .as_ref()
                     .filter(|link| !link.is_removed() && link.entity == entity && link.id == record.id);
                 let witness = own.or(work.neighbours.iter().find(|link| link.id == record.id));
-                if witness.is_none_or(|link| self.is_same_record(link, &record)) {
+                if witness.is_none_or(|link| self.is_same_record(work.notes.hash, link, &record)) {
                     locations[position] =
                         if own.is_some() { Location::Linked(record) } else { Location::Found(record) };
+                } else if own.is_some_and(Link::is_linked) && context.mapping().composite.is_none() {
+                    strangers.push((position, record));
                 }
+            }
+            let Some(mapping) = self.reconciler.owner_for(entity).filter(|_| !strangers.is_empty()) else { continue };
+            let records: Vec<_> = strangers.iter().map(|(_, record)| record).collect();
+            let recycled = are_recycled(&*context.ledger, &context.books, mapping, &layout.entity, &records).await?;
+            for ((position, record), _) in strangers.into_iter().zip(recycled).filter(|(_, is_recycled)| !is_recycled) {
+                locations[position] = Location::Stranger(record);
             }
         }
         Ok(locations)
     }
 
-    /// Where ids are recycled, a record under the linked id that has another key is taken for a stranger.
-    fn is_same_record(&self, link: &Link, record: &Record) -> bool {
+    fn is_same_record(&self, hash: KeyHash, link: &Link, record: &Record) -> bool {
         let (Some(layout), Some(mapping)) =
             (self.reconciler.layout(&link.entity), self.reconciler.owner_for(&link.entity))
         else {
             return true;
         };
-        self.context.survey.ids(&link.entity) != IdSource::Recycled
-            || has_linked_key(mapping, &layout.entity, link, record)
+        is_believed(mapping, &layout.entity, (hash, link), record)
     }
 
     /// Looks for the records of rows that have none yet, by the fields and values that `lookup` gives.
@@ -153,7 +163,7 @@ impl<'a> Locator<'a> {
             let Some(mapping) = self.reconciler.destination(work) else { continue };
             let is_empty = !is_retry && self.context.job.empty.contains(&mapping.entity.key);
             if !is_empty
-                && matches!(locations[position], Location::Nowhere | Location::Deleted)
+                && matches!(locations[position], Location::Nowhere | Location::Deleted | Location::Stranger(_))
                 && let Some((fields, key)) = lookup(mapping, work)
             {
                 let (positions, keys) = searches.entry((&mapping.entity.key, fields)).or_default();
@@ -217,7 +227,7 @@ impl<'a> Locator<'a> {
         let mut refused = Vec::new();
         for ((position, entity, record), owner) in found.into_iter().zip(owners) {
             let hash = works[position].notes.hash;
-            let owner = owner.filter(|(_, link)| link.is_linked() && self.is_same_record(link, record));
+            let owner = owner.filter(|(owner, link)| link.is_linked() && self.is_same_record(*owner, link, record));
             let first = *self
                 .taken
                 .entry((entity.into(), record.id.clone()))
@@ -239,39 +249,6 @@ impl<'a> Locator<'a> {
         }
         Ok(())
     }
-}
-
-/// The record of each link, unless it is gone or its id has passed to a stranger. `mapping` is the one that has the
-/// records.
-pub async fn read_linked(
-    target: &dyn Target,
-    mapping: &Mapping,
-    entity: &Entity,
-    links: &[&Link],
-) -> Result<Vec<Option<Record>>> {
-    let ids: Vec<_> = links.iter().map(|link| link.id.clone()).collect();
-    let mut records = target.read(entity, &ids).await?;
-    let mut rekeyed = Vec::new();
-    for (position, (link, record)) in links.iter().zip(&records).enumerate() {
-        if record.as_ref().is_some_and(|record| !has_linked_key(mapping, entity, link, record)) {
-            rekeyed.push(position);
-        }
-    }
-    // A run's survey covers only the entities that it imports, and an undo has none.
-    if !rekeyed.is_empty() && target.probe(entity).await?.ids == IdSource::Recycled {
-        for position in rekeyed {
-            records[position] = None;
-        }
-    }
-    Ok(records)
-}
-
-/// Fields go by name, since an undo has the mapping of an earlier version and the entity of today.
-fn has_linked_key(mapping: &Mapping, entity: &Entity, link: &Link, record: &Record) -> bool {
-    mapping.key_parts.iter().all(|part| {
-        let name = &mapping.field_of(&mapping.rules[part.rule]).name;
-        entity.position(name).is_none_or(|field| record.values[field].digest() == link.last_known(Digest::tag(name)))
-    })
 }
 
 fn taken_cause(entity: &str) -> String {

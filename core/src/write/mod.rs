@@ -19,6 +19,7 @@ mod references;
 mod rivals;
 mod twins;
 mod undo;
+mod verify;
 mod work;
 
 use std::collections::BTreeSet;
@@ -26,8 +27,8 @@ use std::sync::Arc;
 
 pub use batch::Output;
 pub use layout::Layout;
-pub use locate::read_linked;
 pub use undo::undo_round;
+pub use verify::{are_recycled, is_believed, read_linked};
 
 use crate::fault::{Fault, Result};
 use crate::items::Decision;
@@ -56,6 +57,8 @@ pub struct Context {
     /// The run's start.
     pub now: Instant,
     pub restore_deleted: bool,
+    /// The run may have gone past links that lead to strangers, so each link is verified, whatever its row says.
+    pub doubts_links: bool,
     pub undoes: Option<RunId>,
     pub decisions: Vec<Decision>,
     pub batch_keys: usize,

@@ -160,14 +160,14 @@ fn task(context: &Context, work: &mut Work, chosen: Chosen, seed: Option<&Seed>,
         (Class::Forget, _) => Task::Done,
         _ => {
             work.count(Counted::Skipped);
-            let has_items = chosen.read == 0 && !work.notes.old.problems.is_empty();
+            let is_doubted = chosen.read == 0 && (context.doubts_links || !work.notes.old.problems.is_empty());
             let is_unclaimed = work.link.as_ref().is_none_or(|link| link.seeded || !link.is_linked());
             match seed.filter(|_| is_unclaimed) {
                 Some(seed) => {
                     let mapped = Mapped { values: seed.values.iter().collect(), ..Mapped::default() };
                     Task::Row { op: Op::about(&seed.key, OpKind::Row(mapped)), is_seed: true }
                 }
-                None if facts.is_linked && (is_touched || has_items) => Task::Touch,
+                None if facts.is_linked && (is_touched || is_doubted) => Task::Touch,
                 None => Task::Done,
             }
         }
@@ -231,7 +231,8 @@ async fn restore_patches(context: &Context, works: &mut [Work]) -> Result<()> {
     let is_anew = |work: &&mut Work| {
         work.mapped().zip(work.link.as_ref()).is_some_and(|(mapped, link)| {
             let entity = &context.mapping().destination(mapped.destination.into()).entity;
-            !link.is_linked() || link.entity != entity.key || context.restore_deleted
+            let had_stranger = work.notes.old.problem(&work.key, ProblemKind::Stranger).is_some();
+            !link.is_linked() || link.entity != entity.key || context.restore_deleted || had_stranger
         })
     };
     let works: Vec<_> = works.iter_mut().filter(|work| !composites.is_empty() && is_anew(work)).collect();

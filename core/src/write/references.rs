@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::Context;
 use super::batch::{self, Output, Sources};
-use super::locate::read_linked;
+use super::verify::read_linked;
 use crate::fault::Result;
 use crate::fit::{Misfit, Reading};
 use crate::key::{KeyHash, KeyRange, RecordId, RowKey};
@@ -230,7 +230,9 @@ fn unknown(field: &Field, reference: &Reference, key: &RowKey, known: &HashMap<R
     let (cause, remedy) = match known.contains_key(key) {
         true => (
             format!("{name}: refers to a record of `{mapping}` that was deleted here"),
-            format!("The record of `{key}` is gone. `inlet run --restore-deleted` brings it back."),
+            format!(
+                "The record of `{key}` is gone, or has other match values. `inlet run --restore-deleted` brings it back."
+            ),
         ),
         false => (
             format!("{name}: refers to an unknown key of `{mapping}`"),

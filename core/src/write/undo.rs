@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::batch::Output;
-use super::locate::read_linked;
+use super::verify::is_believed;
 use super::{Context, MAX_ROUNDS};
 use crate::fault::Result;
 use crate::journal::{Action, Fate, FieldChange, Intent, Journal, Round};
@@ -100,17 +100,20 @@ async fn decide(context: &Context, open: &[Done<'_>]) -> Result<Vec<Reversal>> {
     let owner = context.mapper.parent().map_or(context.mapping(), |parent| &**parent);
     for entity in open.iter().map(|(_, link)| &link.entity).collect::<BTreeSet<_>>() {
         let positions: Vec<_> = (0..open.len()).filter(|&position| open[position].1.entity == *entity).collect();
-        let mut known = Vec::with_capacity(positions.len());
-        for &position in &positions {
-            let after = open[position].1;
-            let current = links[position].as_ref().filter(|link| link.id == after.id && link.entity == after.entity);
-            known.push(current.unwrap_or(after));
-        }
         let entity = context.plan.entity_named(entity)?;
-        let records = read_linked(&*context.target, owner, entity, &known).await?;
-        for (position, record) in positions.into_iter().zip(records) {
-            let link = links[position].take().unwrap_or_else(|| open[position].1.clone());
-            reversals[position] = reverse(&context.run, entity, open[position], link, record);
+        let ids: Vec<_> = positions.iter().map(|&position| open[position].1.id.clone()).collect();
+        for (position, record) in positions.into_iter().zip(context.target.read(entity, &ids).await?) {
+            let (intent, after) = open[position];
+            let link = links[position].take().unwrap_or_else(|| after.clone());
+            let known = if link.id == after.id && link.entity == after.entity { &link } else { after };
+            let is_stranger = record.as_ref().is_some_and(|it| !is_believed(owner, entity, (intent.hash, known), it));
+            reversals[position] = match is_stranger && !matches!(intent.action, Action::Delete { .. }) {
+                true => Reversal {
+                    left: Some("the record with its id has other match values".into()),
+                    ..Reversal::default()
+                },
+                false => reverse(&context.run, entity, open[position], link, record),
+            };
         }
     }
     Ok(reversals)

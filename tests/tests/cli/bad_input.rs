@@ -152,11 +152,13 @@ async fn a_row_that_spells_a_short_secret_is_written_as_it_is() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_misspelt_path_is_named_by_the_first_run() {
+async fn a_misspelt_path_is_named_until_a_row_has_it() {
     let (project, source) = shop().await;
     source.rows("/customers", r#"[{"id":1,"nmae":"Ada","credit":1}]"#);
     let notices = || project.inlet(&["run", "--json"]).expect_status(0).json()[0]["notices"].to_string();
     assert!(notices().contains("no row of `customers` has `name`"));
+    assert!(notices().contains("no row of `customers` has `name`"));
+    source.rows("/customers", r#"[{"id":1,"name":"Ada","credit":1}]"#);
     assert!(!notices().contains("`name`"));
 }
 

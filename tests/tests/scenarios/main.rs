@@ -46,6 +46,7 @@ mod runs;
 mod shaping;
 mod sharing;
 mod shop;
+mod strangers;
 mod sync;
 mod twins;
 mod undo;

@@ -2,6 +2,7 @@
 
 mod create;
 mod delete;
+mod stranger;
 mod want;
 
 pub use self::want::value_of;
@@ -87,6 +88,7 @@ impl<'a> Reconciler<'a> {
         let (layout, link) = (&destination.layout, work.link.as_ref().filter(|link| link.is_linked())?);
         let needs_record = !layout.delete_marks.is_empty()
             || self.context.survey.ids(&layout.entity.key) == IdSource::Recycled
+            || self.context.doubts_links
             || link.entity != layout.entity.key
             || !work.notes.old.problems.is_empty();
         let is_settled = |want: Want<'_>| {
@@ -113,6 +115,7 @@ impl<'a> Reconciler<'a> {
         };
         match location {
             Location::Unclear(misfit) => Err(misfit),
+            Location::Stranger(record) => self.leave_stranger(work, destination, &record),
             Location::Linked(record) | Location::Found(record)
                 if destination.layout.is_marked_deleted(&record) && !(is_written && may_revive(&record)) =>
             {
