@@ -80,10 +80,11 @@ pub async fn resolve(host: &mut Host, ids: &[String], side: Side) -> Result<Exit
         && let Some(items) = cursor.next().await?
     {
         if let Some(item) = items.iter().find(|item| ids.iter().any(|id| item.is_named_by(id))) {
-            output::note(format_args!(
-                "Item {} stays open, because it is new or has changed since the items were listed. Look at it again.",
-                item.id
-            ));
+            let why = match item.decided(&host.engine.decisions(&plan.key).await?) {
+                Some(_) => "until a run with a complete read applies the decision",
+                None => "because it is new or has changed since the items were listed. Look at it again",
+            };
+            output::note(format_args!("Item {} stays open, {why}.", item.id));
             exit = Exit::Partial;
         }
     }
@@ -99,6 +100,10 @@ fn describe_group(group: &ItemGroup) -> String {
         ItemKind::Conflict => (
             count(group.count, "conflict", "conflicts"),
             "To decide one or all: `inlet resolve ID --take source|local`",
+        ),
+        ItemKind::HeldDeletes if group.examples.iter().any(|item| !item.deletes) => (
+            count(group.count, "held value", "held values"),
+            "To clear: `inlet resolve ID --take source`. To keep: `--take local`",
         ),
         ItemKind::HeldDeletes => (
             count(group.count, "held delete", "held deletes"),

@@ -8,14 +8,16 @@ use super::Engine;
 use super::claim::{Claimed, Worked};
 use super::fetch::read_of;
 use super::stager::Stager;
+use crate::expr::{Expr, Scope};
 use crate::fault::Result;
 use crate::http::{Patience, Sent};
 use crate::key::{KeyHash, KeyRange, RowKey};
+use crate::mapping::source_paths;
 use crate::plan::{FieldType, Mapping, Plan};
 use crate::run::{Lookup, ReadProgress, ReadSpec, Run};
 use crate::source::{FetchOne, Redactor, Row, Sought};
 use crate::staging::{Channel, Op, OpKind, Section, Slices, Staged};
-use crate::value::{Object, Value};
+use crate::value::{Instant, Object, Value};
 
 impl Engine {
     pub(super) async fn fetch_missing(
@@ -52,10 +54,17 @@ impl Engine {
                     break Worked::Later(delay);
                 }
             };
-            let mut answers = Answers { stager: &mut stager, redactor: source.redactor(), pass: progress.pass };
-            let kept =
-                keys.into_iter().zip(found).map(|((hash, key), sought)| answers.stage(mapping, hash, &key, sought));
-            *progress.found.entry(mapping.key.clone()).or_default() += kept.map(i64::from).sum::<i64>();
+            let mut answers =
+                Answers { stager: &mut stager, redactor: source.redactor(), pass: progress.pass, now: run.started_at };
+            let mut kept = 0;
+            for ((hash, key), sought) in keys.into_iter().zip(found) {
+                if let Sought::Unknown = sought {
+                    progress.unanswered.entry(mapping.key.clone()).or_insert_with(|| key.to_string());
+                }
+                let is_found = matches!(sought, Sought::Found(_));
+                kept += i64::from(answers.stage(mapping, hash, &key, sought) && is_found);
+            }
+            *progress.found.entry(mapping.key.clone()).or_default() += kept;
             through = Some(last);
             if last == KeyHash::MAX {
                 break Worked::Done;
@@ -110,14 +119,16 @@ async fn ask_for_all(
     Ok(Sent::Answered(all))
 }
 
-/// A row with nothing but the stream's `primaryKey`. A key is kept as text, so a part is a number where its field is.
+/// A row with nothing but the stream's `primaryKey`. A key is kept as text, so a part is a number where its field is,
+/// unless that would spell it another way.
 fn key_row(mapping: &Mapping, key: &RowKey) -> Value {
     let mut row = Value::Object(Object::default());
     for (expr, position) in mapping.stream.primary_key.iter().zip(mapping.fetch_one_parts().unwrap_or_default()) {
         let kind = mapping.key_parts.get(position).map(|part| &mapping.field_of(&mapping.rules[part.rule]).kind);
         let text = key.0[position].as_str();
         let number = text.parse().ok().filter(|_| matches!(kind, Some(FieldType::Integer | FieldType::Decimal)));
-        row.set_nested(&expr.property_path().unwrap_or_default(), number.map_or(text.into(), Value::Number));
+        let number = number.map(Value::Number).filter(|number| number.to_key_text() == text);
+        row.set_nested(&expr.property_path().unwrap_or_default(), number.unwrap_or(text.into()));
     }
     row
 }
@@ -126,6 +137,7 @@ struct Answers<'a> {
     stager: &'a mut Stager,
     redactor: &'a Redactor,
     pass: u8,
+    now: Instant,
 }
 
 impl Answers<'_> {
@@ -134,7 +146,7 @@ impl Answers<'_> {
         let section = Section { mapping: mapping.key.as_str().into(), channel: Channel::Rows };
         let staged = match &sought {
             Sought::Found(row) => self.map(mapping, row),
-            Sought::Gone | Sought::Unknown => Vec::new(),
+            Sought::Gone | Sought::Ignored | Sought::Unknown => Vec::new(),
         };
         // The answer may be about another row, or lack what files it.
         let own = staged.iter().rfind(|staged| staged.op.is_row()).filter(|staged| staged.op.key == *key);
@@ -150,11 +162,26 @@ impl Answers<'_> {
         is_there
     }
 
-    /// A row that is fetched alone may lack properties that the list has, which then say nothing about their fields.
+    /// A row that is fetched alone may lack properties that the list has, which then say nothing about their fields,
+    /// its marker or its `where`.
     fn map(&mut self, mapping: &Mapping, row: &Row) -> Vec<Staged> {
         let mut progress = ReadProgress { pass: self.pass, ..ReadProgress::default() };
         let staged = self.stager.map_row(row, self.redactor, &mut progress).iter();
         let mut staged: Vec<_> = staged.filter(|staged| staged.section.mapping == mapping.key).cloned().collect();
+        let is_left_out = |staged: &Staged| matches!(staged.op.kind, OpKind::Marked | OpKind::Skipped);
+        if staged.iter().any(is_left_out) && !mapping.stream.is_removed(&row.value) {
+            let is_marked = staged.iter().any(|staged| staged.op.kind == OpKind::Marked);
+            let columns: Vec<_> = mapping.derive.iter().map(|(name, _)| name.as_str()).collect();
+            let deciding = if is_marked { &mapping.deletes.marker } else { &mapping.condition };
+            let read = mapping
+                .derive
+                .iter()
+                .filter(|(name, _)| deciding.iter().flat_map(Expr::row_paths).any(|path| path.begins_at_column(name)));
+            let paths = source_paths(deciding.iter().chain(read.map(|(_, expr)| expr)), &columns);
+            if !paths.iter().all(|path| path.is_in(Scope::new(&row.value, self.now))) {
+                return Vec::new();
+            }
+        }
         for staged in &mut staged {
             if let OpKind::Row(mapped) = &mut staged.op.kind {
                 mapped.unknown.append(&mut mapped.absent);

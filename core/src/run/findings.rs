@@ -8,7 +8,7 @@ use super::guard::FEW;
 use super::{MappingState, ReadSpec};
 use crate::plan::Mapping;
 use crate::ports::IdSource;
-use crate::source::End;
+use crate::source::{End, Nesting};
 
 /// The run-wide view, taken before anything is written.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -45,6 +45,13 @@ pub struct Findings {
     pub marked: i64,
     /// A path that the marker reads and no row has.
     pub unseen_by_marker: Option<String>,
+    /// Whether any row has a property that the marker reads. `None` without a marker, or without rows.
+    pub marker_sees: Option<bool>,
+    /// Those of [`super::Drain::values`] whose property some row has.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub returned: BTreeSet<String>,
+    /// The stream is nested in parents of which none has its list.
+    pub lacks_lists: bool,
     pub has_near_twins: bool,
     /// The ledger has entries for the mapping, and the read may put them at risk.
     pub needs_audit: bool,
@@ -105,6 +112,9 @@ impl Findings {
         emptied: BTreeSet::new(),
         marked: 0,
         unseen_by_marker: None,
+        marker_sees: None,
+        returned: BTreeSet::new(),
+        lacks_lists: false,
         has_near_twins: false,
         needs_audit: false,
     };
@@ -121,6 +131,10 @@ impl Findings {
         // A row that `where` leaves out takes a child or a merge away just as a marker does.
         let condition = mapping.condition.iter().filter(|_| mapping.composite.is_some());
         let paths = mapping.deletes.marker.iter().chain(condition).flat_map(|expr| expr.row_paths());
+        let marker: Vec<_> = mapping.deletes.marker.iter().flat_map(|expr| expr.row_paths()).collect();
+        let has_rows = passes().any(|pass| pass.unseen_paths.is_some());
+        let has_returned =
+            |field: &&String| gaps().next().is_some() && gaps().all(|gaps| !gaps.absent.contains(*field));
         let vanished =
             gaps().flat_map(|gaps| &gaps.absent).chain(progress.never_sent.get(&mapping.key).into_iter().flatten());
         Some(Self {
@@ -137,6 +151,10 @@ impl Findings {
             emptied: gaps().filter(|_| may_be_many).flat_map(|gaps| &gaps.empty).cloned().collect(),
             marked: reads.iter().flat_map(|read| read.progress.observations(&mapping.key)).map(|it| it.marked).sum(),
             unseen_by_marker: paths.map(|path| path.to_string()).find(|path| unseen.contains(path)),
+            marker_sees: (has_rows && !marker.is_empty())
+                .then(|| marker.iter().any(|path| !unseen.contains(&path.to_string()))),
+            returned: before.drain.values.keys().filter(has_returned).cloned().collect(),
+            lacks_lists: progress.nesting.as_ref().is_some_and(Nesting::lacks_lists),
             has_near_twins: passes().any(|pass| pass.has_near_twins),
             needs_audit: false,
         })
@@ -156,7 +174,7 @@ impl Findings {
     /// Whether the run has to know what it would delete before it writes, if the mapping has records at all.
     pub fn may_cost_records(&self, mapping: &Mapping, before: &MappingState) -> bool {
         self.shows_absence(mapping) && self.confirmation.is_none()
-            || self.marked > if before.open.held_deletes > 0 { 0 } else { FEW }
+            || self.marked > if before.open.held_deletes > 0 || self.marker_sees == Some(false) { 0 } else { FEW }
             || self.has_near_twins
     }
 }

@@ -23,6 +23,8 @@ pub enum Loss<'a> {
         count: i64,
         /// A path that the marker reads and no row has.
         unseen: Option<&'a str>,
+        /// Where no row has anything that the marker reads, what it has deleted in earlier runs like this one.
+        blind_after: Option<i64>,
     },
     /// The values of a field for which no row of the read has one.
     Emptied {
@@ -30,6 +32,8 @@ pub enum Loss<'a> {
         /// No row has the property at all.
         has_vanished: bool,
         is_filled_elsewhere: bool,
+        /// What earlier runs have cleared since a row last had the property.
+        earlier: i64,
     },
 }
 
@@ -76,9 +80,20 @@ impl DeleteGuard {
             {
                 format!("the read that was to confirm them had {rows} rows, and the first {first}")
             }
-            Loss::Marked { count, unseen: Some(path) } if count > FEW => format!("no row has `{path}`"),
+            Loss::Marked { count, unseen: Some(path), blind_after }
+                if count > FEW
+                    || blind_after
+                        .is_some_and(|earlier| count > 0 && (count + earlier > FEW || count * 2 > records)) =>
+            {
+                format!("no row has `{path}`")
+            }
             Loss::Marked { count, .. } if count > FEW && count * 2 > records => share(count),
             Loss::Emptied { count, has_vanished: true, .. } if self.is_exceeded(count, records) => share(count),
+            Loss::Emptied { count, has_vanished: true, earlier, .. }
+                if count + earlier > FEW && self.is_exceeded(count + earlier, records) =>
+            {
+                share(count + earlier)
+            }
             Loss::Emptied { count, is_filled_elsewhere: false, .. } if count > FEW => {
                 "no record would keep a value".to_owned()
             }
@@ -170,7 +185,20 @@ mod tests {
             (11, None, 21, true),
             (11, None, 22, false),
         ] {
-            assert_eq!(holds(Loss::Marked { count, unseen }, records), expected, "{count} of {records}");
+            assert_eq!(
+                holds(Loss::Marked { count, unseen, blind_after: None }, records),
+                expected,
+                "{count} of {records}"
+            );
+        }
+    }
+
+    #[test]
+    fn what_a_vanished_property_has_cost_in_earlier_runs_counts_too() {
+        for (count, earlier, records, expected) in [(5, 5, 30, false), (5, 6, 30, true), (3, 0, 5, true)] {
+            let marked = Loss::Marked { count, unseen: Some("active"), blind_after: Some(earlier) };
+            let emptied = Loss::Emptied { count, has_vanished: true, is_filled_elsewhere: true, earlier };
+            assert_eq!([marked, emptied].map(|loss| holds(loss, records)), [expected; 2], "{count} after {earlier}");
         }
     }
 
@@ -185,7 +213,7 @@ mod tests {
             (11, true, true, 100, true),
             (11, true, true, 1000, false),
         ] {
-            let loss = Loss::Emptied { count, has_vanished, is_filled_elsewhere };
+            let loss = Loss::Emptied { count, has_vanished, is_filled_elsewhere, earlier: 0 };
             assert_eq!(holds(loss, records), expected, "{loss:?}");
         }
     }

@@ -1,6 +1,7 @@
 //! A run as it is stored, and the decisions about its course. Nothing here does I/O.
 
 mod agenda;
+mod drain;
 mod findings;
 mod guard;
 mod job;
@@ -17,6 +18,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use agenda::{Agenda, Next, Outlook};
+pub use drain::Drain;
 pub use findings::{Confirmation, Findings, Gaps, Observed, Survey};
 pub use job::{Job, JobKind, Round};
 pub use reads::{ReadProgress, ReadSpec};
@@ -49,7 +51,7 @@ pub struct Ticket {
 #[serde(rename_all = "camelCase", default)]
 pub struct Options {
     pub full: bool,
-    /// Goes on although the target's schema has changed.
+    /// Goes on although the target's schema has changed, or most links lead to strangers.
     pub force: bool,
     pub dry_run: bool,
     pub restore_deleted: bool,

@@ -80,6 +80,9 @@ pub struct ReadProgress {
     pub never_sent: BTreeMap<String, BTreeSet<String>>,
     /// By mapping, how many of the rows that the list left out `fetchOne` has found.
     pub found: BTreeMap<String, i64>,
+    /// By mapping, the first key about which `fetchOne` has said neither that nor that the row is gone.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub unanswered: BTreeMap<String, String>,
     /// The last key that `fetchOne` has answered for, and how the request for the next has fared.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub looked_up: Option<(Option<KeyHash>, Patience)>,
@@ -190,7 +193,11 @@ impl ReadSpec {
             (_, Some(cap)) if progress.found.values().any(|found| *found > 0) => {
                 Some(format!("the list ends at exactly {cap} rows, and `fetchOne` finds rows that it leaves out"))
             }
-            _ => None,
+            _ => progress
+                .unanswered
+                .values()
+                .next()
+                .map(|key| format!("`fetchOne` doesn't say whether row {key} is gone")),
         }
     }
 
@@ -211,6 +218,12 @@ impl ReadSpec {
                 cap.unwrap_or_default()
             ));
         }
+        for (mapping, key) in &progress.unanswered {
+            notices.push(format!(
+                "{name}: the list leaves out row {key}, and `fetchOne` gives neither that row nor a 404, so `{mapping}` keeps \
+                 such records. Check the action's `path` and `records`, or add an error rule with `then: empty` for its answer."
+            ));
+        }
         for (mapping, observed) in progress.observed.iter().filter(|_| self.since.is_none()) {
             let paths: Vec<_> = observed.unseen_paths.iter().flatten().map(|path| format!("`{path}`")).collect();
             if !paths.is_empty() {
@@ -218,7 +231,8 @@ impl ReadSpec {
             }
         }
         if let Some(End::Incomplete(why) | End::Limited(why)) = &progress.end {
-            notices.push(format!("{name}: the read is incomplete, because {why}. Its watermark stays, and nothing is deleted for being absent."));
+            let kind = if matches!(progress.end, Some(End::Limited(_))) { "limited" } else { "incomplete" };
+            notices.push(format!("{name}: the read is {kind}, because {why}. Its watermark stays, and nothing is deleted for being absent."));
         }
         let field = stream.incremental.as_ref().and_then(|incremental| incremental.field.as_ref());
         if let Some(field) =

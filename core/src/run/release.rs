@@ -6,11 +6,14 @@ use super::{Agenda, Findings, Job, JobKind, MappingState, Outlook, Reread, Round
 use crate::plan::Mapping;
 
 impl Agenda {
-    /// The children whose delta has a key that only a full read can place.
+    /// The children whose delta has a key that only a full read can place, or misses some where no parent has a list.
     pub(super) fn full_reads(&self, outlook: &Outlook<'_>) -> Vec<(String, Reread)> {
-        let homes = self.jobs.iter().filter(|job| job.kind == JobKind::Homes && job.tally.unsettled > 0);
-        let deltas = homes.filter(|job| !outlook.survey.about(&job.mapping).is_full);
-        deltas.map(|job| (job.mapping.clone(), Reread::InFull)).collect()
+        let is_unsettled = |job: &&Job| {
+            let findings = outlook.survey.about(&job.mapping);
+            let lacks_lists = job.kind == JobKind::Audit && job.tally.missing > 0 && findings.lacks_lists;
+            !findings.is_full && (lacks_lists || job.kind == JobKind::Homes && job.tally.unsettled > 0)
+        };
+        self.jobs.iter().filter(is_unsettled).map(|job| (job.mapping.clone(), Reread::InFull)).collect()
     }
 
     /// The mappings that have something to delete once it is confirmed. Lists come first, since one that is read again
@@ -34,8 +37,10 @@ impl Agenda {
     /// Whether the job that is about to take the mapping's rows has to hold back their markers and tombstones.
     pub(super) fn hold_marked(&mut self, mapping: &Mapping, before: &MappingState, survey: &Survey) -> bool {
         let Some(audit) = self.last(&mapping.key, JobKind::Audit) else { return false };
-        let unseen = survey.about(&mapping.key).unseen_by_marker.as_deref();
-        let loss = Loss::Marked { count: audit.tally.marked, unseen };
+        let findings = survey.about(&mapping.key);
+        let blind_after = (findings.marker_sees == Some(false)).then_some(before.drain.deletes);
+        let loss =
+            Loss::Marked { count: audit.tally.marked, unseen: findings.unseen_by_marker.as_deref(), blind_after };
         let Ruling::Hold(reason) = self.rule(loss, mapping, before, survey) else { return false };
         self.marked_held_because.insert(mapping.key.clone(), reason);
         true
@@ -56,7 +61,9 @@ impl Agenda {
         for (field, &count) in &last.tally.held_values {
             let has_vanished = findings.vanished.contains(field);
             let is_filled_elsewhere = values.is_some_and(|values| values.tally.filled.contains(field));
-            let ruling = self.rule(Loss::Emptied { count, has_vanished, is_filled_elsewhere }, mapping, before, survey);
+            let earlier = before.drain.values.get(field).copied().unwrap_or(0);
+            let loss = Loss::Emptied { count, has_vanished, is_filled_elsewhere, earlier };
+            let ruling = self.rule(loss, mapping, before, survey);
             if ruling == Ruling::CarryOut && (has_vanished || findings.emptied.contains(field)) {
                 job.fields.insert(field.clone());
             }

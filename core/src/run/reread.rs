@@ -6,7 +6,7 @@ use super::{ReadProgress, Run};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Reread {
-    /// A delta can't say which parents have a child's key.
+    /// A delta can't say which parents have a child's key, or whether their lists are empty or gone.
     InFull,
     /// Confirms that rows are gone.
     Again,

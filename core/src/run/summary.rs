@@ -143,6 +143,15 @@ impl Run {
         let held = held.filter(|(mapping, _)| self.agenda.left_open(mapping).held_deletes > 0);
         let held =
             held.map(|(mapping, reason)| format!("{mapping}: deletes are held for a decision, because {reason}."));
+        let contested = self.agenda.jobs.iter().filter(|job| job.tally.contested > 0).map(|job| {
+            let notice = format!(
+                "{}: `uniqueKeys` is `true`, but the source lists keys under several parents ({} of them), and only the newest row of \
+                 each is kept. If keys start again in each parent, set it to `false`.",
+                job.mapping, job.tally.contested
+            );
+            (&job.mapping, notice)
+        });
+        let held = held.chain(contested.collect::<std::collections::BTreeMap<_, _>>().into_values());
         RunSummary {
             status,
             mode: if is_full { Mode::Full } else { Mode::Delta },

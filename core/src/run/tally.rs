@@ -39,6 +39,8 @@ pub struct Tally {
     pub arrived: i64,
     /// The children's keys of which only a full read can tell which parents have them.
     pub unsettled: i64,
+    /// The children's keys that are declared unique, and that a full read lists under several parents.
+    pub contested: i64,
     /// By field, the values that are held back from being cleared.
     pub held_values: BTreeMap<String, i64>,
     /// The fields in which some other record has a value.
@@ -95,6 +97,7 @@ impl Tally {
         self.marked += other.marked;
         self.arrived += other.arrived;
         self.unsettled += other.unsettled;
+        self.contested += other.contested;
         for (field, values) in &other.held_values {
             *self.held_values.entry(field.clone()).or_default() += values;
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Open, ReadSpec, Run, Tally};
+use super::{Drain, Open, ReadSpec, Run, Tally};
 use crate::items::Horizon;
 use crate::message::RunId;
 use crate::plan::{Mapping, Stream};
@@ -38,6 +38,8 @@ pub struct MappingState {
     pub marked_held_because: Option<String>,
     /// How many records there were when the guard began to hold what it holds.
     pub held_among: Option<i64>,
+    #[serde(skip_serializing_if = "Drain::is_empty")]
+    pub drain: Drain,
     pub schema: Option<Schema>,
     /// As of the last run.
     pub open: Open,
@@ -108,6 +110,7 @@ impl MappingState {
         state.count(run, &mapping.key);
         state.held_among = (open.held_deletes + open.held_clears > 0).then(|| self.weighed_against(records));
         state.open = open;
+        state.drain.note(&mapping.key, &run.agenda, run.survey.about(&mapping.key));
         state.has_unread_tombstone &= mapping.deletes.tombstone.is_some();
         state.is_narrowed = open.held_deletes > 0 && self.was_narrowed(mapping);
         let reason = |reasons: &BTreeMap<String, String>, earlier: Option<String>| {

@@ -6,6 +6,7 @@ use super::contents::key_digest;
 use super::dependent::arguments_for;
 use super::listing::{Listing, Place, Wanted};
 use super::{Client, End, Read, Redactor, Row};
+use crate::expr::{Expr, Scope};
 use crate::fault::{Fault, Result};
 use crate::http::{Patience, Sent};
 use crate::plan::{Action, Call, ErrorRule, Pagination, Reaction, Stream};
@@ -20,7 +21,9 @@ pub struct FetchOne {
 pub enum Sought {
     Found(Row),
     Gone,
-    /// An error rule has dropped the answer, or it isn't about this row.
+    /// An error rule has dropped the answer.
+    Ignored,
+    /// The row can't be asked for, or the answer isn't about it.
     Unknown,
 }
 
@@ -47,19 +50,25 @@ impl FetchOne {
     /// `key` is a row with the properties of `primaryKey`.
     pub async fn get(&self, key: &Value, patience: &mut Patience) -> Result<Sent<Sought>> {
         let now = self.listing.context.now;
-        let Some(arguments) = arguments_for(&self.call.args, &self.call.action, key, now)? else {
+        let is_step = |(_, arg): &(_, Expr)| {
+            arg.evaluate(Scope::new(key, now)).is_ok_and(|value| matches!(value.as_str(), Some("." | "..")))
+        };
+        let fits_path = !(self.call.action.path.contains('{') && self.call.args.iter().any(is_step));
+        let Some(arguments) = arguments_for(&self.call.args, &self.call.action, key, now)?.filter(|_| fits_path) else {
             return Ok(Sent::Answered(Sought::Unknown));
         };
         let mut place = Place::default();
         place.patience = std::mem::take(patience);
         let sent = self.listing.page(&arguments, &mut place).await;
-        *patience = place.patience;
+        *patience = std::mem::take(&mut place.patience);
         let listed = match sent.map_err(|fault| self.redactor().redact_fault(fault))? {
             Sent::Answered(listed) => listed,
             Sent::Later(delay) => return Ok(Sent::Later(delay)),
         };
-        if listed.rows.is_empty() && listed.end == Some(End::Complete) {
-            return Ok(Sent::Answered(Sought::Gone));
+        match listed.end.as_ref().filter(|_| listed.rows.is_empty()) {
+            Some(End::Complete) if !place.expects_rows() => return Ok(Sent::Answered(Sought::Gone)),
+            Some(End::Limited(_)) => return Ok(Sent::Answered(Sought::Ignored)),
+            _ => {}
         }
         let identity = |row: &Value| key_digest(&self.stream.primary_key, row, now);
         let found = listed.rows.into_iter().find(|row| identity(&row.value) == identity(key));

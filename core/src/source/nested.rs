@@ -26,6 +26,13 @@ pub struct Nesting {
     cut_sign: Option<String>,
 }
 
+impl Nesting {
+    /// There were parents, and none of them had the list, not even an empty one.
+    pub fn lacks_lists(&self) -> bool {
+        self.has_parents && !self.has_list
+    }
+}
+
 impl Stream {
     /// `None` if the stream makes requests or ends on its own.
     pub fn plain_unnest(&self) -> Option<&Unnest> {
@@ -58,8 +65,8 @@ impl Nested {
     pub fn end(&self, of_parents: &End, nesting: &Nesting) -> End {
         let own = if nesting.has_cut_list {
             self.work.cut_short(nesting.cut_sign.as_deref())
-        // A delta follows a full read, which has shown the path to be right.
-        } else if nesting.has_parents && !nesting.has_list && !self.is_delta && *of_parents == End::Complete {
+        // Some sources leave an empty list out. Where that would cost a delta children, a full read takes its place.
+        } else if nesting.lacks_lists() && !self.is_delta && *of_parents == End::Complete {
             End::Incomplete(self.work.misunderstanding())
         } else {
             End::Complete

@@ -51,7 +51,7 @@ pub fn rule_for(action: &Action, answer: &Answer, envelope: &Value) -> Option<Re
 pub fn refuse_failure(signs: &Signs, envelope: &Value, session: &Session) -> Result<()> {
     let Some(sign) = &signs.failure else { return Ok(()) };
     let said = session.redactor().excerpt(&envelope.to_string());
-    Err(Fault::transient(format!("`{sign}` says that the request failed: {said}")).remedy(format!(
+    Err(Fault::transient(format!("`{sign}` says that the request failed. Beside its rows, the answer has {said}")).remedy(format!(
         "Run again when the source is back. If the rows are whole all the same, add `overrule: [\"{sign}\"]` to the action."
     )))
 }

@@ -22,6 +22,8 @@ struct Key {
     was_shared: bool,
     /// The families under which the read has the key now.
     listed: BTreeSet<KeyHash>,
+    /// One pass has it under several parents, and not for a move in the meantime.
+    is_repeated: bool,
     pass: u8,
     deletes: Vec<Op>,
 }
@@ -55,6 +57,7 @@ pub async fn run(context: &Context, slices: &mut Slices<'_>, range: KeyRange) ->
     for key in keys {
         let has_it = |family: &KeyHash| families.get(family).is_some_and(|members| members.contains(&key.key));
         let others: Vec<_> = key.elsewhere().filter(has_it).collect();
+        output.tally.contested += i64::from(is_unique && findings.is_full && key.is_repeated);
         if is_unique && !key.listed.is_empty() {
             let moved = Op { pass: key.pass, ..Op::about(&key.key, OpKind::Moved) };
             output.staged.extend(key.elsewhere().map(|family| tell(family, moved.clone())));
@@ -99,13 +102,22 @@ fn follow(context: &Context, before: Option<&Home>, ops: Vec<Op>) -> Key {
     let deletes = ops.into_iter().filter(|op| sighting(op).is_none()).collect();
     let was_shared = !is_unique && before.is_some_and(|home| home.is_shared);
     let Some(&(pass, stamp, family)) = sightings.last() else {
-        return Key { key, home: before.cloned(), was_shared, listed: BTreeSet::new(), pass: 0, deletes };
+        return Key {
+            key,
+            home: before.cloned(),
+            was_shared,
+            listed: BTreeSet::new(),
+            is_repeated: false,
+            pass: 0,
+            deletes,
+        };
     };
 
     let last_pass = sightings.iter().filter(|(other, ..)| *other == pass);
     let mut listed: BTreeSet<_> = last_pass.clone().map(|(.., family)| *family).collect();
     // One pass lists a child under two parents if it has moved in the meantime.
     let has_moved_meanwhile = listed.len() == 2 && stamp >= Some(Stamp(context.now));
+    let is_repeated = listed.len() > 1 && stamp < Some(Stamp(context.now));
     if !was_shared && (is_unique || has_moved_meanwhile) {
         listed = last_pass.filter(|(_, other, _)| *other == stamp).map(|(.., family)| *family).collect();
     }
@@ -117,7 +129,7 @@ fn follow(context: &Context, before: Option<&Home>, ops: Vec<Op>) -> Key {
         Some(home) if was_shared => home.clone(),
         _ => Home { family, former: former.take(FORMER_HOMES).collect(), is_shared: !is_unique && listed.len() > 1 },
     };
-    Key { key, home: Some(home), was_shared, listed, pass, deletes }
+    Key { key, home: Some(home), was_shared, listed, is_repeated, pass, deletes }
 }
 
 async fn members_of(context: &Context, families: BTreeSet<KeyHash>) -> Result<BTreeMap<KeyHash, BTreeSet<RowKey>>> {

@@ -155,8 +155,11 @@ async fn fetch_one_confirms_each_delete_and_imports_the_rows_that_it_finds(mut w
     world.source.rows("/people/10", json!({ "id": 10, "gone": true }));
     world.source.rows("/people/11", json!({ "id": 99, "name": "Another row" }));
     let run = world.run().await;
-    assert_eq!(outcome(&run), "succeeded: read 9, updated 1, unchanged 7, deleted 3");
-    assert!(run.notices.iter().any(|notice| notice.contains("`fetchOne` finds 2 of the rows")), "{:?}", run.notices);
+    assert_eq!(outcome(&run), "partial: read 9, updated 1, unchanged 7, deleted 3");
+    for said in ["`fetchOne` finds 1 of the rows", "leaves out row 11, and `fetchOne` gives neither that row nor a 404"]
+    {
+        assert!(run.notices.iter().any(|notice| notice.contains(said)), "{:?}", run.notices);
+    }
     assert_eq!(requests(&world), ["/people", "/people/10", "/people/11", "/people/12", "/people/8", "/people/9"]);
     let kept =
         [r#"{"number":"9","name":"Changed","city":"Rome"}"#, r#"{"number":"11","name":"Person 11","city":"Rome"}"#];
@@ -189,6 +192,60 @@ async fn fetch_one_sends_a_key_as_its_field_has_it_and_takes_null_for_gone() {
     world.source.rows("/one", json!({ "data": null }));
     assert_eq!(world.run().await.counts.deleted, 1);
     assert_eq!(world.source.requests()[1].json(), json!({ "id": 4 }));
+}
+
+#[tokio::test]
+async fn fetch_one_asks_for_a_key_as_the_source_spells_it() {
+    let mut world = World::memory().await;
+    let rows = |ids: &[&str]| ids.iter().map(|id| json!({ "id": id })).collect::<Value>();
+    People { fields: "number: integer, name: text, city: text", ..FETCHING }
+        .import(&mut world, rows(&["1", "2", "007"]))
+        .await;
+    list_in_turn(&world, [rows(&["1", "2"])]);
+    world.source.rows("/people/007", json!({ "id": "007" }));
+    assert_eq!(world.run().await.counts.deleted, 0);
+    assert_eq!(requests(&world), ["/people", "/people/007"]);
+}
+
+#[tokio::test]
+async fn a_fetched_row_that_lacks_what_the_marker_reads_keeps_its_record() {
+    for mapping in [
+        "missing: delete, deletes: { marker: \"city != 'Rome'\" }",
+        "missing: delete, derive: { moved: \"city != 'Rome'\" }, deletes: { marker: moved }",
+    ] {
+        let mut world = World::memory().await;
+        People { mapping, ..FETCHING }.import(&mut world, people(1..=6)).await;
+        list_in_turn(&world, [people(1..=4)]);
+        world.source.rows("/people/5", json!({ "id": 5 }));
+        world.source.rows("/people/6", json!({ "id": 6, "city": "Oslo" }));
+        world.run().await;
+        assert_eq!(numbers(&world).await, "1 2 3 4 5", "{mapping}");
+    }
+}
+
+#[tokio::test]
+async fn an_answer_that_puts_the_row_off_or_counts_it_does_not_say_that_it_is_gone() {
+    let none = || Answer::json(json!({ "data": null }));
+    for (answer, status) in [
+        (none().with_status(202), Status::Failed),
+        (none().header("retry-after", 1), Status::Failed),
+        (Answer::json(json!({ "data": [], "total": 1 })), Status::Partial),
+    ] {
+        let mut world = World::memory().await;
+        let actions = "{ key: person, path: '/people/{id}', records: data }";
+        People { actions, connector: "retries: 0", ..FETCHING }.import(&mut world, people(1..=4)).await;
+        list_in_turn(&world, [people(1..=3)]);
+        world.source.answers("/people/4", [answer]);
+        assert_eq!((world.run().await.status, numbers(&world).await.as_str()), (status, "1 2 3 4"));
+    }
+}
+
+#[tokio::test]
+async fn a_key_that_no_path_can_hold_keeps_its_record_and_stops_no_other_row() {
+    let mut world = World::memory().await;
+    FETCHING.import(&mut world, json!([{ "id": "." }, { "id": "a" }, { "id": "b" }])).await;
+    list_in_turn(&world, [json!([{ "id": "a" }, { "id": "b" }, { "id": "c" }])]);
+    assert_eq!(outcome(&world.run().await), "partial: read 3, created 1, unchanged 2");
 }
 
 #[tokio::test]
@@ -245,6 +302,18 @@ async fn a_line_that_a_delta_leaves_out_once_stays(mut world: World) {
     // The second read says nothing about order 2, and so confirms nothing there.
     assert_eq!(world.run().await.counts.held, 1);
     assert_eq!(lines(&world).await, ["1×1 2×1", "4×1 5×0", "6×0 7×0"]);
+}
+
+#[tokio::test]
+async fn a_delta_whose_orders_have_no_list_is_settled_by_a_full_read() {
+    for (has_vanished, status, kept) in [(true, Status::Partial, "1×0"), (false, Status::Succeeded, "")] {
+        let mut world = World::memory().await;
+        import_nested(&mut world, (1..=3).map(|id| nesting(id, id - 1, &[id])).collect()).await;
+        let bare = |id: usize, at| json!({ "id": id, "at": hour(at) });
+        let others = (2..=3).map(|id| if has_vanished { bare(id, 0) } else { nesting(id, 0, &[id]) });
+        list_changes(&world, "/orders", others.chain([bare(1, 5)]).collect());
+        assert_eq!((world.run().await.status, lines(&world).await[0].as_str()), (status, kept));
+    }
 }
 
 async fn a_held_line_is_not_released_by_a_delta_that_lists_other_orders(mut world: World) {

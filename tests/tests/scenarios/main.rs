@@ -29,6 +29,7 @@ mod decisions;
 mod deletes;
 mod dependent;
 mod doubtful_reads;
+mod drains;
 mod foresight;
 mod formats;
 mod health;

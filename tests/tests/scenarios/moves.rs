@@ -71,3 +71,13 @@ async fn a_move_whose_full_read_fails_is_settled_by_the_next_run() {
     delta(&world, &[(3, 1, 5), (2, 2, 1)]).await;
     assert_eq!(lines(&world).await, ["", "2×1", "1×5"]);
 }
+
+#[tokio::test]
+async fn keys_that_are_wrongly_declared_unique_are_named() {
+    let mut world = World::memory().await;
+    import(&mut world, "uniqueKeys: true").await;
+    assert_eq!(world.run_full().await.notices, [""; 0]);
+    list_lines(&world, &[(1, 1, 0), (2, 1, 1), (2, 2, 1)]);
+    let notices = world.run_full().await.notices;
+    assert!(notices[0].contains("the source lists keys under several parents (1 of them)"), "{notices:?}");
+}

@@ -57,6 +57,25 @@ async fn a_total_counts_under_any_paging_although_the_package_does_not_name_it()
 }
 
 #[tokio::test]
+async fn totals_go_by_many_names() {
+    let in_body =
+        ["nbHits", "recordsFiltered", "hydra:totalItems", "totalResultCount", "rowCount"].map(|it| (it, json!(40)));
+    let in_headers =
+        [("x-records", json!(40)), ("x-result-count", json!(40)), ("x-pagination", json!({ "TotalCount": 40 }))];
+    for total in in_body.into_iter().chain(in_headers) {
+        capped(38, Some(total)).await.read_action(OFFSET).await.assert_incomplete(&ids(0..38), "counts 40 rows");
+    }
+}
+
+#[tokio::test]
+async fn an_empty_page_that_puts_the_rows_off_is_asked_for_again() {
+    for delay in [page([], json!({})).with_status(202), page([], json!({})).header("retry-after", 0)] {
+        let rig = answering([page(0..2, json!({ "next": "a" })), delay, page(2..4, json!({ "next": null }))]).await;
+        rig.read_action(CURSOR).await.assert_complete(&ids(0..4));
+    }
+}
+
+#[tokio::test]
 async fn a_sign_is_overruled_on_the_action_or_for_the_connector() {
     let rig = capped(300, Some(("x-total-count", json!(340)))).await;
     let connector =

@@ -110,6 +110,11 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 impl Place {
+    /// Whether a total has announced any.
+    pub fn expects_rows(&self) -> bool {
+        self.evidence.expects_more_than(0)
+    }
+
     pub fn is_first_page(&self) -> bool {
         self.turn.is_none() && self.staged.is_none() && self.progress.rows == 0
     }

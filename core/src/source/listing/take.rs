@@ -7,7 +7,7 @@ use crate::plan::{NextCursor, Pagination};
 use crate::source::End;
 use crate::source::completeness::Cause;
 use crate::source::contents::{Contents, Found};
-use crate::source::decode::Overflow;
+use crate::source::decode::{self, Overflow};
 use crate::source::paging::{self, Onward, Seen, Turn};
 use crate::source::rules::{self, Verdict};
 use crate::source::signs::{self, Signs};
@@ -49,6 +49,9 @@ impl Listing {
         let is_own = action.records.is_empty() && matches!(found, Ok(Found::NoList));
         let beside_rows = if ignored.is_none() && !is_own { &envelope } else { &Value::Null };
         let mut signs = Signs::read(answer, beside_rows, &records, &action.overrule);
+        if ignored.is_none() && sink.count == 0 && decode::find(&envelope, &records).is_none_or(Value::is_empty) {
+            signs.read_delay(answer, &action.overrule);
+        }
         if ignored.is_none() && !is_list(found?) {
             return Ok((self.take_single(answer, &envelope, signs, place)?, None));
         }

@@ -15,11 +15,14 @@ use super::completeness::Announced;
 use super::decode::{find, items};
 use crate::http::{Answer, StatusCode};
 use crate::plan::{Overrule, Total};
-use crate::value::{Object, Value};
+use crate::value::{Object, Value, json};
 
 pub const CONTENT_RANGE: &str = "content-range";
 
 pub const LINK: &str = "Link";
+
+const ACCEPTED: &str = "status202";
+const RETRY_AFTER: &str = "retry-after";
 
 /// What shows that there is more, and where that leads.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -107,7 +110,11 @@ impl Signs {
             signs.partial = Some("_shards.failed".to_owned());
         }
         for name in answer.headers.keys().map(|name| name.as_str()).filter(|name| !overrule.covers(name)) {
-            signs.read_header(name, answer.header(name).unwrap_or_default());
+            let value = answer.header(name).unwrap_or_default();
+            match (name == "x-pagination").then(|| json::parse(value.as_bytes())) {
+                Some(Ok(object)) => signs.read_header_object(name, &object),
+                _ => signs.read_header(name, value),
+            }
         }
         if answer.next_link().is_some() && !overrule.covers(LINK) {
             let evidence = "the `Link` header leads to a next page".to_owned();
@@ -115,6 +122,14 @@ impl Signs {
         }
         signs.cursors.sort_by_key(|sign| (sign.is_weak, sign.lead != Lead::Link));
         signs
+    }
+
+    /// For an answer without rows: a source that is still at work, or asks for a pause, hasn't said that there are none.
+    pub(super) fn read_delay(&mut self, answer: &Answer, overrule: &Overrule) {
+        let signs =
+            [(ACCEPTED, answer.status == StatusCode::ACCEPTED), (RETRY_AFTER, answer.header(RETRY_AFTER).is_some())];
+        let sign = signs.into_iter().find(|(name, is_there)| *is_there && !overrule.covers(name));
+        self.failure = self.failure.take().or(sign.map(|(name, _)| name.to_owned()));
     }
 
     /// Adds the total that the package names, and gives it if it counts rows.
@@ -192,13 +207,27 @@ impl Signs {
         }
     }
 
+    /// Such as `X-Pagination: {"TotalCount":40,"HasNext":true}`. Its signs go by the header's name.
+    fn read_header_object(&mut self, header: &str, object: &Value) {
+        for Fact { name, value, .. } in facts(object, &[]) {
+            if TOTAL_ROWS.contains(&name.as_str()) {
+                let total = total_in_body(&name, value, None);
+                self.totals.extend(total.map(|total| Announced { sign: header.to_owned(), is_header: true, ..total }));
+            } else if MORE.contains(&name.as_str()) && flag(value) == Some(true) {
+                self.flags.push(Sign::of_value(header, object, Lead::Pages));
+            }
+        }
+    }
+
     fn read_header(&mut self, name: &str, value: &str) {
         let bare = plain(name);
         let ends_in = |endings: &[&str]| endings.iter().any(|it| it.len() > "count".len() && bare.ends_with(it));
         if name.contains("limit") || value.is_empty() {
             return;
         }
-        if ends_in(&TOTAL_ROWS) || ["total", "x-total", "x-wp-total", CONTENT_RANGE].contains(&name) {
+        if ends_in(&TOTAL_ROWS)
+            || ["total", "x-total", "x-wp-total", "x-records", "x-pagination-item-count", CONTENT_RANGE].contains(&name)
+        {
             self.totals.extend(total_in_header(name, value));
         } else if let Some(pages) = value.parse().ok().filter(|_| ends_in(&TOTAL_PAGES)) {
             self.pages = Some((name.to_owned(), pages));

@@ -100,7 +100,7 @@ pub const NEXT: [&str; 22] = [
     "odatanextlink",
     "lastevaluatedkey",
 ];
-pub const TOTAL_ROWS: [&str; 15] = [
+pub const TOTAL_ROWS: [&str; 23] = [
     "total",
     "totalcount",
     "totalitems",
@@ -114,6 +114,14 @@ pub const TOTAL_ROWS: [&str; 15] = [
     "totalhits",
     "totalrecordcount",
     "totalrowcount",
+    "totalresultcount",
+    "totalnumberofrecords",
+    "hydratotalitems",
+    "recordsfiltered",
+    "filteredcount",
+    "resultcount",
+    "rowcount",
+    "nbhits",
     "numfound",
     "count",
 ];
