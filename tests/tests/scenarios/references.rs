@@ -212,5 +212,11 @@ async fn a_new_reference_never_names_a_stranger_that_has_the_id_of_a_deleted_rec
     database(&world).execute_batch("DELETE FROM clients; INSERT INTO clients (number) VALUES ('mine')").unwrap();
     world.source.rows("/orders", json!([{ "id": 1, "customer": 7 }]));
     world.run().await;
-    assert_eq!(world.causes().await, ["1: customer: refers to a record of `customers` that was deleted here"]);
+    assert_eq!(
+        world.causes().await,
+        [
+            "7: the linked record has other match values",
+            "1: customer: refers to a record of `customers` that was deleted here"
+        ]
+    );
 }

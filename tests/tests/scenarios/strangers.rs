@@ -137,7 +137,7 @@ async fn an_id_that_passes_to_another_row_means_deleted_here() {
     database.run("DELETE FROM person").await;
     world.source.rows("/people", people(1..=4));
     world.run().await;
-    assert_eq!(outcome(&world.run().await), "succeeded: read 4, unchanged 2, skipped 2");
+    assert_eq!(outcome(&world.run().await), "succeeded: read 4, unchanged 2, skipped 2, passedOver 2");
     assert_eq!(world.column("person", "number").await, ["3", "4"]);
 }
 

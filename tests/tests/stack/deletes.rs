@@ -32,6 +32,7 @@ async fn the_functions_confirm_absence_before_they_delete() {
     streams: [{ key: customers, fetchOne: { action: one, args: { id: id } } }]
     imports:";
     shop.edit("    imports:", fetching);
+    shop.inlet(&["push"]).expect_status(0);
     shop.json(&["run"]);
     assert_eq!(shop.json(&["run"])[0]["counts"]["deleted"], 1);
     assert_eq!(shop.names(), ["1", "2", "3", "4"]);
