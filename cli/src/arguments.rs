@@ -100,7 +100,7 @@ pub enum Command {
     Resume {
         /// A run's id, or `last`
         run: String,
-        /// Go on although the target's schema has changed, or most links lead to strangers
+        /// Go on although the target's schema has changed, or links are lost or lead to strangers
         #[arg(long)]
         force: bool,
     },
@@ -226,7 +226,7 @@ pub struct Run {
     /// Read everything, not only what has changed
     #[arg(long)]
     pub full: bool,
-    /// Go on although the target's schema has changed, or most links lead to strangers
+    /// Go on although the target's schema has changed, or links are lost or lead to strangers
     #[arg(long)]
     pub force: bool,
     /// Count what would be written, and write nothing

@@ -66,7 +66,7 @@ struct Start {
     importer: Option<String>,
     /// Reads everything, whatever the watermarks say.
     full: bool,
-    /// Goes on although the target's schema has changed, or most links lead to strangers.
+    /// Goes on although the target's schema has changed, or links are lost or lead to strangers.
     force: bool,
     /// Counts what would change, and writes nothing.
     dry_run: bool,
@@ -77,7 +77,7 @@ struct Start {
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 struct Resume {
-    /// Goes on although the target's schema has changed, or most links lead to strangers.
+    /// Goes on although the target's schema has changed, or links are lost or lead to strangers.
     force: bool,
 }
 

@@ -173,7 +173,7 @@ fn advice(run: &RunSummary) -> Vec<String> {
     } else if run.can_resume {
         advice
             .push(format!("`inlet resume {}` continues it. After a change to the package, use `inlet run`.", run.run));
-    } else if run.undoes.is_some() && run.status == Status::Succeeded {
+    } else if run.undoes.is_some() && matches!(run.status, Status::Succeeded | Status::Partial) {
         advice.push("Automatic sync is paused until the next `inlet run`, which imports those rows afresh.".to_owned());
     }
     advice

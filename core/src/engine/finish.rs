@@ -148,10 +148,11 @@ impl Engine {
             store.mappings().edit(&today.key, rewind).await?;
         }
         if undo.halt.is_none() {
-            store
-                .runs()
-                .update(undone.id().as_str(), |stored| stored.undone_by.replace(undo.id().clone()).is_none())
-                .await?;
+            let note = |stored: &mut Run| match undo.agenda.owed() {
+                0 => stored.undone_by.replace(undo.id().clone()).is_none(),
+                _ => !std::mem::replace(&mut stored.is_partly_undone, true),
+            };
+            store.runs().update(undone.id().as_str(), note).await?;
         }
         Ok(())
     }

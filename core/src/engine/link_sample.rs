@@ -62,7 +62,23 @@ pub(super) async fn check_links(
     }))
 }
 
-/// Leaves out the links that an earlier `match` has made, or whose record another mapping has deleted or created anew.
+/// Fails if the mapping has imported `records`, and has no link to any of them.
+pub(super) async fn check_has_links(plan: &Plan, mapping: &Mapping, ledger: &dyn Ledger, records: i64) -> Result<()> {
+    if records == 0 || !ledger.scan(&Books::of(plan, mapping).links, KeyRange::ALL, 1).await?.is_empty() {
+        return Ok(());
+    }
+    let fault = Fault::permanent(format!(
+        "mapping `{}` has no links to the records that it has imported: its `match` fields or its entity have changed, or \
+         the ledger is lost",
+        mapping.key
+    ));
+    Err(fault.remedy(
+        "Nothing was written. Take the change back, or restore the ledger. Or else `inlet run --full --force` finds the records \
+         by `match` and creates one for each row that finds none, deleted ones too: try it with `--dry-run` first.",
+    ))
+}
+
+/// Leaves out the links whose record this mapping or another has deleted, or another has created anew.
 async fn unexplained(
     plan: &Plan,
     mapping: &Mapping,
@@ -70,7 +86,7 @@ async fn unexplained(
     mut links: Vec<(KeyHash, Link)>,
 ) -> Result<Vec<(KeyHash, Link)>> {
     let identity = Identity::of(mapping);
-    links.retain(|(hash, link)| link.is_linked() && identity.hash(&link.key) == *hash);
+    links.retain(|(_, link)| link.is_linked());
     for other in &plan.mappings {
         if other.key != mapping.key && other.composite.is_none() && Identity::of(other) == identity {
             let hashes: Vec<_> = links.iter().map(|(hash, _)| *hash).collect();

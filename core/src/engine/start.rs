@@ -55,7 +55,7 @@ impl Engine {
         let Ticket { importer, options, trigger, .. } = run.ticket.clone();
         if let Some(undone) = &options.undoes {
             let undone = self.undoable(package, undone).await?;
-            run.agenda.lay_out_undo(&undone.agenda);
+            run.agenda.lay_out_undo(&undone);
             run.mappings = undone.mappings;
             for mapping in &mut run.mappings {
                 mapping.before = store.mappings().get(&mapping.key).await?.unwrap_or_default();

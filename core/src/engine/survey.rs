@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Engine;
 use super::claim::{Claimed, Worked};
-use super::link_sample::check_links;
+use super::link_sample::{check_has_links, check_links};
 use crate::fault::{Fault, FaultKind, Result};
 use crate::key::KeyRange;
 use crate::ledger::Books;
@@ -84,7 +84,7 @@ impl Engine {
             survey.ids.insert(key.clone(), probes[key.as_str()].ids);
             survey.empty.extend(probes[key.as_str()].is_empty.then(|| key.clone()));
         }
-        for mapping in mappings {
+        for (mapping, noted) in mappings.into_iter().zip(&run.mappings) {
             if let Some(read) =
                 survey.findings.get(&mapping.key).filter(|it| mapping.group.is_some() && !it.is_complete)
             {
@@ -94,6 +94,9 @@ impl Engine {
             }
             survey.columns.insert(mapping.key.clone(), columns(plan, mapping, &probes, run.started_at)?);
             if mapping.composite.is_none() && !run.options().restore_deleted {
+                if !run.options().force && !survey.empty.contains(&mapping.entity.key) {
+                    check_has_links(plan, mapping, &*ledger, noted.before.records).await?;
+                }
                 notices.extend(check_links(plan, mapping, &*ledger, &*target, run.options().force).await?);
             }
         }

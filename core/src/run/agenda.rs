@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Job, JobKind, MappingState, Open, Reread, Round, Survey, Tally};
+use super::{Job, JobKind, MappingState, Open, Reread, Round, Survey};
 use crate::plan::{Mapping, Plan};
 use crate::staging::{Channel, ChunkRef, Section};
 
@@ -22,7 +22,7 @@ pub struct Agenda {
     /// Those that come before the rest, since they may send the run back to the source.
     #[serde(default, skip_serializing_if = "VecDeque::is_empty")]
     checks: VecDeque<Job>,
-    planned: VecDeque<Job>,
+    pub(super) planned: VecDeque<Job>,
     /// Staged bytes that no job has taken yet, with the tasks that have them.
     unread: Vec<(Section, String, u64)>,
     /// By mapping, all that was staged for it.
@@ -98,18 +98,6 @@ impl Agenda {
         self.checks.extend(mappings.iter().map(|mapping| Job::new(mapping, JobKind::Audit, Round::First)));
     }
 
-    /// Takes back the jobs of `undone` that wrote to the target, last first, each in the ranges that it had.
-    pub fn lay_out_undo(&mut self, undone: &Self) {
-        let jobs = undone.jobs.iter().enumerate().rev().filter(|(_, job)| job.kind == JobKind::Records);
-        let undo = |(position, job): (usize, &Job)| Job {
-            kind: JobKind::Undo { job: position },
-            inputs: Vec::new(),
-            tally: Tally::default(),
-            ..job.clone()
-        };
-        self.planned = jobs.map(undo).collect();
-    }
-
     /// Notes the chunks of the tasks whose names begin with `tasks`.
     pub fn add_chunks<'a>(&mut self, tasks: &str, chunks: impl Iterator<Item = &'a ChunkRef>) {
         let mut bytes: BTreeMap<&Section, u64> = BTreeMap::new();
@@ -131,6 +119,9 @@ impl Agenda {
             }
             if !rereads.is_empty() {
                 return Next::Reread(rereads);
+            }
+            if self.planned.is_empty() {
+                self.plan_next_undo_pass();
             }
             let Some(job) = self.checks.pop_front().or_else(|| self.planned.pop_front()) else { return Next::Finish };
             if let Some(job) = self.open(job, outlook) {

@@ -67,6 +67,9 @@ pub struct Job {
     pub fields: BTreeSet<String>,
     /// Rounds that fill in references follow in this run.
     pub has_reference_rounds: bool,
+    /// How often this undo, or one that ended `partial`, has gone through the journal before.
+    #[serde(default)]
+    pub undo_pass: u8,
     pub tally: Tally,
 }
 
@@ -86,6 +89,7 @@ impl Job {
             kind,
             round,
             ranges: 1,
+            undo_pass: 0,
             section,
             inputs,
             ahead,

@@ -11,6 +11,7 @@ mod reread;
 mod summary;
 mod tally;
 mod task;
+mod undo;
 mod watermark;
 
 use std::collections::BTreeMap;
@@ -51,7 +52,7 @@ pub struct Ticket {
 #[serde(rename_all = "camelCase", default)]
 pub struct Options {
     pub full: bool,
-    /// Goes on although the target's schema has changed, or most links lead to strangers.
+    /// Goes on although the target's schema has changed, or links are lost or lead to strangers.
     pub force: bool,
     pub dry_run: bool,
     pub restore_deleted: bool,
@@ -110,6 +111,9 @@ pub struct Run {
     pub halt: Option<Halt>,
     pub superseded_by: Option<RunId>,
     pub undone_by: Option<RunId>,
+    /// An undo has gone through it, and still owes some writes.
+    #[serde(default)]
+    pub is_partly_undone: bool,
     /// The run's mappings in order, each with its state at the start.
     pub mappings: Vec<RunMapping>,
     pub decisions: Vec<Decision>,
@@ -149,6 +153,7 @@ impl Run {
             halt: None,
             superseded_by: None,
             undone_by: None,
+            is_partly_undone: false,
             mappings: Vec::new(),
             decisions: Vec::new(),
             reads: Vec::new(),

@@ -132,26 +132,14 @@ impl Run {
             _ if self.stage != Stage::Ended => Status::Running,
             Some(halt) if halt.error.is_some() => Status::Failed,
             Some(_) => Status::Stopped,
-            None if counts.failed + counts.conflicts + counts.held > 0 || !self.survey.doubtful.is_empty() => {
+            None if counts.failed + counts.conflicts + counts.held + self.agenda.owed() > 0
+                || !self.survey.doubtful.is_empty() =>
+            {
                 Status::Partial
             }
             None => Status::Succeeded,
         };
         let is_full = !self.reads.is_empty() && mappings.iter().all(|mapping| mapping.mode == Mode::Full);
-        let left = self.agenda.jobs.iter().flat_map(|job| &job.tally.left).map(|left| format!("Left as it is: {left}"));
-        let held = self.agenda.held_because.iter().chain(&self.agenda.marked_held_because);
-        let held = held.filter(|(mapping, _)| self.agenda.left_open(mapping).held_deletes > 0);
-        let held =
-            held.map(|(mapping, reason)| format!("{mapping}: deletes are held for a decision, because {reason}."));
-        let contested = self.agenda.jobs.iter().filter(|job| job.tally.contested > 0).map(|job| {
-            let notice = format!(
-                "{}: `uniqueKeys` is `true`, but the source lists keys under several parents ({} of them), and only the newest row of \
-                 each is kept. If keys start again in each parent, set it to `false`.",
-                job.mapping, job.tally.contested
-            );
-            (&job.mapping, notice)
-        });
-        let held = held.chain(contested.collect::<std::collections::BTreeMap<_, _>>().into_values());
         RunSummary {
             status,
             mode: if is_full { Mode::Full } else { Mode::Delta },
@@ -163,10 +151,39 @@ impl Run {
             can_resume: self.can_resume(),
             undone_by: self.undone_by.clone(),
             error: self.halt.as_ref().and_then(|halt| halt.error.clone()),
-            notices: self.notices.iter().cloned().chain(held).chain(left).collect(),
+            notices: self.all_notices(),
             activity: self.activity(),
             ..RunSummary::waiting(&self.ticket)
         }
+    }
+
+    /// Those of the plan step, and what the jobs have met since.
+    fn all_notices(&self) -> Vec<String> {
+        let (agenda, mut notices) = (&self.agenda, self.notices.clone());
+        let held = agenda.held_because.iter().chain(&agenda.marked_held_because);
+        for (mapping, reason) in held.filter(|(mapping, _)| agenda.left_open(mapping).held_deletes > 0) {
+            notices.push(format!("{mapping}: deletes are held for a decision, because {reason}."));
+        }
+        let homes = self.mappings.iter().filter_map(|mapping| agenda.last(&mapping.key, JobKind::Homes));
+        for job in homes.filter(|job| job.tally.contested > 0) {
+            notices.push(format!(
+                "{}: `uniqueKeys` is `true`, but the source lists keys under several parents ({} of them), and only the \
+                 newest row of each is kept. If keys start again in each parent, set it to `false`.",
+                job.mapping, job.tally.contested
+            ));
+        }
+        for tally in agenda.jobs.iter().map(|job| &job.tally) {
+            notices.extend(tally.left.iter().map(|left| format!("Left as it is: {left}")));
+            notices.extend(tally.owed_named.iter().map(|owed| format!("Not taken back: {owed}")));
+        }
+        if let Some(undone) = self.options().undoes.as_ref().filter(|_| self.stage == Stage::Ended) {
+            if self.options().dry_run {
+                notices.push("A dry run can't tell which writes the target's constraints would refuse.".to_owned());
+            } else if agenda.owed() > 0 {
+                notices.push(format!("Once the cause is cleared, `inlet undo {undone}` takes back the rest."));
+            }
+        }
+        notices
     }
 
     pub fn can_resume(&self) -> bool {
@@ -192,6 +209,8 @@ impl Run {
         let jobs =
             self.agenda.jobs.iter().filter(|job| job.mapping == mapping.key && job.section.channel != Channel::Patches);
         let mut counts = Counts::new(&Tally::sum(jobs.map(|job| &job.tally)), self.agenda.left_open(&mapping.key));
+        counts.skipped +=
+            self.agenda.jobs.iter().filter(|job| job.mapping == mapping.key).map(|job| job.tally.owed).sum::<i64>();
         let read = self.reads.iter().find(|read| read.mappings.contains(&mapping.key));
         if let Some(read) = read {
             counts.read = read.progress.rows.max(counts.read + read.progress.filtered);
@@ -215,7 +234,7 @@ impl Run {
             fed.map(|mapping| mapping.counts.read).max().unwrap_or(read.progress.rows)
         });
         let skipped = match self.options().undoes {
-            Some(_) => records.skipped,
+            Some(_) => records.skipped + records.owed,
             None => mappings.iter().map(|mapping| mapping.counts.skipped).sum(),
         };
         Counts { read: read.sum(), skipped, ..Counts::new(&records, open) }

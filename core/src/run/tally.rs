@@ -46,6 +46,9 @@ pub struct Tally {
     /// The fields in which some other record has a value.
     pub filled: BTreeSet<String>,
     pub left: Vec<String>,
+    /// The writes that an undo has tried in vain, and the first few of them.
+    pub owed: i64,
+    pub owed_named: Vec<String>,
 }
 
 /// What is open after a job. Every job goes through all items of its book, so the last one's figures hold.
@@ -78,6 +81,11 @@ impl Tally {
         self.left.extend((self.left.len() < NAMED).then_some(report));
     }
 
+    pub fn owe(&mut self, report: String) {
+        self.owed += 1;
+        self.owed_named.extend((self.owed_named.len() < NAMED).then_some(report));
+    }
+
     pub fn add(&mut self, other: &Self) {
         self.read += other.read;
         self.created += other.created;
@@ -103,6 +111,8 @@ impl Tally {
         }
         self.filled.extend(other.filled.iter().cloned());
         self.left.extend(other.left.iter().take(NAMED - self.left.len()).cloned());
+        self.owed += other.owed;
+        self.owed_named.extend(other.owed_named.iter().take(NAMED - self.owed_named.len()).cloned());
     }
 
     pub fn sum<'a>(tallies: impl IntoIterator<Item = &'a Self>) -> Self {

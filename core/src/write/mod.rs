@@ -17,6 +17,7 @@ mod reconcile;
 mod records;
 mod references;
 mod rivals;
+mod rounds;
 mod twins;
 mod undo;
 mod verify;
@@ -42,9 +43,6 @@ use crate::ports::{Clock, Ledger, Target};
 use crate::run::{Findings, Job, JobKind, Round, Survey};
 use crate::staging::Slices;
 use crate::value::Instant;
-
-/// How often a key is decided afresh because its record changed between read and write.
-const MAX_ROUNDS: usize = 6;
 
 /// All that a job's batches are decided by.
 pub struct Context {

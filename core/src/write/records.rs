@@ -10,8 +10,9 @@ use super::locate::Locator;
 use super::notes::{self, Notes};
 use super::reconcile::{Reconciler, Step};
 use super::references::{self, Referrer, Resolved};
+use super::rounds::Rounds;
 use super::work::{Task, Work};
-use super::{Context, MAX_ROUNDS, twins};
+use super::{Context, twins};
 use crate::fault::Result;
 use crate::fit::Misfit;
 use crate::journal::{Fate, Journal, Round, owner_change};
@@ -264,7 +265,7 @@ async fn pass_settled(context: &Context, reconciler: &Reconciler<'_>, works: &mu
     Ok(())
 }
 
-/// Reads, decides and writes, and does so again for the keys whose record changed in between.
+/// Reads, decides and writes, and does so again for the keys whose record changed in between or whose write was refused.
 async fn write_rounds(
     context: &Context,
     reconciler: &Reconciler<'_>,
@@ -273,18 +274,19 @@ async fn write_rounds(
     journal: &mut Journal<'_>,
     tally: &mut Tally,
 ) -> Result<()> {
-    for round in 0..=MAX_ROUNDS {
+    let mut rounds = Rounds::default();
+    loop {
         let mut open: Vec<&mut Work> = works.iter_mut().filter(|work| !matches!(work.task, Task::Done)).collect();
         if open.is_empty() {
             break;
         }
-        if round == MAX_ROUNDS {
+        if rounds.are_used_up() {
             let detail = "It changed between each read and write. The next run tries again.".to_owned();
             let misfit = Misfit { cause: "the record is being edited without pause".to_owned(), detail };
             open.iter_mut().for_each(|work| work.reject(context, misfit.clone()));
             break;
         }
-        let locations = locator.locate(&mut open, round > 0).await?;
+        let locations = locator.locate(&mut open, rounds.is_retry()).await?;
         let (mut writers, mut writes) = (Vec::new(), Round::with_capacity(open.len()));
         for (work, location) in open.into_iter().zip(locations) {
             work.notes.new.problems.retain(|problem| problem.kind == ProblemKind::Waiting);
@@ -304,11 +306,13 @@ async fn write_rounds(
         }
         context.check_time()?;
         let fates = journal.apply(&context.plan, &*context.target, writes, context.last_call).await?;
+        let retries_refused = rounds.retries_refused(fates);
         for ((work, counted, link), fate) in writers.into_iter().zip(fates) {
             match fate {
                 Fate::Applied => work.note_written(context, counted, link.map(|link| *link)),
                 Fate::AppliedAs(stored) => work.note_written(context, counted, link.map(|_| Link::clone(stored))),
                 Fate::Stale => {}
+                Fate::Refused(_) if retries_refused => {}
                 Fate::Refused(cause) => {
                     tally.refused_deletes += i64::from(counted == Counted::Deleted);
                     let detail = "The row is kept, and each run tries it again.".to_owned();

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Context;
 use super::batch::Output;
+use super::rounds::Rounds;
 use super::verify::is_believed;
-use super::{Context, MAX_ROUNDS};
 use crate::fault::Result;
 use crate::journal::{Action, Fate, FieldChange, Intent, Journal, Round};
 use crate::key::KeyHash;
@@ -31,13 +32,11 @@ pub async fn undo_round(context: &Context, done: &[Done<'_>], journal: &mut Jour
     let mut reverted: BTreeMap<_, _> = journal.applied().map(|(_, intent, _)| (intent.hash, intent.counted)).collect();
     let mut open: Vec<Done<'_>> =
         done.iter().copied().filter(|(intent, _)| !reverted.contains_key(&intent.hash)).collect();
-    let (mut links, mut left) = (BTreeMap::new(), BTreeMap::new());
-    for round in 0..=MAX_ROUNDS {
-        if round == MAX_ROUNDS {
-            left.extend(
-                open.iter()
-                    .map(|(intent, link)| (intent.hash, (*link, "it is being edited, or its id is taken".to_owned()))),
-            );
+    let (mut links, mut left, mut refused) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
+    let mut rounds = Rounds::default();
+    loop {
+        if rounds.are_used_up() {
+            refused.extend(open.iter().map(|(_, link)| (*link, "it is being edited, or its id is taken".to_owned())));
             break;
         }
         let (mut writers, mut writes) = (Vec::new(), Round::with_capacity(open.len()));
@@ -55,20 +54,25 @@ pub async fn undo_round(context: &Context, done: &[Done<'_>], journal: &mut Jour
         }
         context.check_time()?;
         let fates = journal.apply(&context.plan, &*context.target, writes, context.last_call).await?;
+        let retries_refused = rounds.retries_refused(fates);
         open.clear();
         for ((intent, after, counted), fate) in writers.into_iter().zip(fates) {
             match fate {
                 Fate::Stale => open.push((intent, after)),
-                Fate::Refused(cause) => drop(left.insert(intent.hash, (after, format!("the target refused: {cause}")))),
+                Fate::Refused(_) if retries_refused => open.push((intent, after)),
+                Fate::Refused(cause) => refused.push((after, format!("the target refused: {cause}"))),
                 Fate::Applied | Fate::AppliedAs(_) => drop(reverted.insert(intent.hash, counted)),
             }
         }
     }
 
     reverted.values().for_each(|counted| output.tally.count(*counted));
-    for (link, why) in left.into_values() {
-        output.tally.leave(format!("{} {} (key {}): {why}", link.entity, link.id, link.key));
+    let report = |(link, why): (&Link, String)| format!("{} {} (key {}): {why}", link.entity, link.id, link.key);
+    // A later pass meets what an earlier one has taken back or named.
+    for record in left.into_values().filter(|_| context.job.undo_pass == 0) {
+        output.tally.leave(report(record));
     }
+    refused.into_iter().for_each(|record| output.tally.owe(report(record)));
     output.change(&context.books.links, links.iter().map(|(hash, link)| ledger::change(*hash, Some(link))).collect());
     output.change(&context.books.record_items, reopen_items(context, done, &reverted).await?);
     Ok(output)

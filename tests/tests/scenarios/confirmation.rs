@@ -211,7 +211,7 @@ async fn fetch_one_asks_for_a_key_as_the_source_spells_it() {
 async fn a_fetched_row_that_lacks_what_the_marker_reads_keeps_its_record() {
     for mapping in [
         "missing: delete, deletes: { marker: \"city != 'Rome'\" }",
-        "missing: delete, derive: [{ name: moved, expr: \"city != 'Rome'\" }], deletes: { marker: moved }",
+        "missing: delete, derive: [{ as: moved, expr: \"city != 'Rome'\" }], deletes: { marker: moved }",
     ] {
         let mut world = World::memory().await;
         People { mapping, ..FETCHING }.import(&mut world, people(1..=6)).await;

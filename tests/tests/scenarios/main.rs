@@ -24,6 +24,7 @@ mod cascades;
 mod child_deletes;
 mod children;
 mod confirmation;
+mod constraints;
 mod convergence;
 mod decisions;
 mod deletes;

@@ -149,3 +149,21 @@ async fn a_record_whose_id_comes_from_its_key_is_believed_whatever_it_holds() {
     world.source.rows("/people", renamed(1));
     assert_eq!(outcome(&world.run().await), "succeeded: read 1, updated 1");
 }
+
+#[tokio::test]
+async fn a_further_match_field_stops_the_run_before_it_makes_twins() {
+    for (database, mut world) in imported(IN_TABLE, 20).await {
+        let package = "key: staff
+entities: [{ key: person, table: person, fields: { number: text, name: text, city: text, note: text } }]
+connectors:
+  - { key: hr, baseUrl: 'SOURCE', actions: [{ key: people, path: /people }], imports: { mappings: [
+      { key: people, entity: person, match: [{ field: number, expr: id }, { field: note, expr: city }], fields: [{ target: name }] } ] } }";
+        world.push(package).await;
+        let error = world.run().await.error.unwrap();
+        assert!(error.contains("mapping `people` has no links to the records that it has imported"), "{error}");
+        database.run("UPDATE person SET note = city").await;
+        let forced = world.run_with(Options { force: true, ..Options::default() }).await;
+        assert_eq!(outcome(&forced), "succeeded: read 20, unchanged 20");
+        assert_eq!((world.run().await.status, database.ask(ALL).await.len()), (Status::Succeeded, 20));
+    }
+}

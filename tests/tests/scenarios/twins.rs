@@ -82,6 +82,6 @@ async fn a_deleted_record_is_not_brought_back_beside_another_that_has_its_key() 
     IN_TABLE.import(&mut world, people(1..=2)).await;
     database.run("DELETE FROM person WHERE number = '1'; UPDATE person SET number = '1'").await;
     world.run_with(Options { restore_deleted: true, ..Options::default() }).await;
-    assert_eq!(database.ask("SELECT count(*) FROM person WHERE number = '1'").await, ["1"]);
-    assert!(world.causes().await.contains(&"1: the matching record of person belongs to another key".to_owned()));
+    assert_eq!(database.ask("SELECT number FROM person ORDER BY id").await, ["1", "2"]);
+    assert_eq!(world.causes().await, ["1: name: the record had another value before the import"]);
 }

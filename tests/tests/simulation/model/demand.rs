@@ -27,6 +27,7 @@ enum Open {
     Conflict,
     DeleteConflict,
     Held,
+    HeldValue,
 }
 
 /// The items that there must be, and those that there may be.
@@ -80,7 +81,8 @@ impl World {
                 ItemKind::Rejected => Open::Rejected,
                 ItemKind::Conflict if item.deletes => Open::DeleteConflict,
                 ItemKind::Conflict => Open::Conflict,
-                ItemKind::HeldDeletes => Open::Held,
+                ItemKind::HeldDeletes if item.deletes => Open::Held,
+                ItemKind::HeldDeletes => Open::HeldValue,
             };
             (Key::parse(&item.key).expect("an item's key"), kind)
         };
@@ -221,7 +223,7 @@ impl World {
         }
         // An empty answer shows nothing for certain.
         if !is_known || by_absence && self.source.keys(key.0).next().is_none() || kept == Some(&false) {
-            return [Open::Rejected, Open::Conflict, Open::DeleteConflict, Open::Held]
+            return [Open::Rejected, Open::Conflict, Open::DeleteConflict, Open::Held, Open::HeldValue]
                 .into_iter()
                 .for_each(|kind| expected.item(key, kind, None));
         }
@@ -233,14 +235,18 @@ impl World {
             return expected.item(key, Open::DeleteConflict, Some(true));
         }
         // While the delete waits, so does whatever was open before.
-        [Open::Rejected, Open::Conflict, Open::DeleteConflict]
+        [Open::Rejected, Open::Conflict, Open::DeleteConflict, Open::HeldValue]
             .into_iter()
             .for_each(|kind| expected.item(key, kind, None));
     }
 
     fn demand_of_summary(&self, run: &RunSummary, open: &[(Key, Open)]) {
         let count = |kinds: &[Open]| open.iter().filter(|(_, kind)| kinds.contains(kind)).count() as i64;
-        let listed = [count(&[Open::Rejected]), count(&[Open::Conflict, Open::DeleteConflict]), count(&[Open::Held])];
+        let listed = [
+            count(&[Open::Rejected]),
+            count(&[Open::Conflict, Open::DeleteConflict]),
+            count(&[Open::Held, Open::HeldValue]),
+        ];
         assert_eq!([run.counts.failed, run.counts.conflicts, run.counts.held], listed, "the counts of {open:?}");
         assert_eq!(run.status, if open.is_empty() { Status::Succeeded } else { Status::Partial });
         for mapping in &run.mappings {

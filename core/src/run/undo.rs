@@ -1,0 +1,43 @@
+//! The jobs of an undo. It goes through the journal again while that gets refused writes through.
+
+use super::{Agenda, Job, JobKind, Run, Tally};
+
+/// Each pass reads its jobs' journals anew, and adds to the run's document.
+const PASSES: u8 = 20;
+
+impl Agenda {
+    /// Takes back the jobs of `undone` that wrote to the target, last first, each in the ranges that it had.
+    pub fn lay_out_undo(&mut self, undone: &Run) {
+        let jobs = undone.agenda.jobs.iter().enumerate().rev().filter(|(_, job)| job.kind == JobKind::Records);
+        let undo = |(position, job): (usize, &Job)| Job {
+            kind: JobKind::Undo { job: position },
+            inputs: Vec::new(),
+            undo_pass: undone.is_partly_undone.into(),
+            tally: Tally::default(),
+            ..job.clone()
+        };
+        self.planned = jobs.map(undo).collect();
+    }
+
+    pub(super) fn plan_next_undo_pass(&mut self) {
+        if self.last_undo_pass().any(|job| job.tally.created + job.tally.updated + job.tally.deleted > 0) {
+            let owing = self.last_undo_pass().filter(|job| job.tally.owed > 0 && job.undo_pass < PASSES);
+            self.planned =
+                owing.map(|job| Job { undo_pass: job.undo_pass + 1, tally: Tally::default(), ..job.clone() }).collect();
+        }
+        // Only the last pass's are reported.
+        if !self.planned.is_empty() {
+            self.jobs.iter_mut().for_each(|job| (job.tally.owed, job.tally.owed_named) = Default::default());
+        }
+    }
+
+    /// The writes that an undo still owes.
+    pub fn owed(&self) -> i64 {
+        self.jobs.iter().map(|job| job.tally.owed).sum()
+    }
+
+    fn last_undo_pass(&self) -> impl Iterator<Item = &Job> {
+        let last = self.jobs.last().map(|job| job.undo_pass);
+        self.jobs.iter().filter(move |job| matches!(job.kind, JobKind::Undo { .. }) && Some(job.undo_pass) == last)
+    }
+}
