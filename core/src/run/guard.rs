@@ -43,7 +43,7 @@ pub struct Absent {
     pub count: i64,
     /// The children that have come in their place. A record's don't count, since it has an id and local edits to lose.
     pub replacements: i64,
-    /// Of a full read.
+    /// Of a full read, or of a delta that is as empty as the read before it.
     pub rows: Option<i64>,
     /// The usual cap at which a list ended, with no total to agree.
     pub cap: Option<u64>,

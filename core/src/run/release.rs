@@ -85,11 +85,13 @@ impl Agenda {
     fn rule_on_absence(&self, last: &Job, mapping: &Mapping, before: &MappingState, survey: &Survey) -> Option<Ruling> {
         let findings = survey.about(&mapping.key);
         let first = self.first_look(mapping).filter(|job| job.tally.missing > 0 && findings.shows_absence(mapping))?;
+        // An empty delta is no better evidence than the empty answer before it.
+        let is_still_empty = findings.rows == 0 && before.read == 0 && before.open.held_deletes > 0;
         let absent = Absent {
             count: last.tally.open.held_deletes,
             // What was held earlier isn't replaced by what comes now.
             replacements: if before.held_among.is_none() { first.tally.arrived } else { 0 },
-            rows: findings.is_full.then_some(findings.rows),
+            rows: (findings.is_full || is_still_empty).then_some(findings.rows),
             cap: findings.cap,
             has_keyless_rows: last.tally.open.keyless > 0,
             was_narrowed: before.was_narrowed(mapping),
