@@ -305,6 +305,21 @@ async fn a_line_that_a_delta_leaves_out_once_stays(mut world: World) {
 }
 
 #[tokio::test]
+async fn an_empty_delta_does_not_release_what_an_empty_answer_has_held() {
+    let mut world = World::memory().await;
+    let streams = "{ key: orders, incremental: { field: at, arg: since } }, \
+        { key: lines, unnest: { stream: orders, path: items, as: head } }";
+    let mappings = [format!("{ORDERS}, deletes: {{ marker: void }}"), LINES.replace("link: order", "link: head.id")];
+    Shop { streams, mappings: &[&mappings[0], &mappings[1]], ..SHOP }.push(&mut world).await;
+    list_changes(&world, "/orders", json!([nesting(1, 0, &[1]), nesting(2, 0, &[2, 3, 4])]));
+    world.run().await;
+    list_changes(&world, "/orders", json!([nesting(1, 1, &[]), { "id": 2, "at": hour(1), "void": true }]));
+    assert_eq!(world.run_full().await.counts.held, 1);
+    assert_eq!(world.run().await.counts.held, 1);
+    assert_eq!(lines(&world).await, ["1×0"]);
+}
+
+#[tokio::test]
 async fn a_delta_whose_orders_have_no_list_is_settled_by_a_full_read() {
     for (has_vanished, status, kept) in [(true, Status::Partial, "1×0"), (false, Status::Succeeded, "")] {
         let mut world = World::memory().await;
