@@ -29,12 +29,28 @@ impl Engine {
         if !run.options().dry_run {
             self.supersede_halted_runs(package, run).await?;
         }
+        self.plan_audits(&plan, run, &mut survey).await?;
         let note = |stored: &mut Run| {
             (stored.survey, stored.notices) = (survey.clone(), notices.clone());
             stored.phase == run.phase
         };
         self.store(package).runs().update(run.id().as_str(), note).await?;
         claimed.hand_over(Worked::Done).await
+    }
+
+    /// After the halted runs are settled, whose open batches may hold a mapping's only links.
+    async fn plan_audits(&self, plan: &Plan, run: &Run, survey: &mut Survey) -> Result<()> {
+        for noted in &run.mappings {
+            let Some(findings) = survey.findings.get_mut(&noted.key) else { continue };
+            let mapping = plan.mapping_named(&noted.key)?;
+            // Only a run that gets to its end counts the records, so a count of none proves nothing.
+            if findings.may_cost_records(mapping, &noted.before) {
+                let books = Books::of(plan, mapping);
+                let book = if mapping.composite.is_some() { books.families } else { books.links };
+                findings.needs_audit = !self.ports.ledger.scan(&book, KeyRange::ALL, 1).await?.is_empty();
+            }
+        }
+        Ok(())
     }
 
     async fn look_around(&self, plan: &Plan, run: &Run) -> Result<(Survey, Vec<String>)> {
@@ -53,13 +69,7 @@ impl Engine {
             );
         }
         for (mapping, noted) in mappings.iter().zip(&run.mappings) {
-            let Some(mut findings) = Findings::of(mapping, &noted.before, &run.reads) else { continue };
-            // Only a run that gets to its end counts the records, so a count of none proves nothing.
-            if findings.may_cost_records(mapping, &noted.before) {
-                let books = Books::of(plan, mapping);
-                let book = if mapping.composite.is_some() { books.families } else { books.links };
-                findings.needs_audit = !ledger.scan(&book, KeyRange::ALL, 1).await?.is_empty();
-            }
+            let Some(findings) = Findings::of(mapping, &noted.before, &run.reads) else { continue };
             notices.extend(notice_rereads(mapping, run, &findings));
             survey.findings.insert(mapping.key.clone(), findings);
         }

@@ -24,6 +24,7 @@ impl Reconciler<'_> {
                 if !work.notes.missing(context, about(context.held_delete(&work.key)), absence) {
                     work.notes.carry_over(&work.key);
                     work.notes.close_if_kept(&work.key);
+                    self.refresh_conflicts(work, layout, &record);
                     return Step::Nothing;
                 }
                 (work.task, work.is_fresh_delete) = (Task::Delete(Op::about(&work.key, OpKind::Marked)), false);
@@ -76,6 +77,16 @@ impl Reconciler<'_> {
             self.intent(work, changes(layout, &record, &set), Counted::Deleted, link),
             Write::Update { seen: record, set },
         )
+    }
+
+    /// The conflicts that wait beside a held delete show the record as it is now, or no decision about them could hold.
+    fn refresh_conflicts(&self, work: &mut Work, layout: &Layout, record: &Record) {
+        for problem in work.notes.new.problems.iter_mut().filter(|problem| problem.kind == ProblemKind::Conflict) {
+            let field = problem.field.as_ref().and_then(|field| layout.entity.position(field));
+            if let Some(local) = field.map(|field| &record.values[field]).filter(|local| **local != problem.local) {
+                (problem.local, problem.run) = (local.clone(), self.context.run.clone());
+            }
+        }
     }
 
     /// The protected and the unmapped fields that were changed here, with their values.
