@@ -2,6 +2,7 @@
 
 use inlet_core::Budgets;
 use inlet_core::engine::Light;
+use inlet_core::fault::Fault;
 use inlet_core::items::Take;
 use inlet_core::run::{Options, Status};
 use inlet_tests::source::Answer;
@@ -132,6 +133,17 @@ async fn a_second_read_that_empties_a_field_or_marks_every_row_is_doubted_like_a
         assert_eq!(world.run().await.status, Status::Partial);
         assert_eq!(world.column("person", "city").await[..12], ["Rome"; 12], "{property}");
     }
+}
+
+#[tokio::test]
+async fn a_delete_lands_although_a_failed_first_run_has_yet_to_store_its_links() {
+    let mut world = World::memory().await;
+    DELETING.push(&mut world).await;
+    list_in_turn(&world, [people(1..=3)]);
+    world.spy.lose_answer(0, Fault::permanent("the disk is full"));
+    assert_eq!((world.run().await.status, numbers(&world).await.as_str()), (Status::Failed, "1 2 3"));
+    list_in_turn(&world, [people(1..=2)]);
+    assert_eq!(outcome(&world.run().await), "succeeded: read 2, unchanged 2, deleted 1");
 }
 
 #[tokio::test]

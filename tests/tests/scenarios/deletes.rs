@@ -293,6 +293,8 @@ async fn a_conflict_can_be_decided_while_its_rows_delete_is_held(mut world: Worl
     world.run().await;
     world.source.rows("/people", "[]");
     assert_eq!(outcome(&world.run().await), "partial: conflicts 1, held 1");
+    world.edit("person", "1", json!({ "city": "Mine again" })).await;
+    world.run().await;
     let items = world.items().await;
     world.resolve(&items.iter().find(|item| !item.deletes).unwrap().id, Take::Source).await;
     assert_eq!(world.column("person", "city").await, ["Oslo"]);
