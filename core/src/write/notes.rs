@@ -124,8 +124,10 @@ impl Notes {
         take
     }
 
-    pub fn has_decided_conflict(&self, context: &Context) -> bool {
-        self.old.problems.iter().any(|old| old.kind == ProblemKind::Conflict && self.decision(context, old).is_some())
+    /// Whether someone has decided a conflict, or a clearing that is held.
+    pub fn has_decided_field(&self, context: &Context) -> bool {
+        let is_about_field = |old: &&Problem| matches!(old.kind, ProblemKind::Conflict | ProblemKind::HeldClear);
+        self.old.problems.iter().filter(is_about_field).any(|old| self.decision(context, old).is_some())
     }
 
     /// What the field was given in place of a reference that had to wait.

@@ -142,7 +142,7 @@ fn task(context: &Context, work: &mut Work, chosen: Chosen, seed: Option<&Seed>,
     match (classify(facts), chosen.choice) {
         (Class::Upsert, Choice::Row(op)) => Task::Row { op, is_seed: false },
         (Class::Delete, Choice::Delete(op)) => Task::Delete(op),
-        (Class::Missing { .. }, Choice::Row(op)) if facts.is_held && work.notes.has_decided_conflict(context) => {
+        (Class::Missing { .. }, Choice::Row(op)) if facts.is_held && work.notes.has_decided_field(context) => {
             work.notes.stays_held = true;
             Task::Row { op, is_seed: false }
         }

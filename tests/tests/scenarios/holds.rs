@@ -208,3 +208,19 @@ async fn the_lines_of_deleted_orders_go_with_them_and_stay_with_one_that_is_kept
     assert_eq!((counts.deleted, counts.conflicts, counts.held, world.source.targets().len()), (1, 1, 0, 2));
     assert_eq!(lines(&world).await, ["3×0", "4×0"]);
 }
+
+#[tokio::test]
+async fn a_held_value_can_be_decided_while_its_rows_delete_is_held() {
+    for (take, city) in [(Take::Source, ""), (Take::Local, "Rome")] {
+        let mut world = World::memory().await;
+        DELETING.import(&mut world, people(1..=2)).await;
+        world.source.rows("/people", without_city(1..=2));
+        world.run().await;
+        world.source.rows("/people", "[]");
+        assert_eq!(world.run().await.counts.held, 4);
+        let items = world.items().await;
+        world.resolve(&items.iter().find(|item| !item.deletes).unwrap().id, take).await;
+        assert_eq!(world.column("person", "city").await, [city; 2]);
+        assert_eq!(world.causes().await, [1, 2].map(|key| format!("{key}: the source no longer lists the row")));
+    }
+}
