@@ -15,6 +15,7 @@ scenarios!(
     a_list_that_an_entry_leaves_out_keeps_its_rows,
     a_token_without_a_place_in_the_request_is_named,
     tombstones_by_token_need_timestamps,
+    a_rejected_entry_is_remembered_over_a_pause,
     a_sequence_number_misses_no_row_that_changes_behind_the_read,
 );
 
@@ -185,4 +186,20 @@ connectors:
     };
     assert!(files.check().unwrap_err().to_string().contains("whether a tombstone or its row is newer"));
     world.push(&package.replace("arg: after", "arg: after, field: at")).await;
+}
+
+async fn a_rejected_entry_is_remembered_over_a_pause(mut world: World) {
+    let last = |rows: Value| json!({ "value": rows, "@odata.deltaLink": "people?$deltatoken=a" });
+    let package = People { connector: "api: odataV4", stream: "incremental: { deltaLink: true }", ..PEOPLE };
+    package.import(&mut world, last(people([1]))).await;
+    let rejected = json!({ "value": [{ "id": 1, "name": "new", "city": { "no": "text" } }], "@odata.nextLink": "people?$skiptoken=b" });
+    let answers = [
+        Answer::json(rejected),
+        Answer::status(429).header("retry-after", 60),
+        Answer::json(last(json!([{ "id": 1, "city": "Oslo" }]))),
+        Answer::json(last(json!([person(1, "new", "Oslo")]))),
+    ];
+    world.source.answers("/people", answers);
+    world.run().await;
+    assert_eq!(world.column("person", "name").await, ["new"]);
 }

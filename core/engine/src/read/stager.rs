@@ -32,7 +32,6 @@ pub struct Stager {
     is_sequence: bool,
     /// The rows, or their parents, may have only the properties that have changed.
     is_partial: bool,
-    has_rejected: bool,
     /// The rows come from `fetchOne`.
     is_fetched_alone: bool,
     /// See [`crate::run::Selection::hashes`].
@@ -85,7 +84,6 @@ impl Stager {
             selected: selection.filter(|it| !it.hashes.is_empty()).map(|it| it.hashes.iter().copied().collect()),
             is_sequence: stream.has_watermark_of(&WatermarkKind::Number),
             is_partial: read.since.is_some() && stream.has_watermark_of(&WatermarkKind::DeltaLink),
-            has_rejected: false,
             lists_lines: read.since.is_none() || stream.lists_children_in_full(),
             stream,
             feeds,
@@ -100,11 +98,6 @@ impl Stager {
     #[must_use]
     pub fn fetching_alone(self) -> Self {
         Self { is_fetched_alone: true, ..self }
-    }
-
-    /// Notes that one of its mappings has rejected rows from earlier runs.
-    pub fn note_rejected(&mut self) {
-        self.has_rejected = true;
     }
 
     /// Loads the open items of rows without a key. A row that has gained its key is staged under another hash than its
@@ -211,8 +204,9 @@ impl Stager {
                 }
             }
             if self.is_partial {
-                self.has_rejected |= self.staged[first..].iter().any(|it| matches!(it.op.kind, OpKind::Rejected(_)));
-                progress.needs_whole_rows |= feed.mapper.needs_whole_row(&row.value, self.has_rejected);
+                progress.has_rejected |=
+                    self.staged[first..].iter().any(|it| matches!(it.op.kind, OpKind::Rejected(_)));
+                progress.needs_whole_rows |= feed.mapper.needs_whole_row(&row.value, progress.has_rejected);
             }
             feed.observer.observe(&feed.mapper, scope, &self.staged[first..], progress);
             let claims =

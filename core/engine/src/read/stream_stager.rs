@@ -30,9 +30,9 @@ impl<'a> StreamStager<'a> {
         for mapping in run.mappings.iter().filter(|mapping| spec.since.is_some() && mapping.before.open.keyless > 0) {
             stager.watch_keyless_items(plan, &*ports.ledger, &mapping.key).await?;
         }
-        if run.mappings.iter().any(|mapping| spec.mappings.contains(&mapping.key) && mapping.before.open.rejected > 0) {
-            stager.note_rejected();
-        }
+        let mut progress = saved.get(&spec.stream).unwrap_or(&spec.progress).clone();
+        progress.has_rejected |=
+            run.mappings.iter().any(|mapping| spec.mappings.contains(&mapping.key) && mapping.before.open.rejected > 0);
         let mut nested = Vec::new();
         for inner in run.reads.iter().filter(|read| read.within.as_ref() == Some(&spec.stream)) {
             let inner = Box::pin(Self::open(plan, run, inner, saved, ports)).await?;
@@ -43,7 +43,7 @@ impl<'a> StreamStager<'a> {
                 .map(|unnest| Nested::new(&*ports.sources, unnest, spec.since.as_ref(), run.started_at));
             nested.extend(lists.map(|lists| (lists, inner)));
         }
-        Ok(Self { spec, stager, progress: saved.get(&spec.stream).unwrap_or(&spec.progress).clone(), nested })
+        Ok(Self { spec, stager, progress, nested })
     }
 
     pub fn has_nested(&self) -> bool {

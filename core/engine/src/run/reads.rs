@@ -69,6 +69,9 @@ pub struct ReadProgress {
     /// An entry of the delta lacks a property without which it can't be applied.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub needs_whole_rows: bool,
+    /// An earlier run, or this read of partial entries, has rejected a row.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_rejected: bool,
     pub end: Option<End>,
     #[serde(skip_serializing_if = "ReadSummary::is_empty")]
     pub summary: ReadSummary,
