@@ -7,6 +7,10 @@ Parameters:
     Type: CommaDelimitedList
     Default: ""
     Description: ARNs of the application's own DynamoDB tables that packages name, and of their indexes (ARN/index/*).
+  SourceBuckets:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: ARNs of the S3 buckets that packages read files from.
   SubnetIds:
     Type: CommaDelimitedList
     Default: ""
@@ -77,6 +81,7 @@ Mappings:
 
 Conditions:
   HasApplicationTables: !Not [!Equals [!Join ["", !Ref ApplicationTables], ""]]
+  HasSourceBuckets: !Not [!Equals [!Join ["", !Ref SourceBuckets], ""]]
   IsEmulated: !Equals [!Ref Emulated, "true"]
   IsOnAws: !Not [!Condition IsEmulated]
   HasAlarmTopic: !Not [!Equals [!Ref AlarmTopic, ""]]
@@ -134,6 +139,27 @@ Resources:
             FunctionResponseTypes: [ReportBatchItemFailures]
             ScalingConfig: { MaximumConcurrency: 2 }
 
+  # A bucket sends these once its EventBridge notifications are turned on.
+  NewFileRule:
+    Type: AWS::Events::Rule
+    Condition: HasSourceBuckets
+    Properties:
+      Description: Starts the importers that read a new object.
+      EventPattern:
+        source: [aws.s3]
+        detail-type: [Object Created]
+        resources: !Ref SourceBuckets
+      Targets: [{ Id: scheduler, Arn: !GetAtt SchedulerFunction.Arn }]
+
+  NewFilePermission:
+    Type: AWS::Lambda::Permission
+    Condition: HasSourceBuckets
+    Properties:
+      FunctionName: !Ref SchedulerFunction
+      Action: lambda:InvokeFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt NewFileRule.Arn
+
   FetchFunction:
     Type: AWS::Serverless::Function
     Metadata: { BuildMethod: makefile }
@@ -142,6 +168,8 @@ Resources:
       Handler: fetch
       Timeout: !Ref StepSeconds
       MemorySize: !Ref StepMemory
+      # A large file or answer is downloaded before it is read.
+      EphemeralStorage: { Size: 4608 }
       # A step queues its successor. The engine has a hop limit of its own.
       RecursiveLoop: Allow
       Policies: [!Ref RunsPolicy, !Ref RecordsPolicy]
@@ -490,6 +518,16 @@ Resources:
                 - dynamodb:UpdateItem
                 - dynamodb:DeleteItem
               Resource: !Ref ApplicationTables
+            - !Ref AWS::NoValue
+          - !If
+            - HasSourceBuckets
+            - Sid: SourceBuckets
+              Effect: Allow
+              Action: [s3:ListBucket, s3:GetObject]
+              # Each bucket, and then its objects.
+              Resource: !Split
+                - ","
+                - !Join ["", [!Join [",", !Ref SourceBuckets], ",", !Join ["/*,", !Ref SourceBuckets], "/*"]]
             - !Ref AWS::NoValue
 
   OutputsPolicy:

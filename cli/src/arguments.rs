@@ -53,7 +53,7 @@ pub enum Command {
     Schema,
     /// Print a starting package for a URL, a saved answer, OData's $metadata or a built-in connector
     #[command(
-        after_help = "Examples:\n  inlet discover https://erp.example.com/api/orders --bearer ERP_TOKEN > inlet.yaml\n  inlet discover orders.json --records data.orders\n  inlet discover --catalog github > inlet.yaml"
+        after_help = "Examples:\n  inlet discover https://erp.example.com/api/orders --bearer ERP_TOKEN > inlet.yaml\n  inlet discover prices.xlsx > inlet.yaml\n  inlet discover postgres://reader@db.example.com/crm --records customers\n  inlet discover orders.json --records data.orders\n  inlet discover --catalog github > inlet.yaml"
     )]
     Discover(Discover),
     /// List the built-in connectors, or print one
@@ -132,13 +132,16 @@ pub enum Command {
         take: Option<Side>,
     },
     /// List open items by cause, or those of one group
-    #[command(after_help = "Examples:\n  inlet items\n  inlet items g5d41402abc4b")]
+    #[command(after_help = "Examples:\n  inlet items\n  inlet items g5d41402abc4b\n  inlet items --csv > rejected.csv")]
     Items {
         /// A group's or an item's id
         item: Option<String>,
         /// Only this mapping's
         #[arg(long)]
         mapping: Option<String>,
+        /// Print the rejected rows as CSV, each with its file, line and cause
+        #[arg(long, conflicts_with = "json")]
+        csv: bool,
     },
     /// Decide open items or groups of them, and apply that
     #[command(after_help = "Example:\n  inlet resolve g5d41402abc4b-19b76da8c21 --take source")]
@@ -232,13 +235,13 @@ pub struct Demo {
 
 #[derive(Debug, Args)]
 pub struct Discover {
-    /// `-` reads a sample from standard input
+    /// An API's or a database's URL, a file, a pattern, a folder, or s3://BUCKET/PREFIX. `-` reads a sample from standard input
     #[arg(value_name = "URL|FILE", required_unless_present = "catalog")]
     pub source: Option<String>,
     /// Start from the built-in connector with this key
     #[arg(long, value_name = "KEY", conflicts_with_all = ["source", "records", "bearer", "basic", "header", "charset", "footer_rows", "date_offset"])]
     pub catalog: Option<String>,
-    /// The lists to take: paths in the answer, or a service's entity sets, tables or query fields
+    /// The lists to take: paths in the answer, or entity sets, query fields, tables, sheets or files
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     pub records: Vec<String>,
     /// Send the secret of this name as a bearer token
@@ -253,7 +256,7 @@ pub struct Discover {
     /// The charset of an answer that isn't UTF-8 and doesn't say so
     #[arg(long)]
     pub charset: Option<String>,
-    /// How many rows of a CSV answer stand below its table
+    /// How many rows stand below the table, in CSV or on a sheet
     #[arg(long, value_name = "ROWS")]
     pub footer_rows: Option<u64>,
     /// What the offset in OData's /Date(…+offset)/ means

@@ -48,7 +48,7 @@ impl Host {
             let engine = Engine::new(inlet_adapters::complete(connect(stack).await?), Budgets::functions());
             return Ok(Self { engine, driver: None, file, output });
         }
-        let local = inlet_local::open(file.parent().unwrap_or(Path::new("")))?;
+        let local = inlet_local::open(file.parent().unwrap_or(Path::new("")), buckets())?;
         let engine = Engine::new(inlet_adapters::complete(local.ports), Budgets::local());
         Ok(Self { driver: Some(Driver::new(engine.clone(), local.inbox)), engine, file, output })
     }
@@ -111,4 +111,11 @@ impl Host {
 async fn connect(_: &str) -> Result<inlet_ports::Ports> {
     let fault = inlet_value::Fault::usage("this build of Inlet has no AWS support, which `--stack` needs");
     Err(fault.remedy("Build it without `--no-default-features`.").into())
+}
+
+fn buckets() -> Option<Arc<dyn inlet_adapters::Buckets>> {
+    #[cfg(feature = "aws")]
+    return Some(Arc::<inlet_aws::S3Buckets>::default());
+    #[cfg(not(feature = "aws"))]
+    None
 }

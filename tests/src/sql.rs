@@ -67,7 +67,7 @@ impl Sql {
         let memory = Memory::new().ports();
         match self {
             Self::Sqlite(folder, _) => {
-                Ports { targets: inlet_local::open(folder.path()).unwrap().ports.targets, ..memory }
+                Ports { targets: inlet_local::open(folder.path(), None).unwrap().ports.targets, ..memory }
             }
             Self::Postgres(_) => inlet_adapters::complete(Ports { clock: Arc::new(SystemClock), ..memory }),
         }

@@ -2,20 +2,18 @@
 //! target that only it can reach, SQLite or DynamoDB, and this crate adds all the others.
 
 mod apis;
+mod sources;
 
 use std::sync::Arc;
 
 use inlet_plan::{Plan, TargetKind};
-use inlet_ports::{Callbacks, Ports, Sources, Target, Targets};
+use inlet_ports::{Callbacks, Ports, Target, Targets};
 use inlet_postgres::Databases;
 use inlet_value::Result;
 
 use apis::Apis;
-
-/// Every kind of source.
-pub fn sources() -> Arc<dyn Sources> {
-    Arc::<inlet_source_http::HttpSources>::default()
-}
+pub use inlet_source_files::{Buckets, FileSources};
+pub use sources::sources;
 
 pub fn callbacks() -> Arc<dyn Callbacks> {
     Arc::<inlet_http::HttpPool>::default()

@@ -3,6 +3,8 @@
 use axum::Json;
 use axum::extract::Query;
 use axum::http::StatusCode;
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use axum::response::IntoResponse;
 use inlet_engine::{Engine, Item, ItemCursor, ItemGroup, Take};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -16,10 +18,16 @@ use super::{Page, page_size};
 use crate::schema;
 
 const KEYS_PER_CALL: usize = 10_000;
+/// A function's answer has at most 6 MB.
+const MAX_EXPORT_BYTES: usize = 4 << 20;
 const MAX_DECIDED: usize = 100;
 
 pub fn routes() -> OpenApiRouter<Engine> {
-    OpenApiRouter::new().routes(routes!(list_item_groups)).routes(routes!(list_items)).routes(routes!(decide))
+    OpenApiRouter::new()
+        .routes(routes!(list_item_groups))
+        .routes(routes!(list_items))
+        .routes(routes!(export_rejected_rows))
+        .routes(routes!(decide))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -37,6 +45,14 @@ struct ItemQuery {
     group: Option<String>,
     from: Option<String>,
     limit: Option<usize>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct ExportQuery {
+    mapping: Option<String>,
+    /// A group's `id` or `causeId`.
+    group: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -92,6 +108,19 @@ async fn list_items(package: Package, Query(query): Query<ItemQuery>) -> ApiResu
     let decisions = package.engine.decisions(package.key()).await?;
     let listed = |item: Item| ListedItem { decided: item.decided(&decisions), item };
     Ok(Json(Page { data: items.into_iter().map(listed).collect(), next: cursor.position() }))
+}
+
+/// Gives the rejected rows as CSV, each with its file, line and cause. More than 4 MB of them are refused.
+#[utoipa::path(get, path = "/packages/{package}/rejected-rows", tag = "Open items", params(PackagePath, ExportQuery),
+    responses((status = OK, content_type = "text/csv", body = String)))]
+async fn export_rejected_rows(
+    package: Package,
+    Query(query): Query<ExportQuery>,
+) -> Result<impl IntoResponse, Failure> {
+    let (mapping, group) = (query.mapping.as_deref(), query.group.as_deref());
+    mapping.map(|mapping| package.plan.mapping_named(mapping)).transpose()?;
+    let csv = package.engine.rejected_rows(&package.plan, mapping, group, MAX_EXPORT_BYTES).await?;
+    Ok(([(CONTENT_TYPE, "text/csv; charset=utf-8"), (CONTENT_DISPOSITION, "attachment; filename=rejected.csv")], csv))
 }
 
 /// Decides items or groups as they were listed, and asks for the runs that apply the decisions.

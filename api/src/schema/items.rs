@@ -32,6 +32,12 @@ objects! {
         /// The rejected row as the source sent it.
         #[schema(required = false)]
         row: Value,
+        /// Where the row is, if it comes from a file.
+        file: Option<String>,
+        line: Option<i64>,
+        /// Further rows that are rejected with `row`, since they have its key.
+        #[schema(required = false)]
+        other_rows: Vec<Value>,
         #[schema(value_type = String, format = DateTime)]
         since: Instant,
         run: RunId,

@@ -12,7 +12,7 @@ enums! {
     /// A `waiting` run is queued behind another run of its connector.
     Status for inlet_engine::Status { Waiting, Running, Succeeded, Partial, Failed, Stopped }
     Mode for inlet_engine::Mode { Full, Delta }
-    Trigger for inlet_engine::Trigger { Manual, Schedule, Webhook }
+    Trigger for inlet_engine::Trigger { Manual, Schedule, Webhook, NewFile }
     Light for inlet_engine::Light { Green, Amber, Red }
 }
 

@@ -5,10 +5,11 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use anyhow::Result;
-use inlet_discover::DiscoverOptions;
 use inlet_discover::suggest::{self, Proposal};
+use inlet_discover::{DiscoverOptions, FilesAddress};
 use inlet_http::MAX_ANSWER_BYTES;
 use inlet_package::PackageFiles;
+use inlet_plan::{DatabaseKind, FilePattern, Format};
 use inlet_value::Fault;
 
 use crate::arguments::Discover;
@@ -22,8 +23,13 @@ pub async fn discover(host: &Host, arguments: Discover) -> Result<Exit> {
     let basic = basic.map(|text| pair(&text, "--basic USER=SECRET")).transpose()?;
     let headers = header.iter().map(|text| pair(text, "--header NAME=SECRET")).collect::<Result<_, _>>()?;
     let options = DiscoverOptions { records, bearer, basic, headers, charset, footer_rows, date_offset };
-    let discovery = if source.contains("://") {
-        inlet_discover::from_url(host.engine.ports(), &source, &options).await
+    let ports = host.engine.ports();
+    let discovery = if let Some((url, reachable)) = database(&source)? {
+        inlet_discover::from_database(ports, &url, &reachable, &options).await
+    } else if let Some(files) = files(&source)? {
+        inlet_discover::from_files(ports, &files, &options).await
+    } else if source.contains("://") {
+        inlet_discover::from_url(ports, &source, &options).await
     } else {
         let name = Path::new(&source).file_stem().and_then(|stem| stem.to_str()).filter(|_| source != "-");
         inlet_discover::from_sample(read_sample(&source)?.into(), name, &options).await
@@ -47,6 +53,39 @@ pub async fn suggest(host: &Host, mapping: &str, with_ai: bool) -> Result<()> {
         output::note(format_args!("Nothing was found for: {}.", suggestions.unmatched.join(", ")));
     }
     Ok(())
+}
+
+/// A database's URL as the package is to name it, and as it can be read from here.
+fn database(source: &str) -> io::Result<Option<(String, String)>> {
+    let is_sqlite = !source.contains("://") && [".db", ".sqlite", ".sqlite3"].iter().any(|it| source.ends_with(it));
+    if let Some(path) =
+        source.strip_prefix("sqlite://").or(source.strip_prefix("sqlite:")).or(is_sqlite.then_some(source))
+    {
+        return Ok(Some((format!("sqlite:{path}"), format!("sqlite:{}", std::path::absolute(path)?.display()))));
+    }
+    Ok(DatabaseKind::of_url(source).map(|_| (source.to_owned(), source.to_owned())))
+}
+
+/// A folder, a pattern, a place in S3, or a file that can't be an API's saved answer.
+fn files(source: &str) -> io::Result<Option<FilesAddress>> {
+    let (is_bucket, path) = (source.starts_with("s3://"), Path::new(source));
+    let wildcard = source.find(['*', '?', '[']).filter(|_| !path.exists());
+    let format = Format::of_file(source);
+    let is_saved_answer = !source.ends_with(".gz") && matches!(format, None | Some(Format::Json | Format::Xml));
+    let (folder, pattern) = match source[..wildcard.unwrap_or(source.len())].rfind('/') {
+        _ if source.contains("://") && !is_bucket => return Ok(None),
+        _ if path.is_dir() || is_bucket && wildcard.is_none() && format.is_none() => {
+            (source.trim_end_matches('/'), "*")
+        }
+        _ if is_saved_answer && !is_bucket && wildcard.is_none() => return Ok(None),
+        Some(slash) => (&source[..slash.max(1)], &source[slash + 1..]),
+        None => (".", source),
+    };
+    Ok(Some(FilesAddress {
+        reachable: if is_bucket { folder.to_owned() } else { std::path::absolute(folder)?.display().to_string() },
+        base_url: folder.to_owned(),
+        path: if path.is_file() { FilePattern::escape(pattern) } else { pattern.to_owned() },
+    }))
 }
 
 /// Parsed here, since the argument parser's own error would repeat a credential that was given by mistake.
@@ -83,6 +122,7 @@ fn in_terms_of_options(text: &str) -> String {
     let options = [
         ("the action's `charset`", "--charset"),
         ("`csv.footerRows` on the action:", "--footer-rows:"),
+        ("`excel.footerRows` on the action:", "--footer-rows:"),
         ("`dateOffset: ", "`--date-offset "),
     ];
     options.iter().fold(text.to_owned(), |text, (key, option)| text.replace(key, option))

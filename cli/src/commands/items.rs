@@ -1,5 +1,7 @@
 //! `items` and `resolve`.
 
+use std::io::{IsTerminal, Write};
+
 use anyhow::Result;
 use inlet_engine::{Item, ItemGroup, ItemKind, Take};
 use inlet_plan::Plan;
@@ -14,6 +16,7 @@ use crate::output::{self, count};
 
 /// How many keys a held-deletes item shows. `inlet items ID` lists them all.
 const HELD_KEYS: usize = 100;
+const MAX_EXPORT_BYTES: usize = 64 << 20;
 const EXAMPLES: usize = 3;
 
 pub async fn list(host: &Host, id: Option<&str>, mapping: Option<&str>) -> Result<()> {
@@ -38,6 +41,18 @@ pub async fn list(host: &Host, id: Option<&str>, mapping: Option<&str>) -> Resul
         json!({ "id": id, "kind": kind, "mapping": mapping, "cause": cause, "group": id, "count": count, "keys": keys })
     });
     Ok(output::json(held)?)
+}
+
+pub async fn export(host: &Host, id: Option<&str>, mapping: Option<&str>) -> Result<()> {
+    let plan = host.plan_to_read().await?;
+    mapping.map(|mapping| plan.mapping_named(mapping)).transpose()?;
+    let csv = host.engine.rejected_rows(&plan, mapping, id, MAX_EXPORT_BYTES).await?;
+    let mut stdout = std::io::stdout();
+    Ok(if stdout.is_terminal() {
+        output::print(String::from_utf8_lossy(&csv).trim_end())
+    } else {
+        stdout.write_all(&csv)
+    }?)
 }
 
 async fn list_one(host: &Host, plan: &Plan, id: &str, mapping: Option<&str>) -> Result<()> {
@@ -132,5 +147,6 @@ pub fn describe_item(item: &Item) -> String {
         (ItemKind::HeldDeletes, None, None) => "an embedded row".to_owned(),
         (ItemKind::Rejected, ..) => item.detail.clone(),
     };
-    format!("  {id}{key}: {about}")
+    let place = item.file.as_ref().zip(item.line).map(|(file, line)| format!(" ({file}, line {line})"));
+    format!("  {id}{key}{}: {about}", place.unwrap_or_default())
 }

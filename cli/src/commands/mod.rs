@@ -42,7 +42,12 @@ pub async fn execute(CommandLine { global, command }: CommandLine) -> Result<Exi
         Command::Runs { run: Some(run), changes, .. } => runs::show(&host().await?, &run, changes).await?,
         Command::Runs { importer, limit, .. } => runs::list(&host().await?, importer.as_deref(), limit).await?,
         Command::Stop { run } => runs::stop(&mut host().await?, &run).await?,
-        Command::Items { item, mapping } => items::list(&host().await?, item.as_deref(), mapping.as_deref()).await?,
+        Command::Items { item, mapping, csv: true } => {
+            items::export(&host().await?, item.as_deref(), mapping.as_deref()).await?
+        }
+        Command::Items { item, mapping, .. } => {
+            items::list(&host().await?, item.as_deref(), mapping.as_deref()).await?
+        }
         Command::Records { entity, search, conditions, limit } => {
             records::list(&host().await?, &entity, &RecordQuery { search, conditions }, limit).await?
         }

@@ -116,6 +116,13 @@ impl DraftConnector {
     }
 }
 
+/// For the credentials that an address held.
+pub fn advice_about(secrets: &HashMap<String, String>) -> impl Iterator<Item = String> {
+    let advice =
+        |name| format!("The address held a credential. Set the secret {name} to it, in the environment or `.env`.");
+    std::collections::BTreeSet::from_iter(secrets.keys()).into_iter().map(advice)
+}
+
 fn is_credential(name: &str) -> bool {
     let name_words = words::split(name);
     names_a_credential(name)

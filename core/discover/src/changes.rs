@@ -34,7 +34,10 @@ pub async fn incremental(
     };
     let is_heeded = Some("the source filters by it");
     match (collection.bound, probe) {
-        (DraftBound::ODataFilter, None) => return Some(node(None).noted(Some("guessed from its name"))),
+        (DraftBound::Pointless, _) => return None,
+        (DraftBound::ODataFilter, None) | (DraftBound::Sql, _) => {
+            return Some(node(None).noted(Some("guessed from its name")));
+        }
         // With OData the bound is always sent, so a service that can't filter by it gets no `incremental`.
         (DraftBound::ODataFilter, Some(probe)) => {
             return narrows(probe, collection, stamp, node(None)).await.then(|| node(None).noted(is_heeded));

@@ -46,7 +46,8 @@ fn counted(values: &[&Value]) -> Option<Typing> {
 
 /// Dates that end in the year always get a pattern: `31/01/2024` is unambiguous, but a later `01/02/2024` isn't.
 fn year_last(values: &[&Value], is_expected: bool) -> Option<Typing> {
-    let mark = values[0].to_text().chars().find(|letter| "/.-".contains(*letter))?;
+    let first = values.iter().map(|value| value.to_text()).find(|text| begins_with_day_or_month(text))?;
+    let mark = first.chars().find(|letter| "/.-".contains(*letter))?;
     let years = if is_expected { &["yyyy", "yy"][..] } else { &["yyyy"] };
     let fitting = |order: String| {
         let mut patterns = years.iter().flat_map(|year| CLOCKS.map(|clock| format!("{order}{mark}{year}{clock}")));
@@ -62,7 +63,7 @@ fn year_last(values: &[&Value], is_expected: bool) -> Option<Typing> {
     }
 }
 
-fn begins_with_day_or_month(text: &str) -> bool {
+pub fn begins_with_day_or_month(text: &str) -> bool {
     text.trim().split_once(['/', '.', '-']).is_some_and(|(first, rest)| {
         first.len() <= 2 && first.parse::<u8>().is_ok() && rest.starts_with(|next: char| next.is_ascii_digit())
     })

@@ -1,12 +1,12 @@
 //! Finds the format of an answer that no package describes yet, and the lists in it that could be rows.
 
 use encoding_rs::Encoding;
-use inlet_formats::{Decoding, Sink, xml};
-use inlet_http::Answer;
+use inlet_formats::{Decoding, Input, Sink, xml};
 use inlet_http::hints::{self, PagingHint};
-use inlet_plan::{CsvSettings, Format};
+use inlet_http::{Answer, MAX_ANSWER_BYTES};
+use inlet_plan::{CsvSettings, ExcelSettings, Format, TableLayout};
 use inlet_value::path::{self, items};
-use inlet_value::{Fault, Object, Redactor, Result, Value, json, scalar};
+use inlet_value::{Fault, Object, Redactor, Result, Value, annotation, json, scalar};
 
 use super::draft::DraftAction;
 use super::profile::ProfileHints;
@@ -31,6 +31,8 @@ pub struct SampleDocument {
     charset: Option<&'static Encoding>,
     /// Null for formats without an envelope.
     pub value: Value,
+    /// A workbook's roots.
+    sheets: Vec<String>,
 }
 
 /// The rows at one root.
@@ -44,12 +46,22 @@ pub struct FoundList {
 }
 
 impl SampleDocument {
-    pub fn read(answer: Answer, options: &DiscoverOptions) -> Result<Self> {
+    pub fn read(mut answer: Answer, options: &DiscoverOptions) -> Result<Self> {
         let unknown =
             |label| Fault::usage(format!("`{label}` is no charset")).remedy("Name one such as `windows-1252`.");
         let charset =
             options.charset.as_ref().map(|label| Encoding::for_label(label.as_bytes()).ok_or_else(|| unknown(label)));
         let charset = charset.transpose()?;
+        let input = Input::new(answer.body.clone(), answer.file.as_ref(), None)?;
+        let layout = TableLayout { footer_rows: options.footer_rows, ..TableLayout::default() };
+        if input.is_workbook() {
+            let (format, sheets) =
+                (Format::Excel(ExcelSettings { sheet: None, layout }), inlet_formats::sheets_of(&input)?);
+            return Ok(Self { answer, format, charset: None, value: Value::Null, sheets });
+        }
+        if input.is_gzipped {
+            (answer.body, answer.file) = (input.first(MAX_ANSWER_BYTES)?, None);
+        }
         let text = answer.lossy_text();
         let start = text.trim_start();
         let is_html = ["<!doctype html", "<html"]
@@ -73,14 +85,17 @@ impl SampleDocument {
             }
             // Only its structure is looked at here, which no charset changes.
             Some('<') => (Format::Xml, xml::parse(text.as_bytes())?),
-            _ => (Format::Csv(CsvSettings { footer_rows: options.footer_rows, ..CsvSettings::default() }), Value::Null),
+            _ => (Format::Csv(CsvSettings { delimiter: None, layout }), Value::Null),
         };
         drop(text);
-        Ok(Self { answer, format, charset, value })
+        Ok(Self { answer, format, charset, value, sheets: Vec::new() })
     }
 
     /// The possible values of `records`. The empty one means the answer itself.
     pub fn roots(&self) -> Vec<String> {
+        if !self.sheets.is_empty() {
+            return self.sheets.clone();
+        }
         let has_items = |names: &&[&str]| names.iter().try_fold(&self.value, |value, name| value.get(name)).is_some();
         if let Some(names) = FEED_ITEMS.into_iter().find(has_items).filter(|_| self.format == Format::Xml) {
             return vec![names.join(".")];
@@ -121,7 +136,7 @@ impl SampleDocument {
         let roots = self.roots();
         let spelled = |root: &String| if root.is_empty() { ".".to_owned() } else { root.clone() };
         let choice = || format!("Pick with --records: {}.", listed(roots.iter().map(spelled)));
-        if picked.is_empty() && roots.len() > 1 {
+        if picked.is_empty() && roots.len() > 1 && self.sheets.is_empty() {
             return Err(Fault::usage("there are several lists that could be the rows").remedy(choice()));
         }
         let picked: Vec<_> = picked.iter().map(|root| root.trim_matches('.').to_owned()).collect();
@@ -134,22 +149,24 @@ impl SampleDocument {
     pub fn listing(&self, root: &str) -> Result<FoundList> {
         let records: Vec<_> = root.split(['.', '[', ']']).filter(|name| !name.is_empty()).map(str::to_owned).collect();
         let mut sink = Sink::default();
+        let format = match &self.format {
+            Format::Excel(settings) => &Format::Excel(ExcelSettings { sheet: Some(root.to_owned()), ..*settings }),
+            other => other,
+        };
         let layout =
-            Decoding { format: &self.format, charset: self.charset, records: &records, key_as: self.key_as(root) };
-        let input =
-            inlet_formats::Input::new(self.answer.body.clone(), self.answer.rest()?, self.answer.declared_encoding());
-        let envelope = inlet_formats::decode(
-            input,
-            layout,
-            || Redactor::default().excerpt(&self.answer.explanation()),
-            &mut sink,
-        )?;
+            Decoding { charset: self.charset, records: &records, key_as: self.key_as(root), ..Decoding::of(format) };
+        let input = Input::new(self.answer.body.clone(), self.answer.file.as_ref(), self.answer.declared_encoding())?;
+        let explain = || Redactor::default().excerpt(&self.answer.explanation());
+        let envelope = inlet_formats::decode(&input, layout, explain, &mut |row| sink.push(row))?;
         let count = sink.count;
         let mut rows: Vec<_> = sink.rows.into_iter().map(|row| row.value).collect();
         rows.extend(path::find(&envelope.value, &records).filter(|row| row.get("id").is_some()).cloned());
         if !rows.iter().any(|row| matches!(row, Value::Object(_) | Value::List(_))) {
-            return Err(Fault::permanent(format!("the {} holds no rows to learn from", self.format.name()))
-                .remedy("Give a list that has at least one object or line of values in it."));
+            return Err(Fault::permanent(format!(
+                "the {} holds no rows to learn from",
+                self.format.name().trim_start_matches("a ")
+            ))
+            .remedy("Give a list that has at least one object or line of values in it."));
         }
         let holder = records.split_last().and_then(|(_, above)| path::find(&self.value, above));
         let headers = ["columns", "fields", "headers", "cols"].iter().find_map(|name| holder?.get(name));
@@ -165,10 +182,9 @@ impl SampleDocument {
                 .rfind(|name| *name != "*" && !words::is_among(&name.to_lowercase(), BLAND))
                 .cloned()
                 .unwrap_or_default(),
-            is_untyped: matches!(self.format, Format::Csv(_) | Format::Xml),
             headers,
             has_header_row,
-            ..ProfileHints::default()
+            ..ProfileHints::of_format(&self.format)
         };
         let envelope = if envelope.has_list { envelope.value } else { Value::Null };
         Ok(FoundList { paging: hints::of_more(&self.answer, &envelope, &records, count), rows, envelope, hints })
@@ -188,19 +204,35 @@ impl SampleDocument {
             Format::JsonLines => "jsonl",
             Format::Csv(_) => "csv",
             Format::Xml => "xml",
+            Format::Excel(_) => "excel",
         }
     }
 
     /// Sets the keys that `action` needs to read answers like this one.
-    pub fn describe(&self, root: &str, action: &mut DraftAction) {
+    pub fn describe(&self, root: &str, rows: &[Value], action: &mut DraftAction) {
         action.settings.extend((self.format != Format::Json).then(|| ("format", self.format_name().into())));
         action.settings.extend(self.charset.map(|charset| ("charset", charset.name().into())));
-        if let Format::Csv(CsvSettings { footer_rows: Some(rows), .. }) = self.format {
-            action.settings.push(("csv", YamlNode::map([("footerRows", YamlNode::Number(rows))]).inline()));
+        if let Format::Csv(CsvSettings { layout, .. }) | Format::Excel(ExcelSettings { layout, .. }) = &self.format {
+            action.settings.extend(table_layout(&self.format, layout.footer_rows, rows));
         }
-        action.settings.extend((!root.is_empty()).then(|| ("records", root.into())));
+        let key = if self.sheets.is_empty() { "records" } else { "sheet" };
+        action.settings.extend((!root.is_empty()).then(|| (key, root.into())));
         action.settings.extend(self.key_as(root).map(|name| ("keyAs", name.into())));
     }
+}
+
+/// The `csv` or `excel` key for a table with these rows, if it needs one.
+pub fn table_layout(format: &Format, footer_rows: Option<u64>, rows: &[Value]) -> Option<(&'static str, YamlNode)> {
+    let is_numbered = |row: &Value| match &*annotation::stripped(row) {
+        Value::Object(cells) => cells.iter().zip(1..).all(|((name, _), number)| name == format!("column{number}")),
+        _ => false,
+    };
+    let header = rows.first().is_some_and(is_numbered).then_some(("header", YamlNode::Flag(false)));
+    let note = header.as_ref().map(|_| "the first row looks like data");
+    let entries: Vec<_> =
+        header.into_iter().chain(footer_rows.map(|rows| ("footerRows", YamlNode::Number(rows)))).collect();
+    let key = if matches!(format, Format::Excel(_)) { "excel" } else { "csv" };
+    (!entries.is_empty()).then(|| (key, YamlNode::map(entries).inline().noted(note)))
 }
 
 /// Whether an object's values are rows: objects under names with digits, or several flat ones of the same shape.

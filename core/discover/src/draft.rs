@@ -52,6 +52,10 @@ pub enum DraftBound {
     /// By a parameter named like the column, plus this suffix.
     Suffix(&'static str),
     ODataFilter,
+    /// A database compares any column.
+    Sql,
+    /// A file is read whole in any case.
+    Pointless,
 }
 
 #[derive(Debug, Default)]

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::profile::{Column, ProfileHints, ProfiledCell};
 use super::typing::{CODES, IDS};
-use super::words;
+use super::{dates, words};
 
 const DECLARED: u8 = 100;
 const OWN_ID: u8 = 95;
@@ -45,6 +45,22 @@ impl KeyCandidate {
     /// Whether there is any evidence for this key beyond its values being unique in the sample.
     pub(super) fn is_plausible(&self) -> bool {
         self.score > UNLIKELY
+    }
+
+    /// In a table of dated events, such as a bank's export, a day, an amount or a text is unique only by chance. The next
+    /// export would then overwrite one event with another.
+    pub(super) fn identifies_a_line(&self, columns: &[Column], has_equal_rows: bool) -> bool {
+        let is_dated = |column: &Column| matches!(column.kind, FieldType::Date | FieldType::DateTime);
+        let may_be_dated = |column: &Column| {
+            is_dated(column) || column.examples.iter().any(|it| dates::begins_with_day_or_month(it.trim_matches('"')))
+        };
+        let parts: Vec<_> = columns.iter().filter(|column| self.parts.contains(&column.path)).collect();
+        let is_named_like_one =
+            self.score > NAME && !parts.iter().any(|part| words::ends_in(&part.words, "ref reference"));
+        let is_label = |part: &&Column| part.kind != FieldType::Decimal && !may_be_dated(part);
+        let is_first = self.parts == [&*columns[0].path];
+        is_named_like_one
+            || !has_equal_rows && parts.iter().all(is_label) && (is_first || !columns.iter().any(may_be_dated))
     }
 }
 

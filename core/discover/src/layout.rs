@@ -1,9 +1,10 @@
 //! Lays the findings out as a package: an entity, a stream and a mapping for each list.
 
-use inlet_value::FieldType;
+use inlet_ports::ForeignKey;
+use inlet_value::{FieldType, annotation};
 
 use super::draft::{DraftCollection, DraftConnector};
-use super::profile::{Column, Profile};
+use super::profile::{Column, Profile, ProfileHints};
 use super::words::{self, Names};
 use super::yaml::{self, YamlNode};
 
@@ -47,11 +48,26 @@ struct DraftNesting<'a> {
 }
 
 impl PackageLayout {
-    pub fn add(&mut self, collection: &DraftCollection, profile: &Profile, incremental: Option<YamlNode>) {
-        let name = words::split(&collection.hints.name);
-        let condition =
-            collection.hints.has_header_row.then(|| format!("text(`0`) != '{}'", collection.hints.headers[0]));
-        let table = DraftTable { condition, ..self.table(&name, own_key(profile), incremental.is_some()) };
+    /// Each collection comes with its profile and its `incremental`.
+    pub fn of(findings: Vec<(&DraftCollection, Profile, Option<YamlNode>)>) -> Self {
+        let mut layout = Self::default();
+        let mut table_of = |(collection, profile, incremental): &(&DraftCollection, Profile, Option<YamlNode>)| {
+            let ProfileHints { name, headers, has_header_row, is_table, .. } = &collection.hints;
+            let condition = has_header_row.then(|| format!("text(`0`) != '{}'", headers[0]));
+            let table = layout.table(&words::split(name), own_key(profile, *is_table), incremental.is_some());
+            (name.clone(), DraftTable { condition, ..table })
+        };
+        let tables: Vec<_> = findings.iter().map(&mut table_of).collect();
+        for ((collection, profile, incremental), (_, table)) in findings.into_iter().zip(&tables) {
+            let references =
+                collection.hints.foreign_keys.iter().filter_map(|key| DraftReference::of(key, &profile, &tables));
+            layout.add(collection, table, incremental);
+            layout.add_table(table, &profile, None, &references.collect::<Vec<_>>());
+        }
+        layout
+    }
+
+    fn add(&mut self, collection: &DraftCollection, table: &DraftTable, incremental: Option<YamlNode>) {
         self.actions.push(collection.action.node(&table.stream));
         let parts: Vec<_> = table.key.iter().map(|part| YamlNode::from(&part.expr)).collect();
         let is_default = matches!(table.key.as_slice(), [only] if only.expr == "id");
@@ -60,7 +76,6 @@ impl PackageLayout {
         if !further.is_empty() {
             self.streams.push(YamlNode::map([("key", YamlNode::from(&table.stream))].into_iter().chain(further)));
         }
-        self.add_table(&table, profile, None);
     }
 
     pub fn text(self, connector: &DraftConnector, warnings: &[String]) -> String {
@@ -87,30 +102,43 @@ impl PackageLayout {
         }
     }
 
-    fn add_table(&mut self, table: &DraftTable, profile: &Profile, nesting: Option<&DraftNesting<'_>>) {
+    fn add_table(
+        &mut self,
+        table: &DraftTable,
+        profile: &Profile,
+        nesting: Option<&DraftNesting<'_>>,
+        references: &[DraftReference<'_>],
+    ) {
         let has_key = !profile.keys.is_empty();
         let (lists, columns): (Vec<_>, Vec<_>) =
             profile.columns.iter().partition(|column| has_key && is_entity(column));
         let is_key = |field: &DraftField| table.key.iter().any(|part| part.name == field.name);
-        let others: Vec<_> = columns.into_iter().map(DraftField::of).filter(|field| !is_key(field)).collect();
+        let is_reference =
+            |column: &&Column| references.iter().any(|it| it.columns.iter().any(|own| own.path == column.path));
+        let others = columns.into_iter().filter(|column| !is_reference(column)).map(DraftField::of);
+        let others: Vec<_> = others.filter(|field| !is_key(field)).collect();
 
         let mut fields: Vec<_> = table.key.iter().chain(&others).map(DraftField::declaration).collect();
         let formatted_parts = table.key.iter().filter(|part| part.format.is_some());
         let mut rules: Vec<_> = formatted_parts.chain(&others).map(DraftField::rule).collect();
         if let Some(DraftNesting { parent, carrier }) = nesting {
-            let parts = parent.key.iter().map(|part| YamlNode::Text(format!("{carrier}.{}", part.expr))).collect();
-            let rule = [
-                ("target", carrier.into()),
-                ("expr", YamlNode::one_or_list(parts)),
-                ("ref", YamlNode::from(&parent.stream)),
-            ];
-            fields.insert(0, (carrier.clone(), YamlNode::pairs([("type", "ref"), ("entity", parent.entity.as_str())])));
-            rules.insert(0, YamlNode::map(rule).inline());
+            let (field, rule) =
+                parent.reference(carrier, parent.key.iter().map(|part| format!("{carrier}.{}", part.expr)));
+            fields.insert(0, field);
+            rules.insert(0, rule);
+        }
+        let mut taken = Names::default();
+        fields.iter().for_each(|(name, _)| drop(taken.claim(name)));
+        for reference in references {
+            let exprs = reference.columns.iter().map(|column| column.path.clone());
+            let (field, rule) = reference.table.reference(&reference.name(&mut taken), exprs);
+            fields.push(field);
+            rules.push(rule);
         }
         self.entities.push(YamlNode::map([("key", YamlNode::from(&table.entity)), ("fields", YamlNode::map(fields))]));
 
         let parts = table.key.iter().map(|part| YamlNode::pairs([("field", &*part.name), ("expr", &*part.expr)]));
-        let matched = YamlNode::List(parts.collect()).inline().noted(key_note(profile));
+        let matched = YamlNode::List(parts.collect()).inline().noted(key_note(profile, table));
         let mut mapping =
             vec![("key", YamlNode::from(&table.stream)), ("entity", YamlNode::from(&table.entity)), ("match", matched)];
         mapping
@@ -143,7 +171,7 @@ impl PackageLayout {
                 if taken.is_taken(&name) { words::camel_case(&prefixed(&["parent".to_owned()], &own)) } else { name };
             DraftField { name: taken.claim(&name), expr: format!("{carrier}.{}", part.expr), ..part.clone() }
         });
-        let key = inherited.chain(own_key(items)).collect();
+        let key = inherited.chain(own_key(items, false)).collect();
         // XML wraps repeated `line` elements in one `lines` element.
         let mut name = list.words.clone();
         name.dedup_by(|inner, outer| words::singular(std::slice::from_ref(outer)) == [inner.as_str()]);
@@ -151,7 +179,55 @@ impl PackageLayout {
         let unnest =
             YamlNode::pairs([("stream", &*parent.stream), ("path", &*list.steps.join(".")), ("as", &*carrier)]);
         self.streams.push(YamlNode::map([("key", YamlNode::from(&table.stream)), ("unnest", unnest)]));
-        self.add_table(&table, items, Some(&DraftNesting { parent, carrier }));
+        self.add_table(&table, items, Some(&DraftNesting { parent, carrier }), &[]);
+    }
+}
+
+impl DraftTable {
+    /// The declaration and the rule of a field that refers to this table by these expressions.
+    fn reference(&self, field: &str, exprs: impl Iterator<Item = String>) -> ((String, YamlNode), YamlNode) {
+        let exprs = YamlNode::one_or_list(exprs.map(YamlNode::Text).collect());
+        let rule = [("target", field.into()), ("expr", exprs), ("ref", YamlNode::from(&self.stream))];
+        (
+            (field.to_owned(), YamlNode::pairs([("type", "ref"), ("entity", &*self.entity)])),
+            YamlNode::map(rule).inline(),
+        )
+    }
+}
+
+/// A foreign key, with its columns in the order of the other table's key.
+struct DraftReference<'a> {
+    table: &'a DraftTable,
+    columns: Vec<&'a Column>,
+}
+
+impl<'a> DraftReference<'a> {
+    /// `None` unless it refers to the key of a table that is imported too.
+    fn of(key: &ForeignKey, profile: &'a Profile, tables: &'a [(String, DraftTable)]) -> Option<Self> {
+        let (_, table) =
+            tables.iter().find(|(name, table)| *name == key.collection && table.key.len() == key.columns.len())?;
+        let path = |name: &String| inlet_expr::path_of(std::slice::from_ref(name));
+        let column = |part: &DraftField| {
+            profile
+                .column(&path(&key.columns.iter().find(|(_, other)| path(other).eq_ignore_ascii_case(&part.expr))?.0))
+        };
+        Some(Self { table, columns: table.key.iter().map(column).collect::<Option<_>>()? })
+    }
+
+    /// `customer` for the column `customer_id`.
+    fn name(&self, taken: &mut Names) -> String {
+        let name = match self.columns[..] {
+            [only]
+                if let [stem @ .., _] = &only.words[..]
+                    && !stem.is_empty()
+                    && words::ends_in(&only.words, "id") =>
+            {
+                words::camel_case(stem)
+            }
+            [only] if !taken.is_taken(&only.field) => only.field.clone(),
+            _ => self.table.entity.clone(),
+        };
+        taken.claim(&if taken.is_taken(&name) { format!("{name}Ref") } else { name })
     }
 }
 
@@ -168,19 +244,26 @@ fn is_entity(column: &Column) -> bool {
     key.is_some_and(|key| key.is_plausible()) && column.steps.iter().all(is_plain)
 }
 
-fn own_key(profile: &Profile) -> Vec<DraftField> {
+/// Without a key, equal lines of a table are told apart by their number.
+fn own_key(profile: &Profile, is_table: bool) -> Vec<DraftField> {
     if let Some(key) = profile.keys.first() {
         return key.parts.iter().filter_map(|path| profile.column(path)).map(DraftField::of).collect();
     }
     let is_taken = |name: &String| profile.columns.iter().any(|column| column.field.eq_ignore_ascii_case(name));
-    let name = (0..)
-        .map(|count| "wholeRow".to_owned() + &"Text".repeat(count))
-        .find(|name| !is_taken(name))
-        .unwrap_or_default();
-    vec![DraftField { name, expr: "text(_source)".to_owned(), kind: FieldType::Text, format: None, note: None }]
+    let part = |name: &str, expr: &str, kind| {
+        let name = (0..).map(|count| name.to_owned() + &"Key".repeat(count)).find(|name| !is_taken(name));
+        DraftField { name: name.unwrap_or_default(), expr: expr.to_owned(), kind, format: None, note: None }
+    };
+    match is_table {
+        true => vec![
+            part("wholeRow", "sha256(text(values(_source)))", FieldType::Text),
+            part("occurrence", annotation::OCCURRENCE, FieldType::Integer),
+        ],
+        false => vec![part("wholeRow", "text(_source)", FieldType::Text)],
+    }
 }
 
-fn key_note(profile: &Profile) -> Option<String> {
+fn key_note(profile: &Profile, table: &DraftTable) -> Option<String> {
     let rows = match profile.rows {
         count @ 2.. if profile.is_whole => format!("all {count} rows"),
         count => format!("a sample of {count}"),
@@ -189,6 +272,7 @@ fn key_note(profile: &Profile) -> Option<String> {
         Some(key) if key.is_certain() => None,
         Some(key) if key.is_plausible() => Some(format!("guessed: unique in {rows}")),
         Some(_) => Some(format!("check this: it is unique in {rows}, but perhaps by chance")),
+        None if table.key.len() > 1 => Some("no key was found, so a changed row makes a new record".to_owned()),
         None => Some("no key was found, so a changed row makes a new record, and equal rows make one".to_owned()),
     }
 }

@@ -19,6 +19,7 @@ mod probe;
 mod profile;
 mod rest;
 mod sample;
+mod stores;
 pub mod suggest;
 #[cfg(test)]
 mod tests;
@@ -44,6 +45,7 @@ use probe::Explorer;
 use profile::ProfileHints;
 pub use profile::{Column, Profile};
 use sample::Sample;
+pub use stores::{FilesAddress, from_database, from_files};
 
 /// Credentials are given by the names of their secrets.
 #[derive(Debug, Clone, Default)]
@@ -87,11 +89,7 @@ pub async fn from_url(ports: &Ports, url: &str, options: &DiscoverOptions) -> Re
     let mut probe = Explorer::open(ports, address.connector.clone(), address.secrets.clone()).await?;
     let mut findings =
         explore(&mut probe, &address, options).await.map_err(|fault| probe.redactor().redact_fault(fault))?;
-    let mut secrets: Vec<_> = address.secrets.into_keys().collect();
-    secrets.sort();
-    let advice =
-        |name| format!("The address held a credential. Set the secret {name} to it, in the environment or `.env`.");
-    findings.warnings.extend(secrets.into_iter().map(advice));
+    findings.warnings.extend(address::advice_about(&address.secrets));
     write(Some(&probe), &probe.connector, findings).await
 }
 
@@ -160,12 +158,13 @@ async fn explore(probe: &mut Explorer, address: &SourceAddress, options: &Discov
 
 async fn write(probe: Option<&Explorer>, connector: &DraftConnector, findings: Discovered) -> Result<Discovery> {
     let Discovered { collections, warnings, needs_edit } = findings;
-    let mut layout = PackageLayout::default();
+    let mut profiled = Vec::new();
     for collection in &collections {
         let profile = collection.sample.profile(&collection.hints);
-        layout.add(collection, &profile, changes::incremental(probe, collection, &profile).await);
+        let incremental = changes::incremental(probe, collection, &profile).await;
+        profiled.push((collection, profile, incremental));
     }
-    let package = layout.text(connector, &warnings);
+    let package = PackageLayout::of(profiled).text(connector, &warnings);
     draft::check(&package)?;
     Ok(Discovery { package, warnings, needs_edit })
 }

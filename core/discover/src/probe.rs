@@ -7,8 +7,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use chrono::TimeDelta;
 use inlet_http::{Answer, Method, Request, RetryState, Service, Session};
-use inlet_plan::Setting;
-use inlet_ports::{Ports, Secrets, Sent};
+use inlet_plan::{Plan, Setting};
+use inlet_ports::{Ports, Secrets};
 use inlet_value::{Fault, Instant, Redactor, Result, Value};
 use secrecy::SecretString;
 use url::Url;
@@ -29,9 +29,8 @@ pub struct Explorer {
 }
 
 impl Explorer {
-    /// `pasted` holds the values of secrets that the user has yet to set.
     pub async fn open(ports: &Ports, connector: DraftConnector, pasted: HashMap<String, String>) -> Result<Self> {
-        let ports = Ports { secrets: Arc::new(PastedFirst { pasted, others: ports.secrets.clone() }), ..ports.clone() };
+        let ports = with_pasted(ports, pasted);
         let service = Service {
             base_url: &connector.base_url,
             auth: &connector.auth,
@@ -67,10 +66,7 @@ impl Explorer {
     /// Retries transient failures, and returns an answer with any other status.
     pub async fn send(&self, request: &Request) -> Result<Answer> {
         let deadline = self.ports.clock.now() + TimeDelta::seconds(20);
-        match self.session.call(request, &mut RetryState::default(), deadline).await? {
-            Sent::Answered(answer) => Ok(answer),
-            Sent::Later(_) => Err(Fault::transient("the source asks for a pause").remedy("Try again later.")),
-        }
+        self.session.call(request, &mut RetryState::default(), deadline).await?.answered()
     }
 
     pub fn refusal(&self, request: &Request, answer: &Answer) -> Fault {
@@ -114,26 +110,36 @@ impl Explorer {
         extent: SampleSize,
     ) -> Result<Sample> {
         let (incremental, since) = changes.unzip();
-        let stream = [("key", "rows".into())].into_iter().chain(incremental.map(|node| ("incremental", node)));
-        let mapping = YamlNode::map([
-            ("key", "rows".into()),
-            ("match", YamlNode::List(vec![YamlNode::pairs([("field", "number")])])),
-        ]);
-        let connector = self.connector.node(vec![
-            ("retries", YamlNode::Number(RETRIES.into())),
-            ("actions", YamlNode::List(vec![action.node("rows")])),
-            ("streams", YamlNode::List(vec![YamlNode::map(stream)])),
-            ("imports", YamlNode::map([("mappings", YamlNode::List(vec![mapping]))])),
-        ]);
-        let entity = YamlNode::map([("key", "rows".into()), ("fields", YamlNode::pairs([("number", "text")]))]);
-        let package = YamlNode::map([
-            ("key", "probe".into()),
-            ("entities", YamlNode::List(vec![entity])),
-            ("connectors", YamlNode::List(vec![connector])),
-        ]);
-        let plan = draft::check(&package.lines().join("\n"))?;
+        let plan = plan_of(&self.connector, action, incremental)?;
         Sample::of_query(&self.ports, &plan, plan.mapping_named("rows")?, since, extent).await
     }
+}
+
+/// A package whose only mapping reads this action.
+pub fn plan_of(connector: &DraftConnector, action: &DraftAction, incremental: Option<YamlNode>) -> Result<Plan> {
+    let stream = [("key", "rows".into())].into_iter().chain(incremental.map(|node| ("incremental", node)));
+    let mapping = YamlNode::map([
+        ("key", "rows".into()),
+        ("match", YamlNode::List(vec![YamlNode::pairs([("field", "number")])])),
+    ]);
+    let connector = connector.node(vec![
+        ("retries", YamlNode::Number(RETRIES.into())),
+        ("actions", YamlNode::List(vec![action.node("rows")])),
+        ("streams", YamlNode::List(vec![YamlNode::map(stream)])),
+        ("imports", YamlNode::map([("mappings", YamlNode::List(vec![mapping]))])),
+    ]);
+    let entity = YamlNode::map([("key", "rows".into()), ("fields", YamlNode::pairs([("number", "text")]))]);
+    let package = YamlNode::map([
+        ("key", "probe".into()),
+        ("entities", YamlNode::List(vec![entity])),
+        ("connectors", YamlNode::List(vec![connector])),
+    ]);
+    draft::check(&package.lines().join("\n"))
+}
+
+/// `pasted` holds the values of secrets that the user has yet to set.
+pub fn with_pasted(ports: &Ports, pasted: HashMap<String, String>) -> Ports {
+    Ports { secrets: Arc::new(PastedFirst { pasted, others: ports.secrets.clone() }), ..ports.clone() }
 }
 
 struct PastedFirst {

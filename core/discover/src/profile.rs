@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
+use inlet_ports::ForeignKey;
 use inlet_value::path::items;
-use inlet_value::{FieldType, Value, scalar};
+use inlet_value::{FieldType, Value, annotation, json, scalar};
 use serde::{Serialize, Serializer};
 
 use super::keys::{self, KeyCandidate};
@@ -66,10 +67,13 @@ pub struct ProfileHints {
     pub name: String,
     /// The format has only text values.
     pub is_untyped: bool,
+    /// The rows are the lines of CSV or of a sheet, so two equal ones may be two events.
+    pub is_table: bool,
     /// Columns by their paths, with their types if the source's schema determines them.
     pub declared: IndexMap<Vec<String>, Option<FieldType>>,
     /// The properties that make up the key.
     pub key: Vec<String>,
+    pub foreign_keys: Vec<ForeignKey>,
     /// The columns' names, for rows that are lists.
     pub headers: Vec<String>,
     /// The source sends the headers as a row.
@@ -107,10 +111,11 @@ impl Profile {
 
     /// Each row comes with the position of its parent.
     fn within_parents(mut rows: Vec<ProfiledCell<'_>>, is_whole: bool, hints: &ProfileHints, depth: usize) -> Self {
+        let listed = rows.len();
         if depth == 0 {
             // Duplicate rows are one record, so they must not disqualify a key.
             let mut seen = HashSet::new();
-            rows.retain(|(_, row)| seen.insert(row.digest()));
+            rows.retain(|(_, row)| seen.insert(annotation::stripped(row).digest()));
         }
         let mut leaves = Vec::new();
         gather(&rows.iter().map(|(_, row)| *row).enumerate().collect::<Vec<_>>(), &[], &mut leaves);
@@ -118,30 +123,43 @@ impl Profile {
 
         let names = names_of(&leaves, hints);
         let mut fields = Names::default();
-        let columns =
-            leaves.iter().zip(names).map(|(leaf, name)| leaf.column(name, &mut fields, is_whole, hints, depth));
+        let columns = leaves
+            .iter()
+            .zip(names)
+            .map(|(leaf, name)| leaf.column(name, &mut fields, (is_whole, leaf.decimal_mark(&rows)), hints, depth));
         let columns: Vec<_> = columns.collect();
         let change_stamp = change_stamp(&columns, rows.len());
         let cells: Vec<_> = leaves.iter().map(|leaf| &*leaf.cells).collect();
         let parents: Vec<_> = rows.iter().map(|(parent, _)| *parent).collect();
-        let keys = keys::rank(&keys::KeyTable { columns: &columns, cells: &cells, parents: &parents }, hints);
+        let mut keys = keys::rank(&keys::KeyTable { columns: &columns, cells: &cells, parents: &parents }, hints);
+        keys.retain(|key| !hints.is_table || key.identifies_a_line(&columns, rows.len() < listed));
         Self { rows: rows.len(), is_whole, columns, keys, change_stamp }
     }
 }
 
 impl Leaf<'_> {
+    /// See [`Clues::decimal_mark`].
+    fn decimal_mark(&self, rows: &[ProfiledCell<'_>]) -> Option<Option<char>> {
+        let noted = |(row, cell): &ProfiledCell<'_>| {
+            annotation::decimal_mark(rows[*row].1, cell.as_str()?.trim().trim_start_matches('-'))
+        };
+        self.cells.iter().find_map(noted).map(|mark| mark.as_str()?.chars().next())
+    }
+
     fn column(
         &self,
         name: Vec<String>,
         fields: &mut Names,
-        is_whole: bool,
+        (is_whole, decimal_mark): (bool, Option<Option<char>>),
         hints: &ProfileHints,
         depth: usize,
     ) -> Column {
         let values: Vec<_> = self.cells.iter().map(|(_, value)| *value).collect();
         let declared = hints.declared.get(&self.steps).and_then(Option::as_ref);
-        let mut typing =
-            Typing::infer(&values, &Clues { name: &name, declared, is_whole, is_untyped: hints.is_untyped });
+        let mut typing = Typing::infer(
+            &values,
+            &Clues { name: &name, declared, is_whole, is_untyped: hints.is_untyped, decimal_mark },
+        );
         let path = inlet_expr::path_of(&self.steps);
         let mut expr = typing.expr(&path);
 
@@ -184,7 +202,7 @@ impl Leaf<'_> {
 fn gather<'a>(holders: &[ProfiledCell<'a>], steps: &[String], leaves: &mut Vec<Leaf<'a>>) {
     for (name, mut cells) in properties(holders) {
         let (steps, present) = ([steps, &[name]].concat(), cells.len());
-        cells.retain(|(_, value)| !scalar::is_blank(value));
+        cells.retain(|(_, value)| !scalar::is_blank(value) && value.get(json::MALFORMED).is_none());
         let is_false = |(_, value): &ProfiledCell<'_>| **value == Value::Bool(false);
         let is_false_empty = cells.iter().any(is_false)
             && !cells.iter().all(is_false)
@@ -217,7 +235,10 @@ fn properties<'a>(holders: &[ProfiledCell<'a>]) -> IndexMap<String, Vec<Profiled
 }
 
 fn is_bookkeeping(name: &str) -> bool {
-    name.is_empty() || name.contains("@odata.") || ["__metadata", "__typename"].contains(&name)
+    name.is_empty()
+        || annotation::is_annotation(name)
+        || name.contains("@odata.")
+        || ["__metadata", "__typename"].contains(&name)
 }
 
 /// Whether the values are objects whose names are fixed, unlike those of a dictionary.

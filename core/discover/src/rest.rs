@@ -24,7 +24,7 @@ pub async fn explore(
     let mut findings = Discovered::default();
     for root in &document.chosen_roots(&options.records)? {
         let (FoundList { rows, paging, envelope, hints }, mut action) = (document.listing(root)?, action.clone());
-        document.describe(root, &mut action);
+        document.describe(root, &rows, &mut action);
         let leads = paging.iter().map(|hint| hint.lead.clone()).collect();
         let first = FirstPage { rows: &rows, envelope: &envelope, leads, page_param: address.page_param.as_deref() };
         let sample = match (first.verified(probe, &action).await, paging.first()) {
@@ -85,7 +85,7 @@ pub fn of_sample(document: &SampleDocument, name: Option<String>, options: &Disc
     for root in document.chosen_roots(&options.records)? {
         let (FoundList { rows, paging, envelope, hints }, mut action) =
             (document.listing(&root)?, DraftAction::default());
-        document.describe(&root, &mut action);
+        document.describe(&root, &rows, &mut action);
         let leads = paging.iter().map(|hint| hint.lead.clone()).collect();
         let guess = FirstPage { rows: &rows, envelope: &envelope, leads, page_param: None }
             .guesses()

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 use inlet_plan::{Format, Mapping, Plan};
 use inlet_ports::{
-    End, ListSpec, Ports, Position, ReadPurpose, ReadScope, Reader, SamplePages, Sampler, Sent, Source, SourcePage,
-    Watermark,
+    End, ListSpec, Ports, Position, ReadPurpose, ReadScope, Reader, SamplePages, Sampler, Source, SourcePage, Watermark,
 };
 use inlet_value::{Fault, Instant, Redactor, Result, Row, Value};
 
@@ -53,10 +52,8 @@ impl Sample {
         since: Option<Instant>,
         size: SampleSize,
     ) -> Result<Self> {
-        let (now, stream, since) = (ports.clock.now(), &mapping.stream, since.map(Watermark::Instant));
-        let (package, connector, folder) = (plan.key.clone(), mapping.connector.clone(), "sample".to_owned());
-        let scope = ReadScope { package, connector, now, deadline: now + LONGEST_WAIT, folder, is_sample: true };
-        let source = ports.sources.connect(ports, scope).await?;
+        let (stream, since) = (&mapping.stream, since.map(Watermark::Instant));
+        let source = connect(ports, plan, mapping).await?;
         let query = stream.query().ok_or_else(|| Fault::usage(format!("stream `{}` has no query", stream.key)))?;
         let (primary_key, incremental) = (&stream.primary_key, stream.own_incremental());
         let spec = ListSpec { query, primary_key, incremental, since: since.as_ref(), purpose: ReadPurpose::Rows };
@@ -69,9 +66,7 @@ impl Sample {
         let now = ports.clock.now();
         let mut sample = Self { redactor: reader.redactor(), ..Self::default() };
         for pages in 1..=size.pages {
-            let Sent::Answered(page) = reader.next_page().await? else {
-                return Err(Fault::transient("the source asks for a pause").remedy("Try again later."));
-            };
+            let page = reader.next_page().await?;
             sample.rows.extend(page.rows.into_iter().map(|row| row.value));
             if pages == 1 {
                 sample.first_page = sample.rows.len();
@@ -106,12 +101,22 @@ impl Sample {
     }
 }
 
+pub async fn connect(ports: &Ports, plan: &Plan, mapping: &Mapping) -> Result<Arc<dyn Source>> {
+    let (package, connector, now) = (plan.key.clone(), mapping.connector.clone(), ports.clock.now());
+    let (folder, columns) = ("sample".to_owned(), Arc::default());
+    let scope = ReadScope { package, connector, now, deadline: now + LONGEST_WAIT, folder, is_sample: true, columns };
+    ports.sources.connect(ports, scope).await
+}
+
 impl ProfileHints {
+    pub fn of_format(format: &Format) -> Self {
+        let is_table = matches!(format, Format::Csv(_) | Format::Excel(_));
+        Self { is_untyped: is_table || *format == Format::Xml, is_table, ..Self::default() }
+    }
+
     pub fn of(mapping: &Mapping) -> Self {
-        let mut streams = std::iter::successors(Some(&mapping.stream), |stream| stream.parents());
-        let format = streams.find_map(|stream| stream.query()).map(|query| &query.action.format);
-        let is_untyped = matches!(format, Some(Format::Csv(_) | Format::Xml));
-        Self { name: mapping.stream.key.clone(), is_untyped, ..Self::default() }
+        let format = mapping.stream.ancestry().find_map(|stream| stream.query()).map(|query| &query.action.format);
+        Self { name: mapping.stream.key.clone(), ..format.map(Self::of_format).unwrap_or_default() }
     }
 }
 
@@ -122,8 +127,8 @@ struct QueryPages {
 
 #[async_trait::async_trait]
 impl SamplePages for QueryPages {
-    async fn next_page(&mut self) -> Result<Sent<SourcePage>> {
-        self.reader.next().await.map_err(|fault| self.source.redactor().redact_fault(fault))
+    async fn next_page(&mut self) -> Result<SourcePage> {
+        self.reader.next().await.map_err(|fault| self.source.redactor().redact_fault(fault))?.answered()
     }
 
     fn redactor(&self) -> Redactor {

@@ -20,6 +20,8 @@ const MEASURES: &str = "amount total subtotal sum price cost fee tax vat discoun
 /// numbers.
 const ENOUGH_WHOLE_NUMBERS: usize = 50;
 
+const UNKNOWN_MARK: &str = "which is the decimal mark? For a decimal, read it with number(…, ',') or number(…, '.')";
+
 #[derive(Debug, Clone)]
 pub struct Typing {
     pub kind: FieldType,
@@ -39,6 +41,8 @@ pub struct Clues<'a> {
     pub is_whole: bool,
     /// The format has only text values, as CSV and XML do.
     pub is_untyped: bool,
+    /// Set if a value has two readings, as `1.340` has: the mark that its table shows, if it shows one.
+    pub decimal_mark: Option<Option<char>>,
 }
 
 impl Typing {
@@ -72,7 +76,7 @@ impl Typing {
         if let Some(dates) = dates::recognize(values, dates::is_named_like_one(clues.name)) {
             return dates;
         }
-        if all(|value| matches!(value, Value::Number(_))) {
+        if all(|value| matches!(value, Value::Number(_))) && !clues.is_untyped {
             return numbers(values, clues);
         }
         numerals(values, clues).unwrap_or_else(|| Self { note: mixture(values), ..Self::of(FieldType::Text) })
@@ -114,7 +118,8 @@ fn numerals(values: &[&Value], clues: &Clues<'_>) -> Option<Typing> {
         let digits = text.strip_prefix('-').unwrap_or(text);
         digits.starts_with(|first: char| first.is_ascii_digit()) && (is_measure || !text.contains(char::is_alphabetic))
     };
-    let fits = |mark| texts.iter().all(|text| scalar::with_decimal_mark(text, mark).is_some());
+    let written = || values.iter().filter_map(|value| value.as_str());
+    let fits = |mark| written().all(|text| scalar::with_decimal_mark(text.trim(), mark).is_some());
     if !texts.iter().all(is_numeral) || !(fits('.') || fits(',')) || !(clues.is_untyped || is_measure) {
         return None;
     }
@@ -128,13 +133,18 @@ fn numerals(values: &[&Value], clues: &Clues<'_>) -> Option<Typing> {
     if is_code || (!is_measure && texts.iter().all(is_long_digits)) {
         return Some(text.because("digits, kept as text in case of leading zeros"));
     }
+    match clues.decimal_mark {
+        Some(Some(mark)) if fits(mark) => {
+            return Some(Typing { decimal_mark: Some(mark), ..Typing::of(FieldType::Decimal) });
+        }
+        Some(None) => return Some(text.because(UNKNOWN_MARK)),
+        _ => {}
+    }
     if texts.iter().all(|text| text.parse::<inlet_value::Number>().is_ok()) {
         return Some(numbers(values, clues));
     }
     Some(match (fits('.'), fits(',')) {
-        (true, true) if texts.iter().any(|text| text.contains(',')) => {
-            text.because("is the comma a decimal mark? For a decimal, read it with number(…, ',') or number(…, '.')")
-        }
+        (true, true) if texts.iter().any(|text| text.contains(',')) => text.because(UNKNOWN_MARK),
         (true, true) if !is_measure => text,
         (has_point, _) => {
             Typing { decimal_mark: Some(if has_point { '.' } else { ',' }), ..Typing::of(FieldType::Decimal) }

@@ -6,6 +6,7 @@ use std::fmt::Write;
 pub enum YamlNode {
     Text(String),
     Number(u64),
+    Flag(bool),
     /// Multi-line text that Inlet generated itself.
     Lines(String),
     List(Vec<YamlNode>),
@@ -78,6 +79,7 @@ impl YamlNode {
         match self {
             Self::Text(text) | Self::Lines(text) => scalar(text),
             Self::Number(number) => number.to_string(),
+            Self::Flag(flag) => flag.to_string(),
             Self::List(items) => format!("[{}]", items.iter().map(Self::one_line).collect::<Vec<_>>().join(", ")),
             Self::Map(entries) => {
                 let entries = entries.iter().map(|(name, node)| format!("{}: {}", scalar(name), node.one_line()));

@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 
 use inlet_value::json::MALFORMED;
-use inlet_value::{Object, Value, ValueError};
+use inlet_value::{Object, Value, ValueError, annotation};
 use smallvec::SmallVec;
 
 use super::Scope;
 use super::functions::{FunctionArguments, FunctionBody};
-use super::operators::{Operator, is_true};
+use super::operators::{Comparison, Operator, is_true};
 use super::path::{self, PathStep};
 use super::tree::{ExprNode, FunctionCall};
 
@@ -36,6 +36,9 @@ impl<'a> Evaluator<'a> {
     pub fn evaluate(&mut self, node: &'a ExprNode) -> Evaluated<'a> {
         match node {
             ExprNode::Literal(value) => Ok(Cow::Borrowed(value)),
+            ExprNode::Path { from_source: true, steps } if steps.is_empty() => {
+                Ok(annotation::stripped(self.scope.start(true)))
+            }
             ExprNode::Path { from_source, steps } => self.follow(self.scope.start(*from_source), steps),
             ExprNode::Within(base, steps) => match self.evaluate(base)? {
                 Cow::Borrowed(base) => self.follow(base, steps),
@@ -81,9 +84,29 @@ impl<'a> Evaluator<'a> {
             Operator::Or => Ok((self.holds(left)? || self.holds(right)?).into()),
             Operator::And => Ok((self.holds(left)? && self.holds(right)?).into()),
             Operator::Compare(comparison) => {
-                comparison.apply(&*self.evaluate(left)?, &*self.evaluate(right)?).map(Value::Bool)
+                let (mut left, mut right) = (self.evaluate(left)?, self.evaluate(right)?);
+                let is_order = !matches!(comparison, Comparison::Equal | Comparison::Unequal);
+                if is_order || [&left, &right].into_iter().any(|side| matches!(**side, Value::Number(_))) {
+                    (left, right) = (self.numeric(left)?, self.numeric(right)?);
+                }
+                comparison.apply(&left, &right).map(Value::Bool)
             }
-            Operator::Calculate(calculation) => calculation.apply(&*self.evaluate(left)?, &*self.evaluate(right)?),
+            Operator::Calculate(calculation) => {
+                let (left, right) = (self.evaluate(left)?, self.evaluate(right)?);
+                calculation.apply(&*self.numeric(left)?, &*self.numeric(right)?)
+            }
+        }
+    }
+
+    /// Applies the decimal marks of the row's columns to a value, or a list of values, that is wanted as a number.
+    fn numeric(&self, value: Cow<'a, Value>) -> Evaluated<'a> {
+        let row = self.scope.source;
+        match &*value {
+            Value::List(items) if row.get(annotation::DECIMAL_MARKS).is_some() => {
+                let items = items.iter().map(|item| Ok(annotation::as_number(Cow::Borrowed(item), row)?.into_owned()));
+                Ok(Cow::Owned(Value::List(items.collect::<Result<_, ValueError>>()?)))
+            }
+            _ => annotation::as_number(value, row),
         }
     }
 
@@ -95,8 +118,10 @@ impl<'a> Evaluator<'a> {
             FunctionBody::Total(apply) | FunctionBody::NullIn(apply) => apply,
         };
         let mut values = SmallVec::<[_; 3]>::new();
-        for argument in &call.arguments {
-            values.push(self.evaluate(argument)?);
+        for (position, argument) in call.arguments.iter().enumerate() {
+            let value = self.evaluate(argument)?;
+            let is_number = call.function.reads_as_number(position, call.arguments.len());
+            values.push(if is_number { self.numeric(value)? } else { value });
         }
         if call.function.gives_null_for(&values) {
             return Ok(Cow::Owned(Value::Null));

@@ -40,6 +40,11 @@ impl RowPath {
             && follow(start, &self.steps[..last]).is_some_and(|holder| !holder.is_empty())
     }
 
+    /// The names of the properties along it.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.steps.iter().filter_map(|step| if let PathStep::Name(name) = step { Some(&**name) } else { None })
+    }
+
     /// Whether the path begins at a column of this name. A path from `_source` never does.
     pub fn begins_at_column(&self, column: &str) -> bool {
         !self.from_source && matches!(self.steps.first(), Some(PathStep::Name(name)) if name == column)
@@ -48,9 +53,8 @@ impl RowPath {
     /// Whether the path leads to the value under these names, into that value, or to an object that holds it. List
     /// indexes are ignored.
     pub fn touches(&self, names: &[String]) -> bool {
-        let own = self.steps.iter().filter_map(|step| if let PathStep::Name(name) = step { Some(name) } else { None });
         let names = names.iter().skip_while(|name| self.from_source && *name == SOURCE);
-        own.zip(names).all(|(own, name)| own == name)
+        self.names().zip(names).all(|(own, name)| own == name)
     }
 }
 

@@ -1,14 +1,14 @@
-//! CSV with a header row. Every value stays text.
+//! Splits CSV into a grid of text.
 
-use std::collections::{HashSet, VecDeque};
-use std::io::{BufRead, BufReader, Cursor, Read};
+use std::io::{BufRead, Cursor, Read};
 
 use csv::{ByteRecord, ReaderBuilder, StringRecord};
 use inlet_plan::CsvSettings;
-use inlet_value::{Fault, Result, Row, Text, Value};
+use inlet_value::{Fault, Result, Value};
 
-use super::text::{Metered, not_utf8};
-use super::{Envelope, Sink};
+use super::table::{self, Flow, Grid, GridKind, GridRow};
+use super::text::{Metered, line_breaks, not_utf8};
+use super::{Decoding, Envelope, Input, Output};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 
@@ -20,122 +20,103 @@ const SAMPLE_ROWS: usize = 50;
 /// this row along with the real ones after it.
 const END: &str = "\u{0}end";
 
-pub fn decode(mut text: BufReader<Metered<'_>>, settings: &CsvSettings, sink: &mut Sink) -> Result<Envelope> {
-    let mut skipped_lines = settings.skip_rows.unwrap_or(0);
-    for _ in 0..skipped_lines {
-        if text.skip_until(b'\n').map_err(unreadable)? == 0 {
-            break;
+pub fn decode(
+    input: &Input<'_>,
+    settings: &CsvSettings,
+    decoding: Decoding<'_>,
+    output: &mut Output<'_>,
+) -> Result<Envelope> {
+    let mut csv = Csv {
+        input,
+        decoding,
+        skipped_lines: settings.layout.skip_rows.unwrap_or(0),
+        delimiter: b',',
+        ending: Ending::Lf,
+    };
+    let mut sample = Vec::new();
+    csv.text()?.take(SAMPLE_BYTES).read_to_end(&mut sample).map_err(unreadable)?;
+    let announced = take_announced_delimiter(&mut sample);
+    csv.skipped_lines += u64::from(announced.is_some());
+    csv.delimiter = settings.delimiter.or(announced).unwrap_or_else(|| likeliest_delimiter(&sample));
+    csv.ending = Ending::of(&sample);
+    table::read(&mut csv, settings.layout, decoding.columns, output)
+}
+
+struct Csv<'a> {
+    input: &'a Input<'a>,
+    decoding: Decoding<'a>,
+    skipped_lines: u64,
+    delimiter: u8,
+    ending: Ending,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ending {
+    Lf,
+    CrLf,
+    Cr,
+}
+
+impl Ending {
+    fn of(sample: &[u8]) -> Self {
+        match sample.iter().position(|byte| b"\r\n".contains(byte)).map(|first| &sample[first..]) {
+            Some([b'\r', b'\n', ..]) => Self::CrLf,
+            Some([b'\r', ..]) => Self::Cr,
+            _ => Self::Lf,
         }
     }
-    let mut sample = Vec::new();
-    text.by_ref().take(SAMPLE_BYTES).read_to_end(&mut sample).map_err(unreadable)?;
-    let announced = take_announced_delimiter(&mut sample);
-    skipped_lines += u64::from(announced.is_some());
-    let delimiter = settings.delimiter.or(announced).unwrap_or_else(|| likeliest_delimiter(&sample));
-    let titles = if settings.skip_rows.is_some() { 0 } else { count_titles(&rows_of(&sample, delimiter)) };
+}
 
-    let whole = Cursor::new(sample).chain(text).chain(Cursor::new(format!("\n{END}")));
-    let mut reader = builder(delimiter).from_reader(whole);
-    let mut table = CsvTable { titles, header: None, names: Vec::new(), delimiter, is_padded: false };
-    let (mut record, mut line) = (StringRecord::new(), 0);
-    let mut last_rows = VecDeque::new();
-    loop {
-        match reader.read_record(&mut record) {
-            Ok(true) if record.len() == 1 && &record[0] == END => break,
-            Ok(true) => line = record.position().map_or(0, csv::Position::line) + skipped_lines,
-            Ok(false) => {}
-            Err(error) if error.is_io_error() => return Err(unreadable(error)),
-            Err(error) => {
-                let line = error.position().map_or(line, csv::Position::line) + skipped_lines;
-                return Err(not_utf8(&format!("line {line} of the answer")));
+impl Csv<'_> {
+    fn text(&self) -> Result<std::io::BufReader<Metered<'_>>> {
+        let mut text = Metered::of(self.input, self.decoding)?;
+        for _ in 0..self.skipped_lines {
+            if text.skip_until(b'\n').map_err(unreadable)? == 0 {
+                break;
             }
         }
-        if record.iter().next_back().is_none_or(|cell| cell.ends_with(END)) {
-            return Err(Fault::permanent(format!("a quote that opens in the row at line {line} never closes")).remedy(
-                "If the answer was cut off, run again. Otherwise have the source double the quotes in values.",
-            ));
-        }
-        reader.get_mut().get_mut().0.get_mut().1.get_mut().end_row();
-        if extent(record.as_byte_record()) > 0 {
-            last_rows.push_back((record.clone(), line));
-        }
-        if last_rows.len() as u64 > settings.footer_rows.unwrap_or(1) {
-            last_rows.pop_front().map_or(Ok(()), |(record, line)| table.take(&record, line, sink))?;
-        }
-    }
-    if let (Some((record, line)), None) = (last_rows.pop_front(), settings.footer_rows) {
-        if sink.count > 0 && looks_like_totals(&record) {
-            return Err(Fault::permanent(format!("line {line} of the answer looks like totals, not like a row"))
-                .remedy("Set `csv.footerRows` on the action: 1 to drop it, or 0 to import it."));
-        }
-        table.take(&record, line, sink)?;
-    }
-    // Without this test, a line of prose, such as an error message, would look like a header with no rows.
-    let has_list = sink.count > 0 || table.names.len() > 1;
-    Ok(Envelope { value: Value::Null, has_list, has_holder: false })
-}
-
-struct CsvTable {
-    /// How many title rows above the header are still to be skipped.
-    titles: usize,
-    header: Option<StringRecord>,
-    names: Vec<Option<Text>>,
-    delimiter: u8,
-    /// The header has a blank after each delimiter, so blanks around a value are padding too.
-    is_padded: bool,
-}
-
-impl CsvTable {
-    fn take(&mut self, record: &StringRecord, line: u64, sink: &mut Sink) -> Result<()> {
-        let width = extent(record.as_byte_record());
-        if self.header.as_ref() == Some(record) {
-            return Ok(());
-        }
-        if self.titles > 0 {
-            self.titles -= 1;
-            return Ok(());
-        }
-        let Some(header) = &self.header else {
-            (self.names, self.header) = (names_of(record), Some(record.clone()));
-            self.is_padded = record.len() > 1 && record.iter().skip(1).all(|name| name.starts_with(' '));
-            return Ok(());
-        };
-        if width > header.len() || record.len() < extent(header.as_byte_record()) {
-            let (cells, columns, delimiter) = (record.len(), header.len(), char::from(self.delimiter));
-            return Err(Fault::permanent(format!(
-                "line {line} of the answer splits at {delimiter:?} into {cells}, and the header into {columns} values"
-            ))
-            .remedy("Check that line at the source, or set `csv.delimiter`, `csv.skipRows` or `csv.footerRows` on the action."));
-        }
-        let cells = self.names.iter().zip(record).filter_map(|(name, cell)| {
-            Some((name.clone()?, if self.is_padded { unpadded(cell) } else { cell.into() }))
-        });
-        sink.push(Row::of(Value::Object(cells.collect())))
+        Ok(text)
     }
 }
 
-/// Strips the padding, and the quotes too, since the parser treats quotes after a blank as text.
-fn unpadded(cell: &str) -> Value {
-    let cell = cell.trim_matches(' ');
-    let quoted = cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-    quoted.map_or_else(|| cell.into(), |inside| inside.replace("\"\"", "\"").into())
-}
+impl Grid for Csv<'_> {
+    fn kind(&self) -> GridKind {
+        GridKind::Csv { delimiter: self.delimiter.into() }
+    }
 
-fn looks_like_totals(row: &StringRecord) -> bool {
-    const LABELS: [&str; 7] = ["total", "totals", "grand total", "sum", "summe", "gesamt", "totaal"];
-    let label = row.iter().map(str::trim).find(|cell| !cell.is_empty()).unwrap_or_default();
-    LABELS.contains(&label.trim_end_matches(':').to_lowercase().as_str())
-}
-
-/// A column without a name is left out, and a name that is taken gets the column's number: `name_3`.
-fn names_of(header: &StringRecord) -> Vec<Option<Text>> {
-    let mut taken = HashSet::new();
-    let names = header.iter().map(str::trim).zip(1..).map(|(name, column): (_, usize)| match name {
-        "" => None,
-        _ if taken.insert(name) => Some(name.into()),
-        _ => Some(format!("{name}_{column}").into()),
-    });
-    names.collect()
+    fn scan(&mut self, visit: &mut dyn FnMut(GridRow) -> Result<Flow>) -> Result<()> {
+        let ending = if self.ending == Ending::CrLf { "\r\n" } else { "\n" };
+        let mut reader = builder(self.delimiter).from_reader(self.text()?.chain(Cursor::new(format!("{ending}{END}"))));
+        let (mut record, mut line) = (StringRecord::new(), self.skipped_lines);
+        loop {
+            let outcome = reader.read_record(&mut record);
+            let is_last = record.as_slice().ends_with(END);
+            // The parser has counted line feeds up to the row's end, but not yet the one behind a carriage return.
+            let after = self.skipped_lines + reader.position().line();
+            let last_line = after - u64::from(self.ending == Ending::Lf && !is_last);
+            line = (line + 1).max(last_line.saturating_sub(line_breaks(record.as_byte_record().as_slice())));
+            match outcome {
+                Err(error) if error.is_io_error() => return Err(unreadable(error)),
+                Err(_) => return Err(not_utf8(&format!("line {line}"))),
+                Ok(_) if is_last && record.len() == 1 && &record[0] == END => return Ok(()),
+                Ok(has_row) if is_last || !has_row => {
+                    return Err(Fault::permanent(format!("a quote that opens in the row at line {line} never closes"))
+                        .remedy("If the answer was cut off, run again. Otherwise have the source double the quotes in values."));
+                }
+                Ok(_) if memchr::memchr(0, record.as_byte_record().as_slice()).is_some() => {
+                    return Err(Fault::permanent(format!(
+                        "line {line} has zero bytes, so the answer is damaged or no text"
+                    ))
+                    .remedy("If it is UTF-16 without a byte-order mark, set `charset: utf-16le`."));
+                }
+                Ok(_) => reader.get_mut().get_mut().0.get_mut().end_row(),
+            }
+            let row = GridRow { line, cells: record.iter().map(Value::from).collect(), merges: Vec::new() };
+            if row.extent() > 0 && visit(row)? == Flow::Stop {
+                return Ok(());
+            }
+        }
+    }
 }
 
 /// Spreadsheets write and obey a first line such as `sep=;`.
@@ -146,51 +127,29 @@ fn take_announced_delimiter(sample: &mut Vec<u8>) -> Option<u8> {
     Some(delimiter)
 }
 
-/// The delimiter that splits the most rows into the same number of values.
+/// The delimiter that splits the most rows into the same number of values. Of two that do, a comma may be the decimal
+/// mark, so it wins only if it isn't between digits everywhere.
 fn likeliest_delimiter(sample: &[u8]) -> u8 {
+    let is_mark = |around: &[u8]| around[1] != b',' || around[0].is_ascii_digit() && around[2].is_ascii_digit();
+    let has_only_decimal_commas = sample.windows(3).all(is_mark);
     let evenness = |delimiter: &u8| {
-        let rows = rows_of(sample, *delimiter);
-        let width = usual_length(&rows);
-        (width > 1).then(|| (rows.iter().filter(|row| row.len() == width).count(), width))
+        let rows = builder(*delimiter).from_reader(sample).into_byte_records().flatten();
+        let has_text = |row: &ByteRecord| !row.as_slice().trim_ascii().is_empty();
+        let lengths: Vec<_> = rows.filter(has_text).take(SAMPLE_ROWS).map(|row| row.len()).collect();
+        let width = table::usual(&lengths);
+        let is_doubtful = *delimiter == b',' && has_only_decimal_commas;
+        (width > 1).then(|| (lengths.iter().filter(|length| **length == width).count(), !is_doubtful, width))
     };
     DELIMITERS.into_iter().rev().max_by_key(evenness).unwrap_or(b',')
 }
 
-/// Counts the title rows. A title, or a label with its value, fills no more than two cells and ends before the table's
-/// last column.
-fn count_titles(rows: &[ByteRecord]) -> usize {
-    let width = rows.iter().map(extent).max().unwrap_or(0).min(usual_length(rows));
-    let is_title = |row: &&ByteRecord| row.iter().filter(|cell| !is_blank(cell)).count() <= 2 && extent(row) < width;
-    rows.iter().take_while(is_title).count()
-}
-
-fn usual_length(rows: &[ByteRecord]) -> usize {
-    let lengths = || rows.iter().map(ByteRecord::len);
-    lengths().max_by_key(|length| (lengths().filter(|other| other == length).count(), *length)).unwrap_or(0)
-}
-
-/// The first rows that aren't blank.
-fn rows_of(sample: &[u8], delimiter: u8) -> Vec<ByteRecord> {
-    let rows = builder(delimiter).from_reader(sample).into_byte_records().flatten();
-    rows.filter(|row| extent(row) > 0).take(SAMPLE_ROWS).collect()
-}
-
-/// The number of cells up to the last that isn't blank.
-fn extent(row: &ByteRecord) -> usize {
-    row.len() - row.iter().rev().take_while(|cell| is_blank(cell)).count()
-}
-
-fn is_blank(cell: &[u8]) -> bool {
-    cell.trim_ascii().is_empty()
-}
-
 fn builder(delimiter: u8) -> ReaderBuilder {
     let mut builder = ReaderBuilder::new();
-    builder.delimiter(delimiter).has_headers(false).flexible(true);
+    builder.delimiter(delimiter).has_headers(false).flexible(true).buffer_capacity(64 << 10);
     builder
 }
 
 fn unreadable(error: impl ToString) -> Fault {
     Fault::permanent(format!("the answer can't be read as CSV: {}", error.to_string()))
-        .remedy("Check the action's `format`, and the answer for a quote that never closes.")
+        .remedy("Check that it is whole, and has no quote that never closes.")
 }

@@ -1,31 +1,69 @@
-//! The bytes that a decoder reads.
+//! The bytes that a decoder reads, as often as it needs to.
 
-use std::io::{self, Cursor, Read};
+use std::fs::File;
+use std::io::{self, BufReader, Cursor, Read, Seek};
 
 use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8};
+use flate2::read::MultiGzDecoder;
 use inlet_value::{Fault, Result, json, to_utf8};
+
+/// The most that a file may hold, as it is stored and unpacked.
+pub const MAX_FILE_BYTES: u64 = 2048 << 20;
+
+/// JSON is decoded from one buffer, and the other formats as a stream.
+const MAX_JSON_BYTES: u64 = 256 << 20;
 
 /// Enough to tell the format and an XML declaration's encoding.
 const START_BYTES: u64 = 64 << 10;
 
-/// A reader whose start is in memory. JSON is decoded from one buffer, and the other formats as a stream.
+const GZIP: &[u8] = b"\x1f\x8b\x08";
+pub(crate) const ZIP: &[u8] = b"PK\x03\x04";
+/// The container of xls, and of every workbook that has a password.
+const COMPOUND_FILE: &[u8] = b"\xd0\xcf\x11\xe0";
+
 pub struct Input<'a> {
+    stored: Stored<'a>,
+    pub is_gzipped: bool,
+    /// The first bytes, unpacked.
     pub(crate) start: Bytes,
-    rest: Option<Box<dyn Read + 'a>>,
     pub(crate) declared_charset: Option<&'static Encoding>,
 }
 
+enum Stored<'a> {
+    Memory(Bytes),
+    File(&'a File),
+}
+
+pub(crate) trait Seekable: Read + Seek {}
+
+impl<T: Read + Seek> Seekable for T {}
+
 impl<'a> Input<'a> {
-    /// For input that is already in memory, in part or whole. `start` is not copied.
-    pub fn new(start: Bytes, rest: Option<Box<dyn Read + 'a>>, declared_charset: Option<&'static Encoding>) -> Self {
-        Self { start, rest, declared_charset }
+    /// The content is in `file` if there is one, and otherwise in `bytes`, which aren't copied.
+    pub fn new(bytes: Bytes, file: Option<&'a File>, declared_charset: Option<&'static Encoding>) -> Result<Self> {
+        let stored = file.map_or(Stored::Memory(bytes), Stored::File);
+        let mut input = Self { stored, is_gzipped: false, start: Bytes::new(), declared_charset };
+        input.start = input.first(START_BYTES)?;
+        if input.start.starts_with(GZIP) {
+            input.is_gzipped = true;
+            input.start = input.first(START_BYTES)?;
+        }
+        Ok(input)
     }
 
-    pub fn from_reader(mut reader: impl Read + 'a) -> Result<Self> {
-        let mut start = Vec::new();
-        let length = reader.by_ref().take(START_BYTES).read_to_end(&mut start).map_err(unreadable)?;
-        Ok(Self::new(start.into(), (length as u64 == START_BYTES).then(|| Box::new(reader) as _), None))
+    /// Up to this many bytes from the beginning, unpacked.
+    pub fn first(&self, length: u64) -> Result<Bytes> {
+        if let (Stored::Memory(bytes), false) = (&self.stored, self.is_gzipped) {
+            return Ok(bytes.slice(..bytes.len().min(length as usize)));
+        }
+        let mut bytes = Vec::new();
+        self.reader()?.take(length).read_to_end(&mut bytes).map_err(unreadable)?;
+        Ok(bytes.into())
+    }
+
+    pub fn is_workbook(&self) -> bool {
+        self.start.starts_with(ZIP) || self.start.starts_with(COMPOUND_FILE)
     }
 
     /// The first characters after any leading blanks, in lower case.
@@ -35,58 +73,64 @@ impl<'a> Input<'a> {
     }
 
     pub(crate) fn is_json(&self) -> bool {
-        to_utf8(&self.start, self.declared_charset).is_ok_and(|text| json::parse(&text).is_ok())
+        self.to_utf8(None).is_ok_and(|text| json::parse(&text).is_ok())
     }
 
-    pub(crate) fn into_utf8(self, charset: Option<&'static Encoding>) -> Result<Bytes> {
-        let charset = charset.or(self.declared_charset);
-        if self.rest.is_none() {
-            return to_utf8(&self.start, charset);
+    pub(crate) fn to_utf8(&self, charset: Option<&'static Encoding>) -> Result<Bytes> {
+        let too_large = || {
+            Fault::permanent(format!("the answer is larger than the limit of {} MB for JSON", MAX_JSON_BYTES >> 20))
+                .remedy("Have it written as JSON Lines, or in several parts.")
+        };
+        if self.stored_length()? > MAX_JSON_BYTES {
+            return Err(too_large());
         }
-        let mut whole = Vec::new();
-        self.into_reader().read_to_end(&mut whole).map_err(unreadable)?;
-        to_utf8(&whole.into(), charset)
+        let whole = Some(self.first(MAX_JSON_BYTES + 1)?).filter(|whole| whole.len() as u64 <= MAX_JSON_BYTES);
+        to_utf8(&whole.ok_or_else(too_large)?, charset.or(self.declared_charset))
     }
 
-    pub(crate) fn into_reader(self) -> impl Read + 'a {
-        Cursor::new(self.start).chain(self.rest.unwrap_or_else(|| Box::new(io::empty())))
+    fn stored_length(&self) -> Result<u64> {
+        self.stored()?.seek(io::SeekFrom::End(0)).map_err(unreadable)
+    }
+
+    /// Readers of a file share its position, so only the newest may be used.
+    fn stored(&self) -> Result<Box<dyn Seekable + 'a>> {
+        Ok(match self.stored {
+            Stored::Memory(ref bytes) => Box::new(Cursor::new(bytes.clone())),
+            Stored::File(mut file) => file.rewind().map(|()| Box::new(file)).map_err(unreadable)?,
+        })
+    }
+
+    /// The content from its beginning, unpacked.
+    pub(crate) fn reader(&self) -> Result<Box<dyn Read + 'a>> {
+        let stored = self.stored()?;
+        Ok(if self.is_gzipped { Box::new(Unpacked(MultiGzDecoder::new(stored), 0)) } else { stored })
+    }
+
+    pub(crate) fn seekable(&self) -> Result<BufReader<Box<dyn Seekable + 'a>>> {
+        if !self.is_gzipped {
+            return Ok(BufReader::new(self.stored()?));
+        }
+        let mut file = tempfile::tempfile().map_err(Fault::temporary_file)?;
+        io::copy(&mut self.reader()?, &mut file).and_then(|_| file.rewind()).map_err(unreadable)?;
+        Ok(BufReader::new(Box::new(file)))
+    }
+}
+
+/// A gzip stream, and how much it has given.
+struct Unpacked<R>(MultiGzDecoder<R>, u64);
+
+impl<R: Read> Read for Unpacked<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let damaged = |error| io::Error::other(format!("the gzip data is cut off or damaged ({error})"));
+        let length = self.0.read(buffer).map_err(damaged)?;
+        self.1 += length as u64;
+        if self.1 > MAX_FILE_BYTES {
+            return Err(io::Error::other(format!("it unpacks past the limit of {} MB", MAX_FILE_BYTES >> 20)));
+        }
+        Ok(length)
     }
 }
 
 fn unreadable(error: io::Error) -> Fault {
-    Fault::permanent("the rows can't be read").caused_by(error)
-}
-
-#[cfg(test)]
-mod tests {
-    use inlet_plan::{CsvSettings, Format};
-
-    use super::*;
-    use crate::{Decoding, Sink, decode};
-
-    #[test]
-    fn every_format_is_decoded_from_a_reader_of_any_length() {
-        for count in [2, 20_000] {
-            let joined = |row: fn(usize) -> String, between| (0..count).map(row).collect::<Vec<_>>().join(between);
-            let object = |id| format!(r#"{{"id":"{id}","name":"é"}}"#);
-            let element = |id| format!("<row><id>{id}</id><name>é</name></row>");
-            for (format, text) in [
-                (Format::Json, format!("[{}]", joined(object, ","))),
-                (Format::JsonLines, joined(object, "\n")),
-                (Format::Csv(CsvSettings::default()), format!("id,name\n{}", joined(|id| format!("{id},é"), "\n"))),
-                (Format::Xml, format!("<rows>{}</rows>", joined(element, ""))),
-            ] {
-                let (input, mut sink) = (Input::from_reader(text.as_bytes()).unwrap(), Sink::unbounded());
-                decode(
-                    input,
-                    Decoding { format: &format, charset: None, records: &[], key_as: None },
-                    String::new,
-                    &mut sink,
-                )
-                .unwrap();
-                let rows: Vec<_> = sink.rows.iter().map(|row| row.value.to_string()).collect();
-                assert_eq!(rows, (0..count).map(object).collect::<Vec<_>>(), "{}", format.name());
-            }
-        }
-    }
+    Fault::permanent("the answer can't be read").caused_by(error)
 }

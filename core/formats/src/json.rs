@@ -3,23 +3,25 @@
 use bytes::Bytes;
 use inlet_value::json::{self, JsonError};
 use inlet_value::path::behind;
-use inlet_value::{Fault, Result, Row, Text, Value};
+use inlet_value::{Fault, Result, Text, Value};
 use jiter::{Jiter, JiterErrorType, JsonErrorType, Peek};
 
+use super::text::line_breaks;
 use super::xml::ANY;
-use super::{Envelope, Sink, malformed};
+use super::{Envelope, Output, malformed};
 
 /// Leaves an empty list in the envelope where the rows were.
-pub fn decode(body: &Bytes, records: &[String], key_as: Option<&str>, sink: &mut Sink) -> Result<Envelope> {
-    let read = |body: &Bytes, sink: &mut Sink| {
-        let mut walk = Walk { body, parser: Jiter::new(body), key_as, sink, has_list: false };
-        walk.document(records).map(|value| Envelope { value, has_list: walk.has_list, has_holder: false })
+pub fn decode(body: &Bytes, records: &[String], key_as: Option<&str>, output: &mut Output<'_>) -> Result<Envelope> {
+    let mut read = |body: &Bytes| {
+        output.rewind();
+        let mut walk = Walk { body, parser: Jiter::new(body), key_as, output, has_list: false, counted: 0, line: 1 };
+        walk.document(records).map(|value| Envelope { value, has_list: walk.has_list, ..Envelope::default() })
     };
     let marked;
-    let (body, outcome) = match read(body, sink) {
+    let (body, outcome) = match read(body) {
         Err(Stop::Json(_)) if let Some(text) = malformed::marked(body) => {
-            (marked, *sink) = (Bytes::from(text), Sink::default());
-            (&marked, read(&marked, sink))
+            marked = Bytes::from(text);
+            (&marked, read(&marked))
         }
         outcome => (body, outcome),
     };
@@ -54,15 +56,27 @@ fn fault(error: &JsonError, text: &[u8]) -> Fault {
     Fault::permanent(format!("the answer isn't valid JSON: {} at {position}", error.error_type)).remedy(remedy)
 }
 
-struct Walk<'a> {
+struct Walk<'a, 'o> {
     body: &'a Bytes,
     parser: Jiter<'a>,
     key_as: Option<&'a str>,
-    sink: &'a mut Sink,
+    output: &'a mut Output<'o>,
     has_list: bool,
+    /// The byte up to which lines are counted, and the line that it is on.
+    counted: usize,
+    line: u64,
 }
 
-impl Walk<'_> {
+impl Walk<'_, '_> {
+    /// The line on which the parser stands.
+    fn line(&mut self) -> u64 {
+        if self.output.wants_lines() {
+            let before = std::mem::replace(&mut self.counted, self.parser.current_index());
+            self.line += line_breaks(&self.body[before..self.counted]);
+        }
+        self.line
+    }
+
     fn document(&mut self, records: &[String]) -> Result<Value, Stop> {
         let next = self.parser.peek()?;
         let envelope = self.towards(records, next, 0)?;
@@ -77,6 +91,7 @@ impl Walk<'_> {
             (Peek::Object, [any]) if any == ANY => self.read_values(depth + 1).map(|()| Value::List(Vec::new())),
             // PHP writes an object without properties, or with the keys 0, 1 and so on, as a list.
             (Peek::Array, [any]) if any == ANY => {
+                self.line();
                 let Value::List(items) = json::read(&mut self.parser, next, depth)? else { return Ok(Value::Null) };
                 self.has_list = true;
                 let mut rows = items.into_iter().enumerate();
@@ -120,6 +135,7 @@ impl Walk<'_> {
         let mut property = self.parser.known_object()?.map(Text::from);
         while let Some(key) = property {
             let next = self.parser.peek()?;
+            self.line();
             let row = json::read(&mut self.parser, next, depth)?;
             self.push_keyed(&key, row)?;
             property = self.parser.next_key()?.map(Text::from);
@@ -134,18 +150,18 @@ impl Walk<'_> {
             plain => [("value", plain)].into_iter().collect(),
         };
         self.key_as.into_iter().for_each(|name| row.insert(name, key.into()));
-        self.sink.push(Row::of(Value::Object(row))).map_err(Stop::Sink)
+        self.output.push(Value::Object(row), None, self.line).map_err(Stop::Sink)
     }
 
     fn read_rows(&mut self, depth: usize) -> Result<(), Stop> {
         self.has_list = true;
-        let mut item = self.parser.known_array()?;
+        let (mut item, mut width) = (self.parser.known_array()?, 0);
         while let Some(next) = item {
-            let start = self.parser.current_index();
-            let value = json::read_item(&mut self.parser, next, depth, self.sink.last_row())?;
-            self.sink
-                .push(Row { value, json: self.body.slice(start..self.parser.current_index()) })
-                .map_err(Stop::Sink)?;
+            let (start, line) = (self.parser.current_index(), self.line());
+            let value = json::read_item(&mut self.parser, next, depth, width)?;
+            width = json::width(&value) + 2 * usize::from(self.output.wants_lines());
+            let text = self.body.slice(start..self.parser.current_index());
+            self.output.push(value, Some(text), line).map_err(Stop::Sink)?;
             item = self.parser.array_step()?;
         }
         Ok(())

@@ -7,8 +7,11 @@ mod json;
 mod lines;
 mod malformed;
 pub mod odata;
+mod output;
 mod sink;
+mod table;
 mod text;
+mod workbook;
 pub mod xml;
 
 use bytes::Bytes;
@@ -16,10 +19,12 @@ use encoding_rs::Encoding;
 use inlet_plan::Format;
 use inlet_value::{Fault, Result, Row, Value};
 
-pub use input::Input;
+pub use input::{Input, MAX_FILE_BYTES};
+use output::Output;
 pub use sink::{Overflow, Sink};
+pub use workbook::sheets_of;
 
-/// How to read an answer.
+/// How to read a file or an answer.
 #[derive(Debug, Clone, Copy)]
 pub struct Decoding<'a> {
     pub format: &'a Format,
@@ -28,6 +33,12 @@ pub struct Decoding<'a> {
     pub records: &'a [String],
     /// If `records` ends in `*`, the property that gets each row's key.
     pub key_as: Option<&'a str>,
+    /// The names that are read from the rows. A table's header is found by them, and takes their spelling.
+    pub columns: &'a [String],
+    /// The file's name. With it, each row carries its place.
+    pub file: Option<&'a str>,
+    /// How many rows an earlier pass has taken already.
+    pub rows_done: u64,
 }
 
 /// An answer without its rows.
@@ -39,43 +50,70 @@ pub struct Envelope {
     pub has_list: bool,
     /// In XML, the element that would hold the rows is there, with other children.
     pub has_holder: bool,
+    /// What was left out as being no row.
+    pub notices: Vec<String>,
 }
 
-/// Puts the rows into `sink`. Where the input is in another format altogether, the fault quotes what `explain` gives.
+impl<'a> Decoding<'a> {
+    pub fn of(format: &'a Format) -> Self {
+        Self { format, charset: None, records: &[], key_as: None, columns: &[], file: None, rows_done: 0 }
+    }
+}
+
+/// Hands each row to `take`. Where the input is in another format altogether, the fault quotes what `explain` gives.
 pub fn decode(
-    input: Input<'_>,
+    input: &Input<'_>,
     decoding: Decoding<'_>,
     explain: impl FnOnce() -> String,
-    sink: &mut Sink,
+    take: &mut dyn FnMut(Row) -> Result<()>,
 ) -> Result<Envelope> {
-    let start = input.first_characters();
+    let (output, start) = (&mut Output::new(decoding, take), input.first_characters());
     let expected = decoding.format.name();
     let is_html = start.starts_with("<!doctype html") || start.starts_with("<html");
     let found = match (decoding.format, start.chars().next()) {
+        (Format::Excel(settings), _) if input.is_workbook() => {
+            return workbook::decode(input, settings, decoding, output);
+        }
+        _ if input.is_workbook() => {
+            return Err(Fault::permanent(format!(
+                "the answer is a workbook or a ZIP archive, where {expected} was expected"
+            ))
+            .remedy("For a workbook, set `format: excel`. Unpack an archive, or compress with gzip."));
+        }
         _ if is_html => "HTML",
-        (Format::Json | Format::Xml, None) => {
+        (Format::Json | Format::Xml | Format::Excel(_), None) => {
             return Err(Fault::permanent(format!("the answer is empty, where {expected} was expected"))
                 .remedy("Check the action's `path`."));
         }
-        (Format::Json | Format::JsonLines, Some('<')) => "HTML or XML",
+        (Format::Json | Format::JsonLines | Format::Excel(_), Some('<')) => "HTML or XML",
         (Format::Csv(_), _) if start.starts_with("<?xml") => "XML",
-        (Format::Csv(_) | Format::Xml, Some('{' | '[')) if input.is_json() => "JSON",
+        (Format::Csv(_) | Format::Xml | Format::Excel(_), Some('{' | '[')) if input.is_json() => "JSON",
+        (Format::Excel(_), _) => "text or another kind of data",
         (Format::Json, _) => {
-            return json::decode(&input.into_utf8(decoding.charset)?, decoding.records, decoding.key_as, sink);
+            return json::decode(&input.to_utf8(decoding.charset)?, decoding.records, decoding.key_as, output);
         }
-        (Format::JsonLines, _) => return lines::decode(text::Metered::of(input, decoding), decoding.records, sink),
-        (Format::Csv(settings), _) => return csv::decode(text::Metered::of(input, decoding), settings, sink),
-        (Format::Xml, _) => return xml::decode(text::Metered::of(input, decoding), decoding.records, sink),
+        (Format::JsonLines, _) => return lines::decode(text::Metered::of(input, decoding)?, decoding.records, output),
+        (Format::Csv(settings), _) => return csv::decode(input, settings, decoding, output),
+        (Format::Xml, _) => return xml::decode(text::Metered::of(input, decoding)?, decoding.records, output),
     };
     let said = explain();
     Err(Fault::permanent(format!("the answer is {found}, where {expected} was expected: {said}")).remedy(
-        "If it is a login page, check `auth`. Otherwise check `baseUrl`, and the action's `path` and `format`.",
+        match decoding.file {
+            Some(_) => "Set the action's `format`, or save the file in the format that its ending names.",
+            None => {
+                "If it is a login page, check `auth`. Otherwise check `baseUrl`, and the action's `path` and `format`."
+            }
+        },
     ))
 }
 
 /// The rows of a JSON list in UTF-8, however many.
 pub fn rows_of_list(list: &Bytes) -> Result<Vec<Row>> {
-    let mut sink = Sink::unbounded();
-    json::decode(list, &[], None, &mut sink)?;
-    Ok(sink.rows)
+    let mut rows = Vec::new();
+    let mut take = |row| {
+        rows.push(row);
+        Ok(())
+    };
+    json::decode(list, &[], None, &mut Output::new(Decoding::of(&Format::Json), &mut take))?;
+    Ok(rows)
 }

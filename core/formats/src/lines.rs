@@ -5,13 +5,13 @@ use std::io::{BufRead, BufReader};
 use bytes::Bytes;
 use inlet_value::json::{self, JsonError};
 use inlet_value::path::{find, items};
-use inlet_value::{Fault, Result, Row, Value};
+use inlet_value::{Fault, Result, Value};
 
 use super::text::{Metered, not_utf8};
-use super::{Envelope, Sink, malformed};
+use super::{Envelope, Output, malformed};
 
 /// `records` leads to the row, or rows, within each line.
-pub fn decode(mut text: BufReader<Metered<'_>>, records: &[String], sink: &mut Sink) -> Result<Envelope> {
+pub fn decode(mut text: BufReader<Metered<'_>>, records: &[String], output: &mut Output<'_>) -> Result<Envelope> {
     let mut buffer = Vec::new();
     for number in 1.. {
         let unreadable = |cause: String| {
@@ -44,14 +44,14 @@ pub fn decode(mut text: BufReader<Metered<'_>>, records: &[String], sink: &mut S
             other => unreadable(other.to_string()),
         })?;
         if records.is_empty() && !matches!(value, Value::List(_)) {
-            sink.push(Row { value, json: Bytes::copy_from_slice(line) })?;
+            output.push(value, Some(Bytes::copy_from_slice(line)), number)?;
             continue;
         }
         let rows = find(&value, records).ok_or_else(|| {
             Fault::permanent(format!("line {number} of the answer has nothing at `{}`", records.join(".")))
                 .remedy("Leave `records` out if each line is a row.")
         })?;
-        items(Some(rows)).iter().try_for_each(|row| sink.push(Row::of(row.clone())))?;
+        items(Some(rows)).iter().try_for_each(|row| output.push(row.clone(), None, number))?;
     }
-    Ok(Envelope { value: Value::Null, has_list: true, has_holder: false })
+    Ok(Envelope { has_list: true, ..Envelope::default() })
 }

@@ -20,6 +20,8 @@ pub struct Sink {
     pub rows: Vec<Row>,
     /// The number of all rows, including the overflow.
     pub count: u64,
+    /// See [`crate::Envelope::notices`].
+    pub notices: Vec<String>,
     room: usize,
     overflow: Option<Overflow>,
 }
@@ -36,15 +38,11 @@ pub struct Overflow {
 
 impl Default for Sink {
     fn default() -> Self {
-        Self { rows: Vec::new(), count: 0, room: PAGE_WEIGHT, overflow: None }
+        Self { rows: Vec::new(), count: 0, notices: Vec::new(), room: PAGE_WEIGHT, overflow: None }
     }
 }
 
 impl Sink {
-    pub(super) fn unbounded() -> Self {
-        Self { room: usize::MAX, ..Self::default() }
-    }
-
     pub fn push(&mut self, row: Row) -> Result<()> {
         self.count += 1;
         if self.room > 0 {

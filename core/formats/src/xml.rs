@@ -5,12 +5,12 @@ use std::io::{BufRead, BufReader};
 
 use indexmap::IndexMap;
 use inlet_value::json::MAX_DEPTH;
-use inlet_value::{Fault, Object, Result, Row, Text, Value};
+use inlet_value::{Fault, Object, Result, Text, Value};
 use quick_xml::events::{BytesRef, BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
-use super::text::{Metered, not_utf8};
-use super::{Envelope, Sink};
+use super::text::{LineCounter, Metered, not_utf8};
+use super::{Envelope, Output};
 
 /// Holds the text of an element that is an object.
 const TEXT: &str = "_text";
@@ -20,38 +20,46 @@ pub const ANY: &str = "*";
 
 /// A whole document in UTF-8, as an object whose one property is the root.
 pub fn parse(document: &[u8]) -> Result<Value> {
-    walk(document, |_, _, value| Ok(Some(value)))
+    walk(document, |_| 0, |_, _, value| Ok(Some(value)))
 }
 
 /// As [`parse`], without the elements that have these names.
 pub fn parse_without(document: &[u8], names: &[&str]) -> Result<Value> {
     walk(
         document,
+        |_| 0,
         |_, open, value| Ok(Some(value).filter(|_| open.last().is_none_or(|it| !names.contains(&&*it.name)))),
     )
 }
 
 /// `records` may begin at the root or below it. Without it, the rows are the root's children.
-pub(super) fn decode(text: BufReader<Metered<'_>>, records: &[String], sink: &mut Sink) -> Result<Envelope> {
+pub(super) fn decode(text: BufReader<Metered<'_>>, records: &[String], output: &mut Output<'_>) -> Result<Envelope> {
     let any_child = [ANY.to_owned(), ANY.to_owned()];
     let path = if records.is_empty() { &any_child } else { records };
     let (mut row_name, mut has_holder, mut has_empty_list) = (None, false, false);
-    let value = walk(text, |text, open, value| {
-        if !leads_along(open, path) {
-            let is_holder = leads_along(open, &path[..path.len() - 1]);
-            has_holder |= is_holder && value.get("error").is_none();
-            has_empty_list |= is_holder && is_empty_holder(&open[open.len() - 1], &value);
-            return Ok(Some(value));
-        }
-        let name = &open[open.len() - 1].name;
-        if row_name.get_or_insert_with(|| name.clone()) != name || (records.is_empty() && value.as_str().is_some()) {
-            return Err(Fault::permanent(format!("the root's children aren't one kind of row: there is a `{name}`"))
+    let value = walk(
+        LineCounter { text, line: 1 },
+        |text| text.line,
+        |text, open, value| {
+            if !leads_along(open, path) {
+                let is_holder = leads_along(open, &path[..path.len() - 1]);
+                has_holder |= is_holder && value.get("error").is_none();
+                has_empty_list |= is_holder && is_empty_holder(&open[open.len() - 1], &value);
+                return Ok(Some(value));
+            }
+            let name = &open[open.len() - 1].name;
+            if row_name.get_or_insert_with(|| name.clone()) != name || (records.is_empty() && value.as_str().is_some())
+            {
+                return Err(Fault::permanent(format!(
+                    "the root's children aren't one kind of row: there is a `{name}`"
+                ))
                 .remedy("Set `records` to the path of the rows' elements, such as `orders.order`."));
-        }
-        text.get_mut().end_row();
-        sink.push(Row::of(value)).map(|()| None)
-    })?;
-    Ok(Envelope { value, has_list: sink.count > 0 || has_empty_list, has_holder })
+            }
+            text.text.get_mut().end_row();
+            output.push(value, None, open[open.len() - 1].line).map(|()| None)
+        },
+    )?;
+    Ok(Envelope { value, has_list: output.count > 0 || has_empty_list, has_holder, notices: Vec::new() })
 }
 
 fn leads_along(open: &[Element], path: &[String]) -> bool {
@@ -80,12 +88,14 @@ struct Element {
     has_children: bool,
     text: String,
     is_nil: bool,
+    line: u64,
 }
 
 /// Builds the document's value. `take` gets each element as it closes, with the path to it, and gives back what is
 /// to stay in the document.
 fn walk<R: BufRead>(
     text: R,
+    line_of: impl Fn(&R) -> u64,
     mut take: impl FnMut(&mut R, &[Element], Value) -> Result<Option<Value>>,
 ) -> Result<Value> {
     let mut reader = Reader::from_reader(text);
@@ -101,7 +111,10 @@ fn walk<R: BufRead>(
             Event::Start(_) if depth >= MAX_DEPTH / 2 => {
                 return Err(malformed(format!("it nests deeper than the limit of {} elements", MAX_DEPTH / 2), at));
             }
-            Event::Start(start) => open.push(Element::open(&start).map_err(|error| fault(error, at))?),
+            Event::Start(start) => {
+                let element = Element::open(&start).map_err(|error| fault(error, at))?;
+                open.push(Element { line: line_of(reader.get_ref()), ..element });
+            }
             Event::End(_) if depth > 0 => {
                 let value = open[depth].take_value();
                 let kept = take(reader.get_mut(), &open[1..], value)?;
@@ -171,7 +184,7 @@ impl Element {
 }
 
 /// Entities that a document declares itself aren't expanded, so none can multiply or read a file.
-fn resolve(reference: &BytesRef<'_>) -> Result<String, String> {
+pub(crate) fn resolve(reference: &BytesRef<'_>) -> Result<String, String> {
     let character = reference.resolve_char_ref().map_err(|error| error.to_string())?;
     let predefined = || quick_xml::escape::resolve_predefined_entity(reference).map(str::to_owned);
     character.map(String::from).or_else(predefined).ok_or_else(|| {

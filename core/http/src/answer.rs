@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{Read, Seek, Write};
+use std::io::Write;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -29,14 +29,14 @@ pub struct Answer {
     pub headers: HeaderMap,
     /// The URL that answered, after redirects.
     pub url: Url,
-    /// For a large streamed answer this is only the start, and [`Self::rest`] gives the remainder.
+    /// For a large streamed answer this is only the start, and `file` has all of it.
     pub body: Bytes,
-    rest: Option<File>,
+    pub file: Option<File>,
 }
 
 impl Answer {
     pub fn new(status: StatusCode, headers: HeaderMap, url: Url, body: Bytes) -> Self {
-        Self { status, headers, url, body, rest: None }
+        Self { status, headers, url, body, file: None }
     }
 
     pub(super) async fn receive(mut response: reqwest::Response, is_streamed: bool, timeout: Duration) -> Result<Self> {
@@ -46,36 +46,29 @@ impl Answer {
         if announced > limit {
             return Err(too_large(limit));
         }
-        let (mut body, mut rest, mut length) = (Vec::with_capacity(room.min(announced as usize)), None, 0);
+        let (mut body, mut file, mut length) = (Vec::with_capacity(room.min(announced as usize)), None, 0);
         while let Some(chunk) = response.chunk().await.map_err(|error| network_fault(error, timeout))? {
             length += chunk.len() as u64;
             if length > limit {
                 return Err(too_large(limit));
             }
-            match &mut rest {
+            match &mut file {
                 None if body.len() < room => body.extend_from_slice(&chunk),
-                None => rest
-                    .insert(tempfile::tempfile().map_err(Fault::temporary_file)?)
-                    .write_all(&chunk)
-                    .map_err(Fault::temporary_file)?,
+                None => {
+                    let file = file.insert(tempfile::tempfile().map_err(Fault::temporary_file)?);
+                    file.write_all(&body).and_then(|()| file.write_all(&chunk)).map_err(Fault::temporary_file)?;
+                }
                 Some(file) => file.write_all(&chunk).map_err(Fault::temporary_file)?,
             }
         }
         let headers = std::mem::take(response.headers_mut());
-        Ok(Self { status: response.status(), headers, url: response.url().clone(), body: body.into(), rest })
+        Ok(Self { status: response.status(), headers, url: response.url().clone(), body: body.into(), file })
     }
 
     /// An answer made from a saved body, without a real URL or headers.
     pub fn saved(body: Bytes) -> Self {
         let url = Url::parse("about:blank").expect("a valid URL");
-        Self { status: StatusCode::OK, headers: HeaderMap::new(), url, body, rest: None }
-    }
-
-    /// What follows `body` in a large streamed answer.
-    pub fn rest(&self) -> Result<Option<Box<dyn Read + '_>>> {
-        let Some(mut rest) = self.rest.as_ref() else { return Ok(None) };
-        rest.rewind().map_err(Fault::temporary_file)?;
-        Ok(Some(Box::new(rest)))
+        Self { status: StatusCode::OK, headers: HeaderMap::new(), url, body, file: None }
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {

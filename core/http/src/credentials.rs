@@ -7,7 +7,6 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use inlet_plan::{Auth, Setting, Template, Tls};
 use inlet_value::{Fault, Object, Redactor, Result, Value, names_a_credential};
-use secrecy::ExposeSecret;
 use url::Url;
 
 use super::tokens::Issuer;
@@ -29,24 +28,7 @@ pub(super) struct SettingLookup {
 
 impl SettingLookup {
     pub async fn setting(&self, setting: &Setting) -> Result<String> {
-        match setting {
-            Setting::Literal(text) => Ok(text.clone()),
-            Setting::Mixed(text) => {
-                let mut text = text.clone();
-                for (place, setting) in Setting::within(&text) {
-                    text.replace_range(place, &Box::pin(self.setting(&setting)).await?);
-                }
-                Ok(text)
-            }
-            Setting::Env(name) => self.shared.secrets.setting(name).await,
-            Setting::Secret(name) => {
-                let secret = self.shared.secrets.secret(name).await?;
-                // A secret that was piped from a file ends in a line break that isn't part of it.
-                let value = secret.expose_secret().trim_end_matches(['\r', '\n']);
-                self.redactor.learn(&format!("the secret {name}"), value.trim());
-                Ok(value.to_owned())
-            }
-        }
+        inlet_ports::look_up(setting, &*self.shared.secrets, &self.redactor).await
     }
 
     /// Looks up a setting that is secret wherever it comes from.

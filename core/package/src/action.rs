@@ -2,8 +2,8 @@
 
 use inlet_expr::Expr;
 use inlet_plan::{
-    Action, Api, Body, CONDITIONS, DELTA_SINCE, DateOffset, Format, GraphQl, Method, ODataVersion, Overrule, Template,
-    names_in,
+    Action, Api, Body, CONDITIONS, ConnectorKind, DELTA_SINCE, DateOffset, FileChoice, GraphQl, Method, ODataVersion,
+    Overrule, Template, names_in,
 };
 use inlet_value::Digest;
 use serde_json::{Value as Json, json};
@@ -19,7 +19,7 @@ use super::report::{Report, Span};
 use super::request::{Headers, Mention, Params, RequestPart, Variables, mentions_in, merge_headers, merge_params};
 use super::scalars::{AnswerPath, read_text};
 use super::tree::Node;
-use crate::answer::{WrittenCsv, WrittenErrorRule};
+use crate::answer::{WrittenCsv, WrittenErrorRule, WrittenExcel};
 use crate::connector::WrittenConnector;
 use crate::defaults;
 use crate::filter_columns::WrittenFilterColumns;
@@ -34,7 +34,7 @@ keys! {
         Required "key" => key: PackageKey,
         /// The kind of API. Default: the connector's.
         Optional "api" => api: ApiKind,
-        /// Appended to `baseUrl`, whose own path is kept.
+        /// Appended to `baseUrl`, whose own path is kept. For files, a name or a pattern such as `prices-*.xlsx`.
         Optional "path" => path: RequestPath,
         /// Default: `GET`, and `POST` for GraphQL.
         Optional "method" => method: Method,
@@ -44,16 +44,24 @@ keys! {
         Optional "headers" => headers: Headers,
         /// What a `POST` sends: `form`, `text` or `json`.
         Optional "body" => body: WrittenBody,
-        /// The GraphQL document.
+        /// The GraphQL document, or a `SELECT` in the database's own SQL.
         Optional "query" => query: WrittenQuery,
+        /// The database's table or view, with or without its schema.
+        Optional "table" => table: String,
+        /// Which matching files count: the `newest` (default), `all` together, or each `new` one once.
+        Optional "files" => files: FileChoice,
         /// The values of the query's variables. They may hold placeholders.
         Optional "variables" => variables: Variables,
         /// Which of the query's operations to run, if it has several.
         Optional "operation" => operation: String,
-        /// The format of the answer: `json` (default), `jsonl`, `csv` or `xml`.
+        /// `json`, `jsonl`, `csv`, `xml` or `excel`. Default: `json`, and for files what their ending says.
         Optional "format" => format: AnswerFormat,
         /// How CSV is laid out, where its first rows don't show that.
         Optional "csv" => csv: WrittenCsv,
+        /// The workbook's sheet. Default: the only one with a table, or the one that has the mapped columns.
+        Optional "sheet" => sheet: String,
+        /// How the sheet is laid out, where its first rows don't show that.
+        Optional "excel" => excel: WrittenExcel,
         /// The answer's charset, where it declares none or a wrong one. Default: UTF-8.
         Optional "charset" => charset: Charset,
         /// The dotted path to the rows. Leave it out if the answer is the list, and for OData.
@@ -97,15 +105,13 @@ impl Choice for AbsentRecords {
     const WORDS: &[(&str, Self)] = &[("fail", Self::Fail), ("empty", Self::Empty)];
 }
 
-pub struct RequestPath(RequestPart<String>);
+pub struct RequestPath(pub RequestPart<String>);
 
 impl Written for RequestPath {
     fn read(node: &Node, report: &mut Report) -> Option<Self> {
         let path = if node.text() == Some("") { "" } else { read_text(node, "a path", report)? };
         let (message, help) = if url::Url::parse(path).is_ok_and(|url| url.has_host()) {
             ("`path` is a whole URL", "Put the server into `baseUrl`, and keep here what follows it.")
-        } else if path.contains('#') {
-            ("`path` has a `#`", "Remove it and what follows it, or write `%23` if it is part of a name.")
         } else if names_in(path.split('?').next().unwrap_or(path)).any(|name| name == DELTA_SINCE) {
             ("`{deltaSince}` can't stand in `path`", "Move it to `params`, where a full run can leave it out.")
         } else {
@@ -125,8 +131,10 @@ impl Written for RequestPath {
 /// An action together with its connector's defaults.
 pub struct CheckedAction<'a> {
     pub written: &'a WrittenAction,
-    connector: &'a WrittenConnector,
+    pub connector: &'a WrittenConnector,
     body: Option<RequestPart<Body>>,
+    /// The placeholders in a SQL `query`.
+    pub query_mentions: Vec<Mention>,
     /// For GraphQL.
     pub operation: Option<&'a Operation>,
 }
@@ -138,12 +146,18 @@ impl WrittenAction {
         }
         self.errors.check(report);
         let body = self.body.get().and_then(|body| body.check(report));
-        let mut action = CheckedAction { written: self, connector, body, operation: None };
+        let mut action = CheckedAction { written: self, connector, body, query_mentions: Vec::new(), operation: None };
+        action.check_fits_connector(report);
         match action.api() {
+            Some(ApiKind::Files) => action.check_files(report),
+            Some(ApiKind::Sql) => action.check_sql(report),
             Some(ApiKind::GraphQl) => action.check_graphql(report),
             _ => action.check_method(report),
         }
-        action.check_keys_apply(report);
+        match action.kind() {
+            ConnectorKind::Http => action.check_keys_apply(report),
+            ConnectorKind::Files | ConnectorKind::Sql => action.refuse_http_keys(report),
+        }
         if action.is_clear() {
             self.fragments.check_are_used(action.written_mentions(), report);
         }
@@ -159,28 +173,40 @@ impl CheckedAction<'_> {
         if api.is_given() { api.cloned() } else { (!is_doubtful).then_some(defaults::API) }
     }
 
+    pub fn kind(&self) -> ConnectorKind {
+        self.api().map_or(ConnectorKind::Http, ApiKind::connector_kind)
+    }
+
+    fn check_fits_connector(&self, report: &mut Report) {
+        if self.api().is_some() && self.connector.kind().is_some_and(|kind| kind != self.kind()) {
+            let help = "Files, a database and an API each need a connector of their own, with `api` on the connector.";
+            self.written.api.refuse("doesn't fit the connector's", help, report);
+        }
+    }
+
     pub fn is_odata(&self) -> bool {
         matches!(self.api(), Some(ApiKind::ODataV2 | ApiKind::ODataV4))
     }
 
     /// Whether its answers are bare rows, without an envelope that a path could point into.
     pub fn has_only_rows(&self) -> bool {
-        matches!(self.written.format.get(), Some(AnswerFormat::Csv | AnswerFormat::JsonLines))
+        matches!(self.written.format.get(), Some(AnswerFormat::Csv | AnswerFormat::JsonLines | AnswerFormat::Excel))
     }
 
     fn check_keys_apply(&self, report: &mut Report) {
         let (own, Some(api)) = (self.written, self.api()) else { return };
         if api != ApiKind::GraphQl {
-            own.query.refuse("is for GraphQL", "Add `api: graphql`.", report);
+            own.query.refuse("is for GraphQL and SQL", "Add `api: graphql`, or `api: sql` on the connector.", report);
+        }
+        own.table.refuse("is for a database", "Add `api: sql` to the connector.", report);
+        own.files.refuse("is for files", "Add `api: files` to the connector.", report);
+        if own.path.get().is_some_and(|path| path.0.content.contains('#')) {
+            let help = "Remove it and what follows it, or write `%23` if it is part of a name.";
+            report.add(own.path.at, "`path` has a `#`", help);
         }
         if api != ApiKind::GraphQl && !own.query.is_given() {
             own.variables.refuse("is for GraphQL", "Use `params` or `body`.", report);
             own.operation.refuse("is for GraphQL", "Remove it.", report);
-        }
-        let is_json = own.format.get().is_none_or(|format| *format == AnswerFormat::Json);
-        let takes_values = is_json && own.records.get().and_then(|path| path.0.last()).is_some_and(|it| it == "*");
-        if !takes_values && !own.records.is_broken() {
-            own.key_as.refuse("is for the values of a JSON object", "End `records` in `*`, as in `data.*`.", report);
         }
         if self.is_odata() {
             own.join.refuse("isn't for OData", "Remove it.", report);
@@ -197,9 +223,7 @@ impl CheckedAction<'_> {
             Some(format) if *format != AnswerFormat::Json && api != ApiKind::Rest => {
                 own.format.refuse("must be `json` for OData and GraphQL", "Remove it, or set `api: rest`.", report);
             }
-            Some(AnswerFormat::Csv) => own.records.refuse("has no effect on CSV", "Remove it.", report),
-            _ if own.format.is_broken() || own.origin.is_doubtful => {}
-            _ => own.csv.refuse("has no effect without `format: csv`", "Add that, or remove `csv`.", report),
+            _ => self.check_format(report),
         }
     }
 
@@ -287,7 +311,7 @@ impl CheckedAction<'_> {
         let all = mentions(&own.params, &own.headers)
             .chain(self.body.iter().flat_map(|body| &body.mentions))
             .chain(variables);
-        all.chain(own.fragments.mentions())
+        all.chain(own.fragments.mentions()).chain(&self.query_mentions)
     }
 
     /// The placeholders in its requests.
@@ -313,6 +337,7 @@ impl CheckedAction<'_> {
             || [&own.params, &defaults.params].into_iter().any(ConfigField::is_broken)
             || [&own.headers, &defaults.headers].into_iter().any(ConfigField::is_broken)
             || own.path.is_broken()
+            || self.kind() == ConnectorKind::Sql && own.query.is_broken()
             || own.fragments.is_broken()
             || own.variables.is_broken()
             || own.body.is_given() && self.body.is_none())
@@ -335,6 +360,8 @@ impl CheckedAction<'_> {
             ApiKind::ODataV2 => Api::OData { version: ODataVersion::V2, date_offset },
             ApiKind::ODataV4 => Api::OData { version: ODataVersion::V4, date_offset },
             ApiKind::GraphQl => Api::GraphQl,
+            ApiKind::Files => Api::Files(self.file_set()),
+            ApiKind::Sql => Api::Sql(self.relation()?),
         };
         let (method, body) = match api {
             Api::GraphQl => (Method::Post, Some(Body::GraphQl(self.graphql()?))),
@@ -350,12 +377,7 @@ impl CheckedAction<'_> {
             params: merge_params(&defaults.params, &own.params),
             headers: merge_headers(&defaults.headers, &own.headers),
             body,
-            format: match own.format.cloned().unwrap_or(defaults::FORMAT) {
-                AnswerFormat::Json => Format::Json,
-                AnswerFormat::JsonLines => Format::JsonLines,
-                AnswerFormat::Csv => Format::Csv(own.csv.get().map(WrittenCsv::plan).unwrap_or_default()),
-                AnswerFormat::Xml => Format::Xml,
-            },
+            format: self.format().unwrap_or_else(|| self.with_settings(defaults::FORMAT)),
             charset: own.charset.get().map(|charset| charset.0),
             records: own.records.cloned().map(|path| path.0).unwrap_or_default(),
             pagination: if self.has_only_rows() { pagination.map(without_optional_paths) } else { pagination },
@@ -398,7 +420,20 @@ impl CheckedAction<'_> {
 
     /// A digest of the settings that may affect which rows the source lists.
     pub fn scope(&self) -> Digest {
-        let own = ["path", "params", "headers", "body", "query", "variables", "operation", "records", "fragments"];
+        let own = [
+            "path",
+            "params",
+            "headers",
+            "body",
+            "query",
+            "variables",
+            "operation",
+            "records",
+            "fragments",
+            "table",
+            "files",
+            "sheet",
+        ];
         self.written.origin.digest_of(&own).then(self.connector.origin.digest_of(&["baseUrl", "params", "headers"]))
     }
 }

@@ -1,7 +1,7 @@
 //! How an action's answers are read: their format, and the rules for errors.
 
 use encoding_rs::Encoding;
-use inlet_plan::{CsvSettings, DateOffset, ErrorRule, Reaction};
+use inlet_plan::{CsvSettings, DateOffset, ErrorRule, Reaction, TableLayout};
 use serde_json::{Value as Json, json};
 
 use super::config_field::{ConfigField, List, OneOrMore};
@@ -16,13 +16,26 @@ pub enum AnswerFormat {
     JsonLines,
     Csv,
     Xml,
+    Excel,
 }
 
 impl Choice for AnswerFormat {
     const WHAT: &str = "format";
-    const WORDS: &[(&str, Self)] =
-        &[("json", Self::Json), ("jsonl", Self::JsonLines), ("csv", Self::Csv), ("xml", Self::Xml)];
-    const FOREIGN_WORDS: &[(&str, &str)] = &[("ndjson", "jsonl"), ("ldjson", "jsonl"), ("jsonlines", "jsonl")];
+    const WORDS: &[(&str, Self)] = &[
+        ("json", Self::Json),
+        ("jsonl", Self::JsonLines),
+        ("csv", Self::Csv),
+        ("xml", Self::Xml),
+        ("excel", Self::Excel),
+    ];
+    const FOREIGN_WORDS: &[(&str, &str)] = &[
+        ("ndjson", "jsonl"),
+        ("ldjson", "jsonl"),
+        ("jsonlines", "jsonl"),
+        ("xlsx", "excel"),
+        ("xls", "excel"),
+        ("ods", "excel"),
+    ];
 }
 
 impl Choice for DateOffset {
@@ -70,8 +83,21 @@ keys! {
         Optional "delimiter" => delimiter: Delimiter,
         /// How many lines stand above the header. Default: those that look like a title.
         Optional "skipRows" => skip_rows: Whole<0>,
-        /// How many rows stand below the table, such as totals. Default: none.
+        /// How many rows stand below the table. Default: those that are clearly totals or notes.
         Optional "footerRows" => footer_rows: Whole<0, 20>,
+        /// `false` names the columns `column1`, `column2` and so on. Default: `true`, unless the first row is data.
+        Optional "header" => header: bool,
+    }
+}
+
+keys! {
+    pub struct WrittenExcel is "`excel`" {
+        /// How many rows stand above the header. Default: those that look like a title.
+        Optional "skipRows" => skip_rows: Whole<0>,
+        /// How many rows stand below the table. Default: those that are clearly totals or notes.
+        Optional "footerRows" => footer_rows: Whole<0, 20>,
+        /// `false` names the columns `column1`, `column2` and so on. Default: `true`, unless the first row is data.
+        Optional "header" => header: bool,
     }
 }
 
@@ -93,11 +119,22 @@ impl Written for Delimiter {
 
 impl WrittenCsv {
     pub fn plan(&self) -> CsvSettings {
-        CsvSettings {
-            delimiter: self.delimiter.get().map(|it| it.0),
-            skip_rows: self.skip_rows.get().map(|it| it.0),
-            footer_rows: self.footer_rows.get().map(|it| it.0),
-        }
+        let layout = layout(&self.skip_rows, &self.footer_rows, &self.header);
+        CsvSettings { delimiter: self.delimiter.get().map(|it| it.0), layout }
+    }
+}
+
+impl WrittenExcel {
+    pub fn plan(&self) -> TableLayout {
+        layout(&self.skip_rows, &self.footer_rows, &self.header)
+    }
+}
+
+fn layout(skip: &ConfigField<Whole<0>>, footer: &ConfigField<Whole<0, 20>>, header: &ConfigField<bool>) -> TableLayout {
+    TableLayout {
+        skip_rows: skip.get().map(|it| it.0),
+        footer_rows: footer.get().map(|it| it.0),
+        has_header: header.cloned(),
     }
 }
 

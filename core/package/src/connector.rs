@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use inlet_plan::{Auth, Connector, DateOffset, Importer, RateLimit, Setting, Tls};
+use inlet_plan::{Auth, Connector, ConnectorKind, DateOffset, Importer, RateLimit, Setting, Tls};
 
 use super::answer::HintName;
 use super::config_field::List;
@@ -36,10 +36,10 @@ keys! {
         Required "key" => key: PackageKey,
         /// Takes the definition from `connectors/<key>.yaml` beside the package, or else from the built-in catalog. Keys given here override it.
         Optional "catalog" => catalog: bool,
-        /// The kind of API: `rest` (default), `odataV2`, `odataV4` or `graphql`.
+        /// The kind of API: `rest` (default), `odataV2`, `odataV4`, `graphql`, `files` or `sql`.
         Optional "api" => api: ApiKind,
-        /// The URL that every action's path is appended to.
-        Optional "baseUrl" => base_url: WebAddress,
+        /// The URL that every action's path is appended to. For files a folder or `s3://bucket/prefix`, and for SQL the database's URL.
+        Optional "baseUrl" => base_url: Setting,
         /// How requests are authenticated. Default: `none`.
         Optional "auth" => auth: WrittenAuth,
         /// Certificates in PEM form that vouch for the server, beside the system's.
@@ -110,12 +110,30 @@ pub enum ApiKind {
     ODataV2,
     ODataV4,
     GraphQl,
+    Files,
+    Sql,
+}
+
+impl ApiKind {
+    pub fn connector_kind(self) -> ConnectorKind {
+        match self {
+            Self::Rest | Self::ODataV2 | Self::ODataV4 | Self::GraphQl => ConnectorKind::Http,
+            Self::Files => ConnectorKind::Files,
+            Self::Sql => ConnectorKind::Sql,
+        }
+    }
 }
 
 impl Choice for ApiKind {
     const WHAT: &str = "API";
-    const WORDS: &[(&str, Self)] =
-        &[("rest", Self::Rest), ("odataV2", Self::ODataV2), ("odataV4", Self::ODataV4), ("graphql", Self::GraphQl)];
+    const WORDS: &[(&str, Self)] = &[
+        ("rest", Self::Rest),
+        ("odataV2", Self::ODataV2),
+        ("odataV4", Self::ODataV4),
+        ("graphql", Self::GraphQl),
+        ("files", Self::Files),
+        ("sql", Self::Sql),
+    ];
 }
 
 /// The result of checking a package's connectors.
@@ -186,6 +204,23 @@ impl WrittenConnector {
         self.origin.is_doubtful || self.catalog.is_broken() || self.catalog.get() == Some(&true) && self.key.is_broken()
     }
 
+    /// `None` if an already reported mistake leaves it unknown.
+    pub fn kind(&self) -> Option<ConnectorKind> {
+        let is_known = !self.api.is_broken() && (self.api.is_given() || !self.is_doubtful());
+        is_known.then(|| self.api.cloned().unwrap_or(defaults::API).connector_kind())
+    }
+
+    fn check_base_url(&self, kind: ConnectorKind, report: &mut Report) -> Option<Setting> {
+        let base_url = self.base_url.cloned()?;
+        match kind {
+            ConnectorKind::Http => return WebAddress::check(base_url, self.base_url.at, report).map(|it| it.0),
+            ConnectorKind::Files => crate::files::check_folder(&base_url, self.base_url.at, report),
+            ConnectorKind::Sql => crate::sql::check_database_url(&self.base_url, report),
+        }
+        self.refuse_http_keys(kind, report);
+        Some(base_url)
+    }
+
     fn plan(&self, report: &mut Report) -> Option<Connector> {
         // The schema can't require it, since a catalog file may hold it.
         if !self.base_url.is_given() && !self.is_doubtful() {
@@ -193,9 +228,11 @@ impl WrittenConnector {
             report.add(self.origin.at, "a connector needs `baseUrl`", help);
         }
         let auth = self.auth.get().map_or(Some(Auth::None), |auth| auth.check(report));
+        let kind = self.kind()?;
         Some(Connector {
+            base_url: self.check_base_url(kind, report)?,
             key: self.key.text()?.into(),
-            base_url: self.base_url.get()?.0.clone(),
+            kind,
             auth: auth?,
             tls: Tls { ca: self.ca.cloned(), client_certificate: self.client_certificate.cloned() },
             timeout: Duration::from_secs(self.timeout_seconds.get().map_or(defaults::TIMEOUT_SECONDS, |time| time.0)),

@@ -4,9 +4,11 @@
 
 use std::collections::HashSet;
 
-use inlet_plan::{Plan, Setting};
+use inlet_plan::{ConnectorKind, Filter, Plan, Relation, Setting};
 use inlet_value::Digest;
 
+use super::connector::ApiKind;
+use super::grammar::Written;
 use super::report::{Report, Span};
 use super::tree::Node;
 use super::{Concealed, MAX_BYTES, Mistakes, PackageFiles};
@@ -19,6 +21,8 @@ enum Grant {
     Part { name: &'static str, content: Digest },
     /// A connector's `baseUrl` with its `auth` and certificates.
     Address { connector: String, content: Digest },
+    /// A text that can lead beyond what the connector is meant for: SQL, a table's schema, or a file beside the package.
+    Reach { connector: String, key: &'static str, text: String },
     /// A secret, a setting or a hidden credential, with the keys that lead to it.
     Use { place: Vec<String>, kind: &'static str, name: String },
 }
@@ -30,6 +34,11 @@ impl Grant {
             Self::Address { connector, .. } => {
                 format!("the `baseUrl` and `auth` of `{connector}` can't be set through the API")
             }
+            Self::Reach { key: "table", .. } => "a table of another schema can't be named through the API".to_owned(),
+            Self::Reach { key: "path", .. } => {
+                "a file in the package's own folder can't be named through the API".to_owned()
+            }
+            Self::Reach { key, .. } => format!("this SQL can't be set as `{key}` through the API"),
             Self::Use { kind: "credential", .. } => "a hidden credential can't be moved through the API".to_owned(),
             Self::Use { kind, name, .. } => format!("the package file doesn't use the {kind} {name} in this place"),
         }
@@ -89,7 +98,8 @@ fn grants(
     let shown = items(&marked, "connectors");
     for (position, connector) in items(&root, "connectors").iter().enumerate() {
         let content = ["baseUrl", "auth", "ca", "clientCertificate"].map(|key| digest(connector, key));
-        let content = content.into_iter().fold(Digest::NULL, Digest::then);
+        let content = content.into_iter().fold(Digest::of_text(&format!("{:?}", kind_of(connector))), Digest::then);
+        found.extend(shown.get(position).into_iter().flat_map(reaches));
         let place = shown.get(position).map_or(marked.at, |shown| at(shown, "baseUrl"));
         found.push((Grant::Address { connector: key_of(connector), content }, place));
     }
@@ -116,6 +126,49 @@ fn grants(
         }
     });
     found
+}
+
+fn kind_of(connector: &Node) -> ConnectorKind {
+    let api = connector.get("api").and_then(|api| ApiKind::read(api, &mut Report::default()));
+    api.map_or(ConnectorKind::Http, ApiKind::connector_kind)
+}
+
+fn reaches(connector: &Node) -> Vec<(Grant, Span)> {
+    let texts = |list, key| {
+        let items = connector.get(list).and_then(Node::items).unwrap_or_default();
+        items.iter().filter_map(move |item| Some((key, item.get(key)?.text()?.to_owned(), item.get(key)?.at)))
+    };
+    let schema = |(key, table, at): (_, String, _)| match Relation::table(&table) {
+        Relation::Table(parts) if parts.len() > 1 => Some((key, parts[..parts.len() - 1].join("."), at)),
+        _ => None,
+    };
+    let is_own_folder = |folder: &str| folder.split(['/', '\\']).all(|step| ["", ".", ".."].contains(&step));
+    let found: Vec<_> = match kind_of(connector) {
+        ConnectorKind::Sql => (texts("streams", "filter").chain(texts("streams", "deltaFilter")))
+            .filter(|(_, condition, _)| !only_compares_columns(condition))
+            .chain(texts("actions", "query"))
+            .chain(texts("actions", "table").filter_map(schema))
+            .collect(),
+        ConnectorKind::Files if connector.get("baseUrl").and_then(Node::text).is_some_and(is_own_folder) => {
+            texts("actions", "path").collect()
+        }
+        _ => Vec::new(),
+    };
+    found.into_iter().map(|(key, text, at)| (Grant::Reach { connector: key_of(connector), key, text }, at)).collect()
+}
+
+/// Whether a condition has no call, subquery or comment, in any database's reading of it.
+fn only_compares_columns(condition: &str) -> bool {
+    let outside_quotes: String = condition.split('\'').step_by(2).collect::<Vec<_>>().join("''").to_lowercase();
+    let opens_call = |before: &str| {
+        let word =
+            before.trim_end().rsplit(|letter: char| !letter.is_alphanumeric() && !"_\"`".contains(letter)).next();
+        !["", "in", "and", "or", "not"].contains(&word.unwrap_or_default())
+    };
+    Filter::parse(condition).is_ok()
+        && !condition.contains('\\')
+        && !["--", "/", "#"].iter().any(|sign| outside_quotes.contains(sign))
+        && !outside_quotes.match_indices('(').any(|(at, _)| opens_call(&outside_quotes[..at]))
 }
 
 /// Accepts more than [`Node::lookup`], since a key without a value counts as absent.

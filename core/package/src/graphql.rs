@@ -1,5 +1,7 @@
 //! A GraphQL action's query, and what it says about its variables.
 
+use std::cell::OnceCell;
+
 use graphql_parser::query::{Definition, OperationDefinition, Type, VariableDefinition, parse_query};
 use inlet_plan::placeholders;
 use serde_json::{Value as Json, json};
@@ -13,9 +15,11 @@ use super::tree::Node;
 
 const MAX_QUERY_BYTES: usize = 64 << 10;
 
+/// GraphQL or SQL, as the action's `api` says.
 pub struct WrittenQuery {
     pub text: String,
-    operations: Vec<Operation>,
+    /// Set once the text is checked as GraphQL. `None` if it is none.
+    operations: OnceCell<Option<Vec<Operation>>>,
 }
 
 pub struct Operation {
@@ -32,28 +36,31 @@ pub struct Variable {
 
 impl Written for WrittenQuery {
     fn read(node: &Node, report: &mut Report) -> Option<Self> {
-        let text = read_text(node, "a GraphQL query", report)?;
+        let text = read_text(node, "a query", report)?;
         if text.len() > MAX_QUERY_BYTES {
             report.add(node.at, "the query is larger than the limit of 64 kB", "Shorten it.");
             return None;
         }
-        if let Some(found) = placeholders(text).find(|found| is_built_in(found.name)) {
-            let help = "Declare a variable in the query, and give it the placeholder under `variables`.";
-            report.add(report.narrow(node.at, text, found.bytes), "placeholders aren't filled in `query`", help);
-            return None;
-        }
-        let document =
-            parse_query::<String>(text).map_err(|error| report_syntax(&error.to_string(), text, node.at, report));
-        let operations = document.ok()?.definitions.into_iter().filter_map(|definition| match definition {
-            Definition::Operation(operation) => Some(Operation::of(operation)),
-            Definition::Fragment(_) => None,
-        });
-        Some(Self { text: text.into(), operations: operations.collect() })
+        Some(Self { text: text.into(), operations: OnceCell::new() })
     }
 
     fn schema() -> Json {
         json!({ "type": "string" })
     }
+}
+
+fn operations_in(text: &str, at: Span, report: &mut Report) -> Option<Vec<Operation>> {
+    if let Some(found) = placeholders(text).find(|found| is_built_in(found.name)) {
+        let help = "Declare a variable in the query, and give it the placeholder under `variables`.";
+        report.add(report.narrow(at, text, found.bytes), "placeholders aren't filled in `query`", help);
+        return None;
+    }
+    let document = parse_query::<String>(text).map_err(|error| report_syntax(&error.to_string(), text, at, report));
+    let operations = document.ok()?.definitions.into_iter().filter_map(|definition| match definition {
+        Definition::Operation(operation) => Some(Operation::of(operation)),
+        Definition::Fragment(_) => None,
+    });
+    Some(operations.collect())
 }
 
 /// The parser gives its error as text alone: `…at LINE:COLUMN`, and then a line for each finding.
@@ -103,7 +110,9 @@ impl Operation {
 impl ConfigField<WrittenQuery> {
     /// The operation that the server will run.
     pub fn operation(&self, chosen: &ConfigField<String>, report: &mut Report) -> Option<&Operation> {
-        let operations = &self.get().filter(|_| !chosen.is_broken())?.operations;
+        let query = self.get()?;
+        let operations = query.operations.get_or_init(|| operations_in(&query.text, self.at, report));
+        let operations = operations.as_ref().filter(|_| !chosen.is_broken())?;
         let operation = match (chosen.get(), operations.as_slice()) {
             (None, [only]) => only,
             (None, others) => {

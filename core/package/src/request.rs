@@ -2,7 +2,7 @@
 
 use http::header;
 use indexmap::IndexMap;
-use inlet_plan::{Body, DELTA_SINCE, PARENT, PARENT_KEYS, Placeholder, Setting, Template, placeholders};
+use inlet_plan::{Body, DELTA_SINCE, DatabaseKind, PARENT, PARENT_KEYS, Placeholder, Setting, Template, placeholders};
 use inlet_value::{Value, closest};
 use serde_json::{Value as Json, json};
 use url::Url;
@@ -81,7 +81,16 @@ pub struct WebAddress(pub Setting);
 
 impl Written for WebAddress {
     fn read(node: &Node, report: &mut Report) -> Option<Self> {
-        let setting = Setting::read(node, report)?;
+        Self::check(Setting::read(node, report)?, node.at, report)
+    }
+
+    fn schema() -> Json {
+        Setting::schema()
+    }
+}
+
+impl WebAddress {
+    pub fn check(setting: Setting, at: Span, report: &mut Report) -> Option<Self> {
         let text = match &setting {
             Setting::Literal(text) => text,
             Setting::Mixed(text) if placeholders(text).any(|found| Setting::named(found.name).is_none()) => text,
@@ -94,17 +103,17 @@ impl Written for WebAddress {
             }
             Ok(url) if url.fragment().is_some() => ("the URL has a `#`".into(), "Remove it and what follows it."),
             Ok(url) if matches!(url.scheme(), "http" | "https") => return Some(Self(setting)),
+            Ok(url) if url.scheme() == "s3" || DatabaseKind::of_url(text).is_some() => (
+                "this is no address of an API".into(),
+                "A connector for a bucket needs `api: files`, and one for a database `api: sql`.",
+            ),
             Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => {
                 ("the URL doesn't begin with `https://` or `http://`".into(), whole)
             }
             Err(error) => (format!("this is not a URL: {error}"), whole),
         };
-        report.add(node.at, message, help);
+        report.add(at, message, help);
         None
-    }
-
-    fn schema() -> Json {
-        Setting::schema()
     }
 }
 

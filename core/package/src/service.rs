@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use inlet_plan::{After, Auth, Connector};
+use inlet_plan::{After, Auth, Connector, ConnectorKind};
 
 use super::config_field::{ConfigField, List};
 use super::grammar::keys;
@@ -51,6 +51,7 @@ impl WrittenService {
         let auth = self.auth.get().map_or(Some(Auth::None), |auth| auth.check(report));
         Some(Connector {
             key: self.key.text()?.into(),
+            kind: ConnectorKind::Http,
             base_url: self.url.get()?.0.clone(),
             auth: auth?,
             tls: Default::default(),

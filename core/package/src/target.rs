@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use inlet_plan::{Auth, Emporix, Endpoint, Postgres, Rest, Setting, TargetKind, Tls, UpdateMethod};
+use inlet_plan::{Auth, DatabaseKind, Emporix, Endpoint, Postgres, Rest, Setting, TargetKind, Tls, UpdateMethod};
 use inlet_value::Digest;
 use url::Url;
 
@@ -187,27 +187,13 @@ impl WrittenTarget {
 
     fn postgres(&self, report: &mut Report) -> Option<Postgres> {
         let url = self.url.cloned()?;
-        if let Setting::Mixed(text) = &url
-            && text.contains("sslrootcert=")
+        if let Setting::Literal(text) = &url
+            && (DatabaseKind::of_url(text) != Some(DatabaseKind::Postgres) || Url::parse(text).is_err())
         {
-            report.add(self.url.at, "a package can't name a file of its host", "Give the certificate in `ca`.");
-        }
-        if let Setting::Literal(text) = &url {
-            let has = |url: &Url, name: &str| url.query_pairs().any(|(found, _)| found == name);
-            let look_it_up = "Give the whole URL as `{ secret: NAME }`.";
-            match Url::parse(text).ok().filter(|url| matches!(url.scheme(), "postgres" | "postgresql")) {
-                None => {
-                    let help = "Write `postgres://USER@HOST:PORT/DATABASE`, or give it as `{ secret: NAME }`.";
-                    report.add(self.url.at, "this is not a PostgreSQL URL", help);
-                }
-                Some(url) if url.password().is_some() || has(&url, "password") => {
-                    report.add(self.url.name_at, "the URL's password would be stored with the package", look_it_up);
-                }
-                Some(url) if has(&url, "sslrootcert") => {
-                    report.add(self.url.at, "a package can't name a file of its host", "Give the certificate in `ca`.");
-                }
-                Some(_) => {}
-            }
+            let help = "Write `postgres://USER@HOST:PORT/DATABASE`, or give it as `{ secret: NAME }`.";
+            report.add(self.url.at, "this is not a PostgreSQL URL", help);
+        } else {
+            crate::sql::check_holds_no_secret(&self.url, report);
         }
         Some(Postgres { url, ca: self.ca.cloned() })
     }

@@ -1,6 +1,7 @@
 //! Builds the tree of a YAML or JSON file from the parser's events.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::rc::Rc;
 
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Tag};
@@ -41,7 +42,15 @@ impl Loader {
     pub fn load(&mut self, name: &str, text: &str, report: &mut Report) -> Node {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         let start = Span { file: report.add_file(name, text), start: 0, end: 0 };
-        self.build(text, start, report).unwrap_or(Node::broken(start))
+        let mut root = None;
+        if let Some(bytes) = stray_space(text) {
+            let at = Span { start: bytes.start, end: bytes.end, ..start };
+            let help = "Replace it with an ordinary space. It often comes with text that is copied from a web page.";
+            report.add(at, "this is a no-break space, which YAML doesn't take for a space", help);
+        } else {
+            root = self.build(text, start, report);
+        }
+        root.unwrap_or(Node::broken(start))
     }
 
     fn build(&mut self, text: &str, start: Span, report: &mut Report) -> Option<Node> {
@@ -113,6 +122,32 @@ impl OpenNode {
         let content = if self.is_broken { Content::Broken } else { content(self.children) };
         (Built { node: Node { at, content, size }, height: self.height }, self.anchor)
     }
+}
+
+/// The first no-break space that stands where YAML's syntax needs a space: in the indentation, or behind a dash, a comma
+/// or a key. One within a value is text.
+fn stray_space(text: &str) -> Option<Range<usize>> {
+    const NO_BREAK: [char; 3] = ['\u{a0}', '\u{202f}', '\u{2007}'];
+    let mut spaces = text.match_indices(NO_BREAK).map(|(at, space)| at..at + space.len()).peekable();
+    spaces.peek()?;
+    // With ordinary spaces of the same length in their place, the parser shows which of them lie in no scalar.
+    let plain: String =
+        text.chars().map(|it| if NO_BREAK.contains(&it) { " ".repeat(it.len_utf8()) } else { it.into() }).collect();
+    let mut texts = Vec::new();
+    for next in Parser::new_from_str(&plain) {
+        match next {
+            Ok((Event::Scalar { .. } | Event::Comment { .. }, span)) => texts.extend(span.byte_range()),
+            Err(_) if Parser::new_from_str(text).all(|next| next.is_ok()) => return None,
+            Err(_) => break,
+            Ok(_) => {}
+        }
+    }
+    spaces.find(|space| {
+        let before = text[..space.start].rsplit('\n').next().unwrap_or_default();
+        let is_syntax = before.ends_with([':', '-', ',', '{', '[']) || before.trim().is_empty();
+        let is_behind_key = !before.contains(':') && text[space.end..].starts_with(':');
+        (is_syntax || is_behind_key) && !texts.iter().any(|scalar| scalar.contains(&space.start))
+    })
 }
 
 fn scalar(text: &str, is_plain: bool, at: Span) -> Node {

@@ -7,11 +7,12 @@ use inlet_expr::Expr;
 use inlet_value::Value;
 
 use crate::placeholder::names_in;
-use crate::{Auth, Setting, Stream, Tls};
+use crate::{Auth, FileSet, Format, Relation, Setting, Stream, Tls};
 
 #[derive(Debug, Clone)]
 pub struct Connector {
     pub key: String,
+    pub kind: ConnectorKind,
     pub base_url: Setting,
     pub auth: Auth,
     pub tls: Tls,
@@ -24,6 +25,14 @@ pub struct Connector {
     pub concurrency: usize,
     /// By the key of the action whose conditions may name them.
     pub filter_columns: BTreeMap<String, FilterColumns>,
+}
+
+/// Which adapter reads a connector. All its actions have an [`Api`] of this kind.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ConnectorKind {
+    Http,
+    Files,
+    Sql,
 }
 
 /// Where the source lists the columns that a condition may name.
@@ -102,11 +111,13 @@ impl Overrule {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Api {
     Rest,
     OData { version: ODataVersion, date_offset: Option<DateOffset> },
     GraphQl,
+    Files(FileSet),
+    Sql(Relation),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -122,35 +133,6 @@ pub enum DateOffset {
     Apply,
     /// The milliseconds are UTC.
     Ignore,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Format {
-    Json,
-    JsonLines,
-    Csv(CsvSettings),
-    Xml,
-}
-
-/// Settings that are absent are detected from the first rows.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct CsvSettings {
-    pub delimiter: Option<u8>,
-    /// Lines above the header.
-    pub skip_rows: Option<u64>,
-    /// Rows below the table.
-    pub footer_rows: Option<u64>,
-}
-
-impl Format {
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Json => "JSON",
-            Self::JsonLines => "JSON Lines",
-            Self::Csv(_) => "CSV",
-            Self::Xml => "XML",
-        }
-    }
 }
 
 /// A path of property names into an answer. A name of digits also picks an item of a list.
@@ -279,7 +261,16 @@ impl Action {
             Template::Value(value) => value.as_str(),
             _ => None,
         });
-        texts.chain([self.path.as_str()]).chain(self.fragments.iter().map(|fragment| fragment.text.as_str()))
+        let query = if let Api::Sql(Relation::Query(query)) = &self.api { Some(query.as_str()) } else { None };
+        texts
+            .chain([self.path.as_str()])
+            .chain(query)
+            .chain(self.fragments.iter().map(|fragment| fragment.text.as_str()))
+    }
+
+    /// Whether its rows may come from CSV or a sheet, whose header names their properties.
+    pub fn may_have_header(&self) -> bool {
+        matches!(self.api, Api::Files(_)) || matches!(self.format, Format::Csv(_) | Format::Excel(_))
     }
 
     pub fn path_arguments(&self) -> impl Iterator<Item = &str> {

@@ -119,11 +119,13 @@ pub enum WatermarkKind {
     Token(DottedPath),
     /// The token is OData's delta link, and a changed entry may have only the properties that have changed.
     DeltaLink,
+    /// `files: new`. The token says which files have been read.
+    FilesRead,
 }
 
 impl WatermarkKind {
     pub fn is_token(&self) -> bool {
-        matches!(self, Self::Token(_) | Self::DeltaLink)
+        matches!(self, Self::Token(_) | Self::DeltaLink | Self::FilesRead)
     }
 }
 
@@ -190,6 +192,30 @@ impl Stream {
             RowOrigin::Query(_) => None,
             RowOrigin::Each(Each { parents, .. }, _) | RowOrigin::Unnest(Unnest { parents, .. }) => Some(parents),
         }
+    }
+
+    /// This stream, its parents, and so on.
+    pub fn ancestry(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |stream| stream.parents().map(|parents| &**parents))
+    }
+
+    /// Whether its rows are a log of changes whose start may have been removed, so that no read lists them all.
+    pub fn is_log(&self) -> bool {
+        self.ancestry().any(|stream| stream.has_watermark_of(&WatermarkKind::FilesRead))
+    }
+
+    /// The expressions that it evaluates over its own rows and those of its parents.
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        let (each, rest) = match &self.origin {
+            RowOrigin::Query(_) => (None, None),
+            RowOrigin::Each(each, _) => (Some(each), None),
+            RowOrigin::Unnest(unnest) => (None, unnest.rest.as_ref()),
+        };
+        let calls = self.enrich.iter().map(|enrich| &enrich.call).chain(rest);
+        let args = calls.flat_map(|call| &call.args).chain(each.into_iter().flat_map(|each| &each.args));
+        let stamp = self.incremental.iter().flat_map(|incremental| &incremental.field);
+        let filter = each.into_iter().flat_map(|each| &each.filter);
+        self.primary_key.iter().chain(stamp).chain(filter).chain(args.map(|(_, expr)| expr))
     }
 
     /// `incremental`, unless it is inherited from the parents.

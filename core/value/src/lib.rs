@@ -1,6 +1,7 @@
 //! Exact values and what every other crate needs to handle them: time, fitting to a type, keys, faults, redaction and
 //! the stored encodings. It knows nothing about packages, and does no I/O.
 
+pub mod annotation;
 pub mod envelope;
 mod error;
 mod fault;

@@ -18,7 +18,14 @@ pub struct Row {
 
 impl Row {
     pub fn of(value: Value) -> Self {
-        Self { json: value.to_string().into(), value }
+        Self::with_room(value, 0)
+    }
+
+    /// As [`Self::of`], for JSON of about this many bytes.
+    pub fn with_room(value: Value, bytes: usize) -> Self {
+        let mut text = Vec::with_capacity(bytes);
+        json::write(&value, &mut text);
+        Self { json: text.into(), value }
     }
 
     /// For showing to people.

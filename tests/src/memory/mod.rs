@@ -35,7 +35,7 @@ impl Memory {
             staging: self.store.clone(),
             queue: self.host.clone(),
             targets: Arc::new(self.target.clone()),
-            sources: inlet_adapters::sources(),
+            sources: inlet_adapters::sources(inlet_adapters::FileSources { folder: Some("/".into()), buckets: None }),
             callbacks: inlet_adapters::callbacks(),
             secrets: self.host.clone(),
             clock: self.host.clone(),

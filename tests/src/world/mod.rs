@@ -44,7 +44,7 @@ impl World {
 
     pub async fn local() -> Self {
         let folder = TempDir::new().unwrap();
-        Self::over(inlet_local::open(folder.path()).unwrap().ports, Some(folder)).await
+        Self::over(inlet_local::open(folder.path(), None).unwrap().ports, Some(folder)).await
     }
 
     pub async fn aws() -> Self {

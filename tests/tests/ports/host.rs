@@ -36,7 +36,7 @@ impl Host {
 
     pub async fn local() -> Self {
         let folder = TempDir::new().unwrap();
-        let local = inlet_local::open(folder.path()).unwrap();
+        let local = inlet_local::open(folder.path(), None).unwrap();
         Self { ports: local.ports, behind: Behind::Local(folder, local.inbox), target: None, _tenant: None }
     }
 
@@ -95,7 +95,7 @@ impl Host {
     pub fn other_worker(&self) -> Ports {
         match &self.behind {
             Behind::Memory(memory) => memory.ports(),
-            Behind::Local(folder, _) => inlet_local::open(folder.path()).unwrap().ports,
+            Behind::Local(folder, _) => inlet_local::open(folder.path(), None).unwrap().ports,
             Behind::Aws(resources) => Aws::new(&Emulator::shared().config(), resources).ports,
         }
     }

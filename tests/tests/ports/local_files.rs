@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use crate::entities::{customer, read, target};
 
 fn open(folder: &TempDir) -> Ports {
-    inlet_local::open(folder.path()).unwrap().ports
+    inlet_local::open(folder.path(), None).unwrap().ports
 }
 
 #[tokio::test]

@@ -147,8 +147,15 @@ connectors:
         let ports = Ports { sources: self.feed.clone().map_or(ports.sources.clone(), |feed| Arc::new(feed)), ..ports };
         let (now, connector) = (ports.clock.now(), self.plan.connectors[0].clone());
         let (package, folder) = ("test".to_owned(), "chunks/test/run/reads".to_owned());
-        let scope =
-            ReadScope { package, connector, now, deadline: now + TimeDelta::minutes(1), folder, is_sample: false };
+        let scope = ReadScope {
+            package,
+            connector,
+            now,
+            deadline: now + TimeDelta::minutes(1),
+            folder,
+            is_sample: false,
+            columns: Arc::default(),
+        };
         ports.sources.connect(&ports, scope).await.unwrap()
     }
 

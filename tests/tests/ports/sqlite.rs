@@ -24,7 +24,7 @@ impl Application {
         let folder = TempDir::new().unwrap();
         let database = Connection::open(folder.path().join("inlet.db")).unwrap();
         database.execute_batch(schema).unwrap();
-        Self { target: target(&inlet_local::open(folder.path()).unwrap().ports), folder, database }
+        Self { target: target(&inlet_local::open(folder.path(), None).unwrap().ports), folder, database }
     }
 
     fn ask(&self, query: &str) -> String {
@@ -57,7 +57,7 @@ async fn a_table_that_cannot_serve_is_named() {
         let fault = app.target.probe(&entity).await.unwrap_err().to_string();
         assert!(fault.contains(cause), "{fault}");
     }
-    let ports = inlet_local::open(app.folder.path()).unwrap().ports;
+    let ports = inlet_local::open(app.folder.path(), None).unwrap().ports;
     assert!(ports.targets.open(&plan(Some(TargetKind::DynamoDb))).err().unwrap().to_string().contains("--stack"));
 }
 

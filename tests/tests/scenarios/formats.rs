@@ -34,7 +34,7 @@ struct Installation {
 impl Installation {
     async fn local() -> Self {
         let folder = TempDir::new().unwrap();
-        Self::over(inlet_local::open(folder.path()).unwrap().ports, Some(folder), None).await
+        Self::over(inlet_local::open(folder.path(), None).unwrap().ports, Some(folder), None).await
     }
 
     async fn aws() -> Self {

@@ -208,7 +208,8 @@ async fn a_delta_reads_all_parents_unless_it_is_told_to_read_the_changed_ones() 
     rig.read(&changed).await.assert_complete("21,22,41");
     let stream = rig.read_of(&changed).stream;
     assert!(
-        stream.lists_children_in_full() && inlet_engine::is_watermark_applied(&*inlet_adapters::sources(), &stream)
+        stream.lists_children_in_full()
+            && inlet_engine::is_watermark_applied(&*inlet_adapters::sources(Default::default()), &stream)
     );
     assert_eq!(stream.incremental.as_ref().unwrap().field.as_ref().unwrap().paths(), ["o.at"]);
 }

@@ -83,7 +83,10 @@ async fn delta_since_is_filled_anywhere_and_a_full_read_leaves_out_only_a_whole_
         { all: true, range: { gte: '{deltaSince}' }, filters: [{ field: at, value: '{deltaSince}' }] } }";
     let connector = incremental(action, "format: epochSeconds");
     let mut rig = delta_rig().await;
-    assert!(inlet_engine::is_watermark_applied(&*inlet_adapters::sources(), &rig.read_of(&connector).stream));
+    assert!(inlet_engine::is_watermark_applied(
+        &*inlet_adapters::sources(Default::default()),
+        &rig.read_of(&connector).stream
+    ));
     rig.read(&connector).await.assert_complete("1");
     rig.since = None;
     rig.read(&connector).await.assert_complete("1");
@@ -100,7 +103,7 @@ async fn delta_since_is_filled_anywhere_and_a_full_read_leaves_out_only_a_whole_
 async fn a_stream_with_no_way_to_send_its_bound_reads_everything() {
     let rig = delta_rig().await;
     assert!(!inlet_engine::is_watermark_applied(
-        &*inlet_adapters::sources(),
+        &*inlet_adapters::sources(Default::default()),
         &rig.read_of(&incremental("", "")).stream
     ));
     rig.read(&incremental("", "")).await.assert_complete("1");

@@ -75,6 +75,7 @@ connectors:
             folder: "chunks/test/run/reads".to_owned(),
             parent_lists: None,
             sample: false,
+            columns: Default::default(),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Inlet's ports on AWS: DynamoDB for state, ledger and records, S3 for staging, SQS, Secrets Manager and EventBridge.
 //! This crate must never know the engine, or what the documents and entries that it stores mean.
 
+mod buckets;
 mod events;
 mod ledger;
 mod metrics;
@@ -16,9 +17,11 @@ use std::time::Duration;
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, SdkConfig};
+use inlet_adapters::FileSources;
 use inlet_ports::{Ports, SystemClock, WorkerId, Workers};
 use inlet_value::{Fault, Result};
 
+pub use buckets::S3Buckets;
 pub use inlet_dynamodb::{Meter, Usage};
 pub use metrics::Metrics;
 pub use resources::Resources;
@@ -60,7 +63,10 @@ impl Aws {
             staging: bucket,
             queue: Arc::new(queue::SqsQueue::new(config, &meter, resources)),
             targets: Arc::new(inlet_dynamodb::DynamoTargets::new(&dynamo, &resources.stack)),
-            sources: inlet_adapters::sources(),
+            sources: inlet_adapters::sources(FileSources {
+                folder: None,
+                buckets: Some(Arc::new(S3Buckets::of(config))),
+            }),
             callbacks: inlet_adapters::callbacks(),
             secrets: secrets.clone(),
             clock: Arc::new(SystemClock),

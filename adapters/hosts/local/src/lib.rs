@@ -15,6 +15,7 @@ mod workers;
 use std::path::Path;
 use std::sync::Arc;
 
+use inlet_adapters::{Buckets, FileSources};
 use inlet_ports::{Ports, SystemClock};
 use inlet_value::Result;
 
@@ -26,7 +27,8 @@ pub struct Local {
     pub inbox: Inbox,
 }
 
-pub fn open(package_folder: &Path) -> Result<Local> {
+/// `buckets` lets packages read files from S3.
+pub fn open(package_folder: &Path, buckets: Option<Arc<dyn Buckets>>) -> Result<Local> {
     let package_folder = std::path::absolute(Path::new(".").join(package_folder))
         .map_err(|error| inlet_sqlite::file_fault("find", package_folder, error))?;
     let folder = inlet_sqlite::StateFolder::beside(&package_folder);
@@ -37,7 +39,7 @@ pub fn open(package_folder: &Path) -> Result<Local> {
         staging: Arc::new(staging::FileStaging::new(&folder)),
         queue: Arc::new(queue),
         targets: Arc::new(inlet_sqlite::SqliteTargets::new(&package_folder)),
-        sources: inlet_adapters::sources(),
+        sources: inlet_adapters::sources(FileSources { folder: Some(package_folder.clone()), buckets }),
         callbacks: inlet_adapters::callbacks(),
         secrets: Arc::new(secrets::LocalSecrets::new(&package_folder, &folder)),
         clock: Arc::new(SystemClock),

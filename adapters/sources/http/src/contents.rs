@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use inlet_expr::Expr;
-use inlet_formats::{Decoding, Envelope, Sink, xml};
+use inlet_formats::{Decoding, Envelope, Input, Sink, xml};
 use inlet_http::{Answer, StatusCode};
 use inlet_plan::{Action, Api, Format, ODataVersion};
 use inlet_ports::key_digest;
@@ -28,6 +28,7 @@ pub enum ExpectedShape {
 pub struct AnswerReader {
     pub action: Arc<Action>,
     pub primary_key: Vec<Expr>,
+    pub columns: Arc<[String]>,
     pub wanted: ExpectedShape,
     pub now: Instant,
     pub redactor: Redactor,
@@ -53,7 +54,7 @@ pub enum FoundRows {
 
 impl AnswerReader {
     pub async fn contents(self: &Arc<Self>, answer: &Arc<Answer>) -> Contents {
-        if answer.body.len() <= INLINE_BYTES {
+        if answer.body.len() <= INLINE_BYTES && !matches!(self.action.format, Format::Excel(_)) {
             return self.decode(answer);
         }
         let (reading, answer) = (self.clone(), answer.clone());
@@ -68,16 +69,20 @@ impl AnswerReader {
         if answer.status == StatusCode::NO_CONTENT {
             return Contents { envelope: Value::Null, found: Ok(FoundRows::List), sink };
         }
+        let records = self.records();
         let layout = Decoding {
-            format: &self.action.format,
             charset: self.action.charset,
-            records: &self.records(),
+            records: &records,
             key_as: self.action.key_as.as_deref(),
+            columns: &self.columns,
+            ..Decoding::of(&self.action.format)
         };
-        let decoded = answer.rest().and_then(|rest| {
-            let input = inlet_formats::Input::new(answer.body.clone(), rest, answer.declared_encoding());
-            inlet_formats::decode(input, layout, || self.redactor.excerpt(&answer.explanation()), &mut sink)
-        });
+        let decoded =
+            Input::new(answer.body.clone(), answer.file.as_ref(), answer.declared_encoding()).and_then(|input| {
+                inlet_formats::decode(&input, layout, || self.redactor.excerpt(&answer.explanation()), &mut |row| {
+                    sink.push(row)
+                })
+            });
         match decoded {
             Ok(envelope) if !envelope.has_list && self.is_odata(ODataVersion::V2) => {
                 // OData V1, which V2 services still speak on occasion, has its list directly under `d`.
@@ -95,11 +100,10 @@ impl AnswerReader {
                     _ if answer.body.trim_ascii().is_empty() && self.action.may_lack_records => FoundRows::List,
                     Envelope { has_holder: true, .. } => FoundRows::NoRows,
                     _ if answer.body.trim_ascii().is_empty() => FoundRows::NoRows,
-                    _ if self.lacks_records(&envelope.value) && !matches!(self.action.format, Format::Csv(_)) => {
-                        FoundRows::List
-                    }
+                    _ if self.lacks_records(&envelope.value) && !self.action.may_have_header() => FoundRows::List,
                     _ => FoundRows::NoList,
                 };
+                sink.notices = envelope.notices;
                 Contents { envelope: envelope.value, found: Ok(found), sink }
             }
             Err(fault) => {
@@ -169,7 +173,7 @@ impl AnswerReader {
         }
         let cause = match found {
             _ if answer.body.trim_ascii().is_empty() => "the answer is empty".to_owned(),
-            _ if matches!(self.action.format, Format::Csv(_)) => "the answer is no table".to_owned(),
+            _ if self.action.may_have_header() => "the answer is no table".to_owned(),
             Some(found) if records.is_empty() => format!("the answer is {}, not a list of rows", found.kind()),
             Some(found) => format!("the answer has {} at `{}`, not a list of rows", found.kind(), records.join(".")),
             None => format!("the answer has nothing at `{}`", records.join(".")),

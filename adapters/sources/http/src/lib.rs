@@ -50,6 +50,7 @@ struct Connection {
     now: Instant,
     deadline: Instant,
     is_sample: bool,
+    columns: Arc<[String]>,
 }
 
 #[async_trait]
@@ -59,7 +60,7 @@ impl Sources for HttpSources {
     }
 
     async fn connect(&self, ports: &Ports, scope: ReadScope) -> Result<Arc<dyn Source>> {
-        let ReadScope { package, connector, now, deadline, folder, is_sample } = scope;
+        let ReadScope { package, connector, now, deadline, folder, is_sample, columns } = scope;
         let (client, service) = (self.pool.client(ports), Service::of(&connector));
         let session = match connector.rate_limit {
             Some(limit) => client.connect_limited(service, format!("{package}.{}", connector.key), limit).await?,
@@ -68,7 +69,7 @@ impl Sources for HttpSources {
         let session = if is_sample { session } else { session.handing_back_pauses() };
         let metadata = self.metadata.clone();
         let store = SpillStore { staging: ports.staging.clone(), folder };
-        Ok(Arc::new(HttpSource(Arc::new(Connection { session, metadata, store, now, deadline, is_sample }))))
+        Ok(Arc::new(HttpSource(Arc::new(Connection { session, metadata, store, now, deadline, is_sample, columns }))))
     }
 }
 

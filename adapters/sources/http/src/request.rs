@@ -304,6 +304,7 @@ fn accepted(format: &Format) -> &'static str {
         Format::Json => "application/json",
         Format::JsonLines => "application/x-ndjson, application/jsonl, */*;q=0.5",
         Format::Csv(_) => "text/csv, */*;q=0.5",
+        Format::Excel(_) => "*/*",
         Format::Xml => "application/xml, text/xml, */*;q=0.5",
     }
 }

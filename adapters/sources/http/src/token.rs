@@ -25,7 +25,7 @@ pub struct TokenPlace {
 impl TokenPlace {
     pub fn of(incremental: &Incremental, query: &Query) -> Option<Self> {
         let paths = match &incremental.kind {
-            WatermarkKind::Instant | WatermarkKind::Number => return None,
+            WatermarkKind::Instant | WatermarkKind::Number | WatermarkKind::FilesRead => return None,
             WatermarkKind::Token(path) => vec![path.clone()],
             WatermarkKind::DeltaLink => DELTA_LINKS.map(|path| path.iter().map(ToString::to_string).collect()).into(),
         };

@@ -1,11 +1,8 @@
 //! Classifies a database error: it refuses one row, is worth a retry, or fails the run.
 
-use std::error::Error as _;
-use std::time::Duration;
-
 use inlet_value::Fault;
 use tokio_postgres::Error;
-use tokio_postgres::error::{DbError, SqlState};
+use tokio_postgres::error::DbError;
 
 pub type PostgresResult<T> = Result<T, PostgresFailure>;
 
@@ -35,10 +32,7 @@ impl From<PostgresFailure> for Fault {
 
 impl From<Error> for PostgresFailure {
     fn from(error: Error) -> Self {
-        let Some(said) = error.as_db_error() else {
-            let fault = Fault::transient(format!("the connection to PostgreSQL broke: {}", root_cause(&error)));
-            return Self::Other(fault.remedy("Check the server and the network, then run again."));
-        };
+        let Some(said) = error.as_db_error() else { return Self::Other(inlet_postgres_client::broken(&error)) };
         let message = format!("PostgreSQL: {}", said.message());
         // The first two characters of a SQLSTATE are its class. A trigger may raise any code, so the list names
         // those that are not about a row.
@@ -68,32 +62,4 @@ fn without_values(said: &DbError) -> String {
         ("54", _) if said.message().starts_with("index row") => "a value is too long for its index".to_owned(),
         _ => said.message().to_owned(),
     }
-}
-
-pub fn of_connecting(error: &Error) -> Fault {
-    let cause = error.as_db_error().map_or_else(|| root_cause(error), |said| said.message().to_owned());
-    let message = format!("can't connect to PostgreSQL: {cause}");
-    match error.code() {
-        Some(&SqlState::TOO_MANY_CONNECTIONS | &SqlState::CANNOT_CONNECT_NOW | &SqlState::PROTOCOL_VIOLATION) => {
-            Fault::transient(message)
-        }
-        Some(_) => Fault::permanent(message).remedy("Check the user, password and database in the target's `url`."),
-        None if cause.contains("certificate") => Fault::permanent(message)
-            .remedy("Check the host's name in the `url`, and set the target's `ca` to your provider's certificates."),
-        None if cause.contains("does not support TLS") => Fault::permanent(message)
-            .remedy("Turn TLS on there, or add `?sslmode=disable` to the `url` if the network can be trusted."),
-        None if cause.contains("password") => Fault::permanent(message).remedy("Add it to the target's `url`."),
-        None => Fault::transient(message)
-            .remedy("Check the host and port in the target's `url`, and that the server can be reached from here."),
-    }
-}
-
-pub fn silence(what: &str, patience: Duration) -> Fault {
-    Fault::transient(format!("{what}: no answer came within {} s", patience.as_secs()))
-        .remedy("Check the target's `url`, and that the server can be reached from here.")
-}
-
-fn root_cause(error: &Error) -> String {
-    let causes = std::iter::successors(error.source(), |cause| (*cause).source());
-    causes.last().map_or_else(|| error.to_string(), ToString::to_string)
 }

@@ -3,7 +3,6 @@
 //!
 //! Values travel as text, one array per column, so that any type works and no statement holds a value.
 
-mod address;
 mod catalog;
 mod cell;
 mod column;
@@ -16,7 +15,6 @@ mod pool;
 mod probe;
 mod search;
 mod table;
-mod tls;
 mod twins;
 mod write;
 

@@ -1,10 +1,7 @@
 //! Names of tables and columns, as people write them and as SQL needs them.
 
 use inlet_plan::Entity;
-
-pub fn quoted(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
-}
+pub use inlet_postgres_client::quoted;
 
 pub fn of_table(entity: &Entity) -> &str {
     entity.table.as_deref().unwrap_or(&entity.key)

@@ -9,12 +9,12 @@ use std::time::{Duration, Instant};
 use futures::SinkExt;
 use inlet_plan::Postgres;
 use inlet_ports::Secrets;
+use inlet_postgres_client::{PostgresConnection, Server, connect, silence};
 use inlet_value::{Fault, Result};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_postgres::Row;
 use tokio_postgres::types::{ToSql, Type};
 
-use crate::address::{self, PostgresConnection};
 use crate::failure::{self, PostgresResult};
 use crate::key_filter::KeyFilters;
 use crate::name::quoted;
@@ -89,7 +89,8 @@ impl Pool {
                 return Ok(Transaction { pool: self, connection, timeout, _turn: turn });
             }
         }
-        let connection = address::connect(&self.target, &*self.secrets).await?;
+        let server = Server { url: &self.target.url, ca: self.target.ca.as_ref(), key: "the target's `url`" };
+        let connection = connect(server, &*self.secrets).await?;
         let transaction = Transaction { pool: self, connection, timeout, _turn: turn };
         transaction.run(&begin_on(&transaction.connection)).await?;
         Ok(transaction)
@@ -196,5 +197,5 @@ async fn answered<T>(
     patience: Duration,
     call: impl Future<Output = Result<T, tokio_postgres::Error>>,
 ) -> PostgresResult<T> {
-    Ok(tokio::time::timeout(patience, call).await.map_err(|_| failure::silence("PostgreSQL", patience))??)
+    Ok(tokio::time::timeout(patience, call).await.map_err(|_| silence("PostgreSQL", patience))??)
 }

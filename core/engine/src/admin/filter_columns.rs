@@ -9,7 +9,7 @@ use inlet_ports::Ports;
 use inlet_value::{Fault, Result};
 
 use crate::Engine;
-use crate::read::stream::{Fetched, StreamRead, StreamReader};
+use crate::read::stream::{StreamRead, StreamReader};
 use crate::storage::memory::MemoryStorage;
 
 const MAX_COLUMNS: usize = 50_000;
@@ -21,13 +21,16 @@ impl Engine {
         let listing = mapping.stream.query().and_then(|query| mapping.connector.filter_columns.get(&query.action.key));
         let Some(FilterColumns { stream, expr }) = listing else { return Ok(None) };
         // A sample would read the columns of one table only.
-        let read = StreamRead { stream: stream.clone(), sample: false, ..self.sample_read(plan, mapping, None) };
+        let read = StreamRead {
+            stream: stream.clone(),
+            sample: false,
+            columns: Arc::default(),
+            ..self.sample_read(plan, mapping, None)
+        };
         let ports = Ports { staging: Arc::new(MemoryStorage::default()), ..self.ports.clone() };
         let (mut reader, mut names) = (StreamReader::open(&ports, read).await?, BTreeSet::new());
         while names.len() <= MAX_COLUMNS {
-            let Fetched::Page(page) = reader.next().await? else {
-                return Err(Fault::transient("the source asks for a pause").remedy("Try again later."));
-            };
+            let page = reader.next_page().await?;
             for row in page.rows.iter().map(|row| row.redacted(&reader.redactor())) {
                 let name = expr.evaluate(Scope::new(&row, self.now())).ok().filter(|name| !name.is_empty());
                 names.extend(name.map(|name| name.to_text().into_owned()));

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use inlet_plan::{Mapping, Plan};
 use inlet_ports::RunId;
-use inlet_value::{Fault, Instant, KeyHash, KeyRange, RecordId, Result, Value, json};
+use inlet_value::{Fault, Instant, KeyHash, KeyRange, RecordId, Result, Value, annotation, json};
 use serde::{Deserialize, Serialize};
 
 use crate::Engine;
@@ -47,6 +47,14 @@ pub struct Item {
     /// The rejected row as the source sent it.
     #[serde(serialize_with = "json::serialize", skip_serializing_if = "Value::is_null")]
     pub row: Value,
+    /// Where the row is, if it comes from a file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<i64>,
+    /// Further rows that are rejected with `row`, since they have its key.
+    #[serde(serialize_with = "json::serialize_all", skip_serializing_if = "Vec::is_empty")]
+    pub other_rows: Vec<Value>,
     pub since: Instant,
     pub run: RunId,
     /// Taking the source deletes a record.
@@ -262,10 +270,13 @@ impl Item {
     /// The open items of one key. Their group ids have no revision, since the groups' other items aren't shown.
     pub(crate) fn all_of(plan: &Plan, mapping: &Mapping, hash: KeyHash, issues: &KeyIssues) -> Vec<Self> {
         let mapping = mapping.key.as_str();
-        // In reverse, so that a key's first row wins.
-        let rows: HashMap<_, _> = issues.rows.iter().rev().map(|row| (&row.op.key, row)).collect();
+        let mut by_key: HashMap<_, Vec<_>> = HashMap::new();
+        issues.rows.iter().for_each(|row| by_key.entry(&row.op.key).or_default().push(&row.raw));
         let item = |open_item: &OpenItem| {
-            let row = rows.get(&open_item.key).filter(|_| open_item.kind == OpenItemKind::Rejected);
+            let mut rows =
+                by_key.get(&open_item.key).into_iter().flatten().filter_map(|raw| json::parse(raw.as_bytes()).ok());
+            let (row, is_rejected) = (rows.next().unwrap_or_default(), open_item.kind == OpenItemKind::Rejected);
+            let (file, line) = annotation::place(&row).map(|(file, line)| (file.to_owned(), line)).unzip();
             let OpenItemIds { item, group } = OpenItemIds::of(mapping, hash, open_item);
             Self {
                 id: item.unwrap_or_else(|| group.clone()),
@@ -281,7 +292,10 @@ impl Item {
                 record: open_item.record.as_ref().map(|(_, id)| id.clone()),
                 source: open_item.source.clone(),
                 local: open_item.local.clone(),
-                row: row.and_then(|row| json::parse(row.raw.as_bytes()).ok()).unwrap_or_default(),
+                row: if is_rejected { row } else { Value::Null },
+                file,
+                line,
+                other_rows: if is_rejected { rows.collect() } else { Vec::new() },
                 since: open_item.since.0,
                 run: open_item.run.clone(),
                 deletes: matches!(open_item.kind, OpenItemKind::HeldDelete | OpenItemKind::DeleteConflict),

@@ -12,7 +12,6 @@ use super::memory_run::{FOLDER, MemoryRun};
 use crate::Engine;
 use crate::admin::items::Item;
 use crate::read::stager::Stager;
-use crate::read::stream::Fetched;
 use crate::run::{ReadProgress, ReadSpec, RunOptions};
 use crate::storage::ledger::{self, ChildSet, KeyIssues, Keyspaces, Link};
 use crate::storage::staging::Channel;
@@ -142,9 +141,7 @@ impl Engine {
         let (redactor, mut progress, mut samples) = (reader.redactor(), ReadProgress::default(), Vec::new());
         let section = crate::storage::staging::Section { mapping: mapping.key.as_str().into(), channel: Channel::Rows };
         while progress.end.is_none() && (progress.rows as usize) < rows {
-            let Fetched::Page(page) = reader.next().await.map_err(within)? else {
-                return Err(within(Fault::transient("the source asks for a pause").remedy("Try again later.")));
-            };
+            let page = reader.next_page().await.map_err(within)?;
             for row in page.rows.iter().take(rows - progress.rows as usize) {
                 // Redact the row before mapping it, or an expression could turn an echoed secret into a form that isn't
                 // recognised.

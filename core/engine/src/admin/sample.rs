@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 use inlet_plan::{Action, Mapping, Plan};
-use inlet_ports::{End, RawAnswer, ReadScope, SamplePages, Sampler, Sent, SourcePage, Watermark};
+use inlet_ports::{End, RawAnswer, ReadScope, SamplePages, Sampler, SourcePage, Watermark};
 use inlet_value::{Fault, Instant, Redactor, Result, Value, json};
 use serde::Serialize;
 
 use crate::Engine;
-use crate::read::stream::{Fetched, StreamRead, StreamReader};
+use crate::read::columns::columns_read;
+use crate::read::stream::{StreamRead, StreamReader};
 
 /// Enough to show the first request and how the following ones differ from it.
 const PAGES: usize = 3;
@@ -58,8 +59,15 @@ impl Engine {
         })?;
         let (action, now) = (Arc::new(adapt(&query.action)?), self.now());
         let (package, connector, folder) = (plan.key.clone(), connector.clone(), super::memory_run::FOLDER.to_owned());
-        let scope =
-            ReadScope { package, connector, now, deadline: now + TimeDelta::seconds(5), folder, is_sample: true };
+        let scope = ReadScope {
+            package,
+            connector,
+            now,
+            deadline: now + TimeDelta::seconds(5),
+            folder,
+            is_sample: true,
+            columns: Arc::default(),
+        };
         self.ports.sources.connect(&self.ports, scope).await?.raw_answer(action).await
     }
 
@@ -85,15 +93,14 @@ impl Engine {
             folder: super::memory_run::FOLDER.to_owned(),
             parent_lists: None,
             sample: true,
+            columns: columns_read(plan, &mapping.connector, &mapping.stream),
         }
     }
 }
 
 async fn read_pages(reader: &mut StreamReader, limit: usize, sample: &mut StreamSample) -> Result<()> {
     while sample.pages.len() < PAGES {
-        let Fetched::Page(page) = reader.next().await? else {
-            return Err(Fault::transient("the source asks for a pause").remedy("Try again later."));
-        };
+        let page = reader.next_page().await?;
         let redactor = reader.redactor();
         sample.pages.push(page.rows.len());
         let rows = page.rows.iter().take(limit - sample.rows.len());
@@ -115,13 +122,9 @@ impl Sampler for Engine {
 
 #[async_trait::async_trait]
 impl SamplePages for StreamReader {
-    async fn next_page(&mut self) -> Result<Sent<SourcePage>> {
-        Ok(match self.next().await? {
-            Fetched::Page(page) => {
-                Sent::Answered(SourcePage { rows: page.rows, end: page.end, ..SourcePage::default() })
-            }
-            Fetched::Wait { delay, .. } => Sent::Later(delay),
-        })
+    async fn next_page(&mut self) -> Result<SourcePage> {
+        let page = Self::next_page(self).await?;
+        Ok(SourcePage { rows: page.rows, end: page.end, ..SourcePage::default() })
     }
 
     fn redactor(&self) -> Redactor {

@@ -14,7 +14,7 @@ use super::explain::{Explained, FieldExplanation};
 use super::memory_run::{FOLDER, MemoryRun};
 use crate::Engine;
 use crate::read::stager::Stager;
-use crate::read::stream::{Fetched, StreamRead, StreamReader};
+use crate::read::stream::{StreamRead, StreamReader};
 use crate::run::{Only, ReadProgress, ReadSpec, RunOptions};
 use crate::storage::ledger::{self, Keyspaces, Link};
 
@@ -52,17 +52,11 @@ impl Engine {
         let mut run = MemoryRun::new(self, plan, mapping, RunOptions { only: Some(only), ..RunOptions::default() })?;
         let mut stager = Stager::new(&*self.ports.sources, plan, &spec, now)?;
         let read = StreamRead {
-            package: plan.key.clone(),
-            connector: mapping.connector.clone(),
-            stream: mapping.stream.clone(),
-            since: None,
             keys: spec.keys(),
             now,
-            position: Default::default(),
             deadline: now + patience,
-            folder: FOLDER.to_owned(),
-            parent_lists: None,
             sample: false,
+            ..self.sample_read(plan, mapping, None)
         };
         let reader = StreamReader::open(&Ports { staging: run.scratch.clone(), ..self.ports.clone() }, read).await?;
         let outcome = tokio::select! {
@@ -93,7 +87,7 @@ async fn stage_selected(
     let mut wanted: HashSet<_> = spec.selection.iter().flat_map(|selection| &selection.hashes).copied().collect();
     let (redactor, mut progress) = (reader.redactor(), ReadProgress::default());
     loop {
-        let Fetched::Page(page) = reader.next().await? else { return Err(Fault::transient("it asks for a pause")) };
+        let page = reader.next_page().await?;
         for row in &page.rows {
             for staged in stager.add_row(row, None, &redactor, &mut progress) {
                 wanted.remove(&staged.hash);

@@ -1,5 +1,6 @@
 //! Turns a source's lists into staged operations on keys. All of it works on any source.
 
+pub mod columns;
 mod cursor;
 mod cut_lists;
 mod delta_filter;

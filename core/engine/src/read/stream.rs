@@ -38,6 +38,8 @@ pub struct StreamRead {
     /// For a preview: the read asks for one parent, ends as limited for that reason, and stages nothing. Its positions
     /// can't be resumed.
     pub sample: bool,
+    /// See [`ReadScope::columns`].
+    pub columns: Arc<[String]>,
 }
 
 /// What all parts of one read share.
@@ -120,12 +122,24 @@ impl ReadSummary {
 
 impl ReadContext {
     pub async fn connect(ports: &Ports, read: &StreamRead) -> Result<Arc<Self>> {
-        let StreamRead { package, connector, keys, now, deadline, folder, parent_lists, sample: is_sample, .. } =
-            read.clone();
+        let StreamRead {
+            package,
+            connector,
+            keys,
+            now,
+            deadline,
+            folder,
+            parent_lists,
+            sample: is_sample,
+            columns,
+            ..
+        } = read.clone();
         let concurrency = if is_sample { 1 } else { connector.concurrency };
         let store = SpillStore { staging: ports.staging.clone(), folder: folder.clone() };
-        let source =
-            ports.sources.connect(ports, ReadScope { package, connector, now, deadline, folder, is_sample }).await?;
+        let source = ports
+            .sources
+            .connect(ports, ReadScope { package, connector, now, deadline, folder, is_sample, columns })
+            .await?;
         let (sources, clock) = (ports.sources.clone(), ports.clock.clone());
         Ok(Arc::new(Self { sources, source, store, keys, parent_lists, clock, now, deadline, concurrency, is_sample }))
     }
@@ -177,6 +191,15 @@ impl StreamReader {
             }
             Sent::Later(delay) => Fetched::Wait { delay, position },
         })
+    }
+
+    /// As [`Self::next`], for a caller that can't wait.
+    pub async fn next_page(&mut self) -> Result<StreamPage> {
+        match self.next().await? {
+            Fetched::Page(page) => Sent::Answered(page),
+            Fetched::Wait { delay, .. } => Sent::Later(delay),
+        }
+        .answered()
     }
 
     /// The first few requests that this reader has sent, redacted, one line each.

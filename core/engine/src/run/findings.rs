@@ -42,6 +42,9 @@ pub struct Preflight {
 #[serde(rename_all = "camelCase", default)]
 pub struct ReadFindings {
     pub is_full: bool,
+    /// The read has all that is left of a [log](inlet_plan::Stream::is_log). That isn't every row, but no read gives more.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_whole_log: bool,
     pub is_complete: bool,
     /// The read is incomplete because the package limits it.
     pub is_limited: bool,
@@ -141,6 +144,7 @@ impl Preflight {
 impl ReadFindings {
     pub const NONE: Self = Self {
         is_full: false,
+        is_whole_log: false,
         is_complete: false,
         is_limited: false,
         rows: 0,
@@ -178,7 +182,8 @@ impl ReadFindings {
         let vanished =
             gaps().flat_map(|gaps| &gaps.absent).chain(progress.never_sent.get(&mapping.key).into_iter().flatten());
         Some(Self {
-            is_full: read.is_full(),
+            is_full: read.is_full() && !mapping.stream.is_log(),
+            is_whole_log: read.is_full() && mapping.stream.is_log(),
             is_complete: read.is_complete(),
             is_limited: matches!(progress.end, Some(End::Limited(_))),
             rows: progress.rows,

@@ -80,6 +80,7 @@ pub enum Trigger {
     Manual,
     Schedule,
     Webhook,
+    NewFile,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -119,6 +119,8 @@ impl ReadProgress {
     /// passes confirm an absence only if both have listed every row.
     pub fn note_summary(&mut self, summary: ReadSummary) {
         let is_resync = summary.is_resync && (self.is_first_pass() || self.summary.is_resync);
+        // A source that gives the next sequence number itself knows which rows lie before it.
+        self.may_have_shifted &= !matches!(summary.watermark, Some(Watermark::Number(_)));
         self.summary = ReadSummary { is_resync, ..summary };
     }
 

@@ -24,6 +24,7 @@ impl JobQueue {
             .chain(partial.map(|(mapping, _)| mapping))
             .map(|mapping| (mapping.clone(), Reread::InFull))
             .chain(self.reads_for_returns(input))
+            .filter(|(mapping, _)| !input.preflight.about(mapping).is_whole_log)
             .collect()
     }
 

@@ -13,6 +13,7 @@ use tracing::Instrument;
 
 use super::claim::{Claimed, Worked};
 use crate::Engine;
+use crate::read::columns::columns_read;
 use crate::read::stream::{Fetched, StreamPage, StreamPosition, StreamRead, StreamReader};
 use crate::read::stream_stager::StreamStager;
 use crate::run::{ReadProgress, ReadSpec};
@@ -66,9 +67,11 @@ impl Engine {
 /// Describes a read of the stream from its beginning.
 pub(crate) fn read_of(claimed: &Claimed<'_>, plan: &Plan, spec: &ReadSpec, stream: &Arc<Stream>) -> Result<StreamRead> {
     let (package, run) = (claimed.package, claimed.run);
+    let connector = plan.importer_named(&run.request.importer)?.connector.clone();
     Ok(StreamRead {
         package: package.to_owned(),
-        connector: plan.importer_named(&run.request.importer)?.connector.clone(),
+        columns: columns_read(plan, &connector, stream),
+        connector,
         stream: stream.clone(),
         since: spec.since.clone(),
         keys: spec.keys(),

@@ -34,9 +34,12 @@ impl ImporterState {
     }
 
     /// Automatic sync begins after the first successful import.
+    pub(crate) fn is_syncing(&self, installation: &Installation) -> bool {
+        self.is_switched_on(installation) && !self.is_paused_by_undo && self.last_success.is_some()
+    }
+
     pub(crate) fn next_run(&self, importer: &Importer, installation: &Installation) -> Option<Instant> {
-        let is_on = self.is_switched_on(installation) && !self.is_paused_by_undo;
-        let last = self.last_start.filter(|_| is_on && self.last_success.is_some())?;
+        let last = self.last_start.filter(|_| self.is_syncing(installation))?;
         match importer.schedule.as_ref()? {
             // Count from the full minute. Otherwise a tick that comes a moment early would delay the run by a whole
             // minute.

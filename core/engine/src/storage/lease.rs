@@ -42,7 +42,7 @@ impl Lease {
         }
         let id = RunId::after(self.last_id.as_ref(), now);
         self.last_id = Some(id.clone());
-        let not_before = if trigger == Trigger::Webhook { now + BURST } else { now };
+        let not_before = if matches!(trigger, Trigger::Webhook | Trigger::NewFile) { now + BURST } else { now };
         self.line.push(RunRequest {
             id: id.clone(),
             importer: importer.to_owned(),

@@ -89,6 +89,13 @@ impl Function {
         matches!(self.body, FunctionBody::Now)
     }
 
+    /// Whether text in this one of `count` arguments is taken for a number, with no decimal mark named.
+    pub fn reads_as_number(&self, position: usize, count: usize) -> bool {
+        let kind = self.parameters.get(position).map(|(_, kind)| kind);
+        matches!(kind, Some(ArgumentKind::Number | ArgumentKind::Whole))
+            || matches!((self.name, count), ("sum" | "min" | "max", _) | ("number", 1))
+    }
+
     pub fn gives_null_for(&self, values: &[Cow<'_, Value>]) -> bool {
         let mut typed = values
             .iter()

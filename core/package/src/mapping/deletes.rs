@@ -94,7 +94,11 @@ impl MappingSketch<'_> {
     pub(super) fn full_every(&self, stream: &Stream) -> Option<TimeDelta> {
         let needs_full_reads =
             self.deletes_missing() || stream.own_incremental().is_some() && stream.parents().is_some();
-        self.written.full_every.get().map(Minutes::duration).or(needs_full_reads.then_some(FULL_EVERY))
+        self.written
+            .full_every
+            .get()
+            .map(Minutes::duration)
+            .or((needs_full_reads && !stream.is_log()).then_some(FULL_EVERY))
     }
 
     fn deletes_missing(&self) -> bool {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use inlet_plan::{Importer, Stream};
 use inlet_value::Digest;
 
+use super::Missing;
 use super::WrittenMapping;
 use super::composite::{CompositeType, MAX_NESTING};
 use crate::entity::CheckedEntity;
@@ -42,6 +43,13 @@ impl WrittenMapping {
     pub fn outline<'a>(&'a self, around: &Surroundings<'a, '_>, report: &mut Report) -> MappingSketch<'a> {
         let importer = self.find_importer(around.importers, report).cloned();
         let reading = self.reading(around, 0, report);
+        if reading.as_ref().is_some_and(|own| own.stream.is_log()) {
+            let problem = "needs every row, which `files: new` never gives";
+            self.group.refuse(problem, "Use `files: all`.", report);
+            if self.missing.get() == Some(&Missing::Delete) && !self.composite.is_given() {
+                self.missing.refuse(problem, "Use `deletes.marker`, or `files: newest` for whole lists.", report);
+            }
+        }
         let tombstones = self.tombstone().and_then(|tombstone| {
             let checked = around.streams.find(&tombstone.stream, report)?;
             let stream = checked.plan(tombstone.stream.at, report)?;

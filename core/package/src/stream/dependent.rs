@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use inlet_expr::Expr;
-use inlet_plan::{Argument, Call, DELTA_SINCE, Each, PARENT, PARENT_KEYS, ParentBatch, Query, Stream, names_in};
+use inlet_plan::{
+    Argument, Call, ConnectorKind, DELTA_SINCE, Each, PARENT, PARENT_KEYS, ParentBatch, Query, Stream, names_in,
+};
 
 use crate::action::CheckedAction;
 use crate::config_field::{ConfigField, Named};
@@ -123,6 +125,9 @@ impl ConfigField<Named<Expr>> {
     pub fn check_call(&self, action: &CheckedAction, at: Span, report: &mut Report) {
         if self.is_broken() || !action.is_clear() {
             return;
+        }
+        if action.kind() == ConnectorKind::Files {
+            action.check_arguments_are_in_path(self, report);
         }
         let is_supplied =
             |name: &str| name == DELTA_SINCE || name.starts_with(PARENT) || self.names().any(|it| it == name);

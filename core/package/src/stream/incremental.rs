@@ -81,7 +81,9 @@ impl WrittenIncremental {
         let problem = match kind {
             WatermarkKind::Instant => return,
             WatermarkKind::Number => "has no effect on a sequence number",
-            WatermarkKind::Token(_) | WatermarkKind::DeltaLink => "can't be used with a token as the watermark",
+            WatermarkKind::Token(_) | WatermarkKind::DeltaLink | WatermarkKind::FilesRead => {
+                "can't be used with a token as the watermark"
+            }
         };
         self.lookback.refuse(problem, "Remove it.", report);
         self.bound_format.refuse(problem, "Remove it.", report);

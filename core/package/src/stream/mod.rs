@@ -13,6 +13,7 @@ use std::sync::Arc;
 use inlet_expr::Expr;
 use inlet_plan::{
     CONDITIONS, DELTA_SINCE, Enrich, Incremental, MAX_RECORDS, PARENT_KEYS, Query, RowOrigin, Stream, Unnest,
+    WatermarkKind,
 };
 use inlet_value::{Digest, closest};
 
@@ -192,6 +193,7 @@ impl<'a> StreamLink<'a> {
 
     fn may_be_incremental(&self) -> bool {
         self.written.is_some_and(|it| it.incremental.is_given() || it.delta_filter.is_given() || it.origin.is_doubtful)
+            || self.by_new_files().is_some()
     }
 
     /// The placeholders in the requests that list its rows.
@@ -291,7 +293,7 @@ impl<'a> StreamLink<'a> {
         };
         let Some(written) = self.written else {
             let origin = RowOrigin::Query(self.plain_query(&primary_key)?);
-            let (incremental, max_records, enrich, fetch_one) = Default::default();
+            let (incremental, (max_records, enrich, fetch_one)) = (self.by_new_files(), Default::default());
             return Some(Stream {
                 key: self.key.into(),
                 origin,
@@ -321,7 +323,7 @@ impl<'a> StreamLink<'a> {
         });
         Some(Stream {
             key: self.key.into(),
-            incremental: Self::incremental(written, &origin),
+            incremental: self.by_new_files().or_else(|| Self::incremental(written, &origin)),
             max_records: written.max_records.get().map(|limit| limit.0),
             enrich: enrich.collect::<Option<_>>()?,
             fetch_one: written.fetch_one.get().and_then(|fetch| fetch.args.call(self.fetch_one?, &primary_key)),
@@ -349,6 +351,11 @@ impl<'a> StreamLink<'a> {
             max_records: written.max_records.get().filter(|_| is_limited_there).map(|limit| limit.0),
             ..self.plain_query(primary_key)?
         })
+    }
+
+    fn by_new_files(&self) -> Option<Incremental> {
+        let is_so = self.action.is_some_and(CheckedAction::reads_new_files) && !self.is_unnest();
+        is_so.then(|| Incremental { kind: WatermarkKind::FilesRead, ..incremental::by_the_clock() })
     }
 
     fn incremental(written: &WrittenStream, origin: &RowOrigin) -> Option<Incremental> {
@@ -389,7 +396,7 @@ impl CheckedStream<'_> {
     pub fn lacks_stamp(&self) -> bool {
         match self.own.written.and_then(|stream| stream.incremental.get()) {
             Some(incremental) => !incremental.field.is_given() && !incremental.origin.is_doubtful,
-            None => !self.own.may_be_incremental(),
+            None => !self.own.may_be_incremental() || self.own.by_new_files().is_some(),
         }
     }
 

@@ -1,7 +1,7 @@
 //! A stream's own keys, and the checks that need no other stream.
 
 use inlet_expr::Expr;
-use inlet_plan::{CONDITIONS, DELTA_SINCE, MAX_RECORDS, Setting};
+use inlet_plan::{CONDITIONS, ConnectorKind, DELTA_SINCE, MAX_RECORDS, Setting};
 
 use super::dependent::{WrittenEach, WrittenEnrich, WrittenFetchOne, WrittenUnnest, is_about_parent};
 use super::incremental::WrittenIncremental;
@@ -31,7 +31,7 @@ keys! {
         Optional "job" => job: WrittenJob,
         /// Reads only what changed since the last run.
         Optional "incremental" => incremental: WrittenIncremental,
-        /// A condition that the source evaluates. For OData it is SQL-like; elsewhere it goes into `filterArg`.
+        /// A condition that the source evaluates. For a database it is SQL, for OData SQL-like, and elsewhere it goes into `filterArg`.
         Optional "filter" => filter: WrittenCondition,
         /// Like `filter`, on delta runs only.
         Optional "deltaFilter" => delta_filter: WrittenCondition,
@@ -176,7 +176,11 @@ impl WrittenStream {
             let help = "Add `cursorPath`, `cursorHeader` or `cursorField` to the pagination.";
             report.add(self.primary_key.at, "a key of several parts can't be the next cursor", help);
         }
-        self.check_conditions(action, report);
+        match action.kind() {
+            ConnectorKind::Http => self.check_conditions(action, report),
+            ConnectorKind::Files => self.check_for_files(action, report),
+            ConnectorKind::Sql => self.check_for_sql(report),
+        }
         if let Some(incremental) = self.incremental.get() {
             incremental.check_arg(action, report);
             incremental.check_source(action, self.job.or(&action.written.job).is_given(), report);

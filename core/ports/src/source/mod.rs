@@ -3,6 +3,7 @@
 //! Everything that works on any list sits above this port, in the engine: `each`, `unnest`, `enrich`, `maxRecords`,
 //! `fetchOne`, and dropping the rows that are older than a watermark.
 
+mod collection;
 mod end;
 mod page;
 mod row_kind;
@@ -19,6 +20,7 @@ use inlet_value::{Fault, Instant, Redactor, Result, Value};
 use serde::Serialize;
 
 use crate::Ports;
+pub use collection::{Collection, ForeignKey};
 pub use end::{End, Shortfall};
 pub use page::{Extent, Position, Sent, SourcePage, key_digest};
 pub use row_kind::RowKind;
@@ -48,6 +50,8 @@ pub struct ReadScope {
     pub folder: String,
     /// For a preview. Nothing may be spilled, and positions needn't be fit to resume from.
     pub is_sample: bool,
+    /// The names that the package reads from the rows. A source whose rows are named by a header matches it to these.
+    pub columns: Arc<[String]>,
 }
 
 /// One connector's source, for one step. Its lists may be read at the same time, from any task, so no call may block
@@ -63,6 +67,11 @@ pub trait Source: Send + Sync {
 
     /// The first few requests or statements that were sent, redacted, one line each.
     fn requests(&self) -> Vec<String>;
+
+    /// What there is to read, for discovery. For files, it is what the action's pattern matches.
+    async fn collections(&self, _: Arc<Action>) -> Result<Vec<Collection>> {
+        Ok(Vec::new())
+    }
 
     /// The undecoded answer to an action's first request, for someone who is setting a stream up.
     async fn raw_answer(&self, action: Arc<Action>) -> Result<RawAnswer> {
@@ -160,7 +169,7 @@ pub trait Sampler: Send + Sync {
 
 #[async_trait]
 pub trait SamplePages: Send {
-    async fn next_page(&mut self) -> Result<Sent<SourcePage>>;
+    async fn next_page(&mut self) -> Result<SourcePage>;
 
     fn redactor(&self) -> Redactor;
 }

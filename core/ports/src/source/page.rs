@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use inlet_expr::{Expr, Scope};
-use inlet_value::{Digest, Instant, Row, Value};
+use inlet_value::{Digest, Fault, Instant, Row, Value};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -49,6 +49,16 @@ pub enum Extent {
     /// Only the rows that have changed. If the list was asked for without a watermark, it then counts as incomplete.
     #[default]
     Delta,
+}
+
+impl<T> Sent<T> {
+    /// For a caller that can't wait.
+    pub fn answered(self) -> inlet_value::Result<T> {
+        match self {
+            Self::Answered(answer) => Ok(answer),
+            Self::Later(_) => Err(Fault::transient("the source asks for a pause").remedy("Try again later.")),
+        }
+    }
 }
 
 impl SourcePage {

@@ -63,13 +63,7 @@ pub fn number(value: &Value) -> Result<Number, ValueError> {
         Err(NumberError::Malformed) => {}
     }
     match (with_decimal_mark(text, '.'), with_decimal_mark(text, ',')) {
-        (Some(one), Some(other)) if one != other => {
-            let remedy = "Name the decimal mark in the expression: number(…, '.') or number(…, ',').";
-            Err(ValueError::new(
-                "an ambiguous number",
-                format!("{} could be {one} or {other}. {remedy}", value.excerpt()),
-            ))
-        }
+        (Some(one), Some(other)) if one != other => Err(ambiguous(text)),
         (one, other) => one.or(other).ok_or_else(|| not_a_number(value)),
     }
 }
@@ -97,6 +91,15 @@ pub fn with_decimal_mark(text: &str, mark: char) -> Option<Number> {
         return None;
     }
     format!("{sign}{digits}.{fraction}").parse().ok()
+}
+
+pub(crate) fn ambiguous(text: &str) -> ValueError {
+    let [one, other] = ['.', ','].map(|mark| with_decimal_mark(text, mark).map(Value::Number).unwrap_or_default());
+    let remedy = "Name the decimal mark in the expression: number(…, '.') or number(…, ',').";
+    ValueError::new(
+        "an ambiguous number",
+        format!("{} could be {one} or {other}. {remedy}", Value::from(text).excerpt()),
+    )
 }
 
 pub fn not_a_number(value: &Value) -> ValueError {

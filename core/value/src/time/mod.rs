@@ -61,7 +61,11 @@ impl StampFormat {
             Self::Iso => spelled::read(text),
             Self::EpochSeconds => from_epoch(text, 1_000_000_000),
             Self::EpochMillis => from_epoch(text, 1_000_000),
-            Self::Pattern(pattern) => pattern.read(text, zone),
+            // A spreadsheet's date cells come in ISO 8601, among the dates that were typed as text.
+            Self::Pattern(pattern) => pattern.read(text, zone).or_else(|value_error| {
+                let is_iso = text.as_bytes().get(4) == Some(&b'-') && !pattern.begins_with_year();
+                is_iso.then(|| spelled::read(text).ok()).flatten().ok_or(value_error)
+            }),
         }
     }
 

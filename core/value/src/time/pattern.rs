@@ -34,6 +34,10 @@ impl PatternPart {
 }
 
 impl Pattern {
+    pub(super) fn begins_with_year(&self) -> bool {
+        matches!(self.parts.first(), Some(PatternPart::Field('y' | 'Y' | 'x', _)))
+    }
+
     /// The error says what is wrong with the pattern.
     pub fn parse(text: &str) -> Result<Self, String> {
         if text.len() > MAX_LENGTH {

@@ -48,7 +48,7 @@ pub fn read(parser: &mut Jiter<'_>, next: Peek, depth: usize) -> Result<Value, J
             let mut items = Vec::new();
             let mut item = parser.known_array()?;
             while let Some(next) = item {
-                items.push(read_item(parser, next, depth + 1, items.last())?);
+                items.push(read_item(parser, next, depth + 1, items.last().map_or(0, width))?);
                 item = parser.array_step()?;
             }
             Value::List(items)
@@ -58,14 +58,17 @@ pub fn read(parser: &mut Jiter<'_>, next: Peek, depth: usize) -> Result<Value, J
     })
 }
 
-/// Like [`read`], for an item of a list. Room is reserved for as many properties as the previous item had.
-pub fn read_item(parser: &mut Jiter<'_>, next: Peek, depth: usize, before: Option<&Value>) -> Result<Value, JsonError> {
-    match (next, before) {
-        (Peek::Object, Some(Value::Object(before))) => {
-            Ok(Value::Object(read_object(parser, depth, before.iter().len())?))
-        }
+/// Like [`read`], for an item of a list. If it is an object, room is reserved for `expected` properties.
+pub fn read_item(parser: &mut Jiter<'_>, next: Peek, depth: usize, expected: usize) -> Result<Value, JsonError> {
+    match next {
+        Peek::Object if depth < MAX_DEPTH => Ok(Value::Object(read_object(parser, depth, expected)?)),
         _ => read(parser, next, depth),
     }
+}
+
+/// The number of an object's properties.
+pub fn width(value: &Value) -> usize {
+    if let Value::Object(object) = value { object.iter().len() } else { 0 }
 }
 
 fn read_object(parser: &mut Jiter<'_>, depth: usize, expected: usize) -> Result<Object, JsonError> {
@@ -77,6 +80,40 @@ fn read_object(parser: &mut Jiter<'_>, depth: usize, expected: usize) -> Result<
         property = parser.next_key()?.map(Into::into);
     }
     Ok(properties.into())
+}
+
+/// Appends the value as compact JSON.
+pub fn write(value: &Value, json: &mut Vec<u8>) {
+    match value {
+        Value::Text(text) => write_text(text, json),
+        Value::Number(_) => json.extend_from_slice(value.spelled().as_bytes()),
+        Value::Object(object) => {
+            json.push(b'{');
+            object.iter().for_each(|(name, value)| write_property(name, value, json));
+            json.push(b'}');
+        }
+        _ => serde_json::to_writer(json, &Json(value)).expect("every value has a form in JSON"),
+    }
+}
+
+/// Appends a property to an object that is still open.
+pub fn write_property(name: &str, value: &Value, json: &mut Vec<u8>) {
+    if json.last() != Some(&b'{') {
+        json.push(b',');
+    }
+    write_text(name, json);
+    json.push(b':');
+    write(value, json);
+}
+
+fn write_text(text: &str, json: &mut Vec<u8>) {
+    // Without an early exit, the compiler tests many bytes at once.
+    if text.bytes().fold(false, |found, byte| found | (byte < b' ') | (byte == b'"') | (byte == b'\\')) {
+        return serde_json::to_writer(json, text).expect("memory takes any text");
+    }
+    json.push(b'"');
+    json.extend_from_slice(text.as_bytes());
+    json.push(b'"');
 }
 
 /// Serializes a value as the JSON it stands for, with every digit. For `serde_json`'s writers only.

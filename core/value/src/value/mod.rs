@@ -69,9 +69,18 @@ impl Value {
         *self = Self::Object(object);
     }
 
-    /// Fails if it is or holds a value that the source has sent in a form which JSON doesn't allow.
+    /// Stands for what a source has in place of a value, such as `NaN` in JSON or `#N/A` in a sheet.
+    pub fn malformed_as(spelled: &str) -> Self {
+        Self::Object([(json::MALFORMED, spelled.into())].into_iter().collect())
+    }
+
+    /// Fails if it is or holds a value that the source has sent in a form which JSON doesn't allow, or an error cell.
     pub fn refuse_malformed(&self) -> Result<(), crate::ValueError> {
         let Some(spelled) = self.malformed() else { return Ok(()) };
+        if let Some(error) = spelled.as_str().filter(|text| text.starts_with('#')) {
+            let detail = format!("The cell has {error} in place of a value. Correct it, and save the workbook.");
+            return Err(crate::ValueError::new("a cell holds an error", detail));
+        }
         let detail = format!("It sends {}, which JSON doesn't allow or Inlet can't hold.", spelled.excerpt());
         Err(crate::ValueError::new("the source's value is malformed", detail))
     }
@@ -173,7 +182,9 @@ impl Value {
 /// Compact JSON.
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&serde_json::to_string(&json::Json(self)).map_err(|_| fmt::Error)?)
+        let mut text = Vec::new();
+        json::write(self, &mut text);
+        f.write_str(str::from_utf8(&text).map_err(|_| fmt::Error)?)
     }
 }
 

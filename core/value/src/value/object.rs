@@ -27,7 +27,12 @@ impl Object {
         }
     }
 
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &Value)> {
+    /// Appends a property without looking for one of its name, over which it wins.
+    pub fn push(&mut self, name: &str, value: Value) {
+        self.0.push((name.into(), value));
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &Value)> + DoubleEndedIterator {
         self.0.iter().map(|(name, value)| (name.as_str(), value))
     }
 

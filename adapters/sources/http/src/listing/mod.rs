@@ -153,8 +153,14 @@ impl PagedList {
     pub async fn new(connection: &Arc<Connection>, query: &Query, key: &[Expr], wanted: ExpectedShape) -> Result<Self> {
         let (action, prepared) = (&query.action, PreparedAction::new(query, &connection.session).await?);
         let redactor = connection.session.redactor().clone();
-        let reading =
-            AnswerReader { action: action.clone(), primary_key: key.to_vec(), wanted, now: connection.now, redactor };
+        let reading = AnswerReader {
+            action: action.clone(),
+            primary_key: key.to_vec(),
+            columns: connection.columns.clone(),
+            wanted,
+            now: connection.now,
+            redactor,
+        };
         Ok(Self {
             connection: connection.clone(),
             prepared,

@@ -136,7 +136,7 @@ impl PagedList {
             return Ok((SourcePage { end, ..SourcePage::default() }, None));
         }
         let overflow = sink.take_overflow();
-        Ok((SourcePage { rows: sink.rows, end, ..SourcePage::default() }, overflow))
+        Ok((SourcePage { rows: sink.rows, notices: sink.notices, end, ..SourcePage::default() }, overflow))
     }
 
     /// For an answer that has one value in place of a list.

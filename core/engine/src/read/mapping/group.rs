@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use bigdecimal::BigDecimal;
 use inlet_expr::{SOURCE, Scope};
 use inlet_plan::{Aggregate, Group, Mapping, Plan};
-use inlet_value::{Digest, FieldType, Number, Object, ParseOptions, Value, ValueError};
+use inlet_value::{Digest, FieldType, Number, Object, ParseOptions, Value, ValueError, annotation};
 
 use super::paths::output_exprs;
 use super::{Mapper, evaluate_key};
@@ -29,13 +29,14 @@ impl Mapper {
         }
         let columns = group.columns.iter().map(|column| {
             let value = column.expr.evaluate(scope).and_then(|value| match column.aggregate {
-                Aggregate::Sum => FieldType::Decimal.fit(value.into_owned(), &ParseOptions::default()),
+                Aggregate::Sum => super::values::fit(&FieldType::Decimal, value, &ParseOptions::default(), scope),
                 _ => Ok(value.into_owned()),
             });
             value.map_err(|value_error| value_error.at(&column.name))
         });
         let is_read = |name: &str| {
-            name == SOURCE || self.grouped_properties.iter().any(|path| path.is_empty() || path.contains(name))
+            [SOURCE, annotation::DECIMAL_MARKS].contains(&name)
+                || self.grouped_properties.iter().any(|path| path.is_empty() || path.contains(name))
         };
         let row = match scope.row {
             Value::Object(row) => {
@@ -45,7 +46,7 @@ impl Mapper {
         };
         let primary_key = evaluate_key(&self.mapping.stream.primary_key, scope, "`primaryKey`").unwrap_or_default();
         // Rows that are read parent by parent are often numbered per parent, so equal rows needn't be the same row.
-        let content = self.mapping.stream.parents().is_none().then(|| scope.source.digest());
+        let content = self.mapping.stream.parents().is_none().then(|| annotation::stripped(scope.source).digest());
         Ok(Grouped { by, primary_key, content, row: Value::Object(row), columns: columns.collect() })
     }
 

@@ -18,14 +18,14 @@ use bytes::Bytes;
 use inlet_expr::{Expr, RowPath, Scope};
 use inlet_plan::{Composite, CompositeKind, Mapping, Plan};
 use inlet_ports::RowKind;
-use inlet_value::{Instant, KeyHash, Result, RowKey, Stamp, Value, ValueError};
+use inlet_value::{Instant, KeyHash, Result, RowKey, Stamp, Value, ValueError, annotation};
 
 use super::cut_lists::cut_lists;
 use crate::storage::staging::{Channel, Mapped, Op, OpKind, Raw, Section, Staged};
 pub use group::fold_groups;
 pub use identity::{Identity, alias_hash, candidate_hash};
 pub use lines::LineStager;
-pub use paths::source_paths;
+pub use paths::{of_mapping as paths_of_mapping, source_paths};
 use properties::Properties;
 pub use values::referred_keys;
 
@@ -170,7 +170,7 @@ impl Mapper {
     pub fn keyless_hash(&self, row: &Value) -> KeyHash {
         match evaluate_key(&self.mapping.stream.primary_key, Scope::new(row, self.now), "`primaryKey`") {
             Ok(key) => KeyHash::of(["keyless"].into_iter().chain(key.parts())),
-            Err(_) => KeyHash::of(["anonymous", &row.to_string()]),
+            Err(_) => KeyHash::of(["anonymous", &annotation::stripped(row).to_string()]),
         }
     }
 

@@ -16,7 +16,7 @@ pub(super) fn output_exprs<'a>(plan: &'a Plan, mapping: &'a Mapping) -> impl Ite
     own.chain(route).chain(link).chain(parent_keys)
 }
 
-pub(super) fn of_mapping(plan: &Plan, mapping: &Mapping) -> Vec<RowPath> {
+pub fn of_mapping(plan: &Plan, mapping: &Mapping) -> Vec<RowPath> {
     let derived: Vec<&str> = mapping.derive.iter().map(|(name, _)| &**name).collect();
     let columns = mapping.group.iter().flat_map(|group| &group.columns);
     let all_columns: Vec<&str> = derived.iter().copied().chain(columns.clone().map(|column| &*column.name)).collect();

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use inlet_expr::{Expr, Scope};
 use inlet_plan::{Mapping, Reference, Rule};
-use inlet_value::{FieldType, Packed, ParseOptions, RowKey, Value, ValueError, staged_key};
+use inlet_value::{FieldType, Packed, ParseOptions, RowKey, Value, ValueError, annotation, staged_key};
 
 use super::Mapper;
 use crate::storage::staging::Mapped;
@@ -30,11 +30,11 @@ impl Mapper {
             let (kind, mut is_absent) = (&mapping.field_of(rule).kind, false);
             let value = match (&rule.reference, picked, &rule.expr) {
                 (Some(reference), ..) => referred_key(rule, reference, scope, &mut is_absent).map(Cow::Owned),
-                (_, Some(property), _) => field_value(kind, rule, is_key, Cow::Borrowed(property)),
-                (.., Some(expr)) => {
-                    expr.evaluate_noting(scope, &mut is_absent).and_then(|value| field_value(kind, rule, is_key, value))
-                }
-                (.., None) => field_value(kind, rule, is_key, Cow::Owned(Value::Null)),
+                (_, Some(property), _) => field_value(kind, rule, is_key, Cow::Borrowed(property), scope),
+                (.., Some(expr)) => expr
+                    .evaluate_noting(scope, &mut is_absent)
+                    .and_then(|value| field_value(kind, rule, is_key, value, scope)),
+                (.., None) => field_value(kind, rule, is_key, Cow::Owned(Value::Null), scope),
             };
             let value = value.map_err(|value_error| value_error.at(&mapping.field_of(rule).name))?;
             if !is_key && is_dropped && rule.exprs().any(|expr| self.is_unknown(expr, scope.source)) {
@@ -84,6 +84,7 @@ fn field_value<'a>(
     rule: &'a Rule,
     is_key: bool,
     value: Cow<'a, Value>,
+    scope: Scope<'_>,
 ) -> Result<Cow<'a, Value>, ValueError> {
     match (&*value, kind) {
         (Value::List(items), FieldType::Array) if !rule.map.is_empty() && !items.is_empty() => {
@@ -94,8 +95,19 @@ fn field_value<'a>(
         // `7.0` and `7` are one key, so they must be written alike.
         (Value::Number(number), FieldType::Text) if is_key => Ok(Cow::Owned(number.normalized().to_string().into())),
         _ if kind.takes_as_it_is(&value) => Ok(value),
-        _ => kind.fit(value.into_owned(), &rule.reading).map(Cow::Owned),
+        _ => fit(kind, value, &rule.reading, scope).map(Cow::Owned),
     }
+}
+
+/// Fits a value that comes from the row in `scope`.
+pub(super) fn fit(
+    kind: &FieldType,
+    value: Cow<'_, Value>,
+    reading: &ParseOptions,
+    scope: Scope<'_>,
+) -> Result<Value, ValueError> {
+    let is_numeric = matches!(kind, FieldType::Integer | FieldType::Decimal);
+    kind.fit(if is_numeric { annotation::as_number(value, scope.source)? } else { value }.into_owned(), reading)
 }
 
 fn candidate(mapping: &Mapping, scope: Scope<'_>) -> Result<Option<(u16, Value)>, ValueError> {
@@ -105,8 +117,7 @@ fn candidate(mapping: &Mapping, scope: Scope<'_>) -> Result<Option<(u16, Value)>
         if !value.is_empty() && !value.to_text().trim().is_empty() {
             let rule = mapping.rules.iter().find(|rule| rule.field == candidate.field);
             let reading = rule.map_or_else(ParseOptions::default, |rule| rule.reading.clone());
-            let value =
-                field.kind.fit(value.into_owned(), &reading).map_err(|value_error| value_error.at(&field.name))?;
+            let value = fit(&field.kind, value, &reading, scope).map_err(|value_error| value_error.at(&field.name))?;
             return Ok(Some((candidate.field as u16, value)));
         }
     }

@@ -1,14 +1,13 @@
-//! From a package's `url` and `ca` to an open connection.
+//! Reads the URL, and connects.
 
 use std::net::IpAddr;
 use std::time::Duration;
 
-use inlet_plan::{Postgres, Setting};
-use inlet_ports::Secrets;
-use inlet_value::{Fault, Redactor, Result, encode_segment};
+use inlet_plan::Setting;
+use inlet_ports::{Secrets, look_up, look_up_url};
+use inlet_value::{Fault, Redactor, Result};
 use percent_encoding::percent_decode_str;
 use rustls::RootCertStore;
-use secrecy::ExposeSecret;
 use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres::{Client, Config};
 
@@ -26,15 +25,23 @@ pub struct PostgresConnection {
     pub schema: Option<String>,
 }
 
+#[derive(Clone, Copy)]
+pub struct Server<'a> {
+    pub url: &'a Setting,
+    pub ca: Option<&'a Setting>,
+    /// How messages name the URL's place in the package.
+    pub key: &'a str,
+}
+
 /// Settings are looked up for each connection, so that a changed password needs no restart.
-pub async fn connect(target: &Postgres, secrets: &dyn Secrets) -> Result<PostgresConnection> {
-    let url = look_up(&target.url, secrets).await?;
+pub async fn connect(server: Server<'_>, secrets: &dyn Secrets) -> Result<PostgresConnection> {
     let redactor = Redactor::default();
-    redactor.learn("the target's url", url.trim());
-    let address = ServerAddress::parse(url.trim()).map_err(|fault| redactor.redact_fault(fault))?;
-    let ca = match (&target.ca, &address.root_file) {
-        (Some(ca), _) => Some(look_up(ca, secrets).await?),
-        (None, Some(_)) if matches!(target.url, Setting::Literal(_) | Setting::Mixed(_)) => None,
+    let url = look_up_url(server.url, secrets, &redactor).await?;
+    redactor.learn(server.key, &url);
+    let address = ServerAddress::parse(&url, server.key).map_err(|fault| redactor.redact_fault(fault))?;
+    let ca = match (server.ca, &address.root_file) {
+        (Some(ca), _) => Some(look_up(ca, secrets, &redactor).await?),
+        (None, Some(_)) if matches!(server.url, Setting::Literal(_) | Setting::Mixed(_)) => None,
         (None, Some(file)) => Some(tokio::fs::read_to_string(file).await.map_err(|error| {
             Fault::permanent("the file that the URL's `sslrootcert` names can't be read").caused_by(error)
         })?),
@@ -55,31 +62,10 @@ pub async fn connect(target: &Postgres, secrets: &dyn Secrets) -> Result<Postgre
     let (client, connection) = tokio::time::timeout(patience * hosts, config.connect(tls))
         .await
         .map_err(|_| failure::silence("can't connect to PostgreSQL", patience))?
-        .map_err(|error| redactor.redact_fault(failure::of_connecting(&error)))?;
+        .map_err(|error| redactor.redact_fault(failure::of_connecting(&error, server.key)))?;
     // The task ends when the client is dropped, and its errors reach the client's calls.
     tokio::spawn(connection);
     Ok(PostgresConnection { client, schema: address.schema })
-}
-
-async fn look_up(setting: &Setting, secrets: &dyn Secrets) -> Result<String> {
-    match setting {
-        Setting::Literal(text) => Ok(text.clone()),
-        Setting::Mixed(text) => {
-            let mut text = text.clone();
-            for (place, setting) in Setting::within(&text) {
-                let value = Box::pin(look_up(&setting, secrets)).await?;
-                // A password may hold any character.
-                let is_part = matches!(setting, Setting::Secret(_)) && text[..place.start].contains("://");
-                text.replace_range(
-                    place,
-                    &if is_part { encode_segment(value.trim_end_matches(['\r', '\n'])) } else { value },
-                );
-            }
-            Ok(text)
-        }
-        Setting::Env(name) => secrets.setting(name).await,
-        Setting::Secret(name) => Ok(secrets.secret(name).await?.expose_secret().to_owned()),
-    }
 }
 
 struct ServerAddress {
@@ -92,9 +78,9 @@ struct ServerAddress {
 
 impl ServerAddress {
     /// Takes out what the driver doesn't know: `sslrootcert`, the modes that verify, and Prisma's parameters.
-    fn parse(url: &str) -> Result<Self> {
+    fn parse(url: &str, key: &str) -> Result<Self> {
         let wrong = |what: &str| {
-            Fault::permanent(format!("the target's `url` {what}")).remedy(
+            Fault::permanent(format!("{key} {what}")).remedy(
                 "Write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE, with any of `@:/?%` in the password \
                  percent-encoded.",
             )
@@ -131,9 +117,13 @@ impl ServerAddress {
     }
 }
 
+pub fn is_this_machine(host: &str) -> bool {
+    host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
 fn stays_on_this_machine(config: &Config) -> bool {
     let is_local = |host: &Host| match host {
-        Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|address: IpAddr| address.is_loopback()),
+        Host::Tcp(name) => is_this_machine(name),
         #[cfg(unix)]
         Host::Unix(_) => true,
     };
@@ -154,7 +144,7 @@ mod tests {
             ("localhost,db.example.com/shop", false),
             ("localhost/shop?hostaddr=192.0.2.1", false),
         ] {
-            let address = ServerAddress::parse(&format!("postgres://app@{place}")).unwrap();
+            let address = ServerAddress::parse(&format!("postgres://app@{place}"), "").unwrap();
             assert_eq!((stays_on_this_machine(&address.config), address.wants_tls), (is_local, None), "{place}");
         }
     }

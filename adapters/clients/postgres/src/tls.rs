@@ -19,7 +19,7 @@ pub fn roots(ca: Option<&str>) -> Result<RootCertStore> {
         None => rustls_native_certs::load_native_certs().certs,
     });
     if roots.is_empty() {
-        let place = if ca.is_some() { "the target's `ca` or `sslrootcert`" } else { "the system's store" };
+        let place = if ca.is_some() { "`ca` or `sslrootcert`" } else { "the system's store" };
         return Err(Fault::permanent(format!("there is no certificate in {place}"))
             .remedy("Set `ca` to the text of your provider's PEM file, from its BEGIN line to its END line."));
     }

@@ -1,0 +1,90 @@
+//! Which of the matching files a list reads, and in which order.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use inlet_plan::FileChoice;
+use inlet_value::Digest;
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use crate::store::StoredFile;
+
+/// A year, and then a month, a week or a day: `2030-01-31`, `20300131`, `2030_01`, `2030-W05`.
+static DATE: LazyLock<Regex> = LazyLock::new(|| {
+    let (month, day) = ("(0[1-9]|1[0-2])", "(0[1-9]|[12][0-9]|3[01])");
+    let pattern = format!(
+        r"(?:^|[^0-9])((?:19|20)[0-9]{{2}})(?:[-_.]?{month}[-_.]?{day}|[-_.](?:[Ww]|KW)?([0-5][0-9])(?:$|[^-_.0-9]|.[^0-9]))"
+    );
+    Regex::new(&pattern).expect("a valid pattern")
+});
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Manifest {
+    /// Oldest first.
+    pub names: Vec<String>,
+    /// For `files: new`, says that all matches have been read.
+    pub token: Option<String>,
+}
+
+/// `token` is that of the last complete read. Returns the files to read, and a notice.
+pub fn choose(mut matches: Vec<StoredFile>, choice: FileChoice, token: Option<&str>) -> (Manifest, Option<String>) {
+    matches.sort_by(|a, b| (a.modified, &a.name).cmp(&(b.modified, &b.name)));
+    let changed_last = matches.last().map(|file| file.name.clone());
+    // Someone may open last month's file and save it, or copy the folder.
+    if matches.iter().all(|file| date_in(&file.name).is_some()) {
+        matches.sort_by_cached_key(|file| date_in(&file.name));
+    }
+    let names = |files: &[StoredFile]| files.iter().map(|file| file.name.clone()).collect();
+    match choice {
+        FileChoice::All => (Manifest { names: names(&matches), token: None }, None),
+        FileChoice::Newest => {
+            let newest = matches.split_off(matches.len().saturating_sub(1));
+            let notice =
+                newest.first().zip(changed_last).filter(|(newest, last)| newest.name != *last).map(|(newest, last)| {
+                    format!(
+                        "{} is read, since its name has the latest date, although {last} was changed after it.",
+                        newest.name
+                    )
+                });
+            (Manifest { names: names(&newest), token: None }, notice)
+        }
+        FileChoice::New => {
+            let known = token.and_then(|token| BASE64_STANDARD.decode(token).ok()).unwrap_or_default();
+            let known: HashSet<_> = known.as_chunks().0.iter().copied().collect();
+            let token = BASE64_STANDARD.encode(matches.iter().flat_map(digest).collect::<Vec<_>>());
+            matches.retain(|file| !known.contains(&digest(file)));
+            (Manifest { names: names(&matches), token: Some(token) }, None)
+        }
+    }
+}
+
+fn digest(file: &StoredFile) -> [u8; 8] {
+    Digest::of_text(&file.name).then(Digest::of_text(&file.version)).to_bytes()
+}
+
+fn date_in(name: &str) -> Option<String> {
+    Some(DATE.captures(name)?.iter().skip(1).flatten().map(|part| part.as_str()).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_date_that_begins_with_its_year_orders_names() {
+        for (name, date) in [
+            ("prices-2030-01-31.csv", Some("20300131")),
+            ("prices_20300131_0800.csv.gz", Some("20300131")),
+            ("2030/stock 2030-W05.xlsx", Some("203005")),
+            ("2030_12.csv", Some("203012")),
+            ("prices-31.01.2030.csv", None),
+            ("order-120300131.csv", None),
+            ("prices-2030.csv", None),
+        ] {
+            assert_eq!(date_in(name).as_deref(), date, "{name}");
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! Reads a list's files one after the other. A position counts a file's rows, so it holds only for that version of it.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use inlet_plan::FileChoice;
+use inlet_ports::{
+    Arguments, AttemptId, End, Extent, Position, ReadPurpose, Reader, Sent, Shortfall, SourceList, SourcePage,
+    SpillStore, Watermark,
+};
+use inlet_value::{Fault, Result, Value};
+use serde::{Deserialize, Serialize};
+
+use crate::FileList;
+use crate::choice::{Manifest, choose};
+use crate::decoder::{Decoder, OpenFile, changed};
+use crate::store::Opened;
+
+/// A larger manifest is kept in staging.
+const INLINE_BYTES: usize = 1000;
+
+const PAUSE: Duration = Duration::from_secs(2);
+
+struct FileReader {
+    list: Arc<FileList>,
+    arguments: Arguments,
+    position: FilePosition,
+    manifest: Option<Arc<Manifest>>,
+    decoder: Option<Decoder>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct FilePosition {
+    manifest: Option<KeptManifest>,
+    /// How many files are done.
+    files: usize,
+    /// The version of the next file, and how many of its rows are done.
+    within: Option<(String, u64)>,
+    shortfall: Shortfall,
+    /// How often the next file was found unfinished.
+    waits: u32,
+    restarts: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum KeptManifest {
+    Inline(Manifest),
+    Spilled(String),
+}
+
+impl SourceList for FileList {
+    /// A value may pick a file's name, but no folder.
+    fn can_ask_for(&self, arguments: &[(String, Value)]) -> bool {
+        arguments
+            .iter()
+            .all(|(_, value)| !value.is_empty() && !value.to_text().contains(['/', '\\']) && value.to_text() != "..")
+    }
+
+    fn open(self: Arc<Self>, arguments: Arguments, _: Range<u64>, position: Position) -> Result<Box<dyn Reader>> {
+        Ok(Box::new(FileReader { list: self, arguments, position: position.read()?, manifest: None, decoder: None }))
+    }
+}
+
+#[async_trait]
+impl Reader for FileReader {
+    async fn next(&mut self) -> Result<Sent<SourcePage>> {
+        let mut notices = Vec::new();
+        let manifest = self.manifest(&mut notices).await?;
+        let mut page = match manifest.names.get(self.position.files) {
+            Some(name) => match self.page_of(name).await? {
+                Sent::Answered(page) => page,
+                later => return Ok(later),
+            },
+            None => SourcePage::default(),
+        };
+        page.notices.append(&mut notices);
+        page.is_single &= manifest.names.len() == 1;
+        if self.position.files >= manifest.names.len() {
+            page.end = Some(self.position.shortfall.end());
+            page.extent = if self.list.token.is_some() { Extent::Delta } else { Extent::Full };
+            page.watermark = manifest.token.clone().map(Watermark::Token);
+        }
+        Ok(Sent::Answered(page))
+    }
+
+    fn position(&self) -> Position {
+        Position::of(&self.position)
+    }
+
+    fn is_at_start(&self) -> bool {
+        self.position.files == 0 && self.position.within.is_none()
+    }
+
+    fn restart(&mut self) -> u64 {
+        let restarts = self.position.restarts + u64::from(!self.is_at_start());
+        self.position = FilePosition { restarts, waits: self.position.waits, ..FilePosition::default() };
+        (self.manifest, self.decoder) = (None, None);
+        restarts
+    }
+}
+
+impl FileReader {
+    async fn manifest(&mut self, notices: &mut Vec<String>) -> Result<Arc<Manifest>> {
+        let manifest = match (&self.manifest, &self.position.manifest) {
+            (Some(manifest), _) => return Ok(manifest.clone()),
+            (_, Some(KeptManifest::Inline(manifest))) => manifest.clone(),
+            (_, Some(KeptManifest::Spilled(name))) => {
+                serde_json::from_slice(&self.list.place.spills.get(name).await?).map_err(|_| SpillStore::damaged())?
+            }
+            (None, None) => self.new_manifest(notices).await?,
+        };
+        Ok(self.manifest.insert(Arc::new(manifest)).clone())
+    }
+
+    async fn new_manifest(&mut self, notices: &mut Vec<String>) -> Result<Manifest> {
+        let FileList { place, files, action, purpose, token, .. } = &*self.list;
+        let pattern = self.list.pattern(&self.arguments)?;
+        let matches = place.store.list(&pattern).await?;
+        // Files that were read as deltas may have been moved away since.
+        let may_be_none = token.is_some()
+            || *purpose == ReadPurpose::OneRow
+            || *purpose != ReadPurpose::Rows && action.may_lack_records;
+        if matches.is_empty() && !may_be_none {
+            return Err(self.list.no_match(&pattern));
+        }
+        let (manifest, notice) = choose(matches, files.choice, token.as_deref());
+        notices.extend(notice);
+        let text = serde_json::to_vec(&manifest).map_err(|error| Fault::permanent(error.to_string()))?;
+        let is_plain = text.len() <= INLINE_BYTES && place.redactor.redact_bytes(&text).is_none();
+        self.position.manifest = Some(if is_plain || place.scope.is_sample {
+            KeptManifest::Inline(manifest.clone())
+        } else {
+            let name = AttemptId::random().name("files");
+            place.spills.put(&name, &text).await.map(|()| KeptManifest::Spilled(name))?
+        });
+        Ok(manifest)
+    }
+
+    async fn page_of(&mut self, name: &str) -> Result<Sent<SourcePage>> {
+        let (place, position) = (&self.list.place, &mut self.position);
+        let decoder = match &mut self.decoder {
+            Some(decoder) => decoder,
+            none => match (place.open(name).await?, &position.within) {
+                (Opened::Whole { file, version }, within)
+                    if within.as_ref().is_none_or(|(begun, _)| *begun == version) =>
+                {
+                    let (_, rows) = position.within.get_or_insert_with(|| (version.clone(), 0));
+                    none.insert(Decoder::start(
+                        self.list.clone(),
+                        OpenFile { name: name.to_owned(), file, version },
+                        *rows,
+                    ))
+                }
+                (_, Some(_)) => return Err(changed().within(name)),
+                (Opened::BeingWritten, _)
+                    if position.waits < place.scope.connector.retries && !place.scope.is_sample =>
+                {
+                    position.waits += 1;
+                    return Ok(Sent::Later(PAUSE));
+                }
+                (Opened::Gone, _) => return Ok(self.pass_over(format!("{name} has been removed since it was listed"))),
+                _ => return Ok(self.pass_over(format!("{name} is still being written"))),
+            },
+        };
+        let (page, is_last) = decoder.next().await?;
+        position.within.iter_mut().for_each(|(_, rows)| *rows += page.rows.len() as u64);
+        if is_last {
+            (position.files, position.within, position.waits, self.decoder) = (position.files + 1, None, 0, None);
+        }
+        Ok(Sent::Answered(page))
+    }
+
+    /// Deltas must be applied in their order, so none behind this file is read either.
+    fn pass_over(&mut self, reason: String) -> Sent<SourcePage> {
+        let position = &mut self.position;
+        position.shortfall.note(End::Incomplete(reason));
+        position.files = if self.list.files.choice == FileChoice::New { usize::MAX } else { position.files + 1 };
+        Sent::Answered(SourcePage::default())
+    }
+}

@@ -1,0 +1,106 @@
+//! The Source port over a database: PostgreSQL, MySQL or MariaDB, and SQLite. It only reads, and no value is ever part
+//! of a statement's text. It knows nothing about streams, mappings or runs.
+
+mod catalog;
+mod collector;
+mod column;
+mod database;
+mod delta;
+mod mysql;
+mod pool;
+mod postgres;
+mod reader;
+mod selection;
+mod sqlite;
+mod statement;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use async_trait::async_trait;
+use inlet_plan::{Action, DatabaseKind, Incremental, Query};
+use inlet_ports::{Collection, ListSpec, Ports, ReadScope, Source, SourceList, Sources, SpillStore, look_up_url};
+use inlet_value::{Fault, Redactor, Result};
+
+use collector::Collector;
+use database::Database;
+use statement::Statement;
+
+const SHOWN_STATEMENTS: usize = 5;
+
+pub struct SqlSources {
+    /// What a SQLite file's path is relative to. `None` on a host without files.
+    pub folder: Option<PathBuf>,
+}
+
+struct SqlSource(Arc<Session>);
+
+/// What all the lists of one step share.
+struct Session {
+    database: Box<dyn Database>,
+    ports: Ports,
+    scope: ReadScope,
+    store: SpillStore,
+    redactor: Redactor,
+    statements: Mutex<Vec<String>>,
+}
+
+#[async_trait]
+impl Sources for SqlSources {
+    fn applies_watermark(&self, _: &Query, _: &Incremental) -> bool {
+        true
+    }
+
+    async fn connect(&self, ports: &Ports, scope: ReadScope) -> Result<Arc<dyn Source>> {
+        let (redactor, connector) = (Redactor::default(), &scope.connector);
+        let url = look_up_url(&connector.base_url, &*ports.secrets, &redactor).await?;
+        if let Some(password) = url::Url::parse(&url).ok().as_ref().and_then(url::Url::password) {
+            redactor
+                .learn("the database's password", &percent_encoding::percent_decode_str(password).decode_utf8_lossy());
+        }
+        let database: Box<dyn Database> = match DatabaseKind::of_url(&url) {
+            Some(DatabaseKind::Postgres) => Box::new(postgres::Postgres::new(connector, &ports.secrets)),
+            Some(DatabaseKind::MySql) => Box::new(mysql::MySql::new(&url, connector, &*ports.secrets).await?),
+            Some(DatabaseKind::Sqlite) => Box::new(sqlite::Sqlite::new(&url, connector, self.folder.as_deref())?),
+            None => {
+                return Err(Fault::permanent("`baseUrl` is no database's URL")
+                    .remedy("Begin it with postgres://, mysql:// or sqlite:."));
+            }
+        };
+        let store = SpillStore { staging: ports.staging.clone(), folder: scope.folder.clone() };
+        let session = Session { database, ports: ports.clone(), scope, store, redactor, statements: Mutex::default() };
+        Ok(Arc::new(SqlSource(Arc::new(session))))
+    }
+}
+
+#[async_trait]
+impl Source for SqlSource {
+    async fn prepare(&self, spec: ListSpec<'_>) -> Result<Arc<dyn SourceList>> {
+        Ok(Arc::new(selection::Selection::new(&self.0, spec).await?))
+    }
+
+    fn redactor(&self) -> &Redactor {
+        &self.0.redactor
+    }
+
+    fn requests(&self) -> Vec<String> {
+        self.0.statements.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    async fn collections(&self, _: Arc<Action>) -> Result<Vec<Collection>> {
+        catalog::collections(&*self.0.database).await.map_err(|fault| self.0.redactor.redact_fault(fault))
+    }
+}
+
+impl Session {
+    /// Runs a statement for a list's rows, which a preview shows.
+    async fn list(&self, statement: &Statement, collector: Collector) -> Result<Collector> {
+        {
+            let mut shown = self.statements.lock().unwrap_or_else(PoisonError::into_inner);
+            if shown.len() < SHOWN_STATEMENTS {
+                shown.push(self.redactor.redact(&statement.to_string()).into_owned());
+            }
+        }
+        self.database.select(statement, collector).await
+    }
+}

@@ -1,0 +1,194 @@
+//! The statements that list a query's rows.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use inlet_plan::{Api, DELTA_SINCE, DatabaseKind, Incremental, Query, Relation, Setting, names_in};
+use inlet_ports::{Arguments, ListSpec, ReadPurpose, Watermark, look_up};
+use inlet_value::{Fault, Result, Value, closest};
+use tokio::sync::OnceCell;
+
+use crate::column::{Column, ColumnKind};
+use crate::statement::{Statement, quoted};
+use crate::{Session, delta};
+
+/// What a `query` is called in the statement around it.
+const ALIAS: &str = "selected";
+
+pub struct Selection {
+    pub session: Arc<Session>,
+    pub query: Query,
+    pub purpose: ReadPurpose,
+    pub incremental: Option<Incremental>,
+    /// `None` unless it is of the stream's kind.
+    pub since: Option<Watermark>,
+    /// The stream's `args`, and the secrets and settings in its SQL.
+    constants: HashMap<String, Value>,
+    shape: OnceCell<Shape>,
+}
+
+pub struct Shape {
+    /// The table's name, or the query's alias.
+    name: Vec<String>,
+    pub columns: Arc<[Column]>,
+    /// Empty if the rows can't be paged, for want of a key that the database enforces.
+    pub key: Vec<Column>,
+    /// See [`crate::database::Table::key`].
+    pub unique: Vec<String>,
+}
+
+/// A selection with the arguments of one list.
+#[derive(Clone, Copy)]
+pub struct Listing<'a> {
+    pub selection: &'a Selection,
+    pub shape: &'a Shape,
+    arguments: &'a Arguments,
+}
+
+impl Selection {
+    pub async fn new(session: &Arc<Session>, spec: ListSpec<'_>) -> Result<Self> {
+        let named =
+            spec.query.texts().flat_map(names_in).filter_map(|name| Some((name.to_owned(), Setting::named(name)?)));
+        let (settings, mut constants): (Vec<_>, _) = (named.chain(spec.query.args.clone()).collect(), HashMap::new());
+        for (name, setting) in settings {
+            constants.insert(name, look_up(&setting, &*session.ports.secrets, &session.redactor).await?.into());
+        }
+        Ok(Self {
+            session: session.clone(),
+            query: spec.query.clone(),
+            purpose: spec.purpose,
+            since: spec.since.filter(|since| spec.incremental.is_some_and(|it| delta::fits(it, since))).cloned(),
+            incremental: spec.incremental.cloned(),
+            constants,
+            shape: OnceCell::new(),
+        })
+    }
+
+    pub fn kind(&self) -> DatabaseKind {
+        self.session.database.kind()
+    }
+
+    pub async fn listing<'a>(&'a self, arguments: &'a Arguments) -> Result<Listing<'a>> {
+        Ok(Listing {
+            selection: self,
+            shape: self.shape.get_or_try_init(|| self.find_shape(arguments)).await?,
+            arguments,
+        })
+    }
+
+    async fn find_shape(&self, arguments: &Arguments) -> Result<Shape> {
+        let database = &*self.session.database;
+        let table = match &self.query.action.api {
+            Api::Sql(Relation::Table(name)) => Some(crate::catalog::find_table(database, name).await?),
+            _ => None,
+        };
+        let name = table.as_ref().map_or_else(|| vec![ALIAS.to_owned()], |table| table.name.clone());
+        let mut statement = Statement::new(self.kind(), "SELECT *");
+        self.write_from(&mut statement, &name, arguments)?;
+        let columns = crate::catalog::columns(database, &statement, table.as_ref()).await?;
+        if let Some(twice) = columns.iter().find(|it| columns.iter().filter(|other| other.name == it.name).count() > 1)
+        {
+            return Err(
+                Fault::permanent(format!("the query has two columns `{}`", twice.name)).remedy("Rename one with `AS`.")
+            );
+        }
+        let pageable = |name: &String| columns.iter().find(|it| it.name == name && it.can_be_paged_by()).cloned();
+        let key = table.as_ref().and_then(|table| match table.row_id {
+            Some(row_id) => Some(vec![Column::new(row_id, ColumnKind::Integer)]),
+            None => table.key.iter().map(pageable).collect(),
+        });
+        Ok(Shape {
+            name,
+            columns: columns.into(),
+            key: key.unwrap_or_default(),
+            unique: table.map(|it| it.key).unwrap_or_default(),
+        })
+    }
+
+    fn write_from(&self, statement: &mut Statement, name: &[String], arguments: &Arguments) -> Result<()> {
+        statement.sql(" FROM ");
+        if let Api::Sql(Relation::Query(query)) = &self.query.action.api {
+            statement.written(query, |name| self.value_of(name, arguments))?.sql(" AS ");
+        }
+        statement.name(name.iter().map(String::as_str));
+        Ok(())
+    }
+
+    fn value_of(&self, name: &str, arguments: &Arguments) -> Option<Value> {
+        let given = arguments.iter().find(|(found, _)| found == name).map(|(_, value)| value);
+        let bound = || (name == DELTA_SINCE).then(|| delta::written_bound(self));
+        given.or_else(|| self.constants.get(name)).cloned().or_else(bound)
+    }
+}
+
+impl Listing<'_> {
+    pub fn column(&self, name: &str) -> Result<&Column> {
+        let columns = &self.shape.columns;
+        columns.iter().find(|column| column.name == name).ok_or_else(|| {
+            let names = || columns.iter().map(|column| column.name.as_str());
+            Fault::permanent(format!("the action `{}` selects no column `{name}`", self.selection.query.action.key))
+                .remedy(match closest(name, names()) {
+                    Some(meant) => format!("Did you mean `{meant}`?"),
+                    None => format!("It has: {}.", names().collect::<Vec<_>>().join(", ")),
+                })
+        })
+    }
+
+    /// A bare name could stand for what is selected under it, which may be the column as text.
+    pub fn reference(&self, column: &Column) -> String {
+        quoted(self.selection.kind(), self.shape.name.iter().map(String::as_str).chain([&*column.name]))
+    }
+
+    /// Selects `outputs` from the rows that the package asks for. Further conditions can follow, each behind `AND`.
+    pub fn select(&self, outputs: &str) -> Result<Statement> {
+        let Self { selection, arguments, .. } = *self;
+        let mut statement = Statement::new(selection.kind(), &format!("SELECT {outputs}"));
+        selection.write_from(&mut statement, &self.shape.name, arguments)?;
+        statement.sql(" WHERE true");
+        let query = &selection.query;
+        for condition in query.filter.iter().chain(query.delta_filter.iter().filter(|_| selection.since.is_some())) {
+            statement.sql(" AND ").written(&condition.text, |name| selection.value_of(name, arguments))?;
+        }
+        let constants = query.args.iter().map(|(name, _)| (name, &selection.constants[name]));
+        let all = arguments.iter().map(|(name, value)| (name, value)).chain(constants);
+        for (name, value) in all.filter(|(name, _)| !query.mentions(name)) {
+            let column = self.column(name)?;
+            // A list would stand for several parameters.
+            let value = if let Value::List(_) = value { &value.to_string().into() } else { value };
+            statement.sql(" AND ").sql(&self.reference(column)).sql(" = ").bind_for(column, value);
+        }
+        Ok(statement)
+    }
+
+    /// The columns, in the form in which the driver reads them.
+    pub fn outputs<'c>(&self, columns: impl IntoIterator<Item = &'c Column>) -> String {
+        let output = |column: &Column| {
+            let name = quoted(self.selection.kind(), [&*column.name]);
+            format!("{}{name}{}", column.wrapping.0, column.wrapping.1)
+        };
+        columns.into_iter().map(output).collect::<Vec<_>>().join(", ")
+    }
+
+    /// Ends the statement so that it gives the next rows in the order of the key. `after` is empty at the start.
+    pub fn write_page(&self, statement: &mut Statement, after: &[Value], limit: u64) {
+        let (key, names): (_, Vec<_>) = (&self.shape.key, self.shape.key.iter().map(|it| self.reference(it)).collect());
+        if statement.kind == DatabaseKind::MySql {
+            // It uses no index for a comparison of whole rows.
+            for greater in 0..after.len() {
+                statement.sql(if greater == 0 { " AND ((" } else { " OR (" });
+                for part in 0..=greater {
+                    let (operator, behind) = if part < greater { (" = ", " AND ") } else { (" > ", ")") };
+                    statement.sql(&names[part]).sql(operator).bind_for(&key[part], &after[part]).sql(behind);
+                }
+            }
+        } else {
+            for (part, value) in after.iter().enumerate() {
+                let before = if part == 0 { format!(" AND ({}) > (", names.join(", ")) } else { ", ".to_owned() };
+                statement.sql(&before).bind_for(&key[part], value);
+            }
+        }
+        statement
+            .sql(if after.is_empty() { "" } else { ")" })
+            .sql(&format!(" ORDER BY {} LIMIT {limit}", names.join(", ")));
+    }
+}

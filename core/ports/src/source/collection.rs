@@ -1,0 +1,25 @@
+//! What a source can say about itself.
+
+use inlet_value::FieldType;
+
+/// A table, a sheet or a file.
+#[derive(Debug, Clone, Default)]
+pub struct Collection {
+    pub name: String,
+    /// The keys of an action that reads it.
+    pub settings: Vec<(&'static str, String)>,
+    /// The file that it was found in.
+    pub file: Option<String>,
+    /// With their types, where the source declares them.
+    pub columns: Vec<(String, Option<FieldType>)>,
+    pub key: Vec<String>,
+    pub foreign_keys: Vec<ForeignKey>,
+}
+
+#[derive(Debug, Clone)]
+pub struct ForeignKey {
+    /// The name of the collection that it refers to.
+    pub collection: String,
+    /// Each of its columns, with the other collection's.
+    pub columns: Vec<(String, String)>,
+}
