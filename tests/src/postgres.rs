@@ -28,19 +28,25 @@ impl Postgres {
 
     fn start() -> Self {
         let [port, pooler_port] = free_ports();
-        let mut keeper = Command::new(repository().join("tests/tools/postgres-server"));
-        keeper.args([port, pooler_port].map(|port| port.to_string())).process_group(0);
+        let ports = [port, pooler_port].map(|port| port.to_string());
         // The zone and the style of dates are odd ones, so that nothing can rely on the usual.
-        keeper.args(["--fsync=off", "--timezone=Asia/Kathmandu", "--datestyle=German", "--max_connections=200"]);
-        let mut keeper = keeper.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("the script starts");
-        let ca = BufReader::new(keeper.stdout.take().expect("its output is piped")).lines().next();
-        let ca = ca.and_then(Result::ok).expect("PostgreSQL starts; its script has said why not");
-        Self { port, pooler_port, ca: ca.into(), _keeper: keeper }
+        let options = ["--fsync=off", "--timezone=Asia/Kathmandu", "--datestyle=German", "--max_connections=200"];
+        let (keeper, ca) = start_script("postgres-server", ports.iter().map(String::as_str).chain(options));
+        Self { port, pooler_port, ca, _keeper: keeper }
     }
 
     pub async fn administer(&self, statements: &str) {
         Connection::open(&url("postgres", self.port)).await.run(statements).await;
     }
+}
+
+/// Starts a server's script in `tests/tools`. Returns it, and the certificate that it prints.
+pub(crate) fn start_script<'a>(name: &str, arguments: impl IntoIterator<Item = &'a str>) -> (Child, PathBuf) {
+    let mut keeper = Command::new(repository().join("tests/tools").join(name));
+    keeper.args(arguments).process_group(0);
+    let mut keeper = keeper.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("the script starts");
+    let ca = BufReader::new(keeper.stdout.take().expect("its output is piped")).lines().next();
+    (keeper, ca.and_then(Result::ok).expect("the server starts; its script has said why not").into())
 }
 
 fn url(user: &str, port: u16) -> String {

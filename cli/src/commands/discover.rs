@@ -73,7 +73,9 @@ fn files(source: &str) -> io::Result<Option<FilesAddress>> {
     let format = Format::of_file(source);
     let is_saved_answer = !source.ends_with(".gz") && matches!(format, None | Some(Format::Json | Format::Xml));
     let (folder, pattern) = match source[..wildcard.unwrap_or(source.len())].rfind('/') {
-        _ if source.contains("://") && !is_bucket => return Ok(None),
+        _ if !is_bucket && (source.contains("://") || !path.exists() && may_hold_credentials(source)) => {
+            return Ok(None);
+        }
         _ if path.is_dir() || is_bucket && wildcard.is_none() && format.is_none() => {
             (source.trim_end_matches('/'), "*")
         }
@@ -86,6 +88,12 @@ fn files(source: &str) -> io::Result<Option<FilesAddress>> {
         base_url: folder.to_owned(),
         path: if path.is_file() { FilePattern::escape(pattern) } else { pattern.to_owned() },
     }))
+}
+
+/// Like an address that lacks its scheme, and has a user or a query.
+fn may_hold_credentials(source: &str) -> bool {
+    source.split('/').next().is_some_and(|host| host.contains('@'))
+        || source.split_once('?').is_some_and(|(_, query)| query.contains('='))
 }
 
 /// Parsed here, since the argument parser's own error would repeat a credential that was given by mistake.

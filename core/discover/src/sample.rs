@@ -104,7 +104,16 @@ impl Sample {
 pub async fn connect(ports: &Ports, plan: &Plan, mapping: &Mapping) -> Result<Arc<dyn Source>> {
     let (package, connector, now) = (plan.key.clone(), mapping.connector.clone(), ports.clock.now());
     let (folder, columns) = ("sample".to_owned(), Arc::default());
-    let scope = ReadScope { package, connector, now, deadline: now + LONGEST_WAIT, folder, is_sample: true, columns };
+    let scope = ReadScope {
+        package,
+        connector,
+        now,
+        deadline: now + LONGEST_WAIT,
+        folder,
+        is_sample: true,
+        columns,
+        has_watermark: false,
+    };
     ports.sources.connect(ports, scope).await
 }
 

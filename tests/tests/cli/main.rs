@@ -5,6 +5,7 @@ mod builds;
 mod commands;
 mod crashes;
 mod docs;
+mod files;
 mod full_disk;
 mod shop;
 mod versions;

@@ -366,7 +366,7 @@ async fn the_servers_certificate_is_verified_and_a_wrong_url_is_named_without_it
         (url(&format!("localhost:{port}/postgres?sslmode=verify-ca")), Some(&other_ca), "certificate"),
         (url(&format!("127.0.0.1:{port}/postgres")), Some(&ca), "not valid for name"),
         (url(&format!("localhost:{}/postgres", server.pooler_port)), Some(&ca), "does not support TLS"),
-        (url(&format!("localhost:{port}/postgres")), Some(&"no PEM".to_owned()), "no certificate in the target's `ca`"),
+        (url(&format!("localhost:{port}/postgres")), Some(&"no PEM".to_owned()), "no certificate in `ca`"),
         (url(&format!("127.0.0.1:{port}/shop")), None, r#"database "shop" does not exist"#),
         (url(&format!("127.0.0.1:{closed}/postgres")), None, "Connection refused"),
         (format!("postgres://{user}:hunter3@127.0.0.1:{port}/postgres"), None, "password authentication failed"),

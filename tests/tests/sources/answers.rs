@@ -1,7 +1,8 @@
 use std::io::Write;
 
 use flate2::Compression;
-use flate2::write::{GzEncoder, ZlibEncoder};
+use flate2::write::ZlibEncoder;
+pub use inlet_tests::files::gzip;
 use inlet_tests::source::Answer;
 use serde_json::json;
 
@@ -11,12 +12,6 @@ pub async fn read(answer: Answer, action: &str) -> Outcome {
     let rig = Rig::start().await;
     rig.source.answers("/items", [answer]);
     rig.read_action(action).await
-}
-
-pub fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
 }
 
 #[tokio::test]

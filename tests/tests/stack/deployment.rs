@@ -12,6 +12,8 @@ use serde_json::{Value, json};
 
 const TIMEOUT: Duration = Duration::from_secs(600);
 
+pub const SOURCE_BUCKET: &str = "supplier";
+
 pub struct Deployment {
     pub emulator: Emulator,
     /// What `infra/local-stack up` exports.
@@ -21,9 +23,14 @@ pub struct Deployment {
 }
 
 impl Deployment {
-    /// With the template's defaults. Each test brings a package with a key of its own.
+    /// With the template's defaults, and [`SOURCE_BUCKET`]. Each test brings a package with a key of its own.
     pub fn shared() -> &'static Self {
-        static SHARED: LazyLock<Deployment> = LazyLock::new(|| Deployment::up(Emulator::shared().clone(), &[]));
+        static SHARED: LazyLock<Deployment> = LazyLock::new(|| {
+            Deployment::up(
+                Emulator::shared().clone(),
+                &[&format!("SourceBuckets=arn:aws:s3:::other,arn:aws:s3:::{SOURCE_BUCKET}")],
+            )
+        });
         &SHARED
     }
 

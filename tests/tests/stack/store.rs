@@ -4,9 +4,11 @@ use std::fs;
 use aws_sdk_dynamodb::types::AttributeValue;
 use inlet_tests::cli::{Project, repository};
 use inlet_tests::dataset::{Dataset, Figures};
+use inlet_tests::files::gzip;
 use inlet_tests::servers::Server;
+use serde_json::{Value, json};
 
-use crate::deployment::Deployment;
+use crate::deployment::{Deployment, SOURCE_BUCKET, eventually};
 use crate::shop::on_stack;
 
 type Item = HashMap<String, AttributeValue>;
@@ -33,8 +35,20 @@ async fn the_music_store_arrives_in_dynamodb_with_its_check_figures() {
     let run = on_stack(&project, &["run", "--json"]).expect_status(0).json().remove(0);
     assert_eq!(run["counts"]["created"], dataset.row_count(), "{run}");
 
+    assert_check_figures(deployment, "chinook-datasette", &dataset).await;
+
+    let delta = on_stack(&project, &["run", "--json"]).expect_status(0).json().remove(0);
+    assert_eq!((&delta["mode"], &delta["counts"]["updated"]), (&"delta".into(), &0.into()));
+    let invocations = deployment.invocations(&delta).await.len();
+    assert!(
+        (1..=3).contains(&invocations),
+        "a delta of eleven streams without a change took {invocations} invocations"
+    );
+}
+
+async fn assert_check_figures(deployment: &Deployment, package: &str, dataset: &Dataset) {
     let table = async |entity: &str| -> Vec<Item> {
-        let scan = deployment.emulator.dynamodb().scan().table_name(format!("inlet-chinook-datasette-{entity}"));
+        let scan = deployment.emulator.dynamodb().scan().table_name(format!("inlet-{package}-{entity}"));
         scan.into_paginator().items().send().try_collect().await.unwrap()
     };
     let (invoices, lines) = (table("invoice").await, table("invoiceLine").await);
@@ -60,12 +74,48 @@ async fn the_music_store_arrives_in_dynamodb_with_its_check_figures() {
         let sum: i64 = its_lines.map(|line| cents(line, "unitPrice") * number(line, "quantity") as i64).sum();
         assert_eq!(sum, cents(invoice, "total"));
     }
+}
 
-    let delta = on_stack(&project, &["run", "--json"]).expect_status(0).json().remove(0);
-    assert_eq!((&delta["mode"], &delta["counts"]["updated"]), (&"delta".into(), &0.into()));
-    let invocations = deployment.invocations(&delta).await.len();
-    assert!(
-        (1..=3).contains(&invocations),
-        "a delta of eleven streams without a change took {invocations} invocations"
-    );
+#[tokio::test(flavor = "multi_thread")]
+async fn the_music_store_arrives_from_gzipped_csv_in_a_bucket_and_a_new_object_starts_a_run() {
+    let (deployment, mut dataset) = (Deployment::shared(), Dataset::load());
+    let s3 = aws_sdk_s3::Client::new(&deployment.emulator.config());
+    let upload = async |dataset: &Dataset, table: &str| {
+        let put = s3.put_object().bucket(SOURCE_BUCKET).key(format!("weekly/{table} 1.csv.gz"));
+        put.body(gzip(&dataset.csv(table)).into()).send().await.unwrap();
+    };
+    for bucket in [SOURCE_BUCKET, "ungranted"] {
+        s3.create_bucket().bucket(bucket).send().await.unwrap();
+    }
+    for table in dataset.tables.keys() {
+        upload(&dataset, table).await;
+    }
+    let project = deployment.point(Project::empty());
+    let write_package = |key, bucket| {
+        let connector = format!("api: files, baseUrl: 's3://{bucket}/weekly'");
+        Dataset::write_package(&project, key, &connector, |table| format!("path: '{table} *.csv.gz'"));
+    };
+    write_package("ungranted", "ungranted");
+    let refused = on_stack(&project, &["run"]).expect_status(1);
+    assert!(format!("{refused:?}").contains("SourceBuckets"), "{refused:?}");
+
+    write_package("bucket", SOURCE_BUCKET);
+    let written = |run: &Value| json!(["created", "updated", "deleted"].map(|count| &run["counts"][count]));
+    let run = || written(&on_stack(&project, &["run", "--json"]).expect_status(0).json().remove(0));
+    assert_eq!(run(), json!([dataset.row_count(), 0, 0]));
+    assert_check_figures(deployment, "bucket", &dataset).await;
+
+    dataset.edit_and_delete();
+    upload(&dataset, "Invoice").await;
+    let notifications =
+        json!({ "Bucket": SOURCE_BUCKET, "NotificationConfiguration": { "EventBridgeConfiguration": {} } });
+    deployment.aws("s3", "put_bucket_notification_configuration", notifications);
+    upload(&dataset, "PlaylistTrack").await;
+    let started = async || {
+        let newest = on_stack(&project, &["runs", "--json"]).expect_status(0).json().remove(0);
+        (newest["trigger"] == "newFile" && newest["status"] != "running" && newest["status"] != "queued")
+            .then_some(newest)
+    };
+    assert_eq!(written(&eventually("the new object's run has ended", started).await), json!([0, 1, 1]));
+    assert_eq!(run(), json!([0, 0, 0]));
 }

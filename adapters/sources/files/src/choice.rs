@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::store::StoredFile;
 
+const TOKEN_PREFIX: &str = "files:";
+
 /// A year, and then a month, a week or a day: `2030-01-31`, `20300131`, `2030_01`, `2030-W05`.
 static DATE: LazyLock<Regex> = LazyLock::new(|| {
     let (month, day) = ("(0[1-9]|1[0-2])", "(0[1-9]|[12][0-9]|3[01])");
@@ -29,8 +31,20 @@ pub struct Manifest {
     pub token: Option<String>,
 }
 
-/// `token` is that of the last complete read. Returns the files to read, and a notice.
-pub fn choose(mut matches: Vec<StoredFile>, choice: FileChoice, token: Option<&str>) -> (Manifest, Option<String>) {
+/// The digests of the files that have been read.
+pub type KnownFiles = HashSet<[u8; 8]>;
+
+/// `None` if the token isn't one of [`Manifest::token`].
+pub fn files_in(token: &str) -> Option<KnownFiles> {
+    Some(BASE64_STANDARD.decode(token.strip_prefix(TOKEN_PREFIX)?).ok()?.as_chunks().0.iter().copied().collect())
+}
+
+/// Returns the files to read, and a notice.
+pub fn choose(
+    mut matches: Vec<StoredFile>,
+    choice: FileChoice,
+    known: Option<&KnownFiles>,
+) -> (Manifest, Option<String>) {
     matches.sort_by(|a, b| (a.modified, &a.name).cmp(&(b.modified, &b.name)));
     let changed_last = matches.last().map(|file| file.name.clone());
     // Someone may open last month's file and save it, or copy the folder.
@@ -52,10 +66,9 @@ pub fn choose(mut matches: Vec<StoredFile>, choice: FileChoice, token: Option<&s
             (Manifest { names: names(&newest), token: None }, notice)
         }
         FileChoice::New => {
-            let known = token.and_then(|token| BASE64_STANDARD.decode(token).ok()).unwrap_or_default();
-            let known: HashSet<_> = known.as_chunks().0.iter().copied().collect();
-            let token = BASE64_STANDARD.encode(matches.iter().flat_map(digest).collect::<Vec<_>>());
-            matches.retain(|file| !known.contains(&digest(file)));
+            let token =
+                TOKEN_PREFIX.to_owned() + &BASE64_STANDARD.encode(matches.iter().flat_map(digest).collect::<Vec<_>>());
+            matches.retain(|file| known.is_none_or(|known| !known.contains(&digest(file))));
             (Manifest { names: names(&matches), token: Some(token) }, None)
         }
     }

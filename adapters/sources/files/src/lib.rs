@@ -52,8 +52,8 @@ struct FileList {
     action: Arc<Action>,
     files: FileSet,
     purpose: ReadPurpose,
-    /// For `files: new`, the token that says which have been read.
-    token: Option<String>,
+    /// For a delta of `files: new`.
+    known: Option<choice::KnownFiles>,
     /// The stream's `args`, and the secrets and settings in the path.
     constants: HashMap<String, String>,
 }
@@ -98,12 +98,11 @@ impl FileSource {
         for (name, setting) in settings {
             constants.insert(name, look_up(&setting, &*self.0.ports.secrets, &self.0.redactor).await?);
         }
-        let token = if let (Some(Watermark::Token(token)), FileChoice::New) = (since, files.choice) {
-            Some(token.clone())
-        } else {
-            None
+        let known = match (since, files.choice) {
+            (Some(Watermark::Token(token)), FileChoice::New) => choice::files_in(token),
+            _ => None,
         };
-        Ok(FileList { place: self.0.clone(), action: query.action.clone(), files, purpose, token, constants })
+        Ok(FileList { place: self.0.clone(), action: query.action.clone(), files, purpose, known, constants })
     }
 }
 

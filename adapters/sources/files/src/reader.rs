@@ -81,7 +81,7 @@ impl Reader for FileReader {
         page.is_single &= manifest.names.len() == 1;
         if self.position.files >= manifest.names.len() {
             page.end = Some(self.position.shortfall.end());
-            page.extent = if self.list.token.is_some() { Extent::Delta } else { Extent::Full };
+            page.extent = if self.list.known.is_some() { Extent::Delta } else { Extent::Full };
             page.watermark = manifest.token.clone().map(Watermark::Token);
         }
         Ok(Sent::Answered(page))
@@ -117,17 +117,18 @@ impl FileReader {
     }
 
     async fn new_manifest(&mut self, notices: &mut Vec<String>) -> Result<Manifest> {
-        let FileList { place, files, action, purpose, token, .. } = &*self.list;
+        let FileList { place, files, action, purpose, known, .. } = &*self.list;
         let pattern = self.list.pattern(&self.arguments)?;
         let matches = place.store.list(&pattern).await?;
         // Files that were read as deltas may have been moved away since.
-        let may_be_none = token.is_some()
+        let may_be_none = known.is_some()
+            || files.choice == FileChoice::New && place.scope.has_watermark
             || *purpose == ReadPurpose::OneRow
             || *purpose != ReadPurpose::Rows && action.may_lack_records;
         if matches.is_empty() && !may_be_none {
             return Err(self.list.no_match(&pattern));
         }
-        let (manifest, notice) = choose(matches, files.choice, token.as_deref());
+        let (manifest, notice) = choose(matches, files.choice, known.as_ref());
         notices.extend(notice);
         let text = serde_json::to_vec(&manifest).map_err(|error| Fault::permanent(error.to_string()))?;
         let is_plain = text.len() <= INLINE_BYTES && place.redactor.redact_bytes(&text).is_none();

@@ -60,7 +60,7 @@ impl Sources for HttpSources {
     }
 
     async fn connect(&self, ports: &Ports, scope: ReadScope) -> Result<Arc<dyn Source>> {
-        let ReadScope { package, connector, now, deadline, folder, is_sample, columns } = scope;
+        let ReadScope { package, connector, now, deadline, folder, is_sample, columns, .. } = scope;
         let (client, service) = (self.pool.client(ports), Service::of(&connector));
         let session = match connector.rate_limit {
             Some(limit) => client.connect_limited(service, format!("{package}.{}", connector.key), limit).await?,

@@ -73,23 +73,24 @@ impl MySql {
             Some(ca) => Some(look_up(ca, secrets, &Redactor::default()).await?),
             None => None,
         };
-        let (mut is_encrypted, mut checks_name) = (ca.is_some() || !inlet_postgres_client::is_this_machine(host), true);
+        let mut is_encrypted = ca.is_some() || !inlet_postgres_client::is_this_machine(host);
         for (name, value) in url.query_pairs() {
             match (
                 name.replace(['-', '_'], "").to_lowercase().as_str(),
                 value.replace('-', "_").to_lowercase().as_str(),
             ) {
                 ("sslmode", "disable" | "disabled") => is_encrypted = false,
-                ("sslmode", "require" | "required" | "verify_identity" | "verify_full") => is_encrypted = true,
-                ("sslmode", "verify_ca") => (is_encrypted, checks_name) = (true, ca.is_none()),
+                // The driver has no working way to verify a certificate without its name.
+                ("sslmode", "require" | "required" | "verify_ca" | "verify_identity" | "verify_full") => {
+                    is_encrypted = true
+                }
                 ("sslmode", "prefer" | "preferred") | ("charset", _) => {}
                 _ => return Err(wrong("has a parameter that Inlet doesn't know. It takes `sslmode`")),
             }
         }
         let tls = SslOpts::default()
             .with_disable_built_in_roots(ca.is_some())
-            .with_root_certs(ca.into_iter().map(|pem| pem.into_bytes().into()).collect())
-            .with_danger_skip_domain_validation(!checks_name);
+            .with_root_certs(ca.into_iter().map(|pem| pem.into_bytes().into()).collect());
         let decoded =
             |text: &str| Some(percent_decode_str(text).decode_utf8_lossy().into_owned()).filter(|it| !it.is_empty());
         let options = OptsBuilder::default()

@@ -67,6 +67,7 @@ impl Engine {
             folder,
             is_sample: true,
             columns: Arc::default(),
+            has_watermark: false,
         };
         self.ports.sources.connect(&self.ports, scope).await?.raw_answer(action).await
     }
@@ -94,6 +95,7 @@ impl Engine {
             parent_lists: None,
             sample: true,
             columns: columns_read(plan, &mapping.connector, &mapping.stream),
+            has_watermark: false,
         }
     }
 }

@@ -40,6 +40,8 @@ pub struct StreamRead {
     pub sample: bool,
     /// See [`ReadScope::columns`].
     pub columns: Arc<[String]>,
+    /// See [`ReadScope::has_watermark`].
+    pub has_watermark: bool,
 }
 
 /// What all parts of one read share.
@@ -138,7 +140,19 @@ impl ReadContext {
         let store = SpillStore { staging: ports.staging.clone(), folder: folder.clone() };
         let source = ports
             .sources
-            .connect(ports, ReadScope { package, connector, now, deadline, folder, is_sample, columns })
+            .connect(
+                ports,
+                ReadScope {
+                    package,
+                    connector,
+                    now,
+                    deadline,
+                    folder,
+                    is_sample,
+                    columns,
+                    has_watermark: read.has_watermark,
+                },
+            )
             .await?;
         let (sources, clock) = (ports.sources.clone(), ports.clock.clone());
         Ok(Arc::new(Self { sources, source, store, keys, parent_lists, clock, now, deadline, concurrency, is_sample }))

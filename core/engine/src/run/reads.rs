@@ -24,6 +24,9 @@ pub struct ReadSpec {
     pub stream: String,
     /// `None` asks for every row.
     pub since: Option<Watermark>,
+    /// An earlier read has left a watermark, even if this one asks for every row.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_watermark: bool,
     /// Set if the read is for a few rows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selection: Option<Selection>,
@@ -180,6 +183,7 @@ impl ReadSpec {
                 if let Some(ParentLists { last, .. }) = &mut read.parent_lists {
                     last.take_if(|last| Some(&*last) != state.parent_lists.get(&stream.key));
                 }
+                read.has_watermark |= watermark.is_some();
                 read.confirms |= mapping.group.is_some() && !is_tombstones;
                 // Any other full read needs no confirmation: the watermark stays, so the next delta brings a row that
                 // slipped.
@@ -250,6 +254,7 @@ impl ReadSpec {
         Self {
             stream: stream.key.clone(),
             since,
+            has_watermark: false,
             selection: None,
             within,
             mappings,

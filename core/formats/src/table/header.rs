@@ -8,7 +8,7 @@ use inlet_value::{Text, Value, scalar};
 use regex::Regex;
 
 use super::decimal_marks::numeral_in;
-use super::{GridKind, GridRow, usual};
+use super::{GridKind, GridRow, footer, usual};
 
 /// The most rows that merged cells can join into one header.
 const MAX_HEADER_ROWS: u64 = 3;
@@ -45,7 +45,17 @@ impl Header {
         let (row, body) = (&head[at], &head[at + usize::from(is_header)..]);
         let numbered = || (0..row.cells.len()).map(|column| spellings(&unnamed(column), columns, |_| false)).collect();
         let above_last = &body[..body.len().saturating_sub(1).max(1).min(body.len())];
-        let is_filled = |column| above_last.iter().take(10).all(|row| !scalar::is_blank(row.cell(column)));
+        let is_data = |row: &&GridRow| row.filled() > 1 && !footer::has_label_of_totals(row);
+        let is_merged_into = |row: &GridRow, column| {
+            let reaches = |above: &GridRow| {
+                above.merges.iter().any(|merge| merge.column == column && above.line + merge.rows > row.line)
+            };
+            body.iter().take_while(|above| above.line < row.line).any(reaches)
+        };
+        let is_filled = |column| {
+            let mut first_rows = above_last.iter().take(10).filter(is_data);
+            first_rows.all(|row| !scalar::is_blank(row.cell(column)) || is_merged_into(row, column))
+        };
         let is_padding = |cell: &Value| cell.as_str().is_some_and(|text| text.starts_with(' '));
         Self {
             cells: if is_header { row.cells.clone() } else { Vec::new() },

@@ -8,6 +8,7 @@ mod plans;
 mod robustness;
 mod schema;
 mod sources;
+mod stores;
 mod tables;
 mod values;
 

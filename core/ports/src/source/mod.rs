@@ -52,6 +52,8 @@ pub struct ReadScope {
     pub is_sample: bool,
     /// The names that the package reads from the rows. A source whose rows are named by a header matches it to these.
     pub columns: Arc<[String]>,
+    /// An earlier read has left a watermark, even if this one asks for every row.
+    pub has_watermark: bool,
 }
 
 /// One connector's source, for one step. Its lists may be read at the same time, from any task, so no call may block

@@ -1,6 +1,8 @@
 //! The Source port's contract. An adapter joins by an `Adapter` that serves the rows below and can be made to fail.
 
-use std::sync::{Arc, Mutex};
+mod adapters;
+
+use std::sync::Arc;
 
 use chrono::TimeDelta;
 use inlet_package::PackageFiles;
@@ -9,16 +11,21 @@ use inlet_ports::{
     Arguments, End, Extent, ListSpec, Ports, Position, ReadPurpose, ReadScope, Reader, Sent, Source, SourcePage,
     Watermark,
 };
-use inlet_tests::memory::{Memory, MemorySource};
-use inlet_tests::source::{Answer, TestSource};
+use inlet_tests::memory::Memory;
 use inlet_value::{Result, json};
 use serde_json::json;
+
+use adapters::Backing;
 
 macro_rules! source_conformance {
     ($($case:ident),* $(,)?) => {
         source_conformance!(@on memory: $($case)*);
         source_conformance!(@on http_by_link: $($case)*);
         source_conformance!(@on http_by_offset: $($case)*);
+        source_conformance!(@on files: $($case)*);
+        source_conformance!(@on postgres: $($case)*);
+        source_conformance!(@on mariadb: $($case)*);
+        source_conformance!(@on sqlite: $($case)*);
     };
     (@on $adapter:ident: $($case:ident)*) => {
         mod $adapter {
@@ -42,11 +49,12 @@ source_conformance!(
     no_position_request_or_fault_holds_a_secret,
 );
 
-const SECRET: &str = "s3cret-of-the-source";
-const ODD_TEAM: &str = "a&team=b ' \" /..";
+const SECRET: &str = inlet_tests::legacy::PASSWORD;
+const ODD_TEAMS: [&str; 2] = ["a&team=b ' \" /..", "[a-z]* ' OR ''='"];
 
 fn rows() -> serde_json::Value {
-    let row = |id| json!({ "id": id, "team": if id == 3 { ODD_TEAM } else { "b" }, "at": format!("2030-01-0{id}T00:00:00Z") });
+    let team = |id: usize| id.checked_sub(3).and_then(|odd| ODD_TEAMS.get(odd)).unwrap_or(&"b");
+    let row = |id| json!({ "id": id, "team": team(id), "at": format!("2030-01-0{id}T00:00:00Z") });
     (1..=5).map(row).collect()
 }
 
@@ -59,11 +67,7 @@ enum Mishap {
 struct Adapter {
     memory: Memory,
     plan: Plan,
-    /// `None` for HTTP, where each process has an adapter of its own.
-    feed: Option<MemorySource>,
-    /// For the page that begins at the third row.
-    mishap: Arc<Mutex<Option<Mishap>>>,
-    _server: Option<TestSource>,
+    backing: Backing,
 }
 
 #[derive(Default)]
@@ -75,76 +79,48 @@ struct Listed {
 }
 
 impl Adapter {
-    fn new(url: &str, pagination: &str) -> Self {
+    /// `connector` has the action `items`s `items`, `team` and `id`, the last two for the lists that take that argument.
+    fn new(connector: &str, backing: Backing) -> Self {
+        let mapping = |key| format!("{{ key: {key}, entity: item, match: [{{ field: number, expr: id }}] }}");
         let text = format!(
             "key: test
 entities: [{{ key: item, fields: {{ number: text }} }}]
-connectors:
-  - {{ key: erp, baseUrl: '{url}', retries: 1, auth: {{ type: bearer, token: {{ secret: TOKEN }} }},
-      actions: [{{ key: items, path: /items, records: data, pagination: {pagination} }}],
-      streams: [{{ key: items, incremental: {{ field: at, arg: since }} }}],
-      imports: {{ mappings: [{{ key: items, entity: item, match: [{{ field: number, expr: id }}] }}] }} }}"
+connectors: [{{ key: erp, retries: 1, {connector}, imports: {{ mappings: [{}, {}, {}] }} }}]",
+            mapping("items"),
+            mapping("team"),
+            mapping("id"),
         );
         let files = PackageFiles { name: "inlet.yaml".to_owned(), text, catalog: Default::default() };
         let (memory, plan) = (Memory::new(), files.check().unwrap_or_else(|mistakes| panic!("{mistakes}")));
         memory.host.set("TOKEN", SECRET);
-        Self { memory, plan, feed: None, mishap: Arc::default(), _server: None }
+        Self { memory, plan, backing }
     }
 
-    async fn memory() -> Self {
-        let feed = MemorySource::default();
-        feed.list("items", &rows().as_array().unwrap()[..3].into());
-        feed.list("items", &rows());
-        Self { feed: Some(feed), ..Self::new("http://127.0.0.1", "{ type: none }") }
-    }
-
-    async fn http_by_link() -> Self {
-        Self::http("{ type: nextUrl, urlPath: next }", true).await
-    }
-
-    async fn http_by_offset() -> Self {
-        Self::http("{ type: offset, param: offset }", false).await
-    }
-
-    /// The server echoes the secret in its links and its errors.
-    async fn http(pagination: &str, has_links: bool) -> Self {
-        let server = TestSource::start().await;
-        let adapter = Self::new(server.url(), pagination);
-        let mishap = adapter.mishap.clone();
-        server.route("/items", move |request| {
-            let offset = request.param("offset").map_or(0, |offset| offset.parse().unwrap());
-            let mut mishap = mishap.lock().unwrap();
-            if offset == 2 && *mishap == Some(Mishap::Failure) {
-                return Answer::json(json!({ "error": format!("{SECRET} is not welcome") })).with_status(500);
-            }
-            if mishap.take_if(|_| offset == 2).is_some() {
-                return Answer::status(429).header("retry-after", 3600);
-            }
-            let is_asked_for = |row: &&serde_json::Value| {
-                request.param("team").is_none_or(|team| row["team"] == team)
-                    && request.param("id").is_none_or(|id| row["id"].as_i64() == id.parse().ok())
-                    && request.param("since").is_none_or(|since| row["at"].as_str() >= Some(&since))
-            };
-            let all = rows();
-            let listed: Vec<_> = all.as_array().unwrap().iter().filter(is_asked_for).skip(offset).collect();
-            let next = (has_links && listed.len() > 2).then(|| format!("/items?offset={}&key={SECRET}", offset + 2));
-            Answer::json(json!({ "data": listed[..listed.len().min(2)], "next": next }))
-        });
-        Self { _server: Some(server), ..adapter }
-    }
-
-    fn at_the_third_row(&self, mishap: Mishap) {
-        match (&self.feed, mishap) {
-            (Some(feed), Mishap::Failure) => feed.feed().fails_at = Some(2),
-            (Some(feed), Mishap::Pause) => feed.feed().pauses_at = Some(2),
-            (None, _) => *self.mishap.lock().unwrap() = Some(mishap),
-        }
+    /// Reads from the position, and has the mishap befall the third row. Returns the reader and what it has listed.
+    async fn read_with(
+        &self,
+        mishap: Mishap,
+        source: &dyn Source,
+        position: &Position,
+    ) -> (Box<dyn Reader>, Result<Listed>) {
+        let mut reader = open(source, self.spec(), Vec::new(), position).await;
+        assert!(reader.is_at_start());
+        let Ok(Sent::Answered(first)) = reader.next().await else { panic!("the first page is fine") };
+        assert_eq!(first.rows.len(), 2);
+        let obstacle = self.backing.obstruct(mishap).await;
+        let rest = read(&mut *reader).await;
+        drop(obstacle);
+        self.memory.host.advance(std::time::Duration::from_secs(3600));
+        (reader, rest)
     }
 
     /// As a new process would.
     async fn connect(&self) -> Arc<dyn Source> {
         let ports = self.memory.ports();
-        let ports = Ports { sources: self.feed.clone().map_or(ports.sources.clone(), |feed| Arc::new(feed)), ..ports };
+        let ports = match &self.backing {
+            Backing::Memory(feed) => Ports { sources: Arc::new(feed.clone()), ..ports },
+            _ => ports,
+        };
         let (now, connector) = (ports.clock.now(), self.plan.connectors[0].clone());
         let (package, folder) = ("test".to_owned(), "chunks/test/run/reads".to_owned());
         let scope = ReadScope {
@@ -155,12 +131,17 @@ connectors:
             folder,
             is_sample: false,
             columns: Arc::default(),
+            has_watermark: false,
         };
         ports.sources.connect(&ports, scope).await.unwrap()
     }
 
     fn spec(&self) -> ListSpec<'_> {
-        let stream = &self.plan.mappings[0].stream;
+        self.spec_of("items")
+    }
+
+    fn spec_of(&self, stream: &str) -> ListSpec<'_> {
+        let stream = &self.plan.mapping(stream).unwrap().stream;
         let (query, primary_key, incremental) =
             (stream.query().unwrap(), &stream.primary_key, stream.own_incremental());
         ListSpec { query, primary_key, incremental, since: None, purpose: ReadPurpose::Rows }
@@ -226,9 +207,8 @@ async fn any_stored_position_leads_to_the_same_rest_in_another_process(adapter: 
 async fn a_list_that_leaves_rows_out_for_a_watermark_never_says_that_it_is_full(adapter: Adapter) {
     let instant = Watermark::Instant("2030-01-04T00:00:00Z".parse().unwrap());
     let mut deltas = 0;
-    for since in
-        [instant, Watermark::Token("1".to_owned()), Watermark::Token("unknown".to_owned()), Watermark::Number(1)]
-    {
+    let token = Watermark::Token(adapter.backing.token_before_the_fourth_row(&adapter).await);
+    for since in [instant, token, Watermark::Token("unknown".to_owned()), Watermark::Number(1)] {
         let spec = ListSpec { since: Some(&since), ..adapter.spec() };
         let listed = read(&mut *adapter.open(spec, Vec::new(), &Position::default()).await).await.unwrap();
         if listed.end() == WHOLE {
@@ -243,44 +223,42 @@ async fn a_list_that_leaves_rows_out_for_a_watermark_never_says_that_it_is_full(
 }
 
 async fn a_failure_never_passes_for_a_shorter_list(adapter: Adapter) {
-    adapter.at_the_third_row(Mishap::Failure);
-    let listed = read(&mut *adapter.open(adapter.spec(), Vec::new(), &Position::default()).await).await;
-    assert!(matches!(listed.map(|listed| listed.end()), Err(_) | Ok(Some((End::Incomplete(_), _)))));
+    let (_, rest) = adapter.read_with(Mishap::Failure, &*adapter.connect().await, &Position::default()).await;
+    assert!(matches!(rest.map(|listed| listed.end()), Err(_) | Ok(Some((End::Incomplete(_), _)))));
 }
 
 async fn a_long_pause_is_handed_back_and_the_list_goes_on_behind_it(adapter: Adapter) {
-    adapter.at_the_third_row(Mishap::Pause);
-    let mut reader = adapter.open(adapter.spec(), Vec::new(), &Position::default()).await;
-    let first = read(&mut *reader).await.unwrap();
-    assert_eq!((first.ids.len(), first.end()), (2, None));
-    adapter.memory.host.advance(std::time::Duration::from_secs(3600));
+    let (reader, rest) = adapter.read_with(Mishap::Pause, &*adapter.connect().await, &Position::default()).await;
+    assert_eq!(rest.map(|rest| (rest.ids.len(), rest.end())).unwrap(), (0, None));
     assert_eq!(adapter.read_from(&reader.position()).await.ids, ALL[2..]);
 }
 
 async fn a_restart_leads_back_to_the_first_page_and_is_counted(adapter: Adapter) {
     let mut position = Position::default();
     for restarts in [1, 2] {
-        adapter.at_the_third_row(Mishap::Pause);
-        let mut reader = adapter.open(adapter.spec(), Vec::new(), &position).await;
-        assert!(reader.is_at_start());
-        read(&mut *reader).await.unwrap();
-        assert!(!reader.is_at_start());
+        let (mut reader, rest) = adapter.read_with(Mishap::Pause, &*adapter.connect().await, &position).await;
+        assert!(rest.unwrap().end().is_none() && !reader.is_at_start());
         assert_eq!((reader.restart(), reader.restart()), (restarts, restarts));
         position = reader.position();
-        adapter.memory.host.advance(std::time::Duration::from_secs(3600));
     }
     assert_eq!(adapter.read_from(&position).await.ids, ALL);
 }
 
 async fn an_argument_stays_one_value(adapter: Adapter) {
-    let spec = ListSpec { purpose: ReadPurpose::Children, ..adapter.spec() };
-    let mut reader = adapter.open(spec, vec![("team".to_owned(), ODD_TEAM.into())], &Position::default()).await;
-    assert_eq!(read(&mut *reader).await.unwrap().ids, ["3"]);
+    let spec = ListSpec { purpose: ReadPurpose::Children, ..adapter.spec_of("team") };
+    let list = adapter.connect().await.prepare(spec).await.unwrap();
+    let asked = ODD_TEAMS.into_iter().zip(["3", "4"]).map(|(team, id)| (vec![("team".to_owned(), team.into())], id));
+    let mut found = 0;
+    for (arguments, id) in asked.filter(|(arguments, _)| list.can_ask_for(arguments)) {
+        assert_eq!(read(&mut *adapter.open(spec, arguments, &Position::default()).await).await.unwrap().ids, [id]);
+        found += 1;
+    }
+    assert_eq!(found, if matches!(adapter.backing, Backing::Files(_)) { 1 } else { 2 }, "no value picks a folder");
 }
 
 async fn a_lookup_tells_a_row_from_one_that_is_gone(adapter: Adapter) {
     for (id, found) in [(4, &["4"][..]), (9, &[])] {
-        let spec = ListSpec { purpose: ReadPurpose::OneRow, incremental: None, ..adapter.spec() };
+        let spec = ListSpec { purpose: ReadPurpose::OneRow, incremental: None, ..adapter.spec_of("id") };
         let mut reader = adapter.open(spec, vec![("id".to_owned(), id.into())], &Position::default()).await;
         let listed = read(&mut *reader).await.unwrap();
         assert_eq!(listed.ids, found);
@@ -289,10 +267,9 @@ async fn a_lookup_tells_a_row_from_one_that_is_gone(adapter: Adapter) {
 }
 
 async fn no_position_request_or_fault_holds_a_secret(adapter: Adapter) {
-    adapter.at_the_third_row(Mishap::Failure);
     let source = adapter.connect().await;
-    let mut reader = open(&*source, adapter.spec(), Vec::new(), &Position::default()).await;
-    let fault = source.redactor().redact_fault(read(&mut *reader).await.err().unwrap());
+    let (reader, rest) = adapter.read_with(Mishap::Failure, &*source, &Position::default()).await;
+    let fault = source.redactor().redact_fault(rest.err().unwrap());
     let shown = format!("{fault} {:?} {:?} {}", reader.position(), source.requests(), source.redactor().redact(SECRET));
     assert!(!shown.contains(SECRET), "{shown}");
 }

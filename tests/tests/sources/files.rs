@@ -1,0 +1,163 @@
+//! Which files are read, and what happens to those that aren't whole.
+
+use std::fs::{self, File};
+use std::io::Write;
+
+use inlet_engine::Budgets;
+use inlet_tests::files::{gzip, zip};
+
+use crate::inbox::{Inbox, PRICES, assert_mentions, imported};
+
+fn list(skus: impl IntoIterator<Item = usize>, price: u32) -> String {
+    skus.into_iter().fold("sku,name,price\n".to_owned(), |text, sku| text + &format!("{sku},Nut,{price}\n"))
+}
+
+#[tokio::test]
+async fn the_newest_file_is_the_whole_list() {
+    let inbox = Inbox::new(PRICES, "path: 'prices-*.csv'", "missing: delete").await;
+    inbox.deliver("prices-b.csv", list(1..=9, 1)).deliver("PRICES-a.CSV", list(1..=4, 2));
+    for ignored in [".prices-c.csv", "~$prices-c.csv", "prices-c.csv.part", "old/prices-c.csv"] {
+        inbox.deliver(ignored, "half");
+    }
+    assert_eq!(inbox.run().await, "succeeded: read 4, created 4");
+    assert_eq!(inbox.deliver("prices-0.csv", list(1..=3, 3)).run().await, "succeeded: read 3, updated 3, deleted 1");
+}
+
+#[tokio::test]
+async fn an_old_file_that_is_saved_again_is_not_the_newest() {
+    let inbox = Inbox::new(PRICES, "", "").await;
+    let outcome = inbox.deliver("p-2030-02-01.csv", list([1], 2)).deliver("p-2030-01-25.csv", list([1], 1)).run().await;
+    assert_mentions(&outcome, &["p-2030-02-01.csv is read", "p-2030-01-25.csv was changed after it"]);
+    assert_eq!(inbox.rows().await, ["1|Nut|2"]);
+}
+
+#[tokio::test]
+async fn all_files_together_are_the_list() {
+    let inbox = Inbox::new(PRICES, "files: all", "missing: delete").await;
+    (0..80).for_each(|part| _ = inbox.deliver(&format!("a long name of part {part}.csv"), list([part], 1)));
+    let inbox = Inbox { world: inbox.world.with_budgets(Budgets { pages_per_step: 7, ..Budgets::local() }), ..inbox };
+    assert_eq!(inbox.run().await, "succeeded: read 80, created 80");
+    fs::remove_file(inbox.path("a long name of part 5.csv")).unwrap();
+    assert_eq!(inbox.run().await, "succeeded: read 79, unchanged 79, deleted 1");
+}
+
+#[tokio::test]
+async fn each_new_file_is_read_once_and_the_later_one_wins() {
+    let mut inbox = Inbox::new(PRICES, "files: new", "").await;
+    inbox.deliver("z.csv", list([1, 2], 1)).deliver("a.csv", list([2], 2) + "3,Nut,dear");
+    assert_mentions(&inbox.run().await, &["partial: read 4, created 2", "failed 1"]);
+    assert_eq!(inbox.rows().await, ["1|Nut|1", "2|Nut|2"]);
+    assert!(!inbox.run().await.contains("read"));
+
+    // A file that is moved in keeps its old time.
+    inbox.deliver("late.csv", list([1], 5));
+    File::options().write(true).open(inbox.path("late.csv")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    assert_mentions(&inbox.run().await, &["read 1, updated 1"]);
+
+    // Archived files leave their records and their open items, even through a full read.
+    ["z.csv", "a.csv", "late.csv"].iter().for_each(|name| fs::remove_file(inbox.path(name)).unwrap());
+    assert_eq!(inbox.world.run().await.error, None);
+    inbox.push(PRICES, "files: new", "where: \"name != ''\"").await;
+    assert_eq!(inbox.world.run().await.error, None);
+    inbox.deliver("next.csv", list([4], 1)).world.run_full().await;
+    assert_eq!(inbox.rows().await, ["1|Nut|5", "2|Nut|2", "4|Nut|1"]);
+    assert_eq!(inbox.world.causes().await, ["3: price: not a number"]);
+}
+
+#[tokio::test]
+async fn a_file_that_is_still_being_written_is_not_read() {
+    let inbox = Inbox::new(PRICES, "", "missing: delete").await;
+    inbox.deliver("a.csv", list(1..=4, 1)).run().await;
+    let mut upload = File::options().append(true).open(inbox.deliver("b.csv", list(1..=3, 2)).path("b.csv")).unwrap();
+    assert_mentions(&inbox.run().await, &["partial", "b.csv is still being written"]);
+    assert_eq!(inbox.world.column("item", "price").await, ["1"; 4]);
+    upload.write_all(b"4,Nut,2\n").unwrap();
+    drop(upload);
+    assert_eq!(inbox.run().await, "succeeded: read 4, updated 4");
+}
+
+#[tokio::test]
+async fn a_read_resumes_within_a_file_unless_that_has_changed() {
+    let inbox = Inbox::new(PRICES, "", "").await;
+    let inbox = Inbox { world: inbox.world.with_budgets(Budgets { pages_per_step: 1, ..Budgets::local() }), ..inbox };
+    assert_eq!(
+        inbox.deliver("a.csv.gz", gzip(list(0..7000, 1).as_bytes())).run().await,
+        "succeeded: read 7000, created 7000"
+    );
+
+    let run = inbox.deliver("a.csv.gz", gzip(list(0..7000, 2).as_bytes())).world.request("supplier").await;
+    inbox.world.step().await;
+    let run = inbox.deliver("a.csv.gz", gzip(list(0..7000, 3).as_bytes())).world.finish(&run).await;
+    assert_mentions(&run.error.unwrap(), &["a.csv.gz", "has changed while it was read"]);
+    assert!(inbox.world.column("item", "price").await.iter().all(|price| price == "1"));
+}
+
+#[tokio::test]
+async fn a_file_that_is_not_whole_fails_with_its_cause_and_writes_nothing() {
+    let packed = gzip(list(0..500, 1).as_bytes());
+    for (name, content, phrase) in [
+        ("a.csv", &b""[..], "the file is empty"),
+        ("a.csv", b"sku,name,price\n1,Nut,1\n2,Nut,1\n3,Nu", "line 4"),
+        ("a.csv", b"sku,name,price\n1,Nut,1\n2,Nut,\0\0\0\0", "zero bytes"),
+        ("a.csv", b"sku,name,price\n1,Gr\xfc\xdfe,1", "`charset`"),
+        ("a.csv", b"Access denied", "holds no table"),
+        ("a.csv.gz", &packed[..packed.len() - 4], "gzip data is cut off"),
+        ("a.json", br#"[{"sku":1},{"sk"#, "the file isn't valid JSON"),
+        ("a.json", br#"{"data":[{"sku":1}]}"#, "records: data"),
+        ("a.xml", b"<l><i sku='1'/>", "cut off"),
+        ("a.csv", &zip(&[("a.csv", b"sku")]), "ZIP archive"),
+        ("a.xls", b"<html><table><tr><td>sku", "is HTML"),
+        ("a.pdf", b"%PDF", "ending names no format"),
+    ] {
+        let [error] = &imported(PRICES, name, content, "").await[..] else { panic!("{name} {phrase}") };
+        assert_mentions(error, &[name, phrase]);
+    }
+    assert_eq!(imported(PRICES, "a.csv", b"sku,name,price\n1,Gr\xfc\xdfe,1", "charset: latin1").await, ["1|Grüße|1"]);
+    assert_eq!(imported(PRICES, "a.csv", "", "absentRecords: empty").await, [""; 0]);
+}
+
+#[tokio::test]
+async fn no_match_is_no_empty_list() {
+    for choice in ["newest", "all", "new"] {
+        let inbox = Inbox::new(PRICES, &format!("path: '*.csv', files: {choice}"), "").await;
+        assert_mentions(&inbox.run().await, &["failed", "no file in", "`*.csv`"]);
+        fs::remove_dir(inbox.path("")).unwrap();
+        assert_mentions(&inbox.run().await, &["failed", "the folder", "can't be read"]);
+    }
+}
+
+#[tokio::test]
+async fn nothing_but_the_folders_own_visible_files_can_be_read() {
+    let (inbox, other) = (Inbox::new(PRICES, "format: csv", "").await, Inbox::new(PRICES, "", "").await);
+    assert_mentions(
+        &inbox.deliver(".env", list([1], 1)).deliver("inlet.yaml", list([1], 1)).run().await,
+        &["no file in"],
+    );
+    std::os::unix::fs::symlink(other.deliver("a.csv", list([1], 1)).path("a.csv"), inbox.path("a.csv")).unwrap();
+    assert_mentions(&inbox.run().await, &["leads out of the folder"]);
+}
+
+#[tokio::test]
+async fn rejected_rows_go_back_as_csv_with_their_place_and_without_formulas() {
+    let inbox = Inbox::new(PRICES, "", "").await;
+    let rows = "SKU,name,price\nA,=1+1,dear\nB,Nut,1\nC,x;@cmd,-1.5\nC,-,2\n";
+    inbox.deliver("a.csv", rows).run().await;
+    inbox.deliver("b.csv", format!("Title\n{rows}")).run().await;
+    let items = inbox.world.items().await;
+    assert_eq!((items[0].file.as_deref(), items[0].line), (Some("b.csv"), Some(3)));
+
+    let (engine, plan) = (&inbox.world.engine, inbox.world.plan());
+    let exported = engine.rejected_rows(plan, None, None, 1 << 20).await.unwrap();
+    let mut exported = csv::ReaderBuilder::new().has_headers(false).from_reader(&exported[..]);
+    let without_detail = |row: csv::Result<csv::StringRecord>| {
+        [0, 1, 2, 4, 5, 6].map(|at| row.as_ref().unwrap()[at].to_owned()).join("|")
+    };
+    let expected = [
+        "file|line|cause|sku|name|price",
+        "b.csv|3|price: not a number|A|'=1+1|dear",
+        "b.csv|5|two different rows have one key|C|x;'@cmd|-1.5",
+        "b.csv|6|two different rows have one key|C|'-|2",
+    ];
+    assert_eq!(exported.records().map(without_detail).collect::<Vec<_>>(), expected);
+    assert_mentions(&engine.rejected_rows(plan, None, None, 10).await.unwrap_err().to_string(), &["limit"]);
+}
