@@ -80,8 +80,12 @@ class Floor(Contender):
 class Dlt(Contender):
     name = "dlt"
 
+    def __init__(self, program: Path, command: str = "load") -> None:
+        super().__init__(program)
+        self.command = command
+
     def set_up(self, folder: Path, url: str) -> Command:
-        return [self.program, BENCHES / "load_with_dlt.py", "load", url]
+        return [self.program, BENCHES / "load_with_dlt.py", self.command, url]
 
     def totals(self, folder: Path) -> Totals:
         return Totals(

@@ -1,8 +1,6 @@
 #!/usr/bin/env python3
 """Loads the benchmark's rows into PostgreSQL with Inlet, and compares that with a plain COPY plus the download."""
 
-import csv
-import json
 import os
 import socket
 import subprocess
@@ -19,7 +17,7 @@ from urllib.parse import urlsplit
 
 from contenders import REPOSITORY, BenchmarkError, Inlet, install, output_of
 from harness import conduct, inlet_program, measure, options
-from workload import TOTALS_QUERY, Totals, Workload, render, serve
+from workload import TOTALS_QUERY, Totals, Workload, render, serve, write_csv
 
 COPY_TABLE = """
     CREATE TABLE item (
@@ -68,14 +66,8 @@ def database() -> Iterator[Database]:
         yield Database(install("postgres") / "bin/psql", f"postgres://postgres@127.0.0.1:{ports[0]}/postgres")
 
 
-def write_csv(workload: Workload, path: Path) -> list[str]:
-    """Gives the names of its columns."""
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        for page in workload.pages.values():
-            rows = json.loads(page.read_bytes(), parse_float=str)["data"]
-            writer.writerows(row.values() for row in rows)
-    return list(rows[0])
+def fill(target: Database, rows: Path, columns: list[str]) -> None:
+    target.ask(f"\\copy item ({', '.join(columns)}) FROM '{rows}' CSV HEADER")
 
 
 def download(workload: Workload, url: str) -> float:
@@ -92,7 +84,7 @@ def copy(target: Database, workload: Workload, rows: Path, columns: list[str]) -
     target.ask(COPY_TABLE)
     os.sync()
     start = time.perf_counter()
-    target.ask(f"\\copy item ({', '.join(columns)}) FROM '{rows}' CSV")
+    fill(target, rows, columns)
     seconds = time.perf_counter() - start
     target.check(workload, "COPY")
     return seconds

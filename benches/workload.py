@@ -1,5 +1,6 @@
 """The benchmark's rows, rendered to files ahead of time and served on loopback."""
 
+import csv
 import json
 import random
 import threading
@@ -89,6 +90,17 @@ def other_fields(number: int, chance: random.Random) -> dict[str, object]:
         "created": created.strftime("%Y-%m-%dT%H:%M:%SZ"),
         "updated": updated.strftime("%Y-%m-%dT%H:%M:%SZ"),
     }
+
+
+def write_csv(workload: Workload, path: Path) -> list[str]:
+    """Gives the names of its columns."""
+    columns = list(json.loads(workload.pages[""].read_bytes())["data"][0])
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        for page in workload.pages.values():
+            writer.writerows(row.values() for row in json.loads(page.read_bytes(), parse_float=str)["data"])
+    return columns
 
 
 @dataclass

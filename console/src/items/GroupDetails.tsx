@@ -120,6 +120,7 @@ function ItemRow({ item, children }: { item: Item; children: ReactNode }): React
           </RecordLink>
         </strong>
         {item.field && <code>{item.field}</code>}
+        {item.file && <span className="muted">{`${item.file}, line ${item.line}`}</span>}
         <span className="muted">
           <Time instant={item.since} />
         </span>

@@ -6,7 +6,7 @@ import { useStatus } from "../api/queries";
 import type { Schemas } from "../api/types";
 import { openCount } from "../items/groups";
 import { connectorPath, usePackage } from "../package/context";
-import { PROTOCOLS, describeSetting } from "../package/settings";
+import { KINDS_OF_SOURCE, describeSetting } from "../package/settings";
 import { Badge } from "../ui/Badges";
 import { Card, PageHeader } from "../ui/Layout";
 import { Empty, Loaded, Loading } from "../ui/States";
@@ -102,7 +102,7 @@ function ConnectorCard({ connector, statuses }: { connector: string; statuses: S
       title={
         <span className="row">
           <Plug size={16} aria-hidden /> {connector}{" "}
-          <Badge>{PROTOCOLS[saved.text([...path, "api"]) ?? outline.defaults.api]}</Badge>
+          <Badge>{KINDS_OF_SOURCE[saved.text([...path, "api"]) ?? outline.defaults.api]}</Badge>
         </span>
       }
       description={describeSetting(saved.get([...path, "baseUrl"]))}

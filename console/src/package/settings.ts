@@ -13,6 +13,9 @@ export const PROTOCOLS: Record<string, string> = {
   graphql: "GraphQL",
 };
 
+/** What a connector's `api` can name. */
+export const KINDS_OF_SOURCE: Record<string, string> = { ...PROTOCOLS, files: "Files", sql: "SQL" };
+
 export const protocolOf = (view: PackageView, mapping: Mapping, defaults: Defaults): string =>
   view.text([...actionPath(mapping), "api"]) ?? view.text([...connectorPath(mapping.connector), "api"]) ?? defaults.api;
 

@@ -8,7 +8,7 @@ import { importerName, usePackage } from "../package/context";
 import { Badge, RunBadge } from "../ui/Badges";
 import { Card, PageHeader } from "../ui/Layout";
 import { Failure, Loaded, Notice, Notices } from "../ui/States";
-import { capitalised, duration, fullTime, number, plural, runKind } from "../ui/format";
+import { STARTERS, capitalised, duration, fullTime, number, plural, runKind } from "../ui/format";
 import { Changes } from "./Changes";
 import { COUNTS, MappingCounts } from "./Counts";
 import { UndoDialog } from "./UndoDialog";
@@ -24,7 +24,7 @@ function RunDetails({ run }: { run: Run }): ReactNode {
   const facts = [
     run.startedAt && fullTime(run.startedAt),
     run.endedAt && `took ${duration(run)}`,
-    run.trigger === "manual" ? "started by hand" : `started by ${run.trigger}`,
+    `started by ${STARTERS[run.trigger]}`,
     run.version && `version ${run.version}`,
     run.run,
   ];

@@ -8,7 +8,7 @@ import { importerName, usePackage } from "../package/context";
 import { RunBadge } from "../ui/Badges";
 import { PageHeader, Pager, Table } from "../ui/Layout";
 import { Empty, Loaded } from "../ui/States";
-import { duration, fullTime, runKind } from "../ui/format";
+import { STARTERS, duration, fullTime, runKind } from "../ui/format";
 import { COUNT_HEADS, CountCells } from "./Counts";
 
 export function RunsPage(): ReactNode {
@@ -53,7 +53,7 @@ function RunList({ importer }: { importer?: string }): ReactNode {
                   </td>
                   <td>{importerName(outline, run.importer)}</td>
                   <td>
-                    {runKind(run)} <span className="muted">{run.trigger !== "manual" && `by ${run.trigger}`}</span>
+                    {runKind(run)} <span className="muted">{run.trigger !== "manual" && `by ${STARTERS[run.trigger]}`}</span>
                   </td>
                   <td>
                     <RunBadge run={run} />

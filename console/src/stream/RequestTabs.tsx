@@ -24,12 +24,33 @@ const REACTIONS = {
   fail: "Fail the run",
 };
 
+function StoreTab({ mapping, isSql, address }: TabProps & { isSql: boolean; address: string }): ReactNode {
+  const action = actionPath(mapping);
+  return (
+    <Card title={isSql ? "Table" : "Files"} description={`The action ${mapping.action}. It reads from ${address}.`}>
+      <Sharing mapping={mapping} />
+      <Fields>
+        {isSql ? (
+          <Text path={[...action, "table"]} label="Table" hint="A query can be set only in the package file." />
+        ) : (
+          <>
+            <Text path={[...action, "path"]} label="Name or pattern" />
+            <Choice path={[...action, "files"]} label="Which files" options={["newest", "all", "new"]} fallback="newest" />
+            <Text path={[...action, "sheet"]} label="Sheet" placeholder="The one with the mapped columns" />
+          </>
+        )}
+      </Fields>
+    </Card>
+  );
+}
+
 export function EndpointTab({ mapping }: TabProps): ReactNode {
   const [{ view }, defaults] = [useDraft(), useDefaults()];
   const [action, protocol] = [actionPath(mapping), protocolOf(view, mapping, defaults)];
   const base = describeSetting(view.get([...connectorPath(mapping.connector), "baseUrl"]));
   const hasBody =
     view.text([...action, "method"])?.toUpperCase() === "POST" || view.get([...action, "body"]) !== undefined;
+  if (!(protocol in PROTOCOLS)) return <StoreTab mapping={mapping} isSql={protocol === "sql"} address={base} />;
   return (
     <>
       <Card

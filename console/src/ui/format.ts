@@ -35,6 +35,13 @@ export function every(minutes: number): string {
   return `every ${count === 1 ? unit : plural(count, unit)}`;
 }
 
+export const STARTERS: Record<Run["trigger"], string> = {
+  manual: "hand",
+  schedule: "schedule",
+  webhook: "webhook",
+  newFile: "a new file",
+};
+
 export function runKind(run: Run): string {
   if (run.undoes) return "Undo";
   if (run.relinks) return "Relink";

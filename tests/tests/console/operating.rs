@@ -157,3 +157,14 @@ async fn a_record_is_found_released_and_synced_by_its_key() {
         .await;
     assert_eq!(served.work("/runs", json!({ "importer": "crm", "key": 9 })).await["counts"]["updated"], 1);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn rejected_rows_can_be_downloaded_as_csv() {
+    let served = Served::start().await;
+    served.source.rows("/customers", json!({ "data": [{ "id": 1, "credit": 2 }, { "id": 2, "credit": "=1+1" }] }));
+    served.work("/runs", json!({})).await;
+    let (status, csv) = served.call(Method::GET, "/rejected-rows?mapping=customers", Value::Null).await;
+    assert_eq!((status, csv.lines().count()), (200, 2));
+    assert!(csv.contains("credit: not a number") && csv.contains(",'=1+1"), "{csv}");
+    assert_eq!(served.call(Method::GET, "/rejected-rows?mapping=nobody", Value::Null).await.0, 404);
+}

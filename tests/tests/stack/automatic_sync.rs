@@ -15,6 +15,7 @@ async fn a_schedule_starts_runs_once_there_has_been_a_first_import() {
     shop.edit("name: ERP,", "name: ERP, everyMinutes: 1,");
     shop.inlet(&["push"]).expect_status(0);
     deployment.invoke("SchedulerFunction", &sample_event("scheduler"));
+    deployment.invoke("SchedulerFunction", &sample_event("new-file"));
     assert_eq!(shop.json(&["runs"]), [] as [Value; 0]);
 
     shop.json(&["run"]);
