@@ -53,7 +53,8 @@ function RunList({ importer }: { importer?: string }): ReactNode {
                   </td>
                   <td>{importerName(outline, run.importer)}</td>
                   <td>
-                    {runKind(run)} <span className="muted">{run.trigger !== "manual" && `by ${STARTERS[run.trigger]}`}</span>
+                    {runKind(run)}{" "}
+                    <span className="muted">{run.trigger !== "manual" && `by ${STARTERS[run.trigger]}`}</span>
                   </td>
                   <td>
                     <RunBadge run={run} />

@@ -35,7 +35,12 @@ function StoreTab({ mapping, isSql, address }: TabProps & { isSql: boolean; addr
         ) : (
           <>
             <Text path={[...action, "path"]} label="Name or pattern" />
-            <Choice path={[...action, "files"]} label="Which files" options={["newest", "all", "new"]} fallback="newest" />
+            <Choice
+              path={[...action, "files"]}
+              label="Which files"
+              options={["newest", "all", "new"]}
+              fallback="newest"
+            />
             <Text path={[...action, "sheet"]} label="Sheet" placeholder="The one with the mapped columns" />
           </>
         )}

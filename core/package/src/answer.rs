@@ -87,6 +87,8 @@ keys! {
         Optional "footerRows" => footer_rows: Whole<0, 20>,
         /// `false` names the columns `column1`, `column2` and so on. Default: `true`, unless the first row is data.
         Optional "header" => header: bool,
+        /// `true` takes a row that ends early as blank in its last columns. Default: such a row fails the read.
+        Optional "shortRows" => short_rows: bool,
     }
 }
 
@@ -119,7 +121,8 @@ impl Written for Delimiter {
 
 impl WrittenCsv {
     pub fn plan(&self) -> CsvSettings {
-        let layout = layout(&self.skip_rows, &self.footer_rows, &self.header);
+        let allows_short_rows = self.short_rows.cloned().unwrap_or_default();
+        let layout = TableLayout { allows_short_rows, ..layout(&self.skip_rows, &self.footer_rows, &self.header) };
         CsvSettings { delimiter: self.delimiter.get().map(|it| it.0), layout }
     }
 }
@@ -135,6 +138,7 @@ fn layout(skip: &ConfigField<Whole<0>>, footer: &ConfigField<Whole<0, 20>>, head
         skip_rows: skip.get().map(|it| it.0),
         footer_rows: footer.get().map(|it| it.0),
         has_header: header.cloned(),
+        allows_short_rows: false,
     }
 }
 

@@ -30,6 +30,8 @@ pub struct TableLayout {
     /// Rows below the table.
     pub footer_rows: Option<u64>,
     pub has_header: Option<bool>,
+    /// In CSV, a row may end before the last column.
+    pub allows_short_rows: bool,
 }
 
 impl Format {

@@ -107,6 +107,13 @@ async fn a_row_knows_its_file_and_line_in_every_format() {
 }
 
 #[tokio::test]
+async fn rows_may_end_early_only_if_the_package_says_so() {
+    let text = "sku,name,price\nA,Nut,1\nB,Bolt\nC,Pin,3";
+    assert_mentions(&csv(PRICES, text).await[0], &["line 3", "`csv.shortRows`"]);
+    assert_eq!(imported(PRICES, "a.csv", text, "csv: { shortRows: true }").await, ["A|Nut|1", "B|Bolt|", "C|Pin|3"]);
+}
+
+#[tokio::test]
 async fn what_is_left_out_is_named() {
     let inbox = Inbox::new(PRICES, "", "").await;
     let outcome = inbox.deliver("a.csv", "sku,name,price\nA,Nut,1\nB,Bolt,2\nTotal,,3").run().await;

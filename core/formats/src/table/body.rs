@@ -14,7 +14,7 @@ use crate::Output;
 pub struct Body<'a, 'o> {
     header: &'a Header,
     kind: GridKind,
-    footer_rows: Option<u64>,
+    layout: TableLayout,
     marks: Option<&'a DecimalMarks>,
     output: &'a mut Output<'o>,
     /// A numeral with two readings has come up, and the decimal marks aren't known yet.
@@ -43,7 +43,7 @@ impl<'a, 'o> Body<'a, 'o> {
         Self {
             header,
             kind,
-            footer_rows: layout.footer_rows,
+            layout,
             marks,
             output,
             needs_marks: false,
@@ -59,14 +59,14 @@ impl<'a, 'o> Body<'a, 'o> {
         if row.line > self.header.last_line && row.cells != self.header.cells {
             self.held.push_back(row);
         }
-        self.release(self.footer_rows.map_or(footer::MAX_ROWS, |rows| rows as usize))?;
+        self.release(self.layout.footer_rows.map_or(footer::MAX_ROWS, |rows| rows as usize))?;
         Ok(if self.needs_marks { Flow::Stop } else { Flow::Continue })
     }
 
     /// Returns the notices, or `None` if the table has to be read again with its decimal marks.
     pub fn end(mut self) -> Result<Option<Vec<String>>> {
         let (mut notices, key) = (Vec::new(), self.kind.key());
-        if self.footer_rows.is_none() && !self.needs_marks {
+        if self.layout.footer_rows.is_none() && !self.needs_marks {
             let rows = self.held.len() - footer::length(self.held.make_contiguous(), self.line, self.header);
             notices.extend(self.held.drain(rows..).next().map(|first| {
                 format!(
@@ -109,7 +109,8 @@ impl<'a, 'o> Body<'a, 'o> {
             return Ok(());
         }
         self.fill_merged(&mut row);
-        row.cells.resize(row.cells.len().max(header.width()), Value::Null);
+        let blank = if self.kind == GridKind::Sheet { Value::Null } else { "".into() };
+        row.cells.resize(row.cells.len().max(header.width()), blank);
         let (mut properties, mut marks) = (Vec::with_capacity(row.cells.len() + 2), Object::default());
         for (column, cell) in row.cells.into_iter().enumerate() {
             let cell = if header.is_padded { unpadded(&cell.to_text()) } else { cell };
@@ -145,15 +146,17 @@ impl<'a, 'o> Body<'a, 'o> {
 
     fn check_length(&self, row: &GridRow, delimiter: char) -> Result<()> {
         let (cells, columns) = (row.cells.len(), self.header.names.len());
-        if cells == columns || row.extent() <= columns && cells >= self.header.width() {
+        if cells == columns
+            || row.extent() <= columns && (cells >= self.header.width() || self.layout.allows_short_rows)
+        {
             return Ok(());
         }
         let first = if self.header.cells.is_empty() { "first row" } else { "header" };
         let cause =
             format!("line {} splits at {delimiter:?} into {cells}, and the {first} into {columns} values", row.line);
-        Err(Fault::permanent(cause).remedy(
-            "Check that line, which may be cut off, or set `csv.delimiter`, `csv.skipRows` or `csv.footerRows` on the action.",
-        ))
+        let keys = if cells < columns { "`csv.shortRows`, `csv.skipRows`" } else { "`csv.delimiter`, `csv.skipRows`" };
+        let remedy = format!("Check that line, which may be cut off, or set {keys} or `csv.footerRows` on the action.");
+        Err(Fault::permanent(cause).remedy(remedy))
     }
 
     /// A cell that is merged over several rows has its value in each.
