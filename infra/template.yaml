@@ -122,6 +122,7 @@ Resources:
     Properties:
       Description: Starts due importers, revives stalled runs, and fails the runs of dead letters.
       Handler: scheduler
+      Environment: { Variables: { INLET_PUBLIC_URL: !GetAtt HttpApi.ApiEndpoint } }
       Timeout: 50
       Policies: [!Ref RunsPolicy]
       Events:
@@ -166,6 +167,7 @@ Resources:
     Properties:
       Description: Reads pages from a source and stages their rows.
       Handler: fetch
+      Environment: { Variables: { INLET_PUBLIC_URL: !GetAtt HttpApi.ApiEndpoint } }
       Timeout: !Ref StepSeconds
       MemorySize: !Ref StepMemory
       # A large file or answer is downloaded before it is read.
@@ -189,6 +191,7 @@ Resources:
     Properties:
       Description: Merges one key range of staged rows into the target.
       Handler: write
+      Environment: { Variables: { INLET_PUBLIC_URL: !GetAtt HttpApi.ApiEndpoint } }
       Timeout: !Ref StepSeconds
       MemorySize: !Ref StepMemory
       RecursiveLoop: Allow

@@ -4,8 +4,10 @@
 mod admin;
 mod console;
 mod hooks;
+mod monitoring;
 mod schema;
 
 pub use admin::{Token, admin, description};
 pub use console::{console, why_console_is_missing};
 pub use hooks::hooks;
+pub use monitoring::monitoring;

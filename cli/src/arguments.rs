@@ -1,5 +1,6 @@
 //! The commands and their options.
 
+use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
@@ -59,6 +60,16 @@ pub enum Command {
     /// List the built-in connectors, or print one
     #[command(after_help = "Examples:\n  inlet catalog\n  inlet catalog github > connectors/github.yaml")]
     Catalog { key: Option<String> },
+    #[command(flatten)]
+    OnHost(HostCommand),
+    /// Print completions for a shell
+    #[command(after_help = "Example:\n  source <(inlet completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+/// The commands that use the package's state.
+#[derive(Debug, Subcommand)]
+pub enum HostCommand {
     /// Propose `fields` entries for the fields that a mapping doesn't write yet
     #[command(after_help = "Examples:\n  inlet suggest customers\n  inlet suggest customers --ai --json")]
     Suggest {
@@ -184,8 +195,12 @@ pub enum Command {
     #[command(after_help = "Example:\n  inlet explain customer 42")]
     Explain { entity: String, id: String },
     /// Show health, watermarks and the next run
-    #[command(after_help = "Example:\n  inlet status --stack inlet")]
-    Status,
+    #[command(after_help = "Examples:\n  inlet status --stack inlet\n  inlet status --check")]
+    Status {
+        /// Exit with 3 if an importer is amber, and with 1 if one is red
+        #[arg(long)]
+        check: bool,
+    },
     /// Switch automatic sync on or off
     #[command(after_help = "Examples:\n  inlet sync off\n  inlet sync on billing")]
     Sync {
@@ -206,19 +221,48 @@ pub enum Command {
     /// List the package's saved versions
     #[command(after_help = "Example:\n  inlet versions")]
     Versions,
-    /// Run the console, the API, the scheduler and the webhook on loopback
-    #[command(after_help = "Example:\n  inlet serve --port 8080")]
-    Serve {
-        /// 0 takes any free one
-        #[arg(long, default_value_t = DEFAULT_PORT)]
-        port: u16,
-    },
-    /// Print completions for a shell
-    #[command(after_help = "Example:\n  source <(inlet completions bash)")]
-    Completions { shell: clap_complete::Shell },
+    /// Move the package's links, open items and history to another host, or back them up
+    #[command(
+        subcommand,
+        after_help = "Examples:\n  inlet state export shop.state\n  inlet state import shop.state --stack inlet"
+    )]
+    State(StateCommand),
+    /// Run the console, the API, the scheduler and the webhook; with --json, the log is JSON too
+    #[command(
+        after_help = "Examples:\n  inlet serve --port 8080\n  inlet serve --host 0.0.0.0 --public-url https://inlet.example.com --json"
+    )]
+    Serve(Serve),
 }
 
 const DEFAULT_PORT: u16 = 4653;
+
+#[derive(Debug, Subcommand)]
+pub enum StateCommand {
+    /// Write all that Inlet knows about the package into a file
+    #[command(after_help = "Example:\n  inlet state export shop.state")]
+    Export { file: PathBuf },
+    /// Take over what an export holds
+    #[command(after_help = "Example:\n  inlet state import shop.state")]
+    Import {
+        file: PathBuf,
+        /// Discard the package's state here, although it has run
+        #[arg(long)]
+        replace: bool,
+    },
+}
+
+#[derive(Debug, Args)]
+pub struct Serve {
+    /// The address to listen on; any but loopback needs INLET_TOKEN
+    #[arg(long, value_name = "ADDRESS", default_value_t = Ipv4Addr::LOCALHOST.into())]
+    pub host: IpAddr,
+    /// 0 takes any free one
+    #[arg(long, default_value_t = DEFAULT_PORT)]
+    pub port: u16,
+    /// Where people reach it, for links [default: INLET_PUBLIC_URL]
+    #[arg(long, value_name = "URL")]
+    pub public_url: Option<String>,
+}
 
 #[derive(Debug, Args)]
 pub struct Demo {
@@ -314,7 +358,7 @@ impl Command {
     /// Unless `INLET_LOG` says otherwise. Other commands tell all that matters in their summaries.
     pub fn default_log(&self) -> &'static str {
         match self {
-            Self::Serve { .. } => "warn,inlet=info",
+            Self::OnHost(HostCommand::Serve(_)) => "warn,inlet=info",
             Self::Demo(Demo { serve: true, .. }) => "warn",
             _ => "error",
         }

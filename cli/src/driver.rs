@@ -1,12 +1,14 @@
 //! Does locally what Lambda and SQS do on a stack: hands queued messages to the engine, a few at a time.
 
 use std::num::NonZero;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use inlet_engine::Engine;
 use inlet_local::Inbox;
 use inlet_ports::Message;
+use inlet_postgres_host::Presence;
 use inlet_value::{Fault, Instant};
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
@@ -16,9 +18,16 @@ const STEP_TIME: Duration = Duration::from_secs(900);
 /// Each step holds a key range in memory, and SQLite takes one writer at a time anyway.
 const MAX_STEPS: usize = 4;
 
+/// Docker kills a container 10 seconds after it has asked it to stop.
+pub const WINDING_DOWN: Duration = Duration::from_secs(7);
+
 pub struct Driver {
-    engine: Engine,
+    pub engine: Engine,
     inbox: Inbox,
+    /// Set where other processes take this one's runs over if it falls silent.
+    presence: Option<Arc<Presence>>,
+    /// How long the steps are waited for, once they have been asked to end.
+    last_moment: Option<tokio::time::Instant>,
     steps: JoinSet<(RunningStep, Result<(), Fault>)>,
     capacity: usize,
     latest_deadline: Instant,
@@ -32,11 +41,20 @@ struct RunningStep {
 }
 
 impl Driver {
-    pub fn new(engine: Engine, inbox: Inbox) -> Self {
+    pub fn new(engine: Engine, inbox: Inbox, presence: Option<Arc<Presence>>) -> Self {
         // Run more steps than there are cores, since each spends part of its time waiting for the disk.
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         let capacity = (2 * cores).min(MAX_STEPS);
-        Self { engine, inbox, steps: JoinSet::new(), capacity, latest_deadline: Instant::default(), failed: Vec::new() }
+        Self {
+            engine,
+            inbox,
+            presence,
+            last_moment: None,
+            steps: JoinSet::new(),
+            capacity,
+            latest_deadline: Instant::default(),
+            failed: Vec::new(),
+        }
     }
 
     /// Starts steps until one ends. Can be cancelled at any time.
@@ -53,12 +71,16 @@ impl Driver {
                     return Ok(result?);
                 }
                 message = self.inbox.next(), if self.steps.len() < self.capacity => {
-                    let engine = self.engine.clone();
+                    let (engine, presence) = (self.engine.clone(), self.presence.clone());
                     let earliest = self.latest_deadline + Duration::from_micros(1);
                     let deadline = earliest.max(engine.ports().clock.now() + STEP_TIME);
                     self.latest_deadline = deadline;
                     let step = async move {
-                        let result = engine.handle(message.clone(), deadline).await;
+                        let work = engine.handle(message.clone(), deadline);
+                        let result = match presence {
+                            Some(presence) => presence.while_enrolled(work).await.unwrap_or(Ok(())),
+                            None => work.await,
+                        };
                         (RunningStep { message, deadline }, result)
                     };
                     // A step computes and blocks on SQLite, which would delay other steps' requests on a shared thread.
@@ -79,6 +101,13 @@ impl Driver {
 
     pub fn is_busy(&self) -> bool {
         !self.steps.is_empty()
+    }
+
+    /// Has the running steps hand their tasks over. Returns whether all have ended in time.
+    pub async fn wind_down(&mut self) -> bool {
+        self.engine.wind_down();
+        let last_moment = *self.last_moment.get_or_insert_with(|| tokio::time::Instant::now() + WINDING_DOWN);
+        tokio::time::timeout_at(last_moment, async { while self.steps.join_next().await.is_some() {} }).await.is_ok()
     }
 
     /// Waits for the running steps to end, and starts no new ones.

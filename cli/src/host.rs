@@ -1,13 +1,15 @@
-//! Where a command works: beside the package file, or on a stack.
+//! Where a command works: beside the package file, with its state in PostgreSQL, or on a stack.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use inlet_engine::{Budgets, Engine, Saved};
 use inlet_package::PackageFiles;
-use inlet_plan::Plan;
-use inlet_value::FaultKind;
+use inlet_plan::{Plan, StateDatabase};
+use inlet_postgres_host::Heartbeat;
+use inlet_value::{Fault, FaultKind};
 
 use crate::arguments::Global;
 use crate::driver::Driver;
@@ -16,12 +18,16 @@ use crate::output::{self, Output};
 #[cfg(feature = "aws")]
 use inlet_aws::connect;
 
+const LEAVING: Duration = Duration::from_secs(2);
+
 pub struct Host {
     pub engine: Engine,
     /// Takes the steps locally. On a stack the functions do.
     pub driver: Option<Driver>,
     pub file: PathBuf,
     pub output: Output,
+    /// Set if the state is in PostgreSQL.
+    heartbeat: Option<Heartbeat>,
 }
 
 /// A checked package file.
@@ -34,6 +40,20 @@ pub fn package_path(global: &Global) -> PathBuf {
     if global.package.is_dir() { global.package.join("inlet.yaml") } else { global.package.clone() }
 }
 
+/// Where people reach the console: `given`, or else `INLET_PUBLIC_URL`.
+pub fn public_url(given: Option<&str>) -> Result<Option<String>, Fault> {
+    let Some(text) = given.map(str::to_owned).or(std::env::var("INLET_PUBLIC_URL").ok()).filter(|it| !it.is_empty())
+    else {
+        return Ok(None);
+    };
+    let is_plain = |url: &url::Url| {
+        matches!(url.scheme(), "http" | "https") && url.query().or(url.fragment()).or(url.password()).is_none()
+    };
+    let wrong =
+        || Fault::usage("the public URL is no plain web address").remedy("Write it as in https://inlet.example.com.");
+    Ok(Some(url::Url::parse(&text).ok().filter(is_plain).ok_or_else(wrong)?.as_str().trim_end_matches('/').to_owned()))
+}
+
 impl PackageFile {
     pub fn read(path: &Path) -> Result<Self> {
         let sources = PackageFiles::read(path)?;
@@ -43,14 +63,45 @@ impl PackageFile {
 
 impl Host {
     pub async fn open(global: &Global) -> Result<Self> {
+        let package = PackageFiles::read(&package_path(global)).ok().filter(|_| global.stack.is_none());
+        Self::with_state(global, package.map(|package| package.state()).transpose()?.flatten()).await
+    }
+
+    /// For commands that need no state, and must not read the package file.
+    pub async fn without_package(global: &Global) -> Result<Self> {
+        Self::with_state(global, None).await
+    }
+
+    async fn with_state(global: &Global, state: Option<StateDatabase>) -> Result<Self> {
         let (file, output) = (package_path(global), Output { is_json: global.json });
         if let Some(stack) = &global.stack {
             let engine = Engine::new(inlet_adapters::complete(connect(stack).await?), Budgets::functions());
-            return Ok(Self { engine, driver: None, file, output });
+            return Ok(Self { engine, driver: None, file, output, heartbeat: None });
         }
         let local = inlet_local::open(file.parent().unwrap_or(Path::new("")), buckets())?;
-        let engine = Engine::new(inlet_adapters::complete(local.ports), Budgets::local());
-        Ok(Self { driver: Some(Driver::new(engine.clone(), local.inbox)), engine, file, output })
+        let (ports, heartbeat) = match &state {
+            Some(state) => inlet_postgres_host::open(state, local.ports).await.map(|(ports, it)| (ports, Some(it)))?,
+            None => (local.ports, None),
+        };
+        let engine = Engine::new(inlet_adapters::complete(ports), Budgets::local())
+            .with_console_url(public_url(None)?.as_deref());
+        let driver = Driver::new(engine.clone(), local.inbox, heartbeat.as_ref().map(Heartbeat::presence));
+        Ok(Self { driver: Some(driver), engine, file, output, heartbeat })
+    }
+
+    pub fn set_console_url(&mut self, url: &str) {
+        self.engine = self.engine.clone().with_console_url(Some(url));
+        self.driver.iter_mut().for_each(|driver| driver.engine = self.engine.clone());
+    }
+
+    /// Lets other processes go on with this one's runs at once. A folder's lock does that by itself.
+    pub async fn close(mut self) {
+        let (Some(driver), Some(heartbeat)) = (&mut self.driver, self.heartbeat) else { return };
+        if driver.wind_down().await
+            && let Ok(Err(fault)) = tokio::time::timeout(LEAVING, heartbeat.leave()).await
+        {
+            tracing::warn!(%fault, "the other processes learn only later that this one has ended");
+        }
     }
 
     /// Names the package file among those that are pushed to this host. Local state moves with its folder.
@@ -96,7 +147,10 @@ impl Host {
     /// For commands that only look: a file that can't be saved doesn't keep them from the stored package.
     pub async fn plan_to_read(&self) -> Result<Arc<Plan>> {
         let file = PackageFile::read(&self.file)?;
-        if self.driver.is_some() {
+        // State in a database is shared, so a look from someone's own copy of the file must not change what runs.
+        if self.driver.is_some()
+            && (self.heartbeat.is_none() || self.engine.versions(&file.plan.key, None, 1).await?.is_empty())
+        {
             match self.engine.push(&file.plan, &file.sources, &self.checkout()?, false).await {
                 Ok(_) => {}
                 Err(fault) if fault.kind() == FaultKind::Usage => return Err(fault.into()),
@@ -109,7 +163,7 @@ impl Host {
 
 #[cfg(not(feature = "aws"))]
 async fn connect(_: &str) -> Result<inlet_ports::Ports> {
-    let fault = inlet_value::Fault::usage("this build of Inlet has no AWS support, which `--stack` needs");
+    let fault = Fault::usage("this build of Inlet has no AWS support, which `--stack` needs");
     Err(fault.remedy("Build it without `--no-default-features`.").into())
 }
 

@@ -7,6 +7,7 @@ mod driver;
 mod host;
 mod output;
 mod progress;
+mod signals;
 
 use std::mem::ManuallyDrop;
 use std::process::ExitCode;
@@ -15,6 +16,8 @@ use clap::Parser;
 use inlet_package::Mistakes;
 use inlet_value::{Fault, FaultKind};
 use tracing_subscriber::EnvFilter;
+
+use arguments::{Command, HostCommand};
 
 /// In order of increasing severity.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,12 +31,13 @@ pub enum Exit {
 fn main() -> ExitCode {
     let arguments = arguments::CommandLine::parse();
     let filter = EnvFilter::try_from_env("INLET_LOG").unwrap_or_else(|_| arguments.command.default_log().into());
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .with_ansi(output::has_colour())
-        .with_target(false)
-        .init();
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
+    if arguments.global.json && matches!(arguments.command, Command::OnHost(HostCommand::Serve(_))) {
+        log.json().flatten_event(true).with_span_list(false).init();
+        output::send_notes_to_log();
+    } else {
+        log.with_ansi(output::has_colour()).init();
+    }
     // Dropping the runtime would wait for the steps still running after Ctrl-C. They can safely end with the process.
     let runtime = tokio::runtime::Runtime::new().map(ManuallyDrop::new);
     let exit = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(commands::execute(arguments)));
@@ -51,7 +55,7 @@ fn report(error: anyhow::Error) -> Exit {
         return Exit::Succeeded;
     }
     if let Some(mistakes) = error.downcast_ref::<Mistakes>() {
-        eprintln!("{}", if output::has_colour() { mistakes.coloured() } else { mistakes.to_string() });
+        output::mistakes(mistakes);
         return Exit::WrongUsage;
     }
     match error.downcast_ref::<Fault>() {

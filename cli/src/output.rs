@@ -2,8 +2,10 @@
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
+use inlet_package::Mistakes;
 use inlet_value::{Instant, Value};
 use serde::Serialize;
 
@@ -37,8 +39,28 @@ pub fn print(text: impl Display) -> io::Result<()> {
     writeln!(io::stdout().lock(), "{}", harmless(&text.to_string(), &['\n']))
 }
 
+/// Keeps standard error to the log's JSON lines.
+static NOTES_GO_TO_LOG: AtomicBool = AtomicBool::new(false);
+
+pub fn send_notes_to_log() {
+    NOTES_GO_TO_LOG.store(true, Ordering::Relaxed);
+}
+
 pub fn note(text: impl Display) {
-    eprintln!("{}", harmless(&text.to_string(), &['\n']));
+    let text = text.to_string();
+    match text.strip_prefix("error: ") {
+        _ if !NOTES_GO_TO_LOG.load(Ordering::Relaxed) => eprintln!("{}", harmless(&text, &['\n'])),
+        Some(error) => tracing::error!("{error}"),
+        None => tracing::warn!("{text}"),
+    }
+}
+
+pub fn mistakes(mistakes: &Mistakes) {
+    if NOTES_GO_TO_LOG.load(Ordering::Relaxed) {
+        tracing::error!("{mistakes}");
+    } else {
+        eprintln!("{}", if has_colour() { mistakes.coloured() } else { mistakes.to_string() });
+    }
 }
 
 pub fn has_colour() -> bool {

@@ -24,7 +24,7 @@ impl Host {
     async fn wait(&mut self, package: &str, id: &RunId, spinner: &ProgressBar) -> Result<RunSummary> {
         let mut looks = tokio::time::interval(Duration::from_millis(if self.driver.is_some() { 200 } else { 500 }));
         looks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut interrupt = std::pin::pin!(tokio::signal::ctrl_c());
+        let mut interrupt = std::pin::pin!(crate::signals::asked_to_end()?);
         let mut told = None;
         loop {
             let is_look = tokio::select! {
@@ -33,7 +33,7 @@ impl Host {
                     stepped.with_context(|| format!("run {id} can't go on. Nothing is lost, and the next `inlet run` continues it"))?;
                     false
                 }
-                _ = &mut interrupt => match self.driver {
+                () = &mut interrupt => match self.driver {
                     Some(_) => bail!("run {id} was interrupted. The next `inlet run` continues it, and `inlet stop {id}` ends it."),
                     None => bail!("run {id} goes on without this command. `inlet stop {id}` stops it."),
                 },

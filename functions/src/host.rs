@@ -29,7 +29,8 @@ impl FunctionHost {
         let (Aws { ports, meter, secrets }, metrics) = Aws::from_environment().await?;
         Ok(Self {
             role: env::var("_HANDLER").unwrap_or_default(),
-            engine: Engine::new(inlet_adapters::complete(ports), budgets),
+            engine: Engine::new(inlet_adapters::complete(ports), budgets)
+                .with_console_url(env::var("INLET_PUBLIC_URL").ok().as_deref()),
             metrics,
             secrets,
             meter,

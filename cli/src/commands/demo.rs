@@ -17,7 +17,7 @@ use serde_json::value::RawValue;
 use tokio::net::TcpListener;
 
 use super::{runs, serve};
-use crate::arguments::{Demo, Global};
+use crate::arguments::{Demo, Global, Serve};
 use crate::host::Host;
 use crate::{Exit, output};
 
@@ -71,7 +71,8 @@ pub async fn demo(global: &Global, Demo { dir, serve, port }: Demo) -> Result<Ex
             output::note("A week later, with edits here and changes at the shop:\n");
             runs::run(&mut host, Default::default()).await?;
         }
-        return serve::serve(&mut host, port).await.map(|()| Exit::Succeeded);
+        let arguments = Serve { host: Ipv4Addr::LOCALHOST.into(), port, public_url: None };
+        return serve::serve(&mut host, arguments).await.map(|()| Exit::Succeeded);
     }
     let advice = next_steps(&dir);
     if global.json {

@@ -1,77 +1,139 @@
-//! `serve`: what the stack's scheduler and functions do, in one process on loopback.
+//! `serve`: what the stack's scheduler and functions do, in one process.
 
-use std::net::Ipv4Addr;
+use std::convert::Infallible;
+use std::io::ErrorKind;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use axum::Extension;
 use inlet_api::Token;
 use inlet_engine::Engine;
-use inlet_value::Fault;
+use inlet_value::{Fault, FaultKind};
 use serde_json::json;
 use tokio::net::TcpListener;
+use tokio::sync::oneshot;
 
-use crate::driver::Driver;
-use crate::host::Host;
+use crate::arguments::Serve;
+use crate::driver::{Driver, WINDING_DOWN};
+use crate::host::{Host, public_url};
+use crate::signals::asked_to_end;
 
 const TICK: Duration = Duration::from_secs(2);
 /// How long a run pauses after a step couldn't write the state, as on a full disk.
 const REST: Duration = Duration::from_secs(5);
 
-pub async fn serve(host: &mut Host, port: u16) -> Result<()> {
+/// Refuses what is wrong with the options, before anything is written.
+pub fn check(arguments: &Serve) -> Result<(), Fault> {
+    if given_token("INLET_TOKEN")?.is_none() && !arguments.host.is_loopback() {
+        return Err(Fault::usage(format!("listening on {} needs INLET_TOKEN", arguments.host))
+            .remedy("Set it to a long random text, such as the output of `openssl rand -hex 32`."));
+    }
+    given_token("INLET_METRICS_TOKEN").and(public_url(arguments.public_url.as_deref())).map(drop)
+}
+
+pub async fn serve(host: &mut Host, arguments: Serve) -> Result<()> {
+    let listener = listen(SocketAddr::new(arguments.host, arguments.port)).await?;
     let plan = host.plan_to_run().await?;
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
-    let listener = listener.with_context(|| format!("port {port} can't be used. Choose another with `--port`"))?;
-    let (url, token) = (format!("http://{}", listener.local_addr()?), token()?);
-    let link = format!("{url}/#/{}?token={token}", plan.key);
-    let missing = inlet_api::why_console_is_missing();
-    host.output.show(&json!({ "url": url, "token": token, "console": missing.is_none().then_some(&link) }), |_| {
-        let console = missing.clone().unwrap_or_else(|| format!("The console:\n\n  {link}"));
-        format!("{console}\n\nThe API is at {url}/api, with the bearer token {token}. Ctrl-C ends it.")
-    })?;
-    let routes = inlet_api::admin(host.engine.clone())
-        .layer(Extension(Token(Arc::new(token.into()))))
-        .merge(inlet_api::hooks(host.engine.clone()))
+    let (own_url, public_url) =
+        (format!("http://{}", listener.local_addr()?), public_url(arguments.public_url.as_deref())?);
+    let url = public_url.as_ref().unwrap_or(&own_url);
+    if public_url.is_some() || !arguments.host.is_unspecified() {
+        host.set_console_url(url);
+    }
+    let given = given_token("INLET_TOKEN")?;
+    let token = given.clone().map_or_else(new_token, Ok)?;
+    // A server's output ends up in logs that many can read.
+    let shown = Some(&token).filter(|_| given.is_none() || arguments.host.is_loopback() && public_url.is_none());
+    let link = format!("{url}/#/{}{}", plan.key, shown.map(|token| format!("?token={token}")).unwrap_or_default());
+    let (missing, end) = (inlet_api::why_console_is_missing(), asked_to_end()?);
+    host.output.show(
+        &json!({ "url": own_url, "token": shown, "console": missing.is_none().then_some(&link) }),
+        |_| {
+            let console = missing.clone().unwrap_or_else(|| format!("The console:\n\n  {link}"));
+            let token = shown.map_or("in INLET_TOKEN", |token| token);
+            format!("{console}\n\nThe API is at {url}/api, with the bearer token {token}. Ctrl-C ends it.")
+        },
+    )?;
+
+    let engine = host.engine.clone();
+    let tokens: Vec<_> =
+        [token].into_iter().chain(given_token("INLET_METRICS_TOKEN")?).map(|it| Token(Arc::new(it.into()))).collect();
+    let routes = inlet_api::admin(engine.clone())
+        .layer(Extension(tokens[0].clone()))
+        .merge(inlet_api::hooks(engine.clone()))
+        .merge(inlet_api::monitoring(engine.clone(), tokens))
         .merge(inlet_api::console());
+    let (stop, stopped) = oneshot::channel::<()>();
+    let server =
+        tokio::spawn(axum::serve(listener, routes).with_graceful_shutdown(async { _ = stopped.await }).into_future());
     tokio::select! {
-        served = axum::serve(listener, routes) => Ok(served?),
-        interrupted = tokio::signal::ctrl_c() => Ok(interrupted?),
+        () = end => {}
         // A stack has its own scheduler and steps.
-        Some(never) = async { Some(work(&host.engine, host.driver.as_mut()?).await) } => never,
+        Some(never) = async { Some(work(&engine, host.driver.as_mut()?).await) } => match never {},
     }
+    tracing::info!("stopping");
+    drop(stop);
+    let steps = async { if let Some(driver) = &mut host.driver { driver.wind_down().await } else { true } };
+    let (have_ended, _) = tokio::join!(steps, tokio::time::timeout(WINDING_DOWN, server));
+    if !have_ended {
+        tracing::warn!("a step hasn't ended in time; its run goes on from its last checkpoint");
+    }
+    Ok(())
 }
 
-/// Generates a new token at each start, unless `INLET_TOKEN` sets one for scripts.
-fn token() -> Result<String> {
-    let Ok(given) = std::env::var("INLET_TOKEN") else {
-        let mut bytes = [0; 16];
-        getrandom::fill(&mut bytes).map_err(|error| anyhow::anyhow!("no token can be made: {error}"))?;
-        return Ok(format!("{:032x}", u128::from_le_bytes(bytes)));
-    };
+async fn listen(address: SocketAddr) -> Result<TcpListener> {
+    TcpListener::bind(address).await.map_err(|error| {
+        let advice = match error.kind() {
+            ErrorKind::AddrNotAvailable => {
+                format!("{} is no address of this machine. Choose another with `--host`", address.ip())
+            }
+            _ => format!("port {} can't be used. Choose another with `--port`", address.port()),
+        };
+        anyhow::Error::new(error).context(advice)
+    })
+}
+
+fn given_token(variable: &str) -> Result<Option<String>, Fault> {
+    let Ok(given) = std::env::var(variable) else { return Ok(None) };
     if given.len() < 16 || !given.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)) {
-        let fault = Fault::usage("INLET_TOKEN must be at least 16 letters, digits, `-` or `_`");
-        return Err(fault.remedy("Set a longer one, or unset it to have one made.").into());
+        let fault = Fault::usage(format!("{variable} must be at least 16 letters, digits, `-` or `_`"));
+        return Err(fault.remedy("Set another, such as the output of `openssl rand -hex 32`."));
     }
-    Ok(given)
+    Ok(Some(given))
 }
 
-/// Runs the scheduler and the steps. A fault doesn't end the loop: the interrupted work is tried again.
-async fn work(engine: &Engine, driver: &mut Driver) -> Result<()> {
-    let mut ticks = tokio::time::interval(TICK);
-    let mut rests = tokio::time::interval(REST);
-    loop {
-        tokio::select! {
-            _ = ticks.tick() => if engine.tick().await.is_err() {
-                ticks.reset_after(Duration::from_secs(60));
-            },
-            stepped = driver.step() => if let Err(error) = stepped {
-                tracing::error!("a step failed: {error:#}");
-                rests.reset();
-            },
-            _ = rests.tick() => if let Err(error) = driver.recover().await {
-                tracing::debug!("a run can't go on yet: {error:#}");
-            },
+fn new_token() -> Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| anyhow::anyhow!("no token can be made: {error}"))?;
+    Ok(format!("{:032x}", u128::from_le_bytes(bytes)))
+}
+
+/// Runs the scheduler and the steps. A fault ends neither: the interrupted work is tried again.
+async fn work(engine: &Engine, driver: &mut Driver) -> Infallible {
+    let schedule = async {
+        loop {
+            let is_lasting = engine.tick().await.is_err_and(|fault| fault.kind() != FaultKind::Transient);
+            tokio::time::sleep(if is_lasting { Duration::from_secs(30) } else { TICK }).await;
         }
+    };
+    let steps = async {
+        let mut rests = tokio::time::interval(REST);
+        loop {
+            tokio::select! {
+                stepped = driver.step() => if let Err(error) = stepped {
+                    tracing::error!("a step failed: {error:#}");
+                    rests.reset();
+                },
+                _ = rests.tick() => if let Err(error) = driver.recover().await {
+                    tracing::debug!("a run can't go on yet: {error:#}");
+                },
+            }
+        }
+    };
+    tokio::select! {
+        never = schedule => never,
+        never = steps => never,
     }
 }

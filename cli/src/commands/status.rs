@@ -1,20 +1,25 @@
 //! `status` and `sync`.
 
 use anyhow::Result;
-use inlet_engine::{ImporterStatus, MappingStatus};
+use inlet_engine::{ImporterStatus, Light, MappingStatus};
 use inlet_plan::Plan;
 use serde_json::json;
 
 use crate::arguments::OnOff;
 use crate::host::Host;
-use crate::output;
+use crate::{Exit, output};
 
-pub async fn status(host: &Host) -> Result<()> {
+pub async fn status(host: &Host, check: bool) -> Result<Exit> {
     let plan = host.plan_to_read().await?;
     let statuses = host.engine.status(&plan).await?;
-    Ok(host.output.show_all(&statuses, |statuses| {
+    host.output.show_all(&statuses, |statuses| {
         statuses.iter().map(|status| describe(&plan, status)).collect::<Vec<_>>().join("\n\n")
-    })?)
+    })?;
+    Ok(match statuses.iter().map(|status| status.health).max().filter(|_| check) {
+        Some(Light::Red) => Exit::Failed,
+        Some(Light::Amber) => Exit::Partial,
+        Some(Light::Green) | None => Exit::Succeeded,
+    })
 }
 
 pub async fn sync(host: &Host, switch: OnOff, importer: Option<&str>) -> Result<()> {

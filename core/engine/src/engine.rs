@@ -1,6 +1,7 @@
 //! The engine's handle, and how much work a step takes on.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -18,10 +19,12 @@ pub struct Engine {
     pub(crate) ports: Ports,
     pub(crate) budgets: Budgets,
     pub(crate) plans: Arc<Mutex<Plans>>,
+    pub(crate) console_url: Option<Arc<str>>,
+    is_winding_down: Arc<AtomicBool>,
 }
 
-/// By package and version.
-pub(crate) type Plans = HashMap<(String, u32), Arc<Plan>>;
+/// By package and version, each with the time at which that version was saved.
+pub(crate) type Plans = HashMap<(String, u32), (Instant, Arc<Plan>)>;
 
 /// How much a step takes on. None of it changes a run's result.
 #[derive(Debug, Clone, Copy)]
@@ -82,7 +85,22 @@ impl Budgets {
 
 impl Engine {
     pub fn new(ports: Ports, budgets: Budgets) -> Self {
-        Self { ports, budgets, plans: Arc::default() }
+        Self { ports, budgets, plans: Arc::default(), console_url: None, is_winding_down: Arc::default() }
+    }
+
+    /// Where people reach the console, for the links in alerts.
+    #[must_use]
+    pub fn with_console_url(self, url: Option<&str>) -> Self {
+        Self { console_url: url.map(|url| url.trim_end_matches('/').into()), ..self }
+    }
+
+    /// Has each step hand its task over after the page or batch that it is working on.
+    pub fn wind_down(&self) {
+        self.is_winding_down.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_winding_down(&self) -> bool {
+        self.is_winding_down.load(Ordering::Relaxed)
     }
 
     pub fn ports(&self) -> &Ports {

@@ -2,6 +2,7 @@
 //! code serves one local process and a fleet of functions. It knows no HTTP client, SQL, AWS or OpenAPI.
 
 mod admin;
+mod alerts;
 mod engine;
 mod read;
 mod run;
@@ -18,9 +19,11 @@ pub use admin::preview::{Preview, PreviewOutcome, PreviewRow};
 pub use admin::records::RecordQuery;
 pub use admin::sample::StreamSample;
 pub use admin::status::{ImporterStatus, Light, MappingStatus};
+pub use admin::transfer::{ExportSummary, check_export};
 pub use admin::versions::Saved;
 pub use admin::webhook::{WebhookAnswer, is_bearer};
 pub use engine::{Budgets, Engine};
 pub use read::{Fetched, StreamPage, StreamPosition, StreamRead, StreamReader, cut_lists, is_watermark_applied};
 pub use run::{Counts, MappingSummary, Mode, Only, OpenCounts, Relink, RunOptions, RunSummary, Status, Take, Trigger};
+pub use storage::export::is_export;
 pub use storage::{MemoryStorage, Origin, Version};

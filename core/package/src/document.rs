@@ -14,6 +14,7 @@ use super::service::check_services;
 use super::tree::Node;
 use crate::connector::WrittenConnector;
 use crate::entity::WrittenEntity;
+use crate::hosting::{WrittenAlert, WrittenState};
 use crate::service::WrittenService;
 use crate::target::WrittenTarget;
 
@@ -25,6 +26,10 @@ keys! {
         Optional "inlet" => version: FormatVersion,
         /// Where records are kept. Default: `inlet.db` locally, DynamoDB on AWS.
         Optional "target" => target: WrittenTarget,
+        /// Keeps Inlet's own state in a database. Default: the folder `.inlet`. A stack always keeps its own.
+        Optional "state" => state: WrittenState,
+        /// Who is told when an importer's health changes.
+        Optional "alerts" => alerts: List<WrittenAlert>,
         /// The kinds of records that the application keeps.
         Optional "entities" => entities: List<WrittenEntity>,
         /// The outside systems, and what is imported from each.
@@ -66,6 +71,12 @@ pub fn check(root: &Node, report: &mut Report) -> Option<Plan> {
     }
     let entities = check_entities(&package.entities, !package.origin.is_doubtful, target.as_ref(), report);
     let services = check_services(&package.services, !package.origin.is_doubtful, report);
+    let alerts = package.alerts.values().filter_map(|alert| alert.check(report)).collect();
+    let state = package.state.get().and_then(|state| state.check(report));
+    if state.is_some() && !package.target.is_given() && !package.origin.is_doubtful {
+        let help = "Add it. Otherwise each process would write an `inlet.db` of its own.";
+        report.add(package.state.name_at, "a package with `state` needs a `target`", help);
+    }
 
     let mut imports = Imports::new(package.connectors.is_whole());
     let mut connector_keys = Distinct::new("connector");
@@ -80,5 +91,5 @@ pub fn check(root: &Node, report: &mut Report) -> Option<Plan> {
     let Imports { connectors, importers, mappings, is_whole, .. } = imports;
     let planned = plan_mappings(mappings, is_whole, &entities, &importers, place, report)?;
     let Planned { entities, importers, mappings } = planned;
-    Some(Plan { key: package.key.text()?.into(), target, entities, connectors, importers, mappings })
+    Some(Plan { key: package.key.text()?.into(), target, alerts, entities, connectors, importers, mappings })
 }

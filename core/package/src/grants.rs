@@ -17,7 +17,7 @@ const IN_THE_FILE: &str = "Make this change in the package file, and save it wit
 
 #[derive(PartialEq, Eq, Hash)]
 enum Grant {
-    /// The package's `key` or `target`, or one of its `services`.
+    /// The package's `key`, `target`, `state` or `alerts`, or one of its `services`.
     Part { name: &'static str, content: Digest },
     /// A connector's `baseUrl` with its `auth` and certificates.
     Address { connector: String, content: Digest },
@@ -89,7 +89,7 @@ fn grants(
     let at = |node: &Node, key| node.get(key).unwrap_or(node).at;
 
     let mut found = Vec::new();
-    for name in ["key", "target"] {
+    for name in ["key", "target", "state", "alerts"] {
         found.push((Grant::Part { name, content: digest(&root, name) }, at(&marked, name)));
     }
     for service in items(&root, "services") {

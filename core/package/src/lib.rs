@@ -28,6 +28,7 @@ mod grammar;
 mod grants;
 mod graphql;
 mod health;
+mod hosting;
 mod http_keys;
 mod importer;
 mod lineage;

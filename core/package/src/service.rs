@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use inlet_plan::{After, Auth, Connector, ConnectorKind};
+use inlet_plan::{After, Auth, Connector, ConnectorKind, Setting};
 
 use super::config_field::{ConfigField, List};
 use super::grammar::keys;
@@ -49,18 +49,23 @@ pub fn check_services(written: &ConfigField<List<WrittenService>>, is_whole: boo
 impl WrittenService {
     fn plan(&self, report: &mut Report) -> Option<Connector> {
         let auth = self.auth.get().map_or(Some(Auth::None), |auth| auth.check(report));
-        Some(Connector {
-            key: self.key.text()?.into(),
-            kind: ConnectorKind::Http,
-            base_url: self.url.get()?.0.clone(),
-            auth: auth?,
-            tls: Default::default(),
-            timeout: TIMEOUT,
-            retries: RETRIES,
-            rate_limit: None,
-            concurrency: 1,
-            filter_columns: Default::default(),
-        })
+        Some(callee(self.key.text()?.into(), self.url.get()?.0.clone(), auth?))
+    }
+}
+
+/// An address that Inlet posts to.
+pub fn callee(key: String, base_url: Setting, auth: Auth) -> Connector {
+    Connector {
+        key,
+        kind: ConnectorKind::Http,
+        base_url,
+        auth,
+        tls: Default::default(),
+        timeout: TIMEOUT,
+        retries: RETRIES,
+        rate_limit: None,
+        concurrency: 1,
+        filter_columns: Default::default(),
     }
 }
 

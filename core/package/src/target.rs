@@ -28,8 +28,8 @@ keys! {
     pub struct WrittenTarget is "a target" {
         /// The kind of store: `sqlite`, `dynamodb`, `postgres`, `http` or `emporix`.
         Required "type" => kind: TargetType,
-        /// The database file, relative to the package. Default: `inlet.db`.
-        Optional "path" for ["sqlite"] => path: String,
+        /// The database file, relative to the package, or `{ env: NAME }`. Default: `inlet.db`.
+        Optional "path" for ["sqlite"] => path: Setting,
         /// The database's `postgres://` URL, usually as `{ secret: NAME }`.
         Required "url" for ["postgres"] => url: Setting,
         /// The certificates, in PEM form, that vouch for the server. Default: the system's.
@@ -110,11 +110,11 @@ impl Choice for UpdateMethod {
 impl WrittenTarget {
     pub fn check(&self, entities: &ConfigField<List<WrittenEntity>>, report: &mut Report) -> Option<TargetKind> {
         Some(match self.kind.get()? {
-            TargetType::Sqlite => {
-                TargetKind::Sqlite { path: self.path.get().map_or(DEFAULT_DATABASE, String::as_str).into() }
-            }
+            TargetType::Sqlite => TargetKind::Sqlite {
+                path: self.path.cloned().unwrap_or_else(|| Setting::Literal(DEFAULT_DATABASE.into())),
+            },
             TargetType::DynamoDb => TargetKind::DynamoDb,
-            TargetType::Postgres => TargetKind::Postgres(self.postgres(report)?),
+            TargetType::Postgres => TargetKind::Postgres(check_postgres(&self.url, &self.ca, report)?),
             TargetType::Http => TargetKind::Http(self.rest(report)?.into()),
             TargetType::Emporix => TargetKind::Emporix(self.emporix(entities, report)?.into()),
         })
@@ -184,17 +184,21 @@ impl WrittenTarget {
             mixins: entities.values().filter_map(WrittenEntity::mixin).collect(),
         })
     }
+}
 
-    fn postgres(&self, report: &mut Report) -> Option<Postgres> {
-        let url = self.url.cloned()?;
-        if let Setting::Literal(text) = &url
-            && (DatabaseKind::of_url(text) != Some(DatabaseKind::Postgres) || Url::parse(text).is_err())
-        {
-            let help = "Write `postgres://USER@HOST:PORT/DATABASE`, or give it as `{ secret: NAME }`.";
-            report.add(self.url.at, "this is not a PostgreSQL URL", help);
-        } else {
-            crate::sql::check_holds_no_secret(&self.url, report);
-        }
-        Some(Postgres { url, ca: self.ca.cloned() })
+pub fn check_postgres(
+    written: &ConfigField<Setting>,
+    ca: &ConfigField<Setting>,
+    report: &mut Report,
+) -> Option<Postgres> {
+    let url = written.cloned()?;
+    if let Setting::Literal(text) = &url
+        && (DatabaseKind::of_url(text) != Some(DatabaseKind::Postgres) || Url::parse(text).is_err())
+    {
+        let help = "Write `postgres://USER@HOST:PORT/DATABASE`, or give it as `{ secret: NAME }`.";
+        report.add(written.at, "this is not a PostgreSQL URL", help);
+    } else {
+        crate::sql::check_holds_no_secret(written, report);
     }
+    Some(Postgres { url, ca: ca.cloned() })
 }

@@ -7,6 +7,7 @@ mod entity;
 mod files;
 mod filter;
 mod format;
+mod hosting;
 mod importer;
 mod lease;
 mod line_table;
@@ -28,6 +29,7 @@ pub use entity::*;
 pub use files::*;
 pub use filter::{Filter, FilterError, Operand};
 pub use format::*;
+pub use hosting::{Alert, AlertFormat, StateDatabase};
 pub use importer::*;
 pub use mapping::*;
 pub use placeholder::*;
@@ -43,6 +45,7 @@ pub struct Plan {
     pub key: String,
     /// `None` is the host's default: `inlet.db` locally, DynamoDB on AWS.
     pub target: Option<TargetKind>,
+    pub alerts: Vec<Alert>,
     pub entities: Vec<Arc<Entity>>,
     pub connectors: Vec<Arc<Connector>>,
     /// In run order.

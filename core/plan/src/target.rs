@@ -1,5 +1,4 @@
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +8,7 @@ use super::{Auth, DottedPath, RateLimit, Setting, Tls};
 pub enum TargetKind {
     /// A relative path is relative to the package.
     Sqlite {
-        path: PathBuf,
+        path: Setting,
     },
     DynamoDb,
     Postgres(Postgres),

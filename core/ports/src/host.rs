@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use inlet_plan::After;
+use inlet_plan::Connector;
 use inlet_value::{Instant, Result};
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 
 use crate::Ports;
-use crate::message::{Message, RunId};
+use crate::message::Message;
 use crate::source::Sent;
 
 /// Delivers each message to its lane at least once, in any order.
@@ -18,6 +18,10 @@ pub trait Queue: Send + Sync {
     /// Takes any number of messages. `delay` is at most 15 minutes. After an error, any of them may have been sent.
     async fn send(&self, messages: Vec<Message>, delay: Duration) -> Result<()>;
 }
+
+/// The state's folder with a lock for each slot of [`Secrets::keep`]. A lock holds the instant at which it ends or has
+/// ended, as JSON.
+pub const SLOT_LOCKS: &str = "token-turns";
 
 #[async_trait]
 pub trait Secrets: Send + Sync {
@@ -30,7 +34,7 @@ pub trait Secrets: Send + Sync {
     /// What [`Self::keep`] last stored under `slot`, in any worker.
     async fn kept(&self, slot: &str) -> Result<Option<SecretString>>;
 
-    /// Keeps a credential that a source issued, such as a rotated refresh token, apart from the state.
+    /// Keeps a credential that a source issued, such as a rotated refresh token. The caller has encrypted it.
     /// A slot is made of letters, digits and `-`.
     async fn keep(&self, slot: &str, value: &SecretString) -> Result<()>;
 }
@@ -88,17 +92,18 @@ pub struct RunEnded {
     pub summary: serde_json::Value,
 }
 
-/// Calls the services that a package names in `after`.
+/// Calls the services that a package names in `after`, and its alerts' addresses.
 #[async_trait]
 pub trait Callbacks: Send + Sync {
-    /// Sends a run's summary, and tries again until `deadline`. The same call may be made more than once, so it carries
-    /// the run's id as an idempotency key. Faults are redacted.
-    async fn post(
-        &self,
-        ports: &Ports,
-        after: &After,
-        run: &RunId,
-        summary: String,
-        deadline: Instant,
-    ) -> Result<Sent<()>>;
+    /// Tries again until `deadline`. Faults are redacted.
+    async fn post(&self, ports: &Ports, callback: Callback<'_>, deadline: Instant) -> Result<Sent<()>>;
+}
+
+pub struct Callback<'a> {
+    pub service: &'a Connector,
+    /// Is appended to the service's address, unless it is empty.
+    pub path: &'a str,
+    /// The same call may be made more than once, and then has the same key.
+    pub idempotency_key: &'a str,
+    pub json: String,
 }

@@ -22,7 +22,9 @@ mod target;
 use std::sync::Arc;
 
 pub use capabilities::Capabilities;
-pub use host::{Callbacks, Clock, Events, Queue, RunEnded, Secrets, SystemClock, WorkerId, Workers};
+pub use host::{
+    Callback, Callbacks, Clock, Events, Queue, RunEnded, SLOT_LOCKS, Secrets, SystemClock, WorkerId, Workers,
+};
 pub use ledger::{Change, Entry, Ledger};
 pub use message::{Lane, Message, RunId};
 pub use migration::{Migration, TableState};

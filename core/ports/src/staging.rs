@@ -18,6 +18,9 @@ pub trait Staging: Send + Sync {
     /// `range` is not empty and lies within the object. `None` if there is no such object.
     async fn get_range(&self, name: &str, range: Range<u64>) -> Result<Option<Bytes>>;
 
+    /// The whole names of the objects below `folder`, in any order.
+    async fn names(&self, folder: &str) -> Result<Vec<String>>;
+
     /// Removes every object below `folder`, which has no trailing slash.
     async fn clear(&self, folder: &str) -> Result<()>;
 }

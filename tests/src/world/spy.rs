@@ -120,6 +120,10 @@ impl Staging for Spied<dyn Staging> {
         self.1.get_range(name, range).await
     }
 
+    async fn names(&self, folder: &str) -> Result<Vec<String>> {
+        self.1.names(folder).await
+    }
+
     async fn clear(&self, folder: &str) -> Result<()> {
         self.1.clear(folder).await
     }

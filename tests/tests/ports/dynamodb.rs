@@ -113,7 +113,7 @@ async fn a_table_that_cannot_serve_is_named() {
         let fault = app.target.probe(&entity).await.unwrap_err().to_string();
         assert!(fault.contains(cause), "{fault}");
     }
-    let sqlite = plan(Some(TargetKind::Sqlite { path: "inlet.db".into() }));
+    let sqlite = plan(Some(TargetKind::Sqlite { path: inlet_plan::Setting::Literal("inlet.db".into()) }));
     assert!(app.aws.ports.targets.open(&sqlite).err().unwrap().to_string().contains("SQLite"));
 }
 

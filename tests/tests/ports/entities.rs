@@ -8,7 +8,15 @@ use inlet_ports::{Outcome, Ports, Record, Target, Write};
 use inlet_value::{FieldType, Value, json};
 
 pub fn plan(target: Option<TargetKind>) -> Plan {
-    Plan { key: "shop".into(), target, entities: vec![], connectors: vec![], importers: vec![], mappings: vec![] }
+    Plan {
+        key: "shop".into(),
+        target,
+        alerts: vec![],
+        entities: vec![],
+        connectors: vec![],
+        importers: vec![],
+        mappings: vec![],
+    }
 }
 
 /// From a package's `target`.

@@ -1,6 +1,6 @@
 use crate::host::Host;
 
-conformance![an_object_is_read_whole_or_in_part, clearing_a_folder_spares_its_neighbours];
+conformance![an_object_is_read_whole_or_in_part, listing_and_clearing_a_folder_spare_its_neighbours];
 
 async fn an_object_is_read_whole_or_in_part(host: Host) {
     let staging = &host.ports.staging;
@@ -15,14 +15,18 @@ async fn an_object_is_read_whole_or_in_part(host: Host) {
     }
 }
 
-async fn clearing_a_folder_spares_its_neighbours(host: Host) {
+async fn listing_and_clearing_a_folder_spare_its_neighbours(host: Host) {
     let staging = &host.ports.staging;
     staging.clear("chunks/run").await.unwrap();
     let names = [("chunks/run/a", false), ("chunks/run/b/c", false), ("chunks/run2/a", true), ("journals/run/a", true)];
     for (name, _) in names {
         staging.put(name, "x".into()).await.unwrap();
     }
+    let mut listed = staging.names("chunks/run").await.unwrap();
+    listed.sort();
+    assert_eq!(listed, ["chunks/run/a", "chunks/run/b/c"]);
     staging.clear("chunks/run").await.unwrap();
+    assert_eq!(staging.names("chunks/run").await.unwrap(), [""; 0]);
     for (name, stays) in names {
         assert_eq!(staging.get(name).await.unwrap().is_some(), stays, "{name}");
     }

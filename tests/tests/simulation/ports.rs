@@ -181,6 +181,10 @@ impl<D: Domain> Staging for Worker<D> {
         self.read(format!("load from {name}"), self.memory.store.get_range(name, range)).await
     }
 
+    async fn names(&self, folder: &str) -> Result<Vec<String>> {
+        self.read(format!("list {folder}"), self.memory.store.names(folder)).await
+    }
+
     async fn clear(&self, folder: &str) -> Result<()> {
         self.change(format!("clear {folder}"), self.memory.store.clear(folder)).await
     }

@@ -17,9 +17,14 @@ pub fn of_connecting(error: &Error, key: &str) -> Fault {
     let cause = error.as_db_error().map_or_else(|| root_cause(error), |said| said.message().to_owned());
     let message = format!("can't connect to PostgreSQL: {cause}");
     match error.code() {
-        Some(&SqlState::TOO_MANY_CONNECTIONS | &SqlState::CANNOT_CONNECT_NOW | &SqlState::PROTOCOL_VIOLATION) => {
-            Fault::transient(message)
-        }
+        Some(
+            &SqlState::ADMIN_SHUTDOWN
+            | &SqlState::CRASH_SHUTDOWN
+            | &SqlState::CONNECTION_FAILURE
+            | &SqlState::TOO_MANY_CONNECTIONS
+            | &SqlState::CANNOT_CONNECT_NOW
+            | &SqlState::PROTOCOL_VIOLATION,
+        ) => Fault::transient(message),
         Some(_) => Fault::permanent(message).remedy(format!("Check the user, password and database in {key}.")),
         None if cause.contains("certificate") => Fault::permanent(message)
             .remedy(format!("Check the host's name in {key}, and set `ca` beside it to your provider's certificates.")),

@@ -2,10 +2,12 @@
 
 mod address;
 mod failure;
+mod idle;
 mod tls;
 
 pub use address::{PostgresConnection, Server, connect, is_this_machine};
 pub use failure::{broken, silence};
+pub use idle::IdleConnections;
 
 pub fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))

@@ -117,7 +117,7 @@ impl DynamoLedger {
         let hashes = changes.iter().filter(|change| !is_large(change)).map(|change| change.key);
         let (Some(first), Some(last)) = (hashes.clone().min(), hashes.clone().max()) else { return Ok(()) };
         let before_first = format!("{folder}{}", hex::encode(first.to_bytes()));
-        let mut names = self.bucket.names(folder, Some(before_first), Some(&value_name(folder, last))).await?;
+        let mut names = self.bucket.names_between(folder, Some(before_first), Some(&value_name(folder, last))).await?;
         if !names.is_empty() {
             let replaced: HashSet<_> = hashes.map(|hash| value_name(folder, hash)).collect();
             names.retain(|name| replaced.contains(name));

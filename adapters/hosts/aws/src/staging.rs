@@ -31,7 +31,7 @@ impl Bucket {
     }
 
     /// The names under `prefix` that sort after `after`, up to and including `last`.
-    pub async fn names(&self, prefix: &str, after: Option<String>, last: Option<&str>) -> Result<Vec<String>> {
+    pub async fn names_between(&self, prefix: &str, after: Option<String>, last: Option<&str>) -> Result<Vec<String>> {
         let mut list = self.client.list_objects_v2().bucket(&self.name).prefix(prefix).set_start_after(after);
         let mut names = Vec::new();
         loop {
@@ -95,7 +95,11 @@ impl Staging for Bucket {
         self.download(name, Some(format!("bytes={}-{}", range.start, range.end - 1))).await
     }
 
+    async fn names(&self, folder: &str) -> Result<Vec<String>> {
+        self.names_between(&format!("{folder}/"), None, None).await
+    }
+
     async fn clear(&self, folder: &str) -> Result<()> {
-        self.remove(&self.names(&format!("{folder}/"), None, None).await?).await
+        self.remove(&self.names(folder).await?).await
     }
 }

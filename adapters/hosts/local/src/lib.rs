@@ -33,15 +33,16 @@ pub fn open(package_folder: &Path, buckets: Option<Arc<dyn Buckets>>) -> Result<
         .map_err(|error| inlet_sqlite::file_fault("find", package_folder, error))?;
     let folder = inlet_sqlite::StateFolder::beside(&package_folder);
     let (queue, inbox) = queue::channel();
+    let secrets = Arc::new(secrets::LocalSecrets::new(&package_folder, &folder));
     let ports = Ports {
         state: Arc::new(state::SqliteState::new(&folder)),
         ledger: Arc::new(ledger::SqliteLedger::new(&folder)),
         staging: Arc::new(staging::FileStaging::new(&folder)),
         queue: Arc::new(queue),
-        targets: Arc::new(inlet_sqlite::SqliteTargets::new(&package_folder)),
+        targets: Arc::new(inlet_sqlite::SqliteTargets::new(&package_folder, secrets.clone())),
         sources: inlet_adapters::sources(FileSources { folder: Some(package_folder.clone()), buckets }),
         callbacks: inlet_adapters::callbacks(),
-        secrets: Arc::new(secrets::LocalSecrets::new(&package_folder, &folder)),
+        secrets,
         clock: Arc::new(SystemClock),
         workers: Arc::new(workers::LockingWorkers::new(&folder)),
         events: Arc::new(events::LoggedEvents),

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use inlet_ports::Staging;
 use inlet_sqlite::{Outlasts, StateFolder, blocking, file_fault, unless_missing};
 use inlet_value::{Fault, Result};
+use walkdir::WalkDir;
 
 pub struct FileStaging {
     folder: StateFolder,
@@ -44,6 +45,21 @@ impl Staging for FileStaging {
 
     async fn get_range(&self, name: &str, range: Range<u64>) -> Result<Option<Bytes>> {
         self.at(name, "read", |path| unless_missing(read_range(path, range)))
+    }
+
+    async fn names(&self, folder: &str) -> Result<Vec<String>> {
+        self.at(folder, "list", |path| {
+            let mut names = Vec::new();
+            for entry in WalkDir::new(path).into_iter().filter(|_| path.exists()) {
+                let entry = entry?;
+                // A draft that a crash has left behind begins with a dot.
+                if entry.file_type().is_file() && !entry.file_name().as_encoded_bytes().starts_with(b".") {
+                    let steps = entry.path().strip_prefix(path).into_iter().flatten();
+                    names.push(steps.fold(folder.to_owned(), |name, step| format!("{name}/{}", step.display())));
+                }
+            }
+            Ok(names)
+        })
     }
 
     async fn clear(&self, folder: &str) -> Result<()> {

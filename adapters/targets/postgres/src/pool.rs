@@ -3,13 +3,13 @@
 //! Nothing outlasts a transaction: no setting, prepared statement or lock. That is what lets a pooler give each one
 //! to another server process.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
 use futures::SinkExt;
 use inlet_plan::Postgres;
 use inlet_ports::Secrets;
-use inlet_postgres_client::{PostgresConnection, Server, connect, silence};
+use inlet_postgres_client::{IdleConnections, PostgresConnection, Server, connect, silence};
 use inlet_value::{Fault, Result};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_postgres::Row;
@@ -20,9 +20,6 @@ use crate::key_filter::KeyFilters;
 use crate::name::quoted;
 
 const CONNECTIONS: usize = 4;
-
-/// A connection that has been idle for longer may have been dropped silently by the network.
-const LONGEST_IDLE: Duration = Duration::from_secs(60);
 
 /// How much later than its own timeout a statement's answer may come.
 const GRACE: Duration = Duration::from_secs(5);
@@ -54,7 +51,7 @@ pub struct Pool {
     pub filters: KeyFilters,
     secrets: Arc<dyn Secrets>,
     turns: Semaphore,
-    idle: Mutex<Vec<(PostgresConnection, Instant)>>,
+    idle: IdleConnections,
 }
 
 impl Pool {
@@ -64,7 +61,7 @@ impl Pool {
             filters: KeyFilters::default(),
             secrets,
             turns: Semaphore::new(CONNECTIONS),
-            idle: Mutex::default(),
+            idle: IdleConnections::default(),
         }
     }
 
@@ -84,7 +81,7 @@ impl Pool {
             Some(schema) => format!("{begin}; SET LOCAL search_path = {}", quoted(schema)),
             None => begin.clone(),
         };
-        while let Some(connection) = self.take_idle() {
+        while let Some(connection) = self.idle.take() {
             if answered(GRACE, connection.client.batch_execute(&begin_on(&connection))).await.is_ok() {
                 return Ok(Transaction { pool: self, connection, timeout, _turn: turn });
             }
@@ -94,16 +91,6 @@ impl Pool {
         let transaction = Transaction { pool: self, connection, timeout, _turn: turn };
         transaction.run(&begin_on(&transaction.connection)).await?;
         Ok(transaction)
-    }
-
-    fn take_idle(&self) -> Option<PostgresConnection> {
-        let mut idle = self.idle();
-        idle.retain(|(_, since)| since.elapsed() < LONGEST_IDLE);
-        idle.pop().map(|(connection, _)| connection)
-    }
-
-    fn idle(&self) -> MutexGuard<'_, Vec<(PostgresConnection, Instant)>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -163,7 +150,7 @@ impl Transaction<'_> {
 
     async fn end_with(self, statement: &str) -> PostgresResult<()> {
         self.run(statement).await?;
-        self.pool.idle().push((self.connection, Instant::now()));
+        self.pool.idle.give_back(self.connection);
         Ok(())
     }
 }

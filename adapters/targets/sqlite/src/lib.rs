@@ -27,10 +27,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use async_trait::async_trait;
 use inlet_plan::{Entity, Field, Plan, TargetKind};
 use inlet_ports::{
-    Capabilities, Constraints, IdSource, Outcome, Probe, Record, RecordFilter, RecordPage, Target, Targets,
-    UniqueCreates, Unlisted, Write,
+    Capabilities, Constraints, IdSource, Outcome, Probe, Record, RecordFilter, RecordPage, Secrets, Target, Targets,
+    UniqueCreates, Unlisted, Write, look_up,
 };
-use inlet_value::{Fault, Instant, RecordId, Result, Value};
+use inlet_value::{Fault, Instant, RecordId, Redactor, Result, Value};
 use rusqlite::{Connection, TransactionBehavior};
 
 use conventions::KnownConventions;
@@ -43,12 +43,14 @@ use unlisted::UnlistedReader;
 
 pub struct SqliteTargets {
     package_folder: PathBuf,
+    settings: Arc<dyn Secrets>,
     opened: Mutex<HashMap<PathBuf, Arc<SqliteTarget>>>,
 }
 
 impl SqliteTargets {
-    pub fn new(package_folder: &Path) -> Self {
-        Self { package_folder: package_folder.to_owned(), opened: Mutex::default() }
+    /// `settings` must answer without waiting for anything but a file.
+    pub fn new(package_folder: &Path, settings: Arc<dyn Secrets>) -> Self {
+        Self { package_folder: package_folder.to_owned(), settings, opened: Mutex::default() }
     }
 }
 
@@ -56,7 +58,11 @@ impl Targets for SqliteTargets {
     fn open(&self, plan: &Plan) -> Result<Arc<dyn Target>> {
         let path = match &plan.target {
             None => self.package_folder.join("inlet.db"),
-            Some(TargetKind::Sqlite { path }) => self.package_folder.join(path),
+            Some(TargetKind::Sqlite { path }) => self.package_folder.join(futures::executor::block_on(look_up(
+                path,
+                &*self.settings,
+                &Redactor::default(),
+            ))?),
             Some(TargetKind::DynamoDb) => {
                 return Err(Fault::usage("the package's target is DynamoDB, which only a deployed stack writes to")
                     .remedy("Add `--stack NAME`, or leave `target` out to use SQLite here and DynamoDB there."));

@@ -36,6 +36,7 @@ impl Engine {
 
     /// Continues a stopped or failed run, with the version that it started with.
     pub async fn resume(&self, package: &str, id: &RunId, force: bool) -> Result<()> {
+        self.require_whole_state(package).await?;
         let run = self.stored_run(package, id).await?;
         if run.stage != Stage::Ended {
             return Ok(());

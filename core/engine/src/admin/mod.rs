@@ -17,5 +17,6 @@ mod rule_text;
 pub mod sample;
 mod source_values;
 pub mod status;
+pub mod transfer;
 pub mod versions;
 pub mod webhook;

@@ -3,16 +3,17 @@
 use inlet_plan::{Health, Plan};
 use inlet_ports::Watermark;
 use inlet_value::{Instant, Result};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::Engine;
 use crate::run::{MappingState, OpenCounts, RunSummary, Status};
 use crate::storage::store::Store;
 use crate::storage::{ImporterState, Interruption};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Light {
+    #[default]
     Green,
     Amber,
     Red,

@@ -73,17 +73,11 @@ impl Engine {
     /// The plan that the next run would follow, and its version's number.
     pub async fn newest_plan(&self, package: &str) -> Result<(u32, Arc<Plan>)> {
         let version = self.newest_version(package).await?;
-        Ok((
-            version.number,
-            self.cached_plan(package, version.number).map_or_else(|| self.check(package, &version), Ok)?,
-        ))
+        Ok((version.number, self.plan_of(package, &version)?))
     }
 
     pub async fn plan(&self, package: &str, version: u32) -> Result<Arc<Plan>> {
-        match self.cached_plan(package, version) {
-            Some(plan) => Ok(plan),
-            None => self.check(package, &self.version(package, version).await?),
-        }
+        self.plan_of(package, &self.version(package, version).await?)
     }
 
     /// Saves checked `sources` as the version after `base`, and returns its number. `None` if another save came first.
@@ -226,8 +220,13 @@ impl Engine {
         Err(Fault::permanent(message).remedy("`inlet pull` takes the stored one, and `inlet push --force` the file."))
     }
 
-    fn cached_plan(&self, package: &str, version: u32) -> Option<Arc<Plan>> {
-        self.plans.lock().ok()?.get(&(package.to_owned(), version)).cloned()
+    /// An import of state can give a version's number to another text, so the number alone can't find its plan.
+    fn plan_of(&self, package: &str, version: &Version) -> Result<Arc<Plan>> {
+        let cached = self.plans.lock().ok().and_then(|plans| plans.get(&(package.to_owned(), version.number)).cloned());
+        match cached {
+            Some((saved_at, plan)) if saved_at == version.saved_at => Ok(plan),
+            _ => self.check(package, version),
+        }
     }
 
     fn check(&self, package: &str, version: &Version) -> Result<Arc<Plan>> {
@@ -240,7 +239,7 @@ impl Engine {
             if plans.len() >= CACHED_PLANS {
                 plans.clear();
             }
-            plans.insert((package.to_owned(), version.number), plan.clone());
+            plans.insert((package.to_owned(), version.number), (version.saved_at, plan.clone()));
         }
         Ok(plan)
     }

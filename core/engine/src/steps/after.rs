@@ -1,7 +1,7 @@
 //! `after`: tells one of the package's services how a run went.
 
-use inlet_plan::{After, Plan};
-use inlet_ports::Sent;
+use inlet_plan::Plan;
+use inlet_ports::{Callback, Sent};
 use inlet_value::{Fault, Instant, Result};
 
 use crate::Engine;
@@ -17,12 +17,14 @@ impl Engine {
         deadline: Instant,
     ) -> Option<String> {
         let after = plan.importer(&run.request.importer)?.after.as_ref()?;
-        let fault = self.post(after, run, summary, deadline).await.err()?;
+        let (path, json) = (&after.operation, summary.to_string());
+        let callback = Callback { service: &after.service, path, idempotency_key: run.id().as_str(), json };
+        let fault = self.post(callback, deadline).await.err()?;
         Some(format!("`after` did not reach {}: {fault}", after.service.key))
     }
 
-    async fn post(&self, after: &After, run: &Run, summary: &serde_json::Value, deadline: Instant) -> Result<()> {
-        let call = self.ports.callbacks.post(&self.ports, after, run.id(), summary.to_string(), deadline);
+    pub(crate) async fn post(&self, callback: Callback<'_>, deadline: Instant) -> Result<()> {
+        let call = self.ports.callbacks.post(&self.ports, callback, deadline);
         let allowed = (deadline - self.now()).to_std().unwrap_or_default().max(self.budgets.margin / 4);
         match tokio::time::timeout(allowed, call).await {
             Ok(Ok(Sent::Answered(()))) => Ok(()),

@@ -113,7 +113,7 @@ impl<'a> Claimed<'a> {
     }
 
     pub fn is_out_of_time(&self) -> bool {
-        self.engine.now() >= self.soft_deadline()
+        self.engine.now() >= self.soft_deadline() || self.engine.is_winding_down()
     }
 
     /// Notes a pause that the source has asked for.

@@ -58,6 +58,12 @@ impl Engine {
         store.runs().update(run.id().as_str(), end).await?;
         tracing::info!(status = ?ended.summary().status, "run ended");
         store.tasks(run.id()).delete(&[run.task_name(0)]).await?;
+        // The scheduler sends what is left over.
+        if let Some(plan) = plan.filter(|plan| !plan.alerts.is_empty() && !run.options().dry_run)
+            && let Err(fault) = self.send_alerts(&plan.key).await
+        {
+            tracing::error!(%fault, "alerts can't be sent");
+        }
         self.pass_lease(package, &run.connector).await?;
         Ok(Worked::Done)
     }

@@ -35,6 +35,7 @@ impl Engine {
         options: &RunOptions,
         trigger: Trigger,
     ) -> Result<RunId> {
+        self.require_whole_state(package).await?;
         let mut id = RunId(Default::default());
         self.store(package)
             .leases()

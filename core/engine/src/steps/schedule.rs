@@ -1,10 +1,13 @@
 //! The scheduler: starts importers that are due, and revives runs that have stopped making progress.
 
+use std::sync::Arc;
+
+use inlet_plan::Plan;
 use inlet_value::Result;
 
 use crate::Engine;
 use crate::run::{Run, RunOptions, Stage, Trigger};
-use crate::storage::store::Store;
+use crate::storage::store::{Store, Stored};
 use crate::storage::{ImporterState, Installation};
 
 /// How often a stalled run's messages are sent again before it fails.
@@ -14,14 +17,24 @@ impl Engine {
     /// To be called about once a minute. A fault in one package doesn't hold up the others.
     pub async fn tick(&self) -> Result<()> {
         let mut result = Ok(());
-        for installation in Store::installations(&*self.ports.state).all("").await? {
-            let package = &installation.name;
-            for outcome in [self.revive(package).await, self.start_due(package, &installation.value).await] {
-                if let Err(fault) = outcome {
-                    tracing::error!(package, %fault, "the scheduler can't see to this package");
-                    result = Err(fault);
-                }
+        let mut installations = Store::installations(&*self.ports.state).all("").await?;
+        installations.retain(|installation| !installation.value.is_being_imported);
+        let mut note = |package: &str, outcome: Result<()>| {
+            if let Err(fault) = outcome {
+                tracing::error!(package, %fault, "the scheduler can't see to this package");
+                result = Err(fault);
             }
+        };
+        let mut alerting = Vec::new();
+        for Stored { name: package, value: installation, .. } in &installations {
+            note(package, self.revive(package).await);
+            let plan = self.start_due(package, installation).await;
+            alerting.extend(plan.iter().flatten().filter(|plan| !plan.alerts.is_empty()).map(|_| package));
+            note(package, plan.map(drop));
+        }
+        // A slow receiver must not delay any run.
+        for package in alerting {
+            note(package, self.send_alerts(package).await);
         }
         result
     }
@@ -73,7 +86,13 @@ impl Engine {
             .iter()
             .filter_map(|task| task.claim.as_ref())
             .any(|claim| (run.touched_at..now).contains(&claim.until));
-        if !(is_stalled || has_lost_a_step || workers.is_gone(&run.driver)) {
+        let is_orphaned = workers.is_gone(&run.driver);
+        if !(is_stalled || has_lost_a_step || is_orphaned) {
+            return Ok(());
+        }
+        // Several processes may notice at once, and only one is to take the run over.
+        let adopt = |stored: &mut Run| std::mem::replace(&mut stored.driver, workers.me()) == run.driver;
+        if is_orphaned && self.store(package).runs().update(run.id().as_str(), adopt).await?.is_none() {
             return Ok(());
         }
         run.revivals = if is_stalled && progressed_at < Some(run.touched_at) { run.revivals + 1 } else { 0 };
@@ -86,10 +105,11 @@ impl Engine {
         self.dispatch(package, &run, 0).await
     }
 
-    async fn start_due(&self, package: &str, installation: &Installation) -> Result<()> {
+    /// Returns the plan, unless nothing has ever run.
+    async fn start_due(&self, package: &str, installation: &Installation) -> Result<Option<Arc<Plan>>> {
         let states = self.store(package).importers().all("").await?;
         if states.is_empty() {
-            return Ok(());
+            return Ok(None);
         }
         let (_, plan) = self.newest_plan(package).await?;
         for importer in &plan.importers {
@@ -108,6 +128,6 @@ impl Engine {
                 .await?;
             }
         }
-        Ok(())
+        Ok(Some(plan))
     }
 }

@@ -117,7 +117,7 @@ impl Engine {
             Stage::Write => message.lane == Lane::Write,
             Stage::Plan | Stage::Finish | Stage::Ended => true,
         };
-        if next.is_light() && suits_lane && self.now() < deadline - self.budgets.margin {
+        if next.is_light() && suits_lane && self.now() < deadline - self.budgets.margin && !self.is_winding_down() {
             return Ok(Some(Message { lane: message.lane, ..next.message(package, None, message.hops) }));
         }
         self.dispatch(package, &next, message.hops).await.map(|()| None)

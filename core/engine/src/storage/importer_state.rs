@@ -13,6 +13,9 @@ use crate::run::Run;
 #[serde(rename_all = "camelCase", default)]
 pub struct Installation {
     pub(crate) is_sync_off: bool,
+    /// An import of the package's state has begun and not ended, so that state is not whole.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_being_imported: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

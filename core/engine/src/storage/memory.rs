@@ -66,6 +66,11 @@ impl Staging for MemoryStorage {
         Ok(self.objects().get(name).map(|body| body.slice(range.start as usize..range.end as usize)))
     }
 
+    async fn names(&self, folder: &str) -> Result<Vec<String>> {
+        let prefix = format!("{folder}/");
+        Ok(self.objects().keys().filter(|name| name.starts_with(&prefix)).cloned().collect())
+    }
+
     async fn clear(&self, folder: &str) -> Result<()> {
         let prefix = format!("{folder}/");
         self.objects().retain(|name, _| !name.starts_with(&prefix));

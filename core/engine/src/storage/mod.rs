@@ -1,6 +1,7 @@
 //! Everything that the engine stores, and how it is encoded: documents in the state, entries in the ledger, and chunks
 //! and journals in staging.
 
+pub mod export;
 mod importer_state;
 pub mod journal;
 mod keyspace_registry;

@@ -7,6 +7,7 @@ use inlet_value::{Result, format};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::alerts::SentAlerts;
 use crate::run::{Decision, MappingState, Run, Task};
 use crate::storage::{Checkout, ImporterState, Installation, KeyspaceRegistry, Lease, Version};
 
@@ -66,9 +67,42 @@ impl<'a> Store<'a> {
         self.folder("shelves")
     }
 
+    /// By importer.
+    pub fn alerts(self) -> Folder<'a, SentAlerts> {
+        self.folder("alerts")
+    }
+
+    /// The names of all of the package's folders but its checkouts, which describe one host's files.
+    pub async fn folder_names(self) -> Result<Vec<String>> {
+        let mut names = vec![
+            self.versions().name,
+            self.halted().name,
+            self.leases().name,
+            self.importers().name,
+            self.mappings().name,
+            self.decisions().name,
+            self.registry().name,
+            self.alerts().name,
+        ];
+        let (runs, mut after) = (self.runs().name, None);
+        while let Some(page) = next_page(self.state, &runs, &mut after).await? {
+            names.extend(page.into_iter().map(|run| self.tasks(&RunId(run.name.into())).name));
+        }
+        // Last, since only the runs lead to their tasks.
+        names.push(runs);
+        Ok(names)
+    }
+
     fn folder<T>(self, name: &str) -> Folder<'a, T> {
         Folder { state: self.state, name: format!("{}/{name}", self.package), kind: PhantomData }
     }
+}
+
+/// The documents behind `after`, which it moves on. `None` at the folder's end.
+pub async fn next_page(state: &dyn State, folder: &str, after: &mut Option<String>) -> Result<Option<Vec<Document>>> {
+    let page = state.list(folder, ListOptions { after: after.as_deref(), limit: 100, ..ListOptions::ALL }).await?;
+    *after = page.last().map(|last| last.name.clone());
+    Ok(after.is_some().then_some(page))
 }
 
 /// An empty document: only its name matters.

@@ -3,13 +3,14 @@
 mod jwt;
 mod login;
 mod oauth;
+mod sealed;
 
 use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 use chrono::TimeDelta;
 use inlet_plan::TokenFlow;
-use inlet_ports::Revision;
+use inlet_ports::{Revision, SLOT_LOCKS};
 use inlet_value::{Fault, FaultKind, Instant, Result};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
@@ -18,9 +19,6 @@ use url::Url;
 
 use super::credentials::SettingLookup;
 use super::{Answer, Certificates, Request};
-
-/// The state's folder of locks on using a refresh token. Each lock holds the instant at which it expires.
-const TURNS: &str = "token-turns";
 
 const TURN_POLL: Duration = Duration::from_millis(200);
 
@@ -120,7 +118,7 @@ impl Issuer {
     ) -> Result<Grant> {
         let secrets = &self.lookup.shared.secrets;
         if !held.as_ref().is_some_and(|grant| grant.is_unkept) {
-            *held = secrets.kept(slot).await?.and_then(|kept| serde_json::from_str(kept.expose_secret()).ok());
+            *held = secrets.kept(slot).await?.and_then(|kept| sealed::open(kept.expose_secret(), configured));
         }
         held.iter().for_each(|grant| self.learn(grant));
         let grant = match held {
@@ -134,7 +132,7 @@ impl Issuer {
             }
         };
         if grant.is_unkept {
-            let text = serde_json::to_string(grant).expect("a grant is plain data");
+            let text = sealed::seal(grant, configured)?;
             secrets.keep(slot, &text.into()).await.map_err(|fault| fault.within("keeping the new refresh token"))?;
             grant.is_unkept = false;
         }
@@ -144,7 +142,7 @@ impl Issuer {
     /// Lets one process refresh at a time: an issuer that sees a refresh token twice may revoke its successors.
     async fn take_turn(&self, slot: &str) -> Result<Revision> {
         loop {
-            let turn = self.lookup.shared.state.get(TURNS, slot).await?;
+            let turn = self.lookup.shared.state.get(SLOT_LOCKS, slot).await?;
             let ends = turn.as_ref().and_then(|turn| serde_json::from_slice::<Instant>(&turn.body).ok());
             if ends.is_none_or(|ends| ends <= self.now())
                 && let Some(mine) =
@@ -158,7 +156,7 @@ impl Issuer {
 
     async fn set_turn(&self, slot: &str, ends: Instant, expected: Option<Revision>) -> Result<Option<Revision>> {
         let body = serde_json::to_vec(&ends).expect("an instant is plain data");
-        self.lookup.shared.state.put(TURNS, slot, body.into(), expected).await
+        self.lookup.shared.state.put(SLOT_LOCKS, slot, body.into(), expected).await
     }
 
     async fn ask(&self, refresh_token: Option<&str>) -> Result<Grant> {

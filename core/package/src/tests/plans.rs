@@ -1,6 +1,5 @@
 //! The plans that valid packages produce.
 
-use std::path::Path;
 use std::time::Duration;
 
 use chrono::TimeDelta;
@@ -15,7 +14,9 @@ use super::*;
 #[test]
 fn entities_and_the_target_are_planned() {
     let plan = plan(SHOP);
-    assert!(matches!(&plan.target, Some(TargetKind::Sqlite { path }) if path == Path::new("data/shop.db")));
+    assert!(
+        matches!(&plan.target, Some(TargetKind::Sqlite { path }) if *path == inlet_plan::Setting::Literal("data/shop.db".into()))
+    );
     let [customer, invoice] = &plan.entities[..] else { panic!("{plan:?}") };
     assert_eq!((customer.table.as_deref(), customer.id_field.as_str()), (None, "id"));
     assert_eq!((invoice.table.as_deref(), invoice.id_field.as_str()), (Some("Invoices"), "InvoiceId"));

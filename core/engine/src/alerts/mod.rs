@@ -1,0 +1,80 @@
+//! Tells each receiver when an importer's health is no longer what it was last told.
+
+mod message;
+
+use std::collections::BTreeMap;
+
+use chrono::TimeDelta;
+use futures::future::join_all;
+use inlet_plan::{Alert, Plan};
+use inlet_ports::Callback;
+use inlet_value::{Instant, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::{Engine, ImporterStatus, Light};
+use message::HealthChange;
+
+/// How long one worker has a message to itself. If it hasn't arrived by then, anyone tries it again.
+const TURN: TimeDelta = TimeDelta::seconds(50);
+const CALL: TimeDelta = TimeDelta::seconds(10);
+
+/// What an importer's receivers know, by their keys.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct SentAlerts {
+    receivers: BTreeMap<String, Told>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Told {
+    health: Light,
+    /// When the receiver took the last message. It names the next one, however often that is sent.
+    at: Option<Instant>,
+    turn_ends: Option<Instant>,
+}
+
+impl Engine {
+    /// A receiver that fails is only logged, and tried again by a later call.
+    pub(crate) async fn send_alerts(&self, package: &str) -> Result<()> {
+        let (_, plan) = self.newest_plan(package).await?;
+        // Read before the health. A message that another worker has sent in between then shows as a changed record.
+        let sent = self.store(package).alerts().all("").await?;
+        let statuses = self.status(&plan).await?;
+        let mut calls = Vec::new();
+        for (status, alert) in statuses.iter().flat_map(|status| plan.alerts.iter().map(move |alert| (status, alert))) {
+            let receivers = sent.iter().find(|sent| sent.name == status.importer).map(|sent| &sent.value.receivers);
+            let told = receivers.and_then(|all| all.get(&alert.receiver.key)).copied().unwrap_or_default();
+            if told.health != status.health && told.turn_ends.is_none_or(|end| end <= self.now()) {
+                calls.push(self.send_alert(&plan, status, alert, told));
+            }
+        }
+        join_all(calls).await.into_iter().collect()
+    }
+
+    async fn send_alert(&self, plan: &Plan, status: &ImporterStatus, alert: &Alert, told: Told) -> Result<()> {
+        let (now, key, importer) = (self.now(), &alert.receiver.key, &status.importer);
+        let documents = self.store(&plan.key).alerts();
+        let replace = |old: Told, new: Told| {
+            documents.replace(importer, move |stored| {
+                let mut sent = stored.unwrap_or_default();
+                (sent.receivers.insert(key.clone(), new).unwrap_or_default() == old).then_some(sent)
+            })
+        };
+        let claimed = Told { turn_ends: Some(now + TURN), ..told };
+        if replace(told, claimed).await?.is_none() {
+            return Ok(());
+        }
+        let change = HealthChange::new(&plan.key, status, told.health, self.console_url.as_deref(), now);
+        let since = told.at.map_or(0, |at| at.timestamp_micros());
+        let idempotency_key = &format!("{}.{importer}.{since}.{:?}", plan.key, status.health);
+        let callback =
+            Callback { service: &alert.receiver, path: "", idempotency_key, json: change.to_json(alert.format) };
+        match self.post(callback, now + CALL).await {
+            Ok(()) => replace(claimed, Told { health: status.health, at: Some(now), turn_ends: None }).await.map(drop),
+            Err(fault) => {
+                tracing::error!(package = plan.key, importer, %fault, "an alert wasn't delivered, and is tried again");
+                Ok(())
+            }
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! `state` and `alerts`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use inlet_plan::{Alert, AlertFormat, Auth, Connector, Setting, StateDatabase};
+
+use crate::grammar::{Choice, Written, keys};
+use crate::report::Report;
+use crate::request::WebAddress;
+use crate::scalars::Whole;
+use crate::target::check_postgres;
+use crate::{MAX_BYTES, Mistakes, PackageFiles, service, yaml};
+
+const DEFAULT_SCHEMA: &str = "inlet";
+
+/// Half of it outlasts a request to a target, and all of it leaves time to take a run over within a minute.
+const DEFAULT_TAKEOVER_SECONDS: u64 = 40;
+
+/// PostgreSQL cuts a longer name silently.
+const MAX_SCHEMA_BYTES: usize = 63;
+
+/// The scheduler waits for an alert, and tries it again later by itself.
+const ALERT_TIMEOUT: Duration = Duration::from_secs(5);
+
+keys! {
+    pub struct WrittenState is "`state`" {
+        /// The kind of store: `postgres`.
+        Required "type" => kind: StateType,
+        /// The database's `postgres://` URL, usually as `{ secret: NAME }`.
+        Required "url" => url: Setting,
+        /// The schema that holds Inlet's tables. Default: `inlet`.
+        Optional "schema" => schema: String,
+        /// The certificates, in PEM form, that vouch for the server. Default: the system's.
+        Optional "ca" => ca: Setting,
+        /// How long a process must have been silent before another takes its runs over. Default: 40.
+        Optional "takeoverSeconds" => takeover_seconds: Whole<4, 600>,
+    }
+}
+
+keys! {
+    pub struct WrittenAlert is "an alert" {
+        /// Where to post when an importer's health changes, usually as `{ secret: NAME }`.
+        Required "url" => url: WebAddress,
+        /// `slack`, `teams` or `json`. Default: `json`.
+        Optional "format" => format: AlertFormat,
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct StateType;
+
+impl Choice for StateType {
+    const WHAT: &str = "state type";
+    const WORDS: &[(&str, Self)] = &[("postgres", Self)];
+}
+
+impl Choice for AlertFormat {
+    const WHAT: &str = "alert format";
+    const WORDS: &[(&str, Self)] = &[("json", Self::Json), ("slack", Self::Slack), ("teams", Self::Teams)];
+}
+
+impl WrittenState {
+    pub fn check(&self, report: &mut Report) -> Option<StateDatabase> {
+        let schema = self.schema.get().map_or(DEFAULT_SCHEMA, String::as_str);
+        if schema.is_empty()
+            || schema.len() > MAX_SCHEMA_BYTES
+            || schema.starts_with("pg_")
+            || schema.contains(['{', '\0'])
+        {
+            let help = format!("Write a plain name of up to {MAX_SCHEMA_BYTES} bytes that doesn't begin with `pg_`.");
+            report.add(self.schema.at, "this can't be the name of a schema", help);
+        }
+        self.kind.get()?;
+        Some(StateDatabase {
+            server: check_postgres(&self.url, &self.ca, report)?,
+            schema: schema.to_owned(),
+            takeover: Duration::from_secs(self.takeover_seconds.get().map_or(DEFAULT_TAKEOVER_SECONDS, |it| it.0)),
+        })
+    }
+}
+
+impl WrittenAlert {
+    pub fn check(&self, report: &mut Report) -> Option<Alert> {
+        let (url, format) = (self.url.get()?.0.clone(), self.format.cloned().unwrap_or(AlertFormat::Json));
+        if format != AlertFormat::Json && matches!(url, Setting::Literal(_)) {
+            report.add(
+                self.url.name_at,
+                "whoever knows this URL can post to the channel",
+                "Give it as `{ secret: NAME }`.",
+            );
+        }
+        let key = format!("{:016x}", u64::from_be_bytes(self.origin.digest_without(&[]).to_bytes()));
+        let receiver = Connector { timeout: ALERT_TIMEOUT, retries: 0, ..service::callee(key, url, Auth::None) };
+        Some(Alert { receiver: Arc::new(receiver), format })
+    }
+}
+
+impl PackageFiles {
+    /// The package's `state`, whatever mistakes the rest has: a saved version must stay within reach then.
+    pub fn state(&self) -> Result<Option<StateDatabase>, Mistakes> {
+        if !self.text.contains("state") || self.text.len() > MAX_BYTES {
+            return Ok(None);
+        }
+        let mut report = Report::default();
+        let root = yaml::Loader::default().load(&self.name, &self.text, &mut report);
+        let state = root.get("state").filter(|state| !state.is_null());
+        let state = state.and_then(|state| WrittenState::read(state, &mut report)?.check(&mut report));
+        if report.count() > 0 { Err(report.into_mistakes()) } else { Ok(state) }
+    }
+}
