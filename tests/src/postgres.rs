@@ -1,11 +1,13 @@
 //! A real PostgreSQL with PgBouncer before it, started on first use and stopped when the tests end.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
+use std::time::Duration;
 
+use inlet_plan::{Setting, StateDatabase};
 use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
 
 use crate::cli::repository;
@@ -17,7 +19,7 @@ pub struct Postgres {
     /// The certificate that vouches for the server as `localhost`.
     pub ca: PathBuf,
     /// Stops the server at the end of its input, which comes however this process ends.
-    _keeper: Child,
+    keeper: Child,
 }
 
 impl Postgres {
@@ -26,13 +28,19 @@ impl Postgres {
         &SHARED
     }
 
-    fn start() -> Self {
+    pub fn start() -> Self {
         let [port, pooler_port] = free_ports();
         let ports = [port, pooler_port].map(|port| port.to_string());
         // The zone and the style of dates are odd ones, so that nothing can rely on the usual.
         let options = ["--fsync=off", "--timezone=Asia/Kathmandu", "--datestyle=German", "--max_connections=200"];
         let (keeper, ca) = start_script("postgres-server", ports.iter().map(String::as_str).chain(options));
-        Self { port, pooler_port, ca, _keeper: keeper }
+        Self { port, pooler_port, ca, keeper }
+    }
+
+    /// Without a clean shutdown.
+    pub fn restart(&mut self) {
+        writeln!(self.keeper.stdin.as_mut().unwrap()).unwrap();
+        assert_eq!(BufReader::new(self.keeper.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap(), "restarted");
     }
 
     pub async fn administer(&self, statements: &str) {
@@ -45,7 +53,7 @@ pub(crate) fn start_script<'a>(name: &str, arguments: impl IntoIterator<Item = &
     let mut keeper = Command::new(repository().join("tests/tools").join(name));
     keeper.args(arguments).process_group(0);
     let mut keeper = keeper.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("the script starts");
-    let ca = BufReader::new(keeper.stdout.take().expect("its output is piped")).lines().next();
+    let ca = BufReader::new(keeper.stdout.as_mut().expect("its output is piped")).lines().next();
     (keeper, ca.and_then(Result::ok).expect("the server starts; its script has said why not").into())
 }
 
@@ -71,6 +79,12 @@ impl Database {
 
     pub fn url(&self) -> String {
         url(&self.user, Postgres::shared().port)
+    }
+
+    /// For Inlet's state, in the user's own schema.
+    pub fn for_state(&self, url: String, takeover_seconds: u64) -> StateDatabase {
+        let server = inlet_plan::Postgres { url: Setting::Literal(url), ca: None };
+        StateDatabase { server, schema: self.user.clone(), takeover: Duration::from_secs(takeover_seconds) }
     }
 
     pub fn pooled_url(&self) -> String {

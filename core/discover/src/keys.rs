@@ -57,8 +57,9 @@ impl KeyCandidate {
         let parts: Vec<_> = columns.iter().filter(|column| self.parts.contains(&column.path)).collect();
         let is_named_like_one =
             self.score > NAME && !parts.iter().any(|part| words::ends_in(&part.words, "ref reference"));
-        let is_label = |part: &&Column| part.kind != FieldType::Decimal && !may_be_dated(part);
         let is_first = self.parts == [&*columns[0].path];
+        let is_code = |part: &Column| is_first && part.examples.iter().all(|it| !it.contains(['.', ',', '-']));
+        let is_label = |part: &&Column| (part.kind != FieldType::Decimal || is_code(part)) && !may_be_dated(part);
         is_named_like_one
             || !has_equal_rows && parts.iter().all(is_label) && (is_first || !columns.iter().any(may_be_dated))
     }
@@ -74,7 +75,9 @@ pub(super) struct KeyTable<'a> {
 
 pub(super) fn rank(table: &KeyTable<'_>, hints: &ProfileHints) -> Vec<KeyCandidate> {
     let entity = words::singular(&words::split(&hints.name));
-    let score_of = |column: usize| score(&table.columns[column], &entity);
+    // People put a list's article numbers first, whatever they call them.
+    let least = |column| if hints.is_table && column == 0 { NAME } else { UNLIKELY };
+    let score_of = |column: usize| score(&table.columns[column], &entity).max(least(column));
     let mut usable: Vec<_> = (0..table.columns.len()).filter(|column| table.can_be_part(*column)).collect();
     usable.sort_by_key(|column| Reverse(score_of(*column)));
 

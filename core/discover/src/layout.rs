@@ -11,6 +11,8 @@ use super::yaml::{self, YamlNode};
 /// A guessed change stamp may not move with every change, so all rows are read once a day.
 const FULL_EVERY_MINUTES: u64 = 1440;
 
+const JOINED_KEY: &str = "sourceKey";
+
 #[derive(Default)]
 pub struct PackageLayout {
     entity_keys: Names,
@@ -52,9 +54,9 @@ impl PackageLayout {
     pub fn of(findings: Vec<(&DraftCollection, Profile, Option<YamlNode>)>) -> Self {
         let mut layout = Self::default();
         let mut table_of = |(collection, profile, incremental): &(&DraftCollection, Profile, Option<YamlNode>)| {
-            let ProfileHints { name, headers, has_header_row, is_table, .. } = &collection.hints;
+            let ProfileHints { name, headers, has_header_row, .. } = &collection.hints;
             let condition = has_header_row.then(|| format!("text(`0`) != '{}'", headers[0]));
-            let table = layout.table(&words::split(name), own_key(profile, *is_table), incremental.is_some());
+            let table = layout.table(&words::split(name), own_key(profile, &collection.hints), incremental.is_some());
             (name.clone(), DraftTable { condition, ..table })
         };
         let tables: Vec<_> = findings.iter().map(&mut table_of).collect();
@@ -171,7 +173,7 @@ impl PackageLayout {
                 if taken.is_taken(&name) { words::camel_case(&prefixed(&["parent".to_owned()], &own)) } else { name };
             DraftField { name: taken.claim(&name), expr: format!("{carrier}.{}", part.expr), ..part.clone() }
         });
-        let key = inherited.chain(own_key(items, false)).collect();
+        let key = inherited.chain(own_key(items, &ProfileHints::default())).collect();
         // XML wraps repeated `line` elements in one `lines` element.
         let mut name = list.words.clone();
         name.dedup_by(|inner, outer| words::singular(std::slice::from_ref(outer)) == [inner.as_str()]);
@@ -245,7 +247,7 @@ fn is_entity(column: &Column) -> bool {
 }
 
 /// Without a key, equal lines of a table are told apart by their number.
-fn own_key(profile: &Profile, is_table: bool) -> Vec<DraftField> {
+fn own_key(profile: &Profile, hints: &ProfileHints) -> Vec<DraftField> {
     if let Some(key) = profile.keys.first() {
         return key.parts.iter().filter_map(|path| profile.column(path)).map(DraftField::of).collect();
     }
@@ -254,7 +256,12 @@ fn own_key(profile: &Profile, is_table: bool) -> Vec<DraftField> {
         let name = (0..).map(|count| name.to_owned() + &"Key".repeat(count)).find(|name| !is_taken(name));
         DraftField { name: name.unwrap_or_default(), expr: expr.to_owned(), kind, format: None, note: None }
     };
-    match is_table {
+    let declared: Vec<_> = hints.key.iter().map(|name| inlet_expr::path_of(std::slice::from_ref(name))).collect();
+    match hints.is_table {
+        // A part of a database's key may be empty text, which a match value can't be.
+        _ if hints.is_relation && !declared.is_empty() => {
+            vec![part(JOINED_KEY, &format!("text([{}])", declared.join(", ")), FieldType::Text)]
+        }
         true => vec![
             part("wholeRow", "sha256(text(values(_source)))", FieldType::Text),
             part("occurrence", annotation::OCCURRENCE, FieldType::Integer),
@@ -272,6 +279,7 @@ fn key_note(profile: &Profile, table: &DraftTable) -> Option<String> {
         Some(key) if key.is_certain() => None,
         Some(key) if key.is_plausible() => Some(format!("guessed: unique in {rows}")),
         Some(_) => Some(format!("check this: it is unique in {rows}, but perhaps by chance")),
+        None if table.key[0].name.starts_with(JOINED_KEY) => Some("the declared key, as one value".to_owned()),
         None if table.key.len() > 1 => Some("no key was found, so a changed row makes a new record".to_owned()),
         None => Some("no key was found, so a changed row makes a new record, and equal rows make one".to_owned()),
     }

@@ -69,6 +69,8 @@ pub struct ProfileHints {
     pub is_untyped: bool,
     /// The rows are the lines of CSV or of a sheet, so two equal ones may be two events.
     pub is_table: bool,
+    /// The rows are those of a database, which enforces `key` and whose JSON columns have no fixed shape.
+    pub is_relation: bool,
     /// Columns by their paths, with their types if the source's schema determines them.
     pub declared: IndexMap<Vec<String>, Option<FieldType>>,
     /// The properties that make up the key.
@@ -118,7 +120,8 @@ impl Profile {
             rows.retain(|(_, row)| seen.insert(annotation::stripped(row).digest()));
         }
         let mut leaves = Vec::new();
-        gather(&rows.iter().map(|(_, row)| *row).enumerate().collect::<Vec<_>>(), &[], &mut leaves);
+        let depth_of_objects = if hints.is_relation { 1 } else { MAX_OBJECT_DEPTH };
+        gather(&rows.iter().map(|(_, row)| *row).enumerate().collect::<Vec<_>>(), &[], depth_of_objects, &mut leaves);
         add_declared(&mut leaves, hints);
 
         let names = names_of(&leaves, hints);
@@ -132,7 +135,11 @@ impl Profile {
         let cells: Vec<_> = leaves.iter().map(|leaf| &*leaf.cells).collect();
         let parents: Vec<_> = rows.iter().map(|(parent, _)| *parent).collect();
         let mut keys = keys::rank(&keys::KeyTable { columns: &columns, cells: &cells, parents: &parents }, hints);
-        keys.retain(|key| !hints.is_table || key.identifies_a_line(&columns, rows.len() < listed));
+        if hints.is_relation && !hints.key.is_empty() {
+            keys.retain(KeyCandidate::is_certain);
+        } else if hints.is_table || hints.is_relation {
+            keys.retain(|key| key.identifies_a_line(&columns, rows.len() < listed));
+        }
         Self { rows: rows.len(), is_whole, columns, keys, change_stamp }
     }
 }
@@ -165,7 +172,8 @@ impl Leaf<'_> {
 
         let has_list = values.iter().any(|value| matches!(value, Value::List(_)));
         let members = self.cells.iter().flat_map(|(row, list)| items(Some(list)).iter().map(|item| (*row, item)));
-        let holds_objects = has_list && members.clone().all(|(_, item)| matches!(item, Value::Object(_)));
+        let holds_objects =
+            has_list && !hints.is_relation && members.clone().all(|(_, item)| matches!(item, Value::Object(_)));
         if has_list && typing.kind == FieldType::Json && (hints.is_untyped || holds_objects) {
             // XML, and JSON converted from it, omit the list around a single item.
             (typing.kind, expr) = (FieldType::Array, format!("{path}[]"));
@@ -199,7 +207,7 @@ impl Leaf<'_> {
 }
 
 /// Splits the objects at `steps`, or rows that are lists, into their columns.
-fn gather<'a>(holders: &[ProfiledCell<'a>], steps: &[String], leaves: &mut Vec<Leaf<'a>>) {
+fn gather<'a>(holders: &[ProfiledCell<'a>], steps: &[String], max_depth: usize, leaves: &mut Vec<Leaf<'a>>) {
     for (name, mut cells) in properties(holders) {
         let (steps, present) = ([steps, &[name]].concat(), cells.len());
         cells.retain(|(_, value)| !scalar::is_blank(value) && value.get(json::MALFORMED).is_none());
@@ -208,8 +216,8 @@ fn gather<'a>(holders: &[ProfiledCell<'a>], steps: &[String], leaves: &mut Vec<L
             && !cells.iter().all(is_false)
             && !cells.iter().any(|(_, value)| value.to_text().eq_ignore_ascii_case("true"));
         cells.retain(|cell| !(is_false_empty && is_false(cell)));
-        if steps.len() < MAX_OBJECT_DEPTH && is_structure(&cells) {
-            gather(&cells, &steps, leaves);
+        if steps.len() < max_depth && is_structure(&cells) {
+            gather(&cells, &steps, max_depth, leaves);
         } else {
             leaves.push(Leaf { steps, present, cells, is_false_empty });
         }

@@ -112,7 +112,7 @@ pub async fn connect(ports: &Ports, plan: &Plan, mapping: &Mapping) -> Result<Ar
         folder,
         is_sample: true,
         columns,
-        has_watermark: false,
+        has_imported: false,
     };
     ports.sources.connect(ports, scope).await
 }

@@ -82,7 +82,9 @@ async fn explore(
     if collections.is_empty() {
         return Err(Fault::permanent("the database has no table that this user may read").remedy("Check the URL."));
     }
-    let chosen = draft::chosen(collections.iter().map(|it| it.name.clone()).collect(), options)?;
+    let is_offered =
+        |it: &&Collection| !it.is_derived || !options.records.is_empty() || collections.iter().all(|it| it.is_derived);
+    let chosen = draft::chosen(collections.iter().filter(is_offered).map(|it| it.name.clone()).collect(), options)?;
     let mut outcomes = Vec::new();
     for collection in collections.into_iter().filter(|it| chosen.contains(&it.name)) {
         outcomes.push((collection.name.clone(), drafted(ports, connector, collection, options).await));
@@ -96,7 +98,7 @@ async fn drafted(
     collection: Collection,
     options: &DiscoverOptions,
 ) -> Result<DraftCollection> {
-    let Collection { name, settings, columns, key, foreign_keys, file } = collection;
+    let Collection { name, settings, columns, key, foreign_keys, file, .. } = collection;
     let settings = settings.into_iter().map(|(key, value)| (key, value.as_str().into())).collect();
     let (action, format) =
         (DraftAction { settings, ..DraftAction::default() }, file.as_deref().and_then(Format::of_file));
@@ -120,7 +122,12 @@ async fn drafted(
     let declared = columns.into_iter().map(|(name, kind)| (vec![name], kind)).collect();
     let bound = if file.is_some() { DraftBound::Pointless } else { DraftBound::Sql };
     let action = completed(&sample.rows);
-    Ok(DraftCollection { action, hints: ProfileHints { name, declared, key, foreign_keys, ..hints }, sample, bound })
+    Ok(DraftCollection {
+        action,
+        hints: ProfileHints { name, is_relation: file.is_none(), declared, key, foreign_keys, ..hints },
+        sample,
+        bound,
+    })
 }
 
 fn with_options(mut action: DraftAction, options: &DiscoverOptions) -> DraftAction {

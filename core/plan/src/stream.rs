@@ -10,6 +10,7 @@ use inlet_value::{Instant, Value};
 use super::{Action, DottedPath, Setting};
 use crate::filter::Filter;
 use crate::placeholder::names_in;
+use crate::{Api, FileChoice, Format};
 
 #[derive(Debug, Clone)]
 pub struct Stream {
@@ -202,6 +203,14 @@ impl Stream {
     /// Whether its rows are a log of changes whose start may have been removed, so that no read lists them all.
     pub fn is_log(&self) -> bool {
         self.ancestry().any(|stream| stream.has_watermark_of(&WatermarkKind::FilesRead))
+    }
+
+    /// Whether its rows may come from several tables, each with a header of its own.
+    pub fn joins_tables(&self) -> bool {
+        let Some(action) = self.query().map(|query| &query.action) else { return false };
+        let Api::Files(files) = &action.api else { return false };
+        let format = files.format_of(&action.path, &action.format);
+        files.choice != FileChoice::Newest && matches!(format, None | Some(Format::Csv(_) | Format::Excel(_)))
     }
 
     /// The expressions that it evaluates over its own rows and those of its parents.

@@ -35,6 +35,7 @@ pub struct World {
     pub folder: Option<TempDir>,
     /// The `target` that each pushed package gets.
     target: Option<String>,
+    _heartbeat: Option<inlet_postgres_host::Heartbeat>,
 }
 
 impl World {
@@ -54,6 +55,14 @@ impl World {
 
     pub async fn postgres() -> Self {
         Self::writing_to(format!("{{ type: postgres, url: '{}' }}", Database::with("").await.url())).await
+    }
+
+    /// In memory, but for the state, the ledger and staging.
+    pub async fn postgres_state() -> Self {
+        let database = Database::with("").await;
+        let (ports, heartbeat) =
+            inlet_postgres_host::open(&database.for_state(database.url(), 600), Memory::new().ports()).await.unwrap();
+        Self { _heartbeat: Some(heartbeat), ..Self::over(ports, None).await }
     }
 
     pub async fn json_server() -> Self {
@@ -80,6 +89,7 @@ impl World {
             targets,
             folder,
             target: None,
+            _heartbeat: None,
         }
     }
 

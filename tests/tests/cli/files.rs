@@ -1,8 +1,10 @@
 //! From a file to records, with no edit in between.
 
+use inlet_plan::DatabaseKind;
 use inlet_tests::cli::Project;
 use inlet_tests::dataset::Dataset;
 use inlet_tests::files::{deliver, gzip};
+use inlet_tests::legacy::{Legacy, PASSWORD};
 
 /// Discovers `source`, and imports.
 fn imported(files: &[(&str, &[u8])], source: &str) -> Project {
@@ -71,5 +73,34 @@ fn open_items_name_their_file_and_line_and_can_be_exported() {
         exported.starts_with("\u{feff}file,line,cause,detail,sku,price\nprices.csv,3,")
             && exported.ends_with(",B,'=HYPERLINK(1)\n"),
         "{exported}"
+    );
+}
+
+#[test]
+fn a_lists_first_column_is_its_key_whatever_it_is_called() {
+    for (header, first, second) in [("Artikelnummer", "A-1", "A-2"), ("Material", "1001", "1002")] {
+        let list = |name: &str| format!("{header};Name;Preis\n{first};{name};1,5\n{second};Bolt;2,5");
+        let project = imported(&[("prices.csv", list("Ntu").as_bytes())], "prices.csv");
+        deliver(&project.path().join("prices.csv"), list("Nut"));
+        project.inlet(&["run"]).expect_status(0);
+        assert_eq!(ask(&project, "SELECT group_concat(name ORDER BY name) FROM price"), "Bolt,Nut");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_databases_key_with_an_empty_part_its_json_and_a_named_view_are_discovered() {
+    let schema = r#"CREATE TABLE stock (sku text, variant text, qty integer, attrs jsonb, PRIMARY KEY (sku, variant));
+        INSERT INTO stock VALUES ('A', '', 5, '{"color":1}'), ('B', '', 7, '{"color":2}'), ('B', 'red', 9, '{"color":3}');
+        CREATE VIEW totals AS SELECT sku, sum(qty) FROM stock GROUP BY sku"#;
+    let legacy = Legacy::with(DatabaseKind::Postgres, schema).await;
+    let url = legacy.url().replace(&format!("{}:{PASSWORD}", legacy.name), "postgres");
+    let project = imported(&[], &url);
+    legacy.run(r#"UPDATE stock SET qty = qty - 4, attrs = '{"size":"XL"}'"#).await;
+    project.inlet(&["run"]).expect_status(0);
+    let expected = r#"A1{"size":"XL"},B3{"size":"XL"},B5{"size":"XL"}"#;
+    assert_eq!(ask(&project, "SELECT group_concat(sku || qty || attrs ORDER BY qty) FROM stock"), expected);
+    assert!(!project.read("inlet.yaml").contains("totals"));
+    assert!(
+        project.inlet(&["discover", &url, "--records", "totals"]).expect_status(0).stdout.contains("table: totals")
     );
 }

@@ -7,5 +7,6 @@ mod crashes;
 mod docs;
 mod files;
 mod full_disk;
+mod hosting;
 mod shop;
 mod versions;

@@ -5,6 +5,7 @@ use inlet_aws::{Aws, Resources};
 use inlet_local::Inbox;
 use inlet_plan::{Postgres, Setting, TargetKind};
 use inlet_ports::{Clock, Lane, Message, Ports, Target};
+use inlet_postgres_host::Heartbeat;
 use inlet_tests::emporix::Tenant;
 use inlet_tests::emulator::Emulator;
 use inlet_tests::memory::Memory;
@@ -20,6 +21,8 @@ pub struct Host {
     /// `None` for the host's own.
     target: Option<TargetKind>,
     _tenant: Option<Tenant>,
+    /// With the state in PostgreSQL, the ports of a second process, and what keeps both enrolled.
+    other: Option<(Ports, [Heartbeat; 2])>,
 }
 
 enum Behind {
@@ -31,13 +34,19 @@ enum Behind {
 impl Host {
     pub async fn memory() -> Self {
         let memory = Memory::new();
-        Self { ports: memory.ports(), behind: Behind::Memory(memory), target: None, _tenant: None }
+        Self { ports: memory.ports(), behind: Behind::Memory(memory), target: None, other: None, _tenant: None }
     }
 
     pub async fn local() -> Self {
         let folder = TempDir::new().unwrap();
         let local = inlet_local::open(folder.path(), None).unwrap();
-        Self { ports: local.ports, behind: Behind::Local(folder, local.inbox), target: None, _tenant: None }
+        Self {
+            ports: local.ports,
+            behind: Behind::Local(folder, local.inbox),
+            target: None,
+            other: None,
+            _tenant: None,
+        }
     }
 
     pub async fn aws() -> Self {
@@ -46,7 +55,28 @@ impl Host {
             ports: Aws::new(&Emulator::shared().config(), &resources).ports,
             behind: Behind::Aws(resources),
             target: None,
+            other: None,
             _tenant: None,
+        }
+    }
+
+    pub async fn postgres_state() -> Self {
+        Self::with_state_at(Database::url).await
+    }
+
+    pub async fn pooled_state() -> Self {
+        Self::with_state_at(Database::pooled_url).await
+    }
+
+    async fn with_state_at(url: fn(&Database) -> String) -> Self {
+        let (local, database) = (Self::local().await, Database::with("").await);
+        let settings = database.for_state(url(&database), 600);
+        let open = || inlet_postgres_host::open(&settings, local.other_worker());
+        let ((ports, mine), (other, theirs)) = futures::future::try_join(open(), open()).await.unwrap();
+        Self {
+            ports: Ports { queue: local.ports.queue.clone(), ..ports },
+            other: Some((other, [mine, theirs])),
+            ..local
         }
     }
 
@@ -93,6 +123,9 @@ impl Host {
 
     /// The ports of a second process.
     pub fn other_worker(&self) -> Ports {
+        if let Some((ports, _)) = &self.other {
+            return ports.clone();
+        }
         match &self.behind {
             Behind::Memory(memory) => memory.ports(),
             Behind::Local(folder, _) => inlet_local::open(folder.path(), None).unwrap().ports,

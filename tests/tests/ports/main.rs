@@ -6,6 +6,8 @@ macro_rules! conformance {
         conformance!(@on memory: $($case)*);
         conformance!(@on local: $($case)*);
         conformance!(@on aws: $($case)*);
+        conformance!(@on postgres_state: $($case)*);
+        conformance!(@on pooled_state: $($case)*);
     };
     (@on $host:ident: $($case:ident)*) => {
         mod $host {
@@ -25,6 +27,7 @@ mod host;
 mod ledger;
 mod local_files;
 mod postgres;
+mod postgres_host;
 mod proxy;
 mod queue;
 mod rest;

@@ -8,6 +8,7 @@ macro_rules! scenarios {
         scenarios!(@on local: $($chosen)* $($($other)*)?;);
         scenarios!(@on aws: $($chosen)*; $($($other)*)?);
         scenarios!(@on postgres: $($chosen)*; $($($other)*)?);
+        scenarios!(@on postgres_state: $($chosen)*; $($($other)*)?);
         scenarios!(@on json_server: $($chosen)*; $($($other)*)?);
     };
     (@on $backend:ident: $($case:ident)*; $($slow:ident)*) => {
@@ -25,6 +26,7 @@ macro_rules! scenarios {
     };
 }
 
+mod alerts;
 mod any_source;
 mod bookkeeping;
 mod busy_database;
@@ -76,6 +78,7 @@ mod successors;
 mod swaps;
 mod sync;
 mod tokens;
+mod transfers;
 mod twins;
 mod undo;
 mod unlisted;

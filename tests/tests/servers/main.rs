@@ -11,4 +11,5 @@ mod json_server;
 mod odata_service;
 mod protocols;
 mod records;
+mod self_hosting;
 mod store;

@@ -177,6 +177,10 @@ async fn filters_arguments_and_dependent_reads_work_on_every_database() {
             .assert_complete("1,2,3");
         let enriched = read("table: items", "enrich: [{ as: own, action: teams, args: { code: team } }]").await.json();
         assert_eq!((&enriched[1]["own"]["size"], &enriched[3]["own"]), (&2.into(), &().into()), "{kind:?}");
+        read("query: 'select id, team as id from items'", "").await.assert_fails(&["id"]);
+        if kind != MySql {
+            read("table: items", r#"filter: '"taem" <> ''a'''"#).await.assert_fails(&["taem"]);
+        }
         read("table: itmes", "").await.assert_fails(&["no table `itmes`", "Did you mean `items`?"]);
         read("table: items", "incremental: { field: updated }")
             .await

@@ -19,8 +19,14 @@ async fn the_newest_file_is_the_whole_list() {
     for ignored in [".prices-c.csv", "~$prices-c.csv", "prices-c.csv.part", "old/prices-c.csv"] {
         inbox.deliver(ignored, "half");
     }
-    assert_eq!(inbox.run().await, "succeeded: read 4, created 4");
-    assert_eq!(inbox.deliver("prices-0.csv", list(1..=3, 3)).run().await, "succeeded: read 3, updated 3, deleted 1");
+    assert_eq!(
+        inbox.run().await,
+        "succeeded: read 4, created 4 | item: PRICES-a.CSV is read, as the newest of 2 files."
+    );
+    assert_mentions(
+        &inbox.deliver("prices-0.csv", list(1..=3, 3)).run().await,
+        &["succeeded: read 3, updated 3, deleted 1 |"],
+    );
 }
 
 #[tokio::test]
@@ -49,10 +55,10 @@ async fn each_new_file_is_read_once_and_the_later_one_wins() {
     assert_eq!(inbox.rows().await, ["1|Nut|1", "2|Nut|2"]);
     assert!(!inbox.run().await.contains("read"));
 
-    // A file that is moved in keeps its old time.
-    inbox.deliver("late.csv", list([1], 5));
+    // A file that is moved in keeps its old time, and must not undo what later files have said.
+    inbox.deliver("late.csv", list([1, 5], 5));
     File::options().write(true).open(inbox.path("late.csv")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
-    assert_mentions(&inbox.run().await, &["read 1, updated 1"]);
+    assert_mentions(&inbox.run().await, &["created 1", "the later files from z.csv on are read again"]);
 
     // Archived files leave their records and their open items, even through a full read.
     ["z.csv", "a.csv", "late.csv"].iter().for_each(|name| fs::remove_file(inbox.path(name)).unwrap());
@@ -60,7 +66,7 @@ async fn each_new_file_is_read_once_and_the_later_one_wins() {
     inbox.push(PRICES, "files: new", "where: \"name != ''\"").await;
     assert_eq!(inbox.world.run().await.error, None);
     inbox.deliver("next.csv", list([4], 1)).world.run_full().await;
-    assert_eq!(inbox.rows().await, ["1|Nut|5", "2|Nut|2", "4|Nut|1"]);
+    assert_eq!(inbox.rows().await, ["1|Nut|1", "2|Nut|2", "4|Nut|1", "5|Nut|5"]);
     assert_eq!(inbox.world.causes().await, ["3: price: not a number"]);
 }
 
@@ -73,7 +79,7 @@ async fn a_file_that_is_still_being_written_is_not_read() {
     assert_eq!(inbox.world.column("item", "price").await, ["1"; 4]);
     upload.write_all(b"4,Nut,2\n").unwrap();
     drop(upload);
-    assert_eq!(inbox.run().await, "succeeded: read 4, updated 4");
+    assert_mentions(&inbox.run().await, &["succeeded: read 4, updated 4 |"]);
 }
 
 #[tokio::test]
@@ -160,4 +166,23 @@ async fn rejected_rows_go_back_as_csv_with_their_place_and_without_formulas() {
     ];
     assert_eq!(exported.records().map(without_detail).collect::<Vec<_>>(), expected);
     assert_mentions(&engine.rejected_rows(plan, None, None, 10).await.unwrap_err().to_string(), &["limit"]);
+}
+
+#[tokio::test]
+async fn an_archived_inbox_is_no_failure_after_an_undo() {
+    let inbox = Inbox::new(PRICES, "files: new", "").await;
+    let run = inbox.deliver("a.csv", list([1], 1)).world.run().await;
+    fs::remove_file(inbox.path("a.csv")).unwrap();
+    inbox.world.undo(&run).await;
+    assert_eq!(inbox.world.run().await.error, None);
+}
+
+#[tokio::test]
+async fn a_column_that_one_of_several_files_lacks_clears_nothing_and_is_named() {
+    for (choice, phrase) in [("all", "b.csv has no column `price`"), ("new", "no row of `item` has `price`")] {
+        let inbox = Inbox::new(PRICES, &format!("path: '*.csv', files: {choice}"), "").await;
+        inbox.deliver("a.csv", list([1], 1)).deliver("b.csv", list([2], 2)).run().await;
+        assert_mentions(&inbox.deliver("b.csv", "sku,name,cost\n2,Bolt,9").run().await, &[phrase]);
+        assert_eq!(inbox.rows().await, ["1|Nut|1", "2|Bolt|2"]);
+    }
 }

@@ -76,7 +76,7 @@ connectors:
             parent_lists: None,
             sample: false,
             columns: Default::default(),
-            has_watermark: false,
+            has_imported: false,
         }
     }
 

@@ -21,6 +21,7 @@ async fn a_file_gives_the_clean_result_however_it_was_saved() {
         "Price,,\nSupplier,Acme,\n,,\nsku,name,price\n007,Nut,1.5\n,,\nB,Bolt,12\n",
         "Account;Owner;From;To\nA-1;Acme;May;June\n\nsku;name;price;unit\n007;Nut;1,5;box\nB;Bolt;12;box\n",
         "sku,name,price\n007,Nut,1.5\nB,Bolt,12\nTotal,,13.5\n\nPrices exclude VAT\n",
+        "sku,name,price\n007,Nut,1.5\nSubtotal,,1.5\nSKU,Name,Price\nB,Bolt,12\nPrices valid until May,,\n",
         "price,extra,name,sku\n1.5,,Nut,007\n12,x,Bolt,B\n",
     ] {
         assert_eq!(csv(PRICES, text).await, ["007|Nut|1.5", "B|Bolt|12"], "{text}");
@@ -37,6 +38,7 @@ async fn a_columns_decimal_mark_is_one_decision() {
         ("sku,price,stock\nA,2.50,\"-1,340\"", &["A|2.5|-1340"]),
         ("sku,price,stock\nA,2,1.340", &["A|2|1.34"]),
         ("sku;price;stock\nA;12,50;1.340\nB;1,340;0.25", &["A|12.5|1.34", "B|1.34|0.25"]),
+        ("sku;price;stock;chapter\nA;12;1.340;3.2", &["A: stock: an ambiguous number"]),
         ("sku;price;stock\nA;12;1.340", &["A: stock: an ambiguous number"]),
         ("sku,price,stock\nA,\"1,5\",1.340", &["A: stock: an ambiguous number"]),
         ("sku;price;stock\nA;1;1.340\nB;1;2.5\nC;1;2,5", &["B|1|2.5", "C|1|2.5", "A: stock: an ambiguous number"]),
@@ -88,7 +90,7 @@ async fn equal_rows_are_counted_and_a_rows_place_is_no_part_of_it() {
         "succeeded: read 2, created 2"
     );
     let later = inbox.deliver("b.csv", "day;sum\n2.1.30;5,5\n1.1.30;1.000\n1.1.30;1.000").run().await;
-    assert_eq!(later, "succeeded: read 3, created 1, unchanged 2");
+    assert_mentions(&later, &["succeeded: read 3, created 1, unchanged 2 |"]);
 }
 
 #[tokio::test]
@@ -134,4 +136,14 @@ connectors:
     world.push(&package).await;
     world.run().await;
     assert_eq!(world.records("item").await, [r#"{"sku":"A","price":12.50,"stock":1340}"#]);
+}
+
+#[tokio::test]
+async fn a_second_header_in_another_order_and_a_number_that_excel_has_cut_are_refused() {
+    assert_mentions(
+        &csv(PRICES, "sku,name,price\nA,5,1\nsku,price,name\nB,6,77").await[0],
+        &["line 3", "another order"],
+    );
+    let expected = ["B|4006381333931", "A: ean: a number that was cut short"];
+    assert_eq!(csv("sku: text, ean: integer", "sku;ean\nA;4,00638E+12\nB;4006381333931").await, expected);
 }

@@ -197,3 +197,14 @@ async fn a_workbook_can_come_over_http() {
     );
     read(answer, "format: csv").await.assert_fails(&["is a workbook", "`format: excel`"]);
 }
+
+#[tokio::test]
+async fn a_renamed_column_does_not_lead_to_last_years_sheet() {
+    let mut workbook = Workbook::new();
+    prices(workbook.add_worksheet().set_name("Prices").unwrap()).unwrap().write(0, 2, "Price EUR").unwrap();
+    prices(workbook.add_worksheet().set_name("Old").unwrap()).unwrap();
+    assert_mentions(
+        &imported(PRICES, "a.xlsx", workbook.save_to_buffer().unwrap(), "").await[0],
+        &["Prices, Old", "`sheet`"],
+    );
+}

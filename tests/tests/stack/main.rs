@@ -10,6 +10,7 @@ mod deletes;
 mod deployment;
 mod documents;
 mod links;
+mod moving;
 mod operations;
 mod postgres;
 mod shop;

@@ -18,7 +18,7 @@ const TOKEN_PREFIX: &str = "files:";
 static DATE: LazyLock<Regex> = LazyLock::new(|| {
     let (month, day) = ("(0[1-9]|1[0-2])", "(0[1-9]|[12][0-9]|3[01])");
     let pattern = format!(
-        r"(?:^|[^0-9])((?:19|20)[0-9]{{2}})(?:[-_.]?{month}[-_.]?{day}|[-_.](?:[Ww]|KW)?([0-5][0-9])(?:$|[^-_.0-9]|.[^0-9]))"
+        r"(?:^|[^0-9])((?:19|20)[0-9]{{2}})(?:[-_.]?{month}[-_.]?{day}|[-_.](?:(?:[Ww]|KW)([0-5]?[0-9])|([0-5][0-9]))(?:$|[^-_.0-9]|.[^0-9]))"
     );
     Regex::new(&pattern).expect("a valid pattern")
 });
@@ -56,20 +56,29 @@ pub fn choose(
         FileChoice::All => (Manifest { names: names(&matches), token: None }, None),
         FileChoice::Newest => {
             let newest = matches.split_off(matches.len().saturating_sub(1));
-            let notice =
-                newest.first().zip(changed_last).filter(|(newest, last)| newest.name != *last).map(|(newest, last)| {
-                    format!(
-                        "{} is read, since its name has the latest date, although {last} was changed after it.",
-                        newest.name
-                    )
-                });
+            let notice = newest.first().zip(changed_last).filter(|_| !matches.is_empty()).map(|(newest, last)| {
+                match &newest.name {
+                    name if *name == last => format!("{name} is read, as the newest of {} files.", matches.len() + 1),
+                    name => format!(
+                        "{name} is read, since its name has the latest date, although {last} was changed after it."
+                    ),
+                }
+            });
             (Manifest { names: names(&newest), token: None }, notice)
         }
         FileChoice::New => {
             let token =
                 TOKEN_PREFIX.to_owned() + &BASE64_STANDARD.encode(matches.iter().flat_map(digest).collect::<Vec<_>>());
-            matches.retain(|file| known.is_none_or(|known| !known.contains(&digest(file))));
-            (Manifest { names: names(&matches), token: Some(token) }, None)
+            let is_known = |file: &StoredFile| known.is_some_and(|known| known.contains(&digest(file)));
+            // The files behind a latecomer are read again, or it would undo their changes.
+            let unread = matches.split_off(matches.iter().take_while(|file| is_known(file)).count());
+            let notice = unread.iter().find(|file| is_known(file)).map(|later| {
+                format!(
+                    "{} is new or has changed, so the later files from {} on are read again.",
+                    unread[0].name, later.name
+                )
+            });
+            (Manifest { names: names(&unread), token: Some(token) }, notice)
         }
     }
 }
@@ -79,7 +88,7 @@ fn digest(file: &StoredFile) -> [u8; 8] {
 }
 
 fn date_in(name: &str) -> Option<String> {
-    Some(DATE.captures(name)?.iter().skip(1).flatten().map(|part| part.as_str()).collect())
+    Some(DATE.captures(name)?.iter().skip(1).flatten().map(|part| format!("{:0>2}", part.as_str())).collect())
 }
 
 #[cfg(test)]
@@ -92,6 +101,7 @@ mod tests {
             ("prices-2030-01-31.csv", Some("20300131")),
             ("prices_20300131_0800.csv.gz", Some("20300131")),
             ("2030/stock 2030-W05.xlsx", Some("203005")),
+            ("p-2030-W9.csv", Some("203009")),
             ("2030_12.csv", Some("203012")),
             ("prices-31.01.2030.csv", None),
             ("order-120300131.csv", None),

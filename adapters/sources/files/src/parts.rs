@@ -15,7 +15,9 @@ use crate::store::Opened;
 pub async fn collections(list: &FileList) -> Result<Vec<Collection>> {
     let (pattern, is_folder) = (list.pattern(&[])?, list.action.path == "*");
     let mut matches = list.place.store.list(&pattern).await?;
-    matches.retain(|file| !is_folder || Format::of_file(&file.name).is_some());
+    matches.retain(|file| {
+        !is_folder || Format::of_file(&file.name).is_some() && !file.name.to_lowercase().ends_with(".txt")
+    });
     let mut names = choose(matches, if is_folder { FileChoice::All } else { FileChoice::Newest }, None).0.names;
     names.sort();
     let mut collections = Vec::new();
@@ -47,5 +49,10 @@ fn parts(list: &FileList, name: &str, input: &Input<'_>) -> Result<Vec<Option<(&
         Format::Json => ("records", path::lists_in(&list.decode(input, Decoding::of(&format), &mut |_| Ok(()))?.value)),
         _ => ("", Vec::new()),
     };
-    Ok(if names.is_empty() { vec![None] } else { names.into_iter().map(|name| Some((key, name))).collect() })
+    // The only sheet may have another name next week.
+    Ok(if names.is_empty() || key == "sheet" && names.len() == 1 {
+        vec![None]
+    } else {
+        names.into_iter().map(|name| Some((key, name))).collect()
+    })
 }

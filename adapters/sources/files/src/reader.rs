@@ -1,11 +1,12 @@
 //! Reads a list's files one after the other. A position counts a file's rows, so it holds only for that version of it.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use inlet_plan::FileChoice;
+use inlet_plan::{FileChoice, Format};
 use inlet_ports::{
     Arguments, AttemptId, End, Extent, Position, ReadPurpose, Reader, Sent, Shortfall, SourceList, SourcePage,
     SpillStore, Watermark,
@@ -40,6 +41,8 @@ struct FilePosition {
     /// The version of the next file, and how many of its rows are done.
     within: Option<(String, u64)>,
     shortfall: Shortfall,
+    /// Which of the names that are read the last table had.
+    columns: Option<BTreeSet<String>>,
     /// How often the next file was found unfinished.
     waits: u32,
     restarts: u64,
@@ -122,7 +125,7 @@ impl FileReader {
         let matches = place.store.list(&pattern).await?;
         // Files that were read as deltas may have been moved away since.
         let may_be_none = known.is_some()
-            || files.choice == FileChoice::New && place.scope.has_watermark
+            || files.choice == FileChoice::New && place.scope.has_imported
             || *purpose == ReadPurpose::OneRow
             || *purpose != ReadPurpose::Rows && action.may_lack_records;
         if matches.is_empty() && !may_be_none {
@@ -167,7 +170,19 @@ impl FileReader {
                 _ => return Ok(self.pass_over(format!("{name} is still being written"))),
             },
         };
-        let (page, is_last) = decoder.next().await?;
+        let (mut page, is_last) = decoder.next().await?;
+        if let Some(row) =
+            page.rows.first().filter(|_| matches!(self.list.format_of(name), Ok(Format::Csv(_) | Format::Excel(_))))
+        {
+            let own: BTreeSet<_> =
+                place.scope.columns.iter().filter(|it| row.value.get(it).is_some()).cloned().collect();
+            let before = position.columns.replace(own.clone()).unwrap_or_else(|| own.clone());
+            page.notices.extend(
+                before.difference(&own).map(|it| format!("{name} has no column `{it}`, unlike the file before it.")),
+            );
+            page.notices
+                .extend(own.difference(&before).map(|it| format!("the file before {name} has no column `{it}`.")));
+        }
         position.within.iter_mut().for_each(|(_, rows)| *rows += page.rows.len() as u64);
         if is_last {
             (position.files, position.within, position.waits, self.decoder) = (position.files + 1, None, 0, None);

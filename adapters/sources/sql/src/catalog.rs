@@ -5,14 +5,15 @@ use inlet_ports::{Collection, ForeignKey};
 use inlet_value::{Fault, Result, closest};
 
 use crate::column::Column;
-use crate::database::{Database, ForeignKeyColumn, Table};
+use crate::database::{Database, ForeignKeyColumn, ListedTable, Table};
 use crate::statement::{Statement, quoted};
 
 pub async fn find_table(database: &dyn Database, name: &[String]) -> Result<Table> {
     if let Some(table) = database.table(name).await? {
         return Ok(table);
     }
-    let (name, known): (_, Vec<_>) = (spelled(name), database.tables().await?.iter().map(|it| spelled(it)).collect());
+    let (name, known): (_, Vec<_>) =
+        (spelled(name), database.tables().await?.iter().map(|it| spelled(&it.name)).collect());
     let in_other_schema = known.iter().map(String::as_str).find(|other| other.ends_with(&format!(".{name}")));
     Err(Fault::permanent(format!("the database has no table `{name}`")).remedy(
         match in_other_schema.or_else(|| closest(&name, known.iter().map(String::as_str))) {
@@ -32,9 +33,13 @@ pub async fn columns(database: &dyn Database, statement: &Statement, table: Opti
 
 /// A table whose columns can't be seen is listed without them, and reading it says why.
 pub async fn collections(database: &dyn Database) -> Result<Vec<Collection>> {
-    let mut tables = Vec::new();
-    for name in database.tables().await? {
-        tables.push((spelled(&name), find_table(database, &name).await?));
+    let (mut tables, listed) = (Vec::new(), database.tables().await?);
+    for ListedTable { name, is_view } in &listed {
+        match find_table(database, name).await {
+            // A view whose tables have changed must not keep the others from being listed.
+            Err(_) if *is_view => {}
+            table => tables.push((spelled(name), table?)),
+        }
     }
     let mut collections = Vec::new();
     for (name, table) in &tables {
@@ -62,6 +67,7 @@ pub async fn collections(database: &dyn Database) -> Result<Vec<Collection>> {
             name: name.clone(),
             settings,
             file: None,
+            is_derived: listed.iter().any(|it| it.is_view && spelled(&it.name) == *name),
             columns,
             key: table.key.clone(),
             foreign_keys,

@@ -24,7 +24,7 @@ pub trait Database: Send + Sync {
     async fn table(&self, name: &[String]) -> Result<Option<Table>>;
 
     /// The tables and views that aren't the database's own, as `table` takes their names.
-    async fn tables(&self) -> Result<Vec<Vec<String>>>;
+    async fn tables(&self) -> Result<Vec<ListedTable>>;
 
     async fn foreign_keys(&self, table: &Table) -> Result<Vec<ForeignKeyColumn>>;
 
@@ -90,4 +90,16 @@ pub fn texts<'a>(cells: impl IntoIterator<Item = &'a Value>) -> Vec<String> {
 pub fn too_slow(timeout: Duration) -> Fault {
     Fault::permanent(format!("the database's answer wasn't whole within {} s", timeout.as_secs()))
         .remedy("Raise `timeoutSeconds`, or give the table an index for the condition, and a key by which it is paged.")
+}
+
+pub struct ListedTable {
+    pub name: Vec<String>,
+    pub is_view: bool,
+}
+
+impl ListedTable {
+    /// From the table's kind and the parts of its name.
+    pub fn of(row: &[Value]) -> Self {
+        Self { name: texts(&row[1..]), is_view: row[0].to_text().eq_ignore_ascii_case("view") }
+    }
 }

@@ -14,7 +14,7 @@ use url::Url;
 
 use crate::collector::Collector;
 use crate::column::{Column, ColumnKind, float, utf8};
-use crate::database::{Database, ForeignKeyColumn, OpenTransaction, Table, text, texts, too_slow};
+use crate::database::{Database, ForeignKeyColumn, ListedTable, OpenTransaction, Table, text, texts, too_slow};
 use crate::pool::Pool;
 use crate::statement::Statement;
 
@@ -39,8 +39,8 @@ const KEYS: &str = "
     ORDER BY index_name = 'PRIMARY' DESC, index_name, seq_in_index";
 
 const TABLES: &str = "
-    SELECT table_name FROM information_schema.tables
-    WHERE table_schema = database() AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED') ORDER BY 1";
+    SELECT table_type, table_name FROM information_schema.tables
+    WHERE table_schema = database() AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED', 'VIEW') ORDER BY 2";
 
 const FOREIGN_KEYS: &str = "
     SELECT constraint_name, column_name, referenced_column_name, referenced_table_schema, referenced_table_name
@@ -212,8 +212,8 @@ impl Database for MySql {
         }))
     }
 
-    async fn tables(&self) -> Result<Vec<Vec<String>>> {
-        Ok(self.about(TABLES, &[]).await?.iter().map(texts).collect())
+    async fn tables(&self) -> Result<Vec<ListedTable>> {
+        Ok(self.about(TABLES, &[]).await?.iter().map(|row| ListedTable::of(row)).collect())
     }
 
     async fn foreign_keys(&self, table: &Table) -> Result<Vec<ForeignKeyColumn>> {

@@ -16,7 +16,7 @@ use tokio_postgres::types::{Format, FromSql, IsNull, Kind, ToSql, Type, to_sql_c
 
 use crate::collector::Collector;
 use crate::column::{Column, ColumnKind, utf8};
-use crate::database::{Database, ForeignKeyColumn, OpenTransaction, Table, texts, too_slow};
+use crate::database::{Database, ForeignKeyColumn, ListedTable, OpenTransaction, Table, texts, too_slow};
 use crate::pool::Pool;
 use crate::statement::{Statement, quoted};
 
@@ -41,9 +41,10 @@ const TABLE: &str = "
         AND (nspname <> 'pg_catalog' OR $1 LIKE '%.%')";
 
 const TABLES: &str = "
-    SELECT CASE WHEN NOT pg_table_is_visible(c.oid) THEN nspname::text END, relname::text
+    SELECT CASE WHEN relkind IN ('r', 'p') THEN 'table' ELSE 'view' END,
+        CASE WHEN NOT pg_table_is_visible(c.oid) THEN nspname::text END, relname::text
     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-    WHERE relkind IN ('r', 'p') AND NOT relispartition AND nspname !~ '^pg_' AND nspname <> 'information_schema'
+    WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT relispartition AND nspname !~ '^pg_' AND nspname <> 'information_schema'
         AND has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')
     ORDER BY nspname, relname";
 
@@ -170,8 +171,8 @@ impl Database for Postgres {
         }))
     }
 
-    async fn tables(&self) -> Result<Vec<Vec<String>>> {
-        Ok(self.ask(&Statement::new(KIND, TABLES)).await?.iter().map(texts).collect())
+    async fn tables(&self) -> Result<Vec<ListedTable>> {
+        Ok(self.ask(&Statement::new(KIND, TABLES)).await?.iter().map(|row| ListedTable::of(row)).collect())
     }
 
     async fn foreign_keys(&self, table: &Table) -> Result<Vec<ForeignKeyColumn>> {

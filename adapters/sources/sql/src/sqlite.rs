@@ -6,12 +6,13 @@ use std::time::Duration;
 use async_trait::async_trait;
 use inlet_plan::{Connector, DatabaseKind};
 use inlet_value::{Fault, Result, Value};
+use rusqlite::config::DbConfig;
 use rusqlite::types::{Value as Parameter, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, params_from_iter};
 
 use crate::collector::Collector;
 use crate::column::{Column, ColumnKind, float, utf8};
-use crate::database::{Database, ForeignKeyColumn, OpenTransaction, Table, text, texts, too_slow};
+use crate::database::{Database, ForeignKeyColumn, ListedTable, OpenTransaction, Table, text, texts, too_slow};
 use crate::pool::Pool;
 use crate::statement::Statement;
 
@@ -24,7 +25,8 @@ const TABLE: &str = "
 const COLUMNS: &str = "SELECT name, upper(type), pk FROM pragma_table_xinfo(?) ORDER BY pk";
 
 const TABLES: &str = "
-    SELECT name FROM pragma_table_list WHERE schema = 'main' AND type = 'table' AND name NOT GLOB 'sqlite_*' ORDER BY 1";
+    SELECT type, name FROM pragma_table_list
+    WHERE schema = 'main' AND type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY 2";
 
 const FOREIGN_KEYS: &str = "SELECT id, `from`, `to`, `table` FROM pragma_foreign_key_list(?) ORDER BY id, seq";
 
@@ -70,6 +72,8 @@ impl Sqlite {
         }
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(&self.path, flags).map_err(fault)?;
+        // Otherwise a misspelt name in double quotes is taken for a text.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false).map_err(fault)?;
         connection.busy_timeout(self.timeout / 4).map(|()| connection).map_err(fault)
     }
 
@@ -113,7 +117,19 @@ impl Database for Sqlite {
     async fn describe(&self, statement: &Statement) -> Result<Vec<Column>> {
         let text = statement.text.clone();
         let column = |name: &str| Column::new(name, ColumnKind::Any);
-        self.with(move |connection| Ok(Ok(connection.prepare(&text)?.column_names().map(column).collect()))).await
+        let columns: Vec<_> = self
+            .with(move |connection| Ok(Ok(connection.prepare(&text)?.column_names().map(column).collect())))
+            .await?;
+        // SQLite renames a subquery's second `id` to `id:1`.
+        let is_repeated =
+            |first: &&Column| columns.iter().any(|other| other.name.eq_ignore_ascii_case(&format!("{}:1", first.name)));
+        match columns.iter().find(is_repeated) {
+            Some(twice) => {
+                Err(Fault::permanent(format!("the query has two columns `{}`", twice.name))
+                    .remedy("Rename one with `as`."))
+            }
+            None => Ok(columns),
+        }
     }
 
     async fn select(&self, statement: &Statement, mut collector: Collector) -> Result<Collector> {
@@ -148,8 +164,8 @@ impl Database for Sqlite {
         }))
     }
 
-    async fn tables(&self) -> Result<Vec<Vec<String>>> {
-        Ok(self.about(TABLES, &[]).await?.iter().map(texts).collect())
+    async fn tables(&self) -> Result<Vec<ListedTable>> {
+        Ok(self.about(TABLES, &[]).await?.iter().map(|row| ListedTable::of(row)).collect())
     }
 
     async fn foreign_keys(&self, table: &Table) -> Result<Vec<ForeignKeyColumn>> {

@@ -67,7 +67,7 @@ impl Engine {
             folder,
             is_sample: true,
             columns: Arc::default(),
-            has_watermark: false,
+            has_imported: false,
         };
         self.ports.sources.connect(&self.ports, scope).await?.raw_answer(action).await
     }
@@ -95,7 +95,7 @@ impl Engine {
             parent_lists: None,
             sample: true,
             columns: columns_read(plan, &mapping.connector, &mapping.stream),
-            has_watermark: false,
+            has_imported: false,
         }
     }
 }

@@ -172,7 +172,7 @@ impl Engine {
         let registries = self.store(package).registry().all("").await?.into_iter();
         let mut keyspaces: BTreeSet<_> =
             registries.flat_map(|it| it.value.entries.into_values()).flat_map(|it| it.keyspaces).collect();
-        // Except a run that ended without being able to read its plan, or one of a release without the registry.
+        // Except a run that ended without being able to read its plan.
         if let Ok((_, plan)) = self.newest_plan(package).await {
             keyspaces.extend(
                 plan.mappings.iter().flat_map(|mapping| Keyspaces::of(&plan, mapping).all().map(str::to_owned)),

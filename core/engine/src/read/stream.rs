@@ -40,8 +40,8 @@ pub struct StreamRead {
     pub sample: bool,
     /// See [`ReadScope::columns`].
     pub columns: Arc<[String]>,
-    /// See [`ReadScope::has_watermark`].
-    pub has_watermark: bool,
+    /// See [`ReadScope::has_imported`].
+    pub has_imported: bool,
 }
 
 /// What all parts of one read share.
@@ -150,7 +150,7 @@ impl ReadContext {
                     folder,
                     is_sample,
                     columns,
-                    has_watermark: read.has_watermark,
+                    has_imported: read.has_imported,
                 },
             )
             .await?;

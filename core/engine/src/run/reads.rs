@@ -24,9 +24,9 @@ pub struct ReadSpec {
     pub stream: String,
     /// `None` asks for every row.
     pub since: Option<Watermark>,
-    /// An earlier read has left a watermark, even if this one asks for every row.
+    /// For a log, whether the importer has finished an import before.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub has_watermark: bool,
+    pub has_imported: bool,
     /// Set if the read is for a few rows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selection: Option<Selection>,
@@ -183,7 +183,6 @@ impl ReadSpec {
                 if let Some(ParentLists { last, .. }) = &mut read.parent_lists {
                     last.take_if(|last| Some(&*last) != state.parent_lists.get(&stream.key));
                 }
-                read.has_watermark |= watermark.is_some();
                 read.confirms |= mapping.group.is_some() && !is_tombstones;
                 // Any other full read needs no confirmation: the watermark stays, so the next delta brings a row that
                 // slipped.
@@ -254,7 +253,7 @@ impl ReadSpec {
         Self {
             stream: stream.key.clone(),
             since,
-            has_watermark: false,
+            has_imported: false,
             selection: None,
             within,
             mappings,
@@ -323,7 +322,7 @@ impl ReadSpec {
                  such records. Check the action's `path` and `records`, or add an error rule with `then: empty` for its answer."
             ));
         }
-        for (mapping, observed) in progress.observed.iter().filter(|_| self.is_full()) {
+        for (mapping, observed) in progress.observed.iter().filter(|_| self.is_full() || stream.is_log()) {
             let paths: Vec<_> = observed.unseen_paths.iter().flatten().map(|path| format!("`{path}`")).collect();
             if !paths.is_empty() {
                 notices.push(format!("{mapping}: no row of `{name}` has {}. Check the spelling.", paths.join(", ")));

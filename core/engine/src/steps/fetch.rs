@@ -81,7 +81,7 @@ pub(crate) fn read_of(claimed: &Claimed<'_>, plan: &Plan, spec: &ReadSpec, strea
         folder: format!("{}/reads", run.chunk_folder(package)),
         parent_lists: spec.parent_lists.clone(),
         sample: false,
-        has_watermark: spec.has_watermark,
+        has_imported: spec.has_imported,
     })
 }
 

@@ -110,6 +110,11 @@ impl Engine {
             mappings.iter().zip(&run.mappings).map(|(mapping, noted)| (*mapping, &noted.before)).collect();
         run.reads =
             ReadSpec::plan(&with_states, &options, &run.decisions, (run.started_at, &parent_list_folder(package, run)));
+        for read in &mut run.reads {
+            if mappings.iter().any(|mapping| mapping.stream.key == read.stream && mapping.stream.is_log()) {
+                read.has_imported = store.importers().get(&importer).await?.is_some_and(|it| it.last_success.is_some());
+            }
+        }
         run.job_queue.lay_out(&mappings);
         Ok(true)
     }

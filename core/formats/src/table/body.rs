@@ -29,6 +29,8 @@ pub struct Body<'a, 'o> {
     occurrences: Option<HashMap<Digest, u32>>,
     /// The lines of the first few headings between the rows.
     headings: Vec<u64>,
+    /// The same for totals.
+    subtotals: Vec<u64>,
 }
 
 impl<'a, 'o> Body<'a, 'o> {
@@ -52,11 +54,12 @@ impl<'a, 'o> Body<'a, 'o> {
             merged: Vec::new(),
             occurrences: columns.iter().any(|name| name == OCCURRENCE).then(HashMap::new),
             headings: Vec::new(),
+            subtotals: Vec::new(),
         }
     }
 
     pub fn add(&mut self, row: GridRow) -> Result<Flow> {
-        if row.line > self.header.last_line && row.cells != self.header.cells {
+        if row.line > self.header.last_line && !self.header.is_repeated_by(&row)? {
             self.held.push_back(row);
         }
         self.release(self.layout.footer_rows.map_or(footer::MAX_ROWS, |rows| rows as usize))?;
@@ -81,10 +84,14 @@ impl<'a, 'o> Body<'a, 'o> {
             }
             self.release(0)?;
         }
-        let lines: Vec<_> = self.headings.iter().map(u64::to_string).collect();
-        notices.extend((!lines.is_empty()).then(|| {
-            format!("headings that are merged across the table are left out, as in line {}.", lines.join(", "))
-        }));
+        for (what, lines) in [
+            ("headings that are merged across the table", &self.headings),
+            ("totals between the rows", &self.subtotals),
+        ] {
+            let lines: Vec<_> = lines.iter().map(u64::to_string).collect();
+            notices
+                .extend((!lines.is_empty()).then(|| format!("{what} are left out, as in line {}.", lines.join(", "))));
+        }
         Ok((!self.needs_marks).then_some(notices))
     }
 
@@ -109,6 +116,10 @@ impl<'a, 'o> Body<'a, 'o> {
             return Ok(());
         }
         self.fill_merged(&mut row);
+        if self.layout.footer_rows != Some(0) && footer::is_totals(&row, header) {
+            self.subtotals.extend((self.subtotals.len() < 5).then_some(line));
+            return Ok(());
+        }
         let blank = if self.kind == GridKind::Sheet { Value::Null } else { "".into() };
         row.cells.resize(row.cells.len().max(header.width()), blank);
         let (mut properties, mut marks) = (Vec::with_capacity(row.cells.len() + 2), Object::default());

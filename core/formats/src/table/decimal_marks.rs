@@ -58,7 +58,8 @@ impl DecimalMarks {
         // Spreadsheets separate by semicolons where the comma is the decimal mark.
         let may_use_commas = matches!(grid.kind(), GridKind::Csv { delimiter: ';' } | GridKind::Sheet);
         let fallback = match (anywhere.point, anywhere.comma) {
-            (true, false) => Some('.'),
+            // A point in another column may be that of a chapter or a version.
+            (true, false) if !may_use_commas => Some('.'),
             (false, true) if may_use_commas => Some(','),
             _ => None,
         };

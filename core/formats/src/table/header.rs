@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use inlet_plan::TableLayout;
-use inlet_value::{Text, Value, scalar};
+use inlet_value::{Fault, Result, Text, Value, scalar};
 use regex::Regex;
 
 use super::decimal_marks::numeral_in;
@@ -64,6 +64,26 @@ impl Header {
             is_padded: kind != GridKind::Sheet && row.cells.len() > 1 && row.cells[1..].iter().all(is_padding),
             is_always_filled: (0..row.cells.len()).map(is_filled).collect(),
         }
+    }
+
+    /// Fails for the same names in another order, since the rows below it would go into the wrong fields.
+    pub fn is_repeated_by(&self, row: &GridRow) -> Result<bool> {
+        let is_name = |cell: &Value| {
+            let text = cell.as_str().unwrap_or_default().trim();
+            self.cells.iter().any(|name| name.as_str().is_some_and(|name| name.trim().eq_ignore_ascii_case(text)))
+        };
+        if row.cells == self.cells || !row.values().all(is_name) {
+            return Ok(row.cells == self.cells);
+        }
+        let folded = |cells: &[Value]| {
+            cells.iter().map(|cell| fold(&cell.to_text())).filter(|it| !it.is_empty()).collect::<Vec<_>>()
+        };
+        let (own, other) = (folded(&self.cells), folded(&row.cells));
+        if own != other && own.len() == other.len() && own.iter().all(|name| other.contains(name)) {
+            return Err(Fault::permanent(format!("line {} repeats the header in another order", row.line))
+                .remedy("Give each table a file or a sheet of its own."));
+        }
+        Ok(own == other)
     }
 
     /// The number of columns up to the last that has a name.

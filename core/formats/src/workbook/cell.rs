@@ -49,7 +49,10 @@ pub fn number(float: f64) -> Value {
 /// A format such as `00000` or `000-0000` is how sheets keep the leading zeros of codes.
 fn zero_padded(value: Value, format: Option<&str>) -> Value {
     let is_code = |format: &&str| format.starts_with("00") && format.chars().all(|letter| "0-\\ ".contains(letter));
-    let (Some(format), Value::Number(number)) = (format.filter(is_code), &value) else { return value };
+    let (Some(format), Value::Number(number)) = (format.and_then(|it| it.split(';').next()).filter(is_code), &value)
+    else {
+        return value;
+    };
     let Some(digits) = number.to_i64().filter(|whole| *whole >= 0).map(|whole| whole.to_string()) else { return value };
     let mut digits = digits.chars().rev();
     let places = format.chars().rev().filter(|letter| *letter != '\\');
@@ -110,9 +113,13 @@ mod tests {
 
     #[test]
     fn only_a_format_for_codes_adds_zeros() {
-        for (format, shown) in
-            [("00000", r#""00420""#), (r"000\-00", r#""004-20""#), ("00", r#""420""#), ("0", "420"), ("00.0", "420")]
-        {
+        for (format, shown) in [
+            ("00000;-00000", r#""00420""#),
+            (r"000\-00", r#""004-20""#),
+            ("00", r#""420""#),
+            ("0", "420"),
+            ("00.0", "420"),
+        ] {
             assert_eq!(zero_padded(420.into(), Some(format)).to_string(), shown);
         }
     }

@@ -81,11 +81,12 @@ fn named_sheet(workbook: &mut dyn Workbook, wanted: &str) -> Result<String> {
     })
 }
 
-/// The only sheet with a table, or the one whose header has the most of the names that are read.
+/// The only sheet with a table, or the one whose header has over twice as many of the names that are read as any other.
+/// A narrower lead could come from a renamed column, and give last year's sheet.
 fn likeliest_sheet(workbook: &mut dyn Workbook, columns: &[String]) -> Result<String> {
     let mut heads = heads(workbook)?;
-    let most = heads.iter().map(|(_, head)| table::mapped_names_in(head, columns)).max();
-    heads.retain(|(_, head)| Some(table::mapped_names_in(head, columns)) == most);
+    let most = heads.iter().map(|(_, head)| table::mapped_names_in(head, columns)).max().unwrap_or(0);
+    heads.retain(|(_, head)| 2 * table::mapped_names_in(head, columns) >= most);
     let names: Vec<_> = heads.into_iter().map(|(name, _)| name).collect();
     match names.as_slice() {
         [only] => Ok(only.clone()),

@@ -188,7 +188,9 @@ impl<'a> MappingSketch<'a> {
             condition: written.condition.cloned(),
             write: written.write.cloned().unwrap_or(defaults::WRITE),
             absent_field: written.absent_field.cloned().unwrap_or(
-                if reading.stream.has_watermark_of(&WatermarkKind::DeltaLink) && reading.stream.parents().is_none() {
+                if reading.stream.has_watermark_of(&WatermarkKind::DeltaLink) && reading.stream.parents().is_none()
+                    || reading.stream.joins_tables()
+                {
                     AbsentField::Keep
                 } else {
                     defaults::ABSENT_FIELD

@@ -4,6 +4,7 @@ mod documents;
 mod edits;
 mod files;
 mod fingerprints;
+mod hosting;
 mod plans;
 mod robustness;
 mod schema;

@@ -10,6 +10,8 @@ pub struct Collection {
     pub settings: Vec<(&'static str, String)>,
     /// The file that it was found in.
     pub file: Option<String>,
+    /// It repeats other collections, as a view does, and so is taken only by its name.
+    pub is_derived: bool,
     /// With their types, where the source declares them.
     pub columns: Vec<(String, Option<FieldType>)>,
     pub key: Vec<String>,

@@ -52,8 +52,8 @@ pub struct ReadScope {
     pub is_sample: bool,
     /// The names that the package reads from the rows. A source whose rows are named by a header matches it to these.
     pub columns: Arc<[String]>,
-    /// An earlier read has left a watermark, even if this one asks for every row.
-    pub has_watermark: bool,
+    /// For a [log](inlet_plan::Stream::is_log), whether its importer has finished an import before.
+    pub has_imported: bool,
 }
 
 /// One connector's source, for one step. Its lists may be read at the same time, from any task, so no call may block

@@ -33,6 +33,15 @@ pub fn boolean(value: &Value) -> Option<bool> {
 
 pub fn integer(value: &Value) -> Result<i64, ValueError> {
     let number = number(value)?;
+    // Excel shows a number of 12 digits or more like this, and saves it so in CSV.
+    let is_cut = |(digits, power): (&str, &str)| digits.len() <= 7 && power.parse().is_ok_and(|power: u32| power >= 11);
+    if value.as_str().and_then(|text| text.trim().split_once("E+")).is_some_and(is_cut) {
+        let detail = format!(
+            "{} has lost its last digits, as when a spreadsheet saves a long number as CSV. Have it saved as text.",
+            value.excerpt()
+        );
+        return Err(ValueError::new("a number that was cut short", detail));
+    }
     number.to_i64().ok_or_else(|| {
         let shown = value.excerpt();
         if number.is_whole() {

@@ -131,7 +131,7 @@ connectors: [{{ key: erp, retries: 1, {connector}, imports: {{ mappings: [{}, {}
             folder,
             is_sample: false,
             columns: Arc::default(),
-            has_watermark: false,
+            has_imported: false,
         };
         ports.sources.connect(&ports, scope).await.unwrap()
     }

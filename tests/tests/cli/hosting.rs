@@ -1,0 +1,89 @@
+//! The options and commands for running Inlet as a service.
+
+use inlet_tests::cli::Project;
+use inlet_tests::files::deliver;
+use inlet_tests::postgres::Database;
+
+const PACKAGE: &str = "key: shop
+target: { type: sqlite, path: { env: DATABASE_FILE } }
+entities: [{ key: item, fields: { sku: text, price: decimal } }]
+connectors:
+  - { key: supplier, api: files, baseUrl: ., actions: [{ key: item, path: prices.csv }],
+      imports: { mappings: [{ key: item, match: [{ field: sku }], fields: [{ target: price }] }] } }
+";
+
+fn imported(package: &str) -> Project {
+    let project = Project::new(package).with_env("DATABASE_FILE", "shop.db");
+    deliver(&project.path().join("prices.csv"), "sku,price\nA,1\nB,2");
+    project.inlet(&["run"]).expect_status(0);
+    project
+}
+
+#[test]
+fn the_targets_path_can_be_a_setting_and_status_can_be_a_check() {
+    let project = imported(PACKAGE);
+    project.inlet(&["status", "--check"]).expect_status(0);
+    let database = rusqlite::Connection::open(project.path().join("shop.db")).unwrap();
+    database.execute("UPDATE item SET price = 5 WHERE sku = 'A'", []).unwrap();
+    for (prices, status) in [("sku,price\nA,3\nB,2", 3), ("", 1)] {
+        deliver(&project.path().join("prices.csv"), prices);
+        project.inlet(&["run"]).expect_status(status);
+        project.inlet(&["status", "--check"]).expect_status(status);
+        project.inlet(&["status"]).expect_status(0);
+    }
+}
+
+#[test]
+fn serve_refuses_to_listen_beyond_loopback_without_a_token() {
+    let project = Project::new(PACKAGE);
+    // No machine has this address, so nothing could listen even if the check were gone.
+    assert!(project.inlet(&["serve", "--host", "192.0.2.1"]).expect_status(2).stderr.contains("needs INLET_TOKEN"));
+    let logged = project.inlet(&["serve", "--public-url", "inlet.example.com", "--json"]).expect_status(2).stderr;
+    assert_eq!(serde_json::from_str::<serde_json::Value>(&logged).unwrap()["level"], "ERROR");
+    assert!(!project.path().join(".inlet").exists());
+}
+
+#[test]
+fn an_export_overwrites_no_other_file_and_a_bad_one_changes_nothing() {
+    let project = imported(PACKAGE);
+    assert!(project.inlet(&["state", "export", "inlet.yaml"]).expect_status(2).stderr.contains("no earlier export"));
+    for _ in 0..2 {
+        project.inlet(&["state", "export", "shop.state"]).expect_status(0);
+    }
+    let whole = std::fs::read(project.path().join("shop.state")).unwrap();
+    let mut flipped = whole.clone();
+    flipped[whole.len() - 6] ^= 1;
+    for (content, status, phrase) in [
+        (&whole[..whole.len() - 3], 1, "cut off or damaged"),
+        (&flipped, 1, "cut off or damaged"),
+        (b"key: shop", 2, "no export"),
+    ] {
+        deliver(&project.path().join("bad.state"), content);
+        let refused = project.inlet(&["state", "import", "bad.state", "--replace"]).expect_status(status);
+        assert!(refused.stderr.contains(phrase), "{refused:?}");
+    }
+    project.write("other.yaml", &PACKAGE.replace("key: shop", "key: other"));
+    assert!(
+        project
+            .inlet(&["state", "import", "shop.state", "-p", "other.yaml"])
+            .expect_status(2)
+            .stderr
+            .contains("`shop`")
+    );
+    assert_eq!(project.inlet(&["run", "--json"]).expect_status(0).json()[0]["counts"]["unchanged"], 2);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn with_shared_state_a_look_saves_no_version_and_a_broken_file_can_be_pulled() {
+    let database = Database::with("").await;
+    let package =
+        format!("{PACKAGE}state: {{ type: postgres, url: '{}', schema: {} }}\n", database.url(), database.user);
+    let project = imported(&package);
+    project.write("inlet.yaml", &package.replace("price: decimal", "price: text"));
+    assert_eq!(project.inlet(&["versions", "--json"]).expect_status(0).json().len(), 1);
+    project.write("inlet.yaml", &package.replace("price: decimal", "price: nonsense"));
+    project.inlet(&["pull"]).expect_status(0);
+    assert_eq!(project.read("inlet.yaml"), package);
+    assert!(!project.path().join(".inlet").exists());
+    assert_eq!(database.ask("SELECT count(*) FROM inlet_workers").await, ["0"]);
+}
