@@ -41,6 +41,7 @@ class Database(NamedTuple):
 
     def empty(self) -> None:
         self.ask("SET client_min_messages = warning; DROP TABLE IF EXISTS item")
+        self.ask("SET client_min_messages = warning; DROP SCHEMA IF EXISTS inlet CASCADE")
         self.ask("CHECKPOINT")
 
     def check(self, workload: Workload, loader: str) -> None:
@@ -53,6 +54,8 @@ class Round(NamedTuple):
     copy: float
     first: float
     unchanged: float
+    first_with_state: float
+    unchanged_with_state: float
 
 
 @contextmanager
@@ -90,13 +93,14 @@ def copy(target: Database, workload: Workload, rows: Path, columns: list[str]) -
     return seconds
 
 
-def load_and_sync(inlet: Inlet, target: Database, workload: Workload, url: str) -> list[float]:
+def load_and_sync(inlet: Inlet, target: Database, workload: Workload, url: str, *keys: str) -> list[float]:
+    """`keys` say what is kept in the database."""
     target.empty()
     times, versions = [], set()
     with TemporaryDirectory(prefix="inlet-bench-") as name:
         command = inlet.set_up(Path(name), url)
         with (Path(name) / "inlet.yaml").open("a") as package:
-            package.write(f"target: {{ type: postgres, url: '{target.url}' }}\n")
+            package.writelines(f"{key}: {{ type: postgres, url: '{target.url}' }}\n" for key in keys)
         for is_first in (True, False):
             measurement, output = measure(command, Path(name))
             if complaint := inlet.complaint(output, workload.totals.rows, is_first=is_first):
@@ -119,7 +123,9 @@ def main() -> None:
         with serve(workload) as source:
             for number in range(1, arguments.rounds + 1):
                 floor = download(workload, source.url), copy(target, workload, rows, columns)
-                rounds.append(Round(*floor, *load_and_sync(inlet, target, workload, source.url)))
+                with_folder = load_and_sync(inlet, target, workload, source.url, "target")
+                with_state = load_and_sync(inlet, target, workload, source.url, "target", "state")
+                rounds.append(Round(*floor, *with_folder, *with_state))
                 print(f"round {number}: {', '.join(f'{each:.2f} s' for each in rounds[-1])}", file=sys.stderr)
         version = target.ask("SHOW server_version")
 
@@ -131,6 +137,12 @@ def main() -> None:
         f"| {result.download:6.2f} s | {result.copy:4.2f} s | {result.first:16.2f} s "
         f"| {result.first / (result.download + result.copy):9.2f} | {result.unchanged:12.2f} s |"
     )
+    print("\nWith the state in that database too:")
+    for name, seconds, before in (
+        ("first load", result.first_with_state, result.first),
+        ("unchanged sync", result.unchanged_with_state, result.unchanged),
+    ):
+        print(f"{name:<15} {seconds:5.2f} s, {seconds / before:.2f} times as long")
 
 
 if __name__ == "__main__":

@@ -7,10 +7,11 @@ use inlet_value::Digest;
 use url::Url;
 
 use super::config_field::{ConfigField, List};
-use super::grammar::{Choice, keys};
+use super::grammar::{Choice, Written, keys};
 use super::report::Report;
 use super::request::{FixedHeaders, WebAddress};
 use super::scalars::{AnswerPath, Whole};
+use super::tree::Node;
 use crate::auth::WrittenAuth;
 use crate::connector::WrittenRateLimit;
 use crate::defaults;
@@ -29,7 +30,7 @@ keys! {
         /// The kind of store: `sqlite`, `dynamodb`, `postgres`, `http` or `emporix`.
         Required "type" => kind: TargetType,
         /// The database file, relative to the package, or `{ env: NAME }`. Default: `inlet.db`.
-        Optional "path" for ["sqlite"] => path: Setting,
+        Optional "path" for ["sqlite"] => path: DatabasePath,
         /// The database's `postgres://` URL, usually as `{ secret: NAME }`.
         Required "url" for ["postgres"] => url: Setting,
         /// The certificates, in PEM form, that vouch for the server. Default: the system's.
@@ -68,6 +69,19 @@ keys! {
         Required "tenant" for ["emporix"] => tenant: Setting,
         /// The language in which instances are named. Default: `en`.
         Optional "language" for ["emporix"] => language: String,
+    }
+}
+
+/// Unlike that of a plain setting, its digest is that of its text, as the stored fingerprints have it.
+pub struct DatabasePath(Setting);
+
+impl Written for DatabasePath {
+    fn read(node: &Node, report: &mut Report) -> Option<Self> {
+        Setting::read(node, report).map(Self)
+    }
+
+    fn schema() -> serde_json::Value {
+        Setting::schema()
     }
 }
 
@@ -111,7 +125,7 @@ impl WrittenTarget {
     pub fn check(&self, entities: &ConfigField<List<WrittenEntity>>, report: &mut Report) -> Option<TargetKind> {
         Some(match self.kind.get()? {
             TargetType::Sqlite => TargetKind::Sqlite {
-                path: self.path.cloned().unwrap_or_else(|| Setting::Literal(DEFAULT_DATABASE.into())),
+                path: self.path.get().map_or_else(|| Setting::Literal(DEFAULT_DATABASE.into()), |path| path.0.clone()),
             },
             TargetType::DynamoDb => TargetKind::DynamoDb,
             TargetType::Postgres => TargetKind::Postgres(check_postgres(&self.url, &self.ca, report)?),

@@ -13,6 +13,15 @@ async fn an_object_is_read_whole_or_in_part(host: Host) {
         assert_eq!(staging.get_range(name, 2..5).await.unwrap().unwrap(), "234");
         assert_eq!(staging.get_range(name, 9..10).await.unwrap().unwrap(), "9");
     }
+    let large: Vec<u8> = (0..50_000_u32).flat_map(u32::to_le_bytes).collect();
+    for body in [Vec::new(), large.clone()] {
+        staging.put("chunks/run/large", body.clone().into()).await.unwrap();
+        assert_eq!(staging.get("chunks/run/large").await.unwrap().unwrap(), body);
+    }
+    for range in [0..65_536, 32_767..32_769, 65_536..65_537, 1000..200_000] {
+        let part = staging.get_range("chunks/run/large", range.start as u64..range.end as u64).await.unwrap().unwrap();
+        assert_eq!(part, large[range]);
+    }
 }
 
 async fn listing_and_clearing_a_folder_spare_its_neighbours(host: Host) {

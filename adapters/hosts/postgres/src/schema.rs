@@ -15,7 +15,7 @@ const MIGRATIONS: [&str; 1] = [r#"
         folder text COLLATE "C", name text COLLATE "C", revision bigint NOT NULL, body bytea NOT NULL, PRIMARY KEY (folder, name)
     );
     CREATE TABLE inlet_ledger (keyspace bytea, key bytea, value bytea NOT NULL, PRIMARY KEY (keyspace, key));
-    CREATE TABLE inlet_objects (name text COLLATE "C" PRIMARY KEY, body bytea NOT NULL);
+    CREATE TABLE inlet_objects (name text COLLATE "C" PRIMARY KEY, starts integer[] NOT NULL, body bytea NOT NULL);
     ALTER TABLE inlet_objects ALTER body SET STORAGE EXTERNAL;
     CREATE TABLE inlet_credentials (slot text PRIMARY KEY, sealed text NOT NULL)
 "#];
