@@ -72,7 +72,6 @@ keys! {
     }
 }
 
-/// Unlike that of a plain setting, its digest is that of its text, as the stored fingerprints have it.
 pub struct DatabasePath(Setting);
 
 impl Written for DatabasePath {
@@ -82,6 +81,11 @@ impl Written for DatabasePath {
 
     fn schema() -> serde_json::Value {
         Setting::schema()
+    }
+
+    /// Stored fingerprints have a plain path as text.
+    fn digest(&self, node: &Node) -> Digest {
+        node.text().map_or_else(|| self.0.digest(node), Digest::of_text)
     }
 }
 
