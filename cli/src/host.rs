@@ -117,7 +117,17 @@ impl Host {
     pub async fn plan_to_run(&self) -> Result<Arc<Plan>> {
         let file = PackageFile::read(&self.file)?;
         let key = &file.plan.key;
+        let mut superseded = None;
+        if self.heartbeat.is_some() {
+            self.warn_of_state_left_behind(key).await?;
+            superseded = self.engine.superseded(key, &file.sources).await?;
+        }
         match self.engine.versions(key, None, 1).await?.pop().filter(|_| self.driver.is_none()) {
+            // A process that restarts with an old file must not take the others back to it.
+            None if let Some((own, newest)) = superseded => output::note(format_args!(
+                "{} is version {own}, and version {newest} runs. `inlet push --force` goes back to the file.",
+                file.sources.name
+            )),
             Some(newest) => {
                 let (ours, theirs) = (&file.sources, &newest.sources);
                 let in_catalog = ours.catalog.iter().find(|(name, text)| theirs.catalog.get(*name) != Some(*text));
@@ -138,10 +148,27 @@ impl Host {
                         file.sources.name
                     ));
                 }
-                Saved::New(_) | Saved::Unchanged(_) => {}
+                Saved::New(number) => tracing::info!(package = key, number, "version saved"),
+                Saved::Unchanged(_) => {}
             },
         }
-        Ok(self.engine.newest_plan(key).await?.1)
+        let (_, plan) = self.engine.newest_plan(key).await?;
+        if self.driver.is_some() {
+            self.engine.alert_warnings(&plan).await.iter().for_each(|it| output::note(format_args!("warning: {it}")));
+        }
+        Ok(plan)
+    }
+
+    /// Someone may have added `state` and not moved what the folder holds.
+    async fn warn_of_state_left_behind(&self, package: &str) -> Result<()> {
+        let is_new = self.engine.runs(package, None, None, 1).await?.is_empty();
+        if is_new && self.file.with_file_name(".inlet").is_dir() {
+            output::note(
+                "warning: the database has no runs yet, but the folder .inlet may. To bring its links along, run `inlet \
+                state export FILE` without `state` in the package, and `inlet state import FILE` with it.",
+            );
+        }
+        Ok(())
     }
 
     /// For commands that only look: a file that can't be saved doesn't keep them from the stored package.

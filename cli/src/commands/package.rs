@@ -93,7 +93,14 @@ pub async fn pull(host: &Host) -> Result<()> {
     let folder = host.file.parent().unwrap_or(Path::new(""));
     let catalog = newest.sources.catalog.iter().filter(|(path, _)| !path.starts_with(inlet_package::BuiltIn::FOLDER));
     let catalog = catalog.map(|(path, text)| (folder.join(path), text));
-    for (path, text) in catalog.chain([(host.file.clone(), &newest.sources.text)]) {
+    // A version that has moved here names the place that it came from, and would lead back there.
+    let pulled = match host.driver {
+        Some(_) => {
+            inlet_package::with_state_of(&newest.sources.text, &fs::read_to_string(&host.file).unwrap_or_default())
+        }
+        None => newest.sources.text.clone(),
+    };
+    for (path, text) in catalog.chain([(host.file.clone(), &pulled)]) {
         let write = || {
             if path.exists() && !fs::read_to_string(&path).is_ok_and(|present| is_saved(&present)) {
                 let backup = (1..)

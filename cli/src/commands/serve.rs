@@ -45,7 +45,7 @@ pub async fn serve(host: &mut Host, arguments: Serve) -> Result<()> {
     let given = given_token("INLET_TOKEN")?;
     let token = given.clone().map_or_else(new_token, Ok)?;
     // A server's output ends up in logs that many can read.
-    let shown = Some(&token).filter(|_| given.is_none() || arguments.host.is_loopback() && public_url.is_none());
+    let shown = Some(&token).filter(|_| given.is_none());
     let link = format!("{url}/#/{}{}", plan.key, shown.map(|token| format!("?token={token}")).unwrap_or_default());
     let (missing, end) = (inlet_api::why_console_is_missing(), asked_to_end()?);
     host.output.show(

@@ -109,3 +109,23 @@ impl PackageFiles {
         if report.count() > 0 { Err(report.into_mistakes()) } else { Ok(state) }
     }
 }
+
+/// `text` with the `state` of `other` in place of its own. Both have their top-level keys at the starts of lines.
+pub fn with_state_of(text: &str, other: &str) -> String {
+    let block = |text: &str| {
+        let start = std::iter::once(0)
+            .chain(text.match_indices('\n').map(|(at, _)| at + 1))
+            .find(|at| text[*at..].starts_with("state:"))?;
+        let mut lines = text[start..].split_inclusive('\n');
+        let length =
+            lines.next()?.len() + lines.take_while(|line| line.starts_with([' ', '}'])).map(str::len).sum::<usize>();
+        Some(start..start + length)
+    };
+    let wanted = block(other).map_or("", |place| other[place].trim_end());
+    match block(text) {
+        Some(own) if text[own.clone()].trim_end() == wanted => text.to_owned(),
+        Some(own) => format!("{}{wanted}\n{}", &text[..own.start], &text[own.end..]),
+        None if wanted.is_empty() => text.to_owned(),
+        None => format!("{}\n{wanted}\n", text.trim_end()),
+    }
+}

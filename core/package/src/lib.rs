@@ -69,6 +69,7 @@ pub use conceal::Concealed;
 pub use defaults::Defaults;
 use document::WrittenPackage;
 use grammar::Written;
+pub use hosting::with_state_of;
 pub use lineage::Lineage;
 pub use mistakes::{Mistake, Mistakes};
 use report::{Report, Span};

@@ -3,6 +3,7 @@
 use inlet_tests::cli::Project;
 use inlet_tests::files::deliver;
 use inlet_tests::postgres::Database;
+use inlet_tests::source::{Answer, TestSource};
 
 const PACKAGE: &str = "key: shop
 target: { type: sqlite, path: { env: DATABASE_FILE } }
@@ -86,4 +87,48 @@ async fn with_shared_state_a_look_saves_no_version_and_a_broken_file_can_be_pull
     assert_eq!(project.read("inlet.yaml"), package);
     assert!(!project.path().join(".inlet").exists());
     assert_eq!(database.ask("SELECT count(*) FROM inlet_workers").await, ["0"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_old_file_does_not_take_shared_state_back_and_a_pull_stays_on_its_host() {
+    let (database, project) = (Database::with("").await, imported(PACKAGE));
+    let state = format!("state:\n  type: postgres\n  url: '{}'\n  schema: {}\n", database.url(), database.user);
+    project.inlet(&["state", "export", "shop.state"]).expect_status(0);
+    project.write("inlet.yaml", &format!("{state}{PACKAGE}"));
+    assert!(project.inlet(&["run", "--dry-run"]).stderr.contains("`inlet state import FILE`"));
+    project.inlet(&["state", "import", "shop.state", "--replace"]).expect_status(0);
+    project.inlet(&["pull"]).expect_status(0);
+    let old = project.read("inlet.yaml");
+    assert_eq!(old, format!("{PACKAGE}{state}"));
+
+    project.inlet(&["run"]).expect_status(0);
+    project.write("inlet.yaml", &old.replace("target: price", "target: price, expr: price * 2"));
+    assert_eq!(project.inlet(&["run", "--json"]).expect_status(0).json()[0]["counts"]["updated"], 2);
+    project.write("inlet.yaml", &old);
+    let stale = project.inlet(&["run", "--json"]).expect_status(0);
+    assert!(
+        stale.json()[0]["counts"]["updated"] == 0 && stale.stderr.contains("is version 2, and version 3 runs"),
+        "{stale:?}"
+    );
+    project.inlet(&["push", "--force"]).expect_status(0);
+    assert_eq!(project.inlet(&["run", "--json"]).expect_status(0).json()[0]["counts"]["updated"], 2);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_alert_that_cannot_be_sent_is_named_without_its_address() {
+    let (receiver, project) =
+        (TestSource::start().await, imported(&format!("{PACKAGE}alerts: [{{ url: {{ secret: HOOK }} }}]")));
+    assert!(
+        project.inlet(&["run"]).expect_status(0).stderr.contains("alert 1 can't be sent: the secret HOOK is not set")
+    );
+    receiver.route("/hooks/marked-credential", |request| {
+        Answer::bytes("text/plain", format!("Cannot POST {}", request.path)).with_status(404)
+    });
+    let project = project.with_env("HOOK", &format!("{}/hooks/marked-credential", receiver.url()));
+    deliver(&project.path().join("prices.csv"), "");
+    let logged = project.inlet(&["run"]).expect_status(1).stderr;
+    assert!(
+        logged.contains("alert 1 wasn't delivered") && logged.contains("Cannot POST") && !logged.contains("marked"),
+        "{logged}"
+    );
 }

@@ -72,12 +72,15 @@ async fn keep_enrolled(database: Arc<Database>) {
     let pause = (takeover / 16).min(LONGEST_PAUSE);
     loop {
         let beats = async {
+            let mut is_failing = false;
             loop {
                 tokio::time::sleep(pause).await;
                 // A connection that the network has dropped silently must not use up all the time.
-                if let Ok(Err(fault)) = tokio::time::timeout(takeover / 4, beat(&database)).await {
+                let fault = tokio::time::timeout(takeover / 4, beat(&database)).await.ok().and_then(Result::err);
+                if let Some(fault) = fault.as_ref().filter(|_| !is_failing) {
                     tracing::warn!(%fault, "the state's database hasn't taken this process's heartbeat");
                 }
+                is_failing = fault.is_some();
             }
         };
         tokio::select! {
@@ -87,7 +90,7 @@ async fn keep_enrolled(database: Arc<Database>) {
         let _idle = presence.without_work().await;
         while let Err(fault) = enrol(&database).await {
             tracing::warn!(%fault, "this process can't enrol again yet");
-            tokio::time::sleep(pause).await;
+            tokio::time::sleep(LONGEST_PAUSE).await;
         }
         tracing::info!("this process has enrolled again");
     }

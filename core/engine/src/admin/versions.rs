@@ -15,6 +15,9 @@ use crate::write::refusing_columns;
 
 const CACHED_PLANS: usize = 32;
 
+/// How far back a file is recognised as an earlier version.
+const RECENT_VERSIONS: usize = 50;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Saved {
     /// The file was saved as a new version.
@@ -127,6 +130,14 @@ impl Engine {
             checkouts.edit(checkout, |checkout| checkout.version = saved.newest()).await?;
             return Ok(saved);
         }
+    }
+
+    /// The numbers of the earlier version that `sources` are, and of the newest, unless they are that too.
+    pub async fn superseded(&self, package: &str, sources: &PackageFiles) -> Result<Option<(u32, u32)>> {
+        let newest = self.versions(package, None, 1).await?.pop().filter(|newest| !is_same(&newest.sources, sources));
+        let Some(newest) = newest.map(|newest| newest.number) else { return Ok(None) };
+        let earlier = self.versions(package, Some(newest), RECENT_VERSIONS).await?;
+        Ok(earlier.iter().find(|version| is_same(&version.sources, sources)).map(|version| (version.number, newest)))
     }
 
     /// The plan that `sources` would have as the next version, for trying a package without saving it.

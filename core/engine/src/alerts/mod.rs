@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use chrono::TimeDelta;
 use futures::future::join_all;
 use inlet_plan::{Alert, Plan};
-use inlet_ports::Callback;
-use inlet_value::{Instant, Result};
+use inlet_ports::{Callback, look_up};
+use inlet_value::{Instant, Redactor, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::{Engine, ImporterStatus, Light};
@@ -28,12 +28,22 @@ pub struct SentAlerts {
 #[serde(rename_all = "camelCase")]
 struct Told {
     health: Light,
-    /// When the receiver took the last message. It names the next one, however often that is sent.
+    /// When the receiver took the last message, or the first was due. It names the next one, however often that is sent.
     at: Option<Instant>,
     turn_ends: Option<Instant>,
 }
 
 impl Engine {
+    /// Names the alerts whose address can't be looked up, before one of them is needed.
+    pub async fn alert_warnings(&self, plan: &Plan) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for (alert, number) in plan.alerts.iter().zip(1..) {
+            let found = look_up(&alert.receiver.base_url, &*self.ports.secrets, &Redactor::default()).await;
+            warnings.extend(found.err().map(|fault| format!("alert {number} can't be sent: {fault}")));
+        }
+        warnings
+    }
+
     /// A receiver that fails is only logged, and tried again by a later call.
     pub(crate) async fn send_alerts(&self, package: &str) -> Result<()> {
         let (_, plan) = self.newest_plan(package).await?;
@@ -60,19 +70,27 @@ impl Engine {
                 (sent.receivers.insert(key.clone(), new).unwrap_or_default() == old).then_some(sent)
             })
         };
-        let claimed = Told { turn_ends: Some(now + TURN), ..told };
+        let claimed = Told { at: told.at.or(Some(now)), turn_ends: Some(now + TURN), ..told };
         if replace(told, claimed).await?.is_none() {
             return Ok(());
         }
         let change = HealthChange::new(&plan.key, status, told.health, self.console_url.as_deref(), now);
-        let since = told.at.map_or(0, |at| at.timestamp_micros());
+        let since = claimed.at.map_or(0, |at| at.timestamp_micros());
         let idempotency_key = &format!("{}.{importer}.{since}.{:?}", plan.key, status.health);
         let callback =
             Callback { service: &alert.receiver, path: "", idempotency_key, json: change.to_json(alert.format) };
         match self.post(callback, now + CALL).await {
             Ok(()) => replace(claimed, Told { health: status.health, at: Some(now), turn_ends: None }).await.map(drop),
             Err(fault) => {
-                tracing::error!(package = plan.key, importer, %fault, "an alert wasn't delivered, and is tried again");
+                // The remedies are those for a connector.
+                let fault = fault.without_remedy().replace("`baseUrl`", "its `url`");
+                let number = 1 + plan.alerts.iter().take_while(|other| other.receiver.key != *key).count();
+                tracing::error!(
+                    package = plan.key,
+                    importer,
+                    fault,
+                    "alert {number} wasn't delivered, and is tried again"
+                );
                 Ok(())
             }
         }
