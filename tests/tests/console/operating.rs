@@ -166,5 +166,5 @@ async fn rejected_rows_can_be_downloaded_as_csv() {
     let (status, csv) = served.call(Method::GET, "/rejected-rows?mapping=customers", Value::Null).await;
     assert_eq!((status, csv.lines().count()), (200, 2));
     assert!(csv.contains("credit: not a number") && csv.contains(",'=1+1"), "{csv}");
-    assert_eq!(served.call(Method::GET, "/rejected-rows?mapping=nobody", Value::Null).await.0, 404);
+    assert_eq!(served.call(Method::GET, "/rejected-rows?mapping=nobody", Value::Null).await.0, 400);
 }
