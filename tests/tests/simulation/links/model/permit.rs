@@ -64,9 +64,18 @@ impl World<Links> {
         };
         let mut rows = self.claimants(*table, truth, before);
         rows.retain(|row| row.0 == feed);
-        rows.extend(feed.rows().filter(|row| *operation != Operation::Delete && self.may_adopt(*row, truth)));
+        let may_take = |row: &RowId| self.may_adopt(*row, truth) || self.may_succeed(*row, truth);
+        rows.extend(feed.rows().filter(|row| *operation != Operation::Delete && may_take(row)));
         rows.sort_by_key(|row| truth.owner(feed, after.as_ref().unwrap_or(before)) != Some(*row));
         rows
+    }
+
+    /// By candidate, an account without a record may take over that of an account which the source has removed.
+    fn may_succeed(&self, row: RowId, truth: &Truth) -> bool {
+        let mut holders = row.0.rows().filter(|other| self.model.linked(*other) == Some(truth.serial));
+        self.has_sought(row, &truth.emails)
+            && self.model.linked(row).is_none()
+            && holders.all(|holder| self.source.withdrawn.contains(&holder))
     }
 
     fn permit(&self, row: RowId, judged: &Judged) -> Result<(), String> {
