@@ -111,11 +111,12 @@ async fn the_music_store_arrives_from_gzipped_csv_in_a_bucket_and_a_new_object_s
         json!({ "Bucket": SOURCE_BUCKET, "NotificationConfiguration": { "EventBridgeConfiguration": {} } });
     deployment.aws("s3", "put_bucket_notification_configuration", notifications);
     upload(&dataset, "PlaylistTrack").await;
-    let started = async || {
-        let newest = on_stack(&project, &["runs", "--json"]).expect_status(0).json().remove(0);
-        (newest["trigger"] == "newFile" && newest["status"] != "running" && newest["status"] != "queued")
-            .then_some(newest)
+    // The emulator may announce the other object too, and a second run then finds nothing to do.
+    let ended = async || {
+        let mut runs = on_stack(&project, &["runs", "--json"]).expect_status(0).json();
+        runs.retain(|run| run["trigger"] == "newFile");
+        runs.last().filter(|_| runs.iter().all(|run| run["endedAt"].is_string())).cloned()
     };
-    assert_eq!(written(&eventually("the new object's run has ended", started).await), json!([0, 1, 1]));
+    assert_eq!(written(&eventually("the new object's run has ended", ended).await), json!([0, 1, 1]));
     assert_eq!(run(), json!([0, 0, 0]));
 }
