@@ -23,6 +23,10 @@ Parameters:
     Type: String
     Default: ""
     Description: ARN of an SNS topic that alarms notify.
+  PublicUrl:
+    Type: String
+    Default: ""
+    Description: Where people reach the HTTP API, if it has a domain of your own. Links in alerts and for logins begin with it.
   FetchConcurrency:
     Type: String
     Default: "8"
@@ -85,6 +89,7 @@ Conditions:
   IsEmulated: !Equals [!Ref Emulated, "true"]
   IsOnAws: !Not [!Condition IsEmulated]
   HasAlarmTopic: !Not [!Equals [!Ref AlarmTopic, ""]]
+  HasPublicUrl: !Not [!Equals [!Ref PublicUrl, ""]]
   InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
 
 Globals:
@@ -109,6 +114,7 @@ Globals:
         INLET_BUCKET: !Ref Bucket
         INLET_FETCH_QUEUE_URL: !Ref FetchQueue
         INLET_WRITE_QUEUE_URL: !Ref WriteQueue
+        INLET_KEY_SECRET: !Ref KeySecret
         INLET_STEP_SECONDS: !Ref StepSeconds
         INLET_BUDGETS: !Ref Budgets
         INLET_LOG_LEVEL: !Ref LogLevel
@@ -122,7 +128,7 @@ Resources:
     Properties:
       Description: Starts due importers, revives stalled runs, and fails the runs of dead letters.
       Handler: scheduler
-      Environment: { Variables: { INLET_PUBLIC_URL: !GetAtt HttpApi.ApiEndpoint } }
+      Environment: { Variables: { INLET_PUBLIC_URL: !If [HasPublicUrl, !Ref PublicUrl, !GetAtt HttpApi.ApiEndpoint] } }
       Timeout: 50
       Policies: [!Ref RunsPolicy]
       Events:
@@ -167,7 +173,7 @@ Resources:
     Properties:
       Description: Reads pages from a source and stages their rows.
       Handler: fetch
-      Environment: { Variables: { INLET_PUBLIC_URL: !GetAtt HttpApi.ApiEndpoint } }
+      Environment: { Variables: { INLET_PUBLIC_URL: !If [HasPublicUrl, !Ref PublicUrl, !GetAtt HttpApi.ApiEndpoint] } }
       Timeout: !Ref StepSeconds
       MemorySize: !Ref StepMemory
       # A large file or answer is downloaded before it is read.
@@ -191,7 +197,7 @@ Resources:
     Properties:
       Description: Merges one key range of staged rows into the target.
       Handler: write
-      Environment: { Variables: { INLET_PUBLIC_URL: !GetAtt HttpApi.ApiEndpoint } }
+      Environment: { Variables: { INLET_PUBLIC_URL: !If [HasPublicUrl, !Ref PublicUrl, !GetAtt HttpApi.ApiEndpoint] } }
       Timeout: !Ref StepSeconds
       MemorySize: !Ref StepMemory
       RecursiveLoop: Allow
@@ -226,6 +232,7 @@ Resources:
       Environment:
         Variables:
           INLET_API_TOKEN_SECRET: !Ref ApiToken
+          INLET_PUBLIC_URL: !If [HasPublicUrl, !Ref PublicUrl, !GetAtt HttpApi.ApiEndpoint]
       Policies:
         - !Ref RunsPolicy
         - !Ref RecordsPolicy
@@ -278,6 +285,13 @@ Resources:
     Properties:
       ApiId: !Ref HttpApi
       RouteKey: POST /hooks/{package}/{importer}
+      Target: !Sub integrations/${WebhookIntegration}
+
+  ConnectionWebhookRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref HttpApi
+      RouteKey: POST /hooks/{package}/{importer}/{connection}
       Target: !Sub integrations/${WebhookIntegration}
 
   WebhookPermission:
@@ -343,6 +357,15 @@ Resources:
       MessageRetentionPeriod: 1209600
 
   # Data, which outlives the stack
+
+  # Its generated name lies outside the prefix that packages can read.
+  KeySecret:
+    Type: AWS::SecretsManager::Secret
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      Description: The key under which Inlet encrypts the credentials in its state.
+      GenerateSecretString: { PasswordLength: 48, ExcludePunctuation: true }
 
   StateTable:
     Type: AWS::DynamoDB::Table
@@ -454,7 +477,11 @@ Resources:
             Action: secretsmanager:GetSecretValue
             Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/*
           - Effect: Allow
-            Action: [secretsmanager:CreateSecret, secretsmanager:PutSecretValue]
+            Action: secretsmanager:GetSecretValue
+            Resource: !Ref KeySecret
+          # Format 1 kept rotated tokens here. Each is deleted once it has moved into the state.
+          - Effect: Allow
+            Action: secretsmanager:DeleteSecret
             Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/kept/*
           - Effect: Allow
             Action: events:PutEvents
@@ -624,10 +651,13 @@ Resources:
 Outputs:
   HttpUrl:
     Description: The console. The API is at <this>/api, and webhooks are POST <this>/hooks/<package>/<importer>.
-    Value: !GetAtt HttpApi.ApiEndpoint
+    Value: !If [HasPublicUrl, !Ref PublicUrl, !GetAtt HttpApi.ApiEndpoint]
   ApiTokenSecret:
     Description: The secret that holds the token of the console and the API.
     Value: !Ref ApiToken
+  KeySecret:
+    Description: The secret that holds the key of the stored credentials.
+    Value: !Ref KeySecret
   OperatorPolicies:
     Description: What a person or a pipeline needs for `inlet --stack`.
     Value: !Sub ${RunsPolicy},${RecordsPolicy},${OutputsPolicy}

@@ -4,10 +4,12 @@
 mod admin;
 mod console;
 mod hooks;
+mod login;
 mod monitoring;
 mod schema;
 
 pub use admin::{Token, admin, description};
 pub use console::{console, why_console_is_missing};
 pub use hooks::hooks;
+pub use login::login;
 pub use monitoring::monitoring;

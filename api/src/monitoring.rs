@@ -79,6 +79,12 @@ impl Gauges {
         ] {
             self.set(name, help, &own, value)?;
         }
+        if let Some(counts) = status.connections {
+            for (health, count) in [("green", counts.green), ("amber", counts.amber), ("red", counts.red)] {
+                let labels = [own[0], own[1], ("health", health)];
+                self.set("connections", "An importer's connections.", &labels, Some(count as f64))?;
+            }
+        }
         if let Some(Counts { read, created, updated, unchanged, skipped, deleted, .. }) = last.map(|run| run.counts) {
             let counts = [
                 ("read", read),

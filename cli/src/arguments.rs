@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use inlet_engine::Take;
+use inlet_engine::{Light, Take};
 
 /// Keeps an application's own records in sync with outside systems, while people keep editing them.
 #[derive(Debug, Parser)]
@@ -36,6 +36,9 @@ pub struct Global {
     /// Work on the AWS deployment of this name
     #[arg(long, global = true, value_name = "NAME")]
     pub stack: Option<String>,
+    /// Work on the connection with this key alone
+    #[arg(long, global = true, value_name = "KEY")]
+    pub connection: Option<String>,
     /// Print one JSON object per line
     #[arg(long, global = true)]
     pub json: bool,
@@ -208,6 +211,31 @@ pub enum HostCommand {
         /// Only this importer's
         importer: Option<String>,
     },
+    /// Test and save an account's inputs, or print the link by which its owner logs in
+    #[command(
+        after_help = "Examples:\n  inlet connect crm acme --set account=acme --secret token=ACME_TOKEN\n  inlet connect calendar"
+    )]
+    Connect(Connect),
+    /// List connections with their health
+    #[command(after_help = "Examples:\n  inlet connections\n  inlet connections crm --health red")]
+    Connections {
+        /// Only this connector's
+        connector: Option<String>,
+        /// Only those with this text in their key
+        #[arg(long, value_name = "TEXT")]
+        search: Option<String>,
+        #[arg(long)]
+        health: Option<Health>,
+        /// Also those that were disconnected
+        #[arg(long)]
+        all: bool,
+    },
+    /// Erase an account's credentials, and keep its records
+    #[command(after_help = "Example:\n  inlet disconnect crm acme")]
+    Disconnect { connector: String, key: Option<String> },
+    /// Encrypt all stored credentials under the first key in INLET_SECRET_KEY
+    #[command(after_help = "Example:\n  INLET_SECRET_KEY=\"$NEW,$OLD\" inlet rekey")]
+    Rekey,
     /// Save the package as a version
     #[command(after_help = "Example:\n  inlet push --stack inlet")]
     Push {
@@ -234,7 +262,7 @@ pub enum HostCommand {
     Serve(Serve),
 }
 
-const DEFAULT_PORT: u16 = 4653;
+pub const DEFAULT_PORT: u16 = 4653;
 
 #[derive(Debug, Subcommand)]
 pub enum StateCommand {
@@ -248,7 +276,52 @@ pub enum StateCommand {
         /// Discard the package's state here, although it has run
         #[arg(long)]
         replace: bool,
+        /// Leave out the credentials, whose key is lost; each account then needs connecting again
+        #[arg(long)]
+        without_credentials: bool,
     },
+}
+
+#[derive(Debug, Args)]
+pub struct Connect {
+    pub connector: String,
+    /// The key by which your application knows the account; only for a connector with `connections`
+    pub key: Option<String>,
+    /// A plain input; can be repeated
+    #[arg(long, value_name = "NAME=VALUE")]
+    pub set: Vec<String>,
+    /// A secret input, from this variable of the environment or `.env`; can be repeated
+    #[arg(long, value_name = "NAME=VARIABLE")]
+    pub secret: Vec<String>,
+    /// Save it without a request to the source
+    #[arg(long)]
+    pub no_test: bool,
+    /// Where the owner reaches Inlet [default: INLET_PUBLIC_URL, or where `inlet serve` last ran]
+    #[arg(long, value_name = "URL")]
+    pub public_url: Option<String>,
+    /// For how long a link is valid [default: 30]
+    #[arg(long, value_name = "MINUTES")]
+    pub link_minutes: Option<u32>,
+    /// Wait for the login, and serve its pages if nothing else does [default: on a terminal, for a link to this machine]
+    #[arg(long)]
+    pub wait: bool,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub enum Health {
+    Green,
+    Amber,
+    Red,
+}
+
+impl From<Health> for Light {
+    fn from(health: Health) -> Self {
+        match health {
+            Health::Green => Self::Green,
+            Health::Amber => Self::Amber,
+            Health::Red => Self::Red,
+        }
+    }
 }
 
 #[derive(Debug, Args)]
@@ -355,6 +428,23 @@ pub enum OnOff {
 }
 
 impl Command {
+    pub fn takes_connection(&self) -> bool {
+        use HostCommand::{Connect, Connections, Disconnect, Pull, Push, Rekey, Serve, State, Versions};
+        let Self::OnHost(command) = self else { return false };
+        !matches!(
+            command,
+            Connect(_)
+                | Connections { .. }
+                | Disconnect { .. }
+                | Rekey
+                | Push { .. }
+                | Pull
+                | Versions
+                | State(_)
+                | Serve(_)
+        )
+    }
+
     /// Unless `INLET_LOG` says otherwise. Other commands tell all that matters in their summaries.
     pub fn default_log(&self) -> &'static str {
         match self {

@@ -13,6 +13,8 @@ use inlet_value::{Fault, Instant};
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 
+use crate::turns::{Activity, SETTLED, Turns};
+
 /// Lambda's maximum run time.
 const STEP_TIME: Duration = Duration::from_secs(900);
 /// Each step holds a key range in memory, and SQLite takes one writer at a time anyway.
@@ -24,6 +26,9 @@ pub const WINDING_DOWN: Duration = Duration::from_secs(7);
 pub struct Driver {
     pub engine: Engine,
     inbox: Inbox,
+    turns: Turns,
+    /// A running step holds a second reference to its own.
+    activities: Vec<Arc<Activity>>,
     /// Set where other processes take this one's runs over if it falls silent.
     presence: Option<Arc<Presence>>,
     /// How long the steps are waited for, once they have been asked to end.
@@ -48,6 +53,8 @@ impl Driver {
         Self {
             engine,
             inbox,
+            turns: Turns::default(),
+            activities: Vec::new(),
             presence,
             last_moment: None,
             steps: JoinSet::new(),
@@ -57,37 +64,49 @@ impl Driver {
         }
     }
 
-    /// Starts steps until one ends. Can be cancelled at any time.
+    /// Starts steps until one ends, and returns that one's partition. Can be cancelled at any time.
     ///
     /// An error means that the state itself can't be written. The run stays as it is, until this process ends or
     /// [`Self::recover`] succeeds.
-    pub async fn step(&mut self) -> Result<()> {
+    pub async fn step(&mut self) -> Result<String> {
         loop {
+            while self.start_next() {}
             tokio::select! {
                 biased;
                 Some(ended) = self.steps.join_next() => {
                     let (step, result) = ended?;
+                    let partition = step.message.partition.clone();
                     self.failed.extend(result.is_err().then_some(step));
-                    return Ok(result?);
+                    return Ok(result.map(|()| partition)?);
                 }
-                message = self.inbox.next(), if self.steps.len() < self.capacity => {
-                    let (engine, presence) = (self.engine.clone(), self.presence.clone());
-                    let earliest = self.latest_deadline + Duration::from_micros(1);
-                    let deadline = earliest.max(engine.ports().clock.now() + STEP_TIME);
-                    self.latest_deadline = deadline;
-                    let step = async move {
-                        let work = engine.handle(message.clone(), deadline);
-                        let result = match presence {
-                            Some(presence) => presence.while_enrolled(work).await.unwrap_or(Ok(())),
-                            None => work.await,
-                        };
-                        (RunningStep { message, deadline }, result)
-                    };
-                    // A step computes and blocks on SQLite, which would delay other steps' requests on a shared thread.
-                    self.steps.spawn_blocking(|| Handle::current().block_on(step));
-                }
+                message = self.inbox.next() => self.turns.add(message),
+                () = tokio::time::sleep(SETTLED), if !self.turns.is_empty() => {}
             }
         }
+    }
+
+    /// Returns whether there was room for a step.
+    fn start_next(&mut self) -> bool {
+        self.activities.retain(|activity| Arc::strong_count(activity) > 1);
+        let running: Vec<_> = self.activities.iter().map(|activity| &**activity).collect();
+        let Some(message) = self.turns.take(&running, self.capacity) else { return false };
+        let (engine, presence, activity) =
+            (self.engine.clone(), self.presence.clone(), Arc::new(Activity::of(&message)));
+        self.activities.push(activity.clone());
+        let earliest = self.latest_deadline + Duration::from_micros(1);
+        let deadline = earliest.max(engine.ports().clock.now() + STEP_TIME);
+        self.latest_deadline = deadline;
+        let step = async move {
+            let work = activity.measure(engine.handle(message.clone(), deadline));
+            let result = match presence {
+                Some(presence) => presence.while_enrolled(work).await.unwrap_or(Ok(())),
+                None => work.await,
+            };
+            (RunningStep { message, deadline }, result)
+        };
+        // A step computes and blocks on SQLite, which would delay other steps' requests on a shared thread.
+        self.steps.spawn_blocking(|| Handle::current().block_on(step));
+        true
     }
 
     /// Continues the runs whose steps have failed. It can be called again after an error.

@@ -8,6 +8,7 @@ use anyhow::Result;
 use inlet_engine::{Budgets, Engine, Saved};
 use inlet_package::PackageFiles;
 use inlet_plan::{Plan, StateDatabase};
+use inlet_ports::Secrets;
 use inlet_postgres_host::Heartbeat;
 use inlet_value::{Fault, FaultKind};
 
@@ -19,6 +20,7 @@ use crate::output::{self, Output};
 use inlet_aws::connect;
 
 const LEAVING: Duration = Duration::from_secs(2);
+const REFRESHING: Duration = Duration::from_secs(10);
 
 pub struct Host {
     pub engine: Engine,
@@ -26,6 +28,10 @@ pub struct Host {
     pub driver: Option<Driver>,
     pub file: PathBuf,
     pub output: Output,
+    /// Where people reach the stack.
+    pub stack_url: Option<String>,
+    /// `--connection`.
+    connection: Option<String>,
     /// Set if the state is in PostgreSQL.
     heartbeat: Option<Heartbeat>,
 }
@@ -63,7 +69,7 @@ impl PackageFile {
 
 impl Host {
     pub async fn open(global: &Global) -> Result<Self> {
-        let package = PackageFiles::read(&package_path(global)).ok().filter(|_| global.stack.is_none());
+        let package = global.stack.is_none().then(|| PackageFiles::read(&package_path(global)).ok()).flatten();
         Self::with_state(global, package.map(|package| package.state()).transpose()?.flatten()).await
     }
 
@@ -74,9 +80,11 @@ impl Host {
 
     async fn with_state(global: &Global, state: Option<StateDatabase>) -> Result<Self> {
         let (file, output) = (package_path(global), Output { is_json: global.json });
+        let connection = global.connection.clone();
         if let Some(stack) = &global.stack {
-            let engine = Engine::new(inlet_adapters::complete(connect(stack).await?), Budgets::functions());
-            return Ok(Self { engine, driver: None, file, output, heartbeat: None });
+            let (ports, stack_url) = connect(stack).await?;
+            let engine = Engine::new(inlet_adapters::complete(ports), Budgets::functions());
+            return Ok(Self { engine, driver: None, file, output, stack_url, connection, heartbeat: None });
         }
         let local = inlet_local::open(file.parent().unwrap_or(Path::new("")), buckets())?;
         let (ports, heartbeat) = match &state {
@@ -86,7 +94,18 @@ impl Host {
         let engine = Engine::new(inlet_adapters::complete(ports), Budgets::local())
             .with_console_url(public_url(None)?.as_deref());
         let driver = Driver::new(engine.clone(), local.inbox, heartbeat.as_ref().map(Heartbeat::presence));
-        Ok(Self { driver: Some(driver), engine, file, output, heartbeat })
+        Ok(Self { driver: Some(driver), engine, file, output, stack_url: None, connection, heartbeat })
+    }
+
+    /// Those of this machine, also where the command works on a stack.
+    pub fn own_secrets(&self) -> Result<Arc<dyn Secrets>> {
+        Ok(inlet_local::open(self.file.parent().unwrap_or(Path::new("")), None)?.ports.secrets)
+    }
+
+    /// Binds the plan to `--connection`.
+    pub async fn bound(&self, plan: Arc<Plan>) -> Result<Arc<Plan>> {
+        let Some(key) = &self.connection else { return Ok(plan) };
+        Ok(self.engine.plan_for(&plan, key).await?)
     }
 
     pub fn set_console_url(&mut self, url: &str) {
@@ -96,6 +115,7 @@ impl Host {
 
     /// Lets other processes go on with this one's runs at once. A folder's lock does that by itself.
     pub async fn close(mut self) {
+        _ = tokio::time::timeout(REFRESHING, inlet_adapters::finish_refreshes()).await;
         let (Some(driver), Some(heartbeat)) = (&mut self.driver, self.heartbeat) else { return };
         if driver.wind_down().await
             && let Ok(Err(fault)) = tokio::time::timeout(LEAVING, heartbeat.leave()).await
@@ -156,7 +176,7 @@ impl Host {
         if self.driver.is_some() {
             self.engine.alert_warnings(&plan).await.iter().for_each(|it| output::note(format_args!("warning: {it}")));
         }
-        Ok(plan)
+        self.bound(plan).await
     }
 
     /// Someone may have added `state` and not moved what the folder holds.
@@ -184,12 +204,12 @@ impl Host {
                 Err(fault) => output::note(format_args!("warning: {fault}")),
             }
         }
-        Ok(self.engine.newest_plan(&file.plan.key).await?.1)
+        self.bound(self.engine.newest_plan(&file.plan.key).await?.1).await
     }
 }
 
 #[cfg(not(feature = "aws"))]
-async fn connect(_: &str) -> Result<inlet_ports::Ports> {
+async fn connect(_: &str) -> Result<(inlet_ports::Ports, Option<String>)> {
     let fault = Fault::usage("this build of Inlet has no AWS support, which `--stack` needs");
     Err(fault.remedy("Build it without `--no-default-features`.").into())
 }

@@ -8,6 +8,7 @@ mod host;
 mod output;
 mod progress;
 mod signals;
+mod turns;
 
 use std::mem::ManuallyDrop;
 use std::process::ExitCode;

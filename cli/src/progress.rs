@@ -12,16 +12,19 @@ use crate::driver::Driver;
 use crate::host::Host;
 use crate::output;
 
+pub fn spinner() -> Result<ProgressBar> {
+    Ok(ProgressBar::new_spinner().with_style(ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")?))
+}
+
 impl Host {
     pub async fn follow(&mut self, package: &str, id: &RunId) -> Result<RunSummary> {
-        let spinner =
-            ProgressBar::new_spinner().with_style(ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")?);
-        let summary = self.wait(package, id, &spinner).await;
+        let spinner = spinner()?;
+        let summary = self.wait(&inlet_plan::partition(package, id.connection()), id, &spinner).await;
         spinner.finish_and_clear();
         summary
     }
 
-    async fn wait(&mut self, package: &str, id: &RunId, spinner: &ProgressBar) -> Result<RunSummary> {
+    async fn wait(&mut self, partition: &str, id: &RunId, spinner: &ProgressBar) -> Result<RunSummary> {
         let mut looks = tokio::time::interval(Duration::from_millis(if self.driver.is_some() { 200 } else { 500 }));
         looks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut interrupt = std::pin::pin!(crate::signals::asked_to_end()?);
@@ -42,7 +45,7 @@ impl Host {
             if !is_look && self.driver.as_ref().is_some_and(Driver::is_busy) {
                 continue;
             }
-            let summary = self.engine.run(package, id).await?;
+            let summary = self.engine.run(partition, id).await?;
             if summary.status.has_ended() {
                 if let Some(driver) = &mut self.driver {
                     driver.drain().await?;
@@ -51,7 +54,7 @@ impl Host {
             }
             if is_look && self.driver.is_some() {
                 // Another process may own this run, or the run ahead of it, and that process may have died.
-                self.engine.revive(package).await?;
+                self.engine.revive(partition).await?;
             }
             // A log has no spinner, so print the reason for a wait, which may last hours.
             let wait =

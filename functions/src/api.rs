@@ -18,7 +18,8 @@ const TOKEN_LIFE: Duration = Duration::from_secs(60);
 
 pub async fn serve(host: &FunctionHost) -> Result<(), Error> {
     let secret = env::var("INLET_API_TOKEN_SECRET").map_err(|_| "INLET_API_TOKEN_SECRET is not set")?;
-    let routes = inlet_api::admin(host.engine.clone()).merge(inlet_api::console());
+    let routes =
+        inlet_api::admin(host.engine.clone()).merge(inlet_api::login(host.engine.clone())).merge(inlet_api::console());
     let known = Mutex::new(None);
     let answer = async |mut request: Request| {
         request.extensions_mut().insert(token(host, &secret, &known).await.map_err(|fault| fault.to_string())?);

@@ -41,6 +41,7 @@ impl FunctionHost {
     pub async fn invocation<T>(&self, work: impl Future<Output = T>) -> T {
         let metered = async {
             let output = work.await;
+            inlet_adapters::finish_refreshes().await;
             let usage = serde_json::json!(self.meter.take());
             tracing::info!(%usage, peak_memory_kb = peak_memory_kb(), "invocation ended");
             output

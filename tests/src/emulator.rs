@@ -87,7 +87,18 @@ impl Emulator {
             created.send().await.expect("the queue is created").queue_url.expect("a queue has a URL")
         };
         let (fetch_queue_url, write_queue_url) = (queue("fetch").await, queue("write").await);
-        Resources { bucket: stack.clone(), stack, state_table, ledger_table, fetch_queue_url, write_queue_url }
+        let secret_key = format!("{stack}-key");
+        self.store_secret(&secret_key, &format!("the-key-of-the-stack-{stack}")).await;
+        Resources {
+            bucket: stack.clone(),
+            stack,
+            state_table,
+            ledger_table,
+            fetch_queue_url,
+            write_queue_url,
+            secret_key: Some(secret_key),
+            public_url: None,
+        }
     }
 
     /// `key` is the name and type of the partition key, and of the sort key if there is one.

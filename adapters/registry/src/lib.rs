@@ -7,15 +7,20 @@ mod sources;
 use std::sync::Arc;
 
 use inlet_plan::{Plan, TargetKind};
-use inlet_ports::{Callbacks, Ports, Target, Targets};
+use inlet_ports::{Callbacks, Logins, Ports, Target, Targets};
 use inlet_postgres::Databases;
 use inlet_value::Result;
 
 use apis::Apis;
+pub use inlet_http::finish_refreshes;
 pub use inlet_source_files::{Buckets, FileSources};
 pub use sources::sources;
 
 pub fn callbacks() -> Arc<dyn Callbacks> {
+    Arc::<inlet_http::HttpPool>::default()
+}
+
+pub fn logins() -> Arc<dyn Logins> {
     Arc::<inlet_http::HttpPool>::default()
 }
 

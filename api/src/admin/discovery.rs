@@ -14,7 +14,7 @@ use utoipa_axum::routes;
 
 use super::failure::ApiResult;
 use super::mappings::MappingPath;
-use super::package::{Edit, Package, PackagePath};
+use super::package::{Edit, OfConnection, Package, PackagePath};
 use crate::schema;
 
 pub fn routes() -> OpenApiRouter<Engine> {
@@ -66,25 +66,25 @@ async fn discover_package(Json(SavedAnswer { sample, records }): Json<SavedAnswe
 
 /// Finds the columns and likely keys in the first rows of the mapping's stream.
 #[utoipa::path(post, path = "/packages/{package}/mappings/{mapping}/profile", tag = "Mappings",
-    params(PackagePath, MappingPath), request_body = ProfileRequest, responses((status = OK, body = schema::Profile)))]
+    params(PackagePath, OfConnection, MappingPath), request_body = ProfileRequest, responses((status = OK, body = schema::Profile)))]
 async fn profile_stream(
     package: Package,
     Path(MappingPath { mapping }): Path<MappingPath>,
     Json(request): Json<ProfileRequest>,
 ) -> ApiResult<Profile> {
-    let plan = package.plan_with(request.edit.as_ref()).await?;
+    let plan = package.plan_with(request.edit.as_ref(), &mapping).await?;
     Ok(Json(inlet_discover::inspect_stream(package.engine.ports(), &package.engine, &plan, &mapping).await?))
 }
 
 /// Proposes entries of `fields` for the fields that the mapping doesn't write yet.
 #[utoipa::path(post, path = "/packages/{package}/mappings/{mapping}/suggestions", tag = "Mappings",
-    params(PackagePath, MappingPath), request_body = SuggestionRequest,
+    params(PackagePath, OfConnection, MappingPath), request_body = SuggestionRequest,
     responses((status = OK, body = schema::Suggestions)))]
 async fn suggest_fields(
     package: Package,
     Path(MappingPath { mapping }): Path<MappingPath>,
     Json(request): Json<SuggestionRequest>,
 ) -> ApiResult<Suggestions> {
-    let plan = package.plan_with(request.edit.as_ref()).await?;
+    let plan = package.plan_with(request.edit.as_ref(), &mapping).await?;
     Ok(Json(suggest::for_mapping(package.engine.ports(), &package.engine, &plan, &mapping, request.ai).await?))
 }

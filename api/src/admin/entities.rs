@@ -10,7 +10,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::failure::{ApiResult, Failure};
-use super::package::{Package, PackagePath};
+use super::package::{OfConnection, Package, PackagePath};
 use super::runs::{Accepted, Queued, accepted};
 use super::{MAX_TIME, Page, page_size};
 use crate::schema;
@@ -55,7 +55,7 @@ struct EntityRecord(#[serde(serialize_with = "json::serialize")] Value);
 
 /// Lists an entity's records, or those that meet `search` and each `where`, in the target's own order.
 #[utoipa::path(get, path = "/packages/{package}/entities/{entity}/records", tag = "Records",
-    params(PackagePath, ("entity" = String, Path), PageQuery,
+    params(PackagePath, OfConnection, ("entity" = String, Path), PageQuery,
         ("search" = Option<String>, Query, description = "Text within a text field in any letter case, a number, or an id."),
         ("where" = Option<Vec<String>>, Query, description = "`FIELD=VALUE`. An empty value finds empty fields.")),
     responses((status = OK, body = Page<EntityRecord>)))]
@@ -77,7 +77,7 @@ async fn list_records(
 
 /// Gives the records with these ids. Ids without a record are skipped.
 #[utoipa::path(post, path = "/packages/{package}/entities/{entity}/lookup", tag = "Records",
-    params(PackagePath, ("entity" = String, Path)), request_body = Lookup,
+    params(PackagePath, OfConnection, ("entity" = String, Path)), request_body = Lookup,
     responses((status = OK, body = Vec<EntityRecord>)))]
 async fn look_up_records(
     Package { engine, plan, .. }: Package,
@@ -94,7 +94,7 @@ async fn look_up_records(
 
 /// Says why each of a record's fields has its value.
 #[utoipa::path(get, path = "/packages/{package}/entities/{entity}/records/{id}", tag = "Records",
-    params(PackagePath, ("entity" = String, Path), ("id" = String, Path)),
+    params(PackagePath, OfConnection, ("entity" = String, Path), ("id" = String, Path)),
     responses((status = OK, body = schema::Explanation)))]
 async fn explain_record(
     package: Package,
@@ -105,7 +105,7 @@ async fn explain_record(
 
 /// Lists the mapped fields that were edited in the target, beside what the source says. It reads the source.
 #[utoipa::path(get, path = "/packages/{package}/entities/{entity}/edits", tag = "Records",
-    params(PackagePath, ("entity" = String, Path), PageQuery), responses((status = OK, body = schema::EditPage)))]
+    params(PackagePath, OfConnection, ("entity" = String, Path), PageQuery), responses((status = OK, body = schema::EditPage)))]
 async fn list_edits(
     Package { engine, plan, .. }: Package,
     Path((_, entity)): Path<(String, String)>,
@@ -117,7 +117,7 @@ async fn list_edits(
 
 /// Asks for the runs that give a record's edited fields back to the source. They can be undone.
 #[utoipa::path(post, path = "/packages/{package}/entities/{entity}/records/{id}/release", tag = "Records",
-    params(PackagePath, ("entity" = String, Path), ("id" = String, Path)), request_body = Releasing,
+    params(PackagePath, OfConnection, ("entity" = String, Path), ("id" = String, Path)), request_body = Releasing,
     responses((status = ACCEPTED, body = Queued)))]
 async fn release_fields(
     package: Package,

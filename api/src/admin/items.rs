@@ -12,7 +12,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::failure::{ApiResult, Failure};
-use super::package::{Package, PackagePath};
+use super::package::{OfConnection, Package, PackagePath};
 use super::runs::{Accepted, Queued, accepted};
 use super::{Page, page_size};
 use crate::schema;
@@ -90,7 +90,7 @@ fn cursor<'a>(package: &'a Package, mapping: Option<&str>, from: Option<&str>) -
 }
 
 /// Groups about 10,000 open items by cause. A group may come again on later pages, and its counts then add up.
-#[utoipa::path(get, path = "/packages/{package}/item-groups", tag = "Open items", params(PackagePath, GroupQuery),
+#[utoipa::path(get, path = "/packages/{package}/item-groups", tag = "Open items", params(PackagePath, OfConnection, GroupQuery),
     responses((status = OK, body = Page<schema::ItemGroup>)))]
 async fn list_item_groups(package: Package, Query(query): Query<GroupQuery>) -> ApiResult<Page<ItemGroup>> {
     let mut cursor = cursor(&package, query.mapping.as_deref(), query.from.as_deref())?;
@@ -99,19 +99,19 @@ async fn list_item_groups(package: Package, Query(query): Query<GroupQuery>) -> 
 }
 
 /// Lists open items. Held deletes have an entry per record, all with one id.
-#[utoipa::path(get, path = "/packages/{package}/items", tag = "Open items", params(PackagePath, ItemQuery),
+#[utoipa::path(get, path = "/packages/{package}/items", tag = "Open items", params(PackagePath, OfConnection, ItemQuery),
     responses((status = OK, body = Page<ListedItem>)))]
 async fn list_items(package: Package, Query(query): Query<ItemQuery>) -> ApiResult<Page<ListedItem>> {
     let mut cursor = cursor(&package, query.mapping.as_deref(), query.from.as_deref())?;
     let is_wanted = |item: &Item| query.group.as_ref().is_none_or(|group| item.is_in_group(group));
     let items = cursor.find(is_wanted, page_size(query.limit)).await?;
-    let decisions = package.engine.decisions(package.key()).await?;
+    let decisions = package.engine.decisions_about(package.key(), &items).await?;
     let listed = |item: Item| ListedItem { decided: item.decided(&decisions), item };
     Ok(Json(Page { data: items.into_iter().map(listed).collect(), next: cursor.position() }))
 }
 
 /// Gives the rejected rows as CSV, each with its file, line and cause. More than 4 MB of them are refused.
-#[utoipa::path(get, path = "/packages/{package}/rejected-rows", tag = "Open items", params(PackagePath, ExportQuery),
+#[utoipa::path(get, path = "/packages/{package}/rejected-rows", tag = "Open items", params(PackagePath, OfConnection, ExportQuery),
     responses((status = OK, content_type = "text/csv", body = String)))]
 async fn export_rejected_rows(
     package: Package,
@@ -124,7 +124,7 @@ async fn export_rejected_rows(
 }
 
 /// Decides items or groups as they were listed, and asks for the runs that apply the decisions.
-#[utoipa::path(post, path = "/packages/{package}/decisions", tag = "Open items", params(PackagePath),
+#[utoipa::path(post, path = "/packages/{package}/decisions", tag = "Open items", params(PackagePath, OfConnection),
     request_body = Decide, responses((status = ACCEPTED, body = Queued)))]
 async fn decide(package: Package, Json(Decide { take, items }): Json<Decide>) -> Accepted {
     if items.len() > MAX_DECIDED {

@@ -15,7 +15,7 @@ use utoipa_axum::routes;
 
 use super::expressions::exact;
 use super::failure::ApiResult;
-use super::package::{Edit, Package, PackagePath};
+use super::package::{Edit, OfConnection, Package, PackagePath};
 use super::page_size;
 use crate::schema;
 
@@ -79,26 +79,26 @@ struct GraphQlRequest {
 
 /// Shows what the first rows would write.
 #[utoipa::path(post, path = "/packages/{package}/mappings/{mapping}/preview", tag = "Mappings",
-    params(PackagePath, MappingPath), request_body = PreviewRequest, responses((status = OK, body = schema::Preview)))]
+    params(PackagePath, OfConnection, MappingPath), request_body = PreviewRequest, responses((status = OK, body = schema::Preview)))]
 async fn preview_mapping(
     package: Package,
     Path(MappingPath { mapping }): Path<MappingPath>,
     Json(request): Json<PreviewRequest>,
 ) -> ApiResult<Preview> {
-    let plan = package.plan_with(request.edit.as_ref()).await?;
+    let plan = package.plan_with(request.edit.as_ref(), &mapping).await?;
     Ok(Json(package.engine.preview(plan, &mapping, page_size(request.limit)).await?))
 }
 
 /// Reads up to three pages of the mapping's stream, and gives their requests and first rows.
 #[utoipa::path(post, path = "/packages/{package}/mappings/{mapping}/sample", tag = "Mappings",
-    params(PackagePath, MappingPath), request_body = SampleRequest,
+    params(PackagePath, OfConnection, MappingPath), request_body = SampleRequest,
     responses((status = OK, body = Sample)))]
 async fn sample_stream(
     package: Package,
     Path(MappingPath { mapping }): Path<MappingPath>,
     Json(request): Json<SampleRequest>,
 ) -> ApiResult<Sample> {
-    let plan = package.plan_with(request.edit.as_ref()).await?;
+    let plan = package.plan_with(request.edit.as_ref(), &mapping).await?;
     let stream = package.engine.sample_stream(&plan, &mapping, request.since, page_size(request.limit)).await?;
     Ok(Json(Sample { paths: inlet_discover::paths_in(&stream.rows), stream }))
 }
@@ -112,23 +112,25 @@ struct FilterColumns {
 
 /// Asks the source for the columns that the conditions of the mapping's stream may name.
 #[utoipa::path(get, path = "/packages/{package}/mappings/{mapping}/filter-columns", tag = "Mappings",
-    params(PackagePath, MappingPath), responses((status = OK, body = FilterColumns)))]
+    params(PackagePath, OfConnection, MappingPath), responses((status = OK, body = FilterColumns)))]
 async fn list_filter_columns(
     package: Package,
     Path(MappingPath { mapping }): Path<MappingPath>,
 ) -> ApiResult<FilterColumns> {
-    Ok(Json(FilterColumns { names: package.engine.filter_columns(&package.plan, &mapping).await? }))
+    Ok(Json(FilterColumns {
+        names: package.engine.filter_columns(&*package.plan_with(None, &mapping).await?, &mapping).await?,
+    }))
 }
 
 /// Sends the first request of the mapping's action, or another GraphQL query, and gives the whole answer.
 #[utoipa::path(post, path = "/packages/{package}/mappings/{mapping}/answer", tag = "Mappings",
-    params(PackagePath, MappingPath), request_body = AnswerRequest, responses((status = OK, body = schema::RawAnswer)))]
+    params(PackagePath, OfConnection, MappingPath), request_body = AnswerRequest, responses((status = OK, body = schema::RawAnswer)))]
 async fn ask_source(
     package: Package,
     Path(MappingPath { mapping }): Path<MappingPath>,
     Json(request): Json<AnswerRequest>,
 ) -> ApiResult<RawAnswer> {
-    let plan = package.plan_with(request.edit.as_ref()).await?;
+    let plan = package.plan_with(request.edit.as_ref(), &mapping).await?;
     let adapt = |action: &Action| {
         let Some(GraphQlRequest { query, operation, variables }) = &request.graphql else { return Ok(action.clone()) };
         inlet_package::with_query(

@@ -1,5 +1,6 @@
 //! The admin API, under `/api`. Each handler translates one call of the engine.
 
+mod connections;
 mod discovery;
 mod entities;
 mod expressions;
@@ -67,6 +68,7 @@ fn routes() -> OpenApiRouter<Engine> {
         .merge(outline::routes())
         .merge(versions::routes())
         .merge(status::routes())
+        .merge(connections::routes())
         .merge(runs::routes())
         .merge(items::routes())
         .merge(entities::routes())
@@ -84,7 +86,7 @@ pub fn description() -> utoipa::openapi::OpenApi {
     let failure =
         ResponseBuilder::new().description("Why the call failed").content("application/json", problem).build();
     for path in description.paths.paths.values_mut() {
-        for operation in [&mut path.get, &mut path.post, &mut path.put].into_iter().flatten() {
+        for operation in [&mut path.get, &mut path.post, &mut path.put, &mut path.delete].into_iter().flatten() {
             operation.responses.responses.insert("default".to_owned(), failure.clone().into());
         }
     }

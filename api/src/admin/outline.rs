@@ -4,7 +4,7 @@ use axum::Json;
 use axum::extract::State;
 use inlet_engine::Engine;
 use inlet_package::Defaults;
-use inlet_plan::{CompositeKind, Entity, Field, Mapping, Plan};
+use inlet_plan::{CompositeKind, Connector, Entity, Field, Input, Mapping, Plan};
 use inlet_value::FieldType;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -25,6 +25,7 @@ struct Outline {
     key: String,
     newest: VersionText,
     entities: Vec<EntityOutline>,
+    connectors: Vec<ConnectorOutline>,
     /// In run order.
     importers: Vec<ImporterOutline>,
     /// In run order.
@@ -49,6 +50,27 @@ struct FieldOutline {
     values: Vec<String>,
     /// What a `ref` refers to.
     entity: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct ConnectorOutline {
+    key: String,
+    /// It reads only once it is connected.
+    is_connectable: bool,
+    /// It has a connection per key, and not a single one.
+    has_connections: bool,
+    /// Connecting gives a link by which the account's owner logs in.
+    has_login: bool,
+    inputs: Vec<InputOutline>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct InputOutline {
+    name: String,
+    #[serde(rename = "type")]
+    kind: &'static str,
+    default: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -96,6 +118,7 @@ async fn get_package(package: Package) -> ApiResult<Outline> {
         key: plan.key.clone(),
         newest: package.engine.version(&plan.key, package.version).await?.into(),
         entities: plan.entities.iter().map(|entity| entity_outline(plan, entity)).collect(),
+        connectors: plan.connectors.iter().map(|connector| connector_outline(connector)).collect(),
         importers: importers.collect(),
         mappings: plan.mappings.iter().map(|mapping| mapping_outline(plan, mapping)).collect(),
         defaults: Defaults::default(),
@@ -106,6 +129,21 @@ async fn get_package(package: Package) -> ApiResult<Outline> {
 #[utoipa::path(get, path = "/schema", tag = "Packages", responses((status = OK, body = Object)))]
 async fn get_schema() -> Json<serde_json::Value> {
     Json(inlet_package::schema())
+}
+
+fn connector_outline(connector: &Connector) -> ConnectorOutline {
+    let input = |input: &Input| InputOutline {
+        name: input.name.clone(),
+        kind: input.kind.as_ref().map_or("secret", FieldType::name),
+        default: input.default.as_ref().map(|default| default.to_text().into_owned()),
+    };
+    ConnectorOutline {
+        key: connector.key.clone(),
+        is_connectable: connector.connections.is_some(),
+        has_connections: connector.is_per_connection(),
+        has_login: connector.auth.login_by_link().is_some(),
+        inputs: connector.inputs().iter().map(input).collect(),
+    }
 }
 
 fn entity_outline(plan: &Plan, entity: &Entity) -> EntityOutline {

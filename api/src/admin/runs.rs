@@ -13,7 +13,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::failure::{ApiResult, Failure};
-use super::package::{Package, PackagePath};
+use super::package::{OfConnection, Package, PackagePath};
 use super::{Page, page_size};
 use crate::schema;
 
@@ -112,19 +112,21 @@ struct Relinking {
 }
 
 /// Lists runs, newest first, without dry runs.
-#[utoipa::path(get, path = "/packages/{package}/runs", tag = "Runs", params(PackagePath, RunQuery),
+#[utoipa::path(get, path = "/packages/{package}/runs", tag = "Runs", params(PackagePath, OfConnection, RunQuery),
     responses((status = OK, body = Page<schema::RunSummary>)))]
 async fn list_runs(package: Package, Query(query): Query<RunQuery>) -> ApiResult<Page<RunSummary>> {
     let limit = page_size(query.limit);
-    let mut data =
-        package.engine.runs(package.key(), query.importer.as_deref(), query.from.as_ref(), limit + 1).await?;
+    let mut data = package
+        .engine
+        .runs(&package.plan.partition(), query.importer.as_deref(), query.from.as_ref(), limit + 1)
+        .await?;
     let next = data.get(limit).map(|_| data[limit - 1].run.to_string());
     data.truncate(limit);
     Ok(Json(Page { data, next }))
 }
 
-/// Asks for a run.
-#[utoipa::path(post, path = "/packages/{package}/runs", tag = "Runs", params(PackagePath), request_body = Start,
+/// Asks for a run. An importer with connections gets one for each, unless `connection` names one.
+#[utoipa::path(post, path = "/packages/{package}/runs", tag = "Runs", params(PackagePath, OfConnection), request_body = Start,
     responses((status = ACCEPTED, body = Queued)))]
 async fn start_runs(package: Package, Json(start): Json<Start>) -> Accepted {
     let Start { importer, full, force, dry_run, restore_deleted, key, stream } = start;
@@ -141,7 +143,7 @@ async fn start_runs(package: Package, Json(start): Json<Start>) -> Accepted {
 }
 
 /// Asks for the runs that find the records again by `match`.
-#[utoipa::path(post, path = "/packages/{package}/relink", tag = "Runs", params(PackagePath), request_body = Relinking,
+#[utoipa::path(post, path = "/packages/{package}/relink", tag = "Runs", params(PackagePath, OfConnection), request_body = Relinking,
     responses((status = ACCEPTED, body = Queued)))]
 async fn relink(package: Package, Json(Relinking { mapping, take, dry_run }): Json<Relinking>) -> Accepted {
     let relink = Relink { mapping, take };
@@ -154,11 +156,12 @@ async fn relink(package: Package, Json(Relinking { mapping, take, dry_run }): Js
 }
 
 async fn request_all(package: &Package, importers: Vec<&Importer>, options: RunOptions) -> Accepted {
-    let mut runs = Vec::new();
-    for importer in importers {
-        runs.push(package.engine.request(package.key(), &importer.key, options.clone(), Trigger::Manual).await?);
-    }
-    accepted(runs)
+    accepted(
+        package
+            .engine
+            .request_all(&package.plan, &package.plan.narrowed(importers)?, &options, Trigger::Manual)
+            .await?,
+    )
 }
 
 /// Gives a run with its progress.

@@ -8,7 +8,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::failure::ApiResult;
-use super::package::{Package, PackagePath};
+use super::package::{OfConnection, Package, PackagePath};
 use crate::schema;
 
 pub fn routes() -> OpenApiRouter<Engine> {
@@ -24,16 +24,16 @@ struct Switch {
 }
 
 /// Gives each importer's health, watermarks, and last and next run.
-#[utoipa::path(get, path = "/packages/{package}/status", tag = "Runs", params(PackagePath),
+#[utoipa::path(get, path = "/packages/{package}/status", tag = "Runs", params(PackagePath, OfConnection),
     responses((status = OK, body = Vec<schema::ImporterStatus>)))]
 async fn get_status(package: Package) -> ApiResult<Vec<ImporterStatus>> {
     Ok(Json(package.engine.status(&package.plan).await?))
 }
 
 /// Switches automatic sync on or off.
-#[utoipa::path(put, path = "/packages/{package}/sync", tag = "Runs", params(PackagePath), request_body = Switch,
+#[utoipa::path(put, path = "/packages/{package}/sync", tag = "Runs", params(PackagePath, OfConnection), request_body = Switch,
     responses((status = OK, body = Vec<schema::ImporterStatus>)))]
 async fn set_sync(package: Package, Json(Switch { on, importer }): Json<Switch>) -> ApiResult<Vec<ImporterStatus>> {
-    package.engine.set_sync(package.key(), importer.as_deref(), on).await?;
+    package.engine.set_sync(&package.plan.partition(), importer.as_deref(), on).await?;
     get_status(package).await
 }

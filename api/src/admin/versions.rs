@@ -126,7 +126,7 @@ async fn restore_version(
 }
 
 async fn save(package: &Package, draft: Draft) -> Result<(StatusCode, Json<VersionText>), Failure> {
-    let saved = package.engine.save(&draft.plan, &draft.sources, Origin::Api, Some(package.version)).await?;
+    let saved = package.engine.save_draft(&draft, package.version).await?;
     let number = saved.ok_or_else(|| outdated(package.version))?;
     Ok((StatusCode::CREATED, Json(package.engine.version(package.key(), number).await?.into())))
 }

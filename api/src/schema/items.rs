@@ -19,6 +19,7 @@ objects! {
         place: String,
         kind: ItemKind,
         mapping: String,
+        connection: Option<String>,
         cause: String,
         /// The id of the group of items that had this cause when the item was listed.
         group: String,
@@ -53,6 +54,7 @@ objects! {
         cause_id: String,
         kind: ItemKind,
         mapping: String,
+        connection: Option<String>,
         cause: String,
         /// The number of rows or records.
         count: u64,

@@ -4,12 +4,14 @@
 //! if a field changes its type. A test fails if the type's JSON has other names than the schema.
 #![allow(dead_code, reason = "the types are only described and never built, and only tests use the examples")]
 
+mod connections;
 mod discovery;
 mod items;
 mod packages;
 mod records;
 mod runs;
 
+use std::collections::BTreeMap;
 use std::marker::PhantomData;
 
 use inlet_value::{FieldType, Instant};
@@ -17,6 +19,7 @@ use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
+pub use connections::*;
 pub use discovery::*;
 pub use items::*;
 pub use packages::*;
@@ -113,6 +116,7 @@ scalars! {
     i64: i64 = 1;
     f64: f64 = 1.0;
     String: String = "a".to_owned(), &'static str = "a", FieldType = Self::Text;
+    BTreeMap<String, String>: BTreeMap<String, String> = Self::new();
     Instant: Instant = Self::UNIX_EPOCH;
     Value: inlet_value::Value = Self::Bool(true);
     RunId: inlet_ports::RunId = Self("a".into());

@@ -2,7 +2,7 @@
 
 use inlet_value::Instant;
 
-use super::{enums, objects};
+use super::{ConnectionCounts, enums, objects};
 
 /// A run's id. Ids sort by the time at which their runs were requested.
 #[derive(utoipa::ToSchema)]
@@ -20,6 +20,7 @@ objects! {
     RunSummary for inlet_engine::RunSummary {
         run: RunId,
         importer: String,
+        connection: Option<String>,
         status: Status,
         mode: Mode,
         /// `read` and `failed` count rows. The others count records, and a changed child is an update of its parent.
@@ -84,6 +85,11 @@ objects! {
         importer: String,
         name: Option<String>,
         connector: String,
+        /// Set if this is about one connection.
+        connection: Option<String>,
+        /// Set if this sums up all of the importer's connections.
+        connections: Option<ConnectionCounts>,
+        needs_reconnecting: bool,
         health: Light,
         /// Why `health` isn't green.
         reasons: Vec<String>,

@@ -43,6 +43,7 @@ pub async fn discover(host: &Host, arguments: Discover) -> Result<Exit> {
 pub async fn suggest(host: &Host, mapping: &str, with_ai: bool) -> Result<()> {
     let sources = PackageFiles::read(&host.file)?;
     let plan = host.engine.described(sources.check_unfinished()?.into(), &sources).await?;
+    let plan = host.engine.plan_to_try(host.bound(plan).await?, mapping).await?;
     let suggestions = suggest::for_mapping(host.engine.ports(), &host.engine, &plan, mapping, with_ai).await?;
     if !suggestions.proposals.is_empty() {
         let lines = |proposals: &[Proposal]| proposals.iter().map(Proposal::to_yaml).collect::<Vec<_>>().join("\n");

@@ -36,9 +36,11 @@ pub async fn list(host: &Host, id: Option<&str>, mapping: Option<&str>) -> Resul
     while let Some(items) = cursor.next().await? {
         output::json(items.iter().filter(|item| item.kind != ItemKind::HeldDeletes))?;
     }
-    let held = groups.iter().filter(|group| group.kind == ItemKind::HeldDeletes).map(|ItemGroup { id, kind, mapping, cause, count, examples, .. }| {
+    let held = groups.iter().filter(|group| group.kind == ItemKind::HeldDeletes).map(|ItemGroup { id, kind, mapping, connection, cause, count, examples, .. }| {
         let keys: Vec<_> = examples.iter().map(|item| &item.key).collect();
-        json!({ "id": id, "kind": kind, "mapping": mapping, "cause": cause, "group": id, "count": count, "keys": keys })
+        let mut line = json!({ "id": id, "kind": kind, "mapping": mapping, "cause": cause, "group": id, "count": count, "keys": keys });
+        connection.iter().for_each(|key| line["connection"] = key.as_str().into());
+        line
     });
     Ok(output::json(held)?)
 }
@@ -92,7 +94,7 @@ pub async fn resolve(host: &mut Host, ids: &[String], side: Side) -> Result<Exit
         && let Some(items) = cursor.next().await?
     {
         if let Some(item) = items.iter().find(|item| ids.iter().any(|id| item.is_named_by(id))) {
-            let why = match item.decided(&host.engine.decisions(&plan.key).await?) {
+            let why = match item.decided(&host.engine.decisions_about(&plan.key, std::slice::from_ref(item)).await?) {
                 Some(_) => "until a run with a complete read applies the decision",
                 None => "because it is new or has changed since the items were listed. Look at it again",
             };
@@ -122,7 +124,8 @@ fn describe_group(group: &ItemGroup) -> String {
             "To delete: `inlet resolve ID --take source`. To keep: `--take local`",
         ),
     };
-    let mut lines = vec![format!("{}  {what} in {}: {}", group.id, group.mapping, group.cause)];
+    let whose = group.connection.as_ref().map(|key| format!(" of {key}")).unwrap_or_default();
+    let mut lines = vec![format!("{}  {what} in {}{whose}: {}", group.id, group.mapping, group.cause)];
     lines.extend(group.examples.iter().take(EXAMPLES).map(describe_item));
     if group.count > EXAMPLES as u64 {
         lines.push(format!("  … and {} more: `inlet items {}`", group.count - EXAMPLES as u64, group.id));

@@ -1,4 +1,5 @@
 mod catalog;
+mod connections;
 mod demo;
 mod discover;
 mod edits;
@@ -7,19 +8,24 @@ mod package;
 mod preview;
 mod records;
 mod runs;
+mod runs_of_connections;
 mod serve;
 mod state;
 mod status;
 
 use anyhow::Result;
 use clap::CommandFactory;
-use inlet_engine::{RecordQuery, Relink};
+use inlet_engine::{ConnectionQuery, RecordQuery, Relink};
+use inlet_value::Fault;
 
 use crate::Exit;
 use crate::arguments::{Command, CommandLine, Discover, HostCommand, StateCommand};
 use crate::host::Host;
 
 pub async fn execute(CommandLine { global, command }: CommandLine) -> Result<Exit> {
+    if global.connection.is_some() && !command.takes_connection() {
+        return Err(Fault::usage("this command takes no `--connection`").into());
+    }
     match command {
         Command::Demo(arguments) => demo::demo(&global, arguments).await,
         Command::Validate => package::validate(&global),
@@ -73,8 +79,17 @@ async fn execute_on(host: &mut Host, command: HostCommand) -> Result<Exit> {
         HostCommand::Explain { entity, id } => records::explain(host, &entity, &id).await?,
         HostCommand::Status { check } => return status::status(host, check).await,
         HostCommand::State(StateCommand::Export { file }) => state::export(host, &file).await?,
-        HostCommand::State(StateCommand::Import { file, replace }) => state::import(host, &file, replace).await?,
+        HostCommand::State(StateCommand::Import { file, replace, without_credentials }) => {
+            state::import(host, &file, replace, without_credentials).await?
+        }
         HostCommand::Sync { switch, importer } => status::sync(host, switch, importer.as_deref()).await?,
+        HostCommand::Connect(arguments) => connections::connect(host, arguments).await?,
+        HostCommand::Connections { connector, search, health, all } => {
+            let query = ConnectionQuery { connector, search, health: health.map(Into::into), with_disconnected: all };
+            connections::list(host, &query).await?
+        }
+        HostCommand::Disconnect { connector, key } => connections::disconnect(host, &connector, key.as_deref()).await?,
+        HostCommand::Rekey => return connections::rekey(host).await,
         HostCommand::Push { force } => package::push(host, force).await?,
         HostCommand::Pull => package::pull(host).await?,
         HostCommand::Versions => package::versions(host).await?,

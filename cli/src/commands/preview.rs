@@ -10,7 +10,8 @@ use crate::output;
 
 pub async fn preview(host: &Host, mapping: &str, limit: usize) -> Result<()> {
     let PackageFile { sources, plan } = PackageFile::read(&host.file)?;
-    let preview = host.engine.preview(host.engine.as_next_version(&plan, &sources).await?, mapping, limit).await?;
+    let plan = host.bound(host.engine.as_next_version(&plan, &sources).await?).await?;
+    let preview = host.engine.preview(host.engine.plan_to_try(plan, mapping).await?, mapping, limit).await?;
     if host.output.is_json {
         preview.requests.iter().chain(&preview.notices).for_each(output::note);
         return Ok(output::json(&preview.rows)?);

@@ -1,8 +1,8 @@
 //! `run`, `relink`, `runs`, `stop`, `resume` and `undo`.
 
 use anyhow::Result;
-use inlet_engine::{Counts, Only, RecordChange, Relink, RunOptions, RunSummary, Status, Trigger};
-use inlet_plan::Importer;
+use inlet_engine::{Counts, MappingSummary, Only, RecordChange, Relink, RunOptions, RunSummary, Status, Trigger};
+use inlet_plan::{Importer, Plan};
 use inlet_ports::RunId;
 use inlet_value::Fault;
 
@@ -26,20 +26,25 @@ pub async fn run(
         Some(importer) => vec![plan.importer_named(&importer)?],
         None => plan.importers.iter().collect(),
     };
-    run_in_turn(host, &plan.key, importers, options).await
+    run_in_turn(host, &plan, importers, options).await
 }
 
 pub async fn relink(host: &mut Host, relink: Relink, dry_run: bool) -> Result<Exit> {
     let plan = host.plan_to_run().await?;
     let importers = relink.importers(&plan)?;
-    run_in_turn(host, &plan.key, importers, RunOptions { dry_run, relink: Some(relink), ..RunOptions::default() }).await
+    run_in_turn(host, &plan, importers, RunOptions { dry_run, relink: Some(relink), ..RunOptions::default() }).await
 }
 
-async fn run_in_turn(host: &mut Host, package: &str, importers: Vec<&Importer>, options: RunOptions) -> Result<Exit> {
-    let mut exit = Exit::Succeeded;
-    for importer in importers {
-        let id = host.engine.request(package, &importer.key, options.clone(), Trigger::Manual).await?;
-        exit = exit.max(follow_and_report(host, package, &id).await?);
+async fn run_in_turn(host: &mut Host, plan: &Plan, importers: Vec<&Importer>, options: RunOptions) -> Result<Exit> {
+    let (mut exit, importers) = (Exit::Succeeded, plan.narrowed(importers)?);
+    let is_for_all = |it: &Importer| plan.connection.is_none() && it.is_per_connection() && options.only.is_none();
+    for group in importers.chunk_by(|one, next| is_for_all(one) && is_for_all(next)) {
+        exit = exit.max(if is_for_all(group[0]) {
+            super::runs_of_connections::run(host, plan, group, &options).await?
+        } else {
+            let id = host.engine.request(&plan.partition(), &group[0].key, options.clone(), Trigger::Manual).await?;
+            follow_and_report(host, &plan.key, &id).await?
+        });
     }
     Ok(exit)
 }
@@ -65,7 +70,7 @@ pub async fn stop(host: &mut Host, run: &str) -> Result<()> {
 
 pub async fn list(host: &Host, importer: Option<&str>, limit: Option<usize>) -> Result<()> {
     let limit = limit.unwrap_or(if host.output.is_json { usize::MAX } else { 20 });
-    let runs = host.engine.runs(&host.plan_to_read().await?.key, importer, None, limit).await?;
+    let runs = host.engine.runs(&host.plan_to_read().await?.partition(), importer, None, limit).await?;
     Ok(host.output.show_all(&runs, |runs| {
         if runs.is_empty() {
             return "No runs yet. `inlet run` starts one.".to_owned();
@@ -108,27 +113,45 @@ pub async fn show(host: &Host, run: &str, with_changes: bool) -> Result<()> {
 
 pub async fn follow_and_report(host: &mut Host, package: &str, id: &RunId) -> Result<Exit> {
     let summary = host.follow(package, id).await?;
-    host.output.show(&summary, |summary| report(&RunSummary { error: None, ..summary.clone() }))?;
+    report_ended(host, &summary).map(|()| exit_of(summary.status))
+}
+
+pub fn report_ended(host: &Host, summary: &RunSummary) -> Result<()> {
+    host.output.show(summary, |summary| report(&RunSummary { error: None, ..summary.clone() }))?;
+    let whose = summary.connection.as_ref().map(|key| format!("{key}: ")).unwrap_or_default();
     if host.output.is_json {
-        summary.notices.iter().for_each(output::note);
+        summary.notices.iter().for_each(|notice| output::note(format_args!("{whose}{notice}")));
     }
-    if let Some(error) = &summary.error {
-        output::note(format_args!("error: {error}"));
-    }
-    Ok(match summary.status {
+    summary.error.iter().for_each(|error| output::note(format_args!("error: {whose}{error}")));
+    Ok(())
+}
+
+pub fn exit_of(status: Status) -> Exit {
+    match status {
         Status::Succeeded => Exit::Succeeded,
         Status::Partial => Exit::Partial,
         _ => Exit::Failed,
-    })
+    }
 }
 
 async fn find(host: &Host, run: &str) -> Result<(String, RunId)> {
-    let package = host.plan_to_read().await?.key.clone();
-    if run != "last" {
-        return Ok((package, RunId(run.into())));
+    let (plan, id) = (host.plan_to_read().await?, RunId(run.into()));
+    if run == "last" {
+        let last = host.engine.runs(&plan.partition(), None, None, 1).await?.pop();
+        return Ok((plan.key.clone(), last.ok_or_else(|| Fault::usage("there has been no run yet"))?.run));
     }
-    let last = host.engine.runs(&package, None, None, 1).await?.pop();
-    Ok((package, last.ok_or_else(|| Fault::usage("there has been no run yet"))?.run))
+    match plan.connection.as_deref().filter(|key| id.connection() != Some(key)) {
+        Some(key) => Err(Fault::usage(format!("run {id} is no run of `{key}`")).into()),
+        None => Ok((plan.key.clone(), id)),
+    }
+}
+
+pub fn totals(mappings: &[MappingSummary]) -> String {
+    let rows = mappings.iter().map(|mapping| {
+        let into = mapping.parent.as_ref().map_or_else(|| mapping.entity.clone(), |parent| format!("(in {parent})"));
+        [mapping.mapping.clone(), into].into_iter().chain(figures(mapping.counts)).collect()
+    });
+    output::wide_table(&[&["Mapping", "Entity"][..], &COUNTS].concat(), rows)
 }
 
 fn figures(
@@ -146,19 +169,15 @@ fn report(run: &RunSummary) -> String {
         (None, false) => format!("{} run {}", output::word(run.mode), run.run),
         (None, true) => format!("{} dry run", output::word(run.mode)),
     };
+    let whose = run.connection.as_ref().map(|key| format!(" of {key}")).unwrap_or_default();
     let took =
         run.started_at.zip(run.ended_at).map(|(start, end)| format!(", {:.1} s", (end - start).as_seconds_f64()));
     let mut lines =
-        vec![format!("{}: {} ({what}{})", run.importer, output::word(run.status), took.unwrap_or_default())];
+        vec![format!("{}{whose}: {} ({what}{})", run.importer, output::word(run.status), took.unwrap_or_default())];
     if run.mappings.iter().any(|mapping| mapping.counts != Counts::default())
         || run.error.is_none() && run.status != Status::Failed && !run.mappings.is_empty()
     {
-        let rows = run.mappings.iter().map(|mapping| {
-            let into =
-                mapping.parent.as_ref().map_or_else(|| mapping.entity.clone(), |parent| format!("(in {parent})"));
-            [mapping.mapping.clone(), into].into_iter().chain(figures(mapping.counts)).collect()
-        });
-        lines.push(format!("\n{}\n", output::wide_table(&[&["Mapping", "Entity"][..], &COUNTS].concat(), rows)));
+        lines.push(format!("\n{}\n", totals(&run.mappings)));
     }
     lines.extend(run.activity.iter().map(|activity| format!("It is {activity}.")));
     lines.extend(run.notices.iter().cloned());

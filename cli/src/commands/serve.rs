@@ -39,11 +39,17 @@ pub async fn serve(host: &mut Host, arguments: Serve) -> Result<()> {
     let (own_url, public_url) =
         (format!("http://{}", listener.local_addr()?), public_url(arguments.public_url.as_deref())?);
     let url = public_url.as_ref().unwrap_or(&own_url);
+    if arguments.host.is_loopback() {
+        host.engine = host.engine.clone().with_local_api();
+    }
     if public_url.is_some() || !arguments.host.is_unspecified() {
         host.set_console_url(url);
+        if host.driver.is_some() {
+            host.engine.note_served_at(&plan.key, url).await?;
+        }
     }
     let given = given_token("INLET_TOKEN")?;
-    let token = given.clone().map_or_else(new_token, Ok)?;
+    let token = given.clone().map_or_else(|| inlet_vault::random_text(16), Ok)?;
     // A server's output ends up in logs that many can read.
     let shown = Some(&token).filter(|_| given.is_none());
     let link = format!("{url}/#/{}{}", plan.key, shown.map(|token| format!("?token={token}")).unwrap_or_default());
@@ -63,6 +69,7 @@ pub async fn serve(host: &mut Host, arguments: Serve) -> Result<()> {
     let routes = inlet_api::admin(engine.clone())
         .layer(Extension(tokens[0].clone()))
         .merge(inlet_api::hooks(engine.clone()))
+        .merge(inlet_api::login(engine.clone()))
         .merge(inlet_api::monitoring(engine.clone(), tokens))
         .merge(inlet_api::console());
     let (stop, stopped) = oneshot::channel::<()>();
@@ -102,12 +109,6 @@ fn given_token(variable: &str) -> Result<Option<String>, Fault> {
         return Err(fault.remedy("Set another, such as the output of `openssl rand -hex 32`."));
     }
     Ok(Some(given))
-}
-
-fn new_token() -> Result<String> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).map_err(|error| anyhow::anyhow!("no token can be made: {error}"))?;
-    Ok(format!("{:032x}", u128::from_le_bytes(bytes)))
 }
 
 /// Runs the scheduler and the steps. A fault ends neither: the interrupted work is tried again.

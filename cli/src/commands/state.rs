@@ -8,8 +8,9 @@ use anyhow::{Context, Result};
 use flate2::Compression;
 use flate2::bufread::GzDecoder;
 use flate2::write::GzEncoder;
-use inlet_engine::{ExportSummary, check_export};
+use inlet_engine::{ExportSummary, ImportOptions, check_export};
 use inlet_value::Fault;
+use inlet_vault::Keyring;
 use tempfile::NamedTempFile;
 
 use crate::host::{Host, PackageFile};
@@ -33,7 +34,7 @@ pub async fn export(host: &Host, path: &Path) -> Result<()> {
     Ok(host.output.show(&summary, |summary| format!("Exported {} to {}.", describe(summary), path.display()))?)
 }
 
-pub async fn import(host: &Host, path: &Path, replace: bool) -> Result<()> {
+pub async fn import(host: &Host, path: &Path, may_replace: bool, without_credentials: bool) -> Result<()> {
     let package = PackageFile::read(&host.file)?.plan.key.clone();
     let summary = check_export(open(path)?)?;
     if summary.package != package {
@@ -44,7 +45,11 @@ pub async fn import(host: &Host, path: &Path, replace: bool) -> Result<()> {
         ));
         return Err(fault.remedy("Name that package's file with `--package`.").into());
     }
-    host.engine.import_state(&host.checkout()?, open(path)?, replace).await?;
+    // The export may come from this very folder, whose key the host to move to doesn't have.
+    let keyring = host.own_secrets()?.secret_key(false).await.and_then(|key| Keyring::parse(&key)).ok();
+    host.engine
+        .import_state(&host.checkout()?, open(path)?, ImportOptions { may_replace, without_credentials, keyring })
+        .await?;
     Ok(host.output.show(&summary, |summary| format!("Imported {}.", describe(summary)))?)
 }
 

@@ -1,7 +1,7 @@
 //! `status` and `sync`.
 
 use anyhow::Result;
-use inlet_engine::{ImporterStatus, Light, MappingStatus};
+use inlet_engine::{ConnectionCounts, ImporterStatus, Light, MappingStatus};
 use inlet_plan::Plan;
 use serde_json::json;
 
@@ -24,7 +24,7 @@ pub async fn status(host: &Host, check: bool) -> Result<Exit> {
 
 pub async fn sync(host: &Host, switch: OnOff, importer: Option<&str>) -> Result<()> {
     let plan = host.plan_to_read().await?;
-    host.engine.set_sync(&plan.key, importer, switch == OnOff::On).await?;
+    host.engine.set_sync(&plan.partition(), importer, switch == OnOff::On).await?;
     for status in host
         .engine
         .status(&plan)
@@ -41,7 +41,9 @@ pub async fn sync(host: &Host, switch: OnOff, importer: Option<&str>) -> Result<
 
 fn describe(plan: &Plan, status: &ImporterStatus) -> String {
     let name = status.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
-    let mut lines = vec![format!("{}{name}: {}", status.importer, output::word(status.health))];
+    let whose = status.connection.as_ref().map(|key| format!(" of {key}")).unwrap_or_default();
+    let mut lines = vec![format!("{}{name}{whose}: {}", status.importer, output::word(status.health))];
+    lines.extend(status.connections.map(connections));
     lines.extend(status.reasons.iter().map(|reason| format!("  {reason}")));
     lines.push(match &status.last_run {
         Some(run) => format!("Last run: {}, {} at {}", run.run, output::word(run.status), output::time(run.ended_at)),
@@ -75,12 +77,34 @@ fn describe(plan: &Plan, status: &ImporterStatus) -> String {
     lines.join("\n")
 }
 
+fn connections(counts: ConnectionCounts) -> String {
+    let ConnectionCounts { total, green, amber, red, needs_reconnecting, waiting_for_login, running } = counts;
+    let listed = |parts: &[(u64, &str)]| {
+        parts
+            .iter()
+            .filter(|(number, _)| *number > 0)
+            .map(|(number, what)| format!("{number} {what}"))
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    let lights = listed(&[(green, "green"), (amber, "amber"), (red, "red")]);
+    let states = listed(&[
+        (needs_reconnecting, "to reconnect"),
+        (waiting_for_login, "waiting for a login"),
+        (running, "running"),
+    ]);
+    let parts = [(lights, ": "), (states, "; ")]
+        .map(|(text, before)| if text.is_empty() { text } else { format!("{before}{text}") });
+    output::count(total, "connection", "connections") + &parts.concat()
+}
+
 fn automatic_sync(plan: &Plan, status: &ImporterStatus) -> String {
     let has_clock = plan.importer(&status.importer).is_some_and(|importer| importer.schedule.is_some());
     match status.next_run {
         Some(next) => format!("on, with the next run at {}", output::time(Some(next))),
         None if !status.sync => "off".to_owned(),
         None if status.paused_by_undo => "paused by an undo, until the next manual run".to_owned(),
+        None if status.needs_reconnecting && has_clock => "on, once it is connected".to_owned(),
         None if !has_clock => "on, but the importer has neither `everyMinutes` nor `cron`".to_owned(),
         None => "on, from the first successful import".to_owned(),
     }

@@ -94,6 +94,7 @@ fn setting(setting: &Setting) -> YamlNode {
         Setting::Literal(text) | Setting::Mixed(text) => text.into(),
         Setting::Env(name) => YamlNode::pairs([("env", name.as_str())]),
         Setting::Secret(name) => YamlNode::pairs([("secret", name.as_str())]),
+        Setting::Input(name) => YamlNode::pairs([("connection", name.as_str())]),
     }
 }
 

@@ -159,12 +159,4 @@ impl Secrets for PastedFirst {
     async fn setting(&self, name: &str) -> Result<String> {
         self.others.setting(name).await
     }
-
-    async fn kept(&self, slot: &str) -> Result<Option<SecretString>> {
-        self.others.kept(slot).await
-    }
-
-    async fn keep(&self, slot: &str, value: &SecretString) -> Result<()> {
-        self.others.keep(slot, value).await
-    }
 }

@@ -102,10 +102,10 @@ impl Sample {
 }
 
 pub async fn connect(ports: &Ports, plan: &Plan, mapping: &Mapping) -> Result<Arc<dyn Source>> {
-    let (package, connector, now) = (plan.key.clone(), mapping.connector.clone(), ports.clock.now());
+    let (partition, connector, now) = (plan.key.clone(), mapping.connector.clone(), ports.clock.now());
     let (folder, columns) = ("sample".to_owned(), Arc::default());
     let scope = ReadScope {
-        package,
+        partition,
         connector,
         now,
         deadline: now + LONGEST_WAIT,

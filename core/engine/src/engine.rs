@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use inlet_plan::Plan;
+use inlet_plan::{Confinement, Plan};
 use inlet_ports::{Ledger, Ports, Target};
 use inlet_value::{Instant, Result};
+use inlet_vault::Vault;
 
 use crate::run::Run;
 use crate::storage::store::Store;
@@ -20,6 +21,8 @@ pub struct Engine {
     pub(crate) budgets: Budgets,
     pub(crate) plans: Arc<Mutex<Plans>>,
     pub(crate) console_url: Option<Arc<str>>,
+    /// What holds for the addresses that are entered through the API.
+    pub(crate) api_confinement: Confinement,
     is_winding_down: Arc<AtomicBool>,
 }
 
@@ -36,6 +39,8 @@ pub struct Budgets {
     pub commit_interval: Duration,
     /// After this many pages a fetch step hands over to the next step.
     pub pages_per_step: u32,
+    /// After this long a connection's step hands over, so that the steps of other connections get their turn.
+    pub time_slice: Duration,
     /// Staged bytes per key range.
     pub range_bytes: u64,
     /// Staged rows per batch of writes.
@@ -58,6 +63,7 @@ impl Budgets {
             chunk_bytes: 8 << 20,
             commit_interval: Duration::from_millis(50),
             pages_per_step: u32::MAX,
+            time_slice: Duration::from_secs(3),
             range_bytes: 2 << 20,
             batch_keys: 2000,
             margin: Duration::from_secs(60),
@@ -72,6 +78,7 @@ impl Budgets {
         Self {
             chunk_bytes: 32 << 20,
             commit_interval: Duration::from_secs(5),
+            time_slice: Duration::from_secs(30),
             range_bytes: 12 << 20,
             batch_keys: 1000,
             margin: Duration::from_secs(30),
@@ -85,13 +92,26 @@ impl Budgets {
 
 impl Engine {
     pub fn new(ports: Ports, budgets: Budgets) -> Self {
-        Self { ports, budgets, plans: Arc::default(), console_url: None, is_winding_down: Arc::default() }
+        Self {
+            ports,
+            budgets,
+            plans: Arc::default(),
+            console_url: None,
+            api_confinement: Confinement::Public,
+            is_winding_down: Arc::default(),
+        }
     }
 
-    /// Where people reach the console, for the links in alerts.
+    /// Where people reach the console, for the links in alerts and those of logins.
     #[must_use]
     pub fn with_console_url(self, url: Option<&str>) -> Self {
         Self { console_url: url.map(|url| url.trim_end_matches('/').into()), ..self }
+    }
+
+    /// For an API that only this machine can call. What is entered through it may then name any host.
+    #[must_use]
+    pub fn with_local_api(self) -> Self {
+        Self { api_confinement: Confinement::Network, ..self }
     }
 
     /// Has each step hand its task over after the page or batch that it is working on.
@@ -107,8 +127,12 @@ impl Engine {
         &self.ports
     }
 
-    pub(crate) fn store<'a>(&'a self, package: &'a str) -> Store<'a> {
-        Store { state: &*self.ports.state, package }
+    pub(crate) fn store(&self, partition: &str) -> Store<'_> {
+        Store { state: &*self.ports.state, partition: partition.into() }
+    }
+
+    pub fn vault(&self) -> Vault<'_> {
+        Vault::new(&*self.ports.state, &*self.ports.secrets)
     }
 
     pub(crate) fn now(&self) -> Instant {

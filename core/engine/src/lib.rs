@@ -3,6 +3,7 @@
 
 mod admin;
 mod alerts;
+mod connections;
 mod engine;
 mod read;
 mod run;
@@ -14,14 +15,19 @@ pub use admin::drafts::Draft;
 pub use admin::edits::{Edit, EditPage};
 pub use admin::explain::{Explanation, FieldExplanation, LinkExplanation};
 pub use admin::history::{ChangedField, RecordChange};
-pub use admin::items::{Item, ItemCursor, ItemGroup, ItemKind};
+pub use admin::item_cursor::ItemCursor;
+pub use admin::items::{Item, ItemGroup, ItemKind};
 pub use admin::preview::{Preview, PreviewOutcome, PreviewRow};
 pub use admin::records::RecordQuery;
 pub use admin::sample::StreamSample;
 pub use admin::status::{ImporterStatus, Light, MappingStatus};
-pub use admin::transfer::{ExportSummary, check_export};
+pub use admin::transfer::{ExportSummary, ImportOptions, check_export};
 pub use admin::versions::Saved;
 pub use admin::webhook::{WebhookAnswer, is_bearer};
+pub use connections::{
+    CALLBACK_PATH, Connect, Connected, ConnectionCounts, ConnectionQuery, ConnectionState, ConnectionStatus,
+    Disconnected, LoginOutcome,
+};
 pub use engine::{Budgets, Engine};
 pub use read::{Fetched, StreamPage, StreamPosition, StreamRead, StreamReader, cut_lists, is_watermark_applied};
 pub use run::{Counts, MappingSummary, Mode, Only, OpenCounts, Relink, RunOptions, RunSummary, Status, Take, Trigger};

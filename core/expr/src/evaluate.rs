@@ -35,7 +35,7 @@ impl<'a> Evaluator<'a> {
 
     pub fn evaluate(&mut self, node: &'a ExprNode) -> Evaluated<'a> {
         match node {
-            ExprNode::Literal(value) => Ok(Cow::Borrowed(value)),
+            ExprNode::Literal(value) | ExprNode::Input(_, value) => Ok(Cow::Borrowed(value)),
             ExprNode::Path { from_source: true, steps } if steps.is_empty() => {
                 Ok(annotation::stripped(self.scope.start(true)))
             }

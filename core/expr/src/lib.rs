@@ -3,6 +3,7 @@
 mod check;
 mod evaluate;
 mod functions;
+mod inputs;
 mod operators;
 mod parser;
 mod path;

@@ -1,6 +1,6 @@
 //! An expression after parsing.
 
-use inlet_value::Value;
+use inlet_value::{Text, Value};
 
 use super::functions::{Function, FunctionBody, PreparedCall};
 use super::operators::Operator;
@@ -13,6 +13,8 @@ pub enum ExprNode {
         from_source: bool,
         steps: Vec<PathStep>,
     },
+    /// `connection.NAME`, with its value.
+    Input(Text, Value),
     /// Steps into a computed value: `first(lines).price`.
     Within(Box<ExprNode>, Vec<PathStep>),
     List(Vec<ExprNode>),
@@ -33,12 +35,23 @@ pub struct FunctionCall {
 impl ExprNode {
     pub fn children(&self) -> &[Self] {
         match self {
-            Self::Literal(_) | Self::Path { .. } => &[],
+            Self::Literal(_) | Self::Input(..) | Self::Path { .. } => &[],
             Self::Within(inner, _) | Self::Not(inner) => std::slice::from_ref(inner),
             Self::List(items) => items,
             Self::Binary(_, operands) => operands.as_slice(),
             Self::Choice(parts) => parts.as_slice(),
             Self::Call(call) => &call.arguments,
+        }
+    }
+
+    pub fn children_mut(&mut self) -> &mut [Self] {
+        match self {
+            Self::Literal(_) | Self::Input(..) | Self::Path { .. } => &mut [],
+            Self::Within(inner, _) | Self::Not(inner) => std::slice::from_mut(inner),
+            Self::List(items) => items,
+            Self::Binary(_, operands) => operands.as_mut_slice(),
+            Self::Choice(parts) => parts.as_mut_slice(),
+            Self::Call(call) => &mut call.arguments,
         }
     }
 

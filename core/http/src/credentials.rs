@@ -31,6 +31,17 @@ impl SettingLookup {
         inlet_ports::look_up(setting, &*self.shared.secrets, &self.redactor).await
     }
 
+    pub async fn address(&self, setting: &Setting) -> Result<String> {
+        inlet_ports::look_up_address(setting, &*self.shared.secrets, &self.redactor).await
+    }
+
+    pub fn is_secret(&self, setting: &Setting) -> bool {
+        match setting {
+            Setting::Input(name) => self.shared.secrets.account().is_some_and(|it| it.secrets.contains_key(name)),
+            other => matches!(other, Setting::Secret(_)),
+        }
+    }
+
     /// Looks up a setting that is secret wherever it comes from.
     pub async fn credential(&self, key: &str, setting: &Setting) -> Result<String> {
         let value = self.setting(setting).await?;
@@ -55,8 +66,7 @@ impl SettingLookup {
         Ok(match template {
             Template::Value(Value::Text(text)) => self.setting(&Setting::of_text(text)).await?.into(),
             Template::Value(value) => value.clone(),
-            Template::Env(name) => self.setting(&Setting::Env(name.clone())).await?.into(),
-            Template::Secret(name) => self.setting(&Setting::Secret(name.clone())).await?.into(),
+            Template::Setting(setting) => self.setting(setting).await?.into(),
             Template::Object(fields) => Value::Object(self.fields(fields).await?),
             Template::List(items) => {
                 let mut values = Vec::with_capacity(items.len());
@@ -83,12 +93,12 @@ impl SettingLookup {
     }
 
     pub async fn url(&self, key: &str, setting: &Setting) -> Result<Url> {
-        let text = self.setting(setting).await?;
+        let text = self.address(setting).await?;
         let url = Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
             Fault::permanent(format!("`{key}` isn't an HTTP address"))
                 .remedy("Give it in full, such as https://erp.example.com/api.")
         })?;
-        let is_secret = matches!(setting, Setting::Secret(_));
+        let is_secret = self.is_secret(setting);
         if is_secret {
             self.redactor.learn(key, url[..url::Position::AfterPath].trim_end_matches('/'));
         }

@@ -20,7 +20,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use inlet_plan::{Auth, Connector, RateLimit, Setting, Tls};
-use inlet_ports::{Clock, Ports, Secrets, State};
+use inlet_ports::{Clock, Ports, Secrets, State, Workers};
 use inlet_value::Result;
 
 pub use answer::{Answer, MAX_ANSWER_BYTES, MAX_STREAMED_BYTES};
@@ -28,6 +28,7 @@ pub use request::Request;
 pub use reqwest::{Method, StatusCode, header};
 pub use retry_state::RetryState;
 pub use session::Session;
+pub use tokens::finish_refreshes;
 pub use transport::{Certificates, Transport};
 
 /// What calls share for as long as their process lives: connections, access tokens and rate limits.
@@ -46,6 +47,7 @@ struct Shared {
     secrets: Arc<dyn Secrets>,
     state: Arc<dyn State>,
     clock: Arc<dyn Clock>,
+    workers: Arc<dyn Workers>,
     pool: HttpPool,
 }
 
@@ -59,6 +61,13 @@ pub struct Service<'a> {
     pub timeout: Duration,
     /// How often one request is retried.
     pub retries: u32,
+}
+
+impl Shared {
+    async fn transmit(&self, request: Request, timeout: Duration) -> Result<Answer> {
+        let request = Request { address_rule: self.secrets.address_rule().cloned(), ..request };
+        self.pool.transport.transmit(request, timeout).await
+    }
 }
 
 impl<'a> Service<'a> {
@@ -80,8 +89,8 @@ impl HttpPool {
     }
 
     pub fn client(&self, ports: &Ports) -> HttpClient {
-        let Ports { secrets, state, clock, .. } = ports.clone();
-        HttpClient(Arc::new(Shared { secrets, state, clock, pool: self.clone() }))
+        let Ports { secrets, state, clock, workers, .. } = ports.clone();
+        HttpClient(Arc::new(Shared { secrets, state, clock, workers, pool: self.clone() }))
     }
 }
 

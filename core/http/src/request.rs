@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use inlet_ports::AddressRule;
 use inlet_value::{Fault, Result, Value};
 use percent_encoding::{AsciiSet, utf8_percent_encode};
 use reqwest::Method;
@@ -26,11 +27,21 @@ pub struct Request {
     pub is_streamed: bool,
     /// The session sets these for the origins that they are meant for.
     pub certificates: Option<Arc<Certificates>>,
+    /// The session sets this for every request, whichever link or redirect has led to it.
+    pub address_rule: Option<Arc<AddressRule>>,
 }
 
 impl Request {
     pub fn new(method: Method, url: Url) -> Self {
-        Self { method, url, headers: HeaderMap::new(), body: None, is_streamed: false, certificates: None }
+        Self {
+            method,
+            url,
+            headers: HeaderMap::new(),
+            body: None,
+            is_streamed: false,
+            certificates: None,
+            address_rule: None,
+        }
     }
 
     pub fn set_header(&mut self, name: &str, value: &str) -> Result<()> {

@@ -72,6 +72,10 @@ impl Session {
         self.lookup.setting(setting).await
     }
 
+    pub fn is_secret(&self, setting: &Setting) -> bool {
+        self.lookup.is_secret(setting)
+    }
+
     pub fn redactor(&self) -> &Redactor {
         &self.lookup.redactor
     }
@@ -323,7 +327,7 @@ impl Session {
 
     async fn transmit(&self, request: Request) -> Result<Answer> {
         self.log(&request);
-        let answer = self.lookup.shared.pool.transport.transmit(request, self.timeout).await?;
+        let answer = self.lookup.shared.transmit(request, self.timeout).await?;
         self.traffic().accepted += u64::from(answer.status.is_success());
         Ok(answer)
     }

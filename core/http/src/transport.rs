@@ -2,11 +2,15 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::error::Error;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use inlet_ports::AddressRule;
 use inlet_value::{Fault, Result};
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Certificate, Identity};
 use tokio::sync::Mutex;
 
@@ -26,8 +30,11 @@ pub struct Certificates {
     pub client: Option<String>,
 }
 
-/// Whether it speaks TLS, and with which certificates.
-type ClientKind = (bool, Option<Arc<Certificates>>);
+/// Whether it speaks TLS, with which certificates, and where it may connect.
+type ClientKind = (bool, Option<Arc<Certificates>>, Option<Arc<AddressRule>>);
+
+/// Each connection may have a host of its own, and a process may have only a thousand open files.
+const IDLE_TIME: Duration = Duration::from_secs(4);
 
 /// Each client is built on first use. The one for plain HTTP is separate, since loading the system's certificates takes
 /// time and fails on a system that has none.
@@ -46,11 +53,29 @@ impl Network {
     }
 }
 
-fn build((is_secure, certificates): &ClientKind) -> Result<reqwest::Client> {
+/// Gives the client only addresses that it may dial, so that a name can't lead elsewhere after it has been judged.
+struct Judged(Arc<AddressRule>);
+
+impl Resolve for Judged {
+    fn resolve(&self, name: Name) -> Resolving {
+        let rule = self.0.clone();
+        Box::pin(async move {
+            let addresses = rule.resolve(name.as_str()).await?.into_iter();
+            Ok(Box::new(addresses.map(|address| SocketAddr::new(address, 0))) as Addrs)
+        })
+    }
+}
+
+fn build((is_secure, certificates, rule): &ClientKind) -> Result<reqwest::Client> {
     let mut builder = reqwest::Client::builder()
         .user_agent(concat!("inlet/", env!("CARGO_PKG_VERSION")))
+        .pool_idle_timeout(IDLE_TIME)
         // A session follows redirects itself, since only it knows which parts of a request are credentials.
         .redirect(reqwest::redirect::Policy::none());
+    if let Some(rule) = rule {
+        // A proxy would look the name up itself.
+        builder = builder.no_proxy().dns_resolver(Judged(rule.clone()));
+    }
     if !is_secure {
         builder = builder.tls_certs_only([]);
     }
@@ -78,7 +103,13 @@ fn build((is_secure, certificates): &ClientKind) -> Result<reqwest::Client> {
 #[async_trait]
 impl Transport for Network {
     async fn transmit(&self, request: Request, timeout: Duration) -> Result<Answer> {
-        let client = self.client((request.url.scheme() == "https", request.certificates)).await?;
+        let rule = request.address_rule.filter(|rule| **rule != AddressRule::AnyHost);
+        // The client asks no resolver for a literal address.
+        if let Some((rule, host)) = rule.as_ref().zip(request.url.host_str()).filter(|_| request.url.domain().is_none())
+        {
+            rule.resolve(host).await?;
+        }
+        let client = self.client((request.url.scheme() == "https", request.certificates, rule)).await?;
         let mut outgoing = client.request(request.method, request.url).headers(request.headers);
         if let Some(body) = request.body {
             outgoing = outgoing.body(body);
@@ -87,7 +118,12 @@ impl Transport for Network {
             Ok(response) => Answer::receive(response, request.is_streamed, timeout).await,
             Err(error) if error.is_builder() => Err(Fault::permanent("a link or redirect leads to no HTTP address")
                 .remedy("Check the `pagination` settings against the service's answers.")),
-            Err(error) => Err(network_fault(error, timeout)),
+            Err(error) => {
+                let mut causes = std::iter::successors(error.source(), |cause| (*cause).source());
+                let judged = causes.find_map(|cause| cause.downcast_ref::<Fault>());
+                let judged = judged.map(|fault| Fault::new(fault.kind(), fault.to_string()));
+                Err(judged.unwrap_or_else(|| network_fault(error, timeout)))
+            }
         }
     }
 }

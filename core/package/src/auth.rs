@@ -33,6 +33,10 @@ keys! {
         Optional "param" for ["apiKey", "jwt"] => param: String,
         /// The URL at which access tokens are issued. Without it, a `jwt` is itself the token.
         Optional "tokenUrl" for ["oauth2", "jwt"] => token_url: WebAddress,
+        /// Where the account's owner logs in. With it, `inlet connect` gives a link that leads there.
+        Optional "authorizeUrl" for ["oauth2"] => authorize_url: WebAddress,
+        /// Where `inlet disconnect` tells the issuer to revoke the grant.
+        Optional "revokeUrl" for ["oauth2"] => revoke_url: WebAddress,
         /// Further fields of the request to `tokenUrl`. They replace Inlet's own, such as `grant_type`.
         Optional "params" for ["oauth2", "jwt"] => params: Params,
         /// Where the client's id and secret go: the `body`, or a `basic` header. Default: one, and then the other.
@@ -121,6 +125,12 @@ impl Choice for AuthType {
 }
 
 impl WrittenAuth {
+    /// For a target or a service, which nobody can connect.
+    pub fn check_without_login(&self, report: &mut Report) -> Option<Auth> {
+        self.authorize_url.refuse("is only for a connector", "Use `clientSecret` or `refreshToken`.", report);
+        self.check(report)
+    }
+
     pub fn check(&self, report: &mut Report) -> Option<Auth> {
         match self.kind.get()? {
             AuthType::None => Some(Auth::None),
@@ -238,7 +248,12 @@ impl WrittenAuth {
     fn oauth2(&self, report: &mut Report) -> Option<OAuth2> {
         let help = "Add `tokenUrl`: The URL at which access tokens are issued.";
         self.require(self.token_url.is_given(), "`tokenUrl`", help, report);
+        self.authorize_url.excludes(&self.refresh_token, report);
+        if !self.origin.is_doubtful {
+            self.revoke_url.needs(&self.authorize_url, "Add it, or remove `revokeUrl`.", report);
+        }
         if !self.client_secret.is_given()
+            && !self.authorize_url.is_given()
             && !self.refresh_token.is_given()
             && !self.params.is_given()
             && !self.origin.is_doubtful
@@ -249,6 +264,8 @@ impl WrittenAuth {
         let scopes = self.scopes.get().into_iter().flat_map(|scopes| scopes.0.values());
         Some(OAuth2 {
             token_url: self.token_url.get()?.0.clone(),
+            authorize_url: self.authorize_url.get().map(|url| url.0.clone()),
+            revoke_url: self.revoke_url.get().map(|url| url.0.clone()),
             client_id: self.client_id.cloned()?,
             client_secret: self.client_secret.cloned(),
             scopes: scopes.flat_map(|scope| scope.split_whitespace()).map(String::from).collect(),

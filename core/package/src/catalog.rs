@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::rc::Rc;
 
 use super::built_in::BuiltIn;
-use super::names::{Distinct, PackageKey};
+use super::names::{Distinct, is_key};
 use super::report::Report;
 use super::tree::{Content, MapEntry, Node};
 use super::yaml::Loader;
@@ -77,7 +77,7 @@ fn merged_by_key(own: &[Node], shared: &[Node]) -> Vec<Node> {
 /// Returns only valid keys, so that the file's path can't escape the folder.
 fn catalog_key(connector: &Node) -> Option<&str> {
     let key = connector.get("key")?.text()?;
-    (connector.get("catalog")?.flag()? && PackageKey::is_valid(key)).then_some(key)
+    (connector.get("catalog")?.flag()? && is_key(key)).then_some(key)
 }
 
 pub fn file_of(key: &str) -> String {

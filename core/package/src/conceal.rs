@@ -90,10 +90,10 @@ pub(super) fn credentials(text: &str) -> Vec<(Range<usize>, Node)> {
 }
 
 /// `place` holds each map that leads to `node`, with the key that was taken in it.
-fn is_credential(place: &[(&Node, &str)], node: &Node) -> bool {
+pub(super) fn is_credential(place: &[(&Node, &str)], node: &Node) -> bool {
     let (Some(text), Some(((holder, name), above))) = (node.text(), place.split_last()) else { return false };
     let is_below = |keys: &[&str]| above.iter().any(|(_, key)| keys.contains(key));
-    if text.is_empty() || holder.lookup().is_some() || is_below(&["entities"]) {
+    if text.is_empty() || holder.lookup().is_some() || is_below(&["entities", "connection", "connections"]) {
         return false;
     }
     if *name == "text" && above.last().is_some_and(|(_, key)| *key == "body") {

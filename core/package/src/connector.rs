@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use inlet_plan::{Auth, Connector, ConnectorKind, DateOffset, Importer, RateLimit, Setting, Tls};
+use inlet_plan::{Auth, Connections, Connector, ConnectorKind, DateOffset, Importer, RateLimit, Setting, Tls};
 
 use super::answer::HintName;
 use super::config_field::List;
+use super::connections::WrittenConnections;
 use super::entity::CheckedEntity;
 use super::grammar::{Choice, keys};
 use super::importer::check_importers;
@@ -40,6 +41,10 @@ keys! {
         Optional "api" => api: ApiKind,
         /// The URL that every action's path is appended to. For files a folder or `s3://bucket/prefix`, and for SQL the database's URL.
         Optional "baseUrl" => base_url: Setting,
+        /// Makes the connector a template that any number of accounts fill in with `inlet connect`.
+        Optional "connections" => connections: WrittenConnections,
+        /// As `connections`, for a single account whose credentials are kept in the state.
+        Optional "connection" => connection: WrittenConnections,
         /// How requests are authenticated. Default: `none`.
         Optional "auth" => auth: WrittenAuth,
         /// Certificates in PEM form that vouch for the server, beside the system's.
@@ -161,6 +166,7 @@ impl Imports<'_> {
 impl WrittenConnector {
     pub fn check<'a>(
         &'a self,
+        connections: Option<Connections>,
         entities: &'a Declared<CheckedEntity<'a>>,
         services: &Services,
         imports: &mut Imports<'a>,
@@ -180,7 +186,7 @@ impl WrittenConnector {
             Some((key.to_owned(), action.written.filter_columns.get()?.plan(&streams, report)?))
         });
         let filter_columns = filter_columns.collect();
-        let connector = connector.map(|connector| Arc::new(Connector { filter_columns, ..connector }));
+        let connector = connector.map(|connector| Arc::new(Connector { filter_columns, connections, ..connector }));
         let importers = check_importers(self, connector.as_ref(), services, &mut imports.importer_keys, report);
 
         let written = self.imports.get();
@@ -240,6 +246,9 @@ impl WrittenConnector {
             rate_limit: self.rate_limit.get().and_then(WrittenRateLimit::plan),
             concurrency: self.concurrency.get().map_or(DEFAULT_CONCURRENCY, |count| count.0 as usize),
             filter_columns: Default::default(),
+            connections: None,
+            account: None,
+            confinement: Default::default(),
         })
     }
 }

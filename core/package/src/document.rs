@@ -12,7 +12,7 @@ use super::names::{Distinct, PackageKey};
 use super::report::Report;
 use super::service::check_services;
 use super::tree::Node;
-use crate::connector::WrittenConnector;
+use crate::connections::FilledConnector;
 use crate::entity::WrittenEntity;
 use crate::hosting::{WrittenAlert, WrittenState};
 use crate::service::WrittenService;
@@ -33,7 +33,7 @@ keys! {
         /// The kinds of records that the application keeps.
         Optional "entities" => entities: List<WrittenEntity>,
         /// The outside systems, and what is imported from each.
-        Optional "connectors" => connectors: List<WrittenConnector>,
+        Optional "connectors" => connectors: List<FilledConnector>,
         /// The services that an importer's `after` can call.
         Optional "services" => services: List<WrittenService>,
     }
@@ -80,9 +80,9 @@ pub fn check(root: &Node, report: &mut Report) -> Option<Plan> {
 
     let mut imports = Imports::new(package.connectors.is_whole());
     let mut connector_keys = Distinct::new("connector");
-    for connector in package.connectors.values() {
+    for FilledConnector { written: connector, connections } in package.connectors.values() {
         if connector.key.text().is_none_or(|key| connector_keys.claim(key, connector.key.at, report)) {
-            connector.check(&entities, &services, &mut imports, report);
+            connector.check(connections.clone(), &entities, &services, &mut imports, report);
         } else {
             imports.is_whole = false;
         }
@@ -91,5 +91,14 @@ pub fn check(root: &Node, report: &mut Report) -> Option<Plan> {
     let Imports { connectors, importers, mappings, is_whole, .. } = imports;
     let planned = plan_mappings(mappings, is_whole, &entities, &importers, place, report)?;
     let Planned { entities, importers, mappings } = planned;
-    Some(Plan { key: package.key.text()?.into(), target, alerts, entities, connectors, importers, mappings })
+    Some(Plan {
+        key: package.key.text()?.into(),
+        connection: None,
+        target,
+        alerts,
+        entities,
+        connectors,
+        importers,
+        mappings,
+    })
 }

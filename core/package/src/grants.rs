@@ -1,12 +1,14 @@
 //! A package's grants: the addresses, target, secrets and settings that it may use.
 //!
-//! Only a package file can add grants. Any other edit may use only what the file uses, and only in the same places.
+//! Only a package file can add grants. Any other edit may use only what the file uses, and only in the same places. It
+//! may also add a connector that uses nothing of the host's.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
-use inlet_plan::{ConnectorKind, Filter, Plan, Relation, Setting};
+use inlet_plan::{ConnectorKind, DatabaseKind, Filter, Plan, Relation, Setting};
 use inlet_value::Digest;
 
+use super::conceal::is_credential;
 use super::connector::ApiKind;
 use super::grammar::Written;
 use super::report::{Report, Span};
@@ -19,7 +21,7 @@ const IN_THE_FILE: &str = "Make this change in the package file, and save it wit
 enum Grant {
     /// The package's `key`, `target`, `state` or `alerts`, or one of its `services`.
     Part { name: &'static str, content: Digest },
-    /// A connector's `baseUrl` with its `auth` and certificates.
+    /// A connector's `baseUrl` with its `auth`, certificates and inputs.
     Address { connector: String, content: Digest },
     /// A text that can lead beyond what the connector is meant for: SQL, a table's schema, or a file beside the package.
     Reach { connector: String, key: &'static str, text: String },
@@ -45,10 +47,18 @@ impl Grant {
     }
 }
 
+/// An edit with its credentials restored.
+pub struct CheckedEdit {
+    pub sources: PackageFiles,
+    pub plan: Plan,
+    /// The keys of the connectors whose address the edit sets.
+    pub addressed: BTreeSet<String>,
+}
+
 impl PackageFiles {
-    /// Checks `edited`, a change to this package's [`Concealed`] text, and returns it with the credentials restored.
-    /// The edit may use only the grants of `granted`.
-    pub fn check_edit(&self, edited: &str, granted: &PackageFiles) -> Result<(PackageFiles, Plan), Mistakes> {
+    /// Checks `edited`, a change to this package's [`Concealed`] text. The edit may use only the grants of `granted`,
+    /// in which the connectors with the keys `added` don't come from a file.
+    pub fn check_edit(&self, edited: &str, granted: &PackageFiles, added: &[&str]) -> Result<CheckedEdit, Mistakes> {
         let concealed = Concealed::new(self);
         let marked = PackageFiles { text: edited.to_owned(), ..concealed.sources.clone() };
         let text = if edited.len() > MAX_BYTES { edited.to_owned() } else { concealed.reveal(edited) };
@@ -61,15 +71,64 @@ impl PackageFiles {
         let mut report = Report::default();
         let wanted =
             if edited.len() > MAX_BYTES { Vec::new() } else { grants(&sources, &marked, &concealed, &mut report) };
+        let is_files = |key: &str| {
+            !added.contains(&key)
+                && allowed.iter().any(|it| matches!(it, Grant::Address { connector, .. } if connector == key))
+        };
+        let mut addressed = BTreeSet::new();
         for (grant, at) in wanted.iter().filter(|(grant, _)| !allowed.contains(grant)) {
-            report.add(*at, grant.refusal(), IN_THE_FILE);
+            match grant {
+                Grant::Address { connector, .. } if !is_files(connector) => drop(addressed.insert(connector.clone())),
+                Grant::Reach { connector, key, .. } if !is_files(connector) && *key != "path" => {}
+                _ => report.add(*at, grant.refusal(), IN_THE_FILE),
+            }
+        }
+        if report.count() == 0 && !addressed.is_empty() {
+            let root = marked.tree(&mut report);
+            let connectors = root.get("connectors").and_then(Node::items).unwrap_or_default();
+            for connector in connectors.iter().filter(|connector| addressed.contains(&key_of(connector))) {
+                check_stands_alone(connector, &concealed, &mut report);
+            }
         }
         if report.count() > 0 {
             return Err(report.into_mistakes());
         }
         let plan = sources.check()?;
-        Ok((sources, plan))
+        Ok(CheckedEdit { sources, plan, addressed })
     }
+}
+
+/// A connector whose address doesn't come from the file gets nothing of the host's, and no credential of another address.
+fn check_stands_alone(connector: &Node, concealed: &Concealed, report: &mut Report) {
+    let base_url = connector.get("baseUrl").unwrap_or(connector);
+    let is_server = |url: &str| matches!(DatabaseKind::of_url(url), Some(DatabaseKind::Postgres | DatabaseKind::MySql));
+    match kind_of(connector) {
+        ConnectorKind::Http => {}
+        ConnectorKind::Sql if base_url.text().is_none_or(is_server) => {}
+        ConnectorKind::Sql | ConnectorKind::Files => {
+            report.add(base_url.at, "a file, a folder or a bucket can't be named through the API", IN_THE_FILE);
+        }
+    }
+    let help = "Declare an input under `connection` or `connections`, and write `{ connection: NAME }`.";
+    connector.walk(&mut |place, node| {
+        let text = node.text().unwrap_or_default();
+        let is_mark = |text: &str| concealed.value_of(text).is_some();
+        if place.last().is_some_and(|(holder, key)| ["secret", "env"].contains(key) && is_lookup(holder, place))
+            || Setting::within(text).iter().any(|(_, setting)| !matches!(setting, Setting::Input(_)))
+        {
+            report.add(
+                node.at,
+                "an address that is set through the API gets none of the host's secrets or settings",
+                help,
+            );
+        } else if is_credential(place, node) || is_mark(text) || place.last().is_some_and(|(_, key)| is_mark(key)) {
+            report.add(
+                node.at,
+                "a credential for an address that is set through the API can't stand in the package",
+                help,
+            );
+        }
+    });
 }
 
 /// `marked` is `sources` with the marks of `concealed`. Positions refer to `marked`.
@@ -97,7 +156,8 @@ fn grants(
     }
     let shown = items(&marked, "connectors");
     for (position, connector) in items(&root, "connectors").iter().enumerate() {
-        let content = ["baseUrl", "auth", "ca", "clientCertificate"].map(|key| digest(connector, key));
+        let content = ["baseUrl", "auth", "ca", "clientCertificate", "connections", "connection"]
+            .map(|key| digest(connector, key));
         let content = content.into_iter().fold(Digest::of_text(&format!("{:?}", kind_of(connector))), Digest::then);
         found.extend(shown.get(position).into_iter().flat_map(reaches));
         let place = shown.get(position).map_or(marked.at, |shown| at(shown, "baseUrl"));
@@ -117,7 +177,7 @@ fn grants(
         let within = Setting::within(text).into_iter().filter_map(|(_, setting)| match setting {
             Setting::Secret(name) => Some(("secret", name)),
             Setting::Env(name) => Some(("setting", name)),
-            Setting::Literal(_) | Setting::Mixed(_) => None,
+            Setting::Input(_) | Setting::Literal(_) | Setting::Mixed(_) => None,
         });
         for (kind, name) in whole.into_iter().chain(within) {
             let owner = place.get(1).map(|(owner, _)| key_of(owner));
@@ -174,7 +234,8 @@ fn only_compares_columns(condition: &str) -> bool {
 /// Accepts more than [`Node::lookup`], since a key without a value counts as absent.
 fn is_lookup(holder: &Node, place: &[(&Node, &str)]) -> bool {
     let mut given = holder.entries().into_iter().flatten().filter(|it| !it.is_annotation() && !it.value.is_null());
-    place[0].1 != "entities" && given.all(|entry| matches!(&*entry.key, "secret" | "env"))
+    !["entities", "connection", "connections"].iter().any(|block| place.iter().any(|(_, key)| key == block))
+        && given.all(|entry| matches!(&*entry.key, "secret" | "env"))
 }
 
 fn key_of(node: &Node) -> String {

@@ -105,6 +105,12 @@ impl PackageFiles {
         let mut report = Report::default();
         let root = yaml::Loader::default().load(&self.name, &self.text, &mut report);
         let state = root.get("state").filter(|state| !state.is_null());
+        // A file that doesn't parse has no tree, but its lines still show whether it names a state.
+        if state.is_none()
+            && !self.text.lines().any(|line| line.trim_start_matches(['\u{feff}', '"', '\'']).starts_with("state"))
+        {
+            return Ok(None);
+        }
         let state = state.and_then(|state| WrittenState::read(state, &mut report)?.check(&mut report));
         if report.count() > 0 { Err(report.into_mistakes()) } else { Ok(state) }
     }

@@ -6,10 +6,11 @@ use chrono::{TimeZone, Utc};
 use chrono_tz::Tz;
 use croner::Cron;
 use croner::parser::{CronParser, Seconds, Year};
-use inlet_plan::{Connector, Health, Importer, Schedule, Webhook};
+use inlet_plan::{Connector, Health, Importer, Schedule, Setting, Webhook};
 use serde_json::{Value as Json, json};
 
 use super::config_field::ConfigField;
+use super::connections::check_input;
 use super::grammar::{Written, keys};
 use super::names::{Declared, Distinct, PackageKey};
 use super::report::Report;
@@ -68,7 +69,25 @@ keys! {
 keys! {
     pub struct WebhookSecret is "`{ secret: NAME }`" {
         /// The name of a secret, whose value is read at use and never stored or shown.
-        Required "secret" => name: LookupName,
+        Optional "secret" => name: LookupName,
+        /// The name of a secret input, for a secret of each connection's own.
+        Optional "connection" => input: SecretInput,
+    }
+}
+
+pub struct SecretInput(String);
+
+impl Written for SecretInput {
+    fn read(node: &Node, report: &mut Report) -> Option<Self> {
+        let (LookupName(name), before) = (LookupName::read(node, report)?, report.count());
+        if !check_input(&name, node.at, report) && report.count() == before {
+            report.add(node.at, format!("`{name}` is no secret"), "Name an input of the type `secret`.");
+        }
+        Some(Self(name))
+    }
+
+    fn schema() -> Json {
+        LookupName::schema()
     }
 }
 
@@ -116,7 +135,7 @@ pub fn check_importers(
             name: own.and_then(|own| own.name.cloned()),
             connector: connector.clone(),
             schedule: clock.or_else(|| sync.clone()),
-            webhook: own.and_then(|own| own.webhook.get()?.plan()),
+            webhook: own.and_then(|own| own.webhook.get()?.plan(report)),
             after,
             health,
         });
@@ -154,9 +173,15 @@ fn schedule(
 }
 
 impl WrittenWebhook {
-    fn plan(&self) -> Option<Webhook> {
+    fn plan(&self, report: &mut Report) -> Option<Webhook> {
+        let WebhookSecret { name, input, origin } = self.secret.get()?;
+        name.excludes(input, report);
+        if !name.is_given() && !input.is_given() && !origin.is_doubtful {
+            report.add(origin.at, "no secret is named", "Write `{ secret: NAME }`.");
+        }
+        let input = input.get().map(|input| Setting::Input(input.0.clone()));
         Some(Webhook {
-            secret: self.secret.get()?.name.get()?.0.clone(),
+            secret: name.get().map(|name| Setting::Secret(name.0.clone())).or(input)?,
             header: self.header.get().map_or(DEFAULT_SIGNATURE_HEADER, |header| &header.0).into(),
         })
     }

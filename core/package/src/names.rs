@@ -17,17 +17,15 @@ const MAX_KEY_LENGTH: usize = 64;
 #[derive(Clone)]
 pub struct PackageKey(pub String);
 
-impl PackageKey {
-    pub fn is_valid(text: &str) -> bool {
-        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
-        (1..=MAX_KEY_LENGTH).contains(&text.len()) && text.bytes().all(is_plain)
-    }
+pub fn is_key(text: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+    (1..=MAX_KEY_LENGTH).contains(&text.len()) && text.bytes().all(is_plain)
 }
 
 impl Written for PackageKey {
     fn read(node: &Node, report: &mut Report) -> Option<Self> {
         let text = read_text(node, "a key", report)?;
-        if !Self::is_valid(text) {
+        if !is_key(text) {
             let help = format!("Use up to {MAX_KEY_LENGTH} ASCII letters, digits, `-` and `_`.");
             report.add(node.at, format!("`{text}` can't be a key"), help);
             return None;

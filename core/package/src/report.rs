@@ -5,6 +5,7 @@ use std::ops::Range;
 use indexmap::IndexMap;
 use inlet_value::closest;
 
+use super::connections::DeclaredInputs;
 use super::mask::Mask;
 use super::mistakes::{Excerpt, Mistake, Mistakes};
 
@@ -25,6 +26,8 @@ pub struct Span {
 pub struct Report {
     /// Required fields needn't be mapped yet.
     pub is_unfinished: bool,
+    /// Set while a connector with a connection is being read.
+    pub inputs: Option<DeclaredInputs>,
     files: Vec<ReportedFile>,
     /// The mistakes with their help. A map, so that text which several aliases repeat is reported once.
     found: IndexMap<(Span, String), Option<String>>,

@@ -8,6 +8,7 @@ use serde_json::{Value as Json, json};
 use url::Url;
 
 use super::config_field::ConfigField;
+use super::connections::check_input;
 use super::grammar::{Written, extended, keys};
 use super::names::Distinct;
 use super::report::{Report, Span};
@@ -27,6 +28,8 @@ keys! {
         Optional "secret" => secret: LookupName,
         /// The name of an environment variable that holds a plain setting.
         Optional "env" => env: LookupName,
+        /// The name of an input that the connector's connection fills in.
+        Optional "connection" => input: LookupName,
     }
 }
 
@@ -52,6 +55,7 @@ impl Written for LookupName {
 impl Written for Setting {
     fn read(node: &Node, report: &mut Report) -> Option<Self> {
         if let Some(text) = node.text() {
+            check_inputs_in(text, node.at, report);
             let is_variable =
                 |found: &Placeholder| text[..found.bytes.start].ends_with('$') && Self::named(found.name).is_none();
             let Some(variable) = placeholders(text).find(is_variable) else { return Some(Self::of_text(text)) };
@@ -63,9 +67,14 @@ impl Written for Setting {
         if node.entries().is_none() {
             return node.refuse(&format!("text, {LOOKUPS}"), "", report);
         }
-        let WrittenLookup { secret, env, origin } = WrittenLookup::read(node, report)?;
+        let WrittenLookup { secret, env, input, origin } = WrittenLookup::read(node, report)?;
         secret.excludes(&env, report);
-        if !secret.is_given() && !env.is_given() && !origin.is_doubtful {
+        secret.or(&env).excludes(&input, report);
+        if let Some(LookupName(name)) = input.get() {
+            check_input(name, input.at, report);
+            return Some(Self::Input(name.clone()));
+        }
+        if !secret.is_given() && !env.is_given() && !input.is_given() && !origin.is_doubtful {
             report.add(node.at, "nothing is named to look up", format!("Write {LOOKUPS}."));
         }
         let secret = secret.get().map(|name| Self::Secret(name.0.clone()));
@@ -74,6 +83,14 @@ impl Written for Setting {
 
     fn schema() -> Json {
         json!({ "anyOf": [scalar_schema(), extended(WrittenLookup::schema(), json!({ "minProperties": 1 }))] })
+    }
+}
+
+fn check_inputs_in(text: &str, scalar: Span, report: &mut Report) {
+    for (place, setting) in Setting::within(text) {
+        if let Setting::Input(name) = setting {
+            check_input(&name, report.narrow(scalar, text, place), report);
+        }
     }
 }
 
@@ -92,6 +109,11 @@ impl Written for WebAddress {
 impl WebAddress {
     pub fn check(setting: Setting, at: Span, report: &mut Report) -> Option<Self> {
         let text = match &setting {
+            Setting::Mixed(text) if text.starts_with("{connection.") => {
+                let help = "Begin with `https://`, or let the input be the whole address: `{ connection: NAME }`.";
+                report.add(at, "within an address, an input is one label or path segment", help);
+                return None;
+            }
             Setting::Literal(text) => text,
             Setting::Mixed(text) if placeholders(text).any(|found| Setting::named(found.name).is_none()) => text,
             _ => return Some(Self(setting)),
@@ -156,6 +178,7 @@ pub struct Mention {
 
 /// Adds the placeholders in a scalar's `text` to `mentions`. Whether they get values is checked with the streams.
 pub fn mentions_in(text: &str, scalar: Span, mentions: &mut Vec<Mention>, report: &mut Report) -> Option<()> {
+    check_inputs_in(text, scalar, report);
     for found in placeholders(text) {
         if found.is_doubled && is_built_in(found.name) {
             let message = format!("`{{{}}}` has doubled braces", found.name);
@@ -391,7 +414,12 @@ impl<'a> TemplateReader<'a> {
         match &node.content {
             Content::Null => Some(Template::Value(Value::Null)),
             Content::List(items) => all(items.iter().map(|item| self.nested(item))).map(Template::List),
-            Content::Map(entries) if node.lookup().is_none() => self.properties(entries).map(Template::Object),
+            // Without a connection, a property that is called `connection` is just that.
+            Content::Map(entries)
+                if node.lookup().is_none_or(|it| &*it.key == "connection" && self.report.inputs.is_none()) =>
+            {
+                self.properties(entries).map(Template::Object)
+            }
             _ => self.single(node, Node::to_value),
         }
     }
@@ -402,7 +430,8 @@ impl<'a> TemplateReader<'a> {
 
     /// A scalar or a lookup.
     fn single(&mut self, node: &Node, to_value: fn(&Node) -> Value) -> Option<Template> {
-        let is_lookup = node.sole_entry().is_some_and(|entry| closest(&entry.key, ["secret", "env"]).is_some());
+        let is_lookup =
+            node.sole_entry().is_some_and(|entry| closest(&entry.key, ["secret", "env", "connection"]).is_some());
         if node.entries().is_some() && !is_lookup {
             return node.refuse(
                 &format!("text, {LOOKUPS}"),
@@ -411,8 +440,7 @@ impl<'a> TemplateReader<'a> {
             );
         }
         match Setting::read(node, self.report)? {
-            Setting::Secret(name) => Some(Template::Secret(name)),
-            Setting::Env(name) => Some(Template::Env(name)),
+            setting @ (Setting::Secret(_) | Setting::Env(_) | Setting::Input(_)) => Some(Template::Setting(setting)),
             Setting::Literal(text) | Setting::Mixed(text) => {
                 mentions_in(&text, node.at, &mut self.mentions, self.report)?;
                 Some(Template::Value(to_value(node)))

@@ -8,6 +8,7 @@ use inlet_value::time::{StampFormat, parse_zone};
 use inlet_value::{Digest, Number};
 use serde_json::{Value as Json, json};
 
+use super::connections::mark_inputs;
 use super::grammar::Written;
 use super::report::Report;
 use super::tree::Node;
@@ -121,7 +122,10 @@ impl Written for Expr {
     fn read(node: &Node, report: &mut Report) -> Option<Self> {
         let text = read_text(node, "an expression", report)?;
         let error = match Self::parse(text) {
-            Ok(expr) => return Some(expr),
+            Ok(mut expr) => {
+                mark_inputs(&mut expr, node.at, report);
+                return Some(expr);
+            }
             Err(error) => error,
         };
         report.add(

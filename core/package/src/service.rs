@@ -48,7 +48,7 @@ pub fn check_services(written: &ConfigField<List<WrittenService>>, is_whole: boo
 
 impl WrittenService {
     fn plan(&self, report: &mut Report) -> Option<Connector> {
-        let auth = self.auth.get().map_or(Some(Auth::None), |auth| auth.check(report));
+        let auth = self.auth.get().map_or(Some(Auth::None), |auth| auth.check_without_login(report));
         Some(callee(self.key.text()?.into(), self.url.get()?.0.clone(), auth?))
     }
 }
@@ -66,6 +66,9 @@ pub fn callee(key: String, base_url: Setting, auth: Auth) -> Connector {
         rate_limit: None,
         concurrency: 1,
         filter_columns: Default::default(),
+        connections: None,
+        account: None,
+        confinement: Default::default(),
     }
 }
 

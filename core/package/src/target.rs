@@ -152,7 +152,7 @@ impl WrittenTarget {
     }
 
     fn endpoint(&self, default_url: Option<&str>, report: &mut Report) -> Option<Endpoint> {
-        let auth = self.auth.get().map_or(Some(Auth::None), |auth| auth.check(report));
+        let auth = self.auth.get().map_or(Some(Auth::None), |auth| auth.check_without_login(report));
         let default_url = default_url.map(|url| Setting::Literal(url.to_owned()));
         Some(Endpoint {
             base_url: self.base_url.get().map(|address| address.0.clone()).or(default_url)?,

@@ -115,9 +115,9 @@ impl Node {
         entries.next().filter(|_| entries.next().is_none())
     }
 
-    /// The entry of `{ secret: NAME }` or `{ env: NAME }`.
+    /// The entry of `{ secret: NAME }`, `{ env: NAME }` or `{ connection: NAME }`.
     pub fn lookup(&self) -> Option<&MapEntry> {
-        self.sole_entry().filter(|entry| matches!(&*entry.key, "secret" | "env"))
+        self.sole_entry().filter(|entry| matches!(&*entry.key, "secret" | "env" | "connection"))
     }
 
     /// The value with JSON's numbers and YAML's booleans. `007` and `NO` are neither.

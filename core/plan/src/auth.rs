@@ -3,16 +3,18 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use crate::placeholder::{ENV, SECRET, placeholders};
+use crate::placeholder::{CONNECTION, ENV, SECRET, placeholders};
 use crate::{Body, DottedPath, Method, Template};
 
 /// Text that is written in the package, or looked up by name when it is used.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Setting {
     Literal(String),
     Env(String),
     Secret(String),
-    /// Text with `{secret.NAME}` or `{env.NAME}` in it.
+    /// An input of the connector's connection, or its `key`.
+    Input(String),
+    /// Text with `{secret.NAME}`, `{env.NAME}` or `{connection.NAME}` in it.
     Mixed(String),
 }
 
@@ -24,7 +26,9 @@ impl Setting {
     /// The secret or setting that a placeholder of this name stands for.
     pub fn named(placeholder: &str) -> Option<Self> {
         let secret = placeholder.strip_prefix(SECRET).map(|name| Self::Secret(name.into()));
-        secret.or_else(|| placeholder.strip_prefix(ENV).map(|name| Self::Env(name.into())))
+        secret
+            .or_else(|| placeholder.strip_prefix(ENV).map(|name| Self::Env(name.into())))
+            .or_else(|| placeholder.strip_prefix(CONNECTION).map(|name| Self::Input(name.into())))
     }
 
     /// The secrets and settings in `text` with their places, the last first, so that each can be replaced in turn.
@@ -34,6 +38,20 @@ impl Setting {
         found.reverse();
         found
     }
+
+    /// As an address, whether a connection has a say in its host or port.
+    pub fn has_input_in_authority(&self) -> bool {
+        let Self::Mixed(text) = self else { return matches!(self, Self::Input(_)) };
+        let is_there = |(place, setting): (Range<usize>, Self)| {
+            matches!(setting, Self::Input(_)) && ends_in_authority(&text[..place.start])
+        };
+        Self::within(text).into_iter().any(is_there)
+    }
+}
+
+/// Whether what follows this start of an address is part of its user, host or port.
+pub fn ends_in_authority(start: &str) -> bool {
+    start.split_once("://").is_some_and(|(_, rest)| !rest.contains(['/', '?']))
 }
 
 /// Both are PEM text.
@@ -71,6 +89,28 @@ pub enum Auth {
     },
 }
 
+impl Auth {
+    /// Its settings, if the account's owner logs in by an authorization code.
+    pub fn login_by_link(&self) -> Option<&OAuth2> {
+        let Self::Token { flow, .. } = self else { return None };
+        if let TokenFlow::OAuth2(settings @ OAuth2 { authorize_url: Some(_), .. }) = &**flow {
+            Some(settings)
+        } else {
+            None
+        }
+    }
+
+    /// The addresses beside the service's own that get credentials. That of a login may be a mere path.
+    pub fn addresses(&self) -> Vec<&Setting> {
+        let Self::Token { flow, .. } = self else { return Vec::new() };
+        match &**flow {
+            TokenFlow::OAuth2(settings) => [&settings.token_url].into_iter().chain(&settings.revoke_url).collect(),
+            TokenFlow::Jwt(settings) => settings.token_url.iter().collect(),
+            TokenFlow::Login(settings) => vec![&settings.url],
+        }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub enum TokenFlow {
     OAuth2(OAuth2),
@@ -81,6 +121,9 @@ pub enum TokenFlow {
 #[derive(Debug, Clone)]
 pub struct OAuth2 {
     pub token_url: Setting,
+    /// If set, the grant comes from a login by the account's owner.
+    pub authorize_url: Option<Setting>,
+    pub revoke_url: Option<Setting>,
     pub client_id: Setting,
     pub client_secret: Option<Setting>,
     pub scopes: Vec<String>,

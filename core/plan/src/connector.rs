@@ -7,7 +7,7 @@ use inlet_expr::Expr;
 use inlet_value::Value;
 
 use crate::placeholder::names_in;
-use crate::{Auth, FileSet, Format, Relation, Setting, Stream, Tls};
+use crate::{Account, Auth, Confinement, Connections, FileSet, Format, Relation, Setting, Stream, Tls};
 
 #[derive(Debug, Clone)]
 pub struct Connector {
@@ -25,6 +25,11 @@ pub struct Connector {
     pub concurrency: usize,
     /// By the key of the action whose conditions may name them.
     pub filter_columns: BTreeMap<String, FilterColumns>,
+    /// Set if it reads only once it is connected.
+    pub connections: Option<Connections>,
+    /// Set by [`Plan::bound_to`](crate::Plan::bound_to), if it is connected.
+    pub account: Option<Arc<Account>>,
+    pub confinement: Confinement,
 }
 
 /// Which adapter reads a connector. All its actions have an [`Api`] of this kind.
@@ -54,8 +59,8 @@ pub struct RateLimit {
 pub enum Template {
     /// A scalar. Text may hold placeholders.
     Value(Value),
-    Env(String),
-    Secret(String),
+    /// A secret, a setting or an input.
+    Setting(Setting),
     /// As a parameter or form field, the name is repeated for each item.
     List(Vec<Template>),
     Object(Vec<(String, Template)>),

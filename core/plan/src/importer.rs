@@ -3,7 +3,7 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 use chrono_tz::Tz;
 
-use super::Connector;
+use super::{Connector, Setting};
 
 #[derive(Debug, Clone)]
 pub struct Importer {
@@ -54,8 +54,8 @@ pub enum Schedule {
 
 #[derive(Debug, Clone)]
 pub struct Webhook {
-    /// The secret's name.
-    pub secret: String,
+    /// A secret or an input.
+    pub secret: Setting,
     /// The header that carries the signature.
     pub header: String,
 }

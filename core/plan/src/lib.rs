@@ -2,6 +2,8 @@
 //! a plan resolves and every expression parses, so the engine has no reason to look at the package as written.
 
 mod auth;
+mod binding;
+mod connection;
 mod connector;
 mod entity;
 mod files;
@@ -24,6 +26,7 @@ use std::sync::Arc;
 use inlet_value::{Fault, Result};
 
 pub use auth::*;
+pub use connection::*;
 pub use connector::*;
 pub use entity::*;
 pub use files::*;
@@ -43,6 +46,8 @@ pub use writers::{Demands, MappedField};
 #[derive(Debug, Clone)]
 pub struct Plan {
     pub key: String,
+    /// The key of the connection that the plan is [bound to](Self::bound_to).
+    pub connection: Option<String>,
     /// `None` is the host's default: `inlet.db` locally, DynamoDB on AWS.
     pub target: Option<TargetKind>,
     pub alerts: Vec<Alert>,

@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use inlet_expr::Expr;
 use inlet_value::{ParseOptions, RowKey, Value};
 
-use super::{Connector, Entity, Field, Health, Stream};
+use super::{Connector, Entity, Field, Health, Stream, Tenant};
 
 #[derive(Debug, Clone)]
 pub struct Mapping {
@@ -161,7 +161,7 @@ pub struct FormerMatch {
 
 #[derive(Debug, Clone)]
 pub struct Candidate {
-    /// `[field]` is among the entity's lookups.
+    /// [`Mapping::candidate_fields`] of it are among the entity's lookups.
     pub field: usize,
     pub expr: Expr,
 }
@@ -270,7 +270,7 @@ impl Default for DeleteGuard {
 pub struct Reference {
     pub to: ReferenceTarget,
     /// One per part of the key that is referred to. The rule has no `expr`; its `map` and `default` give keys, and only
-    /// where there is one part.
+    /// where there is one part beside `connection.key`.
     pub key: Vec<Expr>,
     /// `refElse`.
     pub fallback: Option<RowKey>,
@@ -291,6 +291,8 @@ pub struct Lookup {
     pub by: Vec<String>,
     /// The mappings that have records in the entity.
     pub writers: Vec<String>,
+    /// Set if the entity has records of several connections, and `by` doesn't tell them apart.
+    pub tenant: Option<Tenant>,
 }
 
 impl Reference {

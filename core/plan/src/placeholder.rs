@@ -20,6 +20,9 @@ pub const PART: &str = "part";
 pub const SECRET: &str = "secret.";
 pub const ENV: &str = "env.";
 
+/// What the placeholder for an input of a connection begins with.
+pub const CONNECTION: &str = "connection.";
+
 /// What the placeholder for a parent's attribute begins with.
 pub const PARENT: &str = "parent.";
 

@@ -30,7 +30,7 @@ pub struct Stream {
 pub enum RowOrigin {
     Query(Query),
     /// The query is read once per parent, or per batch of parents.
-    Each(Each, Query),
+    Each(Box<Each>, Query),
     Unnest(Unnest),
 }
 
@@ -191,7 +191,8 @@ impl Stream {
     pub fn parents(&self) -> Option<&Arc<Stream>> {
         match &self.origin {
             RowOrigin::Query(_) => None,
-            RowOrigin::Each(Each { parents, .. }, _) | RowOrigin::Unnest(Unnest { parents, .. }) => Some(parents),
+            RowOrigin::Each(each, _) => Some(&each.parents),
+            RowOrigin::Unnest(unnest) => Some(&unnest.parents),
         }
     }
 

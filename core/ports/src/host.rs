@@ -1,11 +1,10 @@
-//! The small ports: messages, secrets, time, and who is working.
+//! The small ports: messages, time, and who is working.
 
 use std::time::Duration;
 
 use async_trait::async_trait;
 use inlet_plan::Connector;
 use inlet_value::{Instant, Result};
-use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 
 use crate::Ports;
@@ -17,26 +16,6 @@ use crate::source::Sent;
 pub trait Queue: Send + Sync {
     /// Takes any number of messages. `delay` is at most 15 minutes. After an error, any of them may have been sent.
     async fn send(&self, messages: Vec<Message>, delay: Duration) -> Result<()>;
-}
-
-/// The state's folder with a lock for each slot of [`Secrets::keep`]. A lock holds the instant at which it ends or has
-/// ended, as JSON.
-pub const SLOT_LOCKS: &str = "token-turns";
-
-#[async_trait]
-pub trait Secrets: Send + Sync {
-    /// The value of `{ secret: NAME }`. If there is none, the fault says where to put it.
-    async fn secret(&self, name: &str) -> Result<SecretString>;
-
-    /// The value of `{ env: NAME }`. If there is none, the fault says where to put it.
-    async fn setting(&self, name: &str) -> Result<String>;
-
-    /// What [`Self::keep`] last stored under `slot`, in any worker.
-    async fn kept(&self, slot: &str) -> Result<Option<SecretString>>;
-
-    /// Keeps a credential that a source issued, such as a rotated refresh token. The caller has encrypted it.
-    /// A slot is made of letters, digits and `-`.
-    async fn keep(&self, slot: &str, value: &SecretString) -> Result<()>;
 }
 
 #[async_trait]

@@ -4,14 +4,17 @@
 //! Any call may be repeated, may run at the same time as its duplicate, and may take effect although it returns an
 //! error. An error that a retry may cure is [`inlet_value::FaultKind::Transient`].
 
+mod address_rule;
 mod capabilities;
 mod host;
 mod ledger;
+mod logins;
 mod message;
 mod migration;
 mod precondition;
 mod record_filter;
 mod retry;
+mod secrets;
 mod settings;
 mod source;
 mod staging;
@@ -21,17 +24,18 @@ mod target;
 
 use std::sync::Arc;
 
+pub use address_rule::{AddressRule, is_public};
 pub use capabilities::Capabilities;
-pub use host::{
-    Callback, Callbacks, Clock, Events, Queue, RunEnded, SLOT_LOCKS, Secrets, SystemClock, WorkerId, Workers,
-};
+pub use host::{Callback, Callbacks, Clock, Events, Queue, RunEnded, SystemClock, WorkerId, Workers};
 pub use ledger::{Change, Entry, Ledger};
+pub use logins::{Authorization, Logins};
 pub use message::{Lane, Message, RunId};
 pub use migration::{Migration, TableState};
 pub use precondition::Precondition;
 pub use record_filter::{LetterPattern, RecordFilter};
 pub use retry::{Retries, Retry};
-pub use settings::{look_up, look_up_url};
+pub use secrets::{InputValue, OpenAccount, SECRET_KEY, Secrets};
+pub use settings::{look_up, look_up_address, look_up_url};
 pub use source::*;
 pub use staging::Staging;
 pub use state::{Document, ListOptions, Revision, State};
@@ -54,4 +58,5 @@ pub struct Ports {
     pub workers: Arc<dyn Workers>,
     pub events: Arc<dyn Events>,
     pub callbacks: Arc<dyn Callbacks>,
+    pub logins: Arc<dyn Logins>,
 }

@@ -7,7 +7,7 @@ use chrono::{NaiveDateTime, TimeDelta};
 use inlet_value::{Instant, Result, Text, format};
 use serde::{Deserialize, Serialize};
 
-/// Sorts by the time at which the run was asked for.
+/// Sorts by the time at which the run was asked for. That of a connection's run ends in a dot and the connection's key.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct RunId(pub Text);
@@ -20,6 +20,15 @@ impl RunId {
         let earliest = previous.and_then(Self::time).map(|time| time + TimeDelta::milliseconds(1));
         let time = earliest.map_or(now, |earliest| earliest.max(now));
         Self(format!("{}{:03x}", time.format(Self::TIME), fastrand::u16(..0x1000)).into())
+    }
+
+    #[must_use]
+    pub fn of_connection(self, key: Option<&str>) -> Self {
+        key.map(|key| Self(format!("{self}.{key}").into())).unwrap_or(self)
+    }
+
+    pub fn connection(&self) -> Option<&str> {
+        self.0.split_once('.').map(|(_, key)| key)
     }
 
     pub fn time(&self) -> Option<Instant> {
@@ -49,7 +58,9 @@ pub enum Lane {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Message {
-    pub package: String,
+    /// See [`inlet_plan::partition`].
+    #[serde(rename = "package")]
+    pub partition: String,
     pub run: RunId,
     pub lane: Lane,
     /// The phase of the run that sent it.

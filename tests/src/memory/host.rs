@@ -3,7 +3,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use inlet_ports::{Clock, Events, Message, Queue, RunEnded, Secrets, WorkerId, Workers};
+use inlet_ports::{Clock, Events, Message, Queue, RunEnded, SECRET_KEY, Secrets, WorkerId, Workers};
 use inlet_value::{Fault, Instant, Result};
 use secrecy::SecretString;
 
@@ -14,7 +14,8 @@ pub struct MemoryHost {
     pub queued: Mutex<Vec<(Instant, Message)>>,
     pub events: Mutex<Vec<RunEnded>>,
     settings: Mutex<HashMap<String, String>>,
-    kept: Mutex<HashMap<String, SecretString>>,
+    /// The rotated tokens of format 1.
+    pub kept: Mutex<HashMap<String, SecretString>>,
 }
 
 impl Default for MemoryHost {
@@ -23,7 +24,7 @@ impl Default for MemoryHost {
             now: Mutex::new("2030-06-01T10:00:00Z".parse().unwrap()),
             queued: Mutex::default(),
             events: Mutex::default(),
-            settings: Mutex::default(),
+            settings: Mutex::new([(SECRET_KEY.to_owned(), "the-key-of-the-memory-host".to_owned())].into()),
             kept: Mutex::default(),
         }
     }
@@ -75,8 +76,8 @@ impl Secrets for MemoryHost {
         Ok(self.kept.lock().unwrap().get(slot).cloned())
     }
 
-    async fn keep(&self, slot: &str, value: &SecretString) -> Result<()> {
-        self.kept.lock().unwrap().insert(slot.to_owned(), value.clone());
+    async fn forget(&self, slot: &str) -> Result<()> {
+        self.kept.lock().unwrap().remove(slot);
         Ok(())
     }
 }

@@ -37,6 +37,7 @@ impl Memory {
             targets: Arc::new(self.target.clone()),
             sources: inlet_adapters::sources(inlet_adapters::FileSources { folder: Some("/".into()), buckets: None }),
             callbacks: inlet_adapters::callbacks(),
+            logins: inlet_adapters::logins(),
             secrets: self.host.clone(),
             clock: self.host.clone(),
             workers: self.host.clone(),

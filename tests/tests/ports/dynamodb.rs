@@ -201,10 +201,16 @@ async fn large_values_leave_the_bucket_with_their_items() {
 
 #[tokio::test]
 async fn a_package_reaches_only_its_stacks_secrets() {
-    let Application { aws, .. } = Application::new().await;
-    aws.ports.secrets.keep("erp", &"token".into()).await.unwrap();
+    let Application { aws, resources, .. } = Application::new().await;
+    Emulator::shared().store_secret(&format!("{}/kept/erp.credential", resources.stack), "token").await;
     assert!(aws.ports.secrets.secret("kept/erp.credential").await.is_err());
     assert!(aws.ports.secrets.setting("PATH").await.is_err());
+
+    assert_eq!(aws.ports.secrets.kept("erp").await.unwrap().unwrap().expose_secret(), "token");
+    for _ in 0..2 {
+        aws.ports.secrets.forget("erp").await.unwrap();
+        assert!(aws.ports.secrets.kept("erp").await.unwrap().is_none());
+    }
 }
 
 #[tokio::test]

@@ -9,6 +9,7 @@ use inlet_value::{FieldType, Value, json};
 
 pub fn plan(target: Option<TargetKind>) -> Plan {
     Plan {
+        connection: None,
         key: "shop".into(),
         target,
         alerts: vec![],

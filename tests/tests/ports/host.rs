@@ -121,6 +121,10 @@ impl Host {
         }
     }
 
+    pub fn has_shared_state(&self) -> bool {
+        self.other.is_some()
+    }
+
     /// The ports of a second process.
     pub fn other_worker(&self) -> Ports {
         if let Some((ports, _)) = &self.other {

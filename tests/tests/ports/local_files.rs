@@ -22,18 +22,20 @@ async fn reading_leaves_no_trace() {
     ports.ledger.scan("links", KeyRange::ALL, 1).await.unwrap();
     ports.staging.get("chunks/a").await.unwrap();
     ports.secrets.kept("a").await.unwrap();
+    ports.secrets.secret_key(false).await.unwrap_err();
     target(&ports).probe(&customer()).await.unwrap();
     read(&*target(&ports), &customer(), "a").await;
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
 }
 
 #[tokio::test]
-async fn a_kept_credential_is_hidden_from_other_users_and_from_git() {
+async fn the_secret_key_is_apart_from_the_state_and_hidden_from_other_users_and_from_git() {
     let folder = TempDir::new().unwrap();
-    open(&folder).secrets.keep("erp", &"token".into()).await.unwrap();
-    let mode = fs::metadata(folder.path().join(".inlet/credentials/erp")).unwrap().permissions().mode();
+    open(&folder).secrets.secret_key(true).await.unwrap();
+    let mode = fs::metadata(folder.path().join(".inlet-key/key")).unwrap().permissions().mode();
     assert_eq!(mode & 0o777, 0o600);
-    assert_eq!(fs::read_to_string(folder.path().join(".inlet/.gitignore")).unwrap(), "*\n");
+    assert_eq!(fs::read_to_string(folder.path().join(".inlet-key/.gitignore")).unwrap(), "*\n");
+    assert!(!folder.path().join(".inlet").exists());
 }
 
 #[tokio::test]

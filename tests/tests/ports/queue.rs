@@ -10,7 +10,7 @@ pub fn messages(count: u32) -> Vec<Message> {
     let message = |task| {
         let lane = if task % 3 == 0 { Lane::Fetch } else { Lane::Write };
         Message {
-            package: "shop".into(),
+            partition: "shop".into(),
             run: RunId("r".into()),
             lane,
             phase: 1,

@@ -1,9 +1,10 @@
+use inlet_ports::SECRET_KEY;
 use inlet_value::FaultKind;
 use secrecy::ExposeSecret;
 
 use crate::host::Host;
 
-conformance![a_secret_is_read_at_each_use, a_kept_credential_reaches_other_workers, a_live_worker_is_not_gone];
+conformance![a_secret_is_read_at_each_use, all_workers_get_the_same_secret_key, a_live_worker_is_not_gone];
 
 async fn a_secret_is_read_at_each_use(host: Host) {
     let secrets = &host.ports.secrets;
@@ -18,14 +19,16 @@ async fn a_secret_is_read_at_each_use(host: Host) {
     }
 }
 
-async fn a_kept_credential_reaches_other_workers(host: Host) {
-    let (mine, theirs) = (&host.ports.secrets, host.other_worker().secrets);
-    assert!(theirs.kept("erp-1").await.unwrap().is_none());
-    for token in ["first", "rotated"] {
-        mine.keep("erp-1", &token.into()).await.unwrap();
-        assert_eq!(theirs.kept("erp-1").await.unwrap().unwrap().expose_secret(), token);
+async fn all_workers_get_the_same_secret_key(host: Host) {
+    if host.has_shared_state() {
+        assert!(host.ports.secrets.secret_key(true).await.unwrap_err().to_string().contains(SECRET_KEY));
+        host.provide(SECRET_KEY, "a-key-for-all-the-processes").await;
     }
-    assert!(theirs.kept("erp-2").await.unwrap().is_none());
+    let (mine, theirs) = (&host.ports.secrets, host.other_worker().secrets);
+    let (a, b) = futures::future::try_join(mine.secret_key(true), theirs.secret_key(true)).await.unwrap();
+    assert_eq!(a.expose_secret(), b.expose_secret());
+    assert_eq!(theirs.secret_key(false).await.unwrap().expose_secret(), a.expose_secret());
+    inlet_vault::Keyring::parse(&a).unwrap();
 }
 
 async fn a_live_worker_is_not_gone(host: Host) {

@@ -80,7 +80,7 @@ async fn undo_pauses_automatic_sync_until_the_next_manual_run(mut world: World) 
 
 async fn call(world: &World, header: &str, value: &str) -> WebhookAnswer {
     let header = |name: &str| name.eq_ignore_ascii_case(header).then(|| value.to_owned());
-    world.engine.webhook(world.key(), "hr", header, b"what do ya want for nothing?").await.unwrap()
+    world.engine.webhook(world.key(), ("hr", None), header, b"what do ya want for nothing?").await.unwrap()
 }
 
 async fn a_webhook_call_proves_itself_and_a_burst_is_one_run(mut world: World) {

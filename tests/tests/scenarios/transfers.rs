@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use inlet_engine::{Budgets, Engine, Status, check_export};
-use inlet_ports::{Ports, SLOT_LOCKS, Secrets, State};
+use inlet_engine::{Budgets, Engine, ImportOptions, Status, check_export};
+use inlet_ports::Ports;
 use inlet_tests::memory::Memory;
 use inlet_tests::world::{World, outcome};
-use secrecy::ExposeSecret;
+use inlet_vault::KeptGrant;
 use serde_json::json;
 
 use crate::people::{DELETING, PAGED, People, people, person, serve_pages};
@@ -19,6 +19,10 @@ async fn export(engine: &Engine) -> Vec<u8> {
     let summary = engine.export_state("staff", "inlet.yaml", &mut file).await.unwrap();
     assert_eq!(check_export(&file[..]).unwrap(), summary);
     file
+}
+
+fn replacing() -> ImportOptions {
+    ImportOptions { may_replace: true, ..ImportOptions::default() }
 }
 
 fn engine_over(memory: &Memory) -> Engine {
@@ -37,12 +41,18 @@ async fn state_that_has_moved_away_and_back_goes_on_as_if_it_had_stayed(mut worl
     let causes = world.causes().await;
 
     let away = engine_over(&Memory::new());
-    away.import_state("other", &export(&world.engine).await[..], false).await.unwrap();
+    away.import_state("other", &export(&world.engine).await[..], ImportOptions::default()).await.unwrap();
     let file = export(&away).await;
     assert!(
-        world.engine.import_state("inlet.yaml", &file[..], false).await.unwrap_err().to_string().contains("--replace")
+        world
+            .engine
+            .import_state("inlet.yaml", &file[..], ImportOptions::default())
+            .await
+            .unwrap_err()
+            .to_string()
+            .contains("--replace")
     );
-    world.engine.import_state("inlet.yaml", &file[..], true).await.unwrap();
+    world.engine.import_state("inlet.yaml", &file[..], replacing()).await.unwrap();
 
     assert_eq!((world.causes().await, causes.len()), (causes.clone(), 1));
     let again = world.run().await.counts;
@@ -52,7 +62,7 @@ async fn state_that_has_moved_away_and_back_goes_on_as_if_it_had_stayed(mut worl
 }
 
 /// Every byte that the host holds.
-fn contents(memory: &Memory) -> BTreeMap<String, Bytes> {
+pub fn contents(memory: &Memory) -> BTreeMap<String, Bytes> {
     let (folders, keyspaces) = (memory.state.folders.lock().unwrap(), memory.store.keyspaces());
     let documents = folders
         .iter()
@@ -77,10 +87,10 @@ async fn every_byte_moves_even_after_an_interrupted_import_and_a_failed_run_cont
     let (file, engine) = (export(&world.engine).await, engine_over(&there));
     let cut_off = &file[..file.len() - 20];
     assert!(check_export(cut_off).unwrap_err().to_string().contains("cut off"));
-    engine.import_state("inlet.yaml", cut_off, false).await.unwrap_err();
+    engine.import_state("inlet.yaml", cut_off, ImportOptions::default()).await.unwrap_err();
     let refused = engine.resume("staff", &failed.run, false).await.unwrap_err();
     assert!(refused.to_string().contains("`inlet state import` again"), "{refused}");
-    engine.import_state("inlet.yaml", &file[..], false).await.unwrap();
+    engine.import_state("inlet.yaml", &file[..], ImportOptions::default()).await.unwrap();
     assert_eq!(contents(&there), contents(&here));
 
     let Ports { state, ledger, staging, .. } = there.ports();
@@ -97,7 +107,7 @@ async fn nothing_moves_while_a_run_is_under_way() {
     DELETING.import(&mut world, people(1..=3)).await;
     let (file, run) = (export(&world.engine).await, world.request("hr").await);
     let exported = world.engine.export_state("staff", "", Vec::new()).await.map(drop);
-    for refused in [exported, world.engine.import_state("", &file[..], true).await] {
+    for refused in [exported, world.engine.import_state("", &file[..], replacing()).await] {
         assert!(refused.unwrap_err().to_string().contains(&format!("run {run} hasn't ended")));
     }
     world.finish(&run).await;
@@ -109,11 +119,15 @@ async fn a_rotated_token_moves_unless_the_other_host_has_a_newer_one() {
     let (here, there) = (Memory::new(), Memory::new());
     DELETING.push(&mut World::over(here.ports(), None).await).await;
     for (memory, slot, year) in [(&here, "a", 2031), (&here, "b", 2031), (&there, "a", 2030), (&there, "b", 2032)] {
-        memory.host.keep(slot, &year.to_string().into()).await.unwrap();
-        memory.state.put(SLOT_LOCKS, slot, format!(r#""{year}-01-01T00:00:00Z""#).into(), None).await.unwrap();
+        let kept = KeptGrant { renewed_at: format!("{year}-01-01T00:00:00Z").parse().ok(), ..KeptGrant::default() };
+        engine_over(memory).vault().put(&format!(".oauth-{slot}"), &kept, None).await.unwrap();
     }
-    engine_over(&there).import_state("", &export(&engine_over(&here)).await[..], false).await.unwrap();
+    engine_over(&there)
+        .import_state("", &export(&engine_over(&here)).await[..], ImportOptions::default())
+        .await
+        .unwrap();
     for (slot, year) in [("a", "2031"), ("b", "2032")] {
-        assert_eq!(there.host.kept(slot).await.unwrap().unwrap().expose_secret(), year);
+        let (_, kept) = engine_over(&there).vault().grant(&format!(".oauth-{slot}")).await.unwrap().unwrap();
+        assert_eq!(kept.renewed_at.unwrap().format("%Y").to_string(), year);
     }
 }

@@ -30,6 +30,7 @@ impl Conditions {
             max_retries: random.choice([0, 1, 8]).unwrap(),
             max_hops: 10_000,
             stall: Duration::from_secs(90),
+            time_slice: STEP_TIME,
         };
         let (is_local, setup) = (random.u8(..3) == 0, draw(random));
         (Self { is_local, fault_odds: random.choice([0.003, 0.01, 0.02]).unwrap(), budgets }, setup)

@@ -38,6 +38,7 @@ impl<D: Domain> Worker<D> {
         let pool = inlet_http::HttpPool::with_transport(worker.clone());
         let ports = Ports {
             sources: Arc::new(inlet_source_http::HttpSources::new(pool.clone())),
+            logins: Arc::new(pool.clone()),
             callbacks: Arc::new(pool),
             state: worker.clone(),
             ledger: worker.clone(),

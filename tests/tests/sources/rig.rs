@@ -65,7 +65,7 @@ connectors:
         let mapping = &plan.mappings[0];
         StreamRead {
             keys: Vec::new(),
-            package: plan.key.clone(),
+            partition: plan.key.clone(),
             connector: mapping.connector.clone(),
             stream: mapping.stream.clone(),
             since: self.since.map(Watermark::Instant),

@@ -49,7 +49,7 @@ async fn a_dead_letter_fails_its_run_with_an_event_and_a_metric() {
     shop.stalled().await;
     let id = serde_json::from_value(run.clone()).unwrap();
     let step = Message {
-        package: "dead".into(),
+        partition: "dead".into(),
         run: id,
         lane: Lane::Fetch,
         phase: 0,

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use inlet_plan::Setting;
-use inlet_ports::{Secrets, look_up, look_up_url};
+use inlet_ports::{AddressRule, Secrets, look_up, look_up_url};
 use inlet_value::{Fault, Redactor, Result};
 use percent_encoding::percent_decode_str;
 use rustls::RootCertStore;
@@ -38,7 +38,10 @@ pub async fn connect(server: Server<'_>, secrets: &dyn Secrets) -> Result<Postgr
     let redactor = Redactor::default();
     let url = look_up_url(server.url, secrets, &redactor).await?;
     redactor.learn(server.key, &url);
-    let address = ServerAddress::parse(&url, server.key).map_err(|fault| redactor.redact_fault(fault))?;
+    let mut address = ServerAddress::parse(&url, server.key).map_err(|fault| redactor.redact_fault(fault))?;
+    if let Some(rule) = secrets.address_rule() {
+        address.confine(rule).await?;
+    }
     let ca = match (server.ca, &address.root_file) {
         (Some(ca), _) => Some(look_up(ca, secrets, &redactor).await?),
         (None, Some(_)) if matches!(server.url, Setting::Literal(_) | Setting::Mixed(_)) => None,
@@ -77,6 +80,24 @@ struct ServerAddress {
 }
 
 impl ServerAddress {
+    /// Pins each host to an address that the rule permits.
+    async fn confine(&mut self, rule: &AddressRule) -> Result<()> {
+        if self.root_file.is_some() {
+            return Err(AddressRule::refuse_local());
+        }
+        if !self.config.get_hostaddrs().is_empty() {
+            return Err(Fault::permanent("a URL that was entered through the API can't have `hostaddr`"));
+        }
+        for host in self.config.get_hosts().to_vec() {
+            let Host::Tcp(name) = host else { return Err(AddressRule::refuse_local()) };
+            // The driver takes one address per host, and more servers listen on IPv4.
+            if let Some(address) = rule.resolve(&name).await?.into_iter().min() {
+                self.config.hostaddr(address);
+            }
+        }
+        Ok(())
+    }
+
     /// Takes out what the driver doesn't know: `sslrootcert`, the modes that verify, and Prisma's parameters.
     fn parse(url: &str, key: &str) -> Result<Self> {
         let wrong = |what: &str| {

@@ -27,11 +27,11 @@ pub use metrics::Metrics;
 pub use resources::Resources;
 pub use secrets::ManagedSecrets;
 
-/// The ports of a deployed stack, for the command line. Region and credentials are found as the AWS CLI finds them.
-pub async fn connect(stack_name: &str) -> Result<Ports> {
+/// The ports and the public URL of a deployed stack, for the command line. Region and credentials are found as the AWS CLI finds them.
+pub async fn connect(stack_name: &str) -> Result<(Ports, Option<String>)> {
     let config = load_config().await?;
     let resources = Resources::of_stack(&config, stack_name).await?;
-    Ok(Aws::new(&config, &resources).ports)
+    Ok((Aws::new(&config, &resources).ports, resources.public_url))
 }
 
 pub struct Aws {
@@ -68,6 +68,7 @@ impl Aws {
                 buckets: Some(Arc::new(S3Buckets::of(config))),
             }),
             callbacks: inlet_adapters::callbacks(),
+            logins: inlet_adapters::logins(),
             secrets: secrets.clone(),
             clock: Arc::new(SystemClock),
             workers: Arc::new(Unobserved(WorkerId(format!("aws-{:016x}", fastrand::u64(..))))),

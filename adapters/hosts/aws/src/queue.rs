@@ -13,6 +13,7 @@ use crate::Resources;
 
 const MESSAGES_PER_BATCH: usize = 10;
 const BATCHES_AT_ONCE: usize = 8;
+const LONGEST_GROUP: usize = 128;
 const LONGEST_DELAY_SECONDS: f64 = 900.0;
 
 pub struct SqsQueue {
@@ -28,11 +29,16 @@ impl SqsQueue {
         Self { client: Client::new(config), meter: meter.clone(), fetch_url, write_url }
     }
 
-    /// Gives the bodies that SQS didn't take.
-    async fn send_batch(&self, url: &str, bodies: Vec<String>, delay_seconds: i32) -> Result<Vec<String>> {
+    /// Gives the messages that SQS didn't take.
+    async fn send_batch(&self, url: &str, messages: Vec<Message>, delay_seconds: i32) -> Result<Vec<Message>> {
         let mut request = self.client.send_message_batch().queue_url(url);
-        for (id, body) in bodies.iter().enumerate() {
-            let entry = SendMessageBatchRequestEntry::builder().id(id.to_string()).message_body(body);
+        for (id, message) in messages.iter().enumerate() {
+            // With groups, a standard queue is a fair one: it delivers first what belongs to a group without a backlog.
+            let group = &message.partition[message.partition.len().saturating_sub(LONGEST_GROUP)..];
+            let entry = SendMessageBatchRequestEntry::builder()
+                .id(id.to_string())
+                .message_body(message.to_json())
+                .message_group_id(group);
             request = request.entries(entry.delay_seconds(delay_seconds).build().map_err(malformed)?);
         }
         let output = self.meter.call("sqs:SendMessageBatch", url, || request.clone().send()).await?;
@@ -41,7 +47,7 @@ impl SqsQueue {
             return Err(Fault::permanent(format!("{url} refused a message: {reason}")));
         }
         let was_taken = |id: usize| output.successful().iter().any(|taken| taken.id() == id.to_string());
-        Ok(bodies.into_iter().enumerate().filter(|(id, _)| !was_taken(*id)).map(|(_, body)| body).collect())
+        Ok(messages.into_iter().enumerate().filter(|(id, _)| !was_taken(*id)).map(|(_, message)| message).collect())
     }
 }
 
@@ -52,9 +58,9 @@ impl Queue for SqsQueue {
         // Neighbouring key ranges share a partition of the ledger, so they shouldn't be written at the same time.
         fastrand::shuffle(&mut messages);
         for (lane, url) in [(Lane::Fetch, &self.fetch_url), (Lane::Write, &self.write_url)] {
-            let bodies: Vec<_> = messages.iter().filter(|message| message.lane == lane).map(Message::to_json).collect();
-            let send = |batch| until_done(url, batch, |bodies| self.send_batch(url, bodies, seconds));
-            let batches = stream::iter(bodies).chunks(MESSAGES_PER_BATCH);
+            let own: Vec<_> = messages.iter().filter(|message| message.lane == lane).cloned().collect();
+            let send = |batch| until_done(url, batch, |rest| self.send_batch(url, rest, seconds));
+            let batches = stream::iter(own).chunks(MESSAGES_PER_BATCH);
             batches.map(Ok).try_for_each_concurrent(BATCHES_AT_ONCE, send).await?;
         }
         Ok(())

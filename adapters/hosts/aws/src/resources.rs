@@ -11,6 +11,10 @@ pub struct Resources {
     pub bucket: String,
     pub fetch_queue_url: String,
     pub write_queue_url: String,
+    /// The secret whose text encrypts the credentials in the state. `None` for a stack of an earlier release.
+    pub secret_key: Option<String>,
+    /// Where people reach the console.
+    pub public_url: Option<String>,
 }
 
 impl Resources {
@@ -28,6 +32,8 @@ impl Resources {
             bucket: variable("INLET_BUCKET")?,
             fetch_queue_url: variable("INLET_FETCH_QUEUE_URL")?,
             write_queue_url: variable("INLET_WRITE_QUEUE_URL")?,
+            secret_key: variable("INLET_KEY_SECRET").ok(),
+            public_url: variable("INLET_PUBLIC_URL").ok(),
         })
     }
 
@@ -58,6 +64,8 @@ impl Resources {
             bucket: output("Bucket")?,
             fetch_queue_url: output("FetchQueueUrl")?,
             write_queue_url: output("WriteQueueUrl")?,
+            secret_key: output("KeySecret").ok(),
+            public_url: output("HttpUrl").ok(),
         })
     }
 }

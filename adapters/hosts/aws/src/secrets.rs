@@ -7,7 +7,7 @@ use aws_sdk_secretsmanager::Client;
 use inlet_dynamodb::{Meter, unless};
 use inlet_ports::Secrets;
 use inlet_value::{Fault, Result};
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 
 use crate::Resources;
 
@@ -19,11 +19,17 @@ pub struct ManagedSecrets {
     client: Client,
     meter: Meter,
     stack: String,
+    secret_key: Option<String>,
 }
 
 impl ManagedSecrets {
     pub fn new(config: &SdkConfig, meter: &Meter, resources: &Resources) -> Self {
-        Self { client: Client::new(config), meter: meter.clone(), stack: resources.stack.clone() }
+        Self {
+            client: Client::new(config),
+            meter: meter.clone(),
+            stack: resources.stack.clone(),
+            secret_key: resources.secret_key.clone(),
+        }
     }
 
     /// Reads one of the stack's own secrets, which lie outside the names that a package can ask for.
@@ -57,12 +63,6 @@ impl ManagedSecrets {
     fn slot_id(&self, slot: &str) -> String {
         format!("{}/{KEPT}{slot}.credential", self.stack)
     }
-
-    /// False if there is no such secret yet.
-    async fn replace(&self, id: &str, value: &SecretString) -> Result<bool> {
-        let put = || self.client.put_secret_value().secret_id(id).secret_string(value.expose_secret()).send();
-        Ok(unless(NO_SUCH_SECRET, self.meter.call("secretsmanager:PutSecretValue", id, put).await)?.is_some())
-    }
 }
 
 #[async_trait]
@@ -84,17 +84,15 @@ impl Secrets for ManagedSecrets {
         Ok(self.read(&self.slot_id(slot)).await?.map(Into::into))
     }
 
-    async fn keep(&self, slot: &str, value: &SecretString) -> Result<()> {
+    async fn forget(&self, slot: &str) -> Result<()> {
         let id = self.slot_id(slot);
-        if self.replace(&id, value).await? {
-            return Ok(());
-        }
-        let create = || self.client.create_secret().name(&id).secret_string(value.expose_secret()).send();
-        let created =
-            unless("ResourceExistsException", self.meter.call("secretsmanager:CreateSecret", &id, create).await)?;
-        if created.is_some() || self.replace(&id, value).await? {
-            return Ok(());
-        }
-        Err(Fault::transient(format!("the secret {id} is still being created")))
+        let delete = || self.client.delete_secret().secret_id(&id).force_delete_without_recovery(true).send();
+        Ok(unless(NO_SUCH_SECRET, self.meter.call("secretsmanager:DeleteSecret", &id, delete).await).map(drop)?)
+    }
+
+    async fn secret_key(&self, _: bool) -> Result<SecretString> {
+        let older =
+            || Fault::permanent("the stack has no key for credentials").remedy("Deploy this release's template.");
+        self.by_id(self.secret_key.as_deref().ok_or_else(older)?).await
     }
 }

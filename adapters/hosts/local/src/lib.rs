@@ -42,6 +42,7 @@ pub fn open(package_folder: &Path, buckets: Option<Arc<dyn Buckets>>) -> Result<
         targets: Arc::new(inlet_sqlite::SqliteTargets::new(&package_folder, secrets.clone())),
         sources: inlet_adapters::sources(FileSources { folder: Some(package_folder.clone()), buckets }),
         callbacks: inlet_adapters::callbacks(),
+        logins: inlet_adapters::logins(),
         secrets,
         clock: Arc::new(SystemClock),
         workers: Arc::new(workers::LockingWorkers::new(&folder)),

@@ -2,25 +2,28 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use inlet_ports::Secrets;
-use inlet_sqlite::{Outlasts, StateFolder, blocking, file_fault, unless_missing};
+use inlet_ports::{SECRET_KEY, Secrets};
+use inlet_sqlite::{StateFolder, blocking, file_fault, unless_missing};
 use inlet_value::{Fault, Result};
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 
 pub struct LocalSecrets {
     env_file: PathBuf,
     folder: StateFolder,
+    /// Apart from the state, so that a copy of that opens no credential.
+    key_folder: StateFolder,
 }
 
 impl LocalSecrets {
     pub fn new(package_folder: &Path, folder: &StateFolder) -> Self {
-        Self { env_file: package_folder.join(".env"), folder: folder.clone() }
+        let key_folder = StateFolder::at(package_folder.join(".inlet-key"));
+        Self { env_file: package_folder.join(".env"), folder: folder.clone(), key_folder }
     }
 
     /// An empty value counts as none, since that is what an unfilled line or an unset CI secret gives.
-    fn variable(&self, what: &str, name: &str) -> Result<String> {
+    fn optional(&self, name: &str) -> Result<Option<String>> {
         if let Some(value) = std::env::var(name).ok().filter(|value| !value.is_empty()) {
-            return Ok(value);
+            return Ok(Some(value));
         }
         let file = self.env_file.display();
         let text = read(&self.env_file)?.unwrap_or_default();
@@ -28,7 +31,12 @@ impl LocalSecrets {
             Fault::permanent(format!("line {line} of {file} is not NAME=value"))
                 .remedy("A value in quotes ends at the next quote of its kind, and only a comment may follow.")
         })?;
-        found.filter(|value| !value.is_empty()).ok_or_else(|| {
+        Ok(found.filter(|value| !value.is_empty()))
+    }
+
+    fn variable(&self, what: &str, name: &str) -> Result<String> {
+        let file = self.env_file.display();
+        self.optional(name)?.ok_or_else(|| {
             Fault::permanent(format!("the {what} {name} is not set"))
                 .remedy(format!("Set the environment variable {name}, or add the line {name}='…' to {file}."))
         })
@@ -98,9 +106,26 @@ impl Secrets for LocalSecrets {
         Ok(read(&self.slot_path(slot))?.map(Into::into))
     }
 
-    async fn keep(&self, slot: &str, value: &SecretString) -> Result<()> {
+    async fn forget(&self, slot: &str) -> Result<()> {
         let path = self.slot_path(slot);
-        blocking(|| self.folder.write(&path, value.expose_secret().as_bytes(), Outlasts::PowerCut))
-            .map_err(|error| file_fault("write", &path, error))
+        blocking(|| unless_missing(fs::remove_file(&path)))
+            .map(drop)
+            .map_err(|error| file_fault("remove", &path, error))
+    }
+
+    async fn secret_key(&self, may_create: bool) -> Result<SecretString> {
+        let path = self.key_folder.path("key");
+        if let Some(given) = self.optional(SECRET_KEY)?.map_or_else(|| read(&path), |given| Ok(Some(given)))? {
+            return Ok(given.into());
+        }
+        if may_create {
+            let key = inlet_vault::random_text(32)? + "\n";
+            let unwritable = |error| file_fault("write", &path, error).remedy(format!("Set {SECRET_KEY} instead."));
+            blocking(|| self.key_folder.create(&path, key.as_bytes())).map_err(unwritable)?;
+        }
+        read(&path)?.map(Into::into).ok_or_else(|| {
+            Fault::permanent(format!("the stored credentials need their key, and {} doesn't exist", path.display()))
+                .remedy(format!("Put that file back, or set {SECRET_KEY}. If the key is lost, connect again."))
+        })
     }
 }

@@ -3,12 +3,12 @@
 //!
 //! Nothing outlasts a transaction, so a pooler in transaction mode may stand in between.
 
-mod credentials;
 mod database;
 mod heartbeat;
 mod ledger;
 mod presence;
 mod schema;
+mod secrets;
 mod staging;
 mod state;
 
@@ -32,7 +32,7 @@ pub async fn open(settings: &StateDatabase, local: Ports) -> Result<(Ports, Hear
         ledger: Arc::new(ledger::PostgresLedger(database.clone())),
         staging: Arc::new(staging::PostgresStaging(database.clone())),
         workers: database.presence.clone(),
-        secrets: Arc::new(credentials::PostgresSecrets { database, given: local.secrets }),
+        secrets: Arc::new(secrets::WithoutKeyFile(local.secrets)),
         ..local
     };
     Ok((ports, heartbeat))

@@ -16,8 +16,7 @@ const MIGRATIONS: [&str; 1] = [r#"
     );
     CREATE TABLE inlet_ledger (keyspace bytea, key bytea, value bytea NOT NULL, PRIMARY KEY (keyspace, key));
     CREATE TABLE inlet_objects (name text COLLATE "C" PRIMARY KEY, starts integer[] NOT NULL, body bytea NOT NULL);
-    ALTER TABLE inlet_objects ALTER body SET STORAGE EXTERNAL;
-    CREATE TABLE inlet_credentials (slot text PRIMARY KEY, sealed text NOT NULL)
+    ALTER TABLE inlet_objects ALTER body SET STORAGE EXTERNAL
 "#];
 
 pub const VERSION: i32 = MIGRATIONS.len() as i32;
@@ -34,8 +33,7 @@ const MISSING_RIGHTS: &str = r"
     WHERE relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = $1) AND relkind = 'r' AND relname = ANY ($2)
         AND NOT has_table_privilege(pg_class.oid, privilege)";
 
-const TABLES: [&str; 6] =
-    ["inlet_installation", "inlet_workers", "inlet_documents", "inlet_ledger", "inlet_objects", "inlet_credentials"];
+const TABLES: [&str; 5] = ["inlet_installation", "inlet_workers", "inlet_documents", "inlet_ledger", "inlet_objects"];
 
 /// Writes nothing unless the schema is older than this release's.
 pub async fn prepare(database: &Database) -> Result<()> {

@@ -16,7 +16,8 @@ use inlet_plan::{
     Action, Api, FileChoice, FilePattern, FileSet, Incremental, Query, Setting, bucket_and_prefix, names_in,
 };
 use inlet_ports::{
-    Collection, ListSpec, Ports, ReadPurpose, ReadScope, Source, SourceList, Sources, SpillStore, Watermark, look_up,
+    AddressRule, Collection, ListSpec, Ports, ReadPurpose, ReadScope, Source, SourceList, Sources, SpillStore,
+    Watermark, look_up, look_up_address,
 };
 use inlet_value::{Fault, Redactor, Result, Value};
 
@@ -66,7 +67,10 @@ impl Sources for FileSources {
 
     async fn connect(&self, ports: &Ports, scope: ReadScope) -> Result<Arc<dyn Source>> {
         let redactor = Redactor::default();
-        let name = look_up(&scope.connector.base_url, &*ports.secrets, &redactor).await?;
+        let name = look_up_address(&scope.connector.base_url, &*ports.secrets, &redactor).await?;
+        if ports.secrets.address_rule().is_some() {
+            return Err(AddressRule::refuse_local());
+        }
         let store = match (bucket_and_prefix(&name), &self.buckets, &self.folder) {
             (Some((bucket, prefix)), Some(buckets), _) => buckets.open(bucket, prefix).await?,
             (Some(_), None, _) => {
@@ -96,7 +100,15 @@ impl FileSource {
         let named = names_in(&query.action.path).filter_map(|name| Some((name.to_owned(), Setting::named(name)?)));
         let (settings, mut constants): (Vec<_>, _) = (named.chain(query.args.clone()).collect(), HashMap::new());
         for (name, setting) in settings {
-            constants.insert(name, look_up(&setting, &*self.0.ports.secrets, &self.0.redactor).await?);
+            let (secrets, redactor) = (&*self.0.ports.secrets, &self.0.redactor);
+            let value = match &setting {
+                // As a part of a path, it can't lead into another connection's folder.
+                Setting::Input(input) => {
+                    look_up_address(&Setting::Mixed(format!("{{connection.{input}}}")), secrets, redactor).await?
+                }
+                _ => look_up(&setting, secrets, redactor).await?,
+            };
+            constants.insert(name, value);
         }
         let known = match (since, files.choice) {
             (Some(Watermark::Token(token)), FileChoice::New) => choice::files_in(token),

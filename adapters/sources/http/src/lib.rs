@@ -44,6 +44,7 @@ struct HttpSource(Arc<Connection>);
 
 /// What all the lists of one step share.
 struct Connection {
+    partition: String,
     session: Session,
     metadata: Arc<odata::MetadataCache>,
     store: SpillStore,
@@ -60,16 +61,25 @@ impl Sources for HttpSources {
     }
 
     async fn connect(&self, ports: &Ports, scope: ReadScope) -> Result<Arc<dyn Source>> {
-        let ReadScope { package, connector, now, deadline, folder, is_sample, columns, .. } = scope;
+        let ReadScope { partition, connector, now, deadline, folder, is_sample, columns, .. } = scope;
         let (client, service) = (self.pool.client(ports), Service::of(&connector));
         let session = match connector.rate_limit {
-            Some(limit) => client.connect_limited(service, format!("{package}.{}", connector.key), limit).await?,
+            Some(limit) => client.connect_limited(service, format!("{partition}.{}", connector.key), limit).await?,
             None => client.connect(service).await?,
         };
         let session = if is_sample { session } else { session.handing_back_pauses() };
         let metadata = self.metadata.clone();
         let store = SpillStore { staging: ports.staging.clone(), folder };
-        Ok(Arc::new(HttpSource(Arc::new(Connection { session, metadata, store, now, deadline, is_sample, columns }))))
+        Ok(Arc::new(HttpSource(Arc::new(Connection {
+            partition,
+            session,
+            metadata,
+            store,
+            now,
+            deadline,
+            is_sample,
+            columns,
+        }))))
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use inlet_http::{Request, Session};
 use inlet_plan::{
     Action, Api, Body, CONDITIONS, DELTA_SINCE, Format, GraphQl, JOB_ID, MAX_RECORDS, Method, PARENT_KEYS, PART, Query,
-    SECRET, Setting, Template, names_in,
+    Setting, Template, names_in,
 };
 use inlet_value::{Fault, Object, Result, Value, names_a_credential};
 use url::Url;
@@ -20,8 +20,7 @@ pub struct PreparedAction {
     pub placed: HashSet<String>,
     /// The action's requests carry credentials, from `auth` or from the action itself.
     pub has_credentials: bool,
-    settings: HashMap<String, String>,
-    secrets: HashMap<String, String>,
+    settings: HashMap<Setting, String>,
     /// The stream's own arguments, and the secrets and settings within text.
     constants: RequestArguments,
 }
@@ -50,16 +49,13 @@ impl PreparedAction {
         constants.set(MAX_RECORDS, limit.unwrap_or(Filling::Nothing));
         constants.join.clone_from(&action.join);
 
-        let (mut settings, mut secrets) = (HashMap::new(), HashMap::new());
+        let mut settings = HashMap::new();
         let query = action.path.split_once('?').map_or("", |(_, query)| query);
         let mut texts: Vec<_> = url::form_urlencoded::parse(query.as_bytes()).into_owned().collect();
         for (name, leaf) in action.leaves() {
             let text = match leaf {
-                Template::Env(key) => {
-                    settings.entry(key.clone()).or_insert(session.setting(&Setting::Env(key.clone())).await?).clone()
-                }
-                Template::Secret(key) => {
-                    secrets.entry(key.clone()).or_insert(session.setting(&Setting::Secret(key.clone())).await?).clone()
+                Template::Setting(setting) => {
+                    settings.entry(setting.clone()).or_insert(session.setting(setting).await?).clone()
                 }
                 Template::Value(Value::Text(text)) => text.to_string(),
                 _ => continue,
@@ -82,10 +78,10 @@ impl PreparedAction {
         let in_base_url = session.url("").query_pairs().any(|(name, _)| names_a_credential(&name));
         let has_credentials = session.has_credentials()
             || in_base_url
-            || !secrets.is_empty()
-            || placed.iter().any(|name| name.starts_with(SECRET))
+            || settings.keys().any(|setting| session.is_secret(setting))
+            || placed.iter().filter_map(|name| Setting::named(name)).any(|setting| session.is_secret(&setting))
             || texts.iter().any(|(name, _)| names_a_credential(name));
-        Ok(Self { action, placed, has_credentials, settings, secrets, constants })
+        Ok(Self { action, placed, has_credentials, settings, constants })
     }
 
     /// `arguments` with the constants that they lack.
@@ -235,12 +231,12 @@ impl PreparedAction {
 
     fn fill(&self, template: &Template, arguments: &RequestArguments) -> Value {
         let is_there = |it: &Template| !matches!(it, Template::Value(Value::Text(text)) if arguments.is_nothing(text));
-        let looked_up = |text: Option<&String>| text.map(|text| text.as_str().into()).unwrap_or_default();
         match template {
             Template::Value(Value::Text(text)) => arguments.fill_value(text),
             Template::Value(value) => value.clone(),
-            Template::Env(name) => looked_up(self.settings.get(name)),
-            Template::Secret(name) => looked_up(self.secrets.get(name)),
+            Template::Setting(setting) => {
+                self.settings.get(setting).map(|text| text.as_str().into()).unwrap_or_default()
+            }
             Template::List(items) => {
                 Value::List(items.iter().filter(|item| is_there(item)).map(|item| self.fill(item, arguments)).collect())
             }

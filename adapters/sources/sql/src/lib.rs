@@ -19,7 +19,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
 use inlet_plan::{Action, DatabaseKind, Incremental, Query};
-use inlet_ports::{Collection, ListSpec, Ports, ReadScope, Source, SourceList, Sources, SpillStore, look_up_url};
+use inlet_ports::{
+    AddressRule, Collection, ListSpec, Ports, ReadScope, Source, SourceList, Sources, SpillStore, look_up_url,
+};
 use inlet_value::{Fault, Redactor, Result};
 
 use collector::Collector;
@@ -61,6 +63,9 @@ impl Sources for SqlSources {
         let database: Box<dyn Database> = match DatabaseKind::of_url(&url) {
             Some(DatabaseKind::Postgres) => Box::new(postgres::Postgres::new(connector, &ports.secrets)),
             Some(DatabaseKind::MySql) => Box::new(mysql::MySql::new(&url, connector, &*ports.secrets).await?),
+            Some(DatabaseKind::Sqlite) if ports.secrets.address_rule().is_some() => {
+                return Err(AddressRule::refuse_local());
+            }
             Some(DatabaseKind::Sqlite) => Box::new(sqlite::Sqlite::new(&url, connector, self.folder.as_deref())?),
             None => {
                 return Err(Fault::permanent("`baseUrl` is no database's URL")

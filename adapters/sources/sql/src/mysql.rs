@@ -93,7 +93,12 @@ impl MySql {
             .with_root_certs(ca.into_iter().map(|pem| pem.into_bytes().into()).collect());
         let decoded =
             |text: &str| Some(percent_decode_str(text).decode_utf8_lossy().into_owned()).filter(|it| !it.is_empty());
+        let addresses = match secrets.address_rule() {
+            Some(rule) => Some(rule.resolve(host).await?),
+            None => None,
+        };
         let options = OptsBuilder::default()
+            .resolved_ips(addresses)
             .ip_or_hostname(host.trim_matches(['[', ']']))
             .tcp_port(url.port().unwrap_or(3306))
             .user(decoded(url.username()))

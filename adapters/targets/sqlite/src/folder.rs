@@ -26,7 +26,11 @@ pub enum Outlasts {
 
 impl StateFolder {
     pub fn beside(package_folder: &Path) -> Self {
-        Self { root: package_folder.join(".inlet"), durable: Arc::default() }
+        Self::at(package_folder.join(".inlet"))
+    }
+
+    pub fn at(root: PathBuf) -> Self {
+        Self { root, durable: Arc::default() }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -45,6 +49,24 @@ impl StateFolder {
 
     /// The file appears whole or not at all, and only its owner can read it.
     pub fn write(&self, file: &Path, body: &[u8], outlasts: Outlasts) -> io::Result<()> {
+        self.place(file, body, outlasts, |draft| Ok(draft.persist(file).map(drop)?))
+    }
+
+    /// As [`Self::write`], but a file that exists stays as it is.
+    pub fn create(&self, file: &Path, body: &[u8]) -> io::Result<()> {
+        self.place(file, body, Outlasts::PowerCut, |draft| match draft.persist_noclobber(file) {
+            Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => Err(failure.error),
+            _ => Ok(()),
+        })
+    }
+
+    fn place(
+        &self,
+        file: &Path,
+        body: &[u8],
+        outlasts: Outlasts,
+        persist: impl FnOnce(NamedTempFile) -> io::Result<()>,
+    ) -> io::Result<()> {
         let parent = file.parent().unwrap_or(&self.root);
         self.make_room_for(file)?;
         let mut draft = NamedTempFile::new_in(parent)?;
@@ -52,7 +74,7 @@ impl StateFolder {
         if outlasts == Outlasts::PowerCut {
             draft.as_file().sync_data()?;
         }
-        draft.persist(file)?;
+        persist(draft)?;
         if outlasts == Outlasts::PowerCut && cfg!(unix) {
             self.sync_folders(parent)?;
         }

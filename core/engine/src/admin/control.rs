@@ -5,6 +5,7 @@ use inlet_ports::RunId;
 use inlet_value::{Fault, Result};
 
 use crate::Engine;
+use crate::connections::partition_of;
 use crate::run::{Halt, Run, RunOptions, RunRequest, Stage, Trigger};
 use crate::steps::retention::RETENTION;
 use crate::storage::Lease;
@@ -12,11 +13,12 @@ use crate::storage::Lease;
 impl Engine {
     /// Asks a run to stop after the batches that are under way.
     pub async fn stop(&self, package: &str, id: &RunId) -> Result<()> {
-        let store = self.store(package);
+        let partition = &partition_of(package, id);
+        let store = self.store(partition);
         if let Some((connector, request)) =
-            self.waiting_requests(package).await?.into_iter().find(|(_, request)| request.id == *id)
+            self.waiting_requests(partition).await?.into_iter().find(|(_, request)| request.id == *id)
         {
-            let mut run = Run::new(request, &connector, self.now(), self.ports.workers.me());
+            let mut run = Run::new(request.clone(), &connector, self.now(), self.ports.workers.me());
             (run.stage, run.ended_at, run.halt) =
                 (Stage::Ended, Some(self.now()), Some(Halt { error: None, at: None }));
             store.runs().put(id.as_str(), &run, None).await?;
@@ -25,19 +27,21 @@ impl Engine {
                 lease.line.retain(|request| request.id != *id || Some(request) == holder.as_ref());
             };
             store.leases().edit(&connector, leave).await?;
-            self.pass_lease(package, &connector).await?;
-            return self.halt(package, id, None).await;
+            self.pass_lease(partition, &connector).await?;
+            self.drop_stale_markers(partition, &[request.marker()]).await?;
+            return self.halt(partition, id, None).await;
         }
-        if self.stored_run(package, id).await?.stage == Stage::Ended {
+        if self.stored_run(partition, id).await?.stage == Stage::Ended {
             return Err(Fault::usage(format!("run {id} has ended already")));
         }
-        self.halt(package, id, None).await
+        self.halt(partition, id, None).await
     }
 
     /// Continues a stopped or failed run, with the version that it started with.
     pub async fn resume(&self, package: &str, id: &RunId, force: bool) -> Result<()> {
-        self.require_whole_state(package).await?;
-        let run = self.stored_run(package, id).await?;
+        let partition = &partition_of(package, id);
+        self.require_whole_state(partition).await?;
+        let run = self.stored_run(partition, id).await?;
         if run.stage != Stage::Ended {
             return Ok(());
         }
@@ -61,25 +65,27 @@ impl Engine {
                 lease.line.push(request.clone());
             }
         };
-        self.store(package).leases().edit(&run.connector, join).await?;
-        self.pass_lease(package, &run.connector).await
+        self.store(partition).leases().edit(&run.connector, join).await?;
+        self.note_queued(partition, (id, request.resumes), &request.importer, &request.options).await?;
+        self.pass_lease(partition, &run.connector).await
     }
 
     /// Requests a run that reverts what run `id` wrote, and returns the new run's id.
     pub async fn undo(&self, package: &str, id: &RunId, dry_run: bool) -> Result<RunId> {
-        let run = self.stored_run(package, id).await?;
+        let partition = &partition_of(package, id);
+        let run = self.stored_run(partition, id).await?;
         // A run whose process has died will never end by itself.
         if run.stage != Stage::Ended && self.ports.workers.is_gone(&run.driver) && !dry_run {
-            self.halt(package, id, None).await?;
+            self.halt(partition, id, None).await?;
         } else {
-            self.undoable(package, id).await?;
+            self.undoable(partition, id).await?;
         }
         let options = RunOptions { dry_run, undoes: Some(id.clone()), ..RunOptions::default() };
-        self.queue_up(package, &run.connector, &run.request.importer, &options, Trigger::Manual).await
+        self.queue_up(partition, &run.connector, &run.request.importer, &options, Trigger::Manual).await
     }
 
-    pub(crate) async fn undoable(&self, package: &str, id: &RunId) -> Result<Run> {
-        let run = self.stored_run(package, id).await?;
+    pub(crate) async fn undoable(&self, partition: &str, id: &RunId) -> Result<Run> {
+        let run = self.stored_run(partition, id).await?;
         let why = match &run.undone_by {
             Some(undo) => format!("run {undo} has undone it already"),
             None if run.stage != Stage::Ended => format!("it hasn't ended. `inlet stop {id}` stops it"),
@@ -90,7 +96,7 @@ impl Engine {
             None if run.started_at + RETENTION < self.now() => {
                 format!("journals are kept for {} days", RETENTION.num_days())
             }
-            None => match self.change_since(package, &run).await? {
+            None => match self.change_since(partition, &run).await? {
                 Some(change) => change,
                 None => return Ok(run),
             },
@@ -99,14 +105,14 @@ impl Engine {
     }
 
     /// The reason why the run can't be undone, if something has since replaced the links that its journal refers to.
-    async fn change_since(&self, package: &str, run: &Run) -> Result<Option<String>> {
+    async fn change_since(&self, partition: &str, run: &Run) -> Result<Option<String>> {
         if run.mappings.is_empty() {
             return Ok(None);
         }
-        let (then, (_, now)) = (self.plan(package, run.version).await?, self.newest_plan(package).await?);
+        let (then, (_, now)) = (self.plan(partition, run.version).await?, self.newest_plan(partition).await?);
         for noted in &run.mappings {
             let (key, mapping) = (&noted.key, then.mapping_named(&noted.key)?);
-            let state = self.store(package).mappings().get(noted.origin()).await?.unwrap_or_default();
+            let state = self.store(partition).mappings().get(noted.origin()).await?.unwrap_or_default();
             if then.generation(mapping) < state.generation {
                 return Ok(Some(format!("`match` of `{key}` has changed since, and its links with it")));
             }

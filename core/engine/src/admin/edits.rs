@@ -12,6 +12,7 @@ use serde::Serialize;
 use super::explain::{Explained, FieldExplanation, link_holder};
 use crate::Engine;
 use crate::run::{Only, Release, RunOptions, Trigger};
+use crate::write::tenant;
 
 const PAGE: usize = 1000;
 
@@ -57,9 +58,17 @@ impl Engine {
         patience: Duration,
     ) -> Result<EditPage> {
         let (target, entity) = (self.ports.targets.open(plan)?, plan.entity_named(entity)?);
+        if plan.connection.is_none() && plan.tenant_of(entity).is_some() {
+            return Err(
+                Fault::usage(format!("each record of {} belongs to a connection", entity.name())).remedy("Name one.")
+            );
+        }
+        let Some(own) = tenant::filter(plan, &*target, entity, self.now()).await? else {
+            return Ok(EditPage { data: Vec::new(), next: None, notices: Vec::new() });
+        };
         let (mut edited, mut next, until) = (Vec::new(), from.map(str::to_owned), self.now() + patience / 2);
         loop {
-            let page = target.list(entity, next.as_deref(), PAGE.min(limit)).await?;
+            let page = tenant::page(&*target, entity, &own, next.as_deref(), PAGE.min(limit)).await?;
             let explained = self.explain_all(plan, entity, page.records).await?.into_iter();
             edited.extend(explained.filter(|record| record.explanation.fields.iter().any(FieldExplanation::is_edit)));
             next = page.next;
@@ -92,6 +101,7 @@ impl Engine {
     /// Asks for the runs that write the source's values into these fields, or into all edited ones. There is none if no
     /// field is named or edited.
     pub async fn release(&self, plan: &Plan, entity: &str, id: &RecordId, fields: &[String]) -> Result<Vec<RunId>> {
+        let plan = &*self.plan_for_record(plan, entity, id).await?;
         let record = [self.explain_one(plan, entity, id).await?];
         let known = &record[0].explanation.fields;
         if record[0].links.is_empty() {
@@ -113,13 +123,17 @@ impl Engine {
         let (options, mut runs) =
             (RunOptions { only: Some(Only::Release(release)), ..RunOptions::default() }, Vec::new());
         for importer in plan.importers.iter().filter(|importer| importers.contains(&importer.key)) {
-            runs.push(self.request(&plan.key, &importer.key, options.clone(), Trigger::Manual).await?);
+            runs.push(
+                self.request(&plan.partition_of(&importer.connector), &importer.key, options.clone(), Trigger::Manual)
+                    .await?,
+            );
         }
         Ok(runs)
     }
 
     /// The record's fields that are still edited, by what the ledger knows.
     pub async fn edited_fields(&self, plan: &Plan, entity: &str, id: &RecordId) -> Result<Vec<String>> {
+        let plan = &*self.plan_for_record(plan, entity, id).await?;
         let fields = self.explain_one(plan, entity, id).await?.explanation.fields.into_iter();
         Ok(fields.filter(FieldExplanation::is_edit).map(|field| field.field).collect())
     }

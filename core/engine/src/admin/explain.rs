@@ -66,6 +66,7 @@ pub(super) struct Explained<'a> {
 
 impl Engine {
     pub async fn explain(&self, plan: &Arc<Plan>, entity: &str, id: &RecordId) -> Result<Explanation> {
+        let plan = &self.plan_for_record(plan, entity, id).await?;
         let mut explained = [self.explain_one(plan, entity, id).await?];
         let notices = self.ask_source(plan, &mut explained, PATIENCE).await;
         let [Explained { mut explanation, .. }] = explained;

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use inlet_plan::split_partition;
 use inlet_ports::{ListOptions, Retry, RunId};
 use inlet_value::{Fault, RecordId, Result, Value, json};
 use serde::Serialize;
 
 use crate::Engine;
+use crate::connections::partition_of;
 use crate::run::{Run, RunRequest, RunSummary, Stage};
 use crate::steps::advance::note_progress;
 use crate::storage::journal::{IntendedWrite, Journal};
@@ -40,18 +42,20 @@ pub struct ChangedField {
 impl Engine {
     /// A run as of now, with the progress of its steps.
     pub async fn run(&self, package: &str, id: &RunId) -> Result<RunSummary> {
+        let partition = &partition_of(package, id);
         // Look at the lease queue first: a request leaves it only after its run has been stored.
-        let waiting = self.waiting_requests(package).await?.into_iter().find(|(_, request)| request.id == *id);
+        let waiting = self.waiting_requests(partition).await?.into_iter().find(|(_, request)| request.id == *id);
         match waiting {
             Some((_, request)) => Ok(RunSummary::waiting(&request)),
-            None => self.live_summary(package, self.stored_run(package, id).await?).await,
+            None => self.live_summary(partition, self.stored_run(partition, id).await?).await,
         }
     }
 
-    /// Lists runs newest first, starting before the given run. Dry runs are left out.
+    /// Lists runs newest first, starting before the given run. Dry runs are left out. Those of a package include those
+    /// of its connections.
     pub async fn runs(
         &self,
-        package: &str,
+        partition: &str,
         importer: Option<&str>,
         before: Option<&RunId>,
         limit: usize,
@@ -60,7 +64,7 @@ impl Engine {
             !request.options.dry_run && importer.is_none_or(|importer| request.importer == importer)
         };
         let mut summaries = BTreeMap::new();
-        for (_, request) in self.waiting_requests(package).await? {
+        for (_, request) in self.waiting_requests(partition).await? {
             if request.resumes.is_none() && is_wanted(&request) && before.is_none_or(|before| request.id < *before) {
                 summaries.insert(request.id.clone(), RunSummary::waiting(&request));
             }
@@ -73,14 +77,18 @@ impl Engine {
                 limit: limit.clamp(20, 200),
                 ..ListOptions::ALL
             };
-            let runs = self.store(package).runs().list(listing).await?;
+            let runs = self.store(partition).runs().list(listing).await?;
             let Some(last) = runs.last() else { break };
             after = Some(last.name.clone());
             for run in runs.into_iter().filter(|run| is_wanted(&run.value.request)) {
-                let summary = self.live_summary(package, run.value).await?;
+                let summary = self.live_summary(partition, run.value).await?;
                 summaries.insert(summary.run.clone(), summary);
                 stored += 1;
             }
+        }
+        if split_partition(partition).1.is_none() {
+            let of_connections = self.runs_of_connections(partition, importer, before, limit).await?;
+            summaries.extend(of_connections.into_iter().map(|run| (run.run.clone(), run)));
         }
         Ok(summaries.into_values().rev().take(limit).collect())
     }
@@ -93,9 +101,10 @@ impl Engine {
         from: ChangePosition,
         limit: usize,
     ) -> Result<(Vec<RecordChange>, Option<ChangePosition>)> {
-        let run = self.stored_run(package, id).await?;
-        let (_, plan) = self.newest_plan(package).await?;
-        let tasks = self.store(package).tasks(id).all("").await?;
+        let partition = &partition_of(package, id);
+        let run = self.stored_run(partition, id).await?;
+        let (_, plan) = self.newest_plan(partition).await?;
+        let tasks = self.store(partition).tasks(id).all("").await?;
         let batches_of = |name: String| {
             tasks
                 .iter()
@@ -110,7 +119,7 @@ impl Engine {
             .collect();
         let (mut changes, (first, mut seen)) = (Vec::new(), from);
         for (number, (job, range, batch)) in batches.into_iter().enumerate().skip(first) {
-            let mut journal = Journal::new(&*self.ports.staging, run.journal_name(package, job, range, batch));
+            let mut journal = Journal::new(&*self.ports.staging, run.journal_name(partition, job, range, batch));
             journal.load().await?;
             for (position, (_, intent, link)) in journal.applied().enumerate().skip(std::mem::take(&mut seen)) {
                 if changes.len() >= limit {
@@ -133,15 +142,17 @@ impl Engine {
         Ok((changes, None))
     }
 
-    pub(crate) async fn stored_run(&self, package: &str, id: &RunId) -> Result<Run> {
-        let unknown =
-            || Fault::usage(format!("package `{package}` has no run {id}")).remedy("`inlet runs` lists them.");
-        self.store(package).runs().get(id.as_str()).await?.ok_or_else(unknown)
+    pub(crate) async fn stored_run(&self, partition: &str, id: &RunId) -> Result<Run> {
+        let unknown = || {
+            Fault::usage(format!("package `{}` has no run {id}", split_partition(partition).0))
+                .remedy("`inlet runs` lists them.")
+        };
+        self.store(partition).runs().get(id.as_str()).await?.ok_or_else(unknown)
     }
 
     /// The run requests whose run has yet to start or to continue, each with its connector.
-    pub(crate) async fn waiting_requests(&self, package: &str) -> Result<Vec<(String, RunRequest)>> {
-        let store = self.store(package);
+    pub(crate) async fn waiting_requests(&self, partition: &str) -> Result<Vec<(String, RunRequest)>> {
+        let store = self.store(partition);
         let mut waiting = Vec::new();
         for lease in store.leases().all("").await? {
             for request in lease.value.line {
@@ -154,11 +165,11 @@ impl Engine {
         Ok(waiting)
     }
 
-    async fn live_summary(&self, package: &str, mut run: Run) -> Result<RunSummary> {
+    async fn live_summary(&self, partition: &str, mut run: Run) -> Result<RunSummary> {
         if run.stage == Stage::Ended {
             return Ok(run.summary());
         }
-        let tasks = self.store(package).tasks(run.id()).all(&run.task_prefix()).await?;
+        let tasks = self.store(partition).tasks(run.id()).all(&run.task_prefix()).await?;
         note_progress(&mut run, &tasks);
         let mut summary = run.summary();
         if let Some(until) =

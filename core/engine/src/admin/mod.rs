@@ -6,6 +6,7 @@ pub mod edits;
 pub mod explain;
 mod filter_columns;
 pub mod history;
+pub mod item_cursor;
 pub mod items;
 mod memory_run;
 mod new_file;

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use inlet_plan::{Mapping, Plan};
+use inlet_plan::{Mapping, Plan, partition};
 use inlet_ports::RunId;
 use inlet_value::{Fault, Result};
 
 use crate::Engine;
-use crate::admin::items::{Item, ItemCursor, ItemGroup, ItemKind, parse_place};
+use crate::admin::item_cursor::ItemCursor;
+use crate::admin::items::{Item, ItemGroup, ItemKind, parse_place};
 use crate::run::item_id::GroupRevision;
 use crate::run::{Decision, RunOptions, Take, Trigger, split_id};
 use crate::storage::ledger::{self, KeyIssues, Keyspaces, OpenItem};
@@ -19,7 +20,7 @@ impl Engine {
 
     /// The revision of the mapping's groups, for a listing that begins now.
     pub(crate) async fn group_revision(&self, plan: &Plan, mapping: &Mapping) -> Result<GroupRevision> {
-        let store = self.store(&plan.key);
+        let store = self.store(&plan.partition());
         if let Some(group_revision) =
             store.mappings().get(&mapping.origin).await?.and_then(|state| state.group_revision)
         {
@@ -45,17 +46,18 @@ impl Engine {
 
     /// As [`Self::item_groups`], for the items that `cursor` goes through.
     pub async fn groups_of(&self, plan: &Plan, cursor: &mut ItemCursor<'_>, examples: usize) -> Result<Vec<ItemGroup>> {
-        let mut groups = cursor.groups(examples.max(1), &self.decisions(&plan.key).await?).await?;
-        let states = self.store(&plan.key).mappings().all("").await?;
-        for group in &mut groups {
-            let origin = &plan.mapping_named(&group.mapping)?.origin;
-            let state = states.iter().find(|state| state.name == *origin);
-            let is_held = group.kind == ItemKind::HeldDeletes && group.examples.iter().all(|item| item.deletes);
+        let mut groups = cursor.groups(examples.max(1)).await?;
+        let is_held = |group: &&mut ItemGroup| {
+            group.kind == ItemKind::HeldDeletes && group.examples.iter().all(|item| item.deletes)
+        };
+        for group in groups.iter_mut().filter(is_held) {
+            let states = self.store(&partition(&plan.key, group.connection.as_deref())).mappings();
+            let state = states.get(&plan.mapping_named(&group.mapping)?.origin).await?;
             let reason = state.and_then(|state| match group.cause == OpenItem::MARKED {
-                true => state.value.marked_held_because.as_ref(),
-                false => state.value.held_because.as_ref(),
+                true => state.marked_held_because,
+                false => state.held_because,
             });
-            if let Some(reason) = reason.filter(|_| is_held) {
+            if let Some(reason) = reason {
                 group.cause = format!("{}; the deletes are held because {reason}", group.cause);
             }
         }
@@ -63,8 +65,17 @@ impl Engine {
     }
 
     /// The decisions that no run has applied yet.
-    pub async fn decisions(&self, package: &str) -> Result<Vec<Decision>> {
-        Ok(self.store(package).decisions().all("").await?.into_iter().map(|stored| stored.value).collect())
+    pub async fn decisions(&self, partition: &str) -> Result<Vec<Decision>> {
+        Ok(self.store(partition).decisions().all("").await?.into_iter().map(|stored| stored.value).collect())
+    }
+
+    /// As [`Self::decisions`], for all connections that these items belong to.
+    pub async fn decisions_about(&self, package: &str, items: &[Item]) -> Result<Vec<Decision>> {
+        let mut decisions = Vec::new();
+        for connection in BTreeSet::from_iter(items.iter().map(|item| item.connection.as_deref())) {
+            decisions.extend(self.decisions(&partition(package, connection)).await?);
+        }
+        Ok(decisions)
     }
 
     /// Decides items or groups as they were listed, and asks for the runs that apply the decisions. If one of the ids
@@ -84,7 +95,7 @@ impl Engine {
                     if !item.is_covered_by(id) {
                         outdated.insert(id);
                     } else if unknown.remove(id) {
-                        decisions.push(self.decision(id, &item, take)?);
+                        decisions.push((item.connection.clone(), self.decision(id, &item, take)?));
                     }
                 }
             }
@@ -104,7 +115,12 @@ impl Engine {
     pub async fn resolve_at(&self, plan: &Plan, placed_ids: &[(String, String)], take: Take) -> Result<Vec<RunId>> {
         let mut decisions = Vec::new();
         for (id, place) in placed_ids {
-            let (mapping, hash) = parse_place(place)?;
+            let ((mapping, connection), hash) = parse_place(place)?;
+            let bound = match connection.filter(|_| plan.connection.is_none()) {
+                Some(key) => Some(self.plan_for(plan, key).await?),
+                None => None,
+            };
+            let plan = bound.as_deref().unwrap_or(plan);
             let mapping = plan.mapping_named(mapping)?;
             let mut items = Vec::new();
             for keyspace in Keyspaces::of(plan, mapping).items(mapping) {
@@ -116,7 +132,7 @@ impl Engine {
                 return Err(Fault::usage(format!("item {id} isn't open any more")).remedy("List the open items again."));
             }
             let item = items.iter().find(|item| item.is_covered_by(id)).ok_or_else(|| not_as_shown(id))?;
-            decisions.push(self.decision(id, item, take)?);
+            decisions.push((item.connection.clone(), self.decision(id, item, take)?));
         }
         self.apply(plan, &decisions).await
     }
@@ -137,25 +153,18 @@ impl Engine {
         })
     }
 
-    async fn apply(&self, plan: &Plan, decisions: &[Decision]) -> Result<Vec<RunId>> {
-        for decision in decisions {
-            self.store(&plan.key).decisions().replace(&decision.item, |_| Some(decision.clone())).await?;
+    /// Each decision comes with its item's connection.
+    async fn apply(&self, plan: &Plan, decisions: &[(Option<String>, Decision)]) -> Result<Vec<RunId>> {
+        let mut importers = BTreeSet::new();
+        for (connection, decision) in decisions {
+            let partition = partition(&plan.key, connection.as_deref());
+            self.store(&partition).decisions().replace(&decision.item, |_| Some(decision.clone())).await?;
+            importers.insert((partition, &plan.mapping_named(&decision.mapping)?.importer));
         }
-        let importers = decisions
-            .iter()
-            .map(|decision| Ok(&plan.mapping_named(&decision.mapping)?.importer))
-            .collect::<Result<BTreeSet<_>>>()?;
         let mut runs = Vec::new();
-        for importer in importers {
-            runs.push(
-                self.request(
-                    &plan.key,
-                    importer,
-                    RunOptions { items_only: true, ..RunOptions::default() },
-                    Trigger::Manual,
-                )
-                .await?,
-            );
+        for (partition, importer) in importers {
+            let options = RunOptions { items_only: true, ..RunOptions::default() };
+            runs.push(self.request(&partition, importer, options, Trigger::Manual).await?);
         }
         Ok(runs)
     }

@@ -132,7 +132,12 @@ impl Engine {
         wants_all: bool,
         preview: &mut Preview,
     ) -> Result<(Stager, Vec<PreviewSample>)> {
-        let state = self.store(&plan.key).mappings().get(&mapping.origin).await?.unwrap_or_default();
+        let state = self
+            .store(&plan.partition_of(&mapping.connector))
+            .mappings()
+            .get(&mapping.origin)
+            .await?
+            .unwrap_or_default();
         let carries = state.carry(mapping).into_iter().collect();
         let spec = ReadSpec { mappings: vec![mapping.key.clone()], carries, ..ReadSpec::new(&mapping.stream, None) };
         let mut stager = Stager::new(&*self.ports.sources, plan, &spec, self.now())?;

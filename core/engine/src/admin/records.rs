@@ -6,6 +6,7 @@ use inlet_ports::{RecordFilter, RecordPage, Target};
 use inlet_value::{Fault, ParseOptions, RecordId, Result, UuidStyle, Value};
 
 use crate::Engine;
+use crate::write::tenant;
 
 /// A search that has found nothing after this long returns an empty page, from which the next call goes on.
 const PATIENCE: TimeDelta = TimeDelta::seconds(10);
@@ -28,7 +29,11 @@ impl Engine {
         limit: usize,
     ) -> Result<RecordPage> {
         let (target, entity) = (self.ports.targets.open(plan)?, plan.entity_named(entity)?);
-        let (filter, ids) = parse(query, entity, &*target).await?;
+        let (mut filter, ids) = parse(query, entity, &*target).await?;
+        let Some(own) = tenant::filter(plan, &*target, entity, self.now()).await? else {
+            return Ok(RecordPage { records: Vec::new(), next: None });
+        };
+        filter.equals.extend(own.equals);
         if let Some(id) = ids.first() {
             let records = target.read(entity, std::slice::from_ref(id)).await?.into_iter().flatten();
             let mut records: Vec<_> = records.filter(|_| ids.iter().all(|other| other == id)).collect();
@@ -49,8 +54,7 @@ impl Engine {
         }
         let (mut from, began) = (from.map(str::to_owned), self.now());
         loop {
-            let mut page = target.search(entity, &filter, from.as_deref(), limit).await?;
-            filter.apply(entity, &mut page.records);
+            let page = tenant::page(&*target, entity, &filter, from.as_deref(), limit).await?;
             if !page.records.is_empty() || page.next.is_none() || self.now() > began + PATIENCE {
                 return Ok(page);
             }

@@ -5,6 +5,7 @@ use inlet_ports::RunId;
 use inlet_value::{FaultKind, Result};
 
 use crate::Engine;
+use crate::connections::partition_of;
 
 impl Engine {
     /// The version that the run followed, and the field's rule in it. `origin` is that of the mapping.
@@ -15,18 +16,19 @@ impl Engine {
         origin: &str,
         field: &str,
     ) -> Result<Option<(u32, String)>> {
-        let version = match self.store(package).runs().get(run.as_str()).await? {
+        let partition = &partition_of(package, run);
+        let version = match self.store(partition).runs().get(run.as_str()).await? {
             Some(run) => Some(run.version),
             // The run has expired, but its id says when it was asked for.
             None => self
-                .versions(package, None, usize::MAX)
+                .versions(partition, None, usize::MAX)
                 .await?
                 .iter()
                 .find(|it| Some(it.saved_at) <= run.time())
                 .map(|it| it.number),
         };
         let Some(version) = version else { return Ok(None) };
-        match self.plan(package, version).await {
+        match self.plan(partition, version).await {
             Ok(plan) => Ok(plan
                 .continuing(origin)
                 .and_then(|mapping| of_field(&plan, mapping, field))

@@ -58,9 +58,11 @@ impl Engine {
             Fault::usage(format!("stream `{}` sends no request of its own, since it unnests another", stream.key))
         })?;
         let (action, now) = (Arc::new(adapt(&query.action)?), self.now());
-        let (package, connector, folder) = (plan.key.clone(), connector.clone(), super::memory_run::FOLDER.to_owned());
+        let (partition, connector, folder) =
+            (plan.partition_of(connector), connector.clone(), super::memory_run::FOLDER.to_owned());
+        let ports = &inlet_vault::ports_for(&self.ports, &connector).await?;
         let scope = ReadScope {
-            package,
+            partition,
             connector,
             now,
             deadline: now + TimeDelta::seconds(5),
@@ -69,7 +71,7 @@ impl Engine {
             columns: Arc::default(),
             has_imported: false,
         };
-        self.ports.sources.connect(&self.ports, scope).await?.raw_answer(action).await
+        ports.sources.connect(ports, scope).await?.raw_answer(action).await
     }
 
     pub(crate) async fn open_sample(
@@ -81,9 +83,9 @@ impl Engine {
         StreamReader::open(&self.ports, self.sample_read(plan, mapping, since)).await
     }
 
-    pub(super) fn sample_read(&self, plan: &Plan, mapping: &Mapping, since: Option<Instant>) -> StreamRead {
+    pub(crate) fn sample_read(&self, plan: &Plan, mapping: &Mapping, since: Option<Instant>) -> StreamRead {
         StreamRead {
-            package: plan.key.clone(),
+            partition: plan.partition_of(&mapping.connector),
             connector: mapping.connector.clone(),
             stream: mapping.stream.clone(),
             since: since.filter(|_| mapping.stream.incremental.is_some()).map(Watermark::Instant),

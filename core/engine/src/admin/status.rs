@@ -1,13 +1,13 @@
 //! Health, watermarks and the next run.
 
-use inlet_plan::{Health, Plan};
+use inlet_plan::{DISCONNECTED, Health, Plan};
 use inlet_ports::Watermark;
 use inlet_value::{Instant, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::Engine;
+use crate::connections::{Clocks, ConnectionCounts};
 use crate::run::{MappingState, OpenCounts, RunSummary, Status};
-use crate::storage::store::Store;
 use crate::storage::{ImporterState, Interruption};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default, Serialize, Deserialize)]
@@ -25,6 +25,13 @@ pub struct ImporterStatus {
     pub importer: String,
     pub name: Option<String>,
     pub connector: String,
+    /// Set if this is about one connection.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub connection: Option<String>,
+    /// Set if this sums up all of the importer's connections.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub connections: Option<ConnectionCounts>,
+    pub needs_reconnecting: bool,
     pub health: Light,
     pub reasons: Vec<String>,
     /// The switch for automatic sync.
@@ -50,12 +57,28 @@ pub struct MappingStatus {
 }
 
 impl Engine {
+    /// For a package, an importer with connections gets the sum of them all.
     pub async fn status(&self, plan: &Plan) -> Result<Vec<ImporterStatus>> {
-        let (store, now) = (self.store(&plan.key), self.now());
-        let installation = Store::installations(&*self.ports.state).get(&plan.key).await?.unwrap_or_default();
+        let clocks = self.clocks(&plan.key).await?;
+        let mut statuses = self.own_status(plan, &clocks, Some(self.now())).await?;
+        if plan.connection.is_none() && plan.has_connections() {
+            statuses.extend(self.sum_up_connections(&clocks).await?);
+            statuses.sort_by_key(|status| plan.importers.iter().position(|importer| importer.key == status.importer));
+        }
+        Ok(statuses)
+    }
+
+    /// Of the importers whose state is the plan's own. Without `now`, the age of their last success doesn't count.
+    pub(crate) async fn own_status(
+        &self,
+        plan: &Plan,
+        clocks: &Clocks,
+        now: Option<Instant>,
+    ) -> Result<Vec<ImporterStatus>> {
+        let store = self.store(&plan.partition());
         let (mapping_states, leases) = (store.mappings().all("").await?, store.leases().all("").await?);
         let mut statuses = Vec::new();
-        for importer in &plan.importers {
+        for importer in plan.own_importers() {
             let state = store.importers().get(&importer.key).await?.unwrap_or_default();
             let last_run = match &state.last_run {
                 Some(id) => store.runs().get(id.as_str()).await?.map(|run| run.summary()),
@@ -94,20 +117,32 @@ impl Engine {
                 findings = run_findings(importer.health, last_run.as_ref(), &state, now);
             }
             findings.sort_by(|a, b| b.cmp(a));
+            let lapse = self.lapse_of(&importer.connector, state.interruption == Some(Interruption::Failed)).await?;
+            let is_disconnected = lapse.as_deref() == Some(DISCONNECTED);
+            if is_disconnected {
+                findings.clear();
+            }
+            let light = if is_disconnected { Light::Green } else { Light::Red };
+            findings.splice(..0, lapse.iter().map(|lapse| (light, format!("{} {lapse}", importer.connector.key))));
             let mut reasons: Vec<String> = Vec::new();
             findings.iter().for_each(|(_, reason)| reasons.extend((!reasons.contains(reason)).then(|| reason.clone())));
             statuses.push(ImporterStatus {
                 importer: importer.key.clone(),
                 name: importer.name.clone(),
                 connector: importer.connector.key.clone(),
+                connection: plan.connection.clone(),
+                connections: None,
+                needs_reconnecting: lapse.is_some() && !is_disconnected,
                 health: worst(&findings),
                 reasons,
-                sync: state.is_switched_on(&installation),
+                sync: clocks.is_switched_on(importer, &state),
                 paused_by_undo: state.is_paused_by_undo,
                 last_success: state.last_success,
                 last_run,
                 active_run,
-                next_run: state.next_run(importer, &installation),
+                next_run: clocks
+                    .next_run(plan, importer, &state)
+                    .filter(|_| lapse.is_none() || plan.connection.is_none()),
                 mappings,
             });
         }
@@ -146,7 +181,7 @@ fn run_findings(
     health: Health,
     last_run: Option<&RunSummary>,
     state: &ImporterState,
-    now: Instant,
+    now: Option<Instant>,
 ) -> Vec<(Light, String)> {
     let mut findings = Vec::new();
     let failed = if health.failed_run_is_red { Light::Red } else { Light::Amber };
@@ -158,15 +193,14 @@ fn run_findings(
         None => None,
     };
     findings.extend(interruption.map(|(light, reason)| (light, reason.to_owned())));
-    if let Some(age) = state.last_success.map(|success| now - success) {
-        let light = [(Light::Red, health.red_stale), (Light::Amber, health.amber_stale)]
-            .into_iter()
-            .find(|(_, limit)| limit.is_some_and(|limit| age >= limit));
-        findings.extend(
-            light.map(|(light, _)| (light, format!("the last successful run was {} ago", span(age.num_minutes())))),
-        );
-    }
+    findings.extend(now.and_then(|now| staleness(health, state.last_success, now)));
     findings
+}
+
+pub(crate) fn staleness(health: Health, last_success: Option<Instant>, now: Instant) -> Option<(Light, String)> {
+    let (age, limits) = (now - last_success?, [(Light::Red, health.red_stale), (Light::Amber, health.amber_stale)]);
+    let (light, _) = limits.into_iter().find(|(_, limit)| limit.is_some_and(|limit| age >= limit))?;
+    Some((light, format!("the last successful run was {} ago", span(age.num_minutes()))))
 }
 
 fn span(minutes: i64) -> String {

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use inlet_package::{Lineage, PackageFiles, Tables};
-use inlet_plan::Plan;
+use inlet_plan::{Connector, Plan, split_partition};
 use inlet_ports::ListOptions;
 use inlet_value::{Fault, FaultKind, Result};
 
 use crate::Engine;
 use crate::run::Preflight;
 use crate::storage::store::Store;
-use crate::storage::{Origin, Version};
+use crate::storage::{Added, Origin, Version};
 use crate::write::refusing_columns;
 
 const CACHED_PLANS: usize = 32;
@@ -49,6 +49,13 @@ fn check_against(sources: &PackageFiles, tables: &Tables, lineage: &Lineage) -> 
         .map_err(|mistakes| Fault::usage(format!("the package doesn't suit its tables\n{mistakes}")))
 }
 
+fn confined(mut plan: Plan, added: &Added) -> Plan {
+    plan.change_connectors(|connector| {
+        Some(Connector { confinement: *added.get(&connector.key)?, ..connector.clone() })
+    });
+    plan
+}
+
 impl Engine {
     /// The keys of the packages that have a version.
     pub async fn packages(&self) -> Result<Vec<String>> {
@@ -73,14 +80,16 @@ impl Engine {
         self.versions(package, None, 1).await?.pop().ok_or_else(unsaved)
     }
 
-    /// The plan that the next run would follow, and its version's number.
-    pub async fn newest_plan(&self, package: &str) -> Result<(u32, Arc<Plan>)> {
+    /// The plan that the partition's next run would follow, and its version's number.
+    pub async fn newest_plan(&self, partition: &str) -> Result<(u32, Arc<Plan>)> {
+        let (package, connection) = split_partition(partition);
         let version = self.newest_version(package).await?;
-        Ok((version.number, self.plan_of(package, &version)?))
+        Ok((version.number, self.bind(self.plan_of(package, &version)?, connection).await?))
     }
 
-    pub async fn plan(&self, package: &str, version: u32) -> Result<Arc<Plan>> {
-        self.plan_of(package, &self.version(package, version).await?)
+    pub async fn plan(&self, partition: &str, version: u32) -> Result<Arc<Plan>> {
+        let (package, connection) = split_partition(partition);
+        self.bind(self.plan_of(package, &self.version(package, version).await?)?, connection).await
     }
 
     /// Saves checked `sources` as the version after `base`, and returns its number. `None` if another save came first.
@@ -91,6 +100,16 @@ impl Engine {
         origin: Origin,
         base: Option<u32>,
     ) -> Result<Option<u32>> {
+        self.save_with(plan, sources, (origin, &Added::new()), base).await
+    }
+
+    pub(super) async fn save_with(
+        &self,
+        plan: &Plan,
+        sources: &PackageFiles,
+        (origin, added): (Origin, &Added),
+        base: Option<u32>,
+    ) -> Result<Option<u32>> {
         let earlier = match base {
             Some(base) => self.store(&plan.key).versions().get(&name(base)).await?,
             None => None,
@@ -99,7 +118,8 @@ impl Engine {
         let schemas = self.schemas_to_save(&described, earlier.map(|it| it.schemas).unwrap_or_default()).await?;
         Store::installations(&*self.ports.state).edit(&plan.key, |_| ()).await?;
         let (number, sources) = (base.unwrap_or(0) + 1, sources.clone());
-        let version = Version { number, saved_at: self.now(), origin, sources, tables, schemas, lineage };
+        let version =
+            Version { number, saved_at: self.now(), origin, sources, tables, schemas, lineage, added: added.clone() };
         Ok(self.store(&plan.key).versions().put(&name(number), &version, None).await?.map(|_| number))
     }
 
@@ -113,7 +133,9 @@ impl Engine {
                 Some(newest) if is_same(&newest.sources, sources) => {
                     if !self.have_tables_changed(plan, newest).await {
                         Saved::Unchanged(newest.number)
-                    } else if let Some(number) = self.save(plan, sources, newest.origin, Some(newest.number)).await? {
+                    } else if let Some(number) =
+                        self.save_with(plan, sources, (newest.origin, &newest.added), Some(newest.number)).await?
+                    {
                         Saved::New(number)
                     } else {
                         continue;
@@ -142,16 +164,28 @@ impl Engine {
 
     /// The plan that `sources` would have as the next version, for trying a package without saving it.
     pub async fn as_next_version(&self, plan: &Plan, sources: &PackageFiles) -> Result<Arc<Plan>> {
+        self.as_next_version_with(plan, sources, None).await
+    }
+
+    /// Without `added`, the sources come from a file, which may be what was last saved.
+    pub(super) async fn as_next_version_with(
+        &self,
+        plan: &Plan,
+        sources: &PackageFiles,
+        added: Option<&Added>,
+    ) -> Result<Arc<Plan>> {
         let newest = self.versions(&plan.key, None, 1).await?.pop();
-        Ok(Arc::new(self.next_version(plan, sources, newest.as_ref()).await?.0))
+        let plan = self.next_version(plan, sources, newest.as_ref()).await?.0;
+        let saved = newest.as_ref().filter(|newest| is_same(&newest.sources, sources)).map(|newest| &newest.added);
+        self.bind(Arc::new(confined(plan, added.or(saved).unwrap_or(&Added::new()))), None).await
     }
 
     /// The plan of `sources` with their tables as they are now, ignoring any saved version.
     pub async fn described(&self, plan: Arc<Plan>, sources: &PackageFiles) -> Result<Arc<Plan>> {
         if plan.is_described() {
-            return Ok(plan);
+            return self.bind(plan, None).await;
         }
-        check_against(sources, &self.describe(&plan).await?, &Lineage::default()).map(Arc::new)
+        self.bind(check_against(sources, &self.describe(&plan).await?, &Lineage::default())?.into(), None).await
     }
 
     /// The plan, tables and lineage of the version after `earlier`. `plan` is `sources` as written.
@@ -232,7 +266,7 @@ impl Engine {
     }
 
     /// An import of state can give a version's number to another text, so the number alone can't find its plan.
-    fn plan_of(&self, package: &str, version: &Version) -> Result<Arc<Plan>> {
+    pub(crate) fn plan_of(&self, package: &str, version: &Version) -> Result<Arc<Plan>> {
         let cached = self.plans.lock().ok().and_then(|plans| plans.get(&(package.to_owned(), version.number)).cloned());
         match cached {
             Some((saved_at, plan)) if saved_at == version.saved_at => Ok(plan),
@@ -245,7 +279,10 @@ impl Engine {
             Fault::permanent(format!("version {} of package `{package}` is not valid", version.number))
                 .caused_by(mistakes)
         };
-        let plan = Arc::new(version.sources.check_as(&version.tables, &version.lineage).map_err(invalid)?);
+        let plan = Arc::new(confined(
+            version.sources.check_as(&version.tables, &version.lineage).map_err(invalid)?,
+            &version.added,
+        ));
         if let Ok(mut plans) = self.plans.lock() {
             if plans.len() >= CACHED_PLANS {
                 plans.clear();

@@ -1,9 +1,9 @@
 //! Webhooks: an authenticated call starts a run.
 
 use hmac::{Hmac, KeyInit, Mac};
-use inlet_ports::RunId;
-use inlet_value::{FaultKind, Result};
-use secrecy::ExposeSecret;
+use inlet_plan::{Connector, Setting};
+use inlet_ports::{RunId, look_up};
+use inlet_value::{FaultKind, Redactor, Result};
 use sha2::Sha256;
 use subtle::ConstantTimeEq;
 
@@ -14,8 +14,10 @@ use crate::run::{RunOptions, Trigger};
 pub enum WebhookAnswer {
     /// Holds the run that will serve the call.
     Accepted(RunId),
+    /// No connection was named, so each has a run.
+    AcceptedForAll(Vec<RunId>),
     Unauthorized,
-    /// There is no such importer, or it has no webhook.
+    /// There is no such importer or connection, or it has no webhook.
     NotFound,
     /// A run was undone, and only a manual one may import its rows again.
     Paused,
@@ -26,7 +28,7 @@ impl Engine {
     pub async fn webhook(
         &self,
         package: &str,
-        importer: &str,
+        (importer, connection): (&str, Option<&str>),
         header: impl Fn(&str) -> Option<String>,
         body: &[u8],
     ) -> Result<WebhookAnswer> {
@@ -34,25 +36,49 @@ impl Engine {
             Err(fault) if fault.kind() == FaultKind::Usage => return Ok(WebhookAnswer::NotFound),
             found => found?.1,
         };
-        let Some(webhook) = plan.importer(importer).and_then(|importer| importer.webhook.as_ref()) else {
+        let found = plan.importer(importer).filter(|_| plan.connection.is_none());
+        let Some((found, webhook)) = found.and_then(|importer| Some((importer, importer.webhook.as_ref()?))) else {
             return Ok(WebhookAnswer::NotFound);
         };
         let (token, signature) = (header("authorization"), header(&webhook.header));
         if token.is_none() && signature.is_none() {
             return Ok(WebhookAnswer::Unauthorized);
         }
-        let secret = self.ports.secrets.secret(&webhook.secret).await?;
-        // A secret that was piped from a file ends in a line break that isn't part of it.
-        let secret = secret.expose_secret().trim_end_matches(['\r', '\n']);
+        let bound = match connection.filter(|_| found.is_per_connection()) {
+            Some(key) => match self.plan_for(&plan, key).await {
+                Err(fault) if fault.kind() == FaultKind::Usage => None,
+                bound => Some(bound?),
+            },
+            None => connection.is_none().then(|| plan.clone()),
+        };
+        let connector = bound.as_ref().and_then(|plan| plan.importer(importer)).map(|importer| &*importer.connector);
+        let is_usable = |connector: &&Connector| connector.account.as_ref().is_some_and(|it| it.lapse.is_none());
+        // Only a caller who knows the secret learns which connections there are.
+        let ports = match (&webhook.secret, connector.filter(is_usable)) {
+            (Setting::Input(_), Some(connector)) => inlet_vault::ports_for(&self.ports, connector).await?,
+            (Setting::Input(_), None) => return Ok(WebhookAnswer::Unauthorized),
+            _ => self.ports.clone(),
+        };
+        let secret = &look_up(&webhook.secret, &*ports.secrets, &Redactor::default()).await?;
         let is_proven = token.is_some_and(|token| is_bearer(&token, secret))
             || signature.is_some_and(|signature| is_signature(&signature, secret, body));
         if secret.is_empty() || !is_proven {
             return Ok(WebhookAnswer::Unauthorized);
         }
-        if self.store(package).importers().get(importer).await?.is_some_and(|state| state.is_paused_by_undo) {
+        let Some(plan) = bound.as_ref().filter(|_| connection.is_none() || connector.iter().all(is_usable)) else {
+            return Ok(WebhookAnswer::NotFound);
+        };
+        let (partition, options) = (&plan.partition(), RunOptions::default());
+        if !plan.owns(&found.connector) {
+            return self
+                .request_all(plan, &[found], &options, Trigger::Webhook)
+                .await
+                .map(WebhookAnswer::AcceptedForAll);
+        }
+        if self.store(partition).importers().get(importer).await?.is_some_and(|state| state.is_paused_by_undo) {
             return Ok(WebhookAnswer::Paused);
         }
-        Ok(WebhookAnswer::Accepted(self.request(package, importer, RunOptions::default(), Trigger::Webhook).await?))
+        Ok(WebhookAnswer::Accepted(self.request(partition, importer, options, Trigger::Webhook).await?))
     }
 }
 

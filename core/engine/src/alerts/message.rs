@@ -16,6 +16,8 @@ const MAX_CAUSES: usize = 8;
 pub struct HealthChange<'a> {
     package: &'a str,
     importer: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    connection: Option<&'a str>,
     health: Light,
     previous: Light,
     /// Only of keys and Inlet's own words.
@@ -34,7 +36,8 @@ impl<'a> HealthChange<'a> {
         console: Option<&str>,
         at: Instant,
     ) -> Self {
-        let ImporterStatus { importer, health, reasons, last_run, .. } = status;
+        let ImporterStatus { importer, connection, health, reasons, last_run, .. } = status;
+        let whose = connection.as_ref().map(|key| format!(" of {key}")).unwrap_or_default();
         let failed = last_run.as_ref().and_then(|run| Some((&run.run, run.error.as_ref()?)));
         let news = match health {
             Light::Green => "has recovered",
@@ -45,9 +48,10 @@ impl<'a> HealthChange<'a> {
         Self {
             package,
             importer,
+            connection: connection.as_deref(),
             health: *health,
             previous,
-            text: format!("Inlet: {importer} in {package} {news}"),
+            text: format!("Inlet: {importer}{whose} in {package} {news}"),
             causes: failed.map(|(_, error)| error).into_iter().chain(reasons).map(String::as_str).collect(),
             run: last_run.as_ref().map(|run| &run.run),
             link: console.map(|console| format!("{console}/#/{package}{page}")),

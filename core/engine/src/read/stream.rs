@@ -16,7 +16,7 @@ use super::{DeltaFilter, ParentLists};
 
 #[derive(Debug, Clone)]
 pub struct StreamRead {
-    pub package: String,
+    pub partition: String,
     pub connector: Arc<Connector>,
     pub stream: Arc<Stream>,
     /// The watermark minus the lookback. `None` asks for every row.
@@ -125,7 +125,7 @@ impl ReadSummary {
 impl ReadContext {
     pub async fn connect(ports: &Ports, read: &StreamRead) -> Result<Arc<Self>> {
         let StreamRead {
-            package,
+            partition,
             connector,
             keys,
             now,
@@ -138,12 +138,13 @@ impl ReadContext {
         } = read.clone();
         let concurrency = if is_sample { 1 } else { connector.concurrency };
         let store = SpillStore { staging: ports.staging.clone(), folder: folder.clone() };
+        let ports = &inlet_vault::ports_for(ports, &connector).await?;
         let source = ports
             .sources
             .connect(
                 ports,
                 ReadScope {
-                    package,
+                    partition,
                     connector,
                     now,
                     deadline,

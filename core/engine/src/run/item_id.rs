@@ -56,15 +56,17 @@ pub struct OpenItemIds {
 impl OpenItemIds {
     pub fn of(mapping: &str, hash: KeyHash, open_item: &OpenItem) -> Self {
         let is_held = matches!(open_item.kind, OpenItemKind::HeldDelete | OpenItemKind::HeldClear);
+        // No id of one connection can name another's items.
+        let owner = || open_item.run.connection().into_iter().chain([mapping]);
         let item = (!is_held).then(|| {
             let hash = hex::encode(hash.to_bytes());
             let record = open_item.record.as_ref().map_or("", |(_, id)| id.as_str());
             let shown = [Digest::of_text(record), open_item.source.digest(), open_item.local.digest()];
             let revision = shown.into_iter().fold(Digest::of_text(&open_item.detail), Digest::then);
-            let stem = stem('i', [mapping, &hash, &open_item.cause].into_iter().chain(open_item.key.parts()));
+            let stem = stem('i', owner().chain([&*hash, &open_item.cause]).chain(open_item.key.parts()));
             format!("{stem}-{}", hex::encode(&revision.to_bytes()[..5]))
         });
-        Self { item, group: stem('g', [mapping, &open_item.cause]) }
+        Self { item, group: stem('g', owner().chain([&*open_item.cause])) }
     }
 }
 

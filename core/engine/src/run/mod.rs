@@ -243,10 +243,10 @@ impl Run {
         self.task_count() <= 1 || self.stage == Stage::Fetch && self.reads.iter().all(|read| read.is_small)
     }
 
-    pub fn message(&self, package: &str, task: Option<u32>, hops: u32) -> Message {
+    pub fn message(&self, partition: &str, task: Option<u32>, hops: u32) -> Message {
         let lane = if self.stage == Stage::Fetch { Lane::Fetch } else { Lane::Write };
         Message {
-            package: package.to_owned(),
+            partition: partition.to_owned(),
             run: self.id().clone(),
             lane,
             phase: self.phase,
@@ -256,19 +256,19 @@ impl Run {
         }
     }
 
-    pub fn chunk_folder(&self, package: &str) -> String {
-        format!("chunks/{package}/{}", self.id())
+    pub fn chunk_folder(&self, partition: &str) -> String {
+        format!("chunks/{partition}/{}", self.id())
     }
 
-    pub fn journal_folder(&self, package: &str) -> String {
-        format!("journals/{package}/{}", self.id())
+    pub fn journal_folder(&self, partition: &str) -> String {
+        format!("journals/{partition}/{}", self.id())
     }
 
     /// The name of a batch's journal. Only journals of writes to the target are kept once the run can't continue, so
     /// the others are stored with the chunks.
-    pub fn journal_name(&self, package: &str, job: usize, range: u32, batch: u32) -> String {
+    pub fn journal_name(&self, partition: &str, job: usize, range: u32, batch: u32) -> String {
         let is_kept = self.job_queue.jobs[job].writes_target() && !self.options().dry_run;
-        let folder = if is_kept { self.journal_folder(package) } else { self.chunk_folder(package) };
+        let folder = if is_kept { self.journal_folder(partition) } else { self.chunk_folder(partition) };
         format!("{folder}/{}-{batch}", task::name(&task::job_prefix(job), range))
     }
 

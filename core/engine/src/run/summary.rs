@@ -12,6 +12,8 @@ use crate::storage::staging::Channel;
 pub struct RunSummary {
     pub run: RunId,
     pub importer: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub connection: Option<String>,
     pub status: Status,
     pub mode: Mode,
     /// `read` and `failed` count rows, and the others records: a changed child counts as its parent's update.
@@ -101,11 +103,22 @@ impl Counts {
     }
 }
 
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        let Self { read, created, updated, unchanged, skipped, deleted, failed, passed_over, conflicts, held } = other;
+        (self.read, self.created, self.updated) = (self.read + read, self.created + created, self.updated + updated);
+        (self.unchanged, self.skipped) = (self.unchanged + unchanged, self.skipped + skipped);
+        (self.deleted, self.failed, self.held) = (self.deleted + deleted, self.failed + failed, self.held + held);
+        (self.passed_over, self.conflicts) = (self.passed_over + passed_over, self.conflicts + conflicts);
+    }
+}
+
 impl RunSummary {
     pub(crate) fn waiting(request: &RunRequest) -> Self {
         Self {
             run: request.id.clone(),
             importer: request.importer.clone(),
+            connection: request.id.connection().map(str::to_owned),
             status: Status::Waiting,
             mode: if request.options.full { Mode::Full } else { Mode::Delta },
             counts: Counts::default(),

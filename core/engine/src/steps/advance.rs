@@ -13,8 +13,8 @@ const FEW_TASKS: u32 = 2;
 
 impl Engine {
     /// Returns the run if this call has moved it to a new phase. The caller then has to start that phase's tasks.
-    pub(crate) async fn advance(&self, package: &str, id: &RunId) -> Result<Option<Run>> {
-        let store = self.store(package);
+    pub(crate) async fn advance(&self, partition: &str, id: &RunId) -> Result<Option<Run>> {
+        let store = self.store(partition);
         loop {
             let Some(Stored { revision, value: mut run, .. }) = store.runs().stored(id.as_str()).await? else {
                 return Ok(None);
@@ -43,7 +43,7 @@ impl Engine {
                     halt.at = Some(run.stage);
                     Stage::Finish
                 }
-                None => self.next_stage(package, &mut run, &tasks).await?,
+                None => self.next_stage(partition, &mut run, &tasks).await?,
             };
             run.enter(next, self.now(), self.ports.workers.me());
             if store.runs().put(id.as_str(), &run, Some(revision)).await?.is_some() {
@@ -53,37 +53,37 @@ impl Engine {
     }
 
     /// Sends the messages for the run's present phase.
-    pub(crate) async fn dispatch(&self, package: &str, run: &Run, hops: u32) -> Result<()> {
+    pub(crate) async fn dispatch(&self, partition: &str, run: &Run, hops: u32) -> Result<()> {
         let messages = match run.is_light() {
-            true => vec![run.message(package, None, hops + 1)],
-            false => dispatch_order(run).into_iter().map(|task| run.message(package, Some(task), hops + 1)).collect(),
+            true => vec![run.message(partition, None, hops + 1)],
+            false => dispatch_order(run).into_iter().map(|task| run.message(partition, Some(task), hops + 1)).collect(),
         };
         let delay = (run.request.not_before - self.now()).to_std().unwrap_or_default();
         self.ports.queue.send(messages, delay.min(MAX_DELAY)).await?;
-        self.note_dispatched(package, run).await
+        self.note_dispatched(partition, run).await
     }
 
-    pub(crate) async fn note_dispatched(&self, package: &str, sent: &Run) -> Result<()> {
+    pub(crate) async fn note_dispatched(&self, partition: &str, sent: &Run) -> Result<()> {
         let note = |run: &mut Run| {
             (run.is_dispatched, run.driver, run.touched_at) = (true, self.ports.workers.me(), self.now());
             run.revivals = sent.revivals;
             run.phase == sent.phase
         };
-        self.store(package).runs().update(sent.id().as_str(), note).await.map(drop)
+        self.store(partition).runs().update(sent.id().as_str(), note).await.map(drop)
     }
 
     /// Ends a run early, as failed with `error` or else as stopped, as soon as no step is at work on it.
-    pub(crate) async fn halt(&self, package: &str, id: &RunId, error: Option<String>) -> Result<()> {
-        self.note_halt(package, id, None, error).await?;
-        match self.advance(package, id).await? {
-            Some(run) => self.dispatch(package, &run, 0).await,
+    pub(crate) async fn halt(&self, partition: &str, id: &RunId, error: Option<String>) -> Result<()> {
+        self.note_halt(partition, id, None, error).await?;
+        match self.advance(partition, id).await? {
+            Some(run) => self.dispatch(partition, &run, 0).await,
             None => Ok(()),
         }
     }
 
     pub(crate) async fn note_halt(
         &self,
-        package: &str,
+        partition: &str,
         id: &RunId,
         phase: Option<u32>,
         error: Option<String>,
@@ -93,15 +93,15 @@ impl Engine {
             run.halt = Some(Halt { error: error.clone(), at: None });
             is_open && phase.is_none_or(|phase| phase == run.phase)
         };
-        self.store(package).runs().update(id.as_str(), halt).await.map(drop)
+        self.store(partition).runs().update(id.as_str(), halt).await.map(drop)
     }
 
-    async fn next_stage(&self, package: &str, run: &mut Run, tasks: &[Stored<Task>]) -> Result<Stage> {
+    async fn next_stage(&self, partition: &str, run: &mut Run, tasks: &[Stored<Task>]) -> Result<Stage> {
         run.job_queue.add_chunks(&run.task_prefix(), tasks.iter().flat_map(|task| &task.value.chunks));
         if run.stage == Stage::Fetch {
             return Ok(Stage::Plan);
         }
-        let plan = self.plan(package, run.version).await?;
+        let plan = self.plan(partition, run.version).await?;
         let mut job_queue = std::mem::take(&mut run.job_queue);
         let input = SchedulingInput {
             plan: &plan,

@@ -22,30 +22,33 @@ pub(crate) enum Worked {
 
 pub(crate) struct Claimed<'a> {
     pub engine: &'a Engine,
-    pub package: &'a str,
+    pub partition: &'a str,
     pub run: &'a Run,
     pub task: Task,
     /// An earlier step has had the task, and may have left a batch open.
     pub is_retry: bool,
     pub has_progressed: bool,
     pub retries: Retries,
+    /// For a connection's step, when other connections get their turn.
+    pub slice_ends: Option<Instant>,
     name: String,
     revision: Option<Revision>,
     claim: Claim,
 }
 
 impl<'a> Claimed<'a> {
-    pub fn new(engine: &'a Engine, package: &'a str, run: &'a Run, task: u32, deadline: Instant) -> Self {
+    pub fn new(engine: &'a Engine, partition: &'a str, run: &'a Run, task: u32, deadline: Instant) -> Self {
         let claim = Claim { worker: engine.ports.workers.me(), until: deadline, token: fastrand::u32(..) };
         let name = run.task_name(task);
         Self {
             engine,
-            package,
+            partition,
             run,
             task: Task::default(),
             is_retry: false,
             has_progressed: false,
             retries: Retries::default(),
+            slice_ends: run.id().connection().map(|_| engine.now() + engine.budgets.time_slice),
             name,
             revision: None,
             claim,
@@ -55,7 +58,7 @@ impl<'a> Claimed<'a> {
     /// Tries to claim the task. Returns `None` if this step now has it, and otherwise how the step ends.
     pub async fn acquire(&mut self) -> Result<Option<Worked>> {
         let (engine, now) = (self.engine, self.engine.now());
-        let tasks = engine.store(self.package).tasks(self.run.id());
+        let tasks = engine.store(self.partition).tasks(self.run.id());
         if let Some(stored) = tasks.stored(&self.name).await? {
             (self.task, self.revision, self.is_retry) = (stored.value, Some(stored.revision), true);
         }
@@ -98,7 +101,7 @@ impl<'a> Claimed<'a> {
     }
 
     pub async fn is_interrupted(&self) -> Result<bool> {
-        let run = self.engine.store(self.package).runs().get(self.run.id().as_str()).await?;
+        let run = self.engine.store(self.partition).runs().get(self.run.id().as_str()).await?;
         Ok(run.is_none_or(|run| run.phase != self.run.phase || run.halt.is_some() && run.stage != Stage::Finish))
     }
 
@@ -114,6 +117,11 @@ impl<'a> Claimed<'a> {
 
     pub fn is_out_of_time(&self) -> bool {
         self.engine.now() >= self.soft_deadline() || self.engine.is_winding_down()
+    }
+
+    /// To be asked only after some progress, or a slow source would never get anywhere.
+    pub fn has_had_its_turn(&self) -> bool {
+        self.is_out_of_time() || self.slice_ends.is_some_and(|end| self.engine.now() >= end)
     }
 
     /// Notes a pause that the source has asked for.
@@ -144,13 +152,13 @@ impl<'a> Claimed<'a> {
             task.retry.clone_from(&retry);
             task.claim.take_if(|claim| *claim == self.claim).is_some()
         };
-        self.engine.store(self.package).tasks(self.run.id()).update(&self.name, release).await.map(drop)
+        self.engine.store(self.partition).tasks(self.run.id()).update(&self.name, release).await.map(drop)
     }
 
     /// Copies the step's current retries into its stored task, for as long as the future is polled alongside the step's
     /// work.
     pub fn store_retries(&self) -> impl Future<Output = Infallible> + use<'a> {
-        let (engine, package, run) = (self.engine, self.package, self.run);
+        let (engine, partition, run) = (self.engine, self.partition, self.run);
         let (name, claim, retries) = (self.name.clone(), self.claim.clone(), self.retries.clone());
         let mut changes = retries.changes();
         async move {
@@ -159,7 +167,7 @@ impl<'a> Claimed<'a> {
                     let before = std::mem::replace(&mut task.retry, retries.worst());
                     task.retry != before && task.claim.as_ref() == Some(&claim)
                 };
-                if let Err(fault) = engine.store(package).tasks(run.id()).update(&name, note).await {
+                if let Err(fault) = engine.store(partition).tasks(run.id()).update(&name, note).await {
                     tracing::debug!(%fault, "the run can't show a retry");
                 }
             }
@@ -169,7 +177,7 @@ impl<'a> Claimed<'a> {
 
     async fn save(&mut self) -> Result<()> {
         self.task.touched_at = self.engine.now();
-        let tasks = self.engine.store(self.package).tasks(self.run.id());
+        let tasks = self.engine.store(self.partition).tasks(self.run.id());
         loop {
             if let Some(revision) = tasks.put(&self.name, &self.task, self.revision).await? {
                 self.revision = Some(revision);

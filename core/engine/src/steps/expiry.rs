@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 
 use inlet_plan::Plan;
-use inlet_ports::Change;
-use inlet_value::{KeyRange, Result};
+use inlet_value::Result;
 
 use super::claim::Claimed;
 use super::retention::RETENTION;
 use crate::Engine;
-use crate::storage::ledger::Keyspaces;
+use crate::storage::ledger::{self, Keyspaces};
 use crate::storage::{KeyspaceRegistry, RegisteredKeyspaces};
 
 const NAME: &str = "all";
@@ -17,7 +16,7 @@ const NAME: &str = "all";
 impl Engine {
     /// What a step has no time for is left to the next run.
     pub(crate) async fn expire_keyspaces(&self, claimed: &Claimed<'_>, plan: &Plan) -> Result<()> {
-        let (store, now) = (self.store(claimed.package), self.now());
+        let (store, now) = (self.store(claimed.partition), self.now());
         let mut expired = BTreeMap::new();
         let note = |registry: &mut KeyspaceRegistry| {
             registry.note_use(plan, now);
@@ -27,7 +26,7 @@ impl Engine {
         expired.retain(|_, registered| registered.unused_since.is_some_and(|since| since + RETENTION < now));
         for (name, RegisteredKeyspaces { mapping: key, mut keyspaces, .. }) in expired {
             // This run may follow an older version than the one that has brought the mapping back.
-            let (_, newest) = self.newest_plan(claimed.package).await?;
+            let (_, newest) = self.newest_plan(claimed.partition).await?;
             let (mapping, state) = (newest.continuing(&key), store.mappings().get(&key).await?.unwrap_or_default());
             if let Some(mapping) = mapping {
                 let (present, formers) = (Keyspaces::of(&newest, mapping), mapping.formers_from(state.carried_through));
@@ -56,18 +55,9 @@ impl Engine {
 
     /// Returns whether it finished before the step's time was up.
     pub(crate) async fn clear_keyspaces(&self, claimed: &Claimed<'_>, keyspaces: Vec<String>) -> Result<bool> {
-        let ledger = &self.ports.ledger;
         for keyspace in keyspaces {
-            loop {
-                let entries = ledger.scan(&keyspace, KeyRange::ALL, self.budgets.batch_keys).await?;
-                if entries.is_empty() {
-                    break;
-                }
-                let removals = entries.into_iter().map(|entry| Change { key: entry.key, value: None });
-                ledger.write(&keyspace, removals.collect()).await?;
-                if claimed.is_out_of_time() {
-                    return Ok(false);
-                }
+            if !ledger::clear(&*self.ports.ledger, &keyspace, || claimed.is_out_of_time()).await? {
+                return Ok(false);
             }
         }
         Ok(true)

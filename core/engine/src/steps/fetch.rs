@@ -24,8 +24,8 @@ const PAGES_AHEAD: usize = 2;
 
 impl Engine {
     pub(crate) async fn fetch(&self, claimed: &mut Claimed<'_>, task: u32) -> Result<Worked> {
-        let (package, run) = (claimed.package, claimed.run);
-        let plan = self.plan(package, run.version).await?;
+        let (partition, run) = (claimed.partition, claimed.run);
+        let plan = self.plan(partition, run.version).await?;
         let spec = run.fetches().nth(task as usize).ok_or_else(|| Fault::permanent("the run has no such read"))?;
         if let Some(lookup) = &spec.lookup {
             let within = |fault: Fault| fault.within(format_args!("`fetchOne` of stream `{}`", spec.stream));
@@ -66,10 +66,15 @@ impl Engine {
 
 /// Describes a read of the stream from its beginning.
 pub(crate) fn read_of(claimed: &Claimed<'_>, plan: &Plan, spec: &ReadSpec, stream: &Arc<Stream>) -> Result<StreamRead> {
-    let (package, run) = (claimed.package, claimed.run);
+    let (partition, run) = (claimed.partition, claimed.run);
     let connector = plan.importer_named(&run.request.importer)?.connector.clone();
+    if connector.account.as_ref().is_some_and(|account| account.changed_at > run.started_at) {
+        return Err(
+            Fault::permanent("the connection's inputs have changed since the run began").remedy("Start a new run.")
+        );
+    }
     Ok(StreamRead {
-        package: package.to_owned(),
+        partition: partition.to_owned(),
         columns: columns_read(plan, &connector, stream),
         connector,
         stream: stream.clone(),
@@ -78,7 +83,7 @@ pub(crate) fn read_of(claimed: &Claimed<'_>, plan: &Plan, spec: &ReadSpec, strea
         now: run.started_at,
         position: StreamPosition::default(),
         deadline: claimed.soft_deadline(),
-        folder: format!("{}/reads", run.chunk_folder(package)),
+        folder: format!("{}/reads", run.chunk_folder(partition)),
         parent_lists: spec.parent_lists.clone(),
         sample: false,
         has_imported: spec.has_imported,
@@ -112,7 +117,11 @@ impl Fetch<'_> {
         let (sender, mut pages) = mpsc::channel(PAGES_AHEAD);
         // Dropping the set ends the task, and with it a request that is under way.
         let mut reading = JoinSet::new();
-        reading.spawn(Retries::current().scope(read_ahead(reader, self.pages_left, sender)).in_current_span());
+        let (clock, slice_ends) = (engine.ports.clock.clone(), claimed.slice_ends);
+        let has_had_its_turn = move || slice_ends.is_some_and(|end| clock.now() >= end);
+        reading.spawn(
+            Retries::current().scope(read_ahead(reader, self.pages_left, has_had_its_turn, sender)).in_current_span(),
+        );
         loop {
             let next = tokio::select! {
                 biased;
@@ -173,7 +182,7 @@ impl Fetch<'_> {
             stream_stager.add_nested(&row.value, redactor);
             // Rows that each carry their parent can be many times the size of their page.
             if stream_stager.size() >= engine.budgets.chunk_bytes {
-                let folder = claimed.run.chunk_folder(claimed.package);
+                let folder = claimed.run.chunk_folder(claimed.partition);
                 self.spilled.extend(stream_stager.seal().store(&*engine.ports.staging, &folder).await?);
             }
         }
@@ -206,7 +215,7 @@ impl Fetch<'_> {
             note_stored(claimed, stored)?;
             claimed.checkpoint().await?;
         }
-        let (staging, folder) = (claimed.engine.ports.staging.clone(), claimed.run.chunk_folder(claimed.package));
+        let (staging, folder) = (claimed.engine.ports.staging.clone(), claimed.run.chunk_folder(claimed.partition));
         let (mut chunks, sealed) = (std::mem::take(&mut self.spilled), self.stream_stager.seal());
         let progress = self.stream_stager.all_progress();
         self.storing.spawn(async move {
@@ -233,14 +242,27 @@ fn note_stored(claimed: &mut Claimed<'_>, stored: Result<Result<StoredChunks>, J
 }
 
 /// Fetches the next page while the previous one is mapped.
-async fn read_ahead(mut reader: StreamReader, pages: u32, sender: mpsc::Sender<Result<Fetched>>) {
+async fn read_ahead(
+    mut reader: StreamReader,
+    pages: u32,
+    has_had_its_turn: impl Fn() -> bool,
+    sender: mpsc::Sender<Result<Fetched>>,
+) {
     for _ in 0..pages {
         let Ok(permit) = sender.reserve().await else { return };
         let fetched = reader.next().await;
-        let goes_on = matches!(&fetched, Ok(Fetched::Page(page)) if page.end.is_none());
+        let goes_on_from = match &fetched {
+            Ok(Fetched::Page(page)) if page.end.is_none() => Some(has_had_its_turn().then(|| page.position.clone())),
+            _ => None,
+        };
         permit.send(fetched);
-        if !goes_on {
-            return;
+        match goes_on_from {
+            None => return,
+            Some(None) => {}
+            // The step ends between two requests, since not every cursor can be sent twice.
+            Some(Some(position)) => {
+                return drop(sender.send(Ok(Fetched::Wait { delay: Duration::ZERO, position })).await);
+            }
         }
     }
 }

@@ -23,14 +23,14 @@ impl Engine {
         spec: &ReadSpec,
         lookup: &FetchOneSpec,
     ) -> Result<Worked> {
-        let (package, run, mapping) = (claimed.package, claimed.run, plan.mapping_named(&lookup.mapping)?);
-        let folder = run.chunk_folder(package);
+        let (partition, run, mapping) = (claimed.partition, claimed.run, plan.mapping_named(&lookup.mapping)?);
+        let folder = run.chunk_folder(partition);
         let mut progress = claimed.task.reads.get(&spec.stream).unwrap_or(&spec.progress).clone();
         let (mut through, mut position) = progress.looked_up.take().unwrap_or_default();
         let rest = |through: Option<KeyHash>| through.map_or(Some(KeyRange::ALL), |last| KeyRange::ALL.after(last));
 
         let section = Section { mapping: mapping.key.as_str().into(), channel: Channel::Deletes };
-        let chunks = self.chunks_of(package, run, &[Run::job_prefix(lookup.job)], &section).await?;
+        let chunks = self.chunks_of(partition, run, &[Run::job_prefix(lookup.job)], &section).await?;
         let keys = rest(through).unwrap_or(KeyRange::ALL);
         let mut slices = Slices::load(&*self.ports.staging, &folder, &chunks, keys).await?;
         let source = FetchOne::open(&self.ports, read_of(claimed, plan, spec, &mapping.stream)?).await?;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use inlet_plan::Plan;
+use inlet_plan::{Plan, split_partition};
 use inlet_ports::RunEnded;
 use inlet_value::{FaultKind, Result};
 
@@ -15,10 +15,10 @@ use crate::write::dry_run::DryRun;
 
 impl Engine {
     pub(crate) async fn finish(&self, claimed: &mut Claimed<'_>) -> Result<Worked> {
-        let (package, run) = (claimed.package, claimed.run);
-        let store = self.store(package);
+        let (partition, run) = (claimed.partition, claimed.run);
+        let store = self.store(partition);
         // A run must be able to end even if it failed because its package can't be read.
-        let plan = match self.plan(package, run.version).await {
+        let plan = match self.plan(partition, run.version).await {
             Err(fault) if fault.kind() == FaultKind::Transient => return Err(fault),
             plan => plan.ok(),
         };
@@ -30,18 +30,21 @@ impl Engine {
                 return claimed.hand_over(Worked::Later(Duration::ZERO)).await;
             }
         } else {
-            ended.notices.extend(self.record_result(package, plan.as_deref(), run).await?);
+            ended.notices.extend(self.record_result(partition, plan.as_deref(), run).await?);
             let summary = serde_json::json!(ended.summary());
             if let Some(plan) = &plan {
                 ended.notices.extend(self.call_after(plan, run, &summary, claimed.soft_deadline()).await);
             }
-            self.ports.events.run_ended(&RunEnded { package: package.to_owned(), summary }).await?;
+            self.ports
+                .events
+                .run_ended(&RunEnded { package: split_partition(partition).0.to_owned(), summary })
+                .await?;
         }
         match ended.can_resume() {
-            true => self.keep_for_resuming(package, run).await?,
-            false => self.clear_staging(package, run).await?,
+            true => self.keep_for_resuming(partition, run).await?,
+            false => self.clear_staging(partition, run).await?,
         }
-        self.expire_history(package).await?;
+        self.expire_history(partition).await?;
         if let Some(plan) = plan.as_ref().filter(|_| !run.options().dry_run) {
             self.expire_keyspaces(claimed, plan).await?;
         }
@@ -59,54 +62,54 @@ impl Engine {
         tracing::info!(status = ?ended.summary().status, "run ended");
         store.tasks(run.id()).delete(&[run.task_name(0)]).await?;
         // The scheduler sends what is left over.
-        if let Some(plan) = plan.filter(|plan| !plan.alerts.is_empty() && !run.options().dry_run)
-            && let Err(fault) = self.send_alerts(&plan.key).await
+        if plan.is_some_and(|plan| !plan.alerts.is_empty() && !run.options().dry_run)
+            && let Err(fault) = async { self.send_alerts(&self.newest_plan(partition).await?.1).await }.await
         {
             tracing::error!(%fault, "alerts can't be sent");
         }
-        self.pass_lease(package, &run.connector).await?;
+        self.pass_lease(partition, &run.connector).await?;
         Ok(Worked::Done)
     }
 
     /// Updates the state of the run's mappings and importers. Returns notices about what could only be found at the
     /// end.
-    async fn record_result(&self, package: &str, plan: Option<&Plan>, run: &Run) -> Result<Vec<String>> {
-        let (store, mut notices) = (self.store(package), Vec::new());
+    async fn record_result(&self, partition: &str, plan: Option<&Plan>, run: &Run) -> Result<Vec<String>> {
+        let (store, mut notices) = (self.store(partition), Vec::new());
         let is_untouched = run.job_queue.jobs.is_empty() && run.halt.is_some();
         match (&run.options().undoes, plan.filter(|_| run.halt.is_none())) {
             _ if is_untouched => {}
             // Even part of an undo leaves records that the next run has to write again.
-            (Some(undone), _) => self.rewind(package, plan, run, undone).await?,
+            (Some(undone), _) => self.rewind(partition, plan, run, undone).await?,
             (None, Some(plan)) => {
                 for (mapping, noted) in run.mappings.iter().filter_map(|noted| Some((plan.mapping(&noted.key)?, noted)))
                 {
-                    let mut after = self.settled_state(package, noted).await?.after(run, mapping);
+                    let mut after = self.settled_state(partition, noted).await?.after(run, mapping);
                     after.note_followed(run, plan, mapping);
                     self.recount_items(plan, mapping, run, &mut after).await?;
                     after.note_mismatch(&noted.before, run, plan, mapping);
                     let news = after.mismatch.filter(|it| Some(it) != run.preflight.mismatches.get(&mapping.key));
                     notices.extend(news.map(|mismatch| mismatch.describe(&mapping.key) + "."));
-                    self.add_recent_writes(package, run, mapping, &mut after.recent_writes).await?;
+                    self.add_recent_writes(partition, run, mapping, &mut after.recent_writes).await?;
                     store.mappings().edit(&mapping.origin, |state| state.clone_from(&after)).await?;
                 }
-                self.drop_applied_decisions(package, run).await?;
+                self.drop_applied_decisions(partition, run).await?;
                 self.index_new_tables(plan, run).await;
             }
             (None, None) => {
                 for noted in &run.mappings {
-                    let counted = self.counted_state(package, plan, run, noted).await?;
+                    let counted = self.counted_state(partition, plan, run, noted).await?;
                     store.mappings().edit(noted.origin(), |state| state.take_counts(&counted)).await?;
                 }
             }
         }
         for importer in plan.map_or_else(|| [run.request.importer.as_str()].into(), |plan| run.importers(plan)) {
-            self.note_in_importer(package, importer, run).await?;
+            self.note_in_importer(partition, importer, run).await?;
         }
         Ok(notices)
     }
 
-    async fn note_in_importer(&self, package: &str, importer: &str, run: &Run) -> Result<()> {
-        let store = self.store(package);
+    async fn note_in_importer(&self, partition: &str, importer: &str, run: &Run) -> Result<()> {
+        let store = self.store(partition);
         let is_success = run.halt.is_none() && run.is_import();
         let mut interruption = Interruption::of(run);
         // Format 1 noted only the last run, which this one is about to replace.
@@ -122,18 +125,24 @@ impl Engine {
                 state.last_success = Some(run.touched_at);
             }
         };
-        store.importers().edit(importer, note).await
+        store.importers().edit(importer, note).await?;
+        // The first import of any connection starts the clocks of all.
+        if let ((package, Some(_)), true) = (split_partition(partition), is_success) {
+            let note = |state: &mut ImporterState| state.last_success = state.last_success.or(Some(run.touched_at));
+            self.store(package).importers().edit(importer, note).await?;
+        }
+        Ok(())
     }
 
     /// The mapping's counts after a halted run or an undo.
     async fn counted_state(
         &self,
-        package: &str,
+        partition: &str,
         plan: Option<&Plan>,
         run: &Run,
         noted: &RunMapping,
     ) -> Result<MappingState> {
-        let mut state = self.settled_state(package, noted).await?;
+        let mut state = self.settled_state(partition, noted).await?;
         state.count(run, &noted.key);
         if let Some((plan, mapping)) = plan.and_then(|plan| Some((plan, plan.continuing(noted.origin())?))) {
             self.recount_items(plan, mapping, run, &mut state).await?;
@@ -141,14 +150,20 @@ impl Engine {
         Ok(state)
     }
 
-    async fn rewind(&self, package: &str, plan: Option<&Plan>, undo: &Run, undone: &inlet_ports::RunId) -> Result<()> {
-        let store = self.store(package);
-        let undone = self.stored_run(package, undone).await?;
+    async fn rewind(
+        &self,
+        partition: &str,
+        plan: Option<&Plan>,
+        undo: &Run,
+        undone: &inlet_ports::RunId,
+    ) -> Result<()> {
+        let store = self.store(partition);
+        let undone = self.stored_run(partition, undone).await?;
         for (mapping, today) in undone.mappings.iter().zip(&undo.mappings) {
             let was_full = undone.reads.iter().any(|read| read.is_full() && read.mappings.contains(&mapping.key));
             // A composite's stored children aren't rewound, and only a full read shows which of them are gone.
             let needs_full = was_full || mapping.parent.is_some();
-            let mut counted = self.counted_state(package, plan, undo, today).await?;
+            let mut counted = self.counted_state(partition, plan, undo, today).await?;
             // The records that show those children are rewound, so their count is too.
             if mapping.parent.is_some() && undo.halt.is_none() {
                 counted.present = Some(mapping.before.present());
@@ -174,11 +189,11 @@ impl Engine {
         Ok(())
     }
 
-    async fn drop_applied_decisions(&self, package: &str, run: &Run) -> Result<()> {
+    async fn drop_applied_decisions(&self, partition: &str, run: &Run) -> Result<()> {
         if run.decisions.is_empty() {
             return Ok(());
         }
-        let decisions = self.store(package).decisions();
+        let decisions = self.store(partition).decisions();
         let has_read =
             |mapping: &str| run.preflight.findings.get(mapping).is_some_and(|findings| findings.lists_everything());
         let applied = decisions.all("").await?.into_iter().filter(|stored| {

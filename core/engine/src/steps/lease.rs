@@ -1,24 +1,31 @@
 //! One run at a time per connector. Other runs wait in a queue, and repeated requests are merged into one.
 
-use inlet_plan::{Importer, Plan};
+use inlet_plan::{DISCONNECTED, Importer, Plan, split_partition};
 use inlet_ports::RunId;
-use inlet_value::Result;
+use inlet_value::{Fault, Result};
 
 use crate::Engine;
 use crate::run::{RunOptions, RunRequest, Stage, Trigger};
 
 impl Engine {
     /// Requests a run of an importer, and returns the id of the run that will serve the request.
-    pub async fn request(&self, package: &str, importer: &str, options: RunOptions, trigger: Trigger) -> Result<RunId> {
-        let (version, plan) = self.newest_plan(package).await?;
+    pub async fn request(
+        &self,
+        partition: &str,
+        importer: &str,
+        options: RunOptions,
+        trigger: Trigger,
+    ) -> Result<RunId> {
+        let (version, plan) = self.newest_plan(partition).await?;
         let connector = self.lease_of(&plan, plan.importer_named(importer)?);
+        check_owner(&plan, plan.importer_named(importer)?, &options)?;
         options.only.iter().try_for_each(|only| only.check(&plan, importer))?;
         if trigger == Trigger::Manual
-            && let Some(run) = self.take_over(package, connector, importer, &options, version).await?
+            && let Some(run) = self.take_over(partition, connector, importer, &options, version).await?
         {
             return Ok(run);
         }
-        self.queue_up(package, connector, importer, &options, trigger).await
+        self.queue_up(partition, connector, importer, &options, trigger).await
     }
 
     /// A target that this host can't reach is no error here. The step that first needs it reports that.
@@ -29,54 +36,60 @@ impl Engine {
 
     pub(crate) async fn queue_up(
         &self,
-        package: &str,
+        partition: &str,
         connector: &str,
         importer: &str,
         options: &RunOptions,
         trigger: Trigger,
     ) -> Result<RunId> {
-        self.require_whole_state(package).await?;
-        let mut id = RunId(Default::default());
-        self.store(package)
+        self.require_whole_state(partition).await?;
+        let (mut id, connection) = (RunId(Default::default()), split_partition(partition).1);
+        self.store(partition)
             .leases()
-            .edit(connector, |lease| id = lease.join(importer, options, trigger, self.now()))
+            .edit(connector, |lease| id = lease.join((importer, connection), options, trigger, self.now()))
             .await?;
-        self.pass_lease(package, connector).await?;
+        self.note_queued(partition, (&id, None), importer, options).await?;
+        self.pass_lease(partition, connector).await?;
         Ok(id)
     }
 
     /// Lets the next run in line start if the one before it has ended. Anyone may call this at any time.
-    pub(crate) async fn pass_lease(&self, package: &str, connector: &str) -> Result<()> {
-        let store = self.store(package);
-        while let Some(request) = self.lease_holder(package, connector).await? {
+    pub(crate) async fn pass_lease(&self, partition: &str, connector: &str) -> Result<()> {
+        let store = self.store(partition);
+        while let Some(request) = self.lease_holder(partition, connector).await? {
             match store.runs().get(request.id.as_str()).await? {
-                None => return self.start(package, connector, request).await,
+                None => return self.start(partition, connector, request).await,
                 Some(run) if run.stage != Stage::Ended => return Ok(()),
                 Some(run) if request.resumes == Some(run.phase) && run.can_resume() => {
-                    return self.restart(package, &request).await;
+                    return self.restart(partition, &request).await;
                 }
-                Some(_) => store.leases().edit(connector, |lease| lease.line.retain(|other| *other != request)).await?,
+                Some(_) => {
+                    // While the request is in the line, the scheduler sees to it that this is done.
+                    self.renew_summary(partition).await?;
+                    store.leases().edit(connector, |lease| lease.line.retain(|other| *other != request)).await?;
+                    self.note_left(partition, &request).await?;
+                }
             }
         }
         Ok(())
     }
 
-    async fn lease_holder(&self, package: &str, connector: &str) -> Result<Option<RunRequest>> {
-        Ok(self.store(package).leases().get(connector).await?.and_then(|lease| lease.line.into_iter().next()))
+    async fn lease_holder(&self, partition: &str, connector: &str) -> Result<Option<RunRequest>> {
+        Ok(self.store(partition).leases().get(connector).await?.and_then(|lease| lease.line.into_iter().next()))
     }
 
     /// Handles a lease holder whose process has died: continues that run if it does what is asked, and otherwise stops
     /// it as out of date.
     async fn take_over(
         &self,
-        package: &str,
+        partition: &str,
         connector: &str,
         importer: &str,
         options: &RunOptions,
         version: u32,
     ) -> Result<Option<RunId>> {
-        let store = self.store(package);
-        let Some(request) = self.lease_holder(package, connector).await? else {
+        let store = self.store(partition);
+        let Some(request) = self.lease_holder(partition, connector).await? else {
             return Ok(None);
         };
         let Some(run) = store.runs().get(request.id.as_str()).await? else {
@@ -100,8 +113,27 @@ impl Engine {
             return Ok(Some(request.id));
         }
         if is_ours || request.options.dry_run {
-            self.halt(package, &request.id, None).await?;
+            self.halt(partition, &request.id, None).await?;
         }
         Ok(None)
     }
+}
+
+/// An importer runs in one partition per connection, or else in the package's own.
+fn check_owner(plan: &Plan, importer: &Importer, options: &RunOptions) -> Result<()> {
+    let (key, connector) = (&importer.key, &importer.connector);
+    let Some(connection) = &plan.connection else {
+        let unnamed = Fault::usage(format!("importer `{key}` runs per connection")).remedy("Name one.");
+        return if connector.is_per_connection() { Err(unnamed) } else { Ok(()) };
+    };
+    let why = match connector.account.as_ref().map(|account| account.lapse.as_deref()) {
+        _ if !connector.is_per_connection() => {
+            return Err(Fault::usage(format!("importer `{key}` has no connections")));
+        }
+        None => "isn't connected",
+        Some(Some(why @ DISCONNECTED)) if !options.items_only => why,
+        Some(_) => return Ok(()),
+    };
+    let remedy = format!("Run `inlet connect {} {connection}`.", connector.key);
+    Err(Fault::usage(format!("`{}` of `{connection}` {why}", connector.key)).remedy(remedy))
 }

@@ -10,6 +10,7 @@ use crate::Engine;
 use crate::read::mapping::Identity;
 use crate::run::{MappingState, Mismatch, Preflight, Run};
 use crate::storage::ledger::Keyspaces;
+use crate::write::tenant;
 
 /// How many records are examined in search of one that an import has created.
 const RECORDS: usize = 100;
@@ -78,7 +79,7 @@ impl LinkCheck<'_> {
             *before == MappingState::default() || (mismatch, generation) != (before.mismatch, before.generation);
         if is_news && !self.run.options().dry_run {
             let note = |state: &mut MappingState| (state.mismatch, state.generation) = (mismatch, generation);
-            self.engine.store(&plan.key).mappings().edit(&mapping.origin, note).await?;
+            self.engine.store(&plan.partition()).mappings().edit(&mapping.origin, note).await?;
         }
         Ok(())
     }
@@ -141,7 +142,10 @@ impl LinkCheck<'_> {
     /// the id has to be derived from this mapping's key.
     async fn has_imported_records(&self, mapping: &Mapping) -> Result<bool> {
         let (identity, fields) = (Identity::of(mapping), mapping.match_fields());
-        let records = self.target.list(&mapping.entity, None, RECORDS).await?.records;
+        let Some(filter) = tenant::filter(self.plan, self.target, &mapping.entity, self.run.started_at).await? else {
+            return Ok(false);
+        };
+        let records = tenant::page(self.target, &mapping.entity, &filter, None, RECORDS).await?.records;
         Ok(records.iter().any(|record| {
             let key = RowKey::of(fields.iter().map(|field| &record.values[*field]));
             record.id.derived_from() == Some(identity.hash(&key))
@@ -153,7 +157,7 @@ impl LinkCheck<'_> {
     async fn knows_entity(&self, mapping: &Mapping) -> Result<bool> {
         let writes_it = |other: &Mapping| other.destinations().any(|it| it.entity.key == mapping.entity.key);
         for other in self.plan.mappings.iter().filter(|other| other.composite.is_none() && writes_it(other)) {
-            let state = self.engine.store(&self.plan.key).mappings().get(&other.origin).await?;
+            let state = self.engine.store(&self.plan.partition()).mappings().get(&other.origin).await?;
             if state.is_some() || self.has_links(&Keyspaces::of(self.plan, other)).await? {
                 return Ok(true);
             }

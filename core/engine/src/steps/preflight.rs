@@ -21,8 +21,8 @@ const SCHEMA_TIMEOUT: Duration = Duration::from_secs(3);
 
 impl Engine {
     pub(crate) async fn preflight(&self, claimed: &mut Claimed<'_>) -> Result<Worked> {
-        let (package, run) = (claimed.package, claimed.run);
-        let plan = self.plan(package, run.version).await?;
+        let (partition, run) = (claimed.partition, claimed.run);
+        let plan = self.plan(partition, run.version).await?;
         let (mut preflight, mut notices) = (Preflight::default(), Vec::new());
         if run.options().undoes.is_none() {
             (preflight, notices) = self.inspect(&plan, run).await?;
@@ -39,14 +39,14 @@ impl Engine {
             }
         }
         if !run.options().dry_run {
-            self.supersede_halted_runs(package, run).await?;
+            self.supersede_halted_runs(partition, run).await?;
         }
         self.plan_audits(&plan, run, &mut preflight).await?;
         let note = |stored: &mut Run| {
             (stored.preflight, stored.notices) = (preflight.clone(), notices.clone());
             stored.phase == run.phase
         };
-        self.store(package).runs().update(run.id().as_str(), note).await?;
+        self.store(partition).runs().update(run.id().as_str(), note).await?;
         claimed.hand_over(Worked::Done).await
     }
 

@@ -10,10 +10,10 @@ use crate::storage::ledger::{self, KeyIssues, Keyspaces};
 
 impl Engine {
     /// The mapping's state at the run's start, plus the writes of a halted run that were settled since.
-    pub(crate) async fn settled_state(&self, package: &str, noted: &RunMapping) -> Result<MappingState> {
+    pub(crate) async fn settled_state(&self, partition: &str, noted: &RunMapping) -> Result<MappingState> {
         let mut state = noted.before.clone();
         if let Some((halted, counted)) = state.halted_growth.take()
-            && let Some(halted) = self.store(package).runs().get(halted.as_str()).await?
+            && let Some(halted) = self.store(partition).runs().get(halted.as_str()).await?
         {
             let uncounted = halted.gain(&noted.key) - counted;
             state.grow(uncounted, uncounted);

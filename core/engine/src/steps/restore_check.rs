@@ -41,7 +41,7 @@ impl Engine {
     /// Puts a sample of a finished run's writes at the front of `recent_writes`, which is grouped by run.
     pub(crate) async fn add_recent_writes(
         &self,
-        package: &str,
+        partition: &str,
         run: &Run,
         mapping: &Mapping,
         recent_writes: &mut Vec<Vec<RecentWrite>>,
@@ -52,10 +52,10 @@ impl Engine {
         let (mut newest, mut loads) = (Vec::new(), 0);
         'journal: for (position, job) in jobs.filter(|_| mapping.composite.is_none()) {
             for range in 0..job.ranges {
-                let task = self.store(package).tasks(run.id()).get(&Run::job_task(position, range)).await?;
+                let task = self.store(partition).tasks(run.id()).get(&Run::job_task(position, range)).await?;
                 let written = task.and_then(|task| task.write).filter(|written| written.counts.has_written());
                 for batch in 0..written.map_or(0, |written| written.batches) {
-                    let name = run.journal_name(package, position, range, batch);
+                    let name = run.journal_name(partition, position, range, batch);
                     let mut journal = Journal::new(&*self.ports.staging, name);
                     journal.load().await?;
                     newest.extend(

@@ -16,33 +16,33 @@ pub(crate) const RETENTION: TimeDelta = TimeDelta::days(30);
 const EXPIRED_PER_RUN: usize = 20;
 
 /// The folder for a run's parent lists. It lies outside the run's chunk folder, since the next run needs the lists.
-pub(crate) fn parent_list_folder(package: &str, run: &Run) -> String {
-    format!("chunks/{package}/rosters/{}", run.id())
+pub(crate) fn parent_list_folder(partition: &str, run: &Run) -> String {
+    format!("chunks/{partition}/rosters/{}", run.id())
 }
 
 impl Engine {
     /// Supersedes the halted runs that share a mapping with `run`. It is about to write those mappings, so the halted
     /// runs can't continue afterwards.
-    pub(crate) async fn supersede_halted_runs(&self, package: &str, run: &Run) -> Result<()> {
+    pub(crate) async fn supersede_halted_runs(&self, partition: &str, run: &Run) -> Result<()> {
         let shares_mappings = |halted: &Run| {
             halted.mappings.iter().any(|theirs| run.mappings.iter().any(|ours| ours.origin() == theirs.origin()))
         };
-        self.supersede(package, run, shares_mappings).await
+        self.supersede(partition, run, shares_mappings).await
     }
 
     /// Of an importer's runs that never got to write, only the newest is worth continuing.
-    pub(crate) async fn keep_for_resuming(&self, package: &str, run: &Run) -> Result<()> {
-        self.store(package).halted().edit(run.id().as_str(), |_| ()).await?;
-        self.supersede(package, run, |halted| {
+    pub(crate) async fn keep_for_resuming(&self, partition: &str, run: &Run) -> Result<()> {
+        self.store(partition).halted().edit(run.id().as_str(), |_| ()).await?;
+        self.supersede(partition, run, |halted| {
             halted.request.importer == run.request.importer && halted.job_queue.jobs.is_empty()
         })
         .await
     }
 
     /// Removes everything that is only needed while the run can continue. The tasks that locate its journal stay.
-    pub(crate) async fn clear_staging(&self, package: &str, run: &Run) -> Result<()> {
-        let store = self.store(package);
-        self.ports.staging.clear(&run.chunk_folder(package)).await?;
+    pub(crate) async fn clear_staging(&self, partition: &str, run: &Run) -> Result<()> {
+        let store = self.store(partition);
+        self.ports.staging.clear(&run.chunk_folder(partition)).await?;
         let has_finished = run.stage == Stage::Finish && run.halt.is_none() && !run.options().dry_run;
         for (read, parent_lists) in run.reads.iter().filter_map(|read| Some((read, read.parent_lists.as_ref()?))) {
             let outdated =
@@ -67,8 +67,8 @@ impl Engine {
         store.halted().delete(&[run.id().to_string()]).await
     }
 
-    pub(crate) async fn expire_history(&self, package: &str) -> Result<()> {
-        let store = self.store(package);
+    pub(crate) async fn expire_history(&self, partition: &str) -> Result<()> {
+        let store = self.store(partition);
         let (mut after, mut expired) = (None::<RunId>, 0);
         loop {
             let listing =
@@ -79,11 +79,14 @@ impl Engine {
                 if run.stage != Stage::Ended || run.ended_at.is_some_and(|ended| ended + RETENTION > self.now()) {
                     continue;
                 }
-                if self.is_still_needed(package, &run).await? {
+                if self.is_still_needed(partition, &run).await? {
                     continue;
                 }
-                self.clear_staging(package, &Run { job_queue: Default::default(), ..run.clone() }).await?;
-                self.ports.staging.clear(&run.journal_folder(package)).await?;
+                self.clear_staging(partition, &Run { job_queue: Default::default(), ..run.clone() }).await?;
+                self.ports.staging.clear(&run.journal_folder(partition)).await?;
+                if run.id().connection().is_some() {
+                    store.run_index().delete(std::slice::from_ref(&name)).await?;
+                }
                 store.runs().delete(&[name]).await?;
                 expired += 1;
                 if expired == EXPIRED_PER_RUN {
@@ -98,11 +101,11 @@ impl Engine {
         }
     }
 
-    async fn is_still_needed(&self, package: &str, run: &Run) -> Result<bool> {
-        let store = self.store(package);
+    async fn is_still_needed(&self, partition: &str, run: &Run) -> Result<bool> {
+        let store = self.store(partition);
         // A halted run's open batch is settled by the next run of its own mappings, which holds their lease.
         if store.halted().get(run.id().as_str()).await?.is_some() && !run.job_queue.jobs.is_empty() {
-            let (_, plan) = self.newest_plan(package).await?;
+            let (_, plan) = self.newest_plan(partition).await?;
             if run.mappings.iter().any(|noted| plan.continuing(noted.origin()).is_some()) {
                 return Ok(true);
             }
@@ -116,8 +119,8 @@ impl Engine {
         Ok(requests.iter().any(|request| request.options.undoes.as_ref() == Some(run.id())))
     }
 
-    async fn supersede(&self, package: &str, by: &Run, is_superseded: impl Fn(&Run) -> bool) -> Result<()> {
-        let store = self.store(package);
+    async fn supersede(&self, partition: &str, by: &Run, is_superseded: impl Fn(&Run) -> bool) -> Result<()> {
+        let store = self.store(partition);
         for marker in store.halted().all("").await?.into_iter().filter(|marker| marker.name != by.id().as_str()) {
             let id = RunId(marker.name.into());
             let supersede = |run: &mut Run| {
@@ -125,25 +128,25 @@ impl Engine {
                 run.stage == Stage::Ended && is_superseded(run)
             };
             if let Some(halted) = store.runs().update(id.as_str(), supersede).await? {
-                self.settle(package, &halted).await?;
-                self.clear_staging(package, &halted).await?;
+                self.settle(partition, &halted).await?;
+                self.clear_staging(partition, &halted).await?;
             }
         }
         Ok(())
     }
 
     /// Closes the batches that a halted run left open, so that the ledger knows of every write that took effect.
-    async fn settle(&self, package: &str, run: &Run) -> Result<()> {
+    async fn settle(&self, partition: &str, run: &Run) -> Result<()> {
         let was_writing = run.halt.as_ref().is_some_and(|halt| halt.at == Some(Stage::Write));
         let Some(job) = run.job_queue.jobs.last().filter(|job| was_writing && job.writes_target()) else {
             return Ok(());
         };
-        let (store, position) = (self.store(package), run.job_queue.jobs.len() - 1);
+        let (store, position) = (self.store(partition), run.job_queue.jobs.len() - 1);
         let version = match &run.options().undoes {
-            Some(undone) => self.stored_run(package, undone).await?.version,
+            Some(undone) => self.stored_run(partition, undone).await?.version,
             None => run.version,
         };
-        let plan = self.plan(package, version).await?;
+        let plan = self.plan(partition, version).await?;
         let (keyspaces, target) =
             (Keyspaces::of(&plan, plan.mapping_named(&job.mapping)?), self.ports.targets.open(&plan)?);
         let mut by_range = Vec::new();
@@ -155,7 +158,7 @@ impl Engine {
             };
             let mut progress = task.write.take().unwrap_or_default();
             let mut journal =
-                Journal::new(&*self.ports.staging, run.journal_name(package, position, range, progress.batches));
+                Journal::new(&*self.ports.staging, run.journal_name(partition, position, range, progress.batches));
             let mut commit = journal.load().await?;
             if commit.is_none() {
                 self.settle_round(&mut journal, &plan, &*target).await?;

@@ -1,6 +1,6 @@
 //! A run begins, or goes on after a halt.
 
-use inlet_plan::Mapping;
+use inlet_plan::{Mapping, split_partition};
 use inlet_value::{Fault, FaultKind, Result};
 
 use super::retention::parent_list_folder;
@@ -11,9 +11,9 @@ use crate::storage::ImporterState;
 impl Engine {
     /// Starts the run of `request`, which holds the lease. The scheduler and the webhook call this too, and they are
     /// not allowed to read the ledger.
-    pub(crate) async fn start(&self, package: &str, connector: &str, request: RunRequest) -> Result<()> {
+    pub(crate) async fn start(&self, partition: &str, connector: &str, request: RunRequest) -> Result<()> {
         let mut run = Run::new(request, connector, self.now(), self.ports.workers.me());
-        let refusal = match self.lay_out(package, &mut run).await {
+        let refusal = match self.lay_out(partition, &mut run).await {
             Ok(true) => None,
             Ok(false) => Some(None),
             Err(fault) if fault.kind() == FaultKind::Transient => return Err(fault),
@@ -25,14 +25,14 @@ impl Engine {
             (None, true) => Stage::Plan,
             (None, false) => Stage::Fetch,
         };
-        if self.store(package).runs().put(run.id().as_str(), &run, None).await?.is_some() {
-            tracing::info!(package, run = %run.id(), importer = run.request.importer, "run started");
-            self.dispatch(package, &run, 0).await?;
+        if self.store(partition).runs().put(run.id().as_str(), &run, None).await?.is_some() {
+            tracing::info!(package = split_partition(partition).0, run = %run.id(), importer = run.request.importer, "run started");
+            self.dispatch(partition, &run, 0).await?;
         }
         Ok(())
     }
 
-    pub(crate) async fn restart(&self, package: &str, request: &RunRequest) -> Result<()> {
+    pub(crate) async fn restart(&self, partition: &str, request: &RunRequest) -> Result<()> {
         let resume = |run: &mut Run| {
             let Some(stage) = run.halt.as_ref().and_then(|halt| halt.at).filter(|_| request.resumes == Some(run.phase))
             else {
@@ -46,21 +46,21 @@ impl Engine {
             run.job_queue.jobs.iter_mut().for_each(|job| job.empty.clear());
             true
         };
-        match self.store(package).runs().update(request.id.as_str(), resume).await? {
-            Some(run) => self.dispatch(package, &run, 0).await,
+        match self.store(partition).runs().update(request.id.as_str(), resume).await? {
+            Some(run) => self.dispatch(partition, &run, 0).await,
             None => Ok(()),
         }
     }
 
     /// Pins the version and what is to be read. Returns false if the run is automatic and an undo has paused its
     /// importer.
-    async fn lay_out(&self, package: &str, run: &mut Run) -> Result<bool> {
-        let store = self.store(package);
-        let (version, plan) = self.newest_plan(package).await?;
+    async fn lay_out(&self, partition: &str, run: &mut Run) -> Result<bool> {
+        let store = self.store(partition);
+        let (version, plan) = self.newest_plan(partition).await?;
         run.version = version;
         let RunRequest { importer, options, trigger, .. } = run.request.clone();
         if let Some(undone) = &options.undoes {
-            let undone = self.undoable(package, undone).await?;
+            let undone = self.undoable(partition, undone).await?;
             run.job_queue.lay_out_undo(&undone);
             run.mappings = undone.mappings;
             for mapping in &mut run.mappings {
@@ -88,7 +88,14 @@ impl Engine {
             store.importers().edit(&importer, note_start).await?;
         }
 
-        let states = store.mappings().all("").await?;
+        let mut states = store.mappings().all("").await?;
+        if let Some(key) = &plan.connection {
+            plan.check_connection_key(&plan.importer_named(&importer)?.connector.key, key)?;
+            // Its mappings may refer to those that all connections share.
+            let is_own = |origin: &str| plan.continuing(origin).is_some_and(|it| plan.owns(&it.connector));
+            states.retain(|state| is_own(&state.name));
+            states.extend(self.store(&plan.key).mappings().all("").await?.into_iter().filter(|it| !is_own(&it.name)));
+        }
         let mappings: Vec<_> = plan.mappings_of(&importer).map(|mapping| &**mapping).collect();
         let state_of = |mapping: &Mapping| states.iter().find(|state| state.name == mapping.origin).map(|it| &it.value);
         for mapping in &mappings {
@@ -103,13 +110,17 @@ impl Engine {
                 before,
             });
         }
-        run.decisions = self.decisions(package).await?;
+        run.decisions = self.decisions(partition).await?;
         run.decisions.retain(|decision| mappings.iter().any(|mapping| mapping.key == decision.mapping));
         run.decisions.sort_by_key(|decision| decision.at);
         let with_states: Vec<_> =
             mappings.iter().zip(&run.mappings).map(|(mapping, noted)| (*mapping, &noted.before)).collect();
-        run.reads =
-            ReadSpec::plan(&with_states, &options, &run.decisions, (run.started_at, &parent_list_folder(package, run)));
+        run.reads = ReadSpec::plan(
+            &with_states,
+            &options,
+            &run.decisions,
+            (run.started_at, &parent_list_folder(partition, run)),
+        );
         for read in &mut run.reads {
             if mappings.iter().any(|mapping| mapping.stream.key == read.stream && mapping.stream.is_log()) {
                 read.has_imported = store.importers().get(&importer).await?.is_some_and(|it| it.last_success.is_some());

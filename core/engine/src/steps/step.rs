@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use futures::future::BoxFuture;
+use inlet_plan::split_partition;
 use inlet_ports::{Lane, Message, Retry};
 use inlet_value::{Fault, FaultKind, Instant, Result};
 use tracing::Instrument;
@@ -24,8 +25,7 @@ impl Engine {
 
     async fn take_steps(&self, mut message: Message, deadline: Instant) -> Result<()> {
         loop {
-            let span =
-                tracing::info_span!("step", package = message.package, run = %message.run, step = message.step());
+            let span = tracing::info_span!("step", package = split_partition(&message.partition).0, run = %message.run, step = message.step());
             match self.take_step(message, deadline).instrument(span).await? {
                 Some(next) => message = next,
                 None => return Ok(()),
@@ -37,11 +37,11 @@ impl Engine {
     /// This is for a host that outlives its steps, and so need not wait for their `deadline` to know that they have
     /// ended.
     pub async fn recover(&self, message: &Message, deadline: Instant) -> Result<()> {
-        let (package, me) = (&message.package, self.ports.workers.me());
-        let store = self.store(package);
+        let (partition, me) = (&message.partition, self.ports.workers.me());
+        let store = self.store(partition);
         let Some(run) = store.runs().get(message.run.as_str()).await? else { return Ok(()) };
         if run.stage == Stage::Ended {
-            return self.pass_lease(package, &run.connector).await;
+            return self.pass_lease(partition, &run.connector).await;
         }
         let is_its = |claim: &Claim| claim.worker == me && claim.until == deadline;
         let tasks = store.tasks(run.id());
@@ -50,13 +50,13 @@ impl Engine {
                 tasks.update(&stored.name, |task| task.claim.take_if(|claim| is_its(claim)).is_some()).await?;
             }
         }
-        let run = self.advance(package, run.id()).await?.unwrap_or(run);
-        self.dispatch(package, &run, message.hops).await
+        let run = self.advance(partition, run.id()).await?.unwrap_or(run);
+        self.dispatch(partition, &run, message.hops).await
     }
 
     /// Fails the run of a message that was delivered too often, unless the run has got past it.
     pub async fn abandon(&self, message: &Message, cause: &str) -> Result<()> {
-        let store = self.store(&message.package);
+        let store = self.store(&message.partition);
         let Some(run) = store.runs().get(message.run.as_str()).await? else { return Ok(()) };
         let task = match message.task.filter(|_| run.phase == message.phase) {
             Some(task) => store.tasks(run.id()).get(&run.task_name(task)).await?,
@@ -64,31 +64,31 @@ impl Engine {
         };
         if (run.phase == message.phase || !run.is_dispatched) && !task.is_some_and(|task| task.is_done) {
             let fault = Fault::permanent(format!("step {} ended in the dead-letter queue: {cause}", message.step()));
-            self.halt(&message.package, run.id(), Some(fault.to_string())).await?;
+            self.halt(&message.partition, run.id(), Some(fault.to_string())).await?;
         }
         Ok(())
     }
 
     /// Returns the next message if this same step is to handle it.
     async fn take_step(&self, mut message: Message, deadline: Instant) -> Result<Option<Message>> {
-        let package = &message.package.clone();
-        let Some(run) = self.store(package).runs().get(message.run.as_str()).await? else { return Ok(None) };
+        let partition = &message.partition.clone();
+        let Some(run) = self.store(partition).runs().get(message.run.as_str()).await? else { return Ok(None) };
         if run.stage == Stage::Ended {
-            return self.pass_lease(package, &run.connector).await.map(|()| None);
+            return self.pass_lease(partition, &run.connector).await.map(|()| None);
         }
         if run.phase != message.phase {
             // The step that moved the run on may have died before it sent the messages.
             return if run.is_dispatched {
                 Ok(None)
             } else {
-                self.dispatch(package, &run, message.hops).await.map(|()| None)
+                self.dispatch(partition, &run, message.hops).await.map(|()| None)
             };
         }
         let (worked, released) = self.work_through(&run, &mut message, deadline).await;
         if let Err(unreleased) = released {
             // The run would wait for this step's claim until the deadline, so the host has to learn of it.
             let fault = worked.err().filter(|fault| fault.kind() != FaultKind::Transient).unwrap_or(unreleased);
-            if let Err(fault) = self.note_halt(package, run.id(), Some(run.phase), Some(fault.to_string())).await {
+            if let Err(fault) = self.note_halt(partition, run.id(), Some(run.phase), Some(fault.to_string())).await {
                 tracing::debug!(%fault, "the run can't be marked as failed");
             }
             return Err(fault);
@@ -107,20 +107,21 @@ impl Engine {
             }
             Err(fault) if run.stage == Stage::Finish => return Err(fault),
             // If the halt can't be stored either, report the first fault, which names the cause.
-            Err(fault) => {
-                self.note_halt(package, run.id(), Some(run.phase), Some(fault.to_string())).await.map_err(|_| fault)?
-            }
+            Err(fault) => self
+                .note_halt(partition, run.id(), Some(run.phase), Some(fault.to_string()))
+                .await
+                .map_err(|_| fault)?,
         }
-        let Some(next) = self.advance(package, run.id()).await? else { return Ok(None) };
+        let Some(next) = self.advance(partition, run.id()).await? else { return Ok(None) };
         let suits_lane = match next.stage {
             Stage::Fetch => message.lane == Lane::Fetch,
             Stage::Write => message.lane == Lane::Write,
             Stage::Plan | Stage::Finish | Stage::Ended => true,
         };
         if next.is_light() && suits_lane && self.now() < deadline - self.budgets.margin && !self.is_winding_down() {
-            return Ok(Some(Message { lane: message.lane, ..next.message(package, None, message.hops) }));
+            return Ok(Some(Message { lane: message.lane, ..next.message(partition, None, message.hops) }));
         }
-        self.dispatch(package, &next, message.hops).await.map(|()| None)
+        self.dispatch(partition, &next, message.hops).await.map(|()| None)
     }
 
     /// Returns the result of the work, and the result of releasing the claim. The second is an error if the state
@@ -135,7 +136,7 @@ impl Engine {
             return (Err(fault.remedy("If it is making progress, `inlet resume` continues it.")), Ok(()));
         }
         for task in message.task.map_or(0..run.task_count(), |task| task..task + 1) {
-            let mut claimed = Claimed::new(self, &message.package, run, task, deadline);
+            let mut claimed = Claimed::new(self, &message.partition, run, task, deadline);
             let (storing, retries) = (claimed.store_retries(), claimed.retries.clone());
             let worked = tokio::select! {
                 biased;
@@ -180,10 +181,10 @@ impl Engine {
     }
 
     async fn requeue(&self, run: &Run, message: Message, delay: Duration) -> Result<Option<Message>> {
-        let package = message.package.clone();
+        let partition = message.partition.clone();
         self.ports.queue.send(vec![Message { hops: message.hops + 1, ..message }], delay.min(MAX_DELAY)).await?;
         if !run.is_dispatched && run.is_light() {
-            self.note_dispatched(&package, run).await?;
+            self.note_dispatched(&partition, run).await?;
         }
         Ok(None)
     }

@@ -19,15 +19,15 @@ use crate::write::{BatchOutput, JobContext, undo_round};
 
 impl Engine {
     pub(crate) async fn write(&self, claimed: &mut Claimed<'_>, range: u32) -> Result<Worked> {
-        let (package, run) = (claimed.package, claimed.run);
+        let (partition, run) = (claimed.partition, claimed.run);
         let job = run.job_queue.jobs.last().ok_or_else(|| Fault::permanent("the run has no job"))?;
-        let plan = self.plan(package, run.version).await?;
+        let plan = self.plan(partition, run.version).await?;
         let ledger_and_target = self.ledger_and_target(&plan, run)?;
         match (job.kind(), &run.options().undoes) {
             (JobKind::Undo { job: undone_job }, Some(undone)) => {
-                let undone = self.stored_run(package, undone).await?;
+                let undone = self.stored_run(partition, undone).await?;
                 // Use the keyspaces of the undone run's version, and the entities of the current one.
-                let mut then = Plan::clone(&*self.plan(package, undone.version).await?);
+                let mut then = Plan::clone(&*self.plan(partition, undone.version).await?);
                 then.entities
                     .iter_mut()
                     .for_each(|entity| *entity = plan.entity(&entity.key).unwrap_or(entity).clone());
@@ -80,13 +80,13 @@ impl Engine {
     }
 
     async fn write_range(&self, claimed: &mut Claimed<'_>, context: &JobContext, range: u32) -> Result<Worked> {
-        let (package, run, job) = (claimed.package, claimed.run, &context.job);
+        let (partition, run, job) = (claimed.partition, claimed.run, &context.job);
         let whole = KeyRange::nth(range, job.ranges);
         let rest = |progress: &WriteProgress| progress.through.map_or(Some(whole), |through| whole.after(through));
         let mut progress = claimed.task.write.clone().unwrap_or_default();
-        let chunks = self.chunks_of(package, run, &job.inputs, &job.section).await?;
+        let chunks = self.chunks_of(partition, run, &job.inputs, &job.section).await?;
         let mut slices =
-            Slices::load(&*self.ports.staging, &run.chunk_folder(package), &chunks, rest(&progress).unwrap_or(whole))
+            Slices::load(&*self.ports.staging, &run.chunk_folder(partition), &chunks, rest(&progress).unwrap_or(whole))
                 .await?;
         while let Some(keys) = rest(&progress) {
             let (mut journal, commit) = self.open_batch(claimed, context, range, &progress).await?;
@@ -112,14 +112,14 @@ impl Engine {
     /// What the tasks whose names begin with these prefixes have staged for `section`.
     pub(crate) async fn chunks_of(
         &self,
-        package: &str,
+        partition: &str,
         run: &Run,
         prefixes: &[String],
         section: &Section,
     ) -> Result<Vec<ChunkRef>> {
         let mut chunks = Vec::new();
         for prefix in prefixes {
-            let tasks = self.store(package).tasks(run.id()).all(prefix).await?;
+            let tasks = self.store(partition).tasks(run.id()).all(prefix).await?;
             chunks
                 .extend(tasks.into_iter().flat_map(|task| task.value.chunks).filter(|chunk| chunk.section == *section));
         }
@@ -135,15 +135,15 @@ impl Engine {
         job: usize,
         range: u32,
     ) -> Result<Worked> {
-        let package = claimed.package;
+        let partition = claimed.partition;
         let mut progress = claimed.task.write.clone().unwrap_or_default();
-        let task = self.store(package).tasks(undone.id()).get(&Run::job_task(job, range)).await?;
+        let task = self.store(partition).tasks(undone.id()).get(&Run::job_task(job, range)).await?;
         let batches = task.and_then(|task| task.write).map_or(0, |written| written.batches);
         for batch in (0..batches).rev() {
             if progress.undone.is_some_and(|(last, _)| batch > last) {
                 continue;
             }
-            let mut written = Journal::new(&*self.ports.staging, undone.journal_name(package, job, range, batch));
+            let mut written = Journal::new(&*self.ports.staging, undone.journal_name(partition, job, range, batch));
             written
                 .load()
                 .await?
@@ -185,7 +185,7 @@ impl Engine {
         progress: &WriteProgress,
     ) -> Result<(Journal<'_>, Option<Commit>)> {
         let name =
-            claimed.run.journal_name(claimed.package, claimed.run.job_queue.jobs.len() - 1, range, progress.batches);
+            claimed.run.journal_name(claimed.partition, claimed.run.job_queue.jobs.len() - 1, range, progress.batches);
         let mut journal = Journal::new(&*self.ports.staging, name);
         if !std::mem::take(&mut claimed.is_retry) {
             return Ok((journal, None));
@@ -211,7 +211,7 @@ impl Engine {
         mut output: BatchOutput,
     ) -> Result<(Commit, bool)> {
         let chunks =
-            store_output(&*self.ports.staging, &claimed.run.chunk_folder(claimed.package), &mut output).await?;
+            store_output(&*self.ports.staging, &claimed.run.chunk_folder(claimed.partition), &mut output).await?;
         let mut commit = Commit::new(output.changes, chunks, output.counts, Some(output.through));
         let is_journaled = journal.commit(&mut commit).await?;
         Ok((commit, is_journaled))
@@ -233,7 +233,7 @@ impl Engine {
         progress.counts.add(&commit.counts);
         claimed.task.chunks.extend(commit.chunks);
         claimed.task.write = Some(progress.clone());
-        if is_done || claimed.is_out_of_time() {
+        if is_done || claimed.has_had_its_turn() {
             return claimed
                 .hand_over(if is_done { Worked::Done } else { Worked::Later(Duration::ZERO) })
                 .await

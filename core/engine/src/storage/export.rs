@@ -35,11 +35,10 @@ pub enum Part {
         name: String,
         body: Bytes,
     },
-    /// `lock` says when the credential was last renewed.
+    /// A slot of the vault, still encrypted. These come first.
     Credential {
         slot: String,
-        lock: Bytes,
-        sealed: String,
+        sealed: Bytes,
     },
     End,
 }

@@ -16,6 +16,9 @@ pub struct Installation {
     /// An import of the package's state has begun and not ended, so that state is not whole.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_being_imported: bool,
+    /// Where `inlet serve` was last reached, for the links that `inlet connect` prints.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) served_at: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -23,6 +26,9 @@ pub struct Installation {
 pub struct ImporterState {
     /// The importer's own switch for automatic sync, which overrides the package's.
     pub(crate) sync: Option<bool>,
+    /// When the switch was last turned on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) switched_on_at: Option<Instant>,
     pub(crate) is_paused_by_undo: bool,
     pub(crate) last_start: Option<Instant>,
     pub(crate) last_success: Option<Instant>,

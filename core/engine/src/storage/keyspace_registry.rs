@@ -31,7 +31,7 @@ impl KeyspaceRegistry {
         for registered in self.entries.values_mut() {
             registered.unused_since.get_or_insert(now);
         }
-        for mapping in &plan.mappings {
+        for mapping in plan.own_mappings() {
             let keyspaces = Keyspaces::of(plan, mapping);
             let registered = RegisteredKeyspaces {
                 mapping: mapping.origin.clone(),

@@ -22,7 +22,13 @@ pub struct Lease {
 
 impl Lease {
     /// Queues a request, unless a run that hasn't read yet will serve it. Returns the id of the run that serves it.
-    pub fn join(&mut self, importer: &str, options: &RunOptions, trigger: Trigger, now: inlet_value::Instant) -> RunId {
+    pub fn join(
+        &mut self,
+        (importer, connection): (&str, Option<&str>),
+        options: &RunOptions,
+        trigger: Trigger,
+        now: inlet_value::Instant,
+    ) -> RunId {
         for (position, request) in self.line.iter_mut().enumerate().filter(|(_, request)| request.importer == importer)
         {
             let is_same_undo = options.undoes.is_some() && request.options == *options;
@@ -40,7 +46,7 @@ impl Lease {
                 return request.id.clone();
             }
         }
-        let id = RunId::after(self.last_id.as_ref(), now);
+        let id = RunId::after(self.last_id.as_ref(), now).of_connection(connection);
         self.last_id = Some(id.clone());
         let not_before = if matches!(trigger, Trigger::Webhook | Trigger::NewFile) { now + BURST } else { now };
         self.line.push(RunRequest {

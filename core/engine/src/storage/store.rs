@@ -1,20 +1,23 @@
-//! Typed access to the documents that the state holds for a package.
+//! Typed access to the documents that the state holds for a package or for one of its connections.
 
 use std::marker::PhantomData;
 
+use inlet_plan::split_partition;
 use inlet_ports::{Document, ListOptions, Revision, RunId, State};
-use inlet_value::{Result, format};
+use inlet_value::{Result, Text, format};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::alerts::SentAlerts;
 use crate::run::{Decision, MappingState, Run, Task};
-use crate::storage::{Checkout, ImporterState, Installation, KeyspaceRegistry, Lease, Version};
+use crate::storage::{
+    Checkout, Connection, ImporterState, IndexedRun, Installation, KeyspaceRegistry, Lease, Sweep, Version,
+};
 
-#[derive(Clone, Copy)]
 pub struct Store<'a> {
     pub state: &'a dyn State,
-    pub package: &'a str,
+    /// See [`inlet_plan::partition`].
+    pub partition: Text,
 }
 
 impl<'a> Store<'a> {
@@ -24,58 +27,81 @@ impl<'a> Store<'a> {
     }
 
     /// By version number, padded.
-    pub fn versions(self) -> Folder<'a, Version> {
-        self.folder("versions")
+    pub fn versions(&self) -> Folder<'a, Version> {
+        self.of_package("versions")
     }
 
-    pub fn checkouts(self) -> Folder<'a, Checkout> {
-        self.folder("checkouts")
+    pub fn checkouts(&self) -> Folder<'a, Checkout> {
+        self.of_package("checkouts")
     }
 
-    pub fn runs(self) -> Folder<'a, Run> {
+    pub fn runs(&self) -> Folder<'a, Run> {
         self.folder("runs")
     }
 
     /// The ids of the runs that can still be continued.
-    pub fn halted(self) -> Folder<'a, Marker> {
+    pub fn halted(&self) -> Folder<'a, Marker> {
         self.folder("halted")
     }
 
-    pub fn tasks(self, run: &RunId) -> Folder<'a, Task> {
+    pub fn tasks(&self, run: &RunId) -> Folder<'a, Task> {
         self.folder(&format!("tasks/{run}"))
     }
 
     /// By connector.
-    pub fn leases(self) -> Folder<'a, Lease> {
+    pub fn leases(&self) -> Folder<'a, Lease> {
         self.folder("leases")
     }
 
-    pub fn importers(self) -> Folder<'a, ImporterState> {
+    pub fn importers(&self) -> Folder<'a, ImporterState> {
         self.folder("importers")
     }
 
-    pub fn mappings(self) -> Folder<'a, MappingState> {
+    pub fn mappings(&self) -> Folder<'a, MappingState> {
         self.folder("mappings")
     }
 
     /// Decisions by item id, kept until a run has applied them.
-    pub fn decisions(self) -> Folder<'a, Decision> {
+    pub fn decisions(&self) -> Folder<'a, Decision> {
         self.folder("decisions")
     }
 
-    pub fn registry(self) -> Folder<'a, KeyspaceRegistry> {
+    pub fn registry(&self) -> Folder<'a, KeyspaceRegistry> {
         self.folder("shelves")
     }
 
     /// By importer.
-    pub fn alerts(self) -> Folder<'a, SentAlerts> {
+    pub fn alerts(&self) -> Folder<'a, SentAlerts> {
         self.folder("alerts")
     }
 
-    /// The names of all of the package's folders but its checkouts, which describe one host's files.
-    pub async fn folder_names(self) -> Result<Vec<String>> {
+    /// By [`Connection::name`].
+    pub fn connections(&self) -> Folder<'a, Connection> {
+        self.of_package("connections")
+    }
+
+    /// When the scheduler is next to look at each connection, by that time and the connection's key.
+    pub fn wake_ups(&self) -> Folder<'a, Marker> {
+        self.of_package("wake-ups")
+    }
+
+    /// The requests that wait for or hold a connection's lease, by their run.
+    pub fn active_runs(&self) -> Folder<'a, IndexedRun> {
+        self.of_package("active-runs")
+    }
+
+    /// The runs of all connections, by id.
+    pub fn run_index(&self) -> Folder<'a, IndexedRun> {
+        self.of_package("run-index")
+    }
+
+    pub fn sweeps(&self) -> Folder<'a, Sweep> {
+        self.of_package("sweeps")
+    }
+
+    /// The names of all of the partition's folders but the checkouts, which describe one host's files.
+    pub async fn folder_names(&self) -> Result<Vec<String>> {
         let mut names = vec![
-            self.versions().name,
             self.halted().name,
             self.leases().name,
             self.importers().name,
@@ -84,6 +110,10 @@ impl<'a> Store<'a> {
             self.registry().name,
             self.alerts().name,
         ];
+        if split_partition(&self.partition).1.is_none() {
+            names.extend([self.versions().name, self.wake_ups().name, self.active_runs().name]);
+            names.extend([self.run_index().name, self.sweeps().name, self.connections().name]);
+        }
         let (runs, mut after) = (self.runs().name, None);
         while let Some(page) = next_page(self.state, &runs, &mut after).await? {
             names.extend(page.into_iter().map(|run| self.tasks(&RunId(run.name.into())).name));
@@ -93,8 +123,12 @@ impl<'a> Store<'a> {
         Ok(names)
     }
 
-    fn folder<T>(self, name: &str) -> Folder<'a, T> {
-        Folder { state: self.state, name: format!("{}/{name}", self.package), kind: PhantomData }
+    fn of_package<T>(&self, name: &str) -> Folder<'a, T> {
+        Folder { state: self.state, name: format!("{}/{name}", split_partition(&self.partition).0), kind: PhantomData }
+    }
+
+    fn folder<T>(&self, name: &str) -> Folder<'a, T> {
+        Folder { state: self.state, name: format!("{}/{name}", self.partition), kind: PhantomData }
     }
 }
 
@@ -132,6 +166,11 @@ impl<T: Serialize + DeserializeOwned> Folder<'_, T> {
 
     pub async fn list(&self, listing: ListOptions<'_>) -> Result<Vec<Stored<T>>> {
         self.state.list(&self.name, listing).await?.into_iter().map(|document| self.decode(document)).collect()
+    }
+
+    /// Up to `limit` documents behind `after`.
+    pub async fn page(&self, after: Option<&str>, limit: usize) -> Result<Vec<Stored<T>>> {
+        self.list(ListOptions { after, limit, ..ListOptions::ALL }).await
     }
 
     pub async fn all(&self, prefix: &str) -> Result<Vec<Stored<T>>> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use inlet_package::{Lineage, PackageFiles, Tables};
+use inlet_plan::Confinement;
 use inlet_value::Instant;
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +25,9 @@ pub struct Version {
     pub schemas: BTreeMap<String, TargetSchema>,
     #[serde(default)]
     pub lineage: Lineage,
+    /// The connectors whose address was entered through the API.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub added: Added,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,3 +42,6 @@ pub enum Origin {
 pub struct Checkout {
     pub version: u32,
 }
+
+/// By the connector's key.
+pub type Added = BTreeMap<String, Confinement>;

@@ -125,7 +125,11 @@ impl<'a> Locator<'a> {
         self.search(works, &mut locations, is_retry, |mapping, work, location| {
             let is_wanted = location.is_vacant() && !mapping.candidates.is_empty();
             let (field, value) = work.mapped().filter(|_| is_wanted)?.candidate.clone()?;
-            Some((vec![field.into()], vec![value]))
+            let tenant = mapping.tenant_rule().map(|rule| super::reconcile::value_of(work, rule));
+            Some((
+                mapping.candidate_fields(field.into()),
+                tenant.into_iter().chain([Some(value)]).collect::<Option<_>>()?,
+            ))
         })
         .await?;
         self.refuse_collisions(works, &mut locations, seekers);

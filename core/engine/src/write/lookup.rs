@@ -3,23 +3,29 @@
 use inlet_plan::{Field, Lookup};
 use inlet_value::{Fault, ParseOptions, RecordId, Result, RowKey, Value, ValueError};
 
-use super::JobContext;
 use super::layout::EntityLayout;
+use super::{JobContext, tenant};
 
 /// Per key, the id of its record, or those of two of its records. Records that are marked as deleted don't count.
 pub async fn find(context: &JobContext, lookup: &Lookup, keys: &[RowKey]) -> Result<Vec<Vec<RecordId>>> {
     let entity = context.plan.linked_entity(&lookup.entity)?;
     let part_of = |field: &usize| lookup.by.iter().position(|name| *name == entity.fields[*field].name);
-    let fields = entity
-        .lookups
-        .iter()
-        .find(|fields| fields.len() == lookup.by.len() && fields.iter().all(|it| part_of(it).is_some()));
+    let is_named = |field: &usize| lookup.fields().any(|name| *name == entity.fields[*field].name);
+    let fields =
+        entity.lookups.iter().find(|fields| fields.len() == lookup.fields().count() && fields.iter().all(is_named));
+    let own = match &lookup.tenant {
+        Some(tenant) => tenant::value(&context.plan, &*context.target, (entity, tenant), context.now).await?,
+        None => None,
+    };
     let fields =
         fields.ok_or_else(|| Fault::permanent(format!("{} can't be searched by {}", entity.name(), names(lookup))))?;
     // No record has a value that doesn't fit its field.
     let values = |key: &RowKey| {
-        let value = |field: &usize| {
-            entity.fields[*field].kind.fit(key.0.get(part_of(field)?)?.as_str().into(), &ParseOptions::default()).ok()
+        let value = |field: &usize| match part_of(field) {
+            Some(part) => {
+                entity.fields[*field].kind.fit(key.0.get(part)?.as_str().into(), &ParseOptions::default()).ok()
+            }
+            None => own.clone().map(|(_, value)| value),
         };
         Some(context.stored_key(entity, fields, fields.iter().map(value).collect::<Option<Vec<Value>>>()?))
     };

@@ -33,6 +33,7 @@ mod remaining_values;
 mod returns;
 mod rounds;
 mod successors;
+pub mod tenant;
 mod twins;
 mod undo;
 mod unlisted;

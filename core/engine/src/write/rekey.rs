@@ -73,10 +73,21 @@ async fn follow_references(context: &JobContext, departed: &[(KeyHash, Link)]) -
     for (parts, referent) in mapping.references_in_key() {
         let referent = context.plan.mapping_named(referent)?;
         let (identity, keyspace) = (Identity::of(referent), Keyspaces::of(&context.plan, referent).links);
-        let referred = |key: &RowKey| RowKey(key.0.get(parts.clone()).unwrap_or_default().iter().cloned().collect());
+        // The part holds the other key without its connection.
+        let tenant = referent.tenant_part().filter(|_| referent.key_parts.len() > parts.len());
+        let referred = |key: &RowKey| {
+            let mut referred = RowKey(key.0.get(parts.clone()).unwrap_or_default().iter().cloned().collect());
+            if let Some((at, connection)) =
+                tenant.zip(context.plan.connection.as_deref()).filter(|(at, _)| *at <= referred.0.len())
+            {
+                referred.0.insert(at, connection.into());
+            }
+            referred
+        };
         let hashes: Vec<_> = keys.iter().map(|key| identity.hash(&referred(key))).collect();
         for (key, link) in keys.iter_mut().zip(ledger::get::<Link>(&*context.ledger, &keyspace, &hashes).await?) {
             let successor = link.filter(Link::has_passed_on).into_iter().flat_map(|link| link.key.0);
+            let successor = successor.enumerate().filter(|(at, _)| Some(*at) != tenant).map(|(_, part)| part);
             key.0.iter_mut().skip(parts.start).zip(successor).for_each(|(part, new)| *part = new);
         }
     }

@@ -12,8 +12,13 @@ use crate::storage::ledger::{self, Keyspaces, Link};
 /// with. `mapping` is the mapping that owns the records.
 pub fn link_matches(mapping: &Mapping, entity: &Entity, (hash, link): (KeyHash, &Link), record: &Record) -> bool {
     let values = || match_values(mapping, entity, record);
+    // Once the application has given a record to another tenant, this connection's data must stay out of it.
+    let has_its_tenant = || {
+        let tenant = mapping.tenant_rule().map(|rule| mapping.field_of(&mapping.rules[rule]).name.as_str());
+        values().filter(|(name, _)| Some(*name) == tenant).all(|(name, value)| link.knows(Digest::tag(name), value))
+    };
     values().all(|(name, value)| link.knows(Digest::tag(name), value))
-        || link.id.derived_from() == Some(hash)
+        || link.id.derived_from() == Some(hash) && has_its_tenant()
         // Compare with the key itself too, since the link has no mark for a match field that was renamed.
         || RowKey::of(&values().map(|(_, value)| value.clone()).collect::<Vec<_>>()) == link.key
 }

@@ -8,7 +8,7 @@ use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use url::Url;
 
 use super::oauth::{read_grant, token_request};
-use super::{Grant, Issuer, digest};
+use super::{Grant, Issuer, digest, new_grant};
 use crate::credentials::SettingLookup;
 
 const GRANT_TYPE: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";
@@ -64,7 +64,7 @@ impl Signer {
         claims.insert("exp", (issued + self.lifetime).timestamp().into());
         let assertion = jsonwebtoken::encode(&self.header, &Json(&Value::Object(claims)), &self.key)
             .map_err(|_| unusable_key(&format!("{:?}", self.header.alg)))?;
-        let Some(url) = &self.url else { return Ok(Grant::new(assertion, Some(self.lifetime), issued)) };
+        let Some(url) = &self.url else { return Ok(new_grant(assertion, Some(self.lifetime), issued)) };
         issuer.lookup.redactor.learn("the assertion", &assertion);
         let request = token_request(url, vec![("grant_type", GRANT_TYPE), (&self.param, &assertion)], &self.params)?;
         let remedy = "Check `tokenUrl`, `privateKey` and `claims`, and this machine's clock.";

@@ -6,7 +6,7 @@ use inlet_value::{Fault, Result, Value};
 use reqwest::Method;
 use url::Url;
 
-use super::{Grant, Issuer, digest};
+use super::{Grant, Issuer, digest, new_grant};
 use crate::credentials::SettingLookup;
 use crate::session::join_path;
 use crate::{Answer, Request};
@@ -23,7 +23,7 @@ pub(super) struct LoginCall {
 
 impl LoginCall {
     pub async fn new(lookup: &SettingLookup, settings: &Login, base_url: &Url) -> Result<Self> {
-        let place = lookup.setting(&settings.url).await?;
+        let place = lookup.address(&settings.url).await?;
         let url = match place.contains("://") {
             true => lookup.url("auth.login.url", &Setting::Literal(place)).await?,
             false => join_path(base_url, &place),
@@ -58,7 +58,7 @@ impl LoginCall {
     pub async fn ask(&self, issuer: &Issuer) -> Result<Grant> {
         let token = issuer.transmit(self.request.clone()).await.and_then(|answer| self.token_in(issuer, &answer));
         let token = token.map_err(|fault| fault.within(format_args!("logging in at {}", self.request.url)))?;
-        Ok(Grant::new(token, None, issuer.now()))
+        Ok(new_grant(token, None, issuer.now()))
     }
 
     fn token_in(&self, issuer: &Issuer, answer: &Answer) -> Result<String> {

@@ -1,45 +1,47 @@
 //! Tokens that are obtained first: each is reused until it expires or is refused, and a refresh token may rotate.
 
+mod code;
 mod jwt;
 mod login;
 mod oauth;
-mod sealed;
+mod rotation;
 
 use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 use chrono::TimeDelta;
 use inlet_plan::TokenFlow;
-use inlet_ports::{Revision, SLOT_LOCKS};
 use inlet_value::{Fault, FaultKind, Instant, Result};
-use secrecy::ExposeSecret;
-use serde::{Deserialize, Serialize};
-use tokio::sync::Mutex;
+use inlet_vault::Grant;
+use serde::Serialize;
+use tokio::sync::{Mutex, RwLock};
 use url::Url;
 
 use super::credentials::SettingLookup;
 use super::{Answer, Certificates, Request};
 
-const TURN_POLL: Duration = Duration::from_millis(200);
+/// Each task that gets a token holds this for reading.
+static REFRESHING: RwLock<()> = RwLock::const_new(());
 
-pub(super) type SharedGrant = Arc<Mutex<Option<Grant>>>;
+pub(super) type SharedGrant = Arc<Mutex<Held>>;
 
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Grant {
-    access_token: String,
-    renew_at: Option<Instant>,
-    refresh_token: Option<String>,
-    /// The refresh token hasn't been stored yet, so only this process has it.
-    #[serde(skip)]
-    is_unkept: bool,
+#[derive(Default)]
+pub(super) struct Held {
+    grant: Option<Grant>,
+    /// Set while the grant hasn't been stored, so that only this process has it.
+    unkept: Option<rotation::Unkept>,
+}
+
+/// Waits for the refreshes that are under way. A process that ends or is frozen in one loses the new refresh token.
+pub async fn finish_refreshes() {
+    drop(REFRESHING.write().await);
 }
 
 /// A flow with its settings looked up.
 enum Flow {
-    OAuth2(oauth::OAuthClient),
+    OAuth2(Box<oauth::OAuthClient>),
     Jwt(Box<jwt::Signer>),
-    Login(login::LoginCall),
+    Login(Box<login::LoginCall>),
 }
 
 pub(super) struct Issuer {
@@ -50,12 +52,10 @@ pub(super) struct Issuer {
     grant: SharedGrant,
 }
 
-impl Grant {
-    /// `lifetime` begins `now`.
-    fn new(access_token: String, lifetime: Option<TimeDelta>, now: Instant) -> Self {
-        let renew_at = lifetime.map(|lifetime| now + lifetime - (lifetime / 10).min(TimeDelta::minutes(1)));
-        Self { access_token, renew_at, refresh_token: None, is_unkept: false }
-    }
+/// `lifetime` begins `now`.
+fn new_grant(access_token: String, lifetime: Option<TimeDelta>, now: Instant) -> Grant {
+    let renew_at = lifetime.map(|lifetime| now + lifetime - (lifetime / 10).min(TimeDelta::minutes(1)));
+    Grant { access_token, renew_at, refresh_token: None }
 }
 
 impl Issuer {
@@ -67,9 +67,9 @@ impl Issuer {
         timeout: Duration,
     ) -> Result<Self> {
         let flow = match flow {
-            TokenFlow::OAuth2(settings) => Flow::OAuth2(oauth::OAuthClient::new(&lookup, settings).await?),
+            TokenFlow::OAuth2(settings) => Flow::OAuth2(oauth::OAuthClient::new(&lookup, settings).await?.into()),
             TokenFlow::Jwt(settings) => Flow::Jwt(jwt::Signer::new(&lookup, settings).await?.into()),
-            TokenFlow::Login(settings) => Flow::Login(login::LoginCall::new(&lookup, settings, base_url).await?),
+            TokenFlow::Login(settings) => Flow::Login(login::LoginCall::new(&lookup, settings, base_url).await?.into()),
         };
         let identity = match &flow {
             Flow::OAuth2(client) => client.identity(),
@@ -83,93 +83,33 @@ impl Issuer {
 
     /// A token that isn't known to have expired, and isn't the one that the service has just `refused`.
     pub async fn token(self: &Arc<Self>, refused: Option<String>) -> Result<String> {
-        let issuer = self.clone();
+        let (issuer, refreshing) = (self.clone(), REFRESHING.read().await);
         // A separate task outlives a cancelled read, which could otherwise lose a refresh token while it rotates.
-        let task = tokio::spawn(async move { issuer.current_token(refused.as_deref()).await });
+        let task = tokio::spawn(async move {
+            let _refreshing = refreshing;
+            issuer.current_token(refused.as_deref()).await
+        });
         task.await.map_err(|error| Fault::transient("getting an access token was cut short").caused_by(error))?
     }
 
     async fn current_token(&self, refused: Option<&str>) -> Result<String> {
         let mut held = self.grant.lock().await;
-        let rotating = if let Flow::OAuth2(client) = &self.flow { client.rotation() } else { None };
-        let grant = match (&*held, rotating) {
-            (Some(grant), _) if self.serves(grant, refused) && !grant.is_unkept => grant.clone(),
-            (_, None) => held.insert(self.ask(None).await?).clone(),
-            (_, Some((slot, configured))) => {
-                let turn = self.take_turn(&slot).await?;
-                let refreshed = self.refresh(&mut held, &slot, configured, refused).await;
-                if let Err(fault) = self.set_turn(&slot, self.now(), Some(turn)).await {
-                    tracing::debug!(%fault, "the turn at the refresh token ends by itself");
-                }
-                refreshed?
+        let grant = match (&held.grant, &self.flow) {
+            (Some(grant), _) if self.serves(grant, refused) && held.unkept.is_none() => grant.clone(),
+            (_, Flow::OAuth2(client)) if let Some(chain) = &client.chain => {
+                rotation::Rotation::new(self, client, chain).current(&mut held, refused).await?
             }
+            (_, Flow::OAuth2(client)) => held.grant.insert(client.ask(self).await?).clone(),
+            (_, Flow::Jwt(signer)) => held.grant.insert(signer.ask(self).await?).clone(),
+            (_, Flow::Login(call)) => held.grant.insert(call.ask(self).await?).clone(),
         };
         self.learn(&grant);
         Ok(grant.access_token)
     }
 
-    /// Uses a grant that another process has got in the meantime, or else redeems the newest refresh token.
-    async fn refresh(
-        &self,
-        held: &mut Option<Grant>,
-        slot: &str,
-        configured: &str,
-        refused: Option<&str>,
-    ) -> Result<Grant> {
-        let secrets = &self.lookup.shared.secrets;
-        if !held.as_ref().is_some_and(|grant| grant.is_unkept) {
-            *held = secrets.kept(slot).await?.and_then(|kept| sealed::open(kept.expose_secret(), configured));
-        }
-        held.iter().for_each(|grant| self.learn(grant));
-        let grant = match held {
-            Some(grant) if self.serves(grant, refused) => grant,
-            _ => {
-                let newest = held.as_ref().and_then(|grant| grant.refresh_token.as_deref()).unwrap_or(configured);
-                let mut grant = self.ask(Some(newest)).await?;
-                grant.refresh_token.get_or_insert_with(|| newest.to_owned());
-                grant.is_unkept = grant.refresh_token.as_deref() != Some(configured);
-                held.insert(grant)
-            }
-        };
-        if grant.is_unkept {
-            let text = sealed::seal(grant, configured)?;
-            secrets.keep(slot, &text.into()).await.map_err(|fault| fault.within("keeping the new refresh token"))?;
-            grant.is_unkept = false;
-        }
-        Ok(grant.clone())
-    }
-
-    /// Lets one process refresh at a time: an issuer that sees a refresh token twice may revoke its successors.
-    async fn take_turn(&self, slot: &str) -> Result<Revision> {
-        loop {
-            let turn = self.lookup.shared.state.get(SLOT_LOCKS, slot).await?;
-            let ends = turn.as_ref().and_then(|turn| serde_json::from_slice::<Instant>(&turn.body).ok());
-            if ends.is_none_or(|ends| ends <= self.now())
-                && let Some(mine) =
-                    self.set_turn(slot, self.now() + 2 * self.timeout, turn.map(|turn| turn.revision)).await?
-            {
-                return Ok(mine);
-            }
-            self.lookup.shared.clock.sleep(TURN_POLL).await;
-        }
-    }
-
-    async fn set_turn(&self, slot: &str, ends: Instant, expected: Option<Revision>) -> Result<Option<Revision>> {
-        let body = serde_json::to_vec(&ends).expect("an instant is plain data");
-        self.lookup.shared.state.put(SLOT_LOCKS, slot, body.into(), expected).await
-    }
-
-    async fn ask(&self, refresh_token: Option<&str>) -> Result<Grant> {
-        match &self.flow {
-            Flow::OAuth2(client) => client.ask(self, refresh_token).await,
-            Flow::Jwt(signer) => signer.ask(self).await,
-            Flow::Login(call) => call.ask(self).await,
-        }
-    }
-
     async fn transmit(&self, request: Request) -> Result<Answer> {
         let request = Request { certificates: self.certificates.clone(), ..request };
-        self.lookup.shared.pool.transport.transmit(request, self.timeout).await
+        self.lookup.shared.transmit(request, self.timeout).await
     }
 
     /// `remedy` is for a refusal that won't pass by itself.

@@ -1,24 +1,40 @@
 //! Asks an OAuth 2 issuer for an access token.
 
 use chrono::TimeDelta;
-use inlet_plan::{ClientAuth, OAuth2};
+use inlet_plan::{ClientAuth, OAuth2, Setting};
 use inlet_value::path::items;
 use inlet_value::{Fault, Object, Result, Value, encode_segment};
+use inlet_vault::{SHARED_GRANTS, login_slot};
 use reqwest::{Method, StatusCode};
 use url::Url;
 
-use super::{Grant, Issuer, digest};
+use super::{Grant, Issuer, digest, new_grant};
 use crate::credentials::SettingLookup;
 use crate::{Answer, Request};
 
 pub(super) struct OAuthClient {
-    url: Url,
+    pub url: Url,
+    /// `None` for the grant of the client's own credentials.
+    pub chain: Option<Chain>,
     id: String,
     secret: Option<String>,
     scope: String,
-    refresh_token: Option<String>,
     params: Object,
     auth: Option<ClientAuth>,
+}
+
+/// A succession of refresh tokens.
+pub(super) struct Chain {
+    /// Where the vault keeps the newest.
+    pub slot: String,
+    /// `refreshToken`. `None` if the chain began with a login.
+    pub first: Option<String>,
+}
+
+pub(super) enum Refreshed {
+    Granted(Grant),
+    /// Only a new login helps, for this reason.
+    Revoked(String),
 }
 
 impl OAuthClient {
@@ -27,65 +43,88 @@ impl OAuthClient {
             Some(setting) => lookup.credential(key, setting).await.map(Some),
             None => Ok(None),
         };
-        Ok(Self {
-            secret: optional("auth.clientSecret", &settings.client_secret).await?,
-            refresh_token: optional("auth.refreshToken", &settings.refresh_token).await?,
-            url: lookup.url("auth.tokenUrl", &settings.token_url).await?,
-            id: lookup.setting(&settings.client_id).await?,
-            scope: settings.scopes.join(" "),
-            params: lookup.fields(&settings.params).await?,
-            auth: settings.client_auth,
-        })
+        let secret = optional("auth.clientSecret", &settings.client_secret).await?;
+        let first = optional("auth.refreshToken", &settings.refresh_token).await?;
+        let (url, id) =
+            (lookup.url("auth.tokenUrl", &settings.token_url).await?, lookup.setting(&settings.client_id).await?);
+        let account = lookup.shared.secrets.account().map(|open| &open.account);
+        // A new `refreshToken` starts a new chain.
+        let slot = match (&first, account) {
+            (Some(first), Some(account)) if matches!(settings.refresh_token, Some(Setting::Input(_))) => {
+                Some(format!("{}oauth-{}", account.folder, digest(&(&id, first))))
+            }
+            (Some(first), _) => Some(format!("{SHARED_GRANTS}{}", digest(&(&id, first)))),
+            (None, account) => account.filter(|_| settings.authorize_url.is_some()).map(|it| login_slot(&it.slot)),
+        };
+        let (chain, params) = (slot.map(|slot| Chain { slot, first }), lookup.fields(&settings.params).await?);
+        Ok(Self { url, chain, id, secret, scope: settings.scopes.join(" "), params, auth: settings.client_auth })
     }
 
     pub fn identity(&self) -> String {
-        let params = Value::Object(self.params.clone()).to_string();
-        digest(&(self.url.as_str(), &self.id, &self.secret, &self.scope, &self.refresh_token, params))
+        let (params, slot) = (Value::Object(self.params.clone()).to_string(), self.chain.as_ref().map(|it| &it.slot));
+        digest(&(self.url.as_str(), &self.id, &self.secret, &self.scope, slot, params))
     }
 
-    /// The slot in which rotated refresh tokens are kept, and the configured one. A new configured token starts a new
-    /// chain of rotations, so it gets a new slot.
-    pub fn rotation(&self) -> Option<(String, &str)> {
-        self.refresh_token
-            .as_deref()
-            .map(|configured| (format!("oauth-{}", digest(&(&self.id, configured))), configured))
+    pub fn origin(&self) -> String {
+        self.url.origin().ascii_serialization()
     }
 
-    pub async fn ask(&self, issuer: &Issuer, refresh_token: Option<&str>) -> Result<Grant> {
-        let asked = async {
-            let mut answer = self.post(issuer, refresh_token, self.auth.unwrap_or(ClientAuth::Body)).await?;
-            // RFC 6749 lets an issuer insist on the client's secret in a header, though most expect it in the form.
-            if self.auth.is_none()
-                && self.secret.is_some()
-                && (answer.status == StatusCode::UNAUTHORIZED || answer.lossy_text().contains("invalid_client"))
-            {
-                answer = self.post(issuer, refresh_token, ClientAuth::Basic).await?;
+    pub async fn ask(&self, issuer: &Issuer) -> Result<Grant> {
+        let answer = self.post(issuer, &self.url, &[("grant_type", "client_credentials")], true).await;
+        let remedy = "Check `tokenUrl`, `clientId`, `clientSecret` and `scopes`.";
+        answer.and_then(|answer| read_grant(issuer, &answer, remedy)).map_err(|fault| self.within(fault))
+    }
+
+    pub async fn refresh(&self, issuer: &Issuer, token: &str) -> Result<Refreshed> {
+        // An owner may have granted fewer scopes than were asked for, and a refresh must not ask for more.
+        let is_login = self.chain.as_ref().is_some_and(|chain| chain.first.is_none());
+        let form = [("grant_type", "refresh_token"), ("refresh_token", token)];
+        let answer = self.post(issuer, &self.url, &form, !is_login).await.map_err(|fault| self.within(fault))?;
+        let body = answer.json().unwrap_or_default();
+        // GitHub, Slack and HubSpot have words of their own for it.
+        let is_revoked = |word: &str| {
+            ["invalid_grant", "bad_refresh_token", "invalid_refresh_token", "token_revoked"]
+                .contains(&&*word.to_lowercase())
+        };
+        if is_login && ["error", "status"].iter().filter_map(|name| body.get(name)?.as_str()).any(is_revoked) {
+            return Ok(Refreshed::Revoked("the issuer has revoked its grant, or the grant has expired".to_owned()));
+        }
+        let remedy = format!(
+            "Check `clientId` and `clientSecret`, or {}.",
+            if is_login { "connect again" } else { "set a new `refreshToken`" }
+        );
+        read_grant(issuer, &answer, &remedy).map(Refreshed::Granted).map_err(|fault| self.within(fault))
+    }
+
+    fn within(&self, fault: Fault) -> Fault {
+        fault.within(format_args!("getting an access token from {}", self.url))
+    }
+
+    /// Sends `form` with the client's credentials.
+    pub async fn post(&self, issuer: &Issuer, url: &Url, form: &[(&str, &str)], with_scope: bool) -> Result<Answer> {
+        let scope = (with_scope && !self.scope.is_empty()).then_some(("scope", self.scope.as_str()));
+        let send = async |auth| {
+            let mut form: Vec<_> = form.iter().copied().chain(scope).collect();
+            if auth == ClientAuth::Body {
+                form.push(("client_id", &self.id));
+                form.extend(self.secret.as_deref().map(|secret| ("client_secret", secret)));
             }
-            let remedy = match refresh_token {
-                Some(_) => "Check `clientId` and `clientSecret`, or set a new `refreshToken`.",
-                None => "Check `tokenUrl`, `clientId`, `clientSecret` and `scopes`.",
-            };
-            read_grant(issuer, &answer, remedy)
+            let mut request = token_request(url, form, &self.params)?;
+            if auth == ClientAuth::Basic {
+                let secret = encode_segment(self.secret.as_deref().unwrap_or_default());
+                request
+                    .set_header("authorization", &issuer.lookup.basic("auth", &encode_segment(&self.id), &secret))?;
+            }
+            issuer.transmit(request).await
         };
-        asked.await.map_err(|fault| fault.within(format_args!("getting an access token from {}", self.url)))
-    }
-
-    async fn post(&self, issuer: &Issuer, refresh_token: Option<&str>, auth: ClientAuth) -> Result<Answer> {
-        let mut form = match refresh_token {
-            Some(token) => vec![("grant_type", "refresh_token"), ("refresh_token", token)],
-            None => vec![("grant_type", "client_credentials")],
-        };
-        form.extend((!self.scope.is_empty()).then_some(("scope", self.scope.as_str())));
-        if auth == ClientAuth::Body {
-            form.push(("client_id", &self.id));
-            form.extend(self.secret.as_deref().map(|secret| ("client_secret", secret)));
+        let answer = send(self.auth.unwrap_or(ClientAuth::Body)).await?;
+        // RFC 6749 lets an issuer insist on the client's secret in a header, though most expect it in the form.
+        let is_refused = answer.status == StatusCode::UNAUTHORIZED || answer.lossy_text().contains("invalid_client");
+        if self.auth.is_none() && self.secret.is_some() && is_refused {
+            send(ClientAuth::Basic).await
+        } else {
+            Ok(answer)
         }
-        let mut request = token_request(&self.url, form, &self.params)?;
-        if auth == ClientAuth::Basic {
-            let secret = encode_segment(self.secret.as_deref().unwrap_or_default());
-            request.set_header("authorization", &issuer.lookup.basic("auth", &encode_segment(&self.id), &secret))?;
-        }
-        issuer.transmit(request).await
     }
 }
 
@@ -115,5 +154,5 @@ pub(super) fn read_grant(issuer: &Issuer, answer: &Answer, remedy: &str) -> Resu
     };
     let lifetime = text("expires_in").and_then(|seconds| seconds.parse::<u32>().ok());
     let lifetime = lifetime.map(|seconds| TimeDelta::seconds(seconds.into()));
-    Ok(Grant { refresh_token: text("refresh_token"), ..Grant::new(access_token, lifetime, issuer.now()) })
+    Ok(Grant { refresh_token: text("refresh_token"), ..new_grant(access_token, lifetime, issuer.now()) })
 }

@@ -6,7 +6,7 @@ use inlet_value::{Digest, FieldType};
 
 use super::fields::ListedField;
 use super::outline::{MappingSketch, MappingSketches};
-use super::parts::Parts;
+use super::parts::{KeyShape, Parts};
 use super::rule::WrittenRule;
 use crate::config_field::ConfigField;
 use crate::defaults;
@@ -97,13 +97,11 @@ impl<'a> MappingSketch<'a> {
 
         let parent_key = composite.parent_key.get().map(|key| key.parts.clone());
         let link = match &parent_key {
-            Some(key) => composite.link.counted(Some(key.len()), "`parentKey`", report)?,
+            Some(key) => composite.link.counted(Some(KeyShape::of(key)), "`parentKey`", report)?,
             None if composite.parent_key.is_broken() => return None,
-            None => composite.link.counted(
-                parent.written.key_length(),
-                &format!("the key of `{}`", parent.key()),
-                report,
-            )?,
+            None => {
+                composite.link.counted(parent.written.key_shape(), &format!("the key of `{}`", parent.key()), report)?
+            }
         };
         link.iter().for_each(|expr| written.check_key(expr, composite.link.at, report));
         parent_key.iter().flatten().for_each(|expr| parent.written.check_key(expr, composite.parent_key.at, report));

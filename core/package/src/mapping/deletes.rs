@@ -7,7 +7,7 @@ use inlet_plan::{DeleteGuard, Deletes, Stream, Tombstone};
 use super::WrittenMapping;
 use super::composite::CompositeType;
 use super::outline::MappingSketch;
-use super::parts::Parts;
+use super::parts::{KeyShape, Parts};
 use crate::defaults;
 use crate::grammar::{Choice, keys};
 use crate::names::PackageKey;
@@ -62,7 +62,7 @@ impl WrittenMapping {
 }
 
 impl MappingSketch<'_> {
-    pub(super) fn plan_deletes(&self, report: &mut Report) -> Deletes {
+    pub(super) fn plan_deletes(&self, link: Option<&[Expr]>, report: &mut Report) -> Deletes {
         let written = self.written;
         let is_empty =
             |it: &&WrittenDeletes| !(it.marker.is_given() || it.tombstone.is_given() || it.origin.is_doubtful);
@@ -72,8 +72,8 @@ impl MappingSketch<'_> {
         }
         let tombstone = written.tombstone().and_then(|tombstone| {
             let key = match written.composite.get().filter(|_| self.is(CompositeType::Merge)) {
-                Some(merge) => tombstone.key.counted(merge.link.get().map(|link| link.parts.len()), "`link`", report),
-                None => tombstone.key.counted(written.key_length(), "`match`", report),
+                Some(_) => tombstone.key.counted(link.map(KeyShape::of), "`link`", report),
+                None => tombstone.key.counted(written.key_shape(), "`match`", report),
             };
             Some(Tombstone { stream: self.tombstones.as_ref()?.stream.clone(), key: key? })
         });

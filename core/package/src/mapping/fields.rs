@@ -8,6 +8,7 @@ use inlet_value::{FieldType, ParseOptions};
 use super::WrittenMapping;
 use super::composite::CompositeType;
 use super::outline::{MappingSketch, MappingSketches};
+use super::parts::KeyShape;
 use super::rule::{WrittenRule, property};
 use crate::config_field::{ConfigField, List};
 use crate::entity::CheckedEntity;
@@ -147,6 +148,11 @@ impl WrittenMapping {
     /// How many parts its key has. `None` if a mistake leaves that unknown.
     pub(super) fn key_length(&self) -> Option<usize> {
         Some(self.key_parts.items().len()).filter(|length| *length > 0)
+    }
+
+    pub(super) fn key_shape(&self) -> Option<KeyShape> {
+        let exprs = self.key_exprs(&mut Report::default()).filter(|exprs| Some(exprs.len()) == self.key_length());
+        exprs.map(|exprs| KeyShape::of(&exprs)).or(self.key_length().map(KeyShape::plain))
     }
 
     pub(super) fn key_exprs(&self, report: &mut Report) -> Option<Vec<Expr>> {

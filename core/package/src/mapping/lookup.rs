@@ -54,6 +54,11 @@ impl WrittenLookup {
             let message = format!("`{name}` refers to `{other}`, but is looked up in `{key}`");
             report.add(self.entity.at, message, "Change one of the two.");
         }
-        Some(Lookup { entity: key.clone(), by, writers: self.writers(all).map(|writer| writer.key().into()).collect() })
+        Some(Lookup {
+            entity: key.clone(),
+            by,
+            tenant: None,
+            writers: self.writers(all).map(|writer| writer.key().into()).collect(),
+        })
     }
 }

@@ -7,6 +7,7 @@ mod columns;
 mod composite;
 mod deletes;
 mod fields;
+mod isolation;
 mod lookup;
 mod order;
 mod outline;

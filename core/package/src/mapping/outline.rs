@@ -111,7 +111,7 @@ impl WrittenMapping {
         let parents = parent.reading(around, depth + 1, report)?;
         let key = match composite.parent_key.get() {
             Some(key) => key.parts.clone(),
-            None => parent.key_exprs(report)?,
+            None => parent.key_exprs(report)?.into_iter().filter(|part| !part.is_connection_key()).collect(),
         };
         Some(SketchedStream {
             stream: checked.plan_under(Some((&parents.stream, &key)), at, report)?,

@@ -8,6 +8,7 @@ use inlet_value::Digest;
 
 use super::composite::CompositeType;
 use super::fields::ListedField;
+use super::isolation::isolate;
 use super::order::run_order;
 use super::outline::{MappingSketch, MappingSketches};
 use super::sharing::{FieldWriter, check_entity, lookups};
@@ -57,7 +58,8 @@ pub fn plan_mappings<'a>(
     let order = run_order(&all, importers, report);
     let mappings: Vec<_> =
         all.values().map(|outline| outline.plan(listed.get(outline.key()), &all, target, report)).collect();
-    let mut mappings: Vec<_> = mappings.into_iter().collect::<Option<_>>()?;
+    let mut mappings: Vec<Mapping> = mappings.into_iter().collect::<Option<_>>()?;
+    isolate(&mut mappings, &all, report);
 
     let with_lookups = |entity: &CheckedEntity| {
         Arc::new(Entity { lookups: lookups(&entity.plan, &mappings), ..Entity::clone(&entity.plan) })
@@ -155,7 +157,7 @@ impl<'a> MappingSketch<'a> {
         let composite = self.plan_composite(all, report);
         let derive = written.plan_derive(report);
         let group = written.group.get().and_then(|group| group.plan(report));
-        let deletes = self.plan_deletes(report);
+        let deletes = self.plan_deletes(composite.as_ref().map(|composite| &composite.link[..]), report);
         let health =
             written.health.over(self.importer.as_ref().map(|importer| importer.health).unwrap_or_default(), report);
 

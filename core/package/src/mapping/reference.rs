@@ -6,7 +6,7 @@ use inlet_value::FieldType;
 
 use super::composite::CompositeType;
 use super::outline::{MappingSketch, MappingSketches};
-use super::parts::{count_of_parts, row_key};
+use super::parts::{KeyShape, count_of_parts, row_key};
 use super::rule::WrittenRule;
 use crate::report::{Report, listing};
 
@@ -29,7 +29,7 @@ impl WrittenRule {
         all: &MappingSketches,
         report: &mut Report,
     ) -> Option<Reference> {
-        let (to, length) = self.check_target(Some(field), all, report)?;
+        let (to, shape) = self.check_target(Some(field), all, report)?;
         if !matches!(
             field.kind,
             FieldType::Ref(_) | FieldType::Array | FieldType::Text | FieldType::Integer | FieldType::Json
@@ -42,8 +42,8 @@ impl WrittenRule {
             ReferenceTarget::Mapping(key) => (format!("the key of `{key}`"), "match", self.reference.at),
             ReferenceTarget::Lookup(_) => ("`by`".to_owned(), "by", self.lookup.at),
         };
-        let fallback = self.fallback.counted(length, &whose, report).map(|parts| row_key(&parts));
-        if let Some(length) = length.filter(|length| *length > 1) {
+        let fallback = self.fallback.counted(shape, &whose, report).map(|parts| row_key(&parts));
+        if let Some(length) = shape.map(KeyShape::own_length).filter(|length| *length > 1) {
             let trouble = format!("gives single values, but {whose} has {}", count_of_parts(length));
             self.map.refuse(&trouble, "Translate the parts in `expr`.", report);
             self.default.refuse(&trouble, "Use `coalesce` in `expr`, or `refElse`.", report);
@@ -52,7 +52,11 @@ impl WrittenRule {
                 report.add(at, format!("{whose} has {}", count_of_parts(length)), help);
             }
         }
-        let key = if self.expr.is_given() { self.expr.counted(length, &whose, report)? } else { vec![implied?] };
+        let key = if self.expr.is_given() {
+            self.expr.counted(shape, &whose, report)?
+        } else {
+            shape.unwrap_or(KeyShape::plain(1)).complete(vec![implied?], at, report)
+        };
         Some(Reference { to, key, fallback })
     }
 
@@ -62,12 +66,12 @@ impl WrittenRule {
         field: Option<&Field>,
         all: &MappingSketches,
         report: &mut Report,
-    ) -> Option<(ReferenceTarget, Option<usize>)> {
+    ) -> Option<(ReferenceTarget, Option<KeyShape>)> {
         self.reference.excludes(&self.lookup, report);
         if self.lookup.is_given() {
             let lookup = self.lookup.get()?.plan(field, all, report)?;
-            let length = lookup.by.len();
-            return Some((ReferenceTarget::Lookup(lookup), Some(length)));
+            let shape = KeyShape::plain(lookup.by.len());
+            return Some((ReferenceTarget::Lookup(lookup), Some(shape)));
         }
         if all.find(&self.reference, report)?.is(CompositeType::Child) {
             let message = "a child's rows are no records, so nothing can refer to them";
@@ -75,7 +79,7 @@ impl WrittenRule {
         }
         let referent = self.referent(all)?;
         field.inspect(|field| self.check_field_holds(field, referent, report));
-        Some((ReferenceTarget::Mapping(referent.key().into()), referent.written.key_length()))
+        Some((ReferenceTarget::Mapping(referent.key().into()), referent.written.key_shape()))
     }
 
     fn check_field_holds(&self, field: &Field, referent: &MappingSketch, report: &mut Report) {

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use inlet_plan::{Mapping, Reference, Rule, Seed};
-use inlet_value::{FieldType, RowKey, Value, staged_key};
+use inlet_value::{FieldType, Value, staged_key};
 
 use super::WrittenMapping;
-use super::parts::{KeyLiteral, Parts, count_of_parts, row_key};
+use super::parts::{KeyEntry, KeyLiteral, KeyShape, Parts, count_of_parts, row_key};
 use super::rule::{fit_constant, fit_either_way};
 use crate::config_field::{ConfigField, Named};
 use crate::grammar::{Written, keys};
@@ -40,11 +40,16 @@ impl WrittenMapping {
 
 impl WrittenSeed {
     fn plan(&self, mapping: &Mapping, report: &mut Report) -> Option<Seed> {
-        let parts = self.key.counted(Some(mapping.key_parts.len()), "`match`", report)?;
+        let shape = KeyShape { length: mapping.key_parts.len(), tenant: mapping.tenant_part() };
+        let parts = self.key.counted(Some(shape), "`match`", report)?;
         let before = report.count();
         let mut values: Vec<_> = mapping.rules.iter().map(default_of).collect();
         for (part, KeyLiteral(literal)) in mapping.key_parts.iter().zip(&parts) {
-            values[part.rule] = self.key_value(mapping, &mapping.rules[part.rule], literal, report).unwrap_or_default();
+            let rule = &mapping.rules[part.rule];
+            values[part.rule] = match part.expr.is_connection_key() && rule.reference.is_none() {
+                true => literal.clone(),
+                false => self.key_value(mapping, rule, literal, report).unwrap_or_default(),
+            };
         }
         let names = || mapping.rules.iter().map(|rule| mapping.field_of(rule).name.as_str());
         for given in self.fields.get().into_iter().flat_map(|fields| &fields.0) {
@@ -52,6 +57,9 @@ impl WrittenSeed {
                 unmapped(given, mapping, report);
                 continue;
             };
+            if mapping.tenant_rule() == Some(position) {
+                given.refuse("is always the connection's own", "Remove it.", report);
+            }
             let rule = &mapping.rules[position];
             let value = match &rule.reference {
                 Some(reference) => referred(given, reference, report),
@@ -72,8 +80,8 @@ impl WrittenSeed {
         let field = mapping.field_of(rule);
         let text = literal.to_key_text();
         let translated = rule.map.iter().find(|(from, _)| *from == text).map(|(_, to)| to);
-        if rule.reference.is_some() {
-            return Some(staged_key(&RowKey::of([translated.unwrap_or(literal)])));
+        if let Some(reference) = &rule.reference {
+            return Some(single_key(reference, translated.unwrap_or(literal)));
         }
         let value = if field.kind == FieldType::Text { Value::from(&*text) } else { literal.clone() };
         match translated.cloned().map_or_else(|| fit_either_way(&rule.reading, &field.kind, value), Ok) {
@@ -87,9 +95,18 @@ impl WrittenSeed {
     }
 }
 
+/// The key for a reference that is given by one value.
+fn single_key(reference: &Reference, value: &Value) -> Value {
+    let mut parts = vec![KeyLiteral(value.clone())];
+    if let Some(tenant) = KeyShape::of(&reference.key).tenant.filter(|_| reference.key.len() == 2) {
+        parts.insert(tenant, KeyLiteral::connection_key());
+    }
+    staged_key(&row_key(&parts))
+}
+
 fn default_of(rule: &Rule) -> Value {
     match (&rule.default, &rule.reference) {
-        (Some(default), Some(_)) if !default.is_empty() => staged_key(&RowKey::of([default])),
+        (Some(default), Some(reference)) if !default.is_empty() => single_key(reference, default),
         (Some(default), None) => default.clone(),
         _ => Value::Null,
     }
@@ -108,10 +125,11 @@ fn unmapped(given: &ConfigField<Node>, mapping: &Mapping, report: &mut Report) {
 /// If the referenced key has several parts, a list is the parts of one key. Otherwise it is a list of keys.
 fn referred(given: &ConfigField<Node>, reference: &Reference, report: &mut Report) -> Option<Value> {
     let node = given.get().filter(|node| !node.is_null())?;
-    let length = reference.key.len();
+    let shape = KeyShape::of(&reference.key);
+    let length = shape.own_length();
     let mut key = |node: &Node| {
-        let parts = Parts::<KeyLiteral>::read(node, report)?.parts;
-        if parts.len() != length {
+        let parts = shape.complete(Parts::<KeyLiteral>::read(node, report)?.parts, node.at, report);
+        if parts.len() != shape.length {
             let message = format!("the key of `{}` has {}", reference.to.key(), count_of_parts(length));
             report.add(node.at, message, "Give a list with one entry for each part, in the order of `match`.");
         }

@@ -108,9 +108,12 @@ pub(super) fn lookups(entity: &Entity, mappings: &[Mapping]) -> Vec<Vec<usize>> 
     owners
         .filter(|mapping| mapping.entity.key == entity.key)
         .flat_map(|mapping| {
-            [mapping.match_fields()].into_iter().chain(mapping.candidates.iter().map(|candidate| vec![candidate.field]))
+            // With the tenant first, the index also finds a connection's records.
+            let (mut matched, tenant) = (mapping.match_fields(), mapping.tenant_part().unwrap_or(0));
+            matched.get_mut(..=tenant).into_iter().for_each(|fields| fields.rotate_right(1));
+            [matched].into_iter().chain(mapping.candidates.iter().map(|it| mapping.candidate_fields(it.field)))
         })
-        .chain(looked_up.filter_map(|lookup| lookup.by.iter().map(|name| entity.position(name)).collect()))
+        .chain(looked_up.filter_map(|lookup| lookup.fields().map(|name| entity.position(name)).collect()))
         .filter(|fields| seen.insert(fields.iter().copied().collect::<BTreeSet<_>>()))
         .collect()
 }

@@ -314,7 +314,7 @@ impl<'a> StreamLink<'a> {
             }),
             (None, Some(each)) => {
                 let query = self.query(written, &primary_key)?;
-                RowOrigin::Each(each.plan(parents?, &query)?, query)
+                RowOrigin::Each(each.plan(parents?, &query)?.into(), query)
             }
             (None, None) => RowOrigin::Query(self.query(written, &primary_key)?),
         };
@@ -433,7 +433,7 @@ impl CheckedStream<'_> {
         // Mappings that name one stream share its read. With different parents they can't, so the key includes the
         // parent.
         let key = format!("{}-per-{}", stream.key, parents.key);
-        Some(Arc::new(Stream { key, origin: RowOrigin::Each(each, query), ..stream }))
+        Some(Arc::new(Stream { key, origin: RowOrigin::Each(each.into(), query), ..stream }))
     }
 
     fn build(&self) -> Option<Arc<Stream>> {

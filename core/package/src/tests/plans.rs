@@ -33,7 +33,7 @@ fn an_importer_has_its_own_clock_or_its_connectors() {
     assert!(matches!(master.schedule, Some(Schedule::Cron { timezone, .. }) if timezone == Berlin));
     assert!(matches!(billing.schedule, Some(Schedule::Every(time)) if time == TimeDelta::minutes(15)));
     let webhook = billing.webhook.as_ref().unwrap();
-    assert_eq!((webhook.secret.as_str(), webhook.header.as_str()), ("HOOK", "X-Hub-Signature-256"));
+    assert_eq!((&webhook.secret, webhook.header.as_str()), (&Setting::Secret("HOOK".into()), "X-Hub-Signature-256"));
     assert_eq!((billing.connector.timeout, billing.connector.retries), (Duration::from_secs(10), 2));
     assert!(matches!(&billing.connector.auth, Auth::Bearer { token: Setting::Secret(name) } if name == "ERP_TOKEN"));
 }
@@ -77,7 +77,7 @@ fn a_stream_carries_its_action_with_the_connectors_defaults() {
     let plan = plan(SHOP);
     let customers = &plan.mapping("customers").unwrap().stream.query().unwrap().action;
     assert_eq!(customers.records, ["data"]);
-    assert_eq!(customers.headers[1], ("x-tenant".into(), Template::Env("TENANT".into())));
+    assert_eq!(customers.headers[1], ("x-tenant".into(), Template::Setting(Setting::Env("TENANT".into()))));
     let Some(Pagination::Cursor { next: NextCursor::Path(next), has_more, .. }) = &customers.pagination else {
         panic!()
     };

@@ -1,6 +1,6 @@
 //! Values reach the plan as they were typed.
 
-use inlet_plan::{Body, Template};
+use inlet_plan::{Body, Setting, Template};
 use inlet_value::{Value, json};
 
 use super::*;
@@ -43,7 +43,7 @@ fn a_json_body_keeps_types_digits_and_keys_that_begin_with_x() {
 
 #[test]
 fn secrets_and_settings_stand_anywhere_in_a_request() {
-    let (secret, env) = (Template::Secret("S".into()), Template::Env("E".into()));
+    let (secret, env) = (Template::Setting(Setting::Secret("S".into())), Template::Setting(Setting::Env("E".into())));
     assert_eq!(param("[{ secret: S, x-why: audit }, { env: E }]"), Template::List(vec![secret.clone(), env.clone()]));
     let body = |text: &str| {
         small_mapping("", &format!("method: POST, body: {text}"), "").stream.query().unwrap().action.body.clone()

@@ -40,7 +40,8 @@ pub trait Sources: Send + Sync {
 /// What holds for all the lists that one step reads from a connector.
 #[derive(Debug, Clone)]
 pub struct ReadScope {
-    pub package: String,
+    /// See [`inlet_plan::partition`].
+    pub partition: String,
     pub connector: Arc<Connector>,
     /// The run's start, which is the same for every step of a read.
     pub now: Instant,

@@ -124,7 +124,7 @@ connectors: [{{ key: erp, retries: 1, {connector}, imports: {{ mappings: [{}, {}
         let (now, connector) = (ports.clock.now(), self.plan.connectors[0].clone());
         let (package, folder) = ("test".to_owned(), "chunks/test/run/reads".to_owned());
         let scope = ReadScope {
-            package,
+            partition: package,
             connector,
             now,
             deadline: now + TimeDelta::minutes(1),

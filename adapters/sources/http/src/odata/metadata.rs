@@ -19,9 +19,9 @@ use crate::template::RequestArguments;
 type Published = Result<Option<Arc<Metadata>>, String>;
 type Fetched = Arc<OnceCell<Published>>;
 
-/// By address, with the start of the run that has asked. A run keeps nothing from other runs.
+/// By partition and address, with the start of the run that has asked. A run keeps nothing from other runs.
 #[derive(Default)]
-pub struct MetadataCache(Mutex<HashMap<Url, (Instant, Fetched)>>);
+pub struct MetadataCache(Mutex<HashMap<(String, Url), (Instant, Fetched)>>);
 
 impl MetadataCache {
     /// `None` if the service doesn't publish it. The service's root may end at any slash before a key in the action's
@@ -39,7 +39,7 @@ impl MetadataCache {
                 Ok(Sent::Later(delay)) => Err(Ok(Sent::Later(delay))),
                 Err(fault) => Err(Err(fault)),
             };
-            match self.entry(&request.url, list.connection.now).get_or_try_init(fetch).await {
+            match self.entry(&request.url, &list.connection).get_or_try_init(fetch).await {
                 Ok(Ok(Some(metadata))) => return Ok(Sent::Answered(Some(metadata.clone()))),
                 Ok(Ok(None)) => {}
                 Ok(Err(cause)) => drop(refusal.get_or_insert_with(|| cause.clone())),
@@ -49,10 +49,10 @@ impl MetadataCache {
         refusal.map_or(Ok(Sent::Answered(None)), |cause| Err(Fault::permanent(cause)))
     }
 
-    fn entry(&self, url: &Url, run: Instant) -> Fetched {
+    fn entry(&self, url: &Url, Connection { partition, now: run, .. }: &Connection) -> Fetched {
         let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        entries.retain(|_, (other, _)| *other == run);
-        entries.entry(url.clone()).or_insert_with(|| (run, Arc::default())).1.clone()
+        entries.retain(|_, (other, _)| other == run);
+        entries.entry((partition.clone(), url.clone())).or_insert_with(|| (*run, Arc::default())).1.clone()
     }
 }
 

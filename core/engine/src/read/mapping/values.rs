@@ -135,7 +135,10 @@ fn referred_key(
     let parts =
         reference.key.iter().map(|expr| expr.evaluate_noting(scope, is_absent)).collect::<Result<Vec<_>, _>>()?;
     let key = |parts: Vec<&Value>| {
-        let parts: Vec<_> = parts.into_iter().map(|part| substitute(rule, part).unwrap_or(part)).collect();
+        let is_given = |expr: &Expr| reference.key.len() == 1 || !expr.is_connection_key();
+        let parts = parts.into_iter().zip(&reference.key);
+        let parts: Vec<_> =
+            parts.map(|(part, expr)| substitute(rule, part).filter(|_| is_given(expr)).unwrap_or(part)).collect();
         if let Some(part) = parts.iter().find(|part| matches!(part, Value::List(_) | Value::Object(_))) {
             let detail = format!("{} can't be a key. Name one property of it.", part.excerpt());
             return Err(ValueError { cause: "the reference is not a key".to_owned(), detail });

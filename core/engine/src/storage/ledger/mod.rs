@@ -7,7 +7,7 @@ mod marks;
 mod unlisted;
 
 use inlet_plan::{Mapping, Plan};
-use inlet_ports::{Change, Ledger};
+use inlet_ports::{Change, Entry, Ledger};
 use inlet_value::{KeyHash, KeyRange, RecordId, Result, format};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -61,7 +61,8 @@ impl Keyspaces {
     /// Only the keyspaces about records depend on the generation: when the expression for a parent's key changes, a
     /// composite's rows stay valid, but no link to a record does.
     fn named(plan: &Plan, mapping: &Mapping, identity: &str, generation: u32) -> Self {
-        let keyspace = |kind| format!("{}/{}/{identity}/{kind}", plan.key, mapping.origin);
+        let partition = plan.partition_of(&mapping.connector);
+        let keyspace = |kind| format!("{partition}/{}/{identity}/{kind}", mapping.origin);
         let of_records =
             |kind| if generation == 0 { keyspace(kind) } else { format!("{}-{generation}", keyspace(kind)) };
         Self {
@@ -106,7 +107,10 @@ pub async fn scan<T: DeserializeOwned>(
     range: KeyRange,
     limit: usize,
 ) -> Result<Vec<(KeyHash, T)>> {
-    let entries = ledger.scan(keyspace, range, limit).await?;
+    decode(ledger.scan(keyspace, range, limit).await?)
+}
+
+fn decode<T: DeserializeOwned>(entries: Vec<Entry>) -> Result<Vec<(KeyHash, T)>> {
     let mut decoded = Vec::with_capacity(entries.len());
     for entry in entries {
         decoded.push((entry.key, format::from_binary(ENTRY, &entry.value)?));
@@ -121,10 +125,32 @@ pub async fn next_page<T: DeserializeOwned>(
     keyspace: &str,
     rest: &mut Option<KeyRange>,
 ) -> Result<Option<Vec<(KeyHash, T)>>> {
+    next_raw_page(ledger, keyspace, rest).await?.map(decode).transpose()
+}
+
+pub async fn next_raw_page(
+    ledger: &dyn Ledger,
+    keyspace: &str,
+    rest: &mut Option<KeyRange>,
+) -> Result<Option<Vec<Entry>>> {
     let Some(range) = *rest else { return Ok(None) };
-    let entries = scan(ledger, keyspace, range, PAGE).await?;
-    *rest = entries.get(PAGE - 1).and_then(|(last, _)| range.after(*last));
+    let entries = ledger.scan(keyspace, range, PAGE).await?;
+    *rest = entries.get(PAGE - 1).and_then(|last| range.after(last.key));
     Ok(Some(entries))
+}
+
+/// Empties a keyspace, unless `must_stop` says so after a page. Returns whether it got to the end.
+pub async fn clear(ledger: &dyn Ledger, keyspace: &str, must_stop: impl Fn() -> bool) -> Result<bool> {
+    let mut rest = Some(KeyRange::ALL);
+    while let Some(entries) = next_raw_page(ledger, keyspace, &mut rest).await?.filter(|entries| !entries.is_empty()) {
+        ledger
+            .write(keyspace, entries.into_iter().map(|entry| Change { key: entry.key, value: None }).collect())
+            .await?;
+        if must_stop() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 pub fn change(key: KeyHash, value: Option<&impl Serialize>) -> Change {

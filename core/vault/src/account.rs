@@ -1,0 +1,114 @@
+//! An account's secret inputs, which go only to the origins that they were entered for.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use inlet_plan::{Connector, ConnectorKind};
+use inlet_ports::{AddressRule, OpenAccount, Ports, Secrets, look_up_address, look_up_url};
+use inlet_value::{Fault, Redactor, Result};
+use secrecy::SecretString;
+use serde::{Deserialize, Serialize};
+use url::{Position, Url};
+
+use crate::Vault;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct AccountSecrets {
+    pub origins: BTreeSet<String>,
+    pub inputs: BTreeMap<String, String>,
+    /// What the values of a login by link are derived from.
+    pub seed: String,
+}
+
+/// The ports through which the connector's source is read. Fails unless it has the account that it needs.
+pub async fn ports_for(ports: &Ports, connector: &Connector) -> Result<Ports> {
+    if connector.connections.is_none() {
+        return with_account(ports, connector, &AccountSecrets::default()).await;
+    }
+    let key = &connector.key;
+    let connect = format!("Run `inlet connect {key}{}`.", if connector.is_per_connection() { " KEY" } else { "" });
+    let lacking = |why: &str| Fault::permanent(format!("`{key}` {why}")).remedy(&connect);
+    let account = connector.account.as_ref().ok_or_else(|| lacking("isn't connected"))?;
+    account.lapse.iter().try_for_each(|why| Err(lacking(why)))?;
+    let stored = Vault::new(&*ports.state, &*ports.secrets).get::<AccountSecrets>(&account.slot).await?;
+    // The account has been connected again or disconnected since the plan was bound.
+    let (_, secrets) =
+        stored.ok_or_else(|| Fault::transient(format!("the credentials of `{key}` are gone")).remedy(&connect))?;
+    let ports = with_account(ports, connector, &secrets).await?;
+    let has_credentials = !secrets.inputs.is_empty() || connector.auth.login_by_link().is_some();
+    if has_credentials && !origins_of(&ports, connector).await?.is_subset(&secrets.origins) {
+        return Err(lacking("needs reconnecting, because its credentials were entered for another address"));
+    }
+    Ok(ports)
+}
+
+/// As [`ports_for`], without asking whether the secrets are meant for the connector's addresses.
+pub async fn with_account(ports: &Ports, connector: &Connector, secrets: &AccountSecrets) -> Result<Ports> {
+    let confinement = connector.account.iter().fold(connector.confinement, |most, it| most.max(it.confinement));
+    let rule = AddressRule::of(confinement, &*ports.secrets).await?.map(Arc::new);
+    let secrets = secrets.inputs.iter().map(|(name, value)| (name.clone(), value.as_str().into())).collect();
+    let account = connector.account.clone().map(|account| OpenAccount { account, secrets });
+    Ok(Ports { secrets: Arc::new(ConnectorSecrets { hosts: ports.secrets.clone(), account, rule }), ..ports.clone() })
+}
+
+/// Scheme, host and port of each address that gets the connector's credentials. `ports` are the account's.
+pub async fn origins_of(ports: &Ports, connector: &Connector) -> Result<BTreeSet<String>> {
+    let (mut origins, redactor) = (BTreeSet::new(), Redactor::default());
+    for address in connector.addresses() {
+        let text = match connector.kind {
+            ConnectorKind::Sql => look_up_url(address, &*ports.secrets, &redactor).await?,
+            ConnectorKind::Http | ConnectorKind::Files => look_up_address(address, &*ports.secrets, &redactor).await?,
+        };
+        origins.insert(match Url::parse(&text) {
+            Ok(url) => {
+                // PostgreSQL also takes its server from the query.
+                let servers = url.query_pairs().filter(|(name, _)| ["host", "hostaddr", "port"].contains(&&**name));
+                let servers: String = servers.map(|(name, value)| format!(" {name}={value}")).collect();
+                format!("{}://{}{servers}", url.scheme(), &url[Position::BeforeHost..Position::AfterPort])
+            }
+            // Such as a list of several hosts.
+            Err(_) if text.contains("://") => text,
+            // A path belongs to another of the addresses.
+            Err(_) => continue,
+        });
+    }
+    Ok(origins)
+}
+
+struct ConnectorSecrets {
+    hosts: Arc<dyn Secrets>,
+    account: Option<OpenAccount>,
+    rule: Option<Arc<AddressRule>>,
+}
+
+#[async_trait]
+impl Secrets for ConnectorSecrets {
+    async fn secret(&self, name: &str) -> Result<SecretString> {
+        self.hosts.secret(name).await
+    }
+
+    async fn setting(&self, name: &str) -> Result<String> {
+        self.hosts.setting(name).await
+    }
+
+    async fn secret_key(&self, may_create: bool) -> Result<SecretString> {
+        self.hosts.secret_key(may_create).await
+    }
+
+    async fn kept(&self, slot: &str) -> Result<Option<SecretString>> {
+        self.hosts.kept(slot).await
+    }
+
+    async fn forget(&self, slot: &str) -> Result<()> {
+        self.hosts.forget(slot).await
+    }
+
+    fn account(&self) -> Option<&OpenAccount> {
+        self.account.as_ref()
+    }
+
+    fn address_rule(&self) -> Option<&Arc<AddressRule>> {
+        self.rule.as_ref()
+    }
+}
