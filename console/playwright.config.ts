@@ -14,7 +14,14 @@ export default defineConfig({
     launchOptions: { executablePath: process.env.INLET_CHROMIUM, args: ["--disable-quic", "--no-proxy-server"] },
   },
   projects: [
-    { name: "local", testIgnore: "deployed.spec.ts", outputDir: "test-results/local" },
+    { name: "local", testIgnore: ["deployed.spec.ts", "login.spec.ts"], outputDir: "test-results/local" },
     { name: "deployed", testMatch: "deployed.spec.ts", outputDir: "test-results/deployed" },
+    { name: "login", testMatch: "login.spec.ts", grepInvert: /a single account/, outputDir: "test-results/login" },
+    {
+      name: "single-login",
+      testMatch: "login.spec.ts",
+      grep: /a single account/,
+      outputDir: "test-results/single-login",
+    },
   ],
 });

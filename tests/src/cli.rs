@@ -81,6 +81,16 @@ impl Project {
         fs::read_to_string(self.path().join(name)).unwrap_or_else(|error| panic!("{name} can't be read: {error}"))
     }
 
+    /// The bytes of all files in and below a folder, for a search.
+    pub fn all_text(&self, folder: impl AsRef<Path>) -> String {
+        let text = |path: PathBuf| match path.is_dir() {
+            true => self.all_text(path),
+            false => String::from_utf8_lossy(&fs::read(path).expect("the file is read")).into_owned(),
+        };
+        let entries = fs::read_dir(self.path().join(folder)).expect("the folder is listed");
+        entries.map(|entry| text(entry.expect("an entry").path())).collect()
+    }
+
     /// The default target, opened as the application would.
     pub fn database(&self) -> rusqlite::Connection {
         rusqlite::Connection::open(self.path().join("inlet.db")).expect("the target opens")

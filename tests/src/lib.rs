@@ -9,6 +9,7 @@ pub mod emporix;
 pub mod emulator;
 pub mod files;
 pub mod gitea;
+pub mod issuer;
 pub mod legacy;
 pub mod memory;
 pub mod postgres;

@@ -127,6 +127,7 @@ impl<'a> SuspectFile<'a> {
             _ if value.is_empty() || only_names_a_value(value) => false,
             (_, SuspectPlace::Fields) => false,
             (Some("secret" | "env"), _) if self.is_lookup(piece) => !is_name(unquoted(value)),
+            (Some("connection"), _) if self.is_lookup(piece) => value.len() > 24 || value.contains(char::is_numeric),
             (Some("type"), _) if resembles(parent, &AUTH) => !is_name(unquoted(value)),
             // A comma is missing, and so the next entry is part of this one.
             (_, SuspectPlace::Elsewhere) if resembles(parent, &AUTH) => value.contains(": "),

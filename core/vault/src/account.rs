@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use inlet_plan::{Connector, ConnectorKind};
+use inlet_plan::{Account, Connector, ConnectorKind};
 use inlet_ports::{AddressRule, OpenAccount, Ports, Secrets, look_up_address, look_up_url};
 use inlet_value::{Fault, Redactor, Result};
 use secrecy::SecretString;
@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
 use crate::Vault;
+
+const MOVED: &str = "needs reconnecting, because its credentials were entered for another address";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct AccountSecrets {
@@ -32,15 +34,34 @@ pub async fn ports_for(ports: &Ports, connector: &Connector) -> Result<Ports> {
     let account = connector.account.as_ref().ok_or_else(|| lacking("isn't connected"))?;
     account.lapse.iter().try_for_each(|why| Err(lacking(why)))?;
     let stored = Vault::new(&*ports.state, &*ports.secrets).get::<AccountSecrets>(&account.slot).await?;
-    // The account has been connected again or disconnected since the plan was bound.
-    let (_, secrets) =
-        stored.ok_or_else(|| Fault::transient(format!("the credentials of `{key}` are gone")).remedy(&connect))?;
+    let secrets = match stored {
+        Some((_, secrets)) => secrets,
+        None if connector.inputs().iter().all(|it| it.kind.is_some()) && connector.auth.login_by_link().is_none() => {
+            AccountSecrets::default()
+        }
+        // The account has been connected again or disconnected since the plan was bound.
+        None => return Err(Fault::transient(format!("the credentials of `{key}` are gone")).remedy(&connect)),
+    };
     let ports = with_account(ports, connector, &secrets).await?;
-    let has_credentials = !secrets.inputs.is_empty() || connector.auth.login_by_link().is_some();
-    if has_credentials && !origins_of(&ports, connector).await?.is_subset(&secrets.origins) {
-        return Err(lacking("needs reconnecting, because its credentials were entered for another address"));
+    if has_moved(&ports, connector, &secrets).await? {
+        return Err(lacking(MOVED));
     }
     Ok(ports)
+}
+
+/// Set if the account's credentials were entered for another address than the connector has now.
+pub async fn lapse_by_address(ports: &Ports, connector: &Connector, account: &Account) -> Result<Option<String>> {
+    let Some((_, secrets)) = Vault::new(&*ports.state, &*ports.secrets).get(&account.slot).await? else {
+        return Ok(None);
+    };
+    Ok(has_moved(&with_account(ports, connector, &secrets).await?, connector, &secrets)
+        .await?
+        .then(|| MOVED.to_owned()))
+}
+
+async fn has_moved(ports: &Ports, connector: &Connector, secrets: &AccountSecrets) -> Result<bool> {
+    let has_credentials = !secrets.inputs.is_empty() || connector.auth.login_by_link().is_some();
+    Ok(has_credentials && !origins_of(ports, connector).await?.is_subset(&secrets.origins))
 }
 
 /// As [`ports_for`], without asking whether the secrets are meant for the connector's addresses.

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;
 
-pub use account::{AccountSecrets, origins_of, ports_for, with_account};
+pub use account::{AccountSecrets, lapse_by_address, origins_of, ports_for, with_account};
 pub use grant::{Grant, KeptGrant, SHARED_GRANTS, Turn, login_slot};
 pub use keyring::Keyring;
 

@@ -11,11 +11,14 @@ use inlet_value::Result;
 pub struct MemoryState {
     pub folders: Mutex<HashMap<String, BTreeMap<String, Document>>>,
     revisions: AtomicU64,
+    /// A listing counts as one more than it gives.
+    pub documents_read: AtomicU64,
 }
 
 #[async_trait]
 impl State for MemoryState {
     async fn get(&self, folder: &str, name: &str) -> Result<Option<Document>> {
+        self.documents_read.fetch_add(1, Ordering::Relaxed);
         Ok(self.folders.lock().unwrap().get(folder).and_then(|documents| documents.get(name)).cloned())
     }
 
@@ -28,6 +31,7 @@ impl State for MemoryState {
         let is_behind =
             |name: &str| listing.after.is_none_or(|after| if listing.descending { name < after } else { name > after });
         documents.retain(|document| document.name.starts_with(listing.prefix) && is_behind(&document.name));
+        self.documents_read.fetch_add(1 + documents.len().min(listing.limit) as u64, Ordering::Relaxed);
         Ok(documents.into_iter().take(listing.limit).cloned().collect())
     }
 

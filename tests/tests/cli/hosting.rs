@@ -132,3 +132,11 @@ async fn an_alert_that_cannot_be_sent_is_named_without_its_address() {
         "{logged}"
     );
 }
+
+#[test]
+fn a_syntax_error_keeps_no_command_from_a_state_in_the_folder() {
+    let project = imported(&PACKAGE.replace("price: decimal", "price: decimal, state: text"));
+    project.write("inlet.yaml", &(project.read("inlet.yaml") + "  - [\n"));
+    project.inlet(&["pull"]).expect_status(0);
+    project.inlet(&["run"]).expect_status(0);
+}

@@ -2,7 +2,9 @@
 
 mod access;
 mod browser;
+mod connections;
 mod editing;
+mod logins;
 mod operating;
 mod served;
 mod webhook;

@@ -42,7 +42,7 @@ pub struct Served {
 
 impl Drop for Served {
     fn drop(&mut self) {
-        let _ = (self.process.kill(), self.process.wait());
+        self.stop();
     }
 }
 
@@ -52,11 +52,22 @@ impl Served {
         source.rows("/customers", r#"{"data":[{"id":1,"name":"Ada","credit":12345678901234567890.10}]}"#);
         let project = Project::new(&PACKAGE.replace("URL", source.url()));
         let project = project.with_env("CRM_TOKEN", SECRET).with_env("UNRELATED", "not-for-packages");
+        Self::of(project, source)
+    }
+
+    pub fn of(project: Project, source: TestSource) -> Self {
+        let log = std::fs::File::create(project.path().join("serve.log")).unwrap();
         let mut command = project.command(&["serve", "--port", "0", "--json"]);
-        let mut process = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut process = command.stdout(Stdio::piped()).stderr(log).spawn().unwrap();
         let line = BufReader::new(process.stdout.take().unwrap()).lines().next().expect("serve prints its link");
         let printed: Value = serde_json::from_str(&line.unwrap()).unwrap();
         Self { project, source, url: text(&printed["url"]), token: text(&printed["token"]), process }
+    }
+
+    /// Kills the process, and gives its log.
+    pub fn stop(&mut self) -> String {
+        let _ = (self.process.kill(), self.process.wait());
+        self.project.read("serve.log")
     }
 
     /// Without the token.

@@ -26,6 +26,7 @@ macro_rules! scenarios {
     };
 }
 
+mod accounts;
 mod alerts;
 mod any_source;
 mod bookkeeping;
@@ -35,6 +36,7 @@ mod child_deletes;
 mod children;
 mod columns;
 mod confirmation;
+mod connections;
 mod constraints;
 mod convergence;
 mod decisions;
@@ -43,14 +45,17 @@ mod dependent;
 mod doubtful_reads;
 mod drains;
 mod edits;
+mod fairness;
 mod foresight;
 mod formats;
 mod health;
 mod history;
 mod holds;
 mod importers;
+mod isolation;
 mod keys;
 mod line_tables;
+mod logins;
 mod lookups;
 mod moves;
 mod near_twins;

@@ -25,7 +25,7 @@ fn replacing() -> ImportOptions {
     ImportOptions { may_replace: true, ..ImportOptions::default() }
 }
 
-fn engine_over(memory: &Memory) -> Engine {
+pub fn engine_over(memory: &Memory) -> Engine {
     Engine::new(memory.ports(), Budgets::local())
 }
 

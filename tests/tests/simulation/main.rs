@@ -15,6 +15,7 @@ mod seeds;
 mod setup;
 mod source;
 mod story;
+mod tenants;
 mod tokens;
 mod world;
 

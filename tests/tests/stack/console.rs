@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::deployment::{Deployment, sample_event, text};
 use crate::shop::Shop;
 
-fn token(deployment: &Deployment) -> String {
+pub fn token(deployment: &Deployment) -> String {
     let secret = json!({ "SecretId": deployment.output("ApiTokenSecret") });
     text(&deployment.aws("secretsmanager", "get_secret_value", secret)["SecretString"])
 }

@@ -4,6 +4,7 @@
 mod automatic_sync;
 mod chaos;
 mod commands;
+mod connections;
 mod console;
 mod cost;
 mod deletes;

@@ -170,6 +170,9 @@ impl Engine {
         }
         let parts = stream::iter(next.map(Ok).into_iter().chain(std::iter::from_fn(|| reader.next().transpose())));
         parts.try_for_each_concurrent(CALLS_AT_ONCE, |part| self.import_part(part)).await?;
+        if options.without_credentials {
+            self.note_credentials_lost(package).await?;
+        }
         if let Some(version) = version {
             self.note_pulled(package, checkout, version).await?;
         }

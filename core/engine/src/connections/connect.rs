@@ -163,7 +163,8 @@ impl Engine {
         let entry = Entry {
             inputs,
             secrets: connector.inputs().iter().filter(|it| it.kind.is_none()).map(|it| it.name.clone()).collect(),
-            slot: Connection::vault_folder(package, &connector.key, request.key.as_deref()) + &random_text(8)?,
+            slot: Connection::vault_folder(package, &connector.key, request.key.as_deref())
+                + &format!("{:016x}", fastrand::u64(..)),
             has_login: connector.auth.login_by_link().is_some(),
             confinement: if connector.addresses().any(Setting::has_input_in_authority) {
                 confinement
@@ -261,6 +262,21 @@ impl Engine {
             }
         }
         Ok(Disconnected { connector: connector.to_owned(), key: connection.key, stopped, notices })
+    }
+
+    /// Each account that had any then needs reconnecting.
+    pub(crate) async fn note_credentials_lost(&self, package: &str) -> Result<()> {
+        let forget = |account: &mut StoredAccount| {
+            account.login = None;
+            account.entry.iter_mut().for_each(|entry| (entry.secrets, entry.has_login) = Default::default());
+            true
+        };
+        for stored in self.store(package).connections().all("").await? {
+            for connector in stored.value.accounts.keys() {
+                self.change_account(package, (connector, stored.value.key.as_deref()), forget).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Stores what `change` makes of the account if it returns true, and erases the slots that are no longer used.

@@ -2,7 +2,7 @@
 
 use inlet_plan::{Connector, Importer, Plan, split_partition};
 use inlet_value::{FaultKind, Instant, Result};
-use inlet_vault::{KeptGrant, login_slot};
+use inlet_vault::{KeptGrant, lapse_by_address, login_slot};
 
 use super::bound;
 use crate::admin::status::staleness;
@@ -15,18 +15,24 @@ const REASONS: usize = 3;
 const REASON_BYTES: usize = 400;
 
 impl Engine {
-    /// Why the connector can't read until it is connected. Only a run that `has_failed` can have found its grant revoked.
+    /// Why the connector can't read until it is connected. Only a run that `has_failed` can have found its grant
+    /// revoked or its address changed.
     pub(crate) async fn lapse_of(&self, connector: &Connector, has_failed: bool) -> Result<Option<String>> {
         let Some(account) = &connector.account else {
             return Ok(connector.connections.as_ref().map(|_| "isn't connected".to_owned()));
         };
-        if account.lapse.is_some() || !has_failed || connector.auth.login_by_link().is_none() {
+        if account.lapse.is_some() || !has_failed {
             return Ok(account.lapse.clone());
         }
-        match self.vault().get::<KeptGrant>(&login_slot(&account.slot)).await {
-            Ok(kept) => Ok(kept
-                .and_then(|(_, kept)| kept.revoked_because)
-                .map(|why| format!("needs reconnecting, because {why}"))),
+        let found = async {
+            let kept = self.vault().get::<KeptGrant>(&login_slot(&account.slot)).await?;
+            match kept.and_then(|(_, kept)| kept.revoked_because) {
+                Some(why) => Ok(Some(format!("needs reconnecting, because {why}"))),
+                None => lapse_by_address(&self.ports, connector, account).await,
+            }
+        };
+        match found.await {
+            Ok(lapse) => Ok(lapse),
             Err(fault) if fault.kind() == FaultKind::Transient => Err(fault),
             // The failed run names the cause, such as a missing key.
             Err(_) => Ok(None),

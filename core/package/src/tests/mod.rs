@@ -1,3 +1,4 @@
+mod connections;
 mod credentials;
 mod diagnostics;
 mod documents;

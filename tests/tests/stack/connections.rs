@@ -1,0 +1,60 @@
+//! Owners log in through the deployed functions, and their accounts sync.
+
+use inlet_tests::cli::Project;
+use inlet_tests::issuer::{CLIENT_SECRET, CONNECTOR, Issuer, log_in};
+use serde_json::{Value, json};
+
+use crate::console::token;
+use crate::deployment::{Deployment, eventually, text};
+use crate::shop::on_stack;
+
+#[tokio::test(flavor = "multi_thread")]
+async fn owners_log_in_through_the_api_function_and_the_workers_refresh_their_tokens() {
+    let deployment = Deployment::shared();
+    let url = format!("{}/_aws/execute-api/{}/$default", deployment.emulator.url(), deployment.output("HttpApiId"));
+    let issuer = Issuer::start(&url);
+    deployment.emulator.store_secret("inlet/CLIENT_SECRET", CLIENT_SECRET).await;
+    deployment.emulator.store_secret("inlet/settings/ISSUER", &issuer.0.url()).await;
+    let hook = "    imports:\n      importers: [{ key: crm, webhook: { secret: { secret: CLIENT_SECRET } } }]\n";
+    let project =
+        deployment.point(Project::new(&format!("key: accounts{}", CONNECTOR.replace("    imports:\n", hook))));
+    let json = |arguments: &[&str]| on_stack(&project, &[arguments, &["--json"]].concat()).expect_status(0).json();
+    json(&["push"]);
+    let link = |key| text(&json(&["connect", "crm", key, "--public-url", &url])[0]["link"]);
+    link("waiting");
+    log_in(&[link("ada"), link("bo")]);
+
+    json(&["run"]);
+    let mut names = Vec::from_iter(
+        json(&["records", "contact"]).iter().map(|it| format!("{}: {}", text(&it["tenant"]), text(&it["name"]))),
+    );
+    names.sort();
+    assert_eq!(names, ["ada: ada 1", "ada: ada 2", "bo: bo 1", "bo: bo 2"]);
+
+    issuer.tell("expire").await;
+    let answer = deployment.hook("accounts", "crm/bo").bearer_auth(CLIENT_SECRET).send().await.unwrap();
+    let run = answer.json::<Value>().await.unwrap()["run"].clone();
+    let has_ended = |it: &Value| it["run"] == run && !it["endedAt"].is_null();
+    let ended =
+        eventually("the run ends", async || json(&["runs", "--connection", "bo"]).into_iter().find(has_ended)).await;
+    assert_eq!((&ended["status"], issuer.0.log().matches("ISSUED").count()), (&json!("succeeded"), 3));
+
+    let stored = deployment.aws("dynamodb", "scan", json!({ "TableName": deployment.physical_id("StateTable") }));
+    let seen = format!("{stored} {:?}", deployment.raw_log(""));
+    assert!(issuer.credentials().iter().all(|credential| !seen.contains(credential)));
+
+    // Through a stack's API, an address has to be public.
+    let api = async |method, path: &str, body: Value| {
+        let request = issuer.0.client().request(method, format!("{url}/api/packages/accounts{path}"));
+        request.bearer_auth(token(deployment)).json(&body).send().await.unwrap().json::<Value>().await.unwrap()
+    };
+    let newest = api(reqwest::Method::GET, "", Value::Null).await["newest"].clone();
+    let mapping = "{ key: any, entity: other, match: [{ field: number }] }";
+    let added = format!(
+        "  - {{ key: added, baseUrl: '{}', actions: [{{ key: any }}], imports: {{ mappings: [{mapping}] }} }}\n",
+        issuer.0.url()
+    );
+    let edit = json!({ "base": newest["version"], "text": text(&newest["text"]).replace("entities: [", "entities: [{ key: other, fields: { number: text } }, ") + &added });
+    let sampled = api(reqwest::Method::POST, "/mappings/any/sample", edit).await.to_string();
+    assert!(sampled.contains("INLET_ALLOWED_HOSTS"), "{sampled}");
+}
