@@ -58,7 +58,7 @@ def served(program: Path, folder: Path) -> Iterator[tuple[int, HTTPConnection]]:
 def call(api: HTTPConnection, method: str, path: str, body: object = None) -> float:
     start = time.perf_counter()
     headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json"}
-    api.request(method, f"/api/packages/saas{path}", body and json.dumps(body) or None, headers)
+    api.request(method, f"/api/packages/saas{path}", json.dumps(body) if body else None, headers)
     answer = api.getresponse()
     text = answer.read()
     if answer.status != 200:
@@ -67,10 +67,8 @@ def call(api: HTTPConnection, method: str, path: str, body: object = None) -> fl
 
 
 def processor_seconds(process: int) -> float:
-    """Of the threads that are alive, which on an idle server are all."""
-    return (
-        sum(int((task / "schedstat").read_text().split()[0]) for task in Path(f"/proc/{process}/task").iterdir()) / 1e9
-    )
+    """By the id that Linux gives the clock of a process's processor time."""
+    return time.clock_gettime(~process << 3 | 2)
 
 
 def row(program: Path, url: str, accounts: int, idle: int) -> str:

@@ -3,7 +3,7 @@ import { StrictMode } from "react";
 import { createRoot } from "react-dom/client";
 import { Router } from "wouter";
 import { useHashLocation } from "wouter/use-hash-location";
-import { ApiError } from "./api/client";
+import { ApiError, send } from "./api/client";
 import { takeTokenFromLink } from "./api/token";
 import { App } from "./shell/App";
 import "./styles/index.css";
@@ -22,8 +22,20 @@ const queries = new QueryClient({
   },
 });
 
-takeTokenFromLink();
-addEventListener("hashchange", takeTokenFromLink);
+const signIn = (): void => takeTokenFromLink((token) => send("GET", "packages", undefined, token));
+signIn();
+addEventListener("hashchange", signIn);
+
+// By the second click of a double click, another row's button may be under the pointer.
+addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2 || !(event.target as Element).closest("button:not(.pager button)")) return;
+    event.stopPropagation();
+    event.preventDefault();
+  },
+  { capture: true },
+);
 
 createRoot(document.getElementById("root") as HTMLElement).render(
   <StrictMode>

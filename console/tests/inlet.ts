@@ -8,7 +8,7 @@ import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { createServer } from "node:http";
-import type { Server } from "node:http";
+import type { IncomingHttpHeaders, Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -18,11 +18,25 @@ import { promisify } from "node:util";
 
 const BINARY = process.env.INLET_BINARY ?? join(import.meta.dirname, "../../target/debug/inlet");
 
-type Source = (url: URL, body: string) => unknown;
+/** Text is sent as CSV, a number as a status, and anything else as JSON. */
+export type Source = (url: URL, body: string, headers: IncomingHttpHeaders) => unknown;
+
+export async function listen(source: Source): Promise<Server> {
+  const server = createServer(async (request, response) => {
+    const answer = await source(new URL(request.url ?? "", "http://source"), await text(request), request.headers);
+    if (typeof answer === "number") response.writeHead(answer).end();
+    else if (typeof answer === "string") response.setHeader("content-type", "text/csv").end(answer);
+    else response.setHeader("content-type", "application/json").end(JSON.stringify(answer));
+  }).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  return server;
+}
+
+export const addressOf = (server: Server): string => `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
 
 export class Inlet {
   private child?: ChildProcess;
-  private source?: Server;
+  private server?: Server;
   link = "";
 
   constructor(
@@ -37,15 +51,26 @@ export class Inlet {
 
   /** Opens the console of a package in which `SOURCE` stands for the address of `source`. */
   async serve(yaml: string, source: Source, environment: (url: string) => object = () => ({})): Promise<void> {
-    this.source = createServer(async (request, response) => {
-      const answer = await source(new URL(request.url ?? "", "http://source"), await text(request));
-      if (typeof answer === "string") response.setHeader("content-type", "text/csv").end(answer);
-      else response.setHeader("content-type", "application/json").end(JSON.stringify(answer));
-    }).listen(0, "127.0.0.1");
-    await once(this.source, "listening");
-    const url = `http://127.0.0.1:${(this.source.address() as AddressInfo).port}`;
+    const url = await this.source(source);
     await writeFile(join(this.folder, "inlet.yaml"), yaml.replaceAll("SOURCE", url));
     await this.open(["serve"], environment(url));
+  }
+
+  /** Opens the console in an empty folder. */
+  empty(): Promise<void> {
+    return this.open(["serve"]);
+  }
+
+  /** Gives its address. */
+  async source(source: Source): Promise<string> {
+    this.server = await listen(source);
+    return addressOf(this.server);
+  }
+
+  /** Changes the records as the application would. */
+  async sql(statement: string): Promise<void> {
+    const script = "import sqlite3, sys; sqlite3.connect('inlet.db', timeout=30).executescript(sys.argv[1])";
+    await promisify(execFile)("python3", ["-c", script, statement], { cwd: this.folder });
   }
 
   async command(...words: string[]): Promise<string> {
@@ -71,7 +96,7 @@ export class Inlet {
 
   async stop(): Promise<void> {
     if (this.child?.kill()) await once(this.child, "exit");
-    this.source?.close().closeAllConnections();
+    this.server?.close().closeAllConnections();
     await rm(this.folder, { recursive: true });
   }
 
@@ -121,7 +146,14 @@ export async function go(page: Page, ...links: (string | RegExp)[]): Promise<voi
   for (const name of links) await page.getByRole("link", { name, exact: true }).first().click();
 }
 
+export async function review(page: Page): Promise<Locator> {
+  await button(page, "Review and save").click();
+  return page.getByRole("dialog", { name: "Save these changes?" });
+}
+
+/** Also if the review is open already. */
 export async function save(page: Page, version: number): Promise<void> {
+  if ((await page.getByRole("dialog").count()) === 0) await review(page);
   await button(page, "Save").click();
   await expect(page.getByText(`Saved as version ${version}`)).toBeVisible();
 }

@@ -58,18 +58,20 @@ test("a field is mapped by keyboard, and its expression is checked as it is type
   await expectAccessible(page);
   await save(page, 2);
   expect(await inlet.pulled()).toContain(
-    `{ target: note, expr: lower(level), map: [ { from: b, to: "Second, for now" } ], policy: empty }`,
+    `{ target: note, expr: lower(level), map: [{ from: b, to: "Second, for now" }], policy: empty }`,
   );
 });
 
 test("suggestions, by rules and by a model, are mapped once they are accepted", async ({ page, inlet }) => {
+  let sent = "";
   const reply = JSON.stringify({ fields: [{ target: "age", expr: "n" }] });
   await inlet.serve(
     PEOPLE.replace(/ +fields:\n +- .*/s, ""),
-    ({ pathname }) =>
-      pathname === "/people"
-        ? { data: [{ id: 1, Name: "Ada", n: 36 }] }
-        : { choices: [{ message: { content: reply } }] },
+    ({ pathname }, body) => {
+      if (pathname === "/people") return { data: [{ id: 1, Name: "Ada", n: 36 }] };
+      sent = body;
+      return { choices: [{ message: { content: reply } }] };
+    },
     (url) => ({ INLET_AI_URL: url, INLET_AI_MODEL: "scripted" }),
   );
   await go(page, "people");
@@ -77,7 +79,11 @@ test("suggestions, by rules and by a model, are mapped once they are accepted", 
   await expect(page.getByRole("dialog")).toContainText("Nothing was found for age");
   await button(page, "Map 1 field").click();
   await button(page, "Suggest with AI").click();
+  await page.getByLabel("Name", { exact: true }).uncheck();
+  expect(sent).toBe("");
+  await button(page, "Send to the model").click();
   await expect(page.getByRole("dialog")).toContainText("by the model");
+  expect([sent.includes('\\"n\\"'), sent.includes('\\"Name\\"')]).toEqual([true, false]);
   await button(page, "Map 1 field").click();
   await expect(section(page, "Preview").getByRole("row").nth(1)).toContainText(/Ada.*36/);
 });
@@ -89,11 +95,17 @@ test("importers are added and renamed, a mapping moves, and an old version is re
   await button(page, "Add importer").click();
   await page.getByLabel("Name").fill("Catalogue");
   await button(page, "Add").click();
-  await page.getByLabel("Move products to").selectOption("catalogue");
+  await expect(section(page, "Catalogue")).toBeVisible();
+  await page.getByLabel("Move products to").press("Enter");
+  await page.keyboard.press("ArrowDown");
+  await expect(section(page, "Catalogue")).not.toContainText("products");
+  await button(page, "Catalogue").press("Enter");
   await expect(section(page, "Catalogue")).toContainText("products");
+  await save(page, 2);
   await button(page, "Edit Catalogue").click();
   await page.getByLabel("Name").fill("Range");
-  await button(page, "Save").click();
+  await button(page, "Done").click();
+  await save(page, 3);
   await expect(section(page, "Range")).toContainText("products");
 
   await go(page, "Versions");
@@ -101,24 +113,7 @@ test("importers are added and renamed, a mapping moves, and an old version is re
   await expect(page.locator("ins")).toContainText("name: Range");
   await button(page, /^Version 1/).click();
   await button(page, "Restore").click();
-  await button(page, "Save as version 5").click();
-  await expect(section(page, "Version 5")).toBeVisible();
+  await button(page, "Save as version 4").click();
+  await expect(section(page, "Version 4")).toBeVisible();
   expect(await inlet.pulled()).toBe(original);
-});
-
-test("a save doesn't overwrite a newer version, and can be laid over it", async ({ page, context, inlet }) => {
-  await inlet.demo();
-  await inlet.visit("/mappings/products/deletes");
-  await page.getByLabel("Hold above this percentage").fill("25");
-
-  const colleague = await context.newPage();
-  await colleague.goto(page.url().replace("deletes", "health"));
-  await colleague.getByLabel("Red from this percentage").fill("40");
-  await save(colleague, 2);
-
-  await button(page, "Save").click();
-  await button(page, "Load it, and keep my changes on top").click();
-  await expect(page.getByRole("alert")).toHaveCount(0);
-  await save(page, 3);
-  expect(await inlet.pulled()).toMatch(/health: \{ redFailureRate: 40 \}\n +deleteGuard: \{ percent: 25 \}/);
 });

@@ -1,5 +1,6 @@
 import { expect } from "@playwright/test";
-import { button, expectAccessible, figure, go, section, test } from "./inlet";
+import { text } from "node:stream/consumers";
+import { button, expectAccessible, figure, go, importAll, section, test } from "./inlet";
 import { PEOPLE } from "./packages";
 
 test("conflicts show both values, and are decided either way", async ({ page, inlet }) => {
@@ -37,6 +38,7 @@ test("held deletes are listed and approved, and that run is undone after its eff
   await button(page, "Undo run").click();
   await expect(page.getByRole("heading", { name: "Undo of Master data" })).toBeVisible();
   await expect(page.getByRole("status").filter({ hasText: /Succeeded|Partial/ })).toBeVisible();
+  await expect(section(page, "Changes").getByRole("row", { name: /W-01/ })).toContainText("Created");
   expect(await inlet.records("product")).toHaveLength(26);
 });
 
@@ -84,7 +86,7 @@ test("automatic sync is switched, and a record says why its field has its value"
   await go(page, "Records");
   await page.getByRole("row", { name: /C-103/ }).getByRole("link").click();
   await expect(page.getByRole("dialog").getByRole("row", { name: /^city/ })).toContainText(
-    "Edited here From address.city in customers",
+    /Trondheim.*Edited here From .*address.city.* in customers of version 1/,
   );
 });
 
@@ -99,4 +101,99 @@ test("without the token there is only the sign-in", async ({ page, inlet }) => {
   await page.getByLabel("Token").fill(inlet.link.split("token=")[1] ?? "");
   await button(page, "Sign in").click();
   await expect(figure(page, "Open items")).toContainText("15");
+});
+
+test("a double click decides one conflict and starts one run, and the runs say what they were", async ({
+  page,
+  inlet,
+}) => {
+  await inlet.demo();
+  await inlet.sql("UPDATE customer SET city = 'Bergen' WHERE number = 'C-103'");
+  await go(page, /^Open items/, /city: changed here/);
+  const conflicts = page.locator(".items > li");
+  await expect(conflicts.filter({ hasText: "C-103" })).toContainText(/Fjord.*HereBergen/);
+  await button(conflicts.filter({ hasText: "C-103" }), "Take source").click();
+  await expect(page.getByText("your decision wasn't applied")).toBeVisible();
+  await button(conflicts.first(), "Take source").dblclick({ delay: 150 });
+  await expect(conflicts).toHaveCount(1);
+  await go(page, "Overview");
+  await button(section(page, "Sales"), "Import").click();
+  await button(page, "Start import").dblclick();
+  await go(page, "Runs");
+  await expect(
+    page
+      .getByRole("row")
+      .filter({ hasText: /Full import|Decision/ })
+      .nth(2),
+  ).toContainText("Decision");
+  await expect(page.getByRole("row").nth(2)).toContainText("Decision");
+  await expect(page.getByRole("columnheader", { name: /Conflicts|Held/ })).toHaveCount(2);
+});
+
+test("records are found, edits given back, one record synced, all relinked, and rejected rows exported", async ({
+  page,
+  inlet,
+}) => {
+  const rows: object[] = [
+    ...Array.from({ length: 60 }, (_, id) => ({ id, name: `Person ${id}`, age: id % 2 })),
+    { id: 99, age: "old" },
+  ];
+  const own = PEOPLE.replace(
+    "    imports:",
+    "      - { key: one, path: '/people/{id}' }\n    streams: [{ key: people, fetchOne: { action: one, args: { id: id } } }]\n    imports:",
+  );
+  await inlet.serve(own, ({ pathname }) =>
+    pathname === "/people" ? { data: rows } : { ...rows[Number(pathname.slice(8))], age: 70 },
+  );
+  await inlet.command("run");
+  await inlet.sql("UPDATE person SET name = 'Mine' WHERE number = '7'");
+  await page.reload();
+  await go(page, "Records");
+  await page.getByLabel("Search records").fill("person 4");
+  await page.getByLabel("Filter by field").selectOption("age");
+  await page.getByLabel("Equals").fill("1");
+  await expect(page.getByRole("row")).toHaveCount(6);
+  await page
+    .getByRole("row", { name: /Person 41/ })
+    .getByRole("link")
+    .click();
+  await button(page, "Sync this record").click();
+  await expect(page.getByRole("dialog").getByRole("row", { name: /^age/ })).toContainText("70");
+  await page.keyboard.press("Escape");
+
+  await page.getByLabel("Local edits").check();
+  await expect(page.getByRole("row", { name: /Mine/ })).toContainText("Person 7");
+  await button(page, "Give back to the source").click();
+  await expect(page.getByText("No mapped field has been edited here")).toBeVisible();
+
+  await go(page, /^Open items/);
+  const [download] = await Promise.all([page.waitForEvent("download"), button(page, "Export as CSV").click()]);
+  expect(await text(await download.createReadStream())).toContain("99,old");
+  await go(page, "Overview");
+  await button(page, "Relink").click();
+  await button(page, "Start relink").click();
+  await expect(page.getByRole("heading", { name: "Relink of hr" })).toBeVisible();
+});
+
+test("the overview says why an importer is failing, and a run goes on after a change of the schema", async ({
+  page,
+  inlet,
+}) => {
+  let answer: unknown = { data: [{ id: 1, name: "Ada" }] };
+  await inlet.serve(PEOPLE.replace("  - key: person\n", "  - key: person\n    table: staff\n"), () => answer);
+  await inlet.sql("CREATE TABLE staff (id INTEGER PRIMARY KEY, number TEXT, name TEXT, age INTEGER)");
+  await inlet.command("run");
+  const good = answer;
+  answer = 503;
+  await button(page, "Sync now").click();
+  await expect(section(page, "hr")).toContainText(/Retrying.*attempt \d of \d, after .*503/s);
+  answer = 403;
+  await expect(section(page, "hr")).toContainText(/Failing.*403 Forbidden.*see why/s);
+
+  answer = good;
+  await inlet.sql("ALTER TABLE staff DROP COLUMN age; ALTER TABLE staff ADD COLUMN age TEXT");
+  await importAll(page, "hr", "Failed");
+  await expect(page.getByRole("alert")).not.toContainText("--force");
+  await button(page, "Continue all the same").click();
+  await expect(page.getByRole("status").filter({ hasText: "Succeeded" })).toBeVisible();
 });

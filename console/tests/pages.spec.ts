@@ -44,12 +44,20 @@ test("markup in a source's values stays text on every page", async ({ page, inle
 });
 
 const TABS =
-  "fields source target endpoint pagination parameters errors dependencies keys composite deletes routing health";
+  "fields source target endpoint pagination parameters errors dependencies keys composite deletes routing health more";
 
 const PAGES = {
-  light: ["", "/mappings", "/connectors/shop", "/runs", "/items", "/records", "/versions"].concat(
-    TABS.split(" ").map((tab) => `/mappings/orders/${tab}`),
-  ),
+  light: [
+    "",
+    "/mappings",
+    "/connectors/shop",
+    "/runs",
+    "/items",
+    "/records",
+    "/versions",
+    "/entities",
+    "/connect",
+  ].concat(TABS.split(" ").map((tab) => `/mappings/orders/${tab}`)),
   dark: ["", "/items", "/runs", "/mappings/lines"],
 };
 
@@ -65,3 +73,32 @@ for (const colorScheme of ["light", "dark"] as const) {
     }
   });
 }
+
+test("a wide source keeps the entity in sight, and no page is wider than a phone", async ({ page, inlet }) => {
+  const row = Object.fromEntries(Array.from({ length: 80 }, (_, column) => [`column${column}`, column]));
+  await inlet.serve(PEOPLE, () => ({ data: [{ id: 1, name: "Ada", ...row }] }));
+  await inlet.command("run");
+  await inlet.visit("/mappings/people");
+  await page.locator('[data-source="column79"]').scrollIntoViewIfNeeded();
+  await expect(entityField(page, "age")).toBeInViewport();
+  await expect(section(page, "Preview").getByRole("heading")).toBeInViewport();
+
+  await page.setViewportSize({ width: 375, height: 700 });
+  for (const path of [
+    "",
+    "/mappings",
+    "/mappings/people",
+    "/mappings/people/errors",
+    "/entities",
+    "/connect",
+    "/runs",
+    "/records",
+    "/versions",
+  ]) {
+    await inlet.visit(path);
+    await expect(page.getByRole("heading", { level: 1 })).toBeVisible();
+    await expect(page.getByRole("status", { name: "Loading" })).toHaveCount(0);
+    expect(await page.evaluate(() => document.documentElement.scrollWidth), path).toBe(375);
+    await expect(page.getByRole("link", { name: "Versions" })).toBeInViewport({ ratio: 1 });
+  }
+});

@@ -38,7 +38,7 @@ test("a GraphQL query is built from the schema and by completion, run, saved and
   expect(await inlet.records("person")).toMatchObject([{ name: "Grace", age: 45 }]);
 });
 
-test("paging and a filter are tried against the source, and each tab is saved by itself", async ({ page, inlet }) => {
+test("paging and a filter are tried against the source, and one draft holds both", async ({ page, inlet }) => {
   await inlet.serve(PEOPLE, ({ searchParams }) => {
     const number = Number(searchParams.get("page") ?? 1);
     return { data: number > 2 ? [] : [{ id: number, name: searchParams.get("q") ?? "Ada" }] };
@@ -56,11 +56,9 @@ test("paging and a filter are tried against the source, and each tab is saved by
   await page.getByLabel("Parameter for the filter").fill("q");
   await button(page, "Test").click();
   await expect(section(page, "Try it").getByRole("cell", { name: "name is set" })).toBeVisible();
+  await page.getByLabel("Parameter for the filter").fill("r");
+  await expect(section(page, "Try it").getByRole("cell")).toHaveCount(0);
   await save(page, 2);
-  expect(await inlet.pulled()).toMatch(/type: cursor.*filter: name is set, filterArg: q/s);
-
-  await go(page, /^Pagination/);
-  await save(page, 3);
   expect(await inlet.pulled()).toMatch(/pagination: \{ type: page, param: page \}.*filter: name is set/s);
 });
 
@@ -74,7 +72,7 @@ test("a new mapping gets its root, key, types and columns from a sampled respons
   );
   await go(page, "Mappings");
   await button(page, "Add mapping").click();
-  await page.getByLabel("Name").fill("Teams");
+  await page.getByLabel("Name", { exact: true }).fill("Teams");
   await page.getByLabel("Reads").selectOption({ label: "A new endpoint" });
   await page.getByLabel("Path").fill("/teams");
   await button(page, "Add").click();
@@ -86,7 +84,7 @@ test("a new mapping gets its root, key, types and columns from a sampled respons
   await page.getByLabel("Keep internal").uncheck();
   await page.getByLabel("Type of size").selectOption("text");
   await expectAccessible(page);
-  await save(page, 3);
+  await save(page, 2);
   await go(page, "Keys");
   await expect(section(page, "Likely keys").getByRole("row").nth(1)).toContainText(/^code.*In use$/);
 

@@ -1,6 +1,4 @@
 //! What can be worked out from a source's rows: columns, keys, field mappings, and a starting package.
-//!
-//! There is no discovery by URL here, since only a package file may name a server to call.
 
 use axum::Json;
 use axum::extract::Path;
@@ -12,9 +10,10 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::edit::Edit;
 use super::failure::ApiResult;
 use super::mappings::MappingPath;
-use super::package::{Edit, OfConnection, Package, PackagePath};
+use super::package::{OfConnection, Package, PackagePath};
 use crate::schema;
 
 pub fn routes() -> OpenApiRouter<Engine> {
@@ -47,6 +46,9 @@ struct SuggestionRequest {
     /// Also asks the installation's language model.
     #[serde(default)]
     ai: bool,
+    /// The paths among `shown` that the model is told nothing about.
+    #[serde(default)]
+    withheld: Vec<String>,
 }
 
 /// Finds an answer's roots, and the columns and likely keys at one of them.
@@ -86,5 +88,14 @@ async fn suggest_fields(
     Json(request): Json<SuggestionRequest>,
 ) -> ApiResult<Suggestions> {
     let plan = package.plan_with(request.edit.as_ref(), &mapping).await?;
-    Ok(Json(suggest::for_mapping(package.engine.ports(), &package.engine, &plan, &mapping, request.ai).await?))
+    Ok(Json(
+        suggest::for_mapping(
+            package.engine.ports(),
+            &package.engine,
+            &plan,
+            &mapping,
+            suggest::Asking { with_ai: request.ai, withheld: request.withheld },
+        )
+        .await?,
+    ))
 }

@@ -88,8 +88,8 @@ async fn look_up_records(
         return Err(Fault::usage(format!("one call looks up at most {MAX_IDS} records")).into());
     }
     let entity = plan.entity_named(&entity).map_err(Failure::not_found)?;
-    let records = engine.ports().targets.open(&plan)?.read(entity, &ids).await?;
-    Ok(Json(records.into_iter().flatten().map(|record| EntityRecord(record.into_object(entity))).collect()))
+    let records = engine.records_by_id(&plan, entity, &ids).await?;
+    Ok(Json(records.into_iter().map(|record| EntityRecord(record.into_object(entity))).collect()))
 }
 
 /// Says why each of a record's fields has its value.

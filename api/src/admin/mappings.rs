@@ -13,9 +13,10 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::edit::Edit;
 use super::expressions::exact;
 use super::failure::ApiResult;
-use super::package::{Edit, OfConnection, Package, PackagePath};
+use super::package::{OfConnection, Package, PackagePath};
 use super::page_size;
 use crate::schema;
 
@@ -85,7 +86,7 @@ async fn preview_mapping(
     Path(MappingPath { mapping }): Path<MappingPath>,
     Json(request): Json<PreviewRequest>,
 ) -> ApiResult<Preview> {
-    let plan = package.plan_with(request.edit.as_ref(), &mapping).await?;
+    let plan = package.engine.plan_to_try(package.plan_after(request.edit.as_ref()).await?, &mapping).await?;
     Ok(Json(package.engine.preview(plan, &mapping, page_size(request.limit)).await?))
 }
 

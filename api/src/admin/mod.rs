@@ -2,6 +2,8 @@
 
 mod connections;
 mod discovery;
+mod drafts;
+mod edit;
 mod entities;
 mod expressions;
 mod failure;
@@ -10,6 +12,7 @@ mod mappings;
 mod outline;
 mod package;
 mod runs;
+mod sources;
 mod status;
 mod versions;
 
@@ -67,6 +70,8 @@ fn routes() -> OpenApiRouter<Engine> {
     OpenApiRouter::with_openapi(Heading::openapi())
         .merge(outline::routes())
         .merge(versions::routes())
+        .merge(drafts::routes())
+        .merge(sources::routes())
         .merge(status::routes())
         .merge(connections::routes())
         .merge(runs::routes())

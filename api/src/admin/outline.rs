@@ -2,36 +2,52 @@
 
 use axum::Json;
 use axum::extract::State;
+use axum::http::StatusCode;
 use inlet_engine::Engine;
 use inlet_package::Defaults;
 use inlet_plan::{CompositeKind, Connector, Entity, Field, Input, Mapping, Plan};
 use inlet_value::FieldType;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::failure::ApiResult;
+use super::failure::{ApiResult, Failure};
 use super::package::{Package, PackagePath};
 use super::versions::VersionText;
 use crate::schema;
 
 pub fn routes() -> OpenApiRouter<Engine> {
-    OpenApiRouter::new().routes(routes!(list_packages)).routes(routes!(get_package)).routes(routes!(get_schema))
+    OpenApiRouter::new()
+        .routes(routes!(list_packages, create_package))
+        .routes(routes!(get_package))
+        .routes(routes!(get_schema))
 }
 
 #[derive(Serialize, ToSchema)]
 struct Outline {
     key: String,
     newest: VersionText,
+    #[serde(flatten)]
+    parts: Parts,
+    #[schema(value_type = schema::Defaults)]
+    defaults: Defaults,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewPackage {
+    key: String,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Parts {
     entities: Vec<EntityOutline>,
     connectors: Vec<ConnectorOutline>,
     /// In run order.
     importers: Vec<ImporterOutline>,
     /// In run order.
     mappings: Vec<MappingOutline>,
-    #[schema(value_type = schema::Defaults)]
-    defaults: Defaults,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -62,6 +78,8 @@ struct ConnectorOutline {
     has_connections: bool,
     /// Connecting gives a link by which the account's owner logs in.
     has_login: bool,
+    /// Its address can be changed only in the package file.
+    is_from_file: bool,
     inputs: Vec<InputOutline>,
 }
 
@@ -96,6 +114,9 @@ struct MappingOutline {
     /// The parent's field that holds a child's rows.
     embedded_as: Option<String>,
     refers_to: Vec<String>,
+    /// The mapping's stream, and those that it is read through.
+    streams: Vec<String>,
+    can_fetch_one: bool,
 }
 
 /// Lists the keys of the saved packages.
@@ -108,21 +129,41 @@ async fn list_packages(State(engine): State<Engine>) -> ApiResult<Vec<String>> {
 #[utoipa::path(get, path = "/packages/{package}", tag = "Packages", params(PackagePath),
     responses((status = OK, body = Outline)))]
 async fn get_package(package: Package) -> ApiResult<Outline> {
-    let plan = &package.plan;
-    let importers = plan.importers.iter().map(|importer| ImporterOutline {
-        key: importer.key.clone(),
-        name: importer.name.clone(),
-        connector: importer.connector.key.clone(),
-    });
+    let newest = package.engine.version(package.key(), package.version).await?.into();
     Ok(Json(Outline {
-        key: plan.key.clone(),
-        newest: package.engine.version(&plan.key, package.version).await?.into(),
-        entities: plan.entities.iter().map(|entity| entity_outline(plan, entity)).collect(),
-        connectors: plan.connectors.iter().map(|connector| connector_outline(connector)).collect(),
-        importers: importers.collect(),
-        mappings: plan.mappings.iter().map(|mapping| mapping_outline(plan, mapping)).collect(),
+        key: package.key().to_owned(),
+        newest,
+        parts: Parts::of(&package.plan),
         defaults: Defaults::default(),
     }))
+}
+
+/// Saves a package that has nothing but its key, and so writes to the host's default target.
+#[utoipa::path(post, path = "/packages", tag = "Packages", request_body = NewPackage, responses((status = OK, body = Vec<String>)))]
+async fn create_package(
+    State(engine): State<Engine>,
+    Json(NewPackage { key }): Json<NewPackage>,
+) -> ApiResult<Vec<String>> {
+    if !engine.create_package(&key).await? {
+        return Err(Failure::new(StatusCode::CONFLICT, format!("there is a package `{key}` already")));
+    }
+    list_packages(State(engine)).await
+}
+
+impl Parts {
+    pub fn of(plan: &Plan) -> Self {
+        let importers = plan.importers.iter().map(|importer| ImporterOutline {
+            key: importer.key.clone(),
+            name: importer.name.clone(),
+            connector: importer.connector.key.clone(),
+        });
+        Self {
+            entities: plan.entities.iter().map(|entity| entity_outline(plan, entity)).collect(),
+            connectors: plan.connectors.iter().map(|connector| connector_outline(connector)).collect(),
+            importers: importers.collect(),
+            mappings: plan.mappings.iter().map(|mapping| mapping_outline(plan, mapping)).collect(),
+        }
+    }
 }
 
 /// Gives the JSON Schema of a package file.
@@ -141,6 +182,7 @@ fn connector_outline(connector: &Connector) -> ConnectorOutline {
         key: connector.key.clone(),
         is_connectable: connector.connections.is_some(),
         has_connections: connector.is_per_connection(),
+        is_from_file: connector.confinement == inlet_plan::Confinement::None,
         has_login: connector.auth.login_by_link().is_some(),
         inputs: connector.inputs().iter().map(input).collect(),
     }
@@ -177,6 +219,8 @@ fn mapping_outline(plan: &Plan, mapping: &Mapping) -> MappingOutline {
             CompositeKind::Child { field, .. } => Some(field.clone()),
             CompositeKind::Merge => None,
         }),
+        streams: mapping.stream.ancestry().map(|stream| stream.key.clone()).collect(),
+        can_fetch_one: mapping.stream.fetch_one.is_some(),
         refers_to: mapping.referents().collect::<std::collections::BTreeSet<_>>().into_iter().cloned().collect(),
     }
 }

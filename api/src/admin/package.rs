@@ -5,11 +5,13 @@ use std::sync::Arc;
 use axum::extract::{FromRequestParts, Path, Query};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
-use inlet_engine::Engine;
+use inlet_engine::{Draft, Engine};
+use inlet_package::{Concealed, PackageFiles};
 use inlet_plan::Plan;
 use serde::Deserialize;
-use utoipa::{IntoParams, ToSchema};
+use utoipa::IntoParams;
 
+use super::edit::Edit;
 use super::failure::Failure;
 
 #[derive(Deserialize, IntoParams)]
@@ -31,16 +33,6 @@ pub struct Package {
     pub engine: Engine,
     pub version: u32,
     pub plan: Arc<Plan>,
-}
-
-/// A change to the package's text.
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Edit {
-    /// The version that was edited.
-    pub base: u32,
-    /// The whole package, with the marks of hidden credentials left where they are.
-    pub text: String,
 }
 
 impl FromRequestParts<Engine> for Package {
@@ -66,15 +58,37 @@ impl Package {
         &self.plan.key
     }
 
-    /// The plan with which to try `mapping`.
+    /// The package's text after the edit.
+    pub async fn text_after(&self, edit: &Edit) -> Result<String, Failure> {
+        Ok(edit.text(&self.base_of(edit).await?, edit.operations.len())??)
+    }
+
+    pub async fn base_of(&self, edit: &Edit) -> Result<PackageFiles, Failure> {
+        Ok(Concealed::new(&self.engine.version(self.key(), edit.base).await?.sources).sources)
+    }
+
+    pub async fn draft(&self, edit: &Edit) -> Result<Draft, Failure> {
+        Ok(self.engine.draft(self.key(), edit.base, Some(&self.text_after(edit).await?)).await??)
+    }
+
+    /// The plan with which to read the source of `mapping`. Its required fields may be unmapped.
     pub async fn plan_with(&self, edit: Option<&Edit>, mapping: &str) -> Result<Arc<Plan>, Failure> {
-        let mut plan = self.plan.clone();
-        if let Some(Edit { base, text }) = edit {
-            plan = self.engine.plan_of_draft(&self.engine.draft(self.key(), *base, Some(text)).await??).await?;
-            if let Some(key) = &self.plan.connection {
-                plan = self.engine.plan_for(&plan, key).await?;
-            }
-        }
-        Ok(self.engine.plan_to_try(plan, mapping).await?)
+        Ok(self.engine.plan_to_try(self.unfinished_plan(edit).await?, mapping).await?)
+    }
+
+    pub async fn unfinished_plan(&self, edit: Option<&Edit>) -> Result<Arc<Plan>, Failure> {
+        let Some(edit) = edit else { return Ok(self.plan.clone()) };
+        self.bound(self.engine.unfinished_plan(self.key(), edit.base, &self.text_after(edit).await?).await??).await
+    }
+
+    /// The plan that would run.
+    pub async fn plan_after(&self, edit: Option<&Edit>) -> Result<Arc<Plan>, Failure> {
+        let Some(edit) = edit else { return Ok(self.plan.clone()) };
+        self.bound(self.engine.plan_of_draft(&self.draft(edit).await?).await?).await
+    }
+
+    async fn bound(&self, plan: Arc<Plan>) -> Result<Arc<Plan>, Failure> {
+        let Some(key) = &self.plan.connection else { return Ok(plan) };
+        Ok(self.engine.plan_for(&plan, key).await?)
     }
 }

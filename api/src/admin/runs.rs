@@ -12,6 +12,7 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::edit::{Edit, even_if_null};
 use super::failure::{ApiResult, Failure};
 use super::package::{OfConnection, Package, PackagePath};
 use super::{Page, page_size};
@@ -79,10 +80,13 @@ struct Start {
     restore_deleted: bool,
     /// Syncs only the row with this `primaryKey`, through `fetchOne`: text, a number, or a list of the key's parts. It
     /// needs `importer`.
+    // A null key is a mistake of the caller's, and must not start a whole run.
     #[serde(deserialize_with = "even_if_null")]
     key: Option<serde_json::Value>,
     /// With `key`, only this stream's row. Without it, that of each stream that has `fetchOne`.
     stream: Option<String>,
+    /// For a dry run: runs the package as this edit would leave it.
+    edit: Option<Edit>,
 }
 
 #[derive(Default, Deserialize, ToSchema)]
@@ -128,13 +132,21 @@ async fn list_runs(package: Package, Query(query): Query<RunQuery>) -> ApiResult
 /// Asks for a run. An importer with connections gets one for each, unless `connection` names one.
 #[utoipa::path(post, path = "/packages/{package}/runs", tag = "Runs", params(PackagePath, OfConnection), request_body = Start,
     responses((status = ACCEPTED, body = Queued)))]
-async fn start_runs(package: Package, Json(start): Json<Start>) -> Accepted {
-    let Start { importer, full, force, dry_run, restore_deleted, key, stream } = start;
+async fn start_runs(mut package: Package, Json(start): Json<Start>) -> Accepted {
+    let Start { importer, full, force, dry_run, restore_deleted, key, stream, edit } = start;
+    let mut draft = None;
+    if let Some(edit) = &edit {
+        if !dry_run {
+            return Err(Fault::usage("an `edit` needs `dryRun`").into());
+        }
+        draft = Some(package.engine.keep_draft(&package.draft(edit).await?).await?);
+        package.plan = package.plan_after(Some(edit)).await?;
+    }
     if key.is_some() && (importer.is_none() || full) || key.is_none() && stream.is_some() {
         return Err(Fault::usage("`key` needs `importer` and rules out `full`, and `stream` needs `key`").into());
     }
     let only = key.map(|key| key_parts(&key).map(|key| Only::Row { key, stream })).transpose()?;
-    let options = RunOptions { full, force, dry_run, restore_deleted, only, ..RunOptions::default() };
+    let options = RunOptions { full, force, dry_run, restore_deleted, only, draft, ..RunOptions::default() };
     let importers = match &importer {
         Some(importer) => vec![package.plan.importer_named(importer)?],
         None => package.plan.importers.iter().collect(),
@@ -208,11 +220,6 @@ async fn resume_run(package: Package, Path(RunPath { run }): Path<RunPath>, Json
     request_body = Undo, responses((status = ACCEPTED, body = Queued)))]
 async fn undo_run(package: Package, Path(RunPath { run }): Path<RunPath>, Json(undo): Json<Undo>) -> Accepted {
     accepted(vec![package.engine.undo(package.key(), &run, undo.dry_run).await?])
-}
-
-/// A null key is a mistake of the caller's, and must not start a whole run.
-fn even_if_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<serde_json::Value>, D::Error> {
-    serde_json::Value::deserialize(deserializer).map(Some)
 }
 
 fn key_parts(key: &serde_json::Value) -> Result<Vec<String>, Fault> {

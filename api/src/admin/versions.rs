@@ -1,4 +1,4 @@
-//! Checking, saving and restoring a package's text.
+//! Saving and restoring a package's text.
 
 use std::collections::BTreeMap;
 
@@ -6,15 +6,16 @@ use axum::Json;
 use axum::extract::{Path, Query};
 use axum::http::StatusCode;
 use inlet_engine::{Draft, Engine, Origin, Version};
-use inlet_package::{Concealed, Mistake, PackageFiles};
+use inlet_package::{Concealed, PackageFiles};
 use inlet_value::Instant;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::edit::{Edit, raw};
 use super::failure::{ApiResult, Failure};
-use super::package::{Edit, Package, PackagePath};
+use super::package::{Package, PackagePath};
 use super::{Page, page_size};
 use crate::schema;
 
@@ -23,7 +24,6 @@ pub fn routes() -> OpenApiRouter<Engine> {
         .routes(routes!(list_versions, save_version))
         .routes(routes!(get_version))
         .routes(routes!(restore_version))
-        .routes(routes!(check_edit))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -45,12 +45,17 @@ pub struct VersionText {
     text: String,
     /// The catalog files by path.
     catalog: BTreeMap<String, String>,
+    /// The package with its aliases, merge keys and catalog files spelled out, which is what operations apply to.
+    #[schema(value_type = serde_json::Value)]
+    data: Box<serde_json::value::RawValue>,
 }
 
 impl From<Version> for VersionText {
     fn from(version: Version) -> Self {
-        let PackageFiles { name, text, catalog } = Concealed::new(&version.sources).sources;
-        Self { version: version.number, name, text, catalog }
+        let sources = Concealed::new(&version.sources).sources;
+        let data = raw(&sources.data().unwrap_or_default());
+        let PackageFiles { name, text, catalog } = sources;
+        Self { version: version.number, name, text, catalog, data }
     }
 }
 
@@ -66,13 +71,6 @@ struct VersionQuery {
 struct Restore {
     /// The newest version that the caller knows of.
     base: u32,
-}
-
-#[derive(Serialize, ToSchema)]
-struct Findings {
-    /// Empty if the edit could be saved.
-    #[schema(value_type = Vec<schema::Mistake>)]
-    mistakes: Vec<Mistake>,
 }
 
 /// Lists the versions, newest first.
@@ -92,22 +90,16 @@ async fn get_version(package: Package, Path((_, number)): Path<(String, u32)>) -
     Ok(Json(package.engine.version(package.key(), number).await.map_err(Failure::not_found)?.into()))
 }
 
-/// Checks an edit without saving it.
-#[utoipa::path(post, path = "/packages/{package}/check", tag = "Packages", params(PackagePath), request_body = Edit,
-    responses((status = OK, body = Findings)))]
-async fn check_edit(package: Package, Json(Edit { base, text }): Json<Edit>) -> ApiResult<Findings> {
-    let draft = package.engine.draft(package.key(), base, Some(&text)).await?;
-    Ok(Json(Findings { mistakes: draft.err().map(|mistakes| mistakes.0).unwrap_or_default() }))
-}
-
-/// Saves an edit as the next version. Answers 409 if `base` isn't the newest, and 422 if the edit has mistakes.
+/// Saves an edit as the next version. The same edit sent again saves nothing more. Answers 409 if `base`
+/// isn't the newest, and 422 if the edit has mistakes.
 #[utoipa::path(post, path = "/packages/{package}/versions", tag = "Packages", params(PackagePath), request_body = Edit,
     responses((status = CREATED, body = VersionText)))]
 async fn save_version(package: Package, Json(edit): Json<Edit>) -> Result<(StatusCode, Json<VersionText>), Failure> {
-    if edit.base != package.version {
-        return Err(outdated(edit.base));
+    let draft = package.draft(&edit).await;
+    if edit.base == package.version {
+        return save(&package, draft?).await;
     }
-    save(&package, package.engine.draft(package.key(), edit.base, Some(&edit.text)).await??).await
+    already_saved(&package, draft.ok().as_ref(), edit.base).await
 }
 
 /// Saves an earlier version again, as the next one.
@@ -127,8 +119,21 @@ async fn restore_version(
 
 async fn save(package: &Package, draft: Draft) -> Result<(StatusCode, Json<VersionText>), Failure> {
     let saved = package.engine.save_draft(&draft, package.version).await?;
-    let number = saved.ok_or_else(|| outdated(package.version))?;
+    let Some(number) = saved else { return already_saved(package, Some(&draft), package.version).await };
     Ok((StatusCode::CREATED, Json(package.engine.version(package.key(), number).await?.into())))
+}
+
+async fn already_saved(
+    package: &Package,
+    draft: Option<&Draft>,
+    base: u32,
+) -> Result<(StatusCode, Json<VersionText>), Failure> {
+    match draft {
+        Some(draft) if package.engine.has_saved(draft, base).await? => {
+            Ok((StatusCode::CREATED, Json(package.engine.version(package.key(), base + 1).await?.into())))
+        }
+        _ => Err(outdated(base)),
+    }
 }
 
 fn outdated(base: u32) -> Failure {

@@ -108,6 +108,18 @@ objects! {
         /// The unmapped fields for which nothing was found.
         unmatched: Vec<String>,
         notices: Vec<String>,
+        /// What a model is told of the source.
+        shown: Vec<Shown>,
+        /// Why the model gave no answer.
+        failure: Option<String>,
+    }
+
+    Shown for inlet_discover::suggest::Shown {
+        path: String,
+        #[schema(rename = "type")]
+        kind: String,
+        format: Option<String>,
+        values: Option<Vec<String>>,
     }
 
     /// `target`, `expr`, `map`, `format` and `ref` make up an entry of a mapping's `fields`.
@@ -122,6 +134,7 @@ objects! {
         /// From 0 to 100.
         confidence: u8,
         reason: String,
+        has_misfits: bool,
         by: Author,
     }
 

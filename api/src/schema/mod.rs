@@ -119,6 +119,7 @@ scalars! {
     BTreeMap<String, String>: BTreeMap<String, String> = Self::new();
     Instant: Instant = Self::UNIX_EPOCH;
     Value: inlet_value::Value = Self::Bool(true);
+    Step: inlet_package::Step = Self::Position(0);
     RunId: inlet_ports::RunId = Self("a".into());
     RecordId: inlet_value::RecordId = Self("a".into());
 }

@@ -1,11 +1,13 @@
 //! Packages and their versions.
 
 use inlet_package::PackageFiles;
+use serde_json::Value;
 
 use super::{enums, objects};
 
 enums! {
     Origin for inlet_engine::Origin { File, Api }
+    Side for inlet_package::Side { Mine, Theirs }
 }
 
 objects! {
@@ -15,9 +17,18 @@ objects! {
         line: usize,
         /// Counted from 1, in characters.
         column: usize,
+        /// The keys and positions that lead to it.
+        path: Vec<Step>,
         message: String,
         help: Option<String>,
     } = example_mistake();
+
+    Clash for inlet_package::Clash {
+        path: Vec<Step>,
+        mine: Value,
+        theirs: Value,
+        take: Option<Side>,
+    }
 
     /// The values that apply where a package leaves a key out. Each is named like its key, unless it says otherwise.
     Defaults for inlet_package::Defaults {
@@ -59,4 +70,13 @@ objects! {
 fn example_mistake() -> inlet_package::Mistake {
     let files = PackageFiles { name: "inlet.yaml".to_owned(), text: "[".to_owned(), catalog: Default::default() };
     files.check().map(drop).expect_err("the text isn't YAML").0.remove(0)
+}
+
+/// A map's key, a list's position, or the list's item that has these entries.
+#[derive(serde::Serialize, utoipa::ToSchema)]
+#[serde(untagged)]
+pub enum Step {
+    Key(String),
+    Position(usize),
+    Item(std::collections::BTreeMap<String, String>),
 }

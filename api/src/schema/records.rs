@@ -30,6 +30,8 @@ objects! {
         /// The run that created the record or, if it existed already, first linked it.
         run: RunId,
         created: bool,
+        /// The `key` by which `POST /runs` syncs its row. Empty if `match` doesn't hold the stream's `primaryKey`.
+        row_key: Vec<String>,
     }
 
     FieldExplanation for inlet_engine::FieldExplanation {
@@ -51,7 +53,7 @@ objects! {
     }
 
     /// A mapped field that was edited in the target.
-    Edit for inlet_engine::Edit {
+    LocalEdit for inlet_engine::Edit {
         record: RecordId,
         mapping: String,
         key: String,
@@ -63,7 +65,7 @@ objects! {
     }
 
     EditPage for inlet_engine::EditPage {
-        data: Vec<Edit>,
+        data: Vec<LocalEdit>,
         /// The `from` of the next page, or null after the last. A page that has one may be short, or empty.
         next: Option<String>,
         /// Why the source's side of some edits is unknown.

@@ -35,6 +35,7 @@ objects! {
         dry_run: bool,
         /// Whether the run finds the records again by `match`.
         relinks: bool,
+decides: bool,
         can_resume: bool,
         undoes: Option<RunId>,
         undone_by: Option<RunId>,

@@ -44,7 +44,14 @@ pub async fn suggest(host: &Host, mapping: &str, with_ai: bool) -> Result<()> {
     let sources = PackageFiles::read(&host.file)?;
     let plan = host.engine.described(sources.check_unfinished()?.into(), &sources).await?;
     let plan = host.engine.plan_to_try(host.bound(plan).await?, mapping).await?;
-    let suggestions = suggest::for_mapping(host.engine.ports(), &host.engine, &plan, mapping, with_ai).await?;
+    let suggestions = suggest::for_mapping(
+        host.engine.ports(),
+        &host.engine,
+        &plan,
+        mapping,
+        suggest::Asking { with_ai, withheld: Vec::new() },
+    )
+    .await?;
     if !suggestions.proposals.is_empty() {
         let lines = |proposals: &[Proposal]| proposals.iter().map(Proposal::to_yaml).collect::<Vec<_>>().join("\n");
         host.output.show_all(&suggestions.proposals, lines)?;
@@ -53,7 +60,7 @@ pub async fn suggest(host: &Host, mapping: &str, with_ai: bool) -> Result<()> {
     if !suggestions.unmatched.is_empty() {
         output::note(format_args!("Nothing was found for: {}.", suggestions.unmatched.join(", ")));
     }
-    Ok(())
+    suggestions.failure.map_or(Ok(()), |why| Err(Fault::permanent(why).into()))
 }
 
 /// A database's URL as the package is to name it, and as it can be read from here.

@@ -42,6 +42,9 @@ pub async fn execute(CommandLine { global, command }: CommandLine) -> Result<Exi
         Command::OnHost(command) => {
             if let HostCommand::Serve(arguments) = &command {
                 serve::check(arguments)?;
+                if global.stack.is_none() {
+                    serve::begin_package(&crate::host::package_path(&global))?;
+                }
             }
             let mut host = Host::open(&global).await?;
             let exit = execute_on(&mut host, command).await;

@@ -35,7 +35,7 @@ pub async fn run(host: &mut Host, plan: &Plan, importers: &[&Importer], options:
         let keys = host.engine.connection_keys(plan, Some(&importer.connector.key)).await?;
         if keys.is_empty() {
             output::note(format_args!(
-                "{} has no connections yet. `inlet connect {} KEY` adds one.",
+                "No account of {} is connected. `inlet connections` shows any that wait for a login, and `inlet connect {} KEY` adds one.",
                 importer.key, importer.connector.key
             ));
         }

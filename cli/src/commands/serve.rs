@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::io::ErrorKind;
 use std::net::SocketAddr;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -31,6 +32,15 @@ pub fn check(arguments: &Serve) -> Result<(), Fault> {
             .remedy("Set it to a long random text, such as the output of `openssl rand -hex 32`."));
     }
     given_token("INLET_METRICS_TOKEN").and(public_url(arguments.public_url.as_deref())).map(drop)
+}
+
+/// In a folder that holds nothing, writes a package that the console can fill.
+pub fn begin_package(file: &Path) -> Result<()> {
+    let Ok(entries) = std::fs::read_dir(std::path::absolute(file)?.with_file_name("")) else { return Ok(()) };
+    if entries.flatten().all(|entry| entry.file_name().as_encoded_bytes().starts_with(b".")) {
+        std::fs::write(file, "key: app\n")?;
+    }
+    Ok(())
 }
 
 pub async fn serve(host: &mut Host, arguments: Serve) -> Result<()> {

@@ -2,7 +2,7 @@ import { keepPreviousData, useMutation, useQuery, useQueryClient } from "@tansta
 import type { UseMutationResult, UseQueryResult } from "@tanstack/react-query";
 import { useState } from "react";
 import { usePackage } from "../package/context";
-import { get, post } from "./client";
+import { get, ofConnection, post } from "./client";
 import type { Query } from "./client";
 import type { Page, Run, Schemas } from "./types";
 
@@ -44,13 +44,16 @@ export interface Work {
   /** Below the package. */
   path: string;
   body?: object;
+  /** In place of the filter's. */
+  connection?: string | null;
 }
 
 /** Asks for work that runs do. */
 export function useQueue(): UseMutationResult<Schemas["Queued"], Error, Work> {
-  const [{ api }, queries] = [usePackage(), useQueryClient()];
+  const [{ api, root }, queries] = [usePackage(), useQueryClient()];
   return useMutation({
-    mutationFn: ({ path, body }: Work) => post<Schemas["Queued"]>(`${api}/${path}`, body),
+    mutationFn: ({ path, body, connection }: Work) =>
+      post<Schemas["Queued"]>(`${connection ? ofConnection(root, connection) : api}/${path}`, body),
     onSettled: () => {
       void queries.invalidateQueries({ queryKey: [LIVE] });
       return queries.invalidateQueries({ queryKey: ["recent runs"] });
@@ -88,7 +91,7 @@ async function fillPage<T>(path: string, query: Query, limit: number): Promise<P
   let page = await get<Page<T>>(path, { ...query, limit });
   while (page.next && page.data.length < limit) {
     const more = await get<Page<T>>(path, { ...query, from: page.next, limit: limit - page.data.length });
-    page = { data: [...page.data, ...more.data], next: more.next };
+    page = { data: [...page.data, ...more.data], next: more.next, notices: more.notices };
   }
   return page;
 }

@@ -12,17 +12,24 @@ export function setToken(value: string | null): void {
 }
 
 /** The link carries the token behind `#`, which no server sees. It leaves the address bar at once. */
-export function takeTokenFromLink(): void {
+export function takeTokenFromLink(works: (token: string) => Promise<unknown>): void {
   const [route, query] = location.hash.split("?");
   const given = new URLSearchParams(query).get("token");
   if (given === null) return;
   history.replaceState(null, "", route);
-  setToken(given);
+  // An old link must not sign anyone out.
+  if (token() === null) setToken(given);
+  else
+    works(given).then(
+      () => setToken(given),
+      () => {},
+    );
 }
 
 function subscribe(listener: () => void): () => void {
   listeners.add(listener);
-  return () => listeners.delete(listener);
+  addEventListener("storage", listener);
+  return () => (listeners.delete(listener), removeEventListener("storage", listener));
 }
 
 export const useToken = (): string | null => useSyncExternalStore(subscribe, token);

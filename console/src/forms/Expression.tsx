@@ -50,7 +50,8 @@ export function Expression({ path, label, hint, placeholder, foreign, wide, empt
     placeholderData: keepPreviousData,
     staleTime: 60_000,
   });
-  const evaluation = text + implied === "" ? undefined : evaluated.data;
+  // Only a run knows the connection.
+  const evaluation = text + implied === "" || /\bconnection\./.test(text) ? undefined : evaluated.data;
   const mistake = evaluation?.mistake;
   const completions = useCompletions(!foreign);
   const extensions = useMemo(() => {
@@ -66,7 +67,7 @@ export function Expression({ path, label, hint, placeholder, foreign, wide, empt
   }, [completions, mistake]);
 
   return (
-    <Labelled label={label} hint={hint} wide={wide}>
+    <Labelled path={mistake ? undefined : path} label={label} hint={hint} wide={wide}>
       <CodeEditor
         size="line"
         label={label}

@@ -1,14 +1,16 @@
 // Fields that each edit one place of the package. An empty one leaves its key out.
 
 import { yaml } from "@codemirror/lang-yaml";
-import { useId, useState } from "react";
+import { useId } from "react";
 import type { ReactNode } from "react";
-import { Snippet, readYaml } from "../package/document";
+import { Snippet, isSame } from "../package/document";
 import type { Path, Written } from "../package/document";
-import { useDraft } from "../package/draft";
+import { useDraft, useVariants } from "../package/draft";
+import { useMistakesAt } from "../package/places";
 import { describeSetting, isHidden } from "../package/settings";
 import { Switch } from "../ui/Layout";
 import { Message } from "../ui/States";
+import { capitalised } from "../ui/format";
 import { CodeEditor } from "./CodeEditor";
 
 export interface FieldProps {
@@ -20,6 +22,8 @@ export interface FieldProps {
 }
 
 interface LabelledProps {
+  /** Whose mistakes it shows. */
+  path?: Path;
   label: string;
   hint?: string;
   /** The control's id. An editor has a label of its own. */
@@ -28,11 +32,12 @@ interface LabelledProps {
   children: ReactNode;
 }
 
-export function Labelled({ label, hint, htmlFor, wide, children }: LabelledProps): ReactNode {
+export function Labelled({ path, label, hint, htmlFor, wide, children }: LabelledProps): ReactNode {
   return (
     <div className={wide ? "field wide" : "field"}>
       {htmlFor ? <label htmlFor={htmlFor}>{label}</label> : <span>{label}</span>}
       {children}
+      <Marks path={path} label={label} />
       {hint && (
         <small>
           <Message text={hint} />
@@ -40,6 +45,15 @@ export function Labelled({ label, hint, htmlFor, wide, children }: LabelledProps
       )}
     </div>
   );
+}
+
+/** With `isWhole`, also the mistakes in what lies below `path`. */
+export function Marks({ path, label, isWhole }: { path?: Path; label: string; isWhole?: boolean }): ReactNode {
+  return useMistakesAt(path, label, isWhole).map((text) => (
+    <small key={text} className="red mark">
+      <Message text={capitalised(text)} />
+    </small>
+  ));
 }
 
 export function Fields({ children }: { children: ReactNode }): ReactNode {
@@ -56,12 +70,14 @@ export function Text({ path, label, hint, placeholder, suggestions, empty }: Tex
   const [{ view, set }, id] = [useDraft(), useId()];
   const value = view.get(path) ?? "";
   const isFixed = typeof value !== "string" || isHidden(value);
+  const isWrong = useMistakesAt(path, label).length > 0;
   return (
-    <Labelled label={label} hint={hint} htmlFor={id}>
+    <Labelled path={path} label={label} hint={hint} htmlFor={id}>
       <input
         id={id}
         value={isFixed ? describeSetting(value) : value}
         readOnly={isFixed}
+        aria-invalid={isWrong}
         placeholder={placeholder}
         spellCheck={false}
         autoComplete="off"
@@ -88,12 +104,16 @@ interface ChoiceProps extends FieldProps {
 }
 
 export function Choice({ path, label, hint, placeholder, options, onChoose, fallback }: ChoiceProps): ReactNode {
-  const [{ view, set }, id] = [useDraft(), useId()];
+  const [{ view, start, set }, id] = [useDraft(), useId()];
   const named = Array.isArray(options) ? options.map((option) => [option, option] as const) : Object.entries(options);
-  const value = view.text(path) ?? fallback ?? (placeholder === undefined ? named[0]?.[0] : undefined) ?? "";
-  const choose = onChoose ?? ((chosen) => set(path, chosen));
+  const implied = fallback ?? (placeholder === undefined ? named[0]?.[0] : undefined);
+  const value = view.text(path) ?? implied ?? "";
+  // A required key is written even if it has the first value.
+  const isLeftOut = (chosen?: string): boolean =>
+    chosen === implied && !start.has(path) && (fallback !== undefined || start.has(path.slice(0, -1)));
+  const choose = onChoose ?? ((chosen) => set(path, isLeftOut(chosen) ? undefined : chosen));
   return (
-    <Labelled label={label} hint={hint} htmlFor={id}>
+    <Labelled path={path} label={label} hint={hint} htmlFor={id}>
       <select id={id} value={value} onChange={(event) => choose(event.target.value || undefined)}>
         {placeholder !== undefined && <option value="">{placeholder}</option>}
         {value !== "" && !named.some(([option]) => option === value) && <option>{value}</option>}
@@ -109,13 +129,13 @@ export function Choice({ path, label, hint, placeholder, options, onChoose, fall
 
 /** `fallback` applies while the key is left out. */
 export function Flag({ path, label, fallback }: FieldProps & { fallback: boolean }): ReactNode {
-  const { view, set } = useDraft();
+  const { view, start, set } = useDraft();
   return (
     <div className="field wide">
       <Switch
         label={label}
         isOn={(view.text(path) ?? String(fallback)).toLowerCase() !== "false"}
-        onChange={(isOn) => set(path, String(isOn))}
+        onChange={(isOn) => set(path, isOn === fallback && !start.has(path) ? undefined : String(isOn))}
       />
     </div>
   );
@@ -129,10 +149,15 @@ export function Optional({
   children,
 }: FieldProps & { start?: Written; children: ReactNode }): ReactNode {
   const { view, set } = useDraft();
-  const isOn = view.get(path) !== undefined;
+  const [isOn, switchTo] = [view.has(path), useVariants(path, (it) => String(it.has(path)))];
   return (
     <div className="optional wide">
-      <Switch label={label} isOn={isOn} onChange={(on) => set(path, on ? start : undefined)} />
+      <Switch
+        label={label}
+        isOn={isOn}
+        onChange={(on) => switchTo(String(on), () => set(path, on ? start : undefined))}
+      />
+      <Marks path={path} label={label} isWhole={false} />
       {isOn && <Fields>{children}</Fields>}
     </div>
   );
@@ -142,29 +167,17 @@ const YAML = [yaml()];
 
 /** A value of any shape, typed as YAML or JSON. */
 export function Structure({ path, label, hint, placeholder }: FieldProps): ReactNode {
-  const { view, set } = useDraft();
-  // What is typed stays on screen for as long as the package has the value that it last gave.
-  const [typed, setTyped] = useState<{ text: string; gave: string; error?: string }>();
-  const present = JSON.stringify(view.get(path) ?? null);
-  const own = typed?.gave === present ? typed : undefined;
-  const change = (text: string): void => {
-    try {
-      setTyped({ text, gave: JSON.stringify(readYaml(text)) });
-    } catch (error) {
-      return setTyped({ text, gave: present, error: (error as Error).message.split("\n")[0] });
-    }
-    set(path, text.trim() === "" ? undefined : new Snippet(text));
-  };
+  const { view, edit, set } = useDraft();
+  const typed = edit?.operations?.findLast((operation) => isSame(operation.path, path))?.yaml;
   return (
-    <Labelled wide label={label} hint={hint}>
+    <Labelled wide path={path} label={label} hint={hint}>
       <CodeEditor
         label={label}
-        value={own?.text ?? view.yaml(path)}
-        onChange={change}
+        value={typed ?? view.yaml(path)}
+        onChange={(text) => set(path, text.trim() === "" ? undefined : new Snippet(text))}
         extensions={YAML}
         placeholder={placeholder}
       />
-      {own?.error && <small className="red">Not taken over yet: {own.error}</small>}
     </Labelled>
   );
 }

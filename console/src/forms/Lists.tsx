@@ -1,11 +1,11 @@
 import { ArrowUp, Plus, X } from "lucide-react";
-import { useState } from "react";
 import type { ReactNode } from "react";
-import { Snippet, isRecord } from "../package/document";
+import { Exact } from "../package/document";
 import type { Path, Written } from "../package/document";
 import { useDraft } from "../package/draft";
 import { Message } from "../ui/States";
-import { Text } from "./Fields";
+import { Adder } from "./Adder";
+import { Marks, Text } from "./Fields";
 
 interface ListProps {
   path: Path;
@@ -26,12 +26,12 @@ export function Rows({ path, label, hint, noun, start = {}, ranked, children }: 
   const { view, set } = useDraft();
   const count = view.list(path).length;
   const moveUp = (position: number): void => {
-    const [upper, lower] = [position - 1, position].map((at) => new Snippet(view.yaml([...path, at])));
+    const [upper, lower] = [position - 1, position].map((at) => new Exact(view.data([...path, at])));
     set([...path, position - 1], lower);
     set([...path, position], upper);
   };
   return (
-    <List label={label} hint={hint}>
+    <List path={path} label={label} hint={hint}>
       {Array.from({ length: count }, (_, position) => (
         <div key={position} className="list-row">
           {children([...path, position])}
@@ -61,10 +61,9 @@ export function Rows({ path, label, hint, noun, start = {}, ranked, children }: 
 /** Values by name. */
 export function Pairs({ path, label, hint, noun }: ListProps): ReactNode {
   const { view, set } = useDraft();
-  const pairs = view.get(path);
-  const names = isRecord(pairs) ? Object.keys(pairs).filter((name) => pairs[name] !== null) : [];
+  const names = view.names(path);
   return (
-    <List label={label} hint={hint}>
+    <List path={path} label={label} hint={hint}>
       {names.map((name) => (
         <div key={name} className="list-row pair">
           <Text path={[...path, name]} label={name} empty="" />
@@ -76,50 +75,17 @@ export function Pairs({ path, label, hint, noun }: ListProps): ReactNode {
   );
 }
 
-interface AdderProps {
-  noun: string;
-  taken: string[];
-  onAdd: (name: string) => void;
-  children?: ReactNode;
-}
-
-/** Asks for the name of something new. */
-export function Adder({ noun, taken, onAdd, children }: AdderProps): ReactNode {
-  const [typed, setTyped] = useState("");
-  const name = typed.trim();
-  return (
-    <form
-      className="row"
-      onSubmit={(event) => {
-        event.preventDefault();
-        onAdd(name);
-        setTyped("");
-      }}
-    >
-      <input
-        aria-label={`Name of a new ${noun}`}
-        placeholder="Name"
-        value={typed}
-        onChange={(event) => setTyped(event.target.value)}
-      />
-      {children}
-      <button disabled={name === "" || taken.includes(name)}>
-        <Plus size={14} aria-hidden /> Add {noun}
-      </button>
-    </form>
-  );
-}
-
 /** Any number of `options`. */
 export function Several({ path, label, hint, options }: Omit<ListProps, "noun"> & { options: string[] }): ReactNode {
-  const { view, set } = useDraft();
+  const { view, start, set } = useDraft();
   const chosen = view.list(path);
   const toggle = (option: string): void => {
     const next = chosen.includes(option) ? chosen.filter((other) => other !== option) : [...chosen, option];
-    set(path, next.length > 0 ? next : undefined);
+    const isAsBefore = String(next.toSorted()) === String(start.list(path).toSorted());
+    set(path, isAsBefore ? new Exact(start.data(path)) : next.length > 0 ? next : undefined);
   };
   return (
-    <List label={label} hint={hint}>
+    <List path={path} label={label} hint={hint}>
       <div className="row">
         {options.map((option) => (
           <label key={option} className="check">
@@ -131,7 +97,7 @@ export function Several({ path, label, hint, options }: Omit<ListProps, "noun"> 
   );
 }
 
-function List({ label, hint, children }: { label: string; hint?: string; children: ReactNode }): ReactNode {
+function List({ path, label, hint, children }: Omit<ListProps, "noun"> & { children: ReactNode }): ReactNode {
   return (
     <fieldset className="list wide">
       <legend>{label}</legend>
@@ -141,6 +107,7 @@ function List({ label, hint, children }: { label: string; hint?: string; childre
         </small>
       )}
       {children}
+      <Marks path={path} label={label} isWhole={false} />
     </fieldset>
   );
 }

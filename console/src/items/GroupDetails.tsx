@@ -1,30 +1,56 @@
+import { useMutation } from "@tanstack/react-query";
+import { Download } from "lucide-react";
 import { useState } from "react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
+import { get, ofConnection } from "../api/client";
 import { isActive, usePaged, useQueue, useRun } from "../api/queries";
 import type { Item, ItemGroup, Take } from "../api/types";
-import { RecordLink } from "../records/RecordLink";
+import { usePackage } from "../package/context";
 import { Badge, Spinner } from "../ui/Badges";
 import { Card, Dialog, Pager } from "../ui/Layout";
-import { Failure, Loaded, Message } from "../ui/States";
-import { Time, Value } from "../ui/Values";
+import { Failure, Loaded, Message, Notice } from "../ui/States";
 import { capitalised, number, plural } from "../ui/format";
 import { HeldRecords } from "./HeldRecords";
-import { wording } from "./groups";
+import { ItemRow } from "./ItemRow";
+import { useRecordsOf, wording } from "./groups";
 
 type ListedItem = Item & { decided?: Take | null };
 
 export function GroupDetails({ group, isCounting }: { group: ItemGroup; isCounting: boolean }): ReactNode {
-  const paged = usePaged<ListedItem>("items", { mapping: group.mapping, group: group.id }, 20);
+  const paged = usePaged<ListedItem>(
+    "items",
+    { mapping: group.mapping, group: group.id, connection: usePackage().connection ? undefined : group.connection },
+    20,
+  );
   const [queue, words] = [useQueue(), wording(group)];
+  const [api, records] = [
+    ofConnection(usePackage().root, group.connection),
+    useRecordsOf(paged.query.data?.data ?? []).data,
+  ];
+  const download = useMutation({
+    async mutationFn() {
+      const href = URL.createObjectURL(
+        await get<Blob>(`${api}/rejected-rows`, { mapping: group.mapping, group: group.causeId }),
+      );
+      Object.assign(document.createElement("a"), { href, download: `${group.mapping}-rejected.csv` }).click();
+      URL.revokeObjectURL(href);
+    },
+  });
   const applying = useRun(queue.data?.runs[0]).data;
   // The group as it was at the click: a run that ends while the dialog is open must not change what is confirmed.
   const [confirming, setConfirming] = useState<{ take: Take; shown: ItemGroup }>();
+  const [last, setLast] = useState<Item>();
   const decide = (id: string, place: string | undefined, take: Take): void =>
     queue.mutate(
       { path: "decisions", body: { take, items: [{ id, place }] } },
       { onSettled: () => setConfirming(undefined) },
     );
+  const isVoid =
+    applying &&
+    !isActive(applying) &&
+    !paged.query.isFetching &&
+    paged.query.data?.data.some((it) => it.place === last?.place && it.field === last.field && it.id !== last.id);
 
   const choices = (suffix: string, decided: Take | null | undefined, onChoice: (take: Take) => void): ReactNode => (
     <>
@@ -54,6 +80,13 @@ export function GroupDetails({ group, isCounting }: { group: ItemGroup; isCounti
   return (
     <Card
       title={<Message text={capitalised(group.cause)} />}
+      actions={
+        group.kind === "rejected" && (
+          <button disabled={download.isPending} onClick={() => download.mutate()}>
+            <Download size={14} aria-hidden /> Export as CSV
+          </button>
+        )
+      }
       description={
         <>
           {words.explanation} <Link href={`/mappings/${group.mapping}`}>Open the mapping</Link>
@@ -68,7 +101,10 @@ export function GroupDetails({ group, isCounting }: { group: ItemGroup; isCounti
           </span>
         </div>
       )}
-      <Failure error={queue.error ?? applying?.error} />
+      <Failure error={queue.error ?? applying?.error ?? download.error} />
+      {isVoid && (
+        <Notice tone="amber">{last?.key} had changed again, so your decision wasn't applied. Decide once more.</Notice>
+      )}
       <Loaded query={paged.query}>
         {({ data }) =>
           group.kind === "heldDeletes" ? (
@@ -76,8 +112,8 @@ export function GroupDetails({ group, isCounting }: { group: ItemGroup; isCounti
           ) : (
             <ul className="items">
               {data.map((item) => (
-                <ItemRow key={item.id} item={item}>
-                  {choices("", item.decided, (take) => decide(item.id, item.place, take))}
+                <ItemRow key={item.id} item={item} record={records?.find(({ id }) => String(id) === item.record)}>
+                  {choices("", item.decided, (take) => (setLast(item), decide(item.id, item.place, take)))}
                 </ItemRow>
               ))}
             </ul>
@@ -107,47 +143,5 @@ export function GroupDetails({ group, isCounting }: { group: ItemGroup; isCounti
         </Dialog>
       )}
     </Card>
-  );
-}
-
-function ItemRow({ item, children }: { item: Item; children: ReactNode }): ReactNode {
-  return (
-    <li>
-      <div className="row">
-        <strong>
-          <RecordLink entity={item.entity} id={item.record}>
-            <Value value={item.key || "No key"} />
-          </RecordLink>
-        </strong>
-        {item.field && <code>{item.field}</code>}
-        {item.file && <span className="muted">{`${item.file}, line ${item.line}`}</span>}
-        <span className="muted">
-          <Time instant={item.since} />
-        </span>
-        <span className="row end">{children}</span>
-      </div>
-      {item.kind === "conflict" ? (
-        <dl className="sides">
-          <div>
-            <dt>Here</dt>
-            <dd>
-              <Value whole value={item.local} />
-            </dd>
-          </div>
-          <div>
-            <dt>At the source</dt>
-            <dd>{item.deletes ? <span className="nothing">deleted</span> : <Value whole value={item.source} />}</dd>
-          </div>
-        </dl>
-      ) : (
-        <p className="value whole">{item.detail}</p>
-      )}
-      {item.row != null && (
-        <details>
-          <summary>The row as the source sent it</summary>
-          <Value whole value={item.row} />
-        </details>
-      )}
-    </li>
   );
 }

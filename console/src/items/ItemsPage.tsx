@@ -8,9 +8,11 @@ import { capitalised, number, plural } from "../ui/format";
 import { GroupDetails } from "./GroupDetails";
 import { useGroups, wording } from "./groups";
 
+const SHOWN_CAUSES = 200;
+
 export function ItemsPage({ selected }: { selected?: string }): ReactNode {
   const { groups, isCounting, error } = useGroups();
-  const shown = groups?.find((group) => group.causeId === selected) ?? groups?.[0];
+  const shown = groups?.find((group) => selected?.startsWith(group.causeId)) ?? groups?.[0];
   const total = groups?.reduce((sum, group) => sum + group.count, 0) ?? 0;
   return (
     <>
@@ -41,7 +43,7 @@ export function ItemsPage({ selected }: { selected?: string }): ReactNode {
       {shown && (
         <div className="split">
           <nav className="card picker" aria-label="Causes">
-            {groups?.map((group) => (
+            {groups?.slice(0, SHOWN_CAUSES).map((group) => (
               <Link
                 key={group.causeId}
                 href={`/items/${group.causeId}`}
@@ -49,7 +51,7 @@ export function ItemsPage({ selected }: { selected?: string }): ReactNode {
               >
                 <span className="row">
                   <Badge tone={group.kind === "rejected" ? "red" : "amber"}>{wording(group).kind}</Badge>
-                  <span className="muted">{group.mapping}</span>
+                  <span className="muted">{[group.mapping, group.connection].filter(Boolean).join(" of ")}</span>
                   <strong className="end">{number(group.count)}</strong>
                 </span>
                 <span>
@@ -57,6 +59,11 @@ export function ItemsPage({ selected }: { selected?: string }): ReactNode {
                 </span>
               </Link>
             ))}
+            {groups && groups.length > SHOWN_CAUSES && (
+              <p className="padded muted">
+                And {number(groups.length - SHOWN_CAUSES)} more. Decide these first, or show one connection.
+              </p>
+            )}
           </nav>
           <GroupDetails key={shown.causeId} group={shown} isCounting={isCounting} />
         </div>

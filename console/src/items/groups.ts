@@ -1,8 +1,9 @@
-import { useInfiniteQuery } from "@tanstack/react-query";
+import { useInfiniteQuery, useQuery } from "@tanstack/react-query";
+import type { UseQueryResult } from "@tanstack/react-query";
 import { useEffect } from "react";
-import { get } from "../api/client";
+import { get, post } from "../api/client";
 import { LIVE } from "../api/queries";
-import type { ItemGroup, Page, Schemas } from "../api/types";
+import type { Item, ItemGroup, Page, Schemas } from "../api/types";
 import { usePackage } from "../package/context";
 
 export const openCount = (open: Schemas["Open"]): number =>
@@ -37,6 +38,18 @@ export function useGroups(): Groups {
   return { groups: data && [...merged.values()], isCounting: hasNextPage, error };
 }
 
+/** The records that a page of one group's items is about, as they are now. */
+export function useRecordsOf(items: Item[]): UseQueryResult<Record<string, unknown>[]> {
+  const [{ api }, entity] = [usePackage(), items.find((item) => item.record)?.entity];
+  const ids = items.flatMap((item) => (item.entity === entity && item.record) || []);
+  return useQuery({
+    queryKey: [LIVE, api, "records", entity, ids],
+    queryFn: () => post<Record<string, unknown>[]>(`${api}/entities/${entity}/lookup`, { ids }),
+    enabled: ids.length > 0,
+    refetchInterval: 10_000,
+  });
+}
+
 interface Wording {
   kind: string;
   unit: string;
@@ -46,7 +59,7 @@ interface Wording {
   local: string;
 }
 
-export function wording({ kind, examples }: ItemGroup): Wording {
+export function wording({ kind, examples }: Pick<ItemGroup, "kind" | "examples">): Wording {
   const deletes = examples[0]?.deletes;
   if (kind === "rejected") {
     const explanation =

@@ -1,10 +1,11 @@
 import { useContext, useEffect, useRef, useState } from "react";
 import type { ReactNode } from "react";
+import { Link } from "wouter";
 import type { EntityField } from "../api/types";
-import { Adder } from "../forms/Lists";
+import { Adder } from "../forms/Adder";
 import { SampleContext } from "../package/columns";
 import type { Column } from "../package/columns";
-import { mappingPath, usePackage } from "../package/context";
+import { entityPath, mappingPath, usePackage } from "../package/context";
 import { useDraft } from "../package/draft";
 import { useExpressions } from "../package/expressions";
 import { derivedNames, rulePath } from "../package/rules";
@@ -88,7 +89,15 @@ export function FieldsTab({ mapping }: TabProps): ReactNode {
           />
           <Lines joints={joints} />
           <section aria-label="Entity fields">
-            <h3>{mapping.embeddedAs ? `Each of ${mapping.embeddedAs}` : `Entity ${mapping.entity.key}`}</h3>
+            <h3>
+              {mapping.embeddedAs ? (
+                `Each of ${mapping.embeddedAs}`
+              ) : (
+                <>
+                  Entity <Link href={`/entities/${mapping.entity.key}`}>{mapping.entity.key}</Link>
+                </>
+              )}
+            </h3>
             <ul className="ends">
               {targets.map((field) => (
                 <TargetField
@@ -114,12 +123,14 @@ export function FieldsTab({ mapping }: TabProps): ReactNode {
 }
 
 function NewField({ mapping, taken }: TabProps & { taken: string[] }): ReactNode {
-  const { set } = useDraft();
+  const { view, set } = useDraft();
   const [type, setType] = useState("text");
   const add = (name: string): void =>
-    mapping.embeddedAs
+    void (mapping.embeddedAs
       ? set(rulePath(mappingPath(mapping), name), { target: name, type })
-      : set(["entities", { key: mapping.entity.key }, "fields", name], type);
+      : set([...entityPath(mapping.entity.key), "fields", name], type));
+  if (!mapping.embeddedAs && !view.has([...entityPath(mapping.entity.key), "fields"]))
+    return <p className="muted">The fields are the table's columns.</p>;
   return (
     <Adder noun="field" taken={taken} onAdd={add}>
       <select aria-label="Type of the new field" value={type} onChange={(event) => setType(event.target.value)}>

@@ -1,68 +1,68 @@
 import { useState } from "react";
 import type { ReactNode } from "react";
+import { Link } from "wouter";
 import type { Importer } from "../api/types";
 import { Fields, Text } from "../forms/Fields";
-import { FormDialog, SaveFailure } from "../forms/Form";
-import { importerPath, mappingPath, usePackage } from "../package/context";
-import { edit } from "../package/document";
-import type { Change } from "../package/document";
-import { useSave } from "../package/draft";
+import { Input } from "../forms/Inputs";
+import { connectorPath, freeKey, importerPath, mappingPath, usePackage } from "../package/context";
+import { useDraft } from "../package/draft";
 import { ClockFields } from "../stream/ClockFields";
 import { Dialog } from "../ui/Layout";
 
 export function EditImporter({ importer, onClose }: { importer: Importer; onClose: () => void }): ReactNode {
-  const path = importerPath(importer.connector, importer.key);
+  const [{ outline }, { view, set }, path] = [usePackage(), useDraft(), importerPath(importer.connector, importer.key)];
+  const isEmpty = outline.mappings.every((mapping) => mapping.importer !== importer.key);
+  const isLast = view.list(path.slice(0, -1)).length === 1;
   return (
-    <FormDialog title={`Importer ${importer.key}`} onClose={onClose}>
+    <Dialog title={`Importer ${importer.key}`} onClose={onClose}>
       <Fields>
         <Text path={[...path, "name"]} label="Name" placeholder={importer.key} />
         <ClockFields path={path} placeholder="As the connector" />
       </Fields>
-    </FormDialog>
+      <div className="row">
+        <Link href={`/connectors/${importer.connector}/importers/${importer.key}`}>All settings</Link>
+        <button
+          className="end"
+          disabled={!isEmpty || !view.has(path)}
+          title={isEmpty ? undefined : "Move or remove its mappings first"}
+          onClick={() => (set(isLast ? path.slice(0, -1) : path, undefined), onClose())}
+        >
+          Remove importer
+        </button>
+        <button className="primary" onClick={onClose}>
+          Done
+        </button>
+      </div>
+    </Dialog>
   );
 }
 
 export function NewImporter({ connector, onClose }: { connector: string; onClose: () => void }): ReactNode {
-  const [{ outline }, save] = [usePackage(), useSave()];
+  const [{ outline }, { view, set }] = [usePackage(), useDraft()];
   const [name, setName] = useState("");
-  const key = freeKey(name, outline.importers);
+  const key = freeKey(
+    name,
+    outline.importers.map((it) => it.key),
+  );
   const add = (): void => {
     // A connector's only importer needn't be listed or named by its mappings. With a second, both must be.
-    const changes: Change[] = [
-      ...outline.importers
-        .filter((it) => it.connector === connector)
-        .map((it) => ({ path: [...importerPath(connector, it.key), "key"], value: it.key })),
-      ...outline.mappings
-        .filter((it) => it.connector === connector)
-        .map((it) => ({ path: [...mappingPath(it), "importer"], value: it.importer })),
-      { path: importerPath(connector, key), value: { key, name: name.trim() } },
-    ];
-    save.mutate({ text: edit(outline.newest, changes).text, onSaved: onClose });
+    if (!view.has([...connectorPath(connector), "imports", "importers"]))
+      set(importerPath(connector, connector), { key: connector });
+    for (const mapping of outline.mappings.filter((it) => it.connector === connector && view.has(mappingPath(it)))) {
+      if (!view.has([...mappingPath(mapping), "importer"]))
+        set([...mappingPath(mapping), "importer"], mapping.importer);
+    }
+    set(importerPath(connector, key), { key, name: name.trim() });
+    onClose();
   };
   const footer = (
-    <button className="primary" disabled={name.trim() === "" || save.isPending} onClick={add}>
+    <button className="primary" disabled={name.trim() === ""} onClick={add}>
       Add
     </button>
   );
   return (
     <Dialog title="Add importer" onClose={onClose} footer={footer}>
-      <label className="field">
-        <span>Name</span>
-        <input value={name} onChange={(event) => setName(event.target.value)} />
-      </label>
-      <p className="muted">
-        Commands and webhooks will know it as <code>{key}</code>.
-      </p>
-      <SaveFailure error={save.error} onReload={save.reset} />
+      <Input label="Name" value={name} onChange={setName} hint={`Commands and webhooks will know it as \`${key}\`.`} />
     </Dialog>
   );
-}
-
-/** A key that is made from `name` and isn't taken. */
-export function freeKey(name: string, taken: { key: string }[]): string {
-  const words = name.normalize("NFKD").replace(/\p{M}/gu, "").match(/\w+/g) ?? ["new"];
-  const stem = words.join("-").toLowerCase().slice(0, 60);
-  let key = stem;
-  for (let number = 2; taken.some((other) => other.key.toLowerCase() === key); number++) key = `${stem}-${number}`;
-  return key;
 }

@@ -22,8 +22,9 @@ export function Lines({ joints }: { joints: Joint[] }): ReactNode {
     const measure = (): void => {
       const { top, width } = svg.getBoundingClientRect();
       const middle = (side: string, name: string): number | undefined => {
-        const box = board.querySelector(`[data-${side}="${CSS.escape(name)}"]`)?.getBoundingClientRect();
-        return box && box.top + box.height / 2 - top;
+        const end = board.querySelector(`[data-${side}="${CSS.escape(name)}"]`);
+        const [box, list] = [end?.getBoundingClientRect(), end?.closest(".ends")?.getBoundingClientRect()];
+        return box && list && Math.min(Math.max(box.top + box.height / 2, list.top), list.bottom) - top;
       };
       const curve = ({ source, target, isActive }: Joint): Curve[] => {
         const [from, to] = [middle("source", source), middle("target", target)];
@@ -34,7 +35,8 @@ export function Lines({ joints }: { joints: Joint[] }): ReactNode {
     };
     const observer = new ResizeObserver(measure);
     board.querySelectorAll(".ends").forEach((list) => observer.observe(list));
-    return () => observer.disconnect();
+    board.addEventListener("scroll", measure, true);
+    return () => (observer.disconnect(), board.removeEventListener("scroll", measure, true));
   }, [joints]);
   return (
     <svg ref={canvas} className="lines" aria-hidden>

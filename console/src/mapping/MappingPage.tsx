@@ -1,18 +1,22 @@
-import { Cable, History, Settings } from "lucide-react";
+import { Cable, Settings, Trash2 } from "lucide-react";
 import { Fragment, Suspense, lazy, useMemo } from "react";
 import type { ComponentType, ReactNode } from "react";
-import { Link } from "wouter";
+import { Link, useLocation } from "wouter";
 import type { Mapping } from "../api/types";
-import { Form } from "../forms/Form";
 import { SampleContext, useSample } from "../package/columns";
-import { importerName, usePackage } from "../package/context";
-import { destination } from "../package/settings";
+import { importerName, mappingPath, usePackage } from "../package/context";
+import type { Path } from "../package/document";
+import { useDraft } from "../package/draft";
+import { placeOf } from "../package/places";
+import { PROTOCOLS, destination, protocolOf } from "../package/settings";
 import { DependenciesTab } from "../stream/DependenciesTab";
 import { KeysTab } from "../stream/KeysTab";
 import { PaginationTab } from "../stream/PaginationTab";
-import { CompositeTab, DeletesTab, HealthTab, RoutingTab, TargetTab } from "../stream/RecordTabs";
+import { CompositeTab } from "../stream/CompositeTab";
+import { MoreTab } from "../stream/MoreTab";
+import { DeletesTab, HealthTab, RoutingTab, TargetTab } from "../stream/RecordTabs";
 import { EndpointTab, ErrorRulesTab, ParametersTab } from "../stream/RequestTabs";
-import { ResponseTab } from "../stream/ResponseTab";
+import { ColumnsTab, ResponseTab } from "../stream/ResponseTab";
 import { SourceTab } from "../stream/SourceTab";
 import { PageHeader } from "../ui/Layout";
 import { Empty, Loading } from "../ui/States";
@@ -26,31 +30,43 @@ interface Tab {
   key: string;
   name: string;
   Content: ComponentType<TabProps>;
-  /** It edits the stream's action, which a stream that unnests another doesn't have. */
-  needsAction?: boolean;
+  /** The kinds of action that it applies to. A stream that unnests another has no action. */
+  only?: string[];
 }
+
+const HTTP = Object.keys(PROTOCOLS);
 
 const TABS: Tab[] = [
   { key: "fields", name: "Fields", Content: FieldsTab },
   { key: "source", name: "Source", Content: SourceTab },
   { key: "target", name: "Target", Content: TargetTab },
-  { key: "endpoint", name: "Endpoint", Content: EndpointTab, needsAction: true },
-  { key: "pagination", name: "Pagination", Content: PaginationTab, needsAction: true },
-  { key: "parameters", name: "Parameters and headers", Content: ParametersTab, needsAction: true },
-  { key: "errors", name: "Error rules", Content: ErrorRulesTab, needsAction: true },
+  { key: "endpoint", name: "Endpoint", Content: EndpointTab, only: HTTP },
+  { key: "endpoint", name: "File", Content: EndpointTab, only: ["files"] },
+  { key: "endpoint", name: "Table", Content: EndpointTab, only: ["sql"] },
+  { key: "pagination", name: "Pagination", Content: PaginationTab, only: HTTP },
+  { key: "parameters", name: "Parameters and headers", Content: ParametersTab, only: HTTP },
+  { key: "errors", name: "Error rules", Content: ErrorRulesTab, only: HTTP },
   { key: "dependencies", name: "Dependencies", Content: DependenciesTab },
-  { key: "response", name: "Response", Content: ResponseTab, needsAction: true },
-  { key: "graphql", name: "GraphQL", Content: lazy(() => import("../stream/GraphQlTab")), needsAction: true },
+  { key: "response", name: "Response", Content: ResponseTab, only: HTTP },
+  { key: "response", name: "Columns", Content: ColumnsTab, only: ["files", "sql", "unnest"] },
+  { key: "graphql", name: "GraphQL", Content: lazy(() => import("../stream/GraphQlTab")), only: ["graphql"] },
   { key: "keys", name: "Keys", Content: KeysTab },
   { key: "composite", name: "Composite", Content: CompositeTab },
   { key: "deletes", name: "Deletes", Content: DeletesTab },
   { key: "routing", name: "Type routing", Content: RoutingTab },
   { key: "health", name: "Health", Content: HealthTab },
+  { key: "more", name: "All settings", Content: MoreTab },
 ];
 
 export default function MappingPage({ mappingKey, tab }: { mappingKey: string; tab?: string }): ReactNode {
-  const mapping = usePackage().outline.mappings.find(({ key }) => key === mappingKey);
+  const [mapping, { isChecking, findings }] = [
+    usePackage().outline.mappings.find(({ key }) => key === mappingKey),
+    useDraft(),
+  ];
   if (mapping) return <MappingEditor mapping={mapping} tabKey={tab} />;
+  if (isChecking) return <Loading lines={6} />;
+  if (findings?.mistakes.length)
+    return <Empty icon={Cable} title={`${mappingKey} shows once the mistakes below are corrected`} />;
   return (
     <Empty icon={Cable} title={`The package has no mapping ${mappingKey}`}>
       <Link href="/mappings">See all mappings</Link>
@@ -59,12 +75,14 @@ export default function MappingPage({ mappingKey, tab }: { mappingKey: string; t
 }
 
 function MappingEditor({ mapping, tabKey }: TabProps & { tabKey?: string }): ReactNode {
-  const { outline, changes } = usePackage();
+  const [{ outline }, { view, set, edit, findings }, [, navigate]] = [usePackage(), useDraft(), useLocation()];
   const { data } = useSample(mapping.key);
   const sample = useMemo(() => ({ rows: data?.rows ?? [], columns: data?.paths ?? [] }), [data]);
-  const tabs = TABS.filter((tab) => !tab.needsAction || mapping.action);
+  const kind = mapping.action ? protocolOf(view, mapping, outline.defaults) : "unnest";
+  const tabs = TABS.filter((tab) => tab.only?.includes(kind) ?? true);
   const shown = tabs.find(({ key }) => key === tabKey) ?? (tabs[0] as Tab);
-  const formOf = (tab: Tab): string => `mapping ${mapping.key} ${tab.key}`;
+  const has = (placed: { path: Path }[] | undefined, tab: Tab): boolean =>
+    !!placed?.some(({ path }) => placeOf(view, outline, path).href === `/mappings/${mapping.key}/${tab.key}`);
   return (
     <>
       <PageHeader
@@ -76,9 +94,9 @@ function MappingEditor({ mapping, tabKey }: TabProps & { tabKey?: string }): Rea
             <Link className="button" href={`/connectors/${mapping.connector}`}>
               <Settings size={14} aria-hidden /> Connector {mapping.connector}
             </Link>
-            <Link className="button" href="/versions">
-              <History size={14} aria-hidden /> Version {outline.newest.version}
-            </Link>
+            <button onClick={() => (navigate("/mappings"), set(mappingPath(mapping), undefined))}>
+              <Trash2 size={14} aria-hidden /> Remove mapping
+            </button>
           </>
         }
       />
@@ -89,19 +107,23 @@ function MappingEditor({ mapping, tabKey }: TabProps & { tabKey?: string }): Rea
               {position === 1 && <span>Stream settings</span>}
               <Link href={`/mappings/${mapping.key}/${tab.key}`} aria-current={tab === shown ? "page" : undefined}>
                 {tab.name}
-                {!!changes[formOf(tab)]?.length && (
-                  <span className="dot amber" role="img" aria-label="has unsaved changes" />
+                {has(findings?.mistakes, tab) ? (
+                  <span className="dot red" role="img" aria-label="has a mistake" />
+                ) : (
+                  has(edit?.operations, tab) && (
+                    <span className="dot amber" role="img" aria-label="has unsaved changes" />
+                  )
                 )}
               </Link>
             </Fragment>
           ))}
         </nav>
         <SampleContext value={sample}>
-          <Form key={shown.key} name={formOf(shown)}>
+          <div key={shown.key} className="stack">
             <Suspense fallback={<Loading />}>
               <shown.Content mapping={mapping} />
             </Suspense>
-          </Form>
+          </div>
         </SampleContext>
       </div>
     </>

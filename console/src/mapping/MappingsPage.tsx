@@ -1,12 +1,10 @@
-import { ArrowRight, Cable, Pencil, Plus, Settings } from "lucide-react";
+import { ArrowRight, Cable, Pencil, Plug, Plus, Search, Settings } from "lucide-react";
 import { useState } from "react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
 import type { Importer, Mapping } from "../api/types";
-import { SaveFailure } from "../forms/Form";
-import { mappingPath, usePackage } from "../package/context";
-import { edit } from "../package/document";
-import { useSave } from "../package/draft";
+import { mappingPath, streamsOf, usePackage } from "../package/context";
+import { useDraft } from "../package/draft";
 import { describeClock, destination } from "../package/settings";
 import { Card, PageHeader } from "../ui/Layout";
 import { Empty } from "../ui/States";
@@ -14,14 +12,11 @@ import { EditImporter, NewImporter } from "./ImporterDialogs";
 import { NewMapping } from "./NewMapping";
 
 export default function MappingsPage(): ReactNode {
-  const [{ outline, saved }, save] = [usePackage(), useSave()];
+  const [{ outline }, { view, set }] = [usePackage(), useDraft()];
   const [dialog, setDialog] = useState<ReactNode>();
   const [dragged, setDragged] = useState<Mapping>();
   const close = (): void => setDialog(undefined);
-  const move = (mapping: Mapping, importer: string): void =>
-    save.mutate({
-      text: edit(outline.newest, [{ path: [...mappingPath(mapping), "importer"], value: importer }]).text,
-    });
+  const move = (mapping: Mapping, importer: string): void => void set([...mappingPath(mapping), "importer"], importer);
   const takesDragged = ({ key, connector }: Importer): boolean =>
     dragged?.connector === connector && dragged.importer !== key;
 
@@ -30,10 +25,14 @@ export default function MappingsPage(): ReactNode {
       <PageHeader
         title="Mappings"
         description="An importer is a group of mappings that run together. Moving a mapping keeps its links and watermarks."
+        actions={
+          <Link className="button" href="/connect">
+            <Plug size={14} aria-hidden /> Connect a system
+          </Link>
+        }
       />
-      <SaveFailure error={save.error} onReload={save.reset} />
       {outline.importers.length === 0 && <Empty icon={Cable} title="The package imports nothing yet" />}
-      {saved.pluck(["connectors"]).map((connector) => {
+      {view.pluck(["connectors"]).map((connector) => {
         const importers = outline.importers.filter((importer) => importer.connector === connector);
         return (
           <section key={connector} className="stack" aria-label={`Connector ${connector}`}>
@@ -41,6 +40,9 @@ export default function MappingsPage(): ReactNode {
               <h2>Connector {connector}</h2>
               <Link className="button end" href={`/connectors/${connector}`}>
                 <Settings size={14} aria-hidden /> Settings
+              </Link>
+              <Link className="button" href={`/connect/${connector}`}>
+                <Search size={14} aria-hidden /> Find streams
               </Link>
               <button onClick={() => setDialog(<NewImporter connector={connector} onClose={close} />)}>
                 <Plus size={14} aria-hidden /> Add importer
@@ -56,7 +58,7 @@ export default function MappingsPage(): ReactNode {
                 >
                   <Card
                     title={importer.name ?? importer.key}
-                    description={`Runs ${describeClock(saved, connector, importer.key) ?? "on request"}`}
+                    description={`Runs ${describeClock(view, connector, importer.key) ?? "on request"}`}
                     actions={
                       <button
                         className="icon"
@@ -70,7 +72,7 @@ export default function MappingsPage(): ReactNode {
                   >
                     <ol className="tiles">
                       {outline.mappings
-                        .filter((mapping) => mapping.importer === importer.key)
+                        .filter((mapping) => mapping.importer === importer.key && view.has(mappingPath(mapping)))
                         .map((mapping) => (
                           <li
                             key={mapping.key}
@@ -88,7 +90,7 @@ export default function MappingsPage(): ReactNode {
                     </ol>
                     <button
                       className="quiet add-tile"
-                      onClick={() => setDialog(<NewMapping importer={importer} onClose={close} />)}
+                      onClick={() => setDialog(<NewMapping importer={importer.key} onClose={close} />)}
                     >
                       <Plus size={14} aria-hidden /> Add mapping
                     </button>
@@ -96,11 +98,45 @@ export default function MappingsPage(): ReactNode {
                 </div>
               ))}
             </div>
+            {importers[0] && (
+              <Unmapped
+                connector={connector}
+                onMap={(stream) =>
+                  setDialog(
+                    <NewMapping
+                      importer={importers[0]?.key ?? ""}
+                      preset={{ name: stream, reads: stream }}
+                      onClose={close}
+                    />,
+                  )
+                }
+              />
+            )}
           </section>
         );
       })}
       {dialog}
     </>
+  );
+}
+
+/** The streams that no mapping reads. */
+function Unmapped({ connector, onMap }: { connector: string; onMap: (stream: string) => void }): ReactNode {
+  const read = usePackage().outline.mappings.flatMap((it) =>
+    it.connector === connector ? [...it.streams, it.action] : [],
+  );
+  const unread = streamsOf(useDraft().view, connector).filter((stream) => !read.includes(stream));
+  return (
+    unread.length > 0 && (
+      <p className="row muted">
+        Not mapped:
+        {unread.map((stream) => (
+          <button key={stream} className="quiet" aria-label={`Map ${stream}`} onClick={() => onMap(stream)}>
+            {stream}
+          </button>
+        ))}
+      </p>
+    )
   );
 }
 
@@ -124,14 +160,14 @@ function Tile({
         </div>
       </div>
       {others.length > 0 && (
-        <select aria-label={`Move ${mapping.key} to`} value="" onChange={(event) => onMove(event.target.value)}>
-          <option value="">Move to…</option>
+        <details className="menu">
+          <summary aria-label={`Move ${mapping.key} to`}>Move to…</summary>
           {others.map(({ key, name }) => (
-            <option key={key} value={key}>
+            <button key={key} className="quiet" onClick={() => onMove(key)}>
               {name ?? key}
-            </option>
+            </button>
           ))}
-        </select>
+        </details>
       )}
     </>
   );

@@ -1,8 +1,13 @@
+import { useQuery } from "@tanstack/react-query";
 import { Rows3 } from "lucide-react";
+import { useState } from "react";
 import type { ReactNode } from "react";
+import { ofConnection, post } from "../api/client";
 import { isObject, toJson } from "../api/json";
 import type { Schemas } from "../api/types";
+import { usePackage } from "../package/context";
 import { useLive } from "../package/draft";
+import type { Edit } from "../package/draft";
 import { Badge, OutcomeBadge, Spinner } from "../ui/Badges";
 import { Card, Table } from "../ui/Layout";
 import { Empty, Loaded, Notices } from "../ui/States";
@@ -21,25 +26,53 @@ export function Preview({ mapping }: TabProps): ReactNode {
   return (
     <Card title="Preview" description="What the first rows would write, with your unsaved changes." actions={progress}>
       <Loaded query={query}>
-        {({ rows, notices }) => {
-          const names = [...new Set(rows.flatMap((row) => Object.keys(fieldsOf(row.record ?? row.before))))];
-          return (
-            <>
-              <Notices texts={notices} />
-              {rows.length === 0 ? (
-                <Empty icon={Rows3} title="No rows to show" />
-              ) : (
-                <Table label="Previewed rows" head={["Key", "Outcome", ...names]}>
-                  {rows.map((row, position) => (
-                    <PreviewRow key={position} row={row} names={names} />
-                  ))}
-                </Table>
-              )}
-            </>
-          );
-        }}
+        {({ rows, notices }) => (
+          <>
+            <Notices texts={notices} />
+            <PreviewTable rows={rows} />
+          </>
+        )}
       </Loaded>
     </Card>
+  );
+}
+
+interface ChangedRowsProps {
+  mapping: string;
+  edit?: Edit;
+  connection?: string | null;
+}
+
+/** Examples for a dry run, which keeps no journal. They are read when they are unfolded. */
+export function ChangedRows({ mapping, edit, connection }: ChangedRowsProps): ReactNode {
+  const [api, [isOpen, setOpen]] = [ofConnection(usePackage().root, connection), useState(false)];
+  const query = useQuery({
+    queryKey: ["changed rows", api, mapping, edit],
+    queryFn: () => post<Schemas["Preview"]>(`${api}/mappings/${mapping}/preview`, { edit, limit: 500 }),
+    enabled: isOpen,
+    gcTime: 0,
+  });
+  return (
+    <details onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary>Changes among the first 500 rows of {mapping}</summary>
+      {isOpen && (
+        <Loaded query={query}>
+          {({ rows }) => <PreviewTable rows={rows.filter(({ outcome }) => !["unchanged", "skip"].includes(outcome))} />}
+        </Loaded>
+      )}
+    </details>
+  );
+}
+
+function PreviewTable({ rows }: { rows: Schemas["PreviewRow"][] }): ReactNode {
+  if (rows.length === 0) return <Empty icon={Rows3} title="No rows to show" />;
+  const names = [...new Set(rows.flatMap((row) => Object.keys(fieldsOf(row.record ?? row.before))))];
+  return (
+    <Table label="Previewed rows" head={["Key", "Outcome", ...names]}>
+      {rows.map((row, position) => (
+        <PreviewRow key={position} row={row} names={names} />
+      ))}
+    </Table>
   );
 }
 

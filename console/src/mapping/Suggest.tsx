@@ -15,16 +15,19 @@ import type { TabProps } from "./MappingPage";
 
 export function Suggest({ mapping }: TabProps): ReactNode {
   const [{ api }, { edit, set }] = [usePackage(), useDraft()];
-  const [declined, setDeclined] = useState<string[]>([]);
+  const [toggled, setToggled] = useState<string[]>([]);
+  const [withheld, setWithheld] = useState<string[]>([]);
   const suggest = useMutation({
-    mutationFn: (ai: boolean) =>
-      post<Schemas["Suggestions"]>(`${api}/mappings/${mapping.key}/suggestions`, { edit, ai }),
-    onMutate: () => setDeclined([]),
+    // `askFirst` sends nothing to the model, and shows what it would be told.
+    mutationFn: ({ ai = false }: { ai?: boolean; askFirst?: boolean }) =>
+      post<Schemas["Suggestions"]>(`${api}/mappings/${mapping.key}/suggestions`, { edit, ai, withheld }),
+    onMutate: () => setToggled([]),
   });
-  const { proposals = [], unmatched = [], notices = [] } = suggest.data ?? {};
-  const accepted = proposals.filter(({ target }) => !declined.includes(target));
-  const toggle = (target: string): void =>
-    setDeclined(declined.includes(target) ? declined.filter((other) => other !== target) : [...declined, target]);
+  const isAsking = suggest.variables?.askFirst && suggest.isSuccess;
+  const { proposals = [], unmatched = [], notices = [] } = (!isAsking && suggest.data) || {};
+  const accepted = proposals.filter(({ target, hasMisfits }) => hasMisfits === toggled.includes(target));
+  const flipped = (all: string[], one: string): string[] =>
+    all.includes(one) ? all.filter((other) => other !== one) : [...all, one];
   const accept = (): void => {
     for (const { target, expr, map, format, ref } of accepted) {
       set(rulePath(mappingPath(mapping), target), {
@@ -37,37 +40,74 @@ export function Suggest({ mapping }: TabProps): ReactNode {
     }
     suggest.reset();
   };
-  const footer = (
+  const footer = isAsking ? (
+    <button className="primary" onClick={() => suggest.mutate({ ai: true })}>
+      Send to the model
+    </button>
+  ) : (
     <button className="primary" disabled={accepted.length === 0} onClick={accept}>
       Map {plural(accepted.length, "field")}
     </button>
   );
   return (
     <>
-      <button onClick={() => suggest.mutate(false)}>
+      <button onClick={() => suggest.mutate({})}>
         <Lightbulb size={14} aria-hidden /> Suggest
       </button>
-      <button
-        title="The model sees field names and short lists of repeating values, never records"
-        onClick={() => suggest.mutate(true)}
-      >
+      <button onClick={() => suggest.mutate({ askFirst: true })}>
         <Sparkles size={14} aria-hidden /> Suggest with AI
       </button>
       {!suggest.isIdle && (
         <Dialog wide title="Suggested fields" onClose={suggest.reset} footer={footer}>
           {suggest.isPending && <Loading />}
-          <Failure error={suggest.error} />
+          <Failure error={suggest.error ?? suggest.data?.failure} />
+          {isAsking && (
+            <>
+              <p>The model is told the names and types of the unmapped fields, and what is ticked here.</p>
+              <Table label="What the model is told" head={["Source field", "Type", "Values"]}>
+                {suggest.data.shown.map(({ path, type, values }) => (
+                  <tr key={path}>
+                    <td>
+                      <label className="row mono">
+                        <input
+                          type="checkbox"
+                          checked={!withheld.includes(path)}
+                          onChange={() => setWithheld(flipped(withheld, path))}
+                        />{" "}
+                        {path}
+                      </label>
+                    </td>
+                    <td>{type}</td>
+                    <td className="wraps">{values?.join(", ") ?? <span className="nothing">none</span>}</td>
+                  </tr>
+                ))}
+              </Table>
+            </>
+          )}
           {proposals.length > 0 && (
             <Table label="Suggestions" head={["Field", "From", "Confidence", "Why"]}>
-              {proposals.map(({ target, expr, confidence, reason, by }) => (
+              {proposals.map(({ target, expr, map, format, ref, confidence, reason, by }) => (
                 <tr key={target}>
                   <td>
                     <label className="switch">
-                      <input type="checkbox" checked={!declined.includes(target)} onChange={() => toggle(target)} />{" "}
+                      <input
+                        type="checkbox"
+                        checked={accepted.some((it) => it.target === target)}
+                        onChange={() => setToggled(flipped(toggled, target))}
+                      />{" "}
                       {target}
                     </label>
                   </td>
-                  <td className="mono wraps">{expr}</td>
+                  <td className="wraps">
+                    <span className="mono">{expr}</span>
+                    {format && <div className="muted">in the format {format}</div>}
+                    {ref && <div className="muted">as a key of {ref}</div>}
+                    {map?.map(({ from, to }) => (
+                      <div key={from} className="muted">
+                        {from} becomes {to}
+                      </div>
+                    ))}
+                  </td>
                   <td>
                     <meter max={100} value={confidence} aria-label="Confidence" /> {confidence}
                   </td>

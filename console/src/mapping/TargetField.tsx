@@ -3,12 +3,15 @@ import { useContext, useState } from "react";
 import type { ReactNode } from "react";
 import type { EntityField, Mapping } from "../api/types";
 import { Expression, KeyExpression } from "../forms/Expression";
-import { Choice, Fields, Text } from "../forms/Fields";
+import { Choice, Fields, Optional, Text } from "../forms/Fields";
 import { Rows } from "../forms/Lists";
 import { SampleContext } from "../package/columns";
 import { mappingPath, usePackage } from "../package/context";
-import { useDraft } from "../package/draft";
-import { POLICIES, expressionPath, isKeyField, isMapped, rulePath } from "../package/rules";
+import { isSame, startsWith } from "../package/document";
+import { DraftContext, useDraft } from "../package/draft";
+import type { Draft } from "../package/draft";
+import { useMistakesAt } from "../package/places";
+import { POLICIES, expressionPath, isKeyField, isMapped, readsOwnName, rulePath } from "../package/rules";
 import { StampFields } from "../stream/ClockFields";
 import { Badge } from "../ui/Badges";
 import { FIELD_TYPES, referentsFor } from "./targets";
@@ -25,13 +28,34 @@ interface Props {
 }
 
 export function TargetField({ mapping, field, expression, isOpen, onChoose, onDrop }: Props): ReactNode {
-  const [{ view }, { outline }] = [useDraft(), usePackage()];
+  const [draft, { outline }] = [useDraft(), usePackage()];
+  const { view, start, set } = draft;
   const [isOver, setOver] = useState(false);
   const path = mappingPath(mapping);
   const rule = (key: string): string | undefined => view.text([...rulePath(path, field.name), key]);
   const filler = outline.mappings.find(({ parent, embeddedAs }) => parent === mapping.key && embeddedAs === field.name);
   const isJoined = isMapped(view, path, field.name);
   const translations = view.list([...rulePath(path, field.name), "map"]).length;
+  const [expr, mistakes] = [
+    expressionPath(view, path, field.name),
+    useMistakesAt(rulePath(path, field.name), field.name),
+  ];
+  // Without an expression, a default would turn a field that reads its own name into a constant.
+  const keepingSource: Draft["set"] = (at, value) => {
+    const after = set(at, value);
+    if (startsWith(expr, at)) return after;
+    if (
+      readsOwnName(view, path, field.name) &&
+      isMapped(after, path, field.name) &&
+      !readsOwnName(after, path, field.name)
+    )
+      return set(expr, expression);
+    const isAsBefore = isSame(
+      after.after([{ path: [...expr] }]).data(rulePath(path, field.name)),
+      start.data(rulePath(path, field.name)),
+    );
+    return isAsBefore && readsOwnName(start, path, field.name) && value === undefined ? set(expr, undefined) : after;
+  };
   const otherwise = filler
     ? `Filled by the mapping ${filler.key}`
     : isJoined
@@ -71,12 +95,17 @@ export function TargetField({ mapping, field, expression, isOpen, onChoose, onDr
             <KeyRound size={11} aria-hidden /> key
           </Badge>
         )}
+        {mistakes.length > 0 && <Badge tone="red">mistake</Badge>}
         {translations > 0 && <Badge>value map</Badge>}
         {rule("ref") && <Badge>refers to {rule("ref")}</Badge>}
         {rule("policy") && <Badge>{rule("policy")}</Badge>}
         {!filler && <ChevronDown size={15} aria-hidden />}
       </button>
-      {isOpen && <RuleEditor mapping={mapping} field={field} expression={expression} />}
+      {isOpen && (
+        <DraftContext value={{ ...draft, set: keepingSource }}>
+          <RuleEditor mapping={mapping} field={field} expression={expression} />
+        </DraftContext>
+      )}
     </li>
   );
 }
@@ -119,6 +148,20 @@ function RuleEditor({ mapping, field, expression }: Pick<Props, "mapping" | "fie
           options={referentsFor(field, outline)}
           hint="The value is a key of this mapping."
         />
+      )}
+      {field.type === "ref" && !isReference && (
+        <Optional
+          path={[...rule, "lookup"]}
+          label="Look the record up by one of its fields"
+          start={{ entity: field.entity }}
+        >
+          <Choice
+            path={[...rule, "lookup", "by"]}
+            label="That field"
+            placeholder="Choose"
+            options={outline.entities.find(({ key }) => key === field.entity)?.fields.map(({ name }) => name) ?? []}
+          />
+        </Optional>
       )}
       {isReference && (
         <Text path={[...rule, "refElse"]} label="While the key is unknown, use" placeholder="Reject the row" />

@@ -1,6 +1,5 @@
 import type { EntityField, Mapping, Outline } from "../api/types";
-import { mappingPath } from "../package/context";
-import { isRecord } from "../package/document";
+import { entityPath, mappingPath } from "../package/context";
 import type { PackageView } from "../package/document";
 import type { Draft } from "../package/draft";
 import { expressionPath, isMapped, ruleNames, rulePath } from "../package/rules";
@@ -16,12 +15,12 @@ export function targetsOf(mapping: Mapping, view: PackageView): EntityField[] {
       view.get([...rulePath(path, name), "ref"]) ? "ref" : view.text([...rulePath(path, name), "type"]);
     return ruleNames(view, path).map((name) => field(name, typeOf(name)));
   }
-  const fields = ["entities", { key: mapping.entity.key }, "fields"];
-  const declared = view.get(fields);
-  const added = Object.keys(isRecord(declared) ? declared : {}).filter(
-    (name) => !name.startsWith("x-") && !mapping.entity.fields.some((it) => it.name === name),
-  );
-  return [...mapping.entity.fields, ...added.map((name) => field(name, view.text([...fields, name, "type"])))];
+  const fields = [...entityPath(mapping.entity.key), "fields"];
+  const declared = view.names(fields).filter((name) => !name.startsWith("x-"));
+  const known = (name: string): EntityField => mapping.entity.fields.find((it) => it.name === name) ?? field(name);
+  return declared.length === 0
+    ? mapping.entity.fields
+    : declared.map((name) => ({ ...known(name), type: view.text([...fields, name, "type"]) ?? known(name).type }));
 }
 
 /** The mappings whose records a field can refer to. */
@@ -33,7 +32,7 @@ export const referentsFor = (field: EntityField, outline: Outline): string[] =>
 /** Has `field` written from `expr`, and keeps the field's other settings. */
 export function join({ view, set }: Draft, outline: Outline, mapping: Mapping, field: EntityField, expr: string): void {
   const path = mappingPath(mapping);
-  if (isMapped(view, path, field.name)) return set(expressionPath(view, path, field.name), expr);
+  if (isMapped(view, path, field.name)) return void set(expressionPath(view, path, field.name), expr);
   const ref = field.type === "ref" ? referentsFor(field, outline)[0] : undefined;
   set(rulePath(path, field.name), { target: field.name, expr, ref });
 }

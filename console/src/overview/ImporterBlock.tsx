@@ -10,15 +10,16 @@ import { openCount } from "../items/groups";
 import { usePackage } from "../package/context";
 import { describeClock, destination } from "../package/settings";
 import { ImportDialog } from "../runs/ImportDialog";
+import { RelinkDialog } from "../runs/RelinkDialog";
 import { Badge, HEALTH, HealthDot, RunBadge } from "../ui/Badges";
 import { Switch } from "../ui/Layout";
-import { Failure, Notice } from "../ui/States";
+import { Failure, Message, Notice } from "../ui/States";
 import { Time } from "../ui/Values";
-import { effect, number, plural } from "../ui/format";
+import { capitalised, effect, number, plural, withoutCommand } from "../ui/format";
 
 export function ImporterBlock({ status }: { status: Schemas["ImporterStatus"] }): ReactNode {
   const [{ api, outline, saved }, queries, queue] = [usePackage(), useQueryClient(), useQueue()];
-  const [isImporting, setImporting] = useState(false);
+  const [dialog, setDialog] = useState<"import" | "relink">();
   const { importer, connector } = status;
   const runs = useRecentRuns().data?.filter((run) => run.importer === importer);
   const run = runs?.findLast(isActive) ?? runs?.[0] ?? status.lastRun;
@@ -34,10 +35,32 @@ export function ImporterBlock({ status }: { status: Schemas["ImporterStatus"] })
       <header>
         <div className="row">
           <h3>{status.name ?? importer}</h3>
-          {run ? <Badge tone={status.health}>{HEALTH[status.health]}</Badge> : <Badge>Not imported yet</Badge>}
+          {run?.retry ? (
+            <Badge tone="amber">Retrying</Badge>
+          ) : status.lastRun || status.health !== "green" ? (
+            <Badge tone={status.health}>{HEALTH[status.health]}</Badge>
+          ) : (
+            <Badge>Not imported yet</Badge>
+          )}
+          {status.connections && (
+            <Link href="/connections">
+              {plural(status.connections.total, "connection")}
+              {status.connections.red > 0 && `, ${number(status.connections.red)} failing`}
+            </Link>
+          )}
         </div>
         <div className="row">
-          <button disabled={isIdle} title="Reads everything" onClick={() => setImporting(true)}>
+          {status.lastRun && (
+            <button
+              className="quiet"
+              disabled={isIdle}
+              title="Finds the records again by their keys"
+              onClick={() => setDialog("relink")}
+            >
+              Relink
+            </button>
+          )}
+          <button disabled={isIdle} title="Reads everything" onClick={() => setDialog("import")}>
             <Download size={14} aria-hidden /> Import
           </button>
           <button
@@ -76,9 +99,17 @@ export function ImporterBlock({ status }: { status: Schemas["ImporterStatus"] })
       )}
       {status.health !== "green" && (
         <Notice tone="amber">
-          {status.reasons.map((reason) => (
-            <p key={reason}>{reason}</p>
+          {[
+            ...(!status.connections && !status.needsReconnecting && status.lastRun?.error
+              ? [withoutCommand(status.lastRun.error)]
+              : []),
+            ...status.reasons,
+          ].map((reason) => (
+            <p key={reason}>
+              <Message text={capitalised(reason)} />
+            </p>
           ))}
+          {status.needsReconnecting && <Link href="/connections">Reconnect</Link>}
         </Notice>
       )}
       {status.pausedByUndo && <Notice>A run was undone, so automatic sync waits for the next manual run.</Notice>}
@@ -90,16 +121,28 @@ export function ImporterBlock({ status }: { status: Schemas["ImporterStatus"] })
             <Link href={`/runs/${run.run}`}>
               {isActive(run) ? `${run.activity ?? "starting"}, ${number(run.counts.read)} read` : effect(run)}
             </Link>
-            <span className="muted">{run.endedAt && <Time instant={run.endedAt} />}</span>
+            <span className="muted">
+              {run.endedAt ? (
+                <Time instant={run.endedAt} />
+              ) : (
+                run.startedAt && (
+                  <>
+                    began <Time instant={run.startedAt} />
+                  </>
+                )
+              )}
+            </span>
           </span>
         )}
         <span className="muted end">
-          {status.nextRun ? (
+          {!clock ? (
+            "Runs on request"
+          ) : status.nextRun ? (
             <>
-              Next <Time instant={status.nextRun} />
+              Next <Time instant={status.nextRun} isAhead />
             </>
           ) : (
-            !clock && "Runs on request"
+            status.sync && !status.lastSuccess && "Begins after the first import"
           )}
         </span>
         {clock && (
@@ -110,7 +153,8 @@ export function ImporterBlock({ status }: { status: Schemas["ImporterStatus"] })
           />
         )}
       </footer>
-      {isImporting && <ImportDialog importer={importer} onClose={() => setImporting(false)} />}
+      {dialog === "import" && <ImportDialog importer={importer} onClose={() => setDialog(undefined)} />}
+      {dialog === "relink" && <RelinkDialog importer={importer} onClose={() => setDialog(undefined)} />}
     </section>
   );
 }

@@ -1,15 +1,16 @@
 import { Cable, Plug, Settings } from "lucide-react";
 import { Suspense, lazy } from "react";
 import type { ReactNode } from "react";
-import { Link } from "wouter";
-import { useStatus } from "../api/queries";
+import { Link, Redirect } from "wouter";
+import { useQueue, useStatus } from "../api/queries";
 import type { Schemas } from "../api/types";
+import { Upload } from "../connect/Upload";
 import { openCount } from "../items/groups";
 import { connectorPath, usePackage } from "../package/context";
-import { KINDS_OF_SOURCE, describeSetting } from "../package/settings";
+import { KINDS_OF_SOURCE, UPLOADS, describeSetting } from "../package/settings";
 import { Badge } from "../ui/Badges";
 import { Card, PageHeader } from "../ui/Layout";
-import { Empty, Loaded, Loading } from "../ui/States";
+import { Failure, Loaded, Loading } from "../ui/States";
 import { Time } from "../ui/Values";
 import { number, plural } from "../ui/format";
 import { ImporterBlock } from "./ImporterBlock";
@@ -23,10 +24,20 @@ export function OverviewPage(): ReactNode {
   const { outline, saved } = usePackage();
   const connectors = saved.pluck(["connectors"]);
   const parts = `${plural(connectors.length, "connector")}, ${plural(outline.mappings.length, "mapping")}`;
+  const status = useStatus();
+  if (connectors.length === 0) return <Redirect to="/connect" replace />;
   return (
     <>
-      <PageHeader title="Overview" description={`${parts}, version ${outline.newest.version}`} />
-      <Loaded query={useStatus()}>
+      <PageHeader
+        title="Overview"
+        description={`${parts}, version ${outline.newest.version}`}
+        actions={
+          <Link className="button" href="/connect">
+            <Plug size={14} aria-hidden /> Connect a system
+          </Link>
+        }
+      />
+      <Loaded query={status}>
         {(statuses) => (
           <>
             <Figures statuses={statuses} />
@@ -35,11 +46,6 @@ export function OverviewPage(): ReactNode {
                 {connectors.map((key) => (
                   <ConnectorCard key={key} connector={key} statuses={statuses.filter((it) => it.connector === key)} />
                 ))}
-                {connectors.length === 0 && (
-                  <Empty icon={Plug} title="No connectors yet">
-                    Add one to the package file, and save it with <code>inlet push</code>.
-                  </Empty>
-                )}
               </div>
               <div className="stack">
                 <RunChart />
@@ -87,7 +93,7 @@ function Figures({ statuses }: { statuses: Statuses }): ReactNode {
       <div>
         <dt>Next run</dt>
         <dd>
-          <Time instant={times("nextRun")[0]} otherwise="on request" />
+          <Time instant={times("nextRun")[0]} otherwise="on request" isAhead />
         </dd>
       </div>
     </dl>
@@ -95,8 +101,12 @@ function Figures({ statuses }: { statuses: Statuses }): ReactNode {
 }
 
 function ConnectorCard({ connector, statuses }: { connector: string; statuses: Statuses }): ReactNode {
-  const { outline, saved } = usePackage();
+  const [{ outline, saved }, queue] = [usePackage(), useQueue()];
   const path = connectorPath(connector);
+  const syncAll = (): void =>
+    statuses
+      .filter((it) => it.lastSuccess && !it.pausedByUndo)
+      .forEach(({ importer }) => queue.mutate({ path: "runs", body: { importer } }));
   return (
     <Card
       title={
@@ -117,6 +127,8 @@ function ConnectorCard({ connector, statuses }: { connector: string; statuses: S
         </>
       }
     >
+      {saved.text([...path, "baseUrl"]) === UPLOADS && <Upload connector={connector} onUploaded={syncAll} />}
+      <Failure error={queue.error} />
       {statuses.map((status) => (
         <ImporterBlock key={status.importer} status={status} />
       ))}

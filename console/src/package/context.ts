@@ -1,15 +1,17 @@
 import { createContext, useContext } from "react";
 import type { Defaults, Mapping, Outline } from "../api/types";
-import type { Change, PackageView, Path } from "./document";
+import type { PackageView, Path } from "./document";
 
 export interface OpenPackage {
-  /** Its path in the API. */
+  /** Its path in the API, for calls that the filter on a connection applies to. */
   api: string;
+  /** Likewise, for all others. */
+  root: string;
+  /** On the pages that edit, it describes the draft. */
   outline: Outline;
   saved: PackageView;
-  /** What isn't saved yet, by the form that it was made in. */
-  changes: Record<string, Change[] | undefined>;
-  updateChanges: (form: string, update: (changes: Change[]) => Change[]) => void;
+  connection?: string;
+  setConnection: (key: string | undefined) => void;
 }
 
 export const PackageContext = createContext<OpenPackage | null>(null);
@@ -24,6 +26,8 @@ export function usePackage(): OpenPackage {
 export const useDefaults = (): Defaults => usePackage().outline.defaults;
 
 export const connectorPath = (key: string): Path => ["connectors", { key }];
+
+export const entityPath = (key: string): Path => ["entities", { key }];
 
 export const importerPath = (connector: string, key: string): Path => [
   ...connectorPath(connector),
@@ -59,3 +63,16 @@ export function streamsOf(view: PackageView, connector: string): string[] {
 
 export const importerName = (outline: Outline, key: string): string =>
   outline.importers.find((importer) => importer.key === key)?.name ?? key;
+
+/** A key that is made from `name` and isn't taken. */
+export function freeKey(name: string, taken: string[], separator = "-"): string {
+  const words = name.normalize("NFKD").replace(/\p{M}/gu, "").match(/\w+/g) ?? ["new"];
+  const stem = words
+    .map((word) => word.replace(/^[A-Z]+/, (start) => start.toLowerCase()))
+    .join(separator)
+    .slice(0, 60);
+  let key = stem;
+  for (let number = 2; taken.some((other) => other.toLowerCase() === key.toLowerCase()); number++)
+    key = `${stem}${separator}${number}`;
+  return key;
+}

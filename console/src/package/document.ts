@@ -1,83 +1,67 @@
-// Reads and changes a package's YAML. Scalars stay text, as they do in Inlet, so `007` and `1.10` keep their digits.
+// A package as plain data. The API turns operations on it into text. They are applied here too, so that a control shows
+// what was typed at once.
 
-import {
-  Document,
-  Pair,
-  Scalar,
-  YAMLMap,
-  YAMLSeq,
-  isAlias,
-  isMap,
-  isScalar,
-  isSeq,
-  parse,
-  parseDocument,
-  visit,
-} from "yaml";
-import type { Node, SchemaOptions, ToStringOptions } from "yaml";
+import { LosslessNumber } from "lossless-json";
+import { Document, Scalar, parse } from "yaml";
+import { asText, isNumber, isObject, toJson } from "../api/json";
 import type { Schemas } from "../api/types";
-import { keepLayout } from "./layout";
 
+/** As controls show it: numbers and booleans are text. */
 export type Written = string | null | Written[] | { [key: string]: Written | undefined };
 
 /** A map's key, a list's position, or the list's item that has this entry, such as `{ key: "orders" }`. */
 export type Step = string | number | Record<string, string>;
 export type Path = readonly Step[];
+export type Operation = Schemas["Operation"];
 
 /** YAML that goes in as it is typed. */
 export class Snippet {
   constructor(readonly text: string) {}
 }
 
-export interface Change {
-  path: Path;
-  /** `undefined` removes it. */
-  value: Written | Snippet | undefined;
+/** Data that goes in with its types as they are. */
+export class Exact {
+  constructor(readonly data: unknown) {}
 }
 
-type Sources = Pick<Schemas["VersionText"], "text" | "catalog">;
-
-const AS_TYPED: SchemaOptions = { schema: "failsafe", customTags: ["null"] };
-
-const parseYaml = (text: string): Document => parseDocument(text, AS_TYPED);
-
-/** Throws if it isn't YAML. */
-export const readYaml = (text: string): Written => parse(text, { ...AS_TYPED, logLevel: "error" }) as Written;
+/** `undefined` removes what is there. */
+export type NewValue = Written | Snippet | Exact | undefined;
 
 export const isRecord = (value: Written | undefined): value is Record<string, Written | undefined> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
-/** A package with its aliases, merge keys and catalog files spelled out. */
+const mapped = (data: unknown, leaf: (scalar: unknown) => unknown): unknown => {
+  if (Array.isArray(data)) return data.map((item) => mapped(item, leaf));
+  if (!isObject(data)) return leaf(data);
+  const entries = Object.entries(data).filter(([, item]) => item !== undefined);
+  return Object.fromEntries(entries.map(([name, item]) => [name, mapped(item, leaf)]));
+};
+
+const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?$/;
+
+function typed(text: unknown): unknown {
+  if (text === "true" || text === "false") return text === "true";
+  return typeof text === "string" && NUMBER.test(text) ? new LosslessNumber(text) : text;
+}
+
 export class PackageView {
-  private readonly root: Node;
+  constructor(readonly root: unknown) {}
 
-  constructor(document: Document, catalog: Sources["catalog"]) {
-    this.root = expand(document.contents, document);
-    const connectors = child(this.root, "connectors");
-    for (const connector of isSeq(connectors) ? connectors.items.filter(isMap) : []) {
-      const name = `${String(connector.get("key"))}.yaml`;
-      const own = catalog[`connectors/${name}`];
-      const file = own ?? catalog[`built-in/${name}`];
-      if (file === undefined || String(connector.get("catalog")).toLowerCase() !== "true") continue;
-      const parsed = parseYaml(file);
-      const shared = expand(parsed.contents, parsed);
-      if (own === undefined)
-        ["actions", "streams"].forEach((list) => join(child(connector, list), child(shared, list)));
-      inherit(connector, shared);
-    }
-  }
-
-  node(path: Path): Node | undefined {
-    return path.reduce<Node | undefined>((node, step) => child(node, step), this.root);
+  data(path: Path): unknown {
+    return path.reduce(child, this.root);
   }
 
   get(path: Path): Written | undefined {
-    return (this.node(path)?.toJSON() as Written | undefined) ?? undefined;
+    return (mapped(this.data(path), (it) => (it == null ? null : asText(it))) as Written) ?? undefined;
   }
 
   text(path: Path): string | undefined {
-    const value = this.get(path);
-    return typeof value === "string" ? value : undefined;
+    const data = this.data(path);
+    return data == null || Array.isArray(data) || isObject(data) ? undefined : asText(data);
+  }
+
+  has(path: Path): boolean {
+    return this.data(path) != null;
   }
 
   /** A single value counts as a list of one. */
@@ -88,157 +72,116 @@ export class PackageView {
 
   /** One entry of each of a list's items. */
   pluck(path: Path, name = "key"): string[] {
-    return this.list(path).flatMap((item) => (isRecord(item) && typeof item[name] === "string" ? [item[name]] : []));
+    const items = this.data(path);
+    return (Array.isArray(items) ? items : []).flatMap((item) => new PackageView(item).text([name]) ?? []);
+  }
+
+  /** The keys of a map that have a value. */
+  names(path: Path): string[] {
+    const data = this.data(path);
+    return isObject(data) ? Object.keys(data).filter((name) => data[name] !== null) : [];
   }
 
   yaml(path: Path): string {
-    const node = this.node(path);
-    if (node === undefined) return "";
-    const document = parseYaml("");
-    document.contents = node;
-    return document.toString({ lineWidth: 80 }).trimEnd();
+    if (!this.has(path)) return "";
+    const number = (it: unknown): Scalar => Object.assign(new Scalar(Number(asText(it))), { source: asText(it) });
+    const digits = {
+      identify: (it: unknown) => typeof it === "number",
+      default: true,
+      tag: "!digits",
+      resolve: Number,
+      stringify: ({ source }: Scalar) => source ?? "",
+    };
+    const data = mapped(this.data(path), (it) => (isNumber(it) ? number(it) : it));
+    return new Document(data, { customTags: (tags) => [digits, ...tags] }).toString({ lineWidth: 80 }).trimEnd();
+  }
+
+  /** With each item named by its position, as the API's mistakes have it. */
+  positions(path: Path): Path {
+    return path.map((step, depth) =>
+      typeof step === "object" ? positionOf(this.data(path.slice(0, depth)), step) : step,
+    );
+  }
+
+  after(operations: readonly Operation[]): PackageView {
+    return new PackageView(operations.reduce((data, it) => applied(data, it.path, valueOf(it, data)), this.root));
+  }
+
+  /** Typed text becomes a number or a boolean, unless it takes the place of text that only looked like one. */
+  operation(path: Path, value: NewValue): Operation {
+    const [steps, old] = [[...path], this.data(path)];
+    if (value instanceof Snippet) return { path: steps, yaml: value.text };
+    if (value instanceof Exact) return { path: steps, value: value.data };
+    const staysText = typeof value === "string" && typeof old === "string" && typed(old) !== old;
+    return { path: steps, value: value === undefined || staysText ? value : mapped(value, typed) };
   }
 }
 
-/** The package after `changes`, with every line that they don't touch as it was. */
-export function edit({ text, catalog }: Sources, changes: readonly Change[]): { text: string; view: PackageView } {
-  const document = parseYaml(text);
-  if (changes.length === 0) return { text, view: new PackageView(document, catalog) };
-  const isJson = text.trimStart().startsWith("{");
-  const style = styleOf(text, isJson);
-  const before = document.toString(style);
-  for (const change of changes) apply(document, change, new PackageView(document, catalog), isJson);
-  const after = document.toString(style);
-  const kept = keepLayout(text, before, after);
-  const reread = parseYaml(kept);
-  const isFaithful = reread.errors.length === 0 && JSON.stringify(reread) === JSON.stringify(document);
-  return { text: isFaithful ? kept : after, view: new PackageView(document, catalog) };
-}
-
-function styleOf(text: string, isJson: boolean): ToStringOptions {
-  const nested = /^( *)[^\s#-].*:[ \t]*\r?\n\1( +)[^\s#]/m.exec(text);
-  return {
-    indent: nested?.[2]?.length ?? 2,
-    indentSeq: !/^( *)[^\s#-].*:[ \t]*\r?\n\1- /m.test(text),
-    flowCollectionPadding: text.includes("{ ") || !text.includes("{"),
-    lineWidth: isJson ? 120 : 0,
-    doubleQuotedAsJSON: true,
-    ...(isJson && { defaultStringType: "QUOTE_DOUBLE", defaultKeyType: "QUOTE_DOUBLE" }),
-  };
-}
-
-function apply(document: Document, { path, value }: Change, view: PackageView, isJson: boolean): void {
-  if (value === undefined && view.node(path) === undefined) return;
-  const isLong = typeof value === "string" && value.includes("\n") && !isJson;
-  let holder = document.contents as YAMLMap | YAMLSeq;
-  for (const [depth, step] of path.entries()) {
-    if (isLong) holder.flow = false;
-    const [own, next] = [child(holder, step, view.node(path.slice(0, depth))), path[depth + 1]];
-    const seen = view.node(path.slice(0, depth + 1));
-    if (next === undefined) {
-      if (own?.anchor !== undefined) detach(document, own);
-      if (value !== undefined) return put(holder, step, own, build(value, own));
-      if (isSeq(holder)) holder.items = holder.items.filter((item) => item !== own);
-      else holder.delete(step);
-      // What a merge key or a catalog file would bring back is overridden by an empty key, which counts as left out.
-      const isInherited = own === undefined || holder.has("<<") || holder.has("catalog") || mayBeBuiltIn(path, view);
-      if (isMap(holder) && isInherited) put(holder, step, undefined, new Scalar(null));
-      return;
-    }
-    const inner = isMap(own) || isSeq(own) ? own : ownCopy(seen, step, next, isJson);
-    if (inner !== own) put(holder, step, own, inner);
-    holder = inner;
+function valueOf({ path, value, yaml }: Operation, root: unknown): unknown {
+  if (yaml == null) return value;
+  try {
+    return parse(yaml, { logLevel: "error" });
+  } catch {
+    return path.reduce(child, root) ?? null;
   }
 }
 
-/** Whether `path` is a key of an action or stream that may extend a built-in one. */
-const mayBeBuiltIn = (path: Path, view: PackageView): boolean =>
-  path.length === 5 &&
-  (path[2] === "actions" || path[2] === "streams") &&
-  view.text([...path.slice(0, 2), "catalog"]) !== undefined;
-
-/** Something to change in place of what is missing, or is shared with other places. */
-function ownCopy(seen: Node | undefined, step: Step, next: Step, isJson: boolean): YAMLMap | YAMLSeq {
-  if (isMap(seen) || isSeq(seen)) return seen.clone() as YAMLMap | YAMLSeq;
-  const inner = typeof next === "string" ? new YAMLMap() : new YAMLSeq();
-  inner.flow = isJson || (isMap(inner) && step !== "imports");
-  if (typeof step === "object")
-    Object.entries(step).forEach(([key, text]) => inner.add(new Pair(new Scalar(key), new Scalar(text))));
-  if (isMap(inner) && isScalar(seen) && seen.value !== null) inner.add(new Pair(new Scalar("type"), seen));
-  return inner;
-}
-
-/** Gives each alias of `anchored` a copy, so that it can be replaced in one place alone. */
-function detach(document: Document, anchored: Node): void {
-  visit(document, {
-    Alias: (_, alias) => (alias.resolve(document) === anchored ? expand(alias, document) : undefined),
-  });
-}
-
-function put(holder: YAMLMap | YAMLSeq, step: Step, old: Node | undefined, node: Node): void {
-  Object.assign(node, { comment: old?.comment, commentBefore: old?.commentBefore, spaceBefore: old?.spaceBefore });
-  if (isMap(holder)) return holder.set(new Scalar(step), node);
-  const position = holder.items.indexOf(old);
-  holder.items[position < 0 ? holder.items.length : position] = node;
-}
-
-function build(value: Written | Snippet, old?: Node): Node {
-  if (value instanceof Snippet) {
-    const typed = parseYaml(value.text);
-    return expand(typed.contents, typed);
-  }
-  if (typeof value === "string" || value === null) {
-    const scalar = new Scalar(value);
-    if (/^(-?(0|[1-9]\d*)(\.\d+)?|true|false)$/.test(value ?? "")) scalar.type = "PLAIN";
-    else if (isScalar(old) && old.type?.startsWith("QUOTE") && !value?.includes("\n")) scalar.type = old.type;
-    return scalar;
-  }
-  const node = Array.isArray(value) ? new YAMLSeq() : new YAMLMap();
-  for (const [key, item] of Object.entries(value)) {
-    if (item === undefined) continue;
-    if (isSeq(node)) node.add(build(item));
-    else node.add(new Pair(new Scalar(key), build(item)));
-  }
-  node.flow = JSON.stringify(value).length < 90;
-  return node;
-}
-
-/** `seen` is `node` spelled out, in which an item that is an alias can be recognised. */
-function child(node: Node | undefined, step: Step, seen = node): Node | undefined {
-  if (isMap(node)) return node.get(step, true);
-  // A bare word stands for `{ type: … }`.
-  if (isScalar(node)) return step === "type" ? node : undefined;
-  if (!isSeq(node) || !isSeq(seen) || typeof step === "string") return undefined;
+function positionOf(items: unknown, step: Exclude<Step, string>): number {
+  if (typeof step === "number") return step;
   const isWanted = (item: unknown): boolean =>
-    isMap(item) && Object.entries(step).every(([key, text]) => item.get(key) === text);
-  return node.items[typeof step === "number" ? step : seen.items.findIndex(isWanted)] as Node | undefined;
+    isObject(item) && Object.entries(step).every(([name, text]) => asText(item[name]) === text);
+  return Array.isArray(items) ? items.findIndex(isWanted) : -1;
 }
 
-function expand(node: unknown, document: Document): Node {
-  if (isAlias(node)) return expand(node.resolve(document), document);
-  if (isSeq(node)) {
-    return Object.assign(new YAMLSeq(), { flow: node.flow, items: node.items.map((item) => expand(item, document)) });
+function child(data: unknown, step: Step): unknown {
+  if (typeof step !== "string") return Array.isArray(data) ? data[positionOf(data, step)] : undefined;
+  if (isObject(data)) return Object.hasOwn(data, step) ? data[step] : undefined;
+  // A bare word stands for `{ type: … }`.
+  return step === "type" && typeof data === "string" ? data : undefined;
+}
+
+function applied(data: unknown, [step, ...rest]: Path, value: unknown): unknown {
+  if (step === undefined) return value;
+  const old = child(data, step);
+  if (value === undefined && old === undefined) return data;
+  const inner = applied(old ?? (typeof step === "object" ? step : undefined), rest, value);
+  if (typeof step === "string") {
+    const map = { ...(isObject(data) ? data : typeof data === "string" && { type: data }), [step]: inner };
+    return Object.fromEntries(Object.entries(map).filter(([, item]) => item !== undefined));
   }
-  if (!isMap(node))
-    return isScalar(node) ? Object.assign(new Scalar(node.value), { type: node.type }) : new Scalar(null);
-  const map = Object.assign(new YAMLMap(), { flow: node.flow });
-  map.items = node.items.map(({ key, value }) => new Pair(expand(key, document), expand(value, document)));
-  const merged: unknown = map.get("<<");
-  map.delete("<<");
-  (isSeq(merged) ? merged.items : [merged]).forEach((other) => inherit(map, other));
-  return map;
+  const items = Array.isArray(data) ? data : data == null ? [] : [data];
+  const position = positionOf(items, step);
+  return items.toSpliced(position < 0 ? items.length : position, 1, ...(inner === undefined ? [] : [inner]));
 }
 
-function inherit(map: YAMLMap, other: unknown): void {
-  if (isMap(other)) map.items.push(...other.items.filter(({ key }) => !map.has(key)));
+/** The order of a map's keys doesn't matter. */
+export function isSame(a: unknown, b: unknown): boolean {
+  if (a === b) return true;
+  if (Array.isArray(a) && Array.isArray(b)) return a.length === b.length && a.every((item, at) => isSame(item, b[at]));
+  if (isObject(a) && isObject(b))
+    return Object.keys({ ...a, ...b }).every((name) => isSame(a[name] ?? null, b[name] ?? null));
+  return toJson(a) === toJson(b);
 }
 
-/** A package's actions or streams join the built-in ones, and change the one that has their key. */
-function join(own: Node | undefined, builtIn: Node | undefined): void {
-  if (!isSeq(own) || !isSeq(builtIn)) return;
-  for (const item of builtIn.items.filter(isMap)) {
-    const namesake = child(own, { key: String(item.get("key")) });
-    if (isMap(namesake)) inherit(namesake, item);
-    else own.items.push(item);
-  }
+export const startsWith = (path: Path, start: Path): boolean => isSame(path.slice(0, start.length), start);
+
+/**
+ * The operations with one more, and without those that it overrules. So what is changed and changed back leaves none.
+ */
+export function appended(start: PackageView, operations: readonly Operation[], next: Operation): Operation[] {
+  const shifts = ({ path, value, yaml }: Operation): boolean =>
+    typeof path.at(-1) === "number" && value === undefined && yaml == null;
+  const isOverruled = (earlier: Operation): boolean =>
+    startsWith(earlier.path, next.path) && !(shifts(earlier) && earlier.path.length === next.path.length);
+  // A position means the same item only until the list changes.
+  const from = shifts(next)
+    ? operations.length
+    : next.path.some((step) => typeof step === "number")
+      ? operations.findLastIndex((it) => !isOverruled(it)) + 1
+      : 0;
+  const kept = operations.filter((earlier, at) => at < from || !isOverruled(earlier));
+  const before = start.after(kept);
+  const isNeeded =
+    next.yaml == null ? !isSame(before.data(next.path), next.value) : next.yaml !== before.yaml(next.path);
+  return isNeeded ? [...kept, next] : kept;
 }

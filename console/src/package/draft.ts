@@ -1,20 +1,39 @@
-import { keepPreviousData, useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
-import type { UseMutationResult, UseQueryResult } from "@tanstack/react-query";
-import { createContext, useContext, useEffect, useMemo, useState } from "react";
-import { get, post } from "../api/client";
-import type { Schemas } from "../api/types";
-import { usePackage } from "./context";
-import { edit } from "./document";
-import type { Change, PackageView, Path } from "./document";
+// The draft of a package: all changes that aren't saved. The browser keeps it, and its tabs share it.
 
-/** The newest version with one form's changes. They are kept as changes, so they outlast a save from elsewhere. */
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import type { UseQueryResult } from "@tanstack/react-query";
+import { createContext, useContext, useEffect, useMemo, useRef, useState, useSyncExternalStore } from "react";
+import { post } from "../api/client";
+import { parseJson, toJson } from "../api/json";
+import type { Outline, Schemas } from "../api/types";
+import { usePackage } from "./context";
+import { Exact, PackageView, appended, isSame } from "./document";
+import type { NewValue, Operation, Path } from "./document";
+
+interface Kept extends Edit {
+  operations: Operation[];
+  /** The data that the operations begin with. */
+  start: unknown;
+}
+
+export type Edit = Schemas["Edit"];
+
 export interface Draft {
   view: PackageView;
-  text: string;
-  isChanged: boolean;
-  /** For the API. Absent while nothing has changed. */
-  edit?: Schemas["Edit"];
-  set: (path: Path, value: Change["value"]) => void;
+  /** Before the operations. */
+  start: PackageView;
+  /** Absent while nothing has changed. */
+  edit?: Edit;
+  /** The API's findings about the draft as it was a moment ago. */
+  findings?: Schemas["Findings"];
+  isChecking: boolean;
+  /** Gives the package as it is then. */
+  set: (path: Path, value: NewValue) => PackageView;
+  apply: (operations: Operation[]) => PackageView;
+  /** Goes on from a whole text, in place of all operations. */
+  replace: (text: string, data: unknown) => void;
+  /** Keeps only what has changed since `edit`, which `saved` holds. */
+  settle: (edit: Edit, saved: Schemas["VersionText"]) => void;
   discard: () => void;
 }
 
@@ -22,50 +41,84 @@ export const DraftContext = createContext<Draft | null>(null);
 
 export function useDraft(): Draft {
   const draft = useContext(DraftContext);
-  if (draft === null) throw new Error("This field is outside a form.");
+  if (draft === null) throw new Error("No package is open.");
   return draft;
 }
 
-export function useDraftOf(form: string): Draft {
-  const { outline, changes, updateChanges } = usePackage();
-  const [newest, own] = [outline.newest, changes[form]];
-  return useMemo(() => {
-    const { text, view } = edit(newest, own ?? []);
-    const isChanged = text !== newest.text;
-    return {
-      view,
-      text,
-      isChanged,
-      edit: isChanged ? { base: newest.version, text } : undefined,
-      set: (path, value) => updateChanges(form, (earlier) => append(earlier, { path, value })),
-      discard: () => updateChanges(form, () => []),
+const CHANGED = "inlet-draft";
+
+function subscribe(listener: () => void): () => void {
+  const names = ["storage", CHANGED];
+  names.forEach((name) => addEventListener(name, listener));
+  return () => names.forEach((name) => removeEventListener(name, listener));
+}
+
+export function useDraftOf(root: string, newest: Outline["newest"]): Draft {
+  const slot = `inlet-draft ${location.pathname} ${root}`;
+  const stored = useSyncExternalStore(subscribe, () => localStorage.getItem(slot));
+  const draft = useMemo(() => {
+    const read = (text: string | null): Kept =>
+      text === null ? { base: newest.version, operations: [], start: newest.data } : (parseJson(text) as Kept);
+    const write = (kept?: Kept): void => {
+      if (kept && (kept.text != null || kept.operations.length > 0)) localStorage.setItem(slot, toJson(kept));
+      else localStorage.removeItem(slot);
+      dispatchEvent(new Event(CHANGED));
     };
-  }, [newest, own, form, updateChanges]);
-}
+    const update = (more: (start: PackageView) => Operation[]): PackageView => {
+      const kept = read(localStorage.getItem(slot));
+      const start = new PackageView(kept.start);
+      const operations = more(start).reduce((all, next) => appended(start, all, next), kept.operations);
+      const view = start.after(operations);
+      const isUndone = isSame(view.root, start.root) && operations.every(({ yaml }) => yaml == null);
+      write({ ...kept, operations: isUndone ? [] : operations });
+      return view;
+    };
+    const { start, ...edit } = read(stored);
+    return {
+      start: new PackageView(start),
+      view: new PackageView(start).after(edit.operations),
+      edit: stored === null ? undefined : edit,
+      set: (path: Path, value: NewValue) => update((start) => [start.operation(path, value)]),
+      apply: (operations: Operation[]) => update(() => operations),
+      replace: (text: string, data: unknown) =>
+        write(text === newest.text ? undefined : { base: edit.base, text, operations: [], start: data }),
+      settle(done: Edit, { version, data }: Schemas["VersionText"]) {
+        const later = read(localStorage.getItem(slot)).operations.filter(
+          (it) => !done.operations?.some((other) => isSame(it, other)),
+        );
+        write({ base: version, start: data, operations: later });
+      },
+      discard: () => write(undefined),
+    };
+  }, [slot, stored, newest]);
 
-/** Typing makes one change, not one per letter. A removal stays, since positions in a list rest on it. */
-function append(changes: Change[], change: Change): Change[] {
-  const last = changes.at(-1);
-  const isSamePlace = JSON.stringify(last?.path) === JSON.stringify(change.path);
-  const isReplaced = isSamePlace && (typeof change.path.at(-1) === "string" || (last?.value && change.value));
-  return [...(isReplaced ? changes.slice(0, -1) : changes), change];
-}
-
-interface Saving {
-  text: string;
-  /** Called once the new version is loaded, even if the form has been left by then. */
-  onSaved?: () => void;
-}
-
-export function useSave(): UseMutationResult<unknown, Error, Saving> {
-  const [{ api, outline }, queries] = [usePackage(), useQueryClient()];
-  return useMutation({
-    async mutationFn({ text, onSaved }: Saving) {
-      await post(`${api}/versions`, { base: outline.newest.version, text });
-      queries.setQueryData(["package", api], await get(api));
-      onSaved?.();
-    },
+  const settled = useSettled(draft.edit, 250);
+  const check = useQuery({
+    queryKey: ["check", root, toJson(settled), newest.version],
+    queryFn: () => post<Schemas["Findings"]>(`${root}/check`, settled),
+    enabled: settled !== undefined,
+    placeholderData: keepPreviousData,
+    gcTime: 10_000,
   });
+  const [findings, isChecking] = [
+    draft.edit && settled && check.data,
+    !!draft.edit && (settled !== draft.edit || check.isFetching),
+  ];
+  return useMemo(() => ({ ...draft, findings, isChecking }), [draft, findings, isChecking]);
+}
+
+/** For a control that switches `path` between kinds of settings. Each kind comes back as it was left. */
+export function useVariants(
+  path: Path,
+  kindOf: (view: PackageView) => string | undefined,
+): (kind: string | undefined, make: () => void) => void {
+  const [{ view, start, set }, left] = [useDraft(), useRef(new Map<string | undefined, unknown>())];
+  return (kind, make) => {
+    left.current.set(kindOf(view), view.data(path));
+    if (left.current.has(kind)) set(path, new Exact(left.current.get(kind)));
+    else if (kindOf(start) === kind && start.has(path)) set(path, new Exact(start.data(path)));
+    else make();
+  };
 }
 
 /** The value once it has stood still for a moment. */
@@ -78,16 +131,24 @@ export function useSettled<T>(value: T, milliseconds = 350): T {
   return settled;
 }
 
-/** Asks the API about the draft, and again whenever typing pauses. */
-export function useLive<T>(path: string, body: object = {}, enabled = true): UseQueryResult<T> {
+/** Asks the API about the draft, and again whenever typing pauses. Changes to `ignored` ask nothing anew. */
+export function useLive<T>(
+  path: string,
+  body: object = {},
+  ignored: (operation: Operation) => boolean = () => false,
+): UseQueryResult<T> {
   const { api, outline } = usePackage();
   const edit = useSettled(useDraft().edit, 500);
+  const relevant = toJson([edit?.text, edit?.operations?.filter((operation) => !ignored(operation)) ?? []]);
   return useQuery({
-    queryKey: ["draft", api, path, body, edit ?? outline.newest.version],
+    queryKey: ["draft", api, path, body, edit?.base ?? outline.newest.version, relevant],
     queryFn: () => post<T>(`${api}/${path}`, { ...body, edit }),
     placeholderData: keepPreviousData,
+    // An answer that a mistake elsewhere has spoiled is asked for again.
+    refetchInterval: (query) =>
+      query.state.error !== null && "status" in query.state.error && query.state.error.status === 422 && 2000,
+    staleTime: 10_000,
     gcTime: 10_000,
     retry: false,
-    enabled,
   });
 }

@@ -6,6 +6,8 @@ import { actionPath, connectorPath, importerPath } from "./context";
 import { isRecord } from "./document";
 import type { PackageView, Written } from "./document";
 
+export const UPLOADS = "inlet://uploads";
+
 export const PROTOCOLS: Record<string, string> = {
   rest: "REST",
   odataV2: "OData V2",
@@ -25,6 +27,8 @@ export const isHidden = (value: Written | undefined): boolean =>
 export function describeSetting(value: Written | undefined): string {
   if (isRecord(value) && typeof value.secret === "string") return `From the secret ${value.secret}`;
   if (isRecord(value) && typeof value.env === "string") return `From the setting ${value.env}`;
+  if (isRecord(value) && typeof value.connection === "string") return `From the connection's ${value.connection}`;
+  if (value === UPLOADS) return "An uploaded file";
   if (isHidden(value)) return "Hidden, since it holds a credential";
   return typeof value === "string" ? value : JSON.stringify(value ?? "");
 }

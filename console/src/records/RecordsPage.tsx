@@ -6,38 +6,22 @@ import { asText } from "../api/json";
 import { usePaged } from "../api/queries";
 import type { Schemas } from "../api/types";
 import { usePackage } from "../package/context";
-import { PageHeader, Pager, Table } from "../ui/Layout";
+import { useSettled } from "../package/draft";
+import { PageHeader, Pager, Switch, Table } from "../ui/Layout";
 import { Empty, Loaded } from "../ui/States";
 import { Value } from "../ui/Values";
 import { plural } from "../ui/format";
 import { Explanation } from "./Explanation";
-import { RecordLink, encodeId, escapedId } from "./RecordLink";
+import { LocalEdits } from "./LocalEdits";
+import { RecordLink, escapedId } from "./RecordLink";
 
 export function RecordsPage({ entityKey, id }: { entityKey?: string; id?: string }): ReactNode {
   const [{ outline }, [, navigate]] = [usePackage(), useLocation()];
-  const [wanted, setWanted] = useState("");
   const entity = outline.entities.find(({ key }) => key === entityKey) ?? outline.entities[0];
   if (!entity) return <Empty icon={Database} title="The package has no entities" />;
-  const finder = (
-    <form
-      className="row"
-      onSubmit={(event) => {
-        event.preventDefault();
-        navigate(`/records/${entity.key}/${encodeId(wanted.trim())}`);
-      }}
-    >
-      <input
-        aria-label="Record id"
-        placeholder="Record id"
-        required
-        onChange={(event) => setWanted(event.target.value)}
-      />
-      <button>Open</button>
-    </form>
-  );
   return (
     <>
-      <PageHeader title="Records" description="Open a record to see why each field has its value." actions={finder} />
+      <PageHeader title="Records" description="Open a record to see why each field has its value." />
       <nav className="tabs" aria-label="Entities">
         {outline.entities.map(({ key }) => (
           <Link key={key} href={`/records/${key}`} aria-current={key === entity.key ? "page" : undefined}>
@@ -45,7 +29,7 @@ export function RecordsPage({ entityKey, id }: { entityKey?: string; id?: string
           </Link>
         ))}
       </nav>
-      <RecordList key={entity.key} entity={entity} />
+      <Finder key={entity.key} entity={entity} />
       {id && (
         <Explanation entity={entity.key} escapedId={escapedId(id)} onClose={() => navigate(`/records/${entity.key}`)} />
       )}
@@ -53,13 +37,71 @@ export function RecordsPage({ entityKey, id }: { entityKey?: string; id?: string
   );
 }
 
-function RecordList({ entity }: { entity: Schemas["EntityOutline"] }): ReactNode {
-  const paged = usePaged<Record<string, unknown>>(`entities/${entity.key}/records`);
+function Finder({ entity }: { entity: Schemas["EntityOutline"] }): ReactNode {
+  const [[search, setSearch], [field, setField], [equals, setEquals], [showsEdits, setShowsEdits]] = [
+    useState(""),
+    useState(""),
+    useState(""),
+    useState(false),
+  ];
+  const [text, where] = [useSettled(search.trim()), useSettled(field && `${field}=${equals.trim()}`)];
   return (
     <div className="card">
+      <div className="toolbar">
+        {!showsEdits && (
+          <>
+            <input
+              type="search"
+              aria-label="Search records"
+              placeholder="Text, number or id"
+              value={search}
+              onChange={(event) => setSearch(event.target.value)}
+            />
+            <select aria-label="Filter by field" value={field} onChange={(event) => setField(event.target.value)}>
+              <option value="">No filter</option>
+              {entity.fields.map(({ name }) => (
+                <option key={name}>{name}</option>
+              ))}
+            </select>
+            {field && (
+              <input
+                aria-label="Equals"
+                placeholder="is empty"
+                value={equals}
+                onChange={(event) => setEquals(event.target.value)}
+              />
+            )}
+          </>
+        )}
+        <span className="end">
+          <Switch label="Local edits" isOn={showsEdits} onChange={setShowsEdits} />
+        </span>
+      </div>
+      {showsEdits ? (
+        <LocalEdits entity={entity.key} />
+      ) : (
+        <RecordList key={text + where} entity={entity} search={text || undefined} where={where || undefined} />
+      )}
+    </div>
+  );
+}
+
+function RecordList({
+  entity,
+  ...filter
+}: {
+  entity: Schemas["EntityOutline"];
+  search?: string;
+  where?: string;
+}): ReactNode {
+  const paged = usePaged<Record<string, unknown>>(`entities/${entity.key}/records`, filter);
+  return (
+    <>
       <Loaded query={paged.query}>
         {({ data }) =>
-          data.length === 0 ? (
+          data.length === 0 && (filter.search ?? filter.where) ? (
+            <Empty icon={Database} title="No record matches" />
+          ) : data.length === 0 ? (
             <Empty icon={Database} title="No records yet">
               An import from the <Link href="/">overview</Link> brings them.
             </Empty>
@@ -82,7 +124,7 @@ function RecordList({ entity }: { entity: Schemas["EntityOutline"] }): ReactNode
         }
       </Loaded>
       <Pager paged={paged} />
-    </div>
+    </>
   );
 }
 

@@ -4,7 +4,17 @@ import type { Run, Schemas } from "../api/types";
 import { Table } from "../ui/Layout";
 import { capitalised, number } from "../ui/format";
 
-export const COUNTS = ["read", "created", "updated", "unchanged", "skipped", "deleted", "failed"] as const;
+export const COUNTS = [
+  "read",
+  "created",
+  "updated",
+  "unchanged",
+  "skipped",
+  "deleted",
+  "failed",
+  "conflicts",
+  "held",
+] as const;
 
 export const COUNT_HEADS = COUNTS.map((name) => `# ${capitalised(name)}`);
 

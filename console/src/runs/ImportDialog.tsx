@@ -18,7 +18,7 @@ export function ImportDialog({ importer, onClose }: { importer: string; onClose:
   const start = (): void =>
     queue.mutate(
       { path: "runs", body: { importer, full: true, ...options } },
-      { onSuccess: ({ runs }) => navigate(`/runs/${runs[0]}`) },
+      { onSuccess: ({ runs }) => navigate(runs.length === 1 ? `/runs/${runs[0]}` : "/runs") },
     );
   return (
     <Dialog

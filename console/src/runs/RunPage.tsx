@@ -4,11 +4,12 @@ import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { isActive, useQueue, useRun } from "../api/queries";
 import type { Run } from "../api/types";
+import { ChangedRows } from "../mapping/Preview";
 import { importerName, usePackage } from "../package/context";
 import { Badge, RunBadge } from "../ui/Badges";
 import { Card, PageHeader } from "../ui/Layout";
 import { Failure, Loaded, Notice, Notices } from "../ui/States";
-import { STARTERS, capitalised, duration, fullTime, number, plural, runKind } from "../ui/format";
+import { STARTERS, capitalised, duration, fullTime, number, plural, runKind, withoutCommand } from "../ui/format";
 import { Changes } from "./Changes";
 import { COUNTS, MappingCounts } from "./Counts";
 import { UndoDialog } from "./UndoDialog";
@@ -22,12 +23,14 @@ function RunDetails({ run }: { run: Run }): ReactNode {
   const [isUndoing, setUndoing] = useState(false);
   const path = `runs/${run.run}`;
   const facts = [
+    run.connection && `for ${run.connection}`,
     run.startedAt && fullTime(run.startedAt),
     run.endedAt && `took ${duration(run)}`,
     `started by ${STARTERS[run.trigger]}`,
     run.version && `version ${run.version}`,
     run.run,
   ];
+  const needsForce = !!run.error?.includes("--force");
   const rehearseUndo = (): void => {
     rehearsal.mutate({ path: `${path}/undo`, body: { dryRun: true } });
     setUndoing(true);
@@ -40,8 +43,12 @@ function RunDetails({ run }: { run: Run }): ReactNode {
         </button>
       )}
       {run.canResume && (
-        <button className="primary" disabled={queue.isPending} onClick={() => queue.mutate({ path: `${path}/resume` })}>
-          <Play size={13} aria-hidden /> Continue
+        <button
+          className="primary"
+          disabled={queue.isPending}
+          onClick={() => queue.mutate({ path: `${path}/resume`, body: { force: needsForce } })}
+        >
+          <Play size={13} aria-hidden /> {needsForce ? "Continue all the same" : "Continue"}
         </button>
       )}
       {!isActive(run) && !run.dryRun && !run.undoes && !run.undoneBy && (
@@ -79,11 +86,22 @@ function RunDetails({ run }: { run: Run }): ReactNode {
           <MappingCounts run={run} />
         </Card>
       )}
-      {!isActive(run) && !run.dryRun && !run.undoes && (
+      {!isActive(run) && !run.dryRun && (
         <Card title="Changes">
           <Changes run={run.run} />
         </Card>
       )}
+      {!isActive(run) &&
+        run.dryRun &&
+        !run.undoes &&
+        !run.relinks &&
+        run.mappings
+          .filter(({ counts }) => counts.created + counts.updated + counts.failed > 0)
+          .map(({ mapping }) => (
+            <div key={mapping} className="card padded">
+              <ChangedRows mapping={mapping} connection={run.connection} />
+            </div>
+          ))}
       {isUndoing && <UndoDialog run={run} rehearsal={rehearsal} onClose={() => setUndoing(false)} />}
     </>
   );
@@ -104,7 +122,7 @@ function Remarks({ run }: { run: Run }): ReactNode {
           <div role="progressbar" aria-label="The run is under way" />
         </div>
       )}
-      <Failure error={run.error} />
+      <Failure error={run.error && withoutCommand(run.error)} />
       {open.length > 0 && !run.dryRun && (
         <Notice tone="amber">
           This run left {new Intl.ListFormat("en").format(open as string[])}.{" "}

@@ -51,7 +51,9 @@ function RunList({ importer }: { importer?: string }): ReactNode {
                   <td>
                     <Link href={`/runs/${run.run}`}>{run.startedAt ? fullTime(run.startedAt) : "Not yet"}</Link>
                   </td>
-                  <td>{importerName(outline, run.importer)}</td>
+                  <td>
+                    {importerName(outline, run.importer)} <span className="muted">{run.connection}</span>
+                  </td>
                   <td>
                     {runKind(run)}{" "}
                     <span className="muted">{run.trigger !== "manual" && `by ${STARTERS[run.trigger]}`}</span>

@@ -2,8 +2,9 @@ import type { ReactNode } from "react";
 import { useLocation } from "wouter";
 import { isActive, useQueue, useRun } from "../api/queries";
 import type { Run } from "../api/types";
+import { Spinner } from "../ui/Badges";
 import { Dialog } from "../ui/Layout";
-import { Failure, Loading, Notices } from "../ui/States";
+import { Failure, Notices } from "../ui/States";
 import { number } from "../ui/format";
 
 interface Props {
@@ -38,10 +39,15 @@ export function UndoDialog({ run, rehearsal, onClose }: Props): ReactNode {
       }
     >
       <p className="muted">
-        This is what would happen to the run's records. Whatever was edited since stays. Automatic sync then pauses
-        until the next manual run, which imports these rows afresh.
+        This is the most that would happen to the run's records. Whatever was edited since stays, and so does a record
+        that others in your database refer to. Automatic sync then pauses until the next manual run, which imports these
+        rows afresh.
       </p>
-      {!effect && !error && <Loading />}
+      {!effect && !error && (
+        <p className="row muted" role="status">
+          <Spinner /> Counting: {rehearsed.data?.activity ?? "starting"}
+        </p>
+      )}
       {effect && (
         <dl className="figures">
           {Object.entries(EFFECTS).map(([count, name]) => (

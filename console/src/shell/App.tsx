@@ -1,15 +1,16 @@
-import { useQuery } from "@tanstack/react-query";
+import { useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
 import { PackageOpen } from "lucide-react";
-import { useCallback, useEffect, useMemo, useState } from "react";
+import { useMemo, useState } from "react";
 import type { ReactNode } from "react";
 import { Redirect, Route, Switch } from "wouter";
-import { get } from "../api/client";
+import { get, ofConnection, post } from "../api/client";
 import { useToken } from "../api/token";
 import type { Outline } from "../api/types";
+import { Adder } from "../forms/Adder";
 import { PackageContext } from "../package/context";
-import type { OpenPackage } from "../package/context";
-import { edit } from "../package/document";
-import { Empty, Loaded } from "../ui/States";
+import { PackageView } from "../package/document";
+import { DraftContext, useDraftOf } from "../package/draft";
+import { Empty, Failure, Loaded } from "../ui/States";
 import { Shell } from "./Shell";
 import { SignIn } from "./SignIn";
 
@@ -23,13 +24,7 @@ function Packages(): ReactNode {
   if (packages.length === 0) {
     return (
       <main className="alone">
-        <Loaded query={query}>
-          {() => (
-            <Empty icon={PackageOpen} title="No package yet">
-              Save one with <code>inlet push</code>, and load this page again.
-            </Empty>
-          )}
-        </Loaded>
+        <Loaded query={query}>{() => <FirstPackage />}</Loaded>
       </main>
     );
   }
@@ -37,7 +32,7 @@ function Packages(): ReactNode {
     <Switch>
       {packages.map((key) => (
         <Route key={key} path={`/${key}`} nest>
-          <Package key={key} api={`packages/${key}`} packages={packages} />
+          <Package key={key} root={`packages/${key}`} packages={packages} />
         </Route>
       ))}
       <Redirect to={`/${packages[0]}`} replace />
@@ -45,35 +40,55 @@ function Packages(): ReactNode {
   );
 }
 
-function Package({ api, packages }: { api: string; packages: string[] }): ReactNode {
-  // It is never loaded again unasked: a save must be refused if it would overwrite what its author hasn't seen.
-  const query = useQuery({ queryKey: ["package", api], queryFn: () => get<Outline>(api), refetchOnReconnect: false });
-  const outline = query.data;
-  const [changes, setChanges] = useState<OpenPackage["changes"]>({});
-  const updateChanges = useCallback<OpenPackage["updateChanges"]>(
-    (form, update) => setChanges((all) => ({ ...all, [form]: update(all[form] ?? []) })),
-    [],
-  );
-  const saved = useMemo(() => outline && edit(outline.newest, []).view, [outline]);
-
-  const hasUnsaved = Object.values(changes).some((own) => own?.length);
-  useEffect(() => {
-    if (!hasUnsaved) return;
-    const warn = (event: Event): void => event.preventDefault();
-    addEventListener("beforeunload", warn);
-    return () => removeEventListener("beforeunload", warn);
-  }, [hasUnsaved]);
-
-  if (!outline || !saved) {
-    return (
-      <main className="alone">
-        <Loaded query={query}>{() => null}</Loaded>
-      </main>
-    );
-  }
+function FirstPackage(): ReactNode {
+  const queries = useQueryClient();
+  const create = useMutation({
+    mutationFn: (key: string) => post<string[]>("packages", { key }),
+    onSuccess: (all) => queries.setQueryData(["packages"], all),
+  });
   return (
-    <PackageContext value={{ api, outline, saved, changes, updateChanges }}>
-      <Shell packages={packages} />
+    <div className="card">
+      <Empty icon={PackageOpen} title="No package yet">
+        A package holds the systems that one application imports from.
+      </Empty>
+      <Adder noun="package" taken={[]} onAdd={create.mutate} />
+      <Failure error={create.error} />
+    </div>
+  );
+}
+
+function Package({ root, packages }: { root: string; packages: string[] }): ReactNode {
+  const query = useQuery({
+    queryKey: ["package", root],
+    queryFn: () => get<Outline>(root),
+    refetchOnWindowFocus: true,
+  });
+  if (query.data) return <OpenPackage root={root} outline={query.data} packages={packages} />;
+  return (
+    <main className="alone">
+      <Loaded query={query}>{() => null}</Loaded>
+    </main>
+  );
+}
+
+function OpenPackage({ root, outline, packages }: { root: string; outline: Outline; packages: string[] }): ReactNode {
+  const [connection, setConnection] = useState<string>();
+  const open = useMemo(
+    () => ({
+      root,
+      api: ofConnection(root, connection),
+      outline,
+      saved: new PackageView(outline.newest.data),
+      connection,
+      setConnection,
+    }),
+    [root, connection, outline],
+  );
+  return (
+    <PackageContext value={open}>
+      <DraftContext value={useDraftOf(root, outline.newest)}>
+        <Shell packages={packages} />
+      </DraftContext>
     </PackageContext>
   );
 }

@@ -1,10 +1,26 @@
 import { useQueryClient } from "@tanstack/react-query";
-import { Cable, Compass, Database, History, Inbox, LayoutDashboard, LogOut, Moon, Play, Sun } from "lucide-react";
+import {
+  Cable,
+  Compass,
+  Database,
+  History,
+  Inbox,
+  LayoutDashboard,
+  LogOut,
+  Moon,
+  Play,
+  Plug,
+  Sun,
+  Table2,
+} from "lucide-react";
 import { Component, Suspense, lazy, useEffect, useLayoutEffect, useRef, useState } from "react";
 import type { ReactNode } from "react";
 import { Link, Route, Switch, useLocation } from "wouter";
 import { LIVE, isActive, useRecentRuns, useStatus } from "../api/queries";
 import { setToken } from "../api/token";
+import { ConnectionFilter } from "../connections/ConnectionFilter";
+import { ConnectionsPage } from "../connections/ConnectionsPage";
+import { DraftBar } from "../draft/DraftBar";
 import { ItemsPage } from "../items/ItemsPage";
 import { openCount } from "../items/groups";
 import logo from "../logo.svg";
@@ -16,15 +32,20 @@ import { RunsPage } from "../runs/RunsPage";
 import { Spinner } from "../ui/Badges";
 import { Empty, Failure, Loading } from "../ui/States";
 import { number } from "../ui/format";
+import { Editing } from "./Editing";
 
 const MappingsPage = lazy(() => import("../mapping/MappingsPage"));
 const MappingPage = lazy(() => import("../mapping/MappingPage"));
 const ConnectorPage = lazy(() => import("../stream/ConnectorPage"));
+const EntitiesPage = lazy(() => import("../entities/EntitiesPage"));
+const ConnectPage = lazy(() => import("../connect/ConnectPage"));
 const VersionsPage = lazy(() => import("../versions/VersionsPage"));
 
 const SECTIONS = [
   { name: "Overview", path: "/", icon: LayoutDashboard },
   { name: "Mappings", path: "/mappings", icon: Cable },
+  { name: "Entities", path: "/entities", icon: Table2 },
+  { name: "Connections", path: "/connections", icon: Plug },
   { name: "Runs", path: "/runs", icon: Play },
   { name: "Open items", path: "/items", icon: Inbox },
   { name: "Records", path: "/records", icon: Database },
@@ -33,7 +54,10 @@ const SECTIONS = [
 
 export function Shell({ packages }: { packages: string[] }): ReactNode {
   const [location, navigate] = useLocation();
-  const { outline } = usePackage();
+  const { outline, connection } = usePackage();
+  const sections = SECTIONS.filter(
+    ({ path }) => path !== "/connections" || outline.connectors.some((it) => it.isConnectable),
+  );
   const [runs, status] = [useRecentRuns(), useStatus()];
   const open = (status.data ?? []).flatMap(({ mappings }) => mappings).reduce((sum, it) => sum + openCount(it.open), 0);
   useReloadOn(runs.data?.map(({ run, status }) => run + status).join());
@@ -56,7 +80,7 @@ export function Shell({ packages }: { packages: string[] }): ReactNode {
           </select>
         )}
         <nav aria-label="Main">
-          {SECTIONS.map(({ name, path, icon: Icon }) => (
+          {sections.map(({ name, path, icon: Icon }) => (
             <Link key={path} href={path} aria-current={`/${location.split("/")[1]}` === path ? "page" : undefined}>
               {path === "/runs" && runs.data?.some(isActive) ? <Spinner /> : <Icon size={15} aria-hidden />}
               {name}
@@ -64,6 +88,7 @@ export function Shell({ packages }: { packages: string[] }): ReactNode {
             </Link>
           ))}
         </nav>
+        {outline.connectors.some((it) => it.hasConnections) && <ConnectionFilter />}
         <ThemeButton />
         <button className="icon" aria-label="Sign out" title="Sign out" onClick={() => setToken(null)}>
           <LogOut size={16} aria-hidden />
@@ -71,13 +96,24 @@ export function Shell({ packages }: { packages: string[] }): ReactNode {
       </header>
       <main>
         {runs.isRefetchError && <Failure error={runs.error}>What you see may be out of date.</Failure>}
-        <Boundary key={page}>
+        <Boundary key={`${page} ${connection}`}>
           <Suspense fallback={<Loading lines={6} />}>
             <Switch>
               <Route path="/" component={OverviewPage} />
-              <Route path="/connectors/:key">{({ key }) => <ConnectorPage connector={key} />}</Route>
-              <Route path="/mappings" component={MappingsPage} />
-              <Route path="/mappings/:key/:tab?">{({ key, tab }) => <MappingPage mappingKey={key} tab={tab} />}</Route>
+              <Route path={/^\/(connect|connectors|mappings|entities)(\/|$)/}>
+                <Editing>
+                  <Route path="/connect/:key?">{({ key }) => <ConnectPage connector={key} />}</Route>
+                  <Route<{ key: string; list?: string; item?: string }> path="/connectors/:key/:list?/:item?">
+                    {({ key, list, item }) => <ConnectorPage connector={key} list={list} item={item} />}
+                  </Route>
+                  <Route path="/mappings" component={MappingsPage} />
+                  <Route path="/mappings/:key/:tab?">
+                    {({ key, tab }) => <MappingPage mappingKey={key} tab={tab} />}
+                  </Route>
+                  <Route path="/entities/:key?">{({ key }) => <EntitiesPage entityKey={key} />}</Route>
+                </Editing>
+              </Route>
+              <Route path="/connections" component={ConnectionsPage} />
               <Route path="/runs" component={RunsPage} />
               <Route path="/runs/:id">{({ id }) => <RunPage id={id} />}</Route>
               <Route path="/items/:group?">{({ group }) => <ItemsPage selected={group} />}</Route>
@@ -91,6 +127,9 @@ export function Shell({ packages }: { packages: string[] }): ReactNode {
             </Switch>
           </Suspense>
         </Boundary>
+        <Editing>
+          <DraftBar />
+        </Editing>
       </main>
     </>
   );

@@ -1,4 +1,5 @@
 import type { ReactNode } from "react";
+import { Link } from "wouter";
 import { Expression } from "../forms/Expression";
 import { Choice, Fields, Optional, Structure, Text } from "../forms/Fields";
 import { Pairs, Rows, Several } from "../forms/Lists";
@@ -6,6 +7,7 @@ import type { TabProps } from "../mapping/MappingPage";
 import { connectorPath, mappingPath, streamPath, streamsOf, usePackage } from "../package/context";
 import { useDraft } from "../package/draft";
 import { Card } from "../ui/Layout";
+import { Sharing } from "./Sharing";
 import { Trial } from "./Trial";
 
 export function DependenciesTab({ mapping }: TabProps): ReactNode {
@@ -21,7 +23,16 @@ export function DependenciesTab({ mapping }: TabProps): ReactNode {
   const start = { stream: streams[0] };
   return (
     <>
-      <Card title="Dependencies" description="What this stream is read through, and what is written before it.">
+      <Card
+        title="Dependencies"
+        description={
+          <>
+            What this stream is read through, and what is written before it.{" "}
+            <Link href={`/connectors/${mapping.connector}`}>Add an action or a stream</Link>
+          </>
+        }
+      >
+        <Sharing mapping={mapping} of="stream" />
         <Fields>
           <Optional path={each} label="Read once for each row of another stream" start={start}>
             <Choice path={[...each, "stream"]} label="Parent stream" options={streams} placeholder="Choose" />
@@ -62,6 +73,19 @@ export function DependenciesTab({ mapping }: TabProps): ReactNode {
               </>
             )}
           </Rows>
+          <Optional
+            path={[...stream, "fetchOne"]}
+            label="The source can be asked for a single row"
+            start={{ action: actions[0], args: { id: "id" } }}
+          >
+            <Choice
+              path={[...stream, "fetchOne", "action"]}
+              label="Action for one row"
+              options={actions}
+              placeholder="Choose"
+            />
+            <Pairs path={[...stream, "fetchOne", "args"]} label="Its arguments" noun="argument" />
+          </Optional>
           {others.length > 0 && (
             <Several
               path={[...mappingPath(mapping), "dependsOn"]}

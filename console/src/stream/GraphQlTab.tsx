@@ -2,10 +2,9 @@ import { useMutation, useQuery } from "@tanstack/react-query";
 import { graphql } from "cm6-graphql";
 import { buildClientSchema, getIntrospectionQuery } from "graphql";
 import type { GraphQLSchema, IntrospectionQuery } from "graphql";
-import { Braces, Play } from "lucide-react";
-import { useMemo } from "react";
+import { Play } from "lucide-react";
+import { useEffect, useMemo } from "react";
 import type { ReactNode } from "react";
-import { Link } from "wouter";
 import { post } from "../api/client";
 import { prettyAnswer } from "../api/json";
 import type { Schemas } from "../api/types";
@@ -14,32 +13,19 @@ import { Choice, Fields, Labelled, Structure, Text } from "../forms/Fields";
 import type { TabProps } from "../mapping/MappingPage";
 import { actionPath, usePackage } from "../package/context";
 import { useDraft } from "../package/draft";
-import { protocolOf } from "../package/settings";
 import { Badge } from "../ui/Badges";
 import { Card } from "../ui/Layout";
-import { Empty, Failure, Loaded, Loading } from "../ui/States";
+import { Failure, Loaded, Loading } from "../ui/States";
 import { Code } from "../ui/Values";
 import { SchemaExplorer } from "./SchemaExplorer";
-import { listPaths, literalVariables, operationsIn } from "./graphql";
+import { errorsIn, listPaths, literalVariables, operationsIn } from "./graphql";
 
 type Answer = Schemas["RawAnswer"];
 
 export default function GraphQlTab({ mapping }: TabProps): ReactNode {
-  const { outline, saved } = usePackage();
-  if (protocolOf(saved, mapping, outline.defaults) === "graphql") return <Workbench mapping={mapping} />;
-  return (
-    <div className="card">
-      <Empty icon={Braces} title="This stream doesn't use GraphQL">
-        Its protocol is set under <Link href={`/mappings/${mapping.key}/endpoint`}>Endpoint</Link>.
-      </Empty>
-    </div>
-  );
-}
-
-function Workbench({ mapping }: TabProps): ReactNode {
-  const [{ api }, { view, set }, action] = [usePackage(), useDraft(), actionPath(mapping)];
+  const [{ api }, { view, set, edit }, action] = [usePackage(), useDraft(), actionPath(mapping)];
   const query = view.text([...action, "query"]) ?? "";
-  const ask = (graphql: object): Promise<Answer> => post(`${api}/mappings/${mapping.key}/answer`, { graphql });
+  const ask = (graphql: object): Promise<Answer> => post(`${api}/mappings/${mapping.key}/answer`, { graphql, edit });
   const schema = useQuery({
     queryKey: ["graphql schema", api, mapping.connector, mapping.action],
     queryFn: async () => readSchema(await ask({ query: getIntrospectionQuery() })),
@@ -54,7 +40,10 @@ function Workbench({ mapping }: TabProps): ReactNode {
       }),
   });
   const extensions = useMemo(() => graphql(schema.data), [schema.data]);
-  const setQuery = (text: string): void => set([...action, "query"], text || undefined);
+  const { reset } = run;
+  useEffect(() => reset(), [query, reset]);
+  const errors = errorsIn(run.data?.body);
+  const setQuery = (text: string): void => void set([...action, "query"], text || undefined);
 
   return (
     <>
@@ -67,8 +56,9 @@ function Workbench({ mapping }: TabProps): ReactNode {
             </button>
           }
         >
+          <Failure error={run.error ?? errors.join(" ")} />
           <Fields>
-            <Labelled wide label="Query" hint="Ctrl+Space completes fields and arguments.">
+            <Labelled wide path={[...action, "query"]} label="Query" hint="Ctrl+Space completes fields and arguments.">
               <CodeEditor size="medium" label="Query" value={query} onChange={setQuery} extensions={extensions} />
             </Labelled>
             <Choice
@@ -102,10 +92,16 @@ function Workbench({ mapping }: TabProps): ReactNode {
       {!run.isIdle && (
         <Card
           title="Answer"
-          actions={run.data && <Badge tone={run.data.status < 300 ? "green" : "red"}>Status {run.data.status}</Badge>}
+          actions={
+            run.data && (
+              <Badge tone={run.data.status < 300 && errors.length === 0 ? "green" : "red"}>
+                Status {run.data.status}
+                {errors.length > 0 && ", with errors"}
+              </Badge>
+            )
+          }
         >
           {run.isPending && <Loading />}
-          <Failure error={run.error} />
           {run.data && <Code label="The answer's body" text={prettyAnswer(run.data.body)} />}
         </Card>
       )}

@@ -1,14 +1,13 @@
-import { useQuery } from "@tanstack/react-query";
 import { KeyRound } from "lucide-react";
 import type { ReactNode } from "react";
-import { post } from "../api/client";
-import type { Schemas } from "../api/types";
 import { Expression, KeyExpression } from "../forms/Expression";
 import { Choice, Fields, Text } from "../forms/Fields";
 import { Rows } from "../forms/Lists";
 import type { TabProps } from "../mapping/MappingPage";
 import { targetsOf } from "../mapping/targets";
+import { useProfile } from "../package/columns";
 import { mappingPath, streamPath, usePackage } from "../package/context";
+import { isSame } from "../package/document";
 import type { Path } from "../package/document";
 import { useDraft } from "../package/draft";
 import { Badge } from "../ui/Badges";
@@ -18,9 +17,9 @@ import { capitalised } from "../ui/format";
 import { keyColumns, setKey, useProfiled } from "./columnEdits";
 
 export function KeysTab({ mapping }: TabProps): ReactNode {
-  const [{ view }, { outline, saved }, path] = [useDraft(), usePackage(), mappingPath(mapping)];
+  const [{ view, start }, { outline }, path] = [useDraft(), usePackage(), mappingPath(mapping)];
   const fields = targetsOf(mapping, view).map(({ name }) => name);
-  const isKeyChanged = JSON.stringify(view.get([...path, "match"])) !== JSON.stringify(saved.get([...path, "match"]));
+  const isKeyChanged = start.has(path) && !isSame(view.data([...path, "match"]), start.data([...path, "match"]));
   const part = (row: Path): ReactNode => (
     <>
       {mapping.embeddedAs ? (
@@ -36,7 +35,8 @@ export function KeysTab({ mapping }: TabProps): ReactNode {
       <Card title="Keys" description="What makes a row the same row next time, and finds a record that exists already.">
         {isKeyChanged && (
           <Notice tone="amber">
-            Records that were imported under the old key may not be recognised. Try a dry run before the next import.
+            Records that were imported under the old key may not be recognised. Before you save, you see what a run
+            would do.
           </Notice>
         )}
         <Fields>
@@ -68,12 +68,7 @@ export function KeysTab({ mapping }: TabProps): ReactNode {
 }
 
 function LikelyKeys({ mapping }: TabProps): ReactNode {
-  const [{ api, outline }, draft] = [usePackage(), useDraft()];
-  const profile = useQuery({
-    queryKey: ["profile", api, mapping.key, outline.newest.version],
-    queryFn: () => post<Schemas["Profile"]>(`${api}/mappings/${mapping.key}/profile`),
-    staleTime: 60_000,
-  });
+  const [draft, profile] = [useDraft(), useProfile(mapping.key)];
   const all = useProfiled(draft.view, mapping, profile.data?.columns);
   return (
     <Card title="Likely keys" description="Columns that are unique and never empty in the first rows, best first.">

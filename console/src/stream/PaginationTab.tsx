@@ -5,10 +5,10 @@ import { Choice, Fields, Text } from "../forms/Fields";
 import type { TabProps } from "../mapping/MappingPage";
 import { actionPath, connectorPath, useDefaults } from "../package/context";
 import type { Path } from "../package/document";
-import { useDraft, useLive } from "../package/draft";
+import { useDraft, useLive, useVariants } from "../package/draft";
 import { Card } from "../ui/Layout";
 import { Loaded, Notice } from "../ui/States";
-import { Sharing } from "./RequestTabs";
+import { Sharing } from "./Sharing";
 import { Requests } from "./Trial";
 
 const TYPES = {
@@ -44,7 +44,7 @@ export function PaginationTab({ mapping }: TabProps): ReactNode {
   return (
     <>
       <Card title="Pagination" description="How one page leads to the next.">
-        <Sharing mapping={mapping} />
+        <Sharing mapping={mapping} of="action" />
         {inherited && view.get([...actionPath(mapping), "pagination"]) === undefined && (
           <Notice>
             This action pages as its <Link href={`/connectors/${mapping.connector}`}>connector</Link> does, by{" "}
@@ -66,10 +66,11 @@ export function PaginationFields({ owner, defaults }: { owner: Path; defaults?: 
   const inherited = defaults && view.get([...defaults, "pagination"]) ? [...defaults, "pagination"] : undefined;
   const type = view.text([...path, "type"]) ?? "";
   const keysOf = (type: string): typeof KEYS => KEYS.filter(({ types }) => types.includes(type));
+  const switchTo = useVariants(path, (it) => it.text([...path, "type"]));
   const choose = (chosen: string | undefined): void => {
     const from = type === "" && inherited ? inherited : path;
     const kept = keysOf(chosen ?? "").map(({ key }) => [key, view.get([...from, key])]);
-    set(path, chosen && { type: chosen, ...Object.fromEntries(kept) });
+    switchTo(chosen, () => set(path, chosen && { type: chosen, ...Object.fromEntries(kept) }));
   };
   return (
     <Fields>

@@ -26,7 +26,7 @@ export function TargetTab({ mapping }: TabProps): ReactNode {
                 path={[...path, "entity"]}
                 label="Entity"
                 options={outline.entities.map(({ key }) => key)}
-                fallback={mapping.entity.key}
+                fallback={mapping.key}
               />
               <Choice
                 path={[...path, "write"]}
@@ -76,74 +76,6 @@ export function TargetTab({ mapping }: TabProps): ReactNode {
               hint="Each has `as`, and one of `sum`, `count`, `all` and `first`."
             />
           </Optional>
-        </Fields>
-      </Card>
-      <Preview mapping={mapping} />
-    </>
-  );
-}
-
-export function CompositeTab({ mapping }: TabProps): ReactNode {
-  const [{ outline }, { view, set }, own] = [usePackage(), useDraft(), mappingPath(mapping)];
-  const path = [...own, "composite"];
-  const type = view.text([...path, "type"]);
-  const others = outline.mappings.filter(({ key }) => key !== mapping.key);
-  const holderKey = type === "merge" ? "base" : "parent";
-  const holder = others.find(({ key }) => key === view.text([...path, holderKey]));
-  const lists = holder?.entity.fields.filter((field) => ["array", "json"].includes(field.type)).map(({ name }) => name);
-  const choose = (chosen: string | undefined): void => {
-    const link = view.get([...path, "link"]);
-    set(
-      path,
-      chosen && { type: chosen, [chosen === "merge" ? "base" : "parent"]: holder?.key ?? others[0]?.key, link },
-    );
-    // A composite writes into its parent's records, and a merge has the key of its base.
-    set([...own, "entity"], chosen ? undefined : mapping.parent ? outline.entities[0]?.key : mapping.entity.key);
-    if (chosen === "merge") set([...own, "match"], undefined);
-    else if (view.get([...own, "match"]) === undefined)
-      set([...own, "match"], [{ field: mapping.entity.fields[0]?.name, expr: "id" }]);
-  };
-  return (
-    <>
-      <Card title="Composite" description="Makes these rows part of another mapping's records.">
-        <Fields>
-          <Choice
-            path={[...path, "type"]}
-            label="The rows are"
-            placeholder="Records of their own"
-            options={{ child: "A list inside their parent", merge: "Further fields of another record" }}
-            onChoose={choose}
-          />
-          {type && (
-            <Choice
-              path={[...path, holderKey]}
-              label={type === "merge" ? "Base mapping" : "Parent mapping"}
-              placeholder="Choose"
-              options={others.map(({ key }) => key)}
-            />
-          )}
-          {type === "child" && (
-            <>
-              <Text path={[...path, "as"]} label="The parent's field" suggestions={lists} />
-              <Choice
-                path={[...path, "strategy"]}
-                label="Strategy"
-                options={{ embed: "Embed: write each parent once", patch: "Patch: update parents that exist" }}
-                fallback={outline.defaults.strategy}
-              />
-            </>
-          )}
-          {type && (
-            <>
-              <KeyExpression path={[...path, "link"]} label="Link" hint="The parent's key, as these rows have it." />
-              <KeyExpression
-                foreign
-                path={[...path, "parentKey"]}
-                label="Compared with"
-                placeholder="The parent's own key"
-              />
-            </>
-          )}
         </Fields>
       </Card>
       <Preview mapping={mapping} />

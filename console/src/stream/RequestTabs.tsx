@@ -5,13 +5,14 @@ import { Link } from "wouter";
 import { Choice, Fields, Structure, Text } from "../forms/Fields";
 import { Pairs, Rows } from "../forms/Lists";
 import type { TabProps } from "../mapping/MappingPage";
-import { actionPath, connectorPath, useDefaults, usePackage } from "../package/context";
+import { actionPath, connectorPath, useDefaults } from "../package/context";
 import { isRecord } from "../package/document";
 import type { Path } from "../package/document";
 import { useDraft } from "../package/draft";
 import { PROTOCOLS, describeSetting, protocolOf } from "../package/settings";
 import { Card } from "../ui/Layout";
 import { Notice } from "../ui/States";
+import { Sharing } from "./Sharing";
 import { Trial } from "./Trial";
 
 const FORMATS = { json: "JSON", jsonl: "JSON Lines", csv: "CSV", xml: "XML" };
@@ -28,7 +29,7 @@ function StoreTab({ mapping, isSql, address }: TabProps & { isSql: boolean; addr
   const action = actionPath(mapping);
   return (
     <Card title={isSql ? "Table" : "Files"} description={`The action ${mapping.action}. It reads from ${address}.`}>
-      <Sharing mapping={mapping} />
+      <Sharing mapping={mapping} of="action" />
       <Fields>
         {isSql ? (
           <Text path={[...action, "table"]} label="Table" hint="A query can be set only in the package file." />
@@ -62,7 +63,7 @@ export function EndpointTab({ mapping }: TabProps): ReactNode {
         title="Endpoint"
         description={`The action ${mapping.action}. Its path is appended to the connector's address.`}
       >
-        <Sharing mapping={mapping} />
+        <Sharing mapping={mapping} of="action" />
         <Fields>
           <Text path={[...action, "path"]} label="Path" hint={`Address: ${base}`} />
           <Choice path={[...action, "api"]} label="Protocol" options={PROTOCOLS} fallback={protocol} />
@@ -102,7 +103,7 @@ export function ParametersTab({ mapping }: TabProps): ReactNode {
   return (
     <>
       <Card title="Parameters and headers" description="Sent with each request of this action.">
-        <Sharing mapping={mapping} />
+        <Sharing mapping={mapping} of="action" />
         <Inherited mapping={mapping} keys={["params", "headers"]} />
         <ParameterFields owner={actionPath(mapping)} />
       </Card>
@@ -137,7 +138,7 @@ export function ErrorRulesTab({ mapping }: TabProps): ReactNode {
         title="Error rules"
         description="Without a rule, 408, 429, 5xx and network faults are tried again, and other failures fail the run."
       >
-        <Sharing mapping={mapping} />
+        <Sharing mapping={mapping} of="action" />
         <Inherited mapping={mapping} keys={["errors"]} />
         <ErrorRuleFields owner={actionPath(mapping)} />
       </Card>
@@ -168,17 +169,6 @@ export function ErrorRuleFields({ owner }: { owner: Path }): ReactNode {
         )}
       </Rows>
     </Fields>
-  );
-}
-
-/** Says who else a change to the action touches. */
-export function Sharing({ mapping }: TabProps): ReactNode {
-  const { key, connector, action } = mapping;
-  const others = usePackage().outline.mappings.filter(
-    (it) => it.key !== key && it.connector === connector && it.action === action,
-  );
-  return (
-    others.length > 0 && <Notice>This action is also read by {others.map((other) => other.key).join(", ")}.</Notice>
   );
 }
 

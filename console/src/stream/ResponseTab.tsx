@@ -7,7 +7,9 @@ import { prettyAnswer } from "../api/json";
 import type { Schemas } from "../api/types";
 import { Choice, Fields } from "../forms/Fields";
 import type { TabProps } from "../mapping/MappingPage";
+import { NESTED, NewMapping } from "../mapping/NewMapping";
 import { FIELD_TYPES, targetsOf } from "../mapping/targets";
+import { useProfile } from "../package/columns";
 import { actionPath, usePackage } from "../package/context";
 import { useDraft, useSettled } from "../package/draft";
 import { protocolOf } from "../package/settings";
@@ -22,12 +24,12 @@ const inspect = (sample: string, records?: string): Promise<Schemas["Inspection"
   post("samples/inspect", { sample, records });
 
 export function ResponseTab({ mapping }: TabProps): ReactNode {
-  const [{ api, outline }, { view, set }, action] = [usePackage(), useDraft(), actionPath(mapping)];
+  const [{ api, outline }, { view, set, edit }, action] = [usePackage(), useDraft(), actionPath(mapping)];
   const [text, setText] = useState("");
   const [sample, records] = [useSettled(text), view.text([...action, "records"])];
   const fetched = useMutation({
     async mutationFn() {
-      const { status, body } = await post<Schemas["RawAnswer"]>(`${api}/mappings/${mapping.key}/answer`);
+      const { status, body } = await post<Schemas["RawAnswer"]>(`${api}/mappings/${mapping.key}/answer`, { edit });
       if (status >= 300) throw new Error(`The source answered ${status}: ${body.slice(0, 300)}`);
       setText(prettyAnswer(body));
     },
@@ -104,12 +106,21 @@ export function ResponseTab({ mapping }: TabProps): ReactNode {
   );
 }
 
+/** For a stream that has no answer of its own to show. */
+export function ColumnsTab({ mapping }: TabProps): ReactNode {
+  return (
+    <Loaded query={useProfile(mapping.key)}>
+      {(profile) => <Columns mapping={mapping} profile={profile} onChange={() => {}} />}
+    </Loaded>
+  );
+}
+
 function Columns({
   mapping,
   profile: { columns, rows },
   onChange,
 }: TabProps & { profile: Schemas["Profile"]; onChange: () => void }): ReactNode {
-  const draft = useDraft();
+  const [draft, [list, setList]] = [useDraft(), useState<Found>()];
   const all = useProfiled(draft.view, mapping, columns);
   // Without the paths, every column would seem not to be kept.
   if (!all.expressions.query.data) return <Loaded query={all.expressions.query}>{() => null}</Loaded>;
@@ -143,7 +154,14 @@ function Columns({
                   onChange={() => (target ? fields.forEach((field) => drop(draft, mapping, field)) : keepAll([column]))}
                 />
               </td>
-              <td className="mono">{path}</td>
+              <td>
+                <span className="mono">{path}</span>{" "}
+                {column.type === "array" && (
+                  <button className="quiet" onClick={() => (onChange(), setList(column))}>
+                    Make a table of it
+                  </button>
+                )}
+              </td>
               <td>
                 <input
                   type="checkbox"
@@ -172,6 +190,13 @@ function Columns({
           );
         })}
       </Table>
+      {list && (
+        <NewMapping
+          importer={mapping.importer}
+          preset={{ name: list.field, reads: NESTED, parent: mapping.stream, path: list.path.replaceAll("`", "") }}
+          onClose={() => setList(undefined)}
+        />
+      )}
     </Card>
   );
 }

@@ -1,4 +1,4 @@
-import { getNamedType, isInterfaceType, isLeafType, isObjectType } from "graphql";
+import { getNamedType, isInterfaceType, isLeafType, isObjectType, isRequiredArgument } from "graphql";
 import type { GraphQLSchema, GraphQLType, SelectionSetNode } from "graphql";
 import { ChevronRight } from "lucide-react";
 import { useState } from "react";
@@ -24,7 +24,7 @@ export function SchemaExplorer({ schema, query, operation, onChange }: Props): R
           type={schema.getQueryType()}
           path={[]}
           selection={document && operationOf(document, operation)?.selectionSet}
-          onToggle={(path) => document && onChange(toggleField(document, operation, path))}
+          onToggle={(path, argument) => document && onChange(toggleField(document, operation, path, argument))}
         />
       </fieldset>
     </>
@@ -34,7 +34,7 @@ export function SchemaExplorer({ schema, query, operation, onChange }: Props): R
 interface BranchProps {
   path: SchemaField[];
   selection?: SelectionSetNode;
-  onToggle: (path: SchemaField[]) => void;
+  onToggle: (path: SchemaField[], argument?: string) => void;
 }
 
 function Branch({ type, ...props }: BranchProps & { type?: GraphQLType | null }): ReactNode {
@@ -71,6 +71,31 @@ function Twig({ field, path, selection, onToggle }: BranchProps & { field: Schem
       <button aria-expanded={isOpen} title={title} className={node && "chosen"} onClick={() => setOpen(!isOpen)}>
         <ChevronRight size={14} aria-hidden /> {field.name} {type}
       </button>
+      {isOpen && (
+        <ul>
+          {node && (
+            <li>
+              <button className="quiet" onClick={() => onToggle([...path, field])}>
+                Leave {field.name} out
+              </button>
+            </li>
+          )}
+          {field.args
+            .filter((it) => !isRequiredArgument(it))
+            .map(({ name, type }) => (
+              <li key={name}>
+                <label>
+                  <input
+                    type="checkbox"
+                    checked={!!node?.arguments?.some((it) => it.name.value === name)}
+                    onChange={() => onToggle([...path, field], name)}
+                  />{" "}
+                  <code>${name}</code> <span className="type end">{String(type)}</span>
+                </label>
+              </li>
+            ))}
+        </ul>
+      )}
       {isOpen && (
         <Branch type={field.type} path={[...path, field]} selection={node?.selectionSet} onToggle={onToggle} />
       )}

@@ -7,36 +7,38 @@ import { Choice, Fields, Labelled, Optional, Text } from "../forms/Fields";
 import type { FieldProps } from "../forms/Fields";
 import type { TabProps } from "../mapping/MappingPage";
 import { SampleContext, useFilterColumns } from "../package/columns";
-import { mappingPath, streamPath, streamsOf, useDefaults } from "../package/context";
+import { actionPath, mappingPath, streamPath, streamsOf, useDefaults } from "../package/context";
 import { useDraft } from "../package/draft";
-import { protocolOf } from "../package/settings";
+import { PROTOCOLS, protocolOf } from "../package/settings";
 import { Card } from "../ui/Layout";
 import { Failure } from "../ui/States";
 import { StampFields } from "./ClockFields";
+import { Sharing } from "./Sharing";
 import { Trial } from "./Trial";
 
 export function SourceTab({ mapping }: TabProps): ReactNode {
-  const [{ view }, defaults] = [useDraft(), useDefaults()];
+  const [{ view, start }, defaults] = [useDraft(), useDefaults()];
   const [own, stream] = [mappingPath(mapping), streamPath(mapping)];
   const [incremental, window] = [
     [...stream, "incremental"],
     [...stream, "window"],
   ];
-  const isOData = protocolOf(view, mapping, defaults).startsWith("odata");
+  const protocol = protocolOf(view, mapping, defaults);
+  const [isOData, isHttp] = [protocol.startsWith("odata"), protocol in PROTOCOLS];
   const isIncremental = view.get(incremental) !== undefined;
-  const listed = useFilterColumns(mapping.key);
+  const listed = useFilterColumns(mapping.key, start.has(own) && view.has([...actionPath(mapping), "filterColumns"]));
   const filtering = { isOData, listed: listed.data?.names };
   const isOtherStream = (view.text([...own, "stream"]) ?? mapping.key) !== mapping.stream;
   return (
     <>
       <Card title="Source" description="Which rows are read, and how a sync finds those that have changed.">
+        <Sharing mapping={mapping} of="stream" />
         <Fields>
           <Choice
             path={[...own, "stream"]}
             label="Stream"
             options={streamsOf(view, mapping.connector)}
-            fallback={mapping.stream}
-            hint={isOtherStream ? "Save to see this stream's settings." : undefined}
+            fallback={mapping.key}
           />
           {!isOtherStream && (
             <>
@@ -60,18 +62,20 @@ export function SourceTab({ mapping }: TabProps): ReactNode {
               </Optional>
             </>
           )}
-          {!isOtherStream && mapping.action && (
+          {!isOtherStream && mapping.action && protocol !== "files" && (
             <>
-              <Optional
-                path={window}
-                label="Read in stretches of time"
-                start={{ from: "2020-01-01", days: "30", startArg: "from", endArg: "to" }}
-              >
-                <Text path={[...window, "from"]} label="From" />
-                <Text path={[...window, "days"]} label="Days per stretch" />
-                <Text path={[...window, "startArg"]} label="Parameter for the start" />
-                <Text path={[...window, "endArg"]} label="Parameter for the end" />
-              </Optional>
+              {isHttp && (
+                <Optional
+                  path={window}
+                  label="Read in stretches of time"
+                  start={{ from: "2020-01-01", days: "30", startArg: "from", endArg: "to" }}
+                >
+                  <Text path={[...window, "from"]} label="From" />
+                  <Text path={[...window, "days"]} label="Days per stretch" />
+                  <Text path={[...window, "startArg"]} label="Parameter for the start" />
+                  <Text path={[...window, "endArg"]} label="Parameter for the end" />
+                </Optional>
+              )}
               <Filter
                 path={[...stream, "filter"]}
                 label="Filter"
@@ -85,7 +89,7 @@ export function SourceTab({ mapping }: TabProps): ReactNode {
               {isIncremental && (
                 <Filter path={[...stream, "deltaFilter"]} label="Filter for syncs alone" {...filtering} />
               )}
-              {!isOData && <Text path={[...stream, "filterArg"]} label="Parameter for the filter" />}
+              {isHttp && !isOData && <Text path={[...stream, "filterArg"]} label="Parameter for the filter" />}
             </>
           )}
         </Fields>
@@ -106,11 +110,11 @@ function Filter({ path, label, hint, isOData, listed }: FilterProps): ReactNode 
   const [{ view, set }, { columns }] = [useDraft(), useContext(SampleContext)];
   const editor = useRef<EditorHandle>(null);
   const insert = (column: string): void => {
-    const name = listed ? column : column.replaceAll("`", "");
-    editor.current?.insert(isOData && !listed ? `"${name.replaceAll(".", "/")}"` : name);
+    const steps = (column.match(/`[^`]*`|[^.]+/g) ?? []).map((step) => step.replaceAll("`", ""));
+    editor.current?.insert(listed ? column : steps.map((step) => (isOData ? `"${step}"` : step)).join("."));
   };
   return (
-    <Labelled wide label={label} hint={hint}>
+    <Labelled wide path={path} label={label} hint={hint}>
       <div className="list-row">
         <CodeEditor
           ref={editor}

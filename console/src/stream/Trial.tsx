@@ -1,5 +1,6 @@
 import { useMutation } from "@tanstack/react-query";
 import { FlaskConical } from "lucide-react";
+import { useEffect } from "react";
 import type { ReactNode } from "react";
 import { post } from "../api/client";
 import { isObject } from "../api/json";
@@ -22,6 +23,9 @@ export function Trial({ mapping, offersDelta }: TabProps & { offersDelta?: boole
   const trial = useMutation({
     mutationFn: (since?: string) => post<Sample>(`${api}/mappings/${mapping.key}/sample`, { edit, since, limit: 5 }),
   });
+  const { reset } = trial;
+  // Its result says nothing about other settings.
+  useEffect(() => reset(), [edit, reset]);
   const actions = (
     <>
       {offersDelta && (

@@ -41,7 +41,7 @@ const declaration = (mapping: Mapping, field: string): Path => [
 ];
 
 export function setType({ view, set }: Draft, mapping: Mapping, field: string, type: string): void {
-  if (mapping.embeddedAs) return set([...rulePath(mappingPath(mapping), field), "type"], type);
+  if (mapping.embeddedAs) return void set([...rulePath(mappingPath(mapping), field), "type"], type);
   const required = view.get([...declaration(mapping, field), "required"]);
   set(declaration(mapping, field), required ? { type, required } : type);
 }
@@ -59,19 +59,24 @@ export function keep({ view, set }: Draft, mapping: Mapping, column: Found): str
 }
 
 /** A field that has been saved stays in its entity, since it may hold values. */
-export function drop({ set }: Draft, mapping: Mapping, field: string): void {
+export function drop({ start, set }: Draft, mapping: Mapping, field: string): void {
   set(rulePath(mappingPath(mapping), field), undefined);
-  const isSaved = mapping.entity.fields.some(({ name }) => name === field);
-  if (!isSaved && !mapping.embeddedAs) set(declaration(mapping, field), undefined);
+  if (!start.has(declaration(mapping, field)) && !mapping.embeddedAs) set(declaration(mapping, field), undefined);
 }
 
 /** The old key's fields go on being written. */
 export function setKey(draft: Draft, mapping: Mapping, parts: Found[], all: Profiled): void {
   const [{ view, set }, path] = [draft, mappingPath(mapping)];
-  const key = parts.map((part) => ({
-    field: fieldsFrom(view, mapping, part, all)[0] ?? keep(draft, mapping, part),
-    expr: part.expr,
-  }));
+  const tenant = view
+    .pluck([...path, "match"], "field")
+    .filter((field) => all.expressions.of(field) === "connection.key");
+  const key = [
+    ...tenant.map((field) => ({ field, expr: "connection.key" })),
+    ...parts.map((part) => ({
+      field: fieldsFrom(view, mapping, part, all)[0] ?? keep(draft, mapping, part),
+      expr: part.expr,
+    })),
+  ];
   for (const field of view.pluck([...path, "match"], "field")) {
     if (!key.some((part) => part.field === field)) set([...rulePath(path, field), "expr"], all.expressions.of(field));
   }

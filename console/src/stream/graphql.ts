@@ -39,14 +39,22 @@ export const selected = (set: SelectionSetNode | undefined, field: string): Fiel
 
 const name = (value: string) => ({ kind: Kind.NAME, value }) as const;
 
-/** The query with the last field of `path` added, or removed if it is there. Required arguments become variables. */
-export function toggleField(document: DocumentNode, operationName: string | undefined, path: SchemaField[]): string {
+/** The query with the last field of `path` added, or removed if it is there. Required arguments become variables.
+ * With `argument`, that one of the field is added or removed instead. */
+export function toggleField(
+  document: DocumentNode,
+  operationName: string | undefined,
+  path: SchemaField[],
+  argument?: string,
+): string {
   const old = operationOf(document, operationName);
-  const selectionSet = toggled(old?.selectionSet, path);
+  const selectionSet = toggled(old?.selectionSet, path, argument);
   const others = document.definitions.filter((definition) => definition !== old);
   if (!selectionSet) return print({ ...document, definitions: others });
 
-  const required = path.flatMap((field) => field.args.filter(isRequiredArgument));
+  const required = path.flatMap((field) =>
+    field.args.filter((it) => isRequiredArgument(it) || (field === path.at(-1) && it.name === argument)),
+  );
   const declared = old?.variableDefinitions ?? [];
   const added = required
     .filter((argument, position) => required.findIndex((other) => other.name === argument.name) === position)
@@ -74,22 +82,42 @@ export function toggleField(document: DocumentNode, operationName: string | unde
   return `${print({ ...document, definitions: [operation, ...others] })}\n`;
 }
 
+/** The least that can be selected of any object. It gives way to the first field that is ticked. */
+const PLACEHOLDER: SelectionSetNode = {
+  kind: Kind.SELECTION_SET,
+  selections: [{ kind: Kind.FIELD, name: name("__typename") }],
+};
+
 /** A field whose last selection goes, goes too. */
-function toggled(set: SelectionSetNode | undefined, [field, ...rest]: SchemaField[]): SelectionSetNode | undefined {
+function toggled(
+  set: SelectionSetNode | undefined,
+  [field, ...rest]: SchemaField[],
+  argument?: string,
+): SelectionSetNode | undefined {
   if (!field) return set;
-  const present = selected(set, field.name);
-  const inner = rest.length > 0 ? toggled(present?.selectionSet, rest) : undefined;
-  const stays = isLeafType(getNamedType(field.type)) ? !present : inner !== undefined;
+  const [present, isLeaf] = [selected(set, field.name), isLeafType(getNamedType(field.type))];
+  const own = rest.length === 0 ? argument : undefined;
+  const inner =
+    rest.length > 0
+      ? toggled(present?.selectionSet, rest, argument)
+      : isLeaf
+        ? undefined
+        : (present?.selectionSet ?? PLACEHOLDER);
+  const stays = own !== undefined || (rest.length === 0 ? !present : inner !== undefined);
+  const variable = (it: string) =>
+    ({ kind: Kind.ARGUMENT, name: name(it), value: { kind: Kind.VARIABLE, name: name(it) } }) as const;
+  const given = present?.arguments ?? field.args.filter(isRequiredArgument).map((it) => variable(it.name));
+  const others = given.filter((it) => it.name.value !== own);
   const node: FieldNode = {
     kind: Kind.FIELD,
     name: name(field.name),
-    arguments: field.args
-      .filter(isRequiredArgument)
-      .map((it) => ({ kind: Kind.ARGUMENT, name: name(it.name), value: { kind: Kind.VARIABLE, name: name(it.name) } })),
     ...present,
+    arguments: own !== undefined && others.length === given.length ? [...given, variable(own)] : others,
     selectionSet: inner,
   };
-  const before = set?.selections ?? [];
+  const before = (set?.selections ?? []).filter(
+    (other, _, all) => all.length > 1 || other !== selected(set, "__typename"),
+  );
   const selections = present
     ? before.flatMap((other) => (other !== present ? [other] : stays ? [node] : []))
     : [...before, node];
@@ -117,6 +145,15 @@ export function listPaths(body = ""): string[] {
   };
   try {
     return within(JSON.parse(body), "");
+  } catch {
+    return [];
+  }
+}
+
+/** A server reports these under any status. */
+export function errorsIn(body = ""): string[] {
+  try {
+    return (JSON.parse(body) as { errors: { message: unknown }[] }).errors.map(({ message }) => String(message));
   } catch {
     return [];
   }

@@ -1,5 +1,5 @@
 import { ChevronLeft, ChevronRight, X } from "lucide-react";
-import { useEffect, useId, useRef } from "react";
+import { useEffect, useId, useRef, useState } from "react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
 import type { Paged } from "../api/queries";
@@ -88,23 +88,44 @@ interface DialogProps {
   onClose: () => void;
   footer?: ReactNode;
   wide?: boolean;
+  /** What is typed into it is kept nowhere else, so closing asks first. */
+  hasEdits?: boolean;
   children: ReactNode;
 }
 
-export function Dialog({ title, onClose, footer, wide, children }: DialogProps): ReactNode {
-  const [dialog, id] = [useRef<HTMLDialogElement>(null), useId()];
+export function Dialog({ title, onClose, footer, wide, hasEdits, children }: DialogProps): ReactNode {
+  const [dialog, id, [isAsking, setAsking]] = [useRef<HTMLDialogElement>(null), useId(), useState(false)];
   useEffect(() => dialog.current?.showModal(), [dialog]);
+  useEffect(() => {
+    if (!hasEdits) return;
+    const warn = (event: Event): void => event.preventDefault();
+    addEventListener("beforeunload", warn);
+    return () => removeEventListener("beforeunload", warn);
+  }, [hasEdits]);
+  const close = (): void => (hasEdits ? setAsking(true) : dialog.current?.close());
   return (
-    <dialog ref={dialog} className={wide ? "wide" : undefined} aria-labelledby={id} onClose={onClose}>
+    <dialog
+      ref={dialog}
+      className={wide ? "wide" : undefined}
+      aria-labelledby={id}
+      onClose={(event) => event.target === dialog.current && onClose()}
+      onKeyDown={(event) => event.key === "Escape" && hasEdits && (event.preventDefault(), close())}
+    >
       <h2 id={id}>{title}</h2>
       <div className="stack">{children}</div>
       {footer && (
         <footer>
-          <button onClick={() => dialog.current?.close()}>Cancel</button>
+          {isAsking && hasEdits ? (
+            <button className="danger" onClick={() => dialog.current?.close()}>
+              Close and lose these edits
+            </button>
+          ) : (
+            <button onClick={close}>Cancel</button>
+          )}
           {footer}
         </footer>
       )}
-      <button className="icon close" aria-label="Close" onClick={() => dialog.current?.close()}>
+      <button className="icon close" aria-label="Close" onClick={close}>
         <X size={16} aria-hidden />
       </button>
     </dialog>

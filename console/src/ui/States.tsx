@@ -58,9 +58,9 @@ export function Notices({ texts }: { texts: string[] }): ReactNode {
 export function Mistakes({ mistakes }: { mistakes: Schemas["Mistake"][] }): ReactNode {
   return (
     <ul className="mistakes">
-      {mistakes.slice(0, 5).map(({ message, help, line }, position) => (
+      {mistakes.slice(0, 5).map(({ message, help }, position) => (
         <li key={position}>
-          <Message text={`${capitalised(message)} (line ${line}). ${help ?? ""}`} />
+          <Message text={`${capitalised(message)}. ${help ?? ""}`} />
         </li>
       ))}
       {mistakes.length > 5 && <li>And {mistakes.length - 5} more.</li>}

@@ -47,7 +47,16 @@ export function Code({ text, label }: { text: string; label: string }): ReactNod
   );
 }
 
-export function Time({ instant, otherwise = "never" }: { instant?: string | null; otherwise?: string }): ReactNode {
+/** One that `isAhead` and has passed is due. */
+export function Time({
+  instant,
+  otherwise = "never",
+  isAhead,
+}: {
+  instant?: string | null;
+  otherwise?: string;
+  isAhead?: boolean;
+}): ReactNode {
   const [now, setNow] = useState(Date.now);
   useEffect(() => {
     const timer = setInterval(() => setNow(Date.now()), 5000);
@@ -56,7 +65,7 @@ export function Time({ instant, otherwise = "never" }: { instant?: string | null
   if (!instant) return <span className="muted">{otherwise}</span>;
   return (
     <time dateTime={instant} title={fullTime(instant)}>
-      {relativeTime(instant, now)}
+      {isAhead && Date.parse(instant) <= now ? "due now" : relativeTime(instant, now)}
     </time>
   );
 }

@@ -45,11 +45,16 @@ export const STARTERS: Record<Run["trigger"], string> = {
 export function runKind(run: Run): string {
   if (run.undoes) return "Undo";
   if (run.relinks) return "Relink";
+  if (run.decides) return "Decision";
   return run.mode === "full" ? "Full import" : "Sync";
 }
 
 /** What a run changed, in a few words. */
-export function effect({ counts }: Run): string {
+export function effect({ counts, error }: Run): string {
   const changes = (["created", "updated", "deleted", "failed"] as const).filter((name) => counts[name] > 0);
-  return changes.map((name) => `${number(counts[name])} ${name}`).join(", ") || "no changes";
+  return changes.map((name) => `${number(counts[name])} ${name}`).join(", ") || (error ? "see why" : "no changes");
 }
+
+/** Without the sentence that tells what to type, where the page has a button for that. */
+export const withoutCommand = (message: string): string =>
+  message.replace(/(, or [^.`]*| Run )`inlet [^`]*`[^.]*\./, (found) => (found.startsWith(",") ? "." : ""));

@@ -1,43 +1,52 @@
 import { yaml } from "@codemirror/lang-yaml";
 import { lineNumbers } from "@codemirror/view";
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import type { ReactNode } from "react";
+import { post } from "../api/client";
+import type { Schemas } from "../api/types";
 import { CodeEditor } from "../forms/CodeEditor";
-import { Findings, useMistakes } from "../forms/Form";
 import { usePackage } from "../package/context";
-import { useSave } from "../package/draft";
+import { useDraft, useSettled } from "../package/draft";
 import { Dialog } from "../ui/Layout";
-import { Failure } from "../ui/States";
+import { Failure, Message, Notice } from "../ui/States";
 
 const EXTENSIONS = [yaml(), lineNumbers()];
 
-export function TextDialog({ onClose }: { onClose: () => void }): ReactNode {
-  const [{ newest }, save] = [usePackage().outline, useSave()];
-  const [opened] = useState(newest);
-  const [text, setText] = useState(newest.text);
-  const mistakes = useMistakes(text);
-  // Unlike a form's changes, a whole text can't be laid over a newer version.
-  const isOutdated = opened.version !== newest.version && save.isIdle;
-  return (
-    <Dialog
-      wide
-      title={newest.name}
-      onClose={onClose}
-      footer={
-        <button
-          className="primary"
-          disabled={text === newest.text || save.isPending || isOutdated}
-          onClick={() => save.mutate({ text, onSaved: onClose })}
-        >
-          Save
-        </button>
-      }
+/** `start` is the draft's text. */
+export function TextDialog({ start, onClose }: { start: string; onClose: () => void }): ReactNode {
+  const [{ root, outline }, { edit, replace }] = [usePackage(), useDraft()];
+  const [text, setText] = useState(start);
+  const [base, settled] = [edit?.base ?? outline.newest.version, useSettled(text)];
+  const check = useQuery({
+    queryKey: ["check", root, base, settled],
+    queryFn: () => post<Schemas["Findings"]>(`${root}/check`, { base, text: settled }),
+    placeholderData: keepPreviousData,
+    gcTime: 10_000,
+  });
+  const { data, mistakes = [] } = check.data ?? {};
+  const footer = (
+    <button
+      className="primary"
+      disabled={text === start || check.data?.text !== text || !data}
+      onClick={() => (replace(text, data), onClose())}
     >
+      Apply to the draft
+    </button>
+  );
+  return (
+    <Dialog wide title={outline.newest.name} onClose={onClose} footer={footer} hasEdits={text !== start}>
       <CodeEditor label="The package" size="large" value={text} onChange={setText} extensions={EXTENSIONS} />
-      <Findings mistakes={mistakes} save={save} text={text} />
-      <Failure
-        error={isOutdated ? "This text is of an older version. Copy your edits, and open the editor again." : null}
-      />
+      {mistakes.length > 0 && (
+        <Notice tone="red">
+          {mistakes.slice(0, 5).map(({ line, message, help }, position) => (
+            <p key={position}>
+              <Message text={`Line ${line}: ${message}. ${help ?? ""}`} />
+            </p>
+          ))}
+        </Notice>
+      )}
+      <Failure error={check.error} />
     </Dialog>
   );
 }

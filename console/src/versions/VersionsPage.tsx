@@ -5,11 +5,11 @@ import type { ReactNode } from "react";
 import { get, post } from "../api/client";
 import { usePaged } from "../api/queries";
 import type { Schemas } from "../api/types";
-import { SaveFailure } from "../forms/Form";
 import { usePackage } from "../package/context";
+import { useDraft } from "../package/draft";
 import { Badge } from "../ui/Badges";
 import { Card, Dialog, PageHeader, Pager } from "../ui/Layout";
-import { Loaded } from "../ui/States";
+import { Failure, Loaded } from "../ui/States";
 import { Time } from "../ui/Values";
 import { Differences } from "./Differences";
 import { TextDialog } from "./TextDialog";
@@ -17,10 +17,11 @@ import { TextDialog } from "./TextDialog";
 type Entry = Schemas["Page_VersionEntry"]["data"][number];
 
 export default function VersionsPage(): ReactNode {
-  const newest = usePackage().outline.newest.version;
+  const [{ version: newest, text: saved }, draft] = [usePackage().outline.newest, useDraft()];
+  const text = draft.edit ? !draft.isChecking && draft.findings?.text : saved;
   const paged = usePaged<Entry>("versions", {}, 15, newest);
   const [chosen, setChosen] = useState<number>();
-  const [isEditing, setEditing] = useState(false);
+  const [editing, setEditing] = useState<string>();
   const shown = chosen ?? newest;
   return (
     <>
@@ -28,11 +29,12 @@ export default function VersionsPage(): ReactNode {
         title="Versions"
         description={
           <>
-            Each save makes a version, and the newest one runs. <code>inlet pull</code> writes it back to the file.
+            Each save makes a version, and the newest one runs. <code>inlet pull</code> writes it back to the file. The
+            target, the state, alerts and services can be set only there.
           </>
         }
         actions={
-          <button onClick={() => setEditing(true)}>
+          <button disabled={!text} onClick={() => setEditing(text || undefined)}>
             <Pencil size={14} aria-hidden /> Edit as text
           </button>
         }
@@ -61,7 +63,7 @@ export default function VersionsPage(): ReactNode {
         </div>
         <Version key={shown} version={shown} onRestored={() => setChosen(undefined)} />
       </div>
-      {isEditing && <TextDialog onClose={() => setEditing(false)} />}
+      {editing && <TextDialog start={editing} onClose={() => setEditing(undefined)} />}
     </>
   );
 }
@@ -73,6 +75,7 @@ function Version({ version, onRestored }: { version: number; onRestored: () => v
   const restore = useMutation({
     mutationFn: () => post(`${api}/versions/${version}/restore`, { base }),
     onSuccess: () => queries.invalidateQueries({ queryKey: ["package"] }).then(onRestored),
+    onError: () => queries.invalidateQueries({ queryKey: ["package"] }),
   });
   return (
     <Card
@@ -100,7 +103,7 @@ function Version({ version, onRestored }: { version: number; onRestored: () => v
         >
           <p className="muted">This would change in the version that runs now.</p>
           <Comparison from={base} to={version} />
-          <SaveFailure error={restore.error} onReload={restore.reset} />
+          <Failure error={restore.error} />
         </Dialog>
       )}
     </Card>

@@ -112,6 +112,7 @@ impl DraftConnector {
             secret_headers,
             secret_params: Vec::new(),
             date_offset,
+            access: None,
         })
     }
 }

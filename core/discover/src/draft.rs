@@ -24,6 +24,7 @@ pub struct DraftConnector {
     pub secret_headers: Vec<(String, String)>,
     pub secret_params: Vec<(String, String)>,
     pub date_offset: Option<String>,
+    pub access: Option<super::connected::Access>,
 }
 
 #[derive(Debug, Clone, Default)]

@@ -4,7 +4,9 @@
 //! those rows gives the types and the key, and `layout` turns both into a package.
 
 mod address;
+mod built_in;
 mod changes;
+mod connected;
 mod datasette;
 mod dates;
 mod document;
@@ -13,6 +15,7 @@ mod graphql;
 mod keys;
 mod layout;
 mod odata;
+mod offers;
 mod paging;
 mod paths;
 mod probe;
@@ -36,10 +39,12 @@ use inlet_value::Result;
 use serde::Serialize;
 
 use address::SourceAddress;
+pub use built_in::Standalone;
 use document::SampleDocument;
 use draft::{Discovered, DraftConnector};
 pub use keys::KeyCandidate;
 use layout::PackageLayout;
+pub use offers::{Offer, Offers, Recipient};
 pub use paths::{SamplePath, paths_in, paths_read_by};
 use probe::Explorer;
 use profile::ProfileHints;
@@ -86,9 +91,13 @@ pub struct Inspection {
 /// Sends requests only to the URL's own origin, and to where that origin leads.
 pub async fn from_url(ports: &Ports, url: &str, options: &DiscoverOptions) -> Result<Discovery> {
     let address = SourceAddress::parse(url, options)?;
-    let mut probe = Explorer::open(ports, address.connector.clone(), address.secrets.clone()).await?;
+    from_address(Explorer::open(ports, address.connector.clone(), address.secrets.clone()).await?, &address, options)
+        .await
+}
+
+async fn from_address(mut probe: Explorer, address: &SourceAddress, options: &DiscoverOptions) -> Result<Discovery> {
     let mut findings =
-        explore(&mut probe, &address, options).await.map_err(|fault| probe.redactor().redact_fault(fault))?;
+        explore(&mut probe, address, options).await.map_err(|fault| probe.redactor().redact_fault(fault))?;
     findings.warnings.extend(address::advice_about(&address.secrets));
     write(Some(&probe), &probe.connector, findings).await
 }

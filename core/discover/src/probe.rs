@@ -30,11 +30,12 @@ pub struct Explorer {
 
 impl Explorer {
     pub async fn open(ports: &Ports, connector: DraftConnector, pasted: HashMap<String, String>) -> Result<Self> {
-        let ports = with_pasted(ports, pasted);
+        let (lender, no_tls) = (connector.access.as_ref().map(|access| &access.connector), Default::default());
+        let ports = if lender.is_some() { ports.clone() } else { with_pasted(ports, pasted) };
         let service = Service {
-            base_url: &connector.base_url,
-            auth: &connector.auth,
-            tls: &Default::default(),
+            base_url: lender.map_or(&connector.base_url, |it| &it.base_url),
+            auth: lender.map_or(&connector.auth, |it| &it.auth),
+            tls: lender.map_or(&no_tls, |it| &it.tls),
             timeout: TIMEOUT,
             retries: RETRIES,
         };
@@ -122,6 +123,7 @@ pub fn plan_of(connector: &DraftConnector, action: &DraftAction, incremental: Op
         ("key", "rows".into()),
         ("match", YamlNode::List(vec![YamlNode::pairs([("field", "number")])])),
     ]);
+    let (access, address) = (&connector.access, &connector.base_url);
     let connector = connector.node(vec![
         ("retries", YamlNode::Number(RETRIES.into())),
         ("actions", YamlNode::List(vec![action.node("rows")])),
@@ -134,7 +136,13 @@ pub fn plan_of(connector: &DraftConnector, action: &DraftAction, incremental: Op
         ("entities", YamlNode::List(vec![entity])),
         ("connectors", YamlNode::List(vec![connector])),
     ]);
-    draft::check(&package.lines().join("\n"))
+    let mut plan = draft::check(&package.lines().join("\n"))?;
+    if let Some(access) = access {
+        access.check(address)?;
+        plan.change_connectors(|draft| Some(access.lend(draft)));
+        plan.key.clone_from(&access.partition);
+    }
+    Ok(plan)
 }
 
 /// `pasted` holds the values of secrets that the user has yet to set.

@@ -68,7 +68,7 @@ pub async fn from_database(ports: &Ports, url: &str, reachable: &str, options: &
 }
 
 /// `any` is an action with which the source can be asked what it holds.
-async fn explore(
+pub async fn explore(
     ports: &Ports,
     connector: &DraftConnector,
     any: &DraftAction,

@@ -1,6 +1,6 @@
 //! Writes YAML with comments. No text can break out of its scalar or comment.
 
-use std::fmt::Write;
+use inlet_package::{is_visible, quoted};
 
 #[derive(Debug, Clone)]
 pub enum YamlNode {
@@ -108,19 +108,5 @@ fn scalar(text: &str) -> String {
     if is_plain {
         return text.to_owned();
     }
-    let mut quoted = String::from('"');
-    for letter in text.chars() {
-        let _ = match letter {
-            '"' | '\\' => write!(quoted, "\\{letter}"),
-            _ if is_visible(letter) => write!(quoted, "{letter}"),
-            _ => write!(quoted, "\\u{:04x}", u32::from(letter)),
-        };
-    }
-    quoted + "\""
-}
-
-/// False for characters that YAML refuses or reads as a line break, and for terminal control characters.
-fn is_visible(letter: char) -> bool {
-    !letter.is_control()
-        && !matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+    quoted(text)
 }

@@ -43,6 +43,19 @@ impl Concealed {
         self.marked_by(text).map(|hidden| &*hidden.value)
     }
 
+    /// For one of this package's marks, the one that `other` has for that credential. If it has none, a mark of nothing.
+    pub(super) fn mark_in(&self, other: &Self, text: &str) -> Option<String> {
+        let value = self.value_of(text)?;
+        let nth = self
+            .hidden
+            .iter()
+            .take_while(|it| !self.marked_by(text).is_some_and(|own| std::ptr::eq(own, *it)))
+            .filter(|it| &*it.value == value)
+            .count();
+        let twins = other.hidden.iter().enumerate().filter(|(_, it)| &*it.value == value);
+        Some(format!("{MARK}{}", twins.take(nth + 1).last().map_or(0, |(at, _)| at + 1)))
+    }
+
     /// An edited text with the credentials back in place of their marks.
     pub(super) fn reveal(&self, text: &str) -> String {
         let mut replacements = BTreeMap::new();

@@ -1,7 +1,9 @@
 //! What `api: files` asks of a connector, its actions and its streams.
 
 use inlet_expr::Expr;
-use inlet_plan::{CONDITIONS, FileChoice, FilePattern, FileSet, MAX_RECORDS, PARENT_KEYS, Setting, bucket_and_prefix};
+use inlet_plan::{
+    CONDITIONS, FileChoice, FilePattern, FileSet, MAX_RECORDS, PARENT_KEYS, Setting, UPLOADS, bucket_and_prefix,
+};
 
 use crate::action::CheckedAction;
 use crate::config_field::{ConfigField, Named};
@@ -17,7 +19,7 @@ impl Choice for FileChoice {
 
 pub fn check_folder(base_url: &Setting, at: Span, report: &mut Report) {
     let Setting::Literal(text) = base_url else { return };
-    if text.contains("://") && bucket_and_prefix(text).is_none_or(|(bucket, _)| bucket.is_empty()) {
+    if text != UPLOADS && text.contains("://") && bucket_and_prefix(text).is_none_or(|(bucket, _)| bucket.is_empty()) {
         let help = "Write a path such as `./inbox`, or `s3://BUCKET/PREFIX`. A file on the web needs `api: rest`.";
         report.add(at, "this is neither a folder nor a place in S3", help);
     }

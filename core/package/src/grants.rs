@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use inlet_plan::{ConnectorKind, DatabaseKind, Filter, Plan, Relation, Setting};
+use inlet_plan::{ConnectorKind, DatabaseKind, Filter, Plan, Relation, Setting, UPLOADS};
 use inlet_value::Digest;
 
 use super::conceal::is_credential;
@@ -50,6 +50,7 @@ impl Grant {
 /// An edit with its credentials restored.
 pub struct CheckedEdit {
     pub sources: PackageFiles,
+    /// Its required fields may be unmapped.
     pub plan: Plan,
     /// The keys of the connectors whose address the edit sets.
     pub addressed: BTreeSet<String>,
@@ -93,7 +94,7 @@ impl PackageFiles {
         if report.count() > 0 {
             return Err(report.into_mistakes());
         }
-        let plan = sources.check()?;
+        let plan = sources.check_unfinished().map_err(|first| sources.check().err().unwrap_or(first))?;
         Ok(CheckedEdit { sources, plan, addressed })
     }
 }
@@ -105,6 +106,7 @@ fn check_stands_alone(connector: &Node, concealed: &Concealed, report: &mut Repo
     match kind_of(connector) {
         ConnectorKind::Http => {}
         ConnectorKind::Sql if base_url.text().is_none_or(is_server) => {}
+        ConnectorKind::Files if base_url.text() == Some(UPLOADS) => {}
         ConnectorKind::Sql | ConnectorKind::Files => {
             report.add(base_url.at, "a file, a folder or a bucket can't be named through the API", IN_THE_FILE);
         }

@@ -20,6 +20,7 @@ mod connections;
 mod connector;
 mod defaults;
 mod document;
+mod edit;
 mod entity;
 mod files;
 mod filter_columns;
@@ -69,6 +70,7 @@ pub use built_in::BuiltIn;
 pub use conceal::Concealed;
 pub use defaults::Defaults;
 use document::WrittenPackage;
+pub use edit::{Clash, Merged, Operation, Side, Step, is_visible, quoted};
 use grammar::Written;
 pub use grants::CheckedEdit;
 pub use hosting::with_state_of;
@@ -119,6 +121,14 @@ impl PackageFiles {
         Ok(sources)
     }
 
+    pub fn empty(key: &str) -> Result<Self> {
+        if !is_key(key) {
+            return Err(Fault::usage("this can't be a package's key")
+                .remedy("Use up to 64 ASCII letters, digits, `-` and `_`."));
+        }
+        Ok(Self { name: "inlet.yaml".to_owned(), text: format!("key: {}\n", quoted(key)), catalog: BTreeMap::new() })
+    }
+
     /// Checks what can be checked offline. See [`Plan::is_described`].
     pub fn check(&self) -> Result<Plan, Mistakes> {
         self.check_with(&Tables::new())
@@ -130,9 +140,13 @@ impl PackageFiles {
 
     /// Allows required fields to be unmapped, for a plan that is only inspected and never run.
     pub fn check_unfinished(&self) -> Result<Plan, Mistakes> {
+        self.check_unfinished_with(&Tables::new())
+    }
+
+    pub fn check_unfinished_with(&self, tables: &Tables) -> Result<Plan, Mistakes> {
         let mut report = Report::default();
         report.is_unfinished = true;
-        self.check_into(report, &Tables::new())
+        self.check_into(report, tables)
     }
 
     fn check_into(&self, mut report: Report, tables: &Tables) -> Result<Plan, Mistakes> {

@@ -17,6 +17,8 @@ pub struct Mistake {
     pub line: usize,
     /// From 1, in characters.
     pub column: usize,
+    /// The keys and positions that lead to it. Empty in a catalog file.
+    pub path: Vec<crate::Step>,
     pub message: String,
     pub help: Option<String>,
     /// `None` in a line too long to show, such as JSON without line breaks.

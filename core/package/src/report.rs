@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use inlet_value::closest;
 
 use super::connections::DeclaredInputs;
+use super::edit::Syntax;
 use super::mask::Mask;
 use super::mistakes::{Excerpt, Mistake, Mistakes};
 
@@ -115,6 +116,7 @@ impl Report {
         let is_cut = self.is_full();
         self.found.sort_by(|(first, _), _, (second, _), _| first.cmp(second));
         let masks: Vec<_> = self.files.iter().map(|file| Mask::of(&file.text)).collect();
+        let root = self.files.first().filter(|_| self.count() > 0).and_then(|file| Syntax::parse(&file.text));
         let mut mistakes = Vec::new();
         for ((at, message), help) in self.found {
             let ReportedFile { name, text } = &self.files[at.file];
@@ -130,6 +132,15 @@ impl Report {
                 file: name.clone(),
                 line: line_number(text, start),
                 column: line[..first].chars().count() + 1,
+                path: root
+                    .as_ref()
+                    .filter(|_| at.file == 0)
+                    .map(|root| {
+                        root.path_to(&(at.start..at.end.min(root.bytes.end)), &|key| {
+                            mask.quote(key.clone()) == text[key]
+                        })
+                    })
+                    .unwrap_or_default(),
                 message: shown(message),
                 help: help.map(shown),
                 excerpt: (line.len() <= MAX_SHOWN_LINE_BYTES)

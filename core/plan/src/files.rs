@@ -104,3 +104,6 @@ pub fn bucket_and_prefix(base_url: &str) -> Option<(&str, String)> {
     let prefix = prefix.trim_end_matches('/');
     Some((bucket, if prefix.is_empty() { String::new() } else { format!("{prefix}/") }))
 }
+
+/// The `baseUrl` of a connector that reads the file which was last uploaded for it.
+pub const UPLOADS: &str = "inlet://uploads";

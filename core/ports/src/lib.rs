@@ -21,6 +21,7 @@ mod staging;
 mod state;
 mod table_rules;
 mod target;
+mod uploads;
 
 use std::sync::Arc;
 
@@ -44,6 +45,7 @@ pub use target::{
     Constraints, INDEX_LAG, IdSource, Outcome, Probe, Record, RecordPage, Target, Targets, UniqueCreates, Unlisted,
     Write, read_unlisted,
 };
+pub use uploads::{MAX_UPLOAD_BYTES, Upload, Uploads};
 
 #[derive(Clone)]
 pub struct Ports {

@@ -29,7 +29,12 @@ pub async fn ports_for(ports: &Ports, connector: &Connector) -> Result<Ports> {
         return with_account(ports, connector, &AccountSecrets::default()).await;
     }
     let key = &connector.key;
-    let connect = format!("Run `inlet connect {key}{}`.", if connector.is_per_connection() { " KEY" } else { "" });
+    let named =
+        connector.account.as_ref().and_then(|it| it.inputs.get("key")).map_or("KEY".into(), |key| key.to_text());
+    let connect = format!(
+        "Run `inlet connect {key}{}`.",
+        if connector.is_per_connection() { format!(" {named}") } else { String::new() }
+    );
     let lacking = |why: &str| Fault::permanent(format!("`{key}` {why}")).remedy(&connect);
     let account = connector.account.as_ref().ok_or_else(|| lacking("isn't connected"))?;
     account.lapse.iter().try_for_each(|why| Err(lacking(why)))?;

@@ -99,7 +99,8 @@ async fn a_record_that_moves_to_another_tenant_is_let_go(mut world: World) {
 }
 
 async fn a_tenant_may_be_a_record_of_the_application(mut world: World) {
-    let package = package_with("tenant: text", "tenant: { type: ref, entity: company }")
+    let package = package_with("tenant: text, code", "owner: { type: ref, entity: company }, code")
+        .replace("tenant: text", "tenant: { type: ref, entity: company }")
         .replace("entities:", "entities:\n  - { key: company, fields: { slug: text } }")
         .replace("fields: [{ target: label", "fields: [TENANT, { target: label")
         .replace("- { target: contact,", "- TENANT\n            - { target: contact,")
@@ -112,6 +113,13 @@ async fn a_tenant_may_be_a_record_of_the_application(mut world: World) {
     assert_eq!(run(&world, "south").await.counts.created, 3);
     assert_eq!(run(&world, "north").await.counts.created, 2);
     assert_eq!(world.record("contact", "north 1").await.id, known);
+    let of_south = world.engine.plan_for(world.plan(), "south").await.unwrap();
+    assert!(
+        world.engine.explain(&of_south, "contact", &known).await.unwrap_err().to_string().contains("has no record")
+    );
+    world.insert("stage", json!({ "owner": south, "code": "won" })).await;
+    serve(&world, "north", "deals", json!([{ "id": 1, "stage": "won" }]));
+    assert_eq!(run(&world, "north").await.counts.failed, 1);
     assert_eq!(
         world.column("contact", "tenant").await,
         [&north, &north, &north, &south, &south, &south].map(ToString::to_string)

@@ -210,7 +210,8 @@ async fn connect(host: &mut Host, account: &'static str) {
 
 /// A person undoes a run, decides an item, or takes an account away and brings it back.
 async fn interfere(host: &mut Host) {
-    let (kind, (_, plan)) = (host.world.lock().random.u8(..5), host.observer.newest_plan(PACKAGE).await.unwrap());
+    let (_, plan) = host.observer.newest_plan(PACKAGE).await.unwrap();
+    let kind = host.world.lock().random.u8(..5);
     let (runs, items) = (host.observer.runs(PACKAGE, None, None, 6).await.unwrap(), host.items().await);
     let (run, item) = {
         let mut world = host.world.lock();
@@ -284,15 +285,18 @@ async fn check_remains(host: &mut Host) {
                 .into_iter()
                 .filter(|it| it.connection.as_deref() == Some(account) && it.kind != ItemKind::Rejected);
             let ids = Vec::from_iter(open.map(|item| item.id));
-            match ids.is_empty() {
-                true if matches!(summary.status, Status::Succeeded | Status::Partial) => break,
-                true => {}
-                false => drop(
+            match (matches!(summary.status, Status::Succeeded | Status::Partial), ids.is_empty()) {
+                (true, true) => break,
+                (true, false) => {
+                    let (_, plan) = host.observer.newest_plan(&own).await.unwrap();
+                    // A scheduled run may have been cut short since.
                     host.observer
-                        .resolve(&host.observer.newest_plan(&own).await.unwrap().1, &ids, Take::Source)
+                        .resolve(&plan, &ids, Take::Source)
                         .await
-                        .unwrap(),
-                ),
+                        .inspect_err(|fault| assert!(fault.to_string().contains("have changed"), "{fault}"))
+                        .ok();
+                }
+                (false, _) => {}
             }
         }
         let world = host.world.lock();

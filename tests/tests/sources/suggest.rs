@@ -150,7 +150,15 @@ async fn what_the_admin_api_shows_holds_no_secret_that_the_source_echoes() {
         let ports = Memory::new().ports();
         let engine = inlet_engine::Engine::new(ports.clone(), inlet_engine::Budgets::local());
         let profile = inlet_discover::inspect_stream(&ports, &engine, &plan, "customers").await.unwrap();
-        let suggestions = suggest::for_mapping(&ports, &engine, &plan, "customers", false).await.unwrap();
+        let suggestions = suggest::for_mapping(
+            &ports,
+            &engine,
+            &plan,
+            "customers",
+            inlet_discover::suggest::Asking { with_ai: false, withheld: Vec::new() },
+        )
+        .await
+        .unwrap();
         json!([profile, suggestions])
     });
     let shown = shown.await.unwrap();

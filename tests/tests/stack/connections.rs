@@ -21,7 +21,8 @@ async fn owners_log_in_through_the_api_function_and_the_workers_refresh_their_to
     let json = |arguments: &[&str]| on_stack(&project, &[arguments, &["--json"]].concat()).expect_status(0).json();
     json(&["push"]);
     let link = |key| text(&json(&["connect", "crm", key, "--public-url", &url])[0]["link"]);
-    link("waiting");
+    let opened = issuer.0.client().get(link("waiting")).send().await.unwrap();
+    assert!(opened.url().as_str().starts_with(&issuer.0.url()), "{:?}", deployment.raw_log("login"));
     log_in(&[link("ada"), link("bo")]);
 
     json(&["run"]);
@@ -43,18 +44,22 @@ async fn owners_log_in_through_the_api_function_and_the_workers_refresh_their_to
     let seen = format!("{stored} {:?}", deployment.raw_log(""));
     assert!(issuer.credentials().iter().all(|credential| !seen.contains(credential)));
 
-    // Through a stack's API, an address has to be public.
-    let api = async |method, path: &str, body: Value| {
-        let request = issuer.0.client().request(method, format!("{url}/api/packages/accounts{path}"));
-        request.bearer_auth(token(deployment)).json(&body).send().await.unwrap().json::<Value>().await.unwrap()
-    };
-    let newest = api(reqwest::Method::GET, "", Value::Null).await["newest"].clone();
-    let mapping = "{ key: any, entity: other, match: [{ field: number }] }";
-    let added = format!(
-        "  - {{ key: added, baseUrl: '{}', actions: [{{ key: any }}], imports: {{ mappings: [{mapping}] }} }}\n",
-        issuer.0.url()
-    );
-    let edit = json!({ "base": newest["version"], "text": text(&newest["text"]).replace("entities: [", "entities: [{ key: other, fields: { number: text } }, ") + &added });
-    let sampled = api(reqwest::Method::POST, "/mappings/any/sample", edit).await.to_string();
+    // Through a stack's API, an address has to be public or allowed. Nothing listens at this one.
+    let mapping = json!({ "key": "any", "entity": "other", "match": [{ "field": "number" }] });
+    let connector = json!({ "key": "added", "baseUrl": "http://127.0.0.2:1", "actions": [{ "key": "any" }], "imports": { "mappings": [mapping] } });
+    let operations = json!([{ "path": ["connectors", 1], "value": connector }, { "path": ["entities", { "key": "other" }, "fields", "number"], "value": "text" }]);
+    let sample = issuer
+        .0
+        .client()
+        .post(format!("{url}/api/packages/accounts/mappings/any/sample"))
+        .bearer_auth(token(deployment));
+    let sampled = sample
+        .json(&json!({ "edit": { "base": 1, "operations": operations } }))
+        .send()
+        .await
+        .unwrap()
+        .text()
+        .await
+        .unwrap();
     assert!(sampled.contains("INLET_ALLOWED_HOSTS"), "{sampled}");
 }

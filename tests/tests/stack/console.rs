@@ -4,7 +4,6 @@ use inlet_tests::browser::playwright;
 use serde_json::json;
 
 use crate::deployment::{Deployment, sample_event, text};
-use crate::shop::Shop;
 
 pub fn token(deployment: &Deployment) -> String {
     let secret = json!({ "SecretId": deployment.output("ApiTokenSecret") });
@@ -20,13 +19,14 @@ fn the_api_function_takes_only_the_token_in_secrets_manager() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn the_console_maps_and_imports_through_the_api_function() {
+async fn the_console_connects_a_system_through_the_api_function() {
     let deployment = Deployment::shared();
-    let shop = Shop::open(deployment, "console", 2).await;
-    shop.edit("          fields:\n            - { target: name, expr: name }\n", "");
-    shop.inlet(&["push"]).expect_status(0);
-    let (emulator, api) = (deployment.emulator.url(), deployment.output("HttpApiId"));
-    let link = format!("{emulator}/_aws/execute-api/{api}/$default/#/console");
-    playwright("deployed", &[("INLET_CONSOLE", &link), ("INLET_TOKEN", &token(deployment))]);
-    assert_eq!(shop.names(), ["Customer 0", "Customer 1"]);
+    deployment.emulator.store_secret("inlet/settings/INLET_ALLOWED_HOSTS", "127.0.0.1").await;
+    let url = format!("{}/_aws/execute-api/{}/$default", deployment.emulator.url(), deployment.output("HttpApiId"));
+    let create = reqwest::Client::builder().no_proxy().build().unwrap().post(format!("{url}/api/packages"));
+    assert_eq!(
+        create.bearer_auth(token(deployment)).json(&json!({ "key": "console" })).send().await.unwrap().status(),
+        200
+    );
+    playwright("deployed", &[("INLET_CONSOLE", &format!("{url}/#/console")), ("INLET_TOKEN", &token(deployment))]);
 }

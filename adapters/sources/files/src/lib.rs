@@ -6,6 +6,7 @@ mod folder;
 mod parts;
 mod reader;
 mod store;
+mod uploaded;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -13,10 +14,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
 use inlet_plan::{
-    Action, Api, FileChoice, FilePattern, FileSet, Incremental, Query, Setting, bucket_and_prefix, names_in,
+    Action, Api, FileChoice, FilePattern, FileSet, Incremental, Query, Setting, UPLOADS, bucket_and_prefix, names_in,
 };
 use inlet_ports::{
-    AddressRule, Collection, ListSpec, Ports, ReadPurpose, ReadScope, Source, SourceList, Sources, SpillStore,
+    AddressRule, Collection, ListSpec, Ports, ReadPurpose, ReadScope, Source, SourceList, Sources, SpillStore, Uploads,
     Watermark, look_up, look_up_address,
 };
 use inlet_value::{Fault, Redactor, Result, Value};
@@ -68,10 +69,17 @@ impl Sources for FileSources {
     async fn connect(&self, ports: &Ports, scope: ReadScope) -> Result<Arc<dyn Source>> {
         let redactor = Redactor::default();
         let name = look_up_address(&scope.connector.base_url, &*ports.secrets, &redactor).await?;
-        if ports.secrets.address_rule().is_some() {
+        if name != UPLOADS && ports.secrets.address_rule().is_some() {
             return Err(AddressRule::refuse_local());
         }
         let store = match (bucket_and_prefix(&name), &self.buckets, &self.folder) {
+            _ if name == UPLOADS => {
+                let upload = Uploads::of(&*ports.staging, &scope.partition, &scope.connector.key).newest().await?;
+                let none = || {
+                    Fault::permanent("no file has been uploaded yet").remedy("Upload one on the console's overview.")
+                };
+                Arc::new(uploaded::Uploaded(ports.staging.clone(), upload.ok_or_else(none)?))
+            }
             (Some((bucket, prefix)), Some(buckets), _) => buckets.open(bucket, prefix).await?,
             (Some(_), None, _) => {
                 return Err(Fault::permanent("this build of Inlet has no AWS support, which `s3://` needs")

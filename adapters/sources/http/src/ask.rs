@@ -4,23 +4,25 @@ use std::sync::Arc;
 
 use inlet_http::RetryState;
 use inlet_plan::{Action, Query};
-use inlet_ports::{RawAnswer, Sent};
+use inlet_ports::{Arguments, RawAnswer, Sent};
 use inlet_value::{Fault, Result};
 
 use super::paging;
 use super::request::PreparedAction;
-use super::template::RequestArguments;
+use super::template::{Filling, RequestArguments};
 use crate::Connection;
 
 /// Lambda answers with 6 MB at most, and text grows when it is put into JSON.
 const MAX_SHOWN_BYTES: usize = 4 << 20;
 
-/// Asks for an action's first page, without conditions or arguments, and gives the answer of any status.
-pub async fn first_page(connection: &Connection, action: Arc<Action>) -> Result<RawAnswer> {
+/// Asks for an action's first page, without conditions, and gives the answer of any status.
+pub async fn first_page(connection: &Connection, action: Arc<Action>, arguments: Arguments) -> Result<RawAnswer> {
     let Connection { session, deadline, .. } = connection;
     let prepared = PreparedAction::new(&Query::of(action.clone()), session).await?;
     let first_page = paging::page_values(action.pagination.as_ref(), None);
-    let mut request = prepared.request(session, &RequestArguments::default(), &first_page)?;
+    let mut given = RequestArguments::default();
+    arguments.into_iter().for_each(|(name, value)| given.set(&name, Filling::Data(value)));
+    let mut request = prepared.request(session, &given, &first_page)?;
     request.is_streamed = false;
     let Sent::Answered(answer) = session.send(&request, &mut RetryState::default(), *deadline).await? else {
         return Err(Fault::transient("the source asks for a pause").remedy("Try again later."));

@@ -97,7 +97,7 @@ impl Source for HttpSource {
         self.0.session.requests()
     }
 
-    async fn raw_answer(&self, action: Arc<Action>) -> Result<RawAnswer> {
-        ask::first_page(&self.0, action).await
+    async fn raw_answer(&self, action: Arc<Action>, arguments: inlet_ports::Arguments) -> Result<RawAnswer> {
+        ask::first_page(&self.0, action, arguments).await
     }
 }

@@ -31,7 +31,29 @@ const MAX_VALUE_LENGTH: usize = 24;
 /// A property name that occurs in fewer rows may be data, as in `{ "ada": 3 }`.
 const MIN_ROWS_PER_NAME: usize = 3;
 
-pub fn describe(evidence: &SuggestionInput<'_>, open: &[&Field]) -> Json {
+/// All that a model is told about one of the source's properties.
+#[derive(Debug, Clone, serde::Serialize)]
+pub struct Shown {
+    pub path: String,
+    #[serde(rename = "type")]
+    pub kind: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub format: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub values: Option<Vec<String>>,
+}
+
+pub(super) fn columns(evidence: &SuggestionInput<'_>) -> Vec<Shown> {
+    let shown = |column: &Column| Shown {
+        path: column.path.clone(),
+        kind: column.kind.name(),
+        format: column.format.clone(),
+        values: repeating_values(column, evidence),
+    };
+    evidence.profile.columns.iter().filter(|column| is_schema(column, evidence.profile.rows)).map(shown).collect()
+}
+
+pub(super) fn describe(evidence: &SuggestionInput<'_>, open: &[&Field], columns: &[Shown]) -> Json {
     let field = |field: &&Field| {
         let mut described = json!({ "name": field.name, "type": field.kind.name() });
         match &field.kind {
@@ -44,21 +66,10 @@ pub fn describe(evidence: &SuggestionInput<'_>, open: &[&Field]) -> Json {
         }
         described
     };
-    let column = |column: &Column| {
-        let mut described = json!({ "path": column.path, "type": column.kind.name() });
-        if let Some(format) = &column.format {
-            described["format"] = json!(format);
-        }
-        if let Some(values) = repeating_values(column, evidence) {
-            described["values"] = json!(values);
-        }
-        described
-    };
-    let columns = evidence.profile.columns.iter().filter(|column| is_schema(column, evidence.profile.rows));
     json!({
         "entity": evidence.mapping.entity.name(),
         "fields": open.iter().map(field).collect::<Json>(),
-        "columns": columns.map(column).collect::<Json>(),
+        "columns": columns,
     })
 }
 

@@ -16,6 +16,7 @@ use serde::Serialize;
 
 use crate::profile::{Profile, ProfileHints};
 use crate::sample::Sample;
+pub use disclosure::Shown;
 pub use proposal::{Author, Proposal, Translation};
 
 /// A model is asked about a field unless the rules are at least this sure.
@@ -29,6 +30,17 @@ pub struct Suggestions {
     /// The unmapped fields for which nothing was found.
     pub unmatched: Vec<String>,
     pub notices: Vec<String>,
+    /// What a model is shown of the source, unless it is withheld.
+    pub shown: Vec<Shown>,
+    /// Why the model gave no answer. The other proposals stand.
+    pub failure: Option<String>,
+}
+
+/// Whether to ask a model, and the paths that it is told nothing about.
+#[derive(Debug, Clone, Default)]
+pub struct Asking {
+    pub with_ai: bool,
+    pub withheld: Vec<String>,
 }
 
 /// What proposals are made from, and tried on.
@@ -58,7 +70,7 @@ pub async fn for_mapping(
     sampler: &dyn Sampler,
     plan: &Plan,
     mapping: &str,
-    with_ai: bool,
+    Asking { with_ai, withheld }: Asking,
 ) -> Result<Suggestions> {
     let mapping = plan.mapping_named(mapping)?;
     let model = if with_ai { Some(model::Model::configured(ports).await?) } else { None };
@@ -68,7 +80,13 @@ pub async fn for_mapping(
             "Every field of `{}` is mapped. Declare the others in the entity first.",
             mapping.entity.name()
         ));
-        return Ok(Suggestions { proposals: Vec::new(), unmatched: Vec::new(), notices });
+        return Ok(Suggestions {
+            proposals: Vec::new(),
+            unmatched: Vec::new(),
+            notices,
+            shown: Vec::new(),
+            failure: None,
+        });
     }
     let now = ports.clock.now();
     let mut referents = HashMap::new();
@@ -87,15 +105,24 @@ pub async fn for_mapping(
     let mut proposals = rules::propose(&evidence);
     let is_settled = |field: &&Field| proposals.iter().any(|it| it.target == field.name && it.confidence >= SURE);
     let open: Vec<_> = evidence.fields.iter().copied().filter(|field| !is_settled(field)).collect();
+    let (mut shown, mut failure) = (disclosure::columns(&evidence), None);
+    shown.retain(|column| !withheld.contains(&column.path));
     if let Some(model) = model.filter(|_| !open.is_empty() && !evidence.rows.is_empty()) {
-        for proposal in model.propose(&evidence, &open, &mut notices).await? {
+        let proposed = model.propose(&evidence, (&open, &shown), &mut notices).await;
+        for proposal in proposed.inspect_err(|fault| failure = Some(fault.to_string())).unwrap_or_default() {
             proposals.retain(|earlier| earlier.target != proposal.target);
             proposals.push(proposal);
         }
     }
     proposals.sort_by_key(|proposal| mapping.entity.position(&proposal.target));
     let unmatched = evidence.fields.iter().filter(|field| proposals.iter().all(|it| it.target != field.name));
-    Ok(Suggestions { unmatched: unmatched.map(|field| field.name.clone()).collect(), proposals, notices })
+    Ok(Suggestions {
+        unmatched: unmatched.map(|field| field.name.clone()).collect(),
+        proposals,
+        notices,
+        shown,
+        failure,
+    })
 }
 
 /// The fields that aren't written by the mapping, its base, its merges, its children or a soft delete.

@@ -59,10 +59,10 @@ impl Model {
     pub(super) async fn propose(
         &self,
         evidence: &SuggestionInput<'_>,
-        open: &[&Field],
+        (open, shown): (&[&Field], &[disclosure::Shown]),
         notices: &mut Vec<String>,
     ) -> Result<Vec<Proposal>> {
-        let reply = self.ask(&disclosure::describe(evidence, open).to_string(), evidence).await?;
+        let reply = self.ask(&disclosure::describe(evidence, open, shown).to_string(), evidence).await?;
         let Some(answer) = json_in(&reply) else {
             notices.push("The model's answer isn't the JSON that it was asked for.".to_owned());
             return Ok(Vec::new());
@@ -129,6 +129,7 @@ fn read(entry: &Value) -> Proposal {
         reference: optional("ref"),
         confidence: CONFIDENCE,
         reason: String::new(),
+        has_misfits: false,
         by: Author::Model,
     }
 }

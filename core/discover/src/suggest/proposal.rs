@@ -24,6 +24,9 @@ pub struct Proposal {
     /// Up to 100.
     pub confidence: u8,
     pub reason: String,
+    /// Some of the sample's values would be rejected.
+    #[serde(rename = "hasMisfits")]
+    pub has_misfits: bool,
     pub by: Author,
 }
 

@@ -71,6 +71,7 @@ impl Pairing<'_> {
         let trial = proposal.try_on(self.field, self.evidence).ok()?;
         let fitting = 1.0 - trial.value_errors.len() as f64 / trial.values.max(1) as f64;
         proposal.confidence = (likeness * 100.0) as u8;
+        proposal.has_misfits = !trial.value_errors.is_empty();
         proposal.reason = match trial.value_errors.first() {
             None if trial.values == 0 => format!("{reason}; empty in the sample"),
             None => reason.to_owned(),

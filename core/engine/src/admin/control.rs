@@ -65,8 +65,11 @@ impl Engine {
                 lease.line.push(request.clone());
             }
         };
-        self.store(partition).leases().edit(&run.connector, join).await?;
-        self.note_queued(partition, (id, request.resumes), &request.importer, &request.options).await?;
+        let join = async {
+            self.store(partition).leases().edit(&run.connector, join).await?;
+            self.note_queued(partition, (id, request.resumes), &request.importer, &request.options).await
+        };
+        self.join_line(partition, join).await?;
         self.pass_lease(partition, &run.connector).await
     }
 

@@ -59,9 +59,8 @@ impl Engine {
     ) -> Result<EditPage> {
         let (target, entity) = (self.ports.targets.open(plan)?, plan.entity_named(entity)?);
         if plan.connection.is_none() && plan.tenant_of(entity).is_some() {
-            return Err(
-                Fault::usage(format!("each record of {} belongs to a connection", entity.name())).remedy("Name one.")
-            );
+            return Err(Fault::usage(format!("each record of {} belongs to a connection", entity.name()))
+                .remedy("Name one with `--connection`, or in the API with `?connection=`."));
         }
         let Some(own) = tenant::filter(plan, &*target, entity, self.now()).await? else {
             return Ok(EditPage { data: Vec::new(), next: None, notices: Vec::new() });

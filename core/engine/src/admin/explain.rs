@@ -35,6 +35,8 @@ pub struct LinkExplanation {
     /// The run that created the record or, if it existed, first met it.
     pub run: RunId,
     pub created: bool,
+    /// The parts of the stream's `primaryKey`, if the link's key has them all.
+    pub row_key: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -82,8 +84,8 @@ impl Engine {
 
     pub(super) async fn explain_one<'a>(&self, plan: &'a Plan, entity: &str, id: &RecordId) -> Result<Explained<'a>> {
         let entity = plan.entity_named(entity)?;
-        let records = self.ports.targets.open(plan)?.read(entity, std::slice::from_ref(id)).await?;
-        self.explain_all(plan, entity, records.into_iter().flatten().collect()).await?.pop().ok_or_else(|| {
+        let records = self.records_by_id(plan, entity, std::slice::from_ref(id)).await?;
+        self.explain_all(plan, entity, records).await?.pop().ok_or_else(|| {
             Fault::usage(format!("{} has no record with the id {id}", entity.name()))
                 .remedy(format!("`inlet records {}` lists them.", entity.name()))
         })
@@ -171,6 +173,7 @@ fn explained<'a>(
         key: link.key.to_string(),
         run: link.linked_by.clone(),
         created: link.created_by_inlet,
+        row_key: row_key(mapping, link).unwrap_or_default(),
     });
     let (fields, shown) = (fields.collect(), shown.collect());
     let explanation = Explanation {
@@ -182,4 +185,14 @@ fn explained<'a>(
         notices: Vec::new(),
     };
     Explained { explanation, links }
+}
+
+fn row_key(mapping: &Mapping, link: &Link) -> Option<Vec<String>> {
+    let part = |expr: &inlet_expr::Expr| {
+        link.key
+            .parts()
+            .nth(mapping.key_parts.iter().position(|part| part.expr.text() == expr.text())?)
+            .map(str::to_owned)
+    };
+    mapping.stream.primary_key.iter().map(part).collect()
 }

@@ -20,6 +20,20 @@ pub struct RecordQuery {
 }
 
 impl Engine {
+    /// Leaves out the ids that have no record, or none of the plan's connection.
+    pub async fn records_by_id(
+        &self,
+        plan: &Plan,
+        entity: &inlet_plan::Entity,
+        ids: &[inlet_value::RecordId],
+    ) -> Result<Vec<inlet_ports::Record>> {
+        let target = self.ports.targets.open(plan)?;
+        let Some(own) = tenant::filter(plan, &*target, entity, self.now()).await? else { return Ok(Vec::new()) };
+        let mut records = Vec::from_iter(target.read(entity, ids).await?.into_iter().flatten());
+        own.apply(entity, &mut records);
+        Ok(records)
+    }
+
     pub async fn records(
         &self,
         plan: &Plan,

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use chrono::TimeDelta;
-use inlet_plan::{Action, Mapping, Plan};
+use inlet_expr::{Expr, Scope};
+use inlet_plan::{Action, Mapping, Plan, RowOrigin};
 use inlet_ports::{End, RawAnswer, ReadScope, SamplePages, Sampler, SourcePage, Watermark};
 use inlet_value::{Fault, Instant, Redactor, Result, Value, json};
 use serde::Serialize;
@@ -53,11 +54,20 @@ impl Engine {
         mapping: &str,
         adapt: impl FnOnce(&Action) -> Result<Action>,
     ) -> Result<RawAnswer> {
-        let Mapping { stream, connector, .. } = &**plan.mapping_named(mapping)?;
+        let mapping @ Mapping { stream, connector, .. } = &**plan.mapping_named(mapping)?;
         let query = stream.query().ok_or_else(|| {
             Fault::usage(format!("stream `{}` sends no request of its own, since it unnests another", stream.key))
         })?;
         let (action, now) = (Arc::new(adapt(&query.action)?), self.now());
+        let mut arguments = Vec::new();
+        if let RowOrigin::Each(each, _) = &stream.origin {
+            let parents = StreamRead { stream: each.parents.clone(), ..self.sample_read(plan, mapping, None) };
+            let page = StreamReader::open(&self.ports, parents).await?.next_page().await?;
+            let none = || Fault::permanent(format!("stream `{}` has no row to ask for", each.parents.key));
+            let parent = page.rows.first().ok_or_else(none)?;
+            let value = |expr: &Expr| expr.evaluate(Scope::new(&parent.value, now)).unwrap_or_default().into_owned();
+            arguments.extend(each.args.iter().map(|(name, expr)| (name.clone(), value(expr))));
+        }
         let (partition, connector, folder) =
             (plan.partition_of(connector), connector.clone(), super::memory_run::FOLDER.to_owned());
         let ports = &inlet_vault::ports_for(&self.ports, &connector).await?;
@@ -71,7 +81,7 @@ impl Engine {
             columns: Arc::default(),
             has_imported: false,
         };
-        ports.sources.connect(ports, scope).await?.raw_answer(action).await
+        ports.sources.connect(ports, scope).await?.raw_answer(action, arguments).await
     }
 
     pub(crate) async fn open_sample(

@@ -8,7 +8,7 @@ use inlet_ports::ListOptions;
 use inlet_value::{Fault, FaultKind, Result};
 
 use crate::Engine;
-use crate::run::Preflight;
+use crate::run::{Preflight, RunOptions};
 use crate::storage::store::Store;
 use crate::storage::{Added, Origin, Version};
 use crate::write::refusing_columns;
@@ -49,7 +49,7 @@ fn check_against(sources: &PackageFiles, tables: &Tables, lineage: &Lineage) -> 
         .map_err(|mistakes| Fault::usage(format!("the package doesn't suit its tables\n{mistakes}")))
 }
 
-fn confined(mut plan: Plan, added: &Added) -> Plan {
+pub(super) fn confined(mut plan: Plan, added: &Added) -> Plan {
     plan.change_connectors(|connector| {
         Some(Connector { confinement: *added.get(&connector.key)?, ..connector.clone() })
     });
@@ -70,7 +70,8 @@ impl Engine {
     }
 
     pub async fn version(&self, package: &str, number: u32) -> Result<Version> {
-        let version = self.store(package).versions().get(&name(number)).await?;
+        let (store, is_draft) = (self.store(package), number >= Version::FIRST_DRAFT);
+        let version = if is_draft { store.drafts() } else { store.versions() }.get(&name(number)).await?;
         version.ok_or_else(|| Fault::usage(format!("package `{package}` has no version {number}")))
     }
 
@@ -85,6 +86,14 @@ impl Engine {
         let (package, connection) = split_partition(partition);
         let version = self.newest_version(package).await?;
         Ok((version.number, self.bind(self.plan_of(package, &version)?, connection).await?))
+    }
+
+    /// As [`Self::newest_plan`], unless the options name a draft.
+    pub(crate) async fn plan_to_run(&self, partition: &str, options: &RunOptions) -> Result<(u32, Arc<Plan>)> {
+        match options.draft.filter(|_| options.dry_run) {
+            Some(draft) => Ok((draft, self.plan(partition, draft).await?)),
+            None => self.newest_plan(partition).await,
+        }
     }
 
     pub async fn plan(&self, partition: &str, version: u32) -> Result<Arc<Plan>> {
@@ -189,7 +198,7 @@ impl Engine {
     }
 
     /// The plan, tables and lineage of the version after `earlier`. `plan` is `sources` as written.
-    async fn next_version(
+    pub(super) async fn next_version(
         &self,
         plan: &Plan,
         sources: &PackageFiles,
@@ -204,7 +213,7 @@ impl Engine {
         Ok((check_against(sources, &tables, &lineage)?, tables, lineage))
     }
 
-    async fn describe(&self, plan: &Plan) -> Result<Tables> {
+    pub(super) async fn describe(&self, plan: &Plan) -> Result<Tables> {
         let (target, mut tables) = (self.ports.targets.open(plan)?, Tables::new());
         for entity in plan.entities.iter().filter(|entity| entity.is_undescribed()) {
             tables.insert(entity.name().to_owned(), target.describe(entity).await?);

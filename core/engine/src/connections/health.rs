@@ -69,9 +69,8 @@ impl Engine {
             let mut summary = Summary { stamp: clocks.stamp, wake_up: None, importers };
             let (old, at) = (connection.summary.wake_up.clone(), self.next_look(&plan, &summary).await?);
             // A name is never used again, so whoever deletes an old one can't delete a newer one.
-            summary.wake_up = at.map(wake_up_prefix).map(|prefix| {
-                let kept = old.clone().filter(|old| old.starts_with(&prefix));
-                kept.unwrap_or_else(|| format!("{prefix}{:08x}.{key}", fastrand::u32(..)))
+            summary.wake_up = at.map(|at| {
+                old.clone().filter(|old| old.starts_with(&wake_up_prefix(at))).unwrap_or_else(|| wake_up_name(at, key))
             });
             if summary == connection.summary {
                 return Ok(Some(connection));
@@ -106,14 +105,22 @@ impl Engine {
     }
 }
 
-/// Sorts by time. The name goes on with a random part, a dot and the key.
+pub(super) fn wake_up_name(at: Instant, key: &str) -> String {
+    format!("{}{:08x}.{key}", wake_up_prefix(at), fastrand::u32(..))
+}
+
+/// Sorts by time.
 pub(super) fn wake_up_prefix(at: Instant) -> String {
     format!("{:020}-", at.timestamp_nanos_opt().unwrap_or(i64::MAX))
 }
 
 impl ImporterSummary {
     pub(super) fn of(status: ImporterStatus) -> Self {
-        let error = status.last_run.as_ref().and_then(|run| run.error.clone()).filter(|_| !status.needs_reconnecting);
+        let error = status
+            .last_run
+            .as_ref()
+            .and_then(|run| run.error.clone())
+            .filter(|error| !status.needs_reconnecting && !error.contains("needs reconnecting"));
         let reasons = error.into_iter().chain(status.reasons);
         let short = |reason: String| match reason.len() > REASON_BYTES {
             true => format!("{}…", &reason[..reason.floor_char_boundary(REASON_BYTES)]),
@@ -123,6 +130,7 @@ impl ImporterSummary {
             health: status.health,
             reasons: reasons.take(REASONS).map(short).collect(),
             needs_reconnecting: status.needs_reconnecting,
+            has_failed: status.last_run.as_ref().is_some_and(|run| run.error.is_some()),
             last_success: status.last_success,
             last_run: status.last_run.map(|run| run.run),
             next_run: status.next_run,

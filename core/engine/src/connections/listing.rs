@@ -277,7 +277,7 @@ struct Sum<'a> {
     counts: ConnectionCounts,
     all: ImporterSummary,
     /// The worst few connections, each with its first reason.
-    troubles: BTreeSet<(std::cmp::Reverse<Light>, String)>,
+    troubles: BTreeSet<(std::cmp::Reverse<(Light, bool)>, String)>,
 }
 
 impl<'a> Sum<'a> {
@@ -304,7 +304,10 @@ impl<'a> Sum<'a> {
         if let Some((key, reason)) =
             connection.key.as_ref().zip(own.reasons.first()).filter(|_| own.health > Light::Green)
         {
-            self.troubles.insert((std::cmp::Reverse(own.health), format!("{key}: {reason}")));
+            self.troubles.insert((
+                std::cmp::Reverse((own.health, own.has_failed || own.needs_reconnecting)),
+                format!("{key}: {reason}"),
+            ));
             if self.troubles.len() > NAMED {
                 self.troubles.pop_last();
             }

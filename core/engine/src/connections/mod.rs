@@ -55,7 +55,13 @@ impl Engine {
 
     /// For trying a mapping: unless the plan has a connection or needs none, the first that can be read from.
     pub async fn plan_to_try(&self, plan: Arc<Plan>, mapping: &str) -> Result<Arc<Plan>> {
-        let connector = &plan.mapping_named(mapping)?.connector;
+        let connector = plan.mapping_named(mapping)?.connector.key.clone();
+        self.plan_to_read_from(plan, &connector).await
+    }
+
+    /// Likewise, for a connector.
+    pub async fn plan_to_read_from(&self, plan: Arc<Plan>, connector: &str) -> Result<Arc<Plan>> {
+        let connector = plan.connector_named(connector)?;
         if plan.connection.is_some() || !connector.is_per_connection() {
             return Ok(plan);
         }

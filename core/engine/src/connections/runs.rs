@@ -1,13 +1,15 @@
 //! The runs of all connections: asking for them, and two indexes that spare a look into each partition.
 
 use futures::{StreamExt, TryStreamExt, stream};
-use inlet_plan::{Importer, Plan, partition};
+use inlet_plan::{Importer, Plan, partition, split_partition};
 use inlet_ports::{ListOptions, RunId};
 use inlet_value::{Fault, FaultKind, Result};
 
+use super::health::wake_up_name;
 use super::{AT_ONCE, PAGE};
 use crate::run::RunRequest;
 use crate::storage::IndexedRun;
+use crate::storage::store::Marker;
 use crate::{Engine, RunOptions, RunSummary, Trigger};
 
 /// What one call of the API or of a webhook has the time for.
@@ -57,6 +59,23 @@ impl Engine {
             runs.extend(requests.try_collect::<Vec<_>>().await?);
         }
         Ok(runs)
+    }
+
+    /// `join` puts a request into its line. If the caller dies before that is noted, a wake-up has the scheduler do it.
+    pub(crate) async fn join_line(&self, partition: &str, join: impl Future<Output = Result<()>>) -> Result<()> {
+        let Some(key) = split_partition(partition).1 else { return join.await };
+        let (wake_ups, name) = (self.store(partition).wake_ups(), wake_up_name(self.now() + self.budgets.stall, key));
+        wake_ups.put(&name, &Marker {}, None).await?;
+        join.await?;
+        wake_ups.delete(&[name]).await
+    }
+
+    /// Notes all requests in the partition's lines.
+    pub(super) async fn note_lines(&self, partition: &str) -> Result<()> {
+        for request in self.store(partition).leases().all("").await?.into_iter().flat_map(|lease| lease.value.line) {
+            self.note_queued(partition, (&request.id, request.resumes), &request.importer, &request.options).await?;
+        }
+        Ok(())
     }
 
     /// To be called once the request is in its line.

@@ -63,6 +63,7 @@ impl Engine {
         if let Some(connection) = self.connection(package, Some(key)).await? {
             let clocks = self.clocks(package).await?;
             let plan = bound(&clocks.plan, &connection);
+            self.note_lines(&plan.partition()).await?;
             for status in self.own_status(&plan, &clocks, None).await? {
                 let (importer, options) = (plan.importer_named(&status.importer)?, RunOptions::default());
                 if status.next_run.is_some_and(|next| next <= self.now()) {

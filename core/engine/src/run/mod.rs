@@ -72,6 +72,9 @@ pub struct RunOptions {
     pub relink: Option<Relink>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub only: Option<Only>,
+    /// For a dry run of an edit that isn't saved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draft: Option<u32>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -296,8 +299,8 @@ impl RunOptions {
     }
 
     pub(crate) fn joined(&self, other: &Self) -> Option<Self> {
-        let is_alike = (self.dry_run, &self.undoes, &self.relink, &self.only)
-            == (other.dry_run, &other.undoes, &other.relink, &other.only);
+        let is_alike = (self.dry_run, &self.undoes, &self.relink, &self.only, self.draft)
+            == (other.dry_run, &other.undoes, &other.relink, &other.only, other.draft);
         is_alike.then(|| Self {
             full: self.full || other.full,
             force: self.force || other.force,

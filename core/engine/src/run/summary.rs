@@ -25,6 +25,8 @@ pub struct RunSummary {
     pub ended_at: Option<Instant>,
     pub dry_run: bool,
     pub relinks: bool,
+    /// It applies decisions or releases fields.
+    pub decides: bool,
     pub can_resume: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub undoes: Option<RunId>,
@@ -129,6 +131,7 @@ impl RunSummary {
             ended_at: None,
             dry_run: request.options.dry_run,
             relinks: request.options.relink.is_some(),
+            decides: request.options.items_only,
             can_resume: false,
             undoes: request.options.undoes.clone(),
             undone_by: None,
@@ -161,7 +164,7 @@ impl Run {
             mode: if is_full { Mode::Full } else { Mode::Delta },
             counts,
             mappings,
-            version: Some(self.version),
+            version: self.options().draft.is_none().then_some(self.version),
             started_at: Some(self.started_at),
             ended_at: self.ended_at,
             can_resume: self.can_resume(),

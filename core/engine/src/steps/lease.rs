@@ -16,7 +16,7 @@ impl Engine {
         options: RunOptions,
         trigger: Trigger,
     ) -> Result<RunId> {
-        let (version, plan) = self.newest_plan(partition).await?;
+        let (version, plan) = self.plan_to_run(partition, &options).await?;
         let connector = self.lease_of(&plan, plan.importer_named(importer)?);
         check_owner(&plan, plan.importer_named(importer)?, &options)?;
         options.only.iter().try_for_each(|only| only.check(&plan, importer))?;
@@ -44,11 +44,14 @@ impl Engine {
     ) -> Result<RunId> {
         self.require_whole_state(partition).await?;
         let (mut id, connection) = (RunId(Default::default()), split_partition(partition).1);
-        self.store(partition)
-            .leases()
-            .edit(connector, |lease| id = lease.join((importer, connection), options, trigger, self.now()))
-            .await?;
-        self.note_queued(partition, (&id, None), importer, options).await?;
+        let join = async {
+            let leases = self.store(partition).leases();
+            leases
+                .edit(connector, |lease| id = lease.join((importer, connection), options, trigger, self.now()))
+                .await?;
+            self.note_queued(partition, (&id, None), importer, options).await
+        };
+        self.join_line(partition, join).await?;
         self.pass_lease(partition, connector).await?;
         Ok(id)
     }
@@ -123,7 +126,8 @@ impl Engine {
 fn check_owner(plan: &Plan, importer: &Importer, options: &RunOptions) -> Result<()> {
     let (key, connector) = (&importer.key, &importer.connector);
     let Some(connection) = &plan.connection else {
-        let unnamed = Fault::usage(format!("importer `{key}` runs per connection")).remedy("Name one.");
+        let unnamed = Fault::usage(format!("importer `{key}` runs per connection"))
+            .remedy("Name one with `--connection`, or in the API with `?connection=`.");
         return if connector.is_per_connection() { Err(unnamed) } else { Ok(()) };
     };
     let why = match connector.account.as_ref().map(|account| account.lapse.as_deref()) {

@@ -56,7 +56,7 @@ impl Engine {
     /// importer.
     async fn lay_out(&self, partition: &str, run: &mut Run) -> Result<bool> {
         let store = self.store(partition);
-        let (version, plan) = self.newest_plan(partition).await?;
+        let (version, plan) = self.plan_to_run(partition, run.options()).await?;
         run.version = version;
         let RunRequest { importer, options, trigger, .. } = run.request.clone();
         if let Some(undone) = &options.undoes {

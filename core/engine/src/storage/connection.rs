@@ -76,6 +76,8 @@ pub struct ImporterSummary {
     pub health: Light,
     pub reasons: Vec<String>,
     pub needs_reconnecting: bool,
+    /// Its last run has.
+    pub has_failed: bool,
     pub last_success: Option<Instant>,
     pub last_run: Option<RunId>,
     pub next_run: Option<Instant>,

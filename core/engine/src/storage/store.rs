@@ -31,6 +31,10 @@ impl<'a> Store<'a> {
         self.of_package("versions")
     }
 
+    pub fn drafts(&self) -> Folder<'a, Version> {
+        self.of_package("drafts")
+    }
+
     pub fn checkouts(&self) -> Folder<'a, Checkout> {
         self.of_package("checkouts")
     }

@@ -45,3 +45,8 @@ pub struct Checkout {
 
 /// By the connector's key.
 pub type Added = BTreeMap<String, Confinement>;
+
+impl Version {
+    /// From here on, a number is that of a draft which is kept for dry runs.
+    pub const FIRST_DRAFT: u32 = 1 << 31;
+}

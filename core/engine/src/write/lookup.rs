@@ -44,12 +44,12 @@ pub async fn find(context: &JobContext, lookup: &Lookup, keys: &[RowKey]) -> Res
 
 pub fn none(context: &JobContext, field: &Field, lookup: &Lookup, key: &RowKey) -> ValueError {
     let (entity, by) = (context.plan.entity_name(&lookup.entity), names(lookup));
+    let value = key.to_string();
+    let is_tenant = context.plan.connection.as_ref() == Some(&value);
+    let advice = if is_tenant { "" } else { " `map` can translate the value, and `refElse` name a stand-in." };
     ValueError::new(
         format!("{}: no record of {entity} has that {by}", field.name),
-        format!(
-            "The value is {:?}. The row is written once a record has it. `map` can translate the value, and `refElse` name a stand-in.",
-            key.to_string()
-        ),
+        format!("The value is {value:?}. The row is written once a record has it.{advice}"),
     )
 }
 

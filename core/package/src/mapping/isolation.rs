@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use inlet_expr::Expr;
-use inlet_plan::{CONNECTION_KEY, Mapping, Reference, ReferenceTarget, Rule, Tenant};
+use inlet_plan::{CONNECTION_KEY, Entity, Field, Mapping, Reference, ReferenceTarget, Rule, Tenant};
+
+use inlet_value::FieldType;
 
 use super::outline::{MappingSketch, MappingSketches};
 use super::rule::WrittenRule;
@@ -92,7 +94,7 @@ fn check_neighbours(
     }
 }
 
-/// An entity that no connection writes has tenants too if it has a field named like the mapping's `own`.
+/// An entity that no connection writes has tenants too if it has a field like the mapping's `own`.
 fn limit_lookups(
     mapping: &mut Mapping,
     sketch: &MappingSketch,
@@ -107,13 +109,9 @@ fn limit_lookups(
         let Some(Reference { to: ReferenceTarget::Lookup(lookup), key, fallback }) = &mut rule.reference else {
             continue;
         };
-        let has_field = |own: &&Tenant| {
-            sketch.declared_entities.get(&lookup.entity).is_some_and(|it| it.plan.position(&own.field).is_some())
-        };
-        let written = tenants.get(&lookup.entity).map(|(tenant, _)| tenant);
-        let Some(tenant) = written.or(own.filter(has_field)).filter(|_| tenant_rule != Some(position)) else {
-            continue;
-        };
+        let alike = || like_tenant(own?, &sketch.declared_entities.get(&lookup.entity)?.plan);
+        let tenant = tenants.get(&lookup.entity).map(|(tenant, _)| tenant.clone()).or_else(alike);
+        let Some(tenant) = tenant.filter(|_| tenant_rule != Some(position)) else { continue };
         let (field, entity) = (&tenant.field, &lookup.entity);
         let is_own_key = |part: usize| {
             key.get(part).is_some_and(Expr::is_connection_key)
@@ -133,6 +131,18 @@ fn limit_lookups(
         let at = rule.map_or(sketch.written.key.at, |rule| rule.lookup.at);
         report.add(at, format!("this could find any connection's record of `{entity}`"), help);
     }
+}
+
+/// The entity's field that is named like the tenant field, or else the first that refers to the same entity.
+fn like_tenant(own: &Tenant, entity: &Entity) -> Option<Tenant> {
+    let stem = |name: &str| name.to_lowercase().replace(['_', '-', ' '], "").trim_end_matches("id").to_owned();
+    let is_for_tenants = |field: &&Field| {
+        own.lookup.as_ref().is_some_and(|it| it.entity != entity.key && field.kind == FieldType::Ref(it.entity.clone()))
+    };
+    let fields = || entity.fields.iter();
+    let named =
+        fields().find(|it| it.name == own.field).or_else(|| fields().find(|it| stem(&it.name) == stem(&own.field)));
+    named.or_else(|| fields().find(is_for_tenants)).map(|field| Tenant { field: field.name.clone(), ..own.clone() })
 }
 
 fn written_rule<'a>(sketch: &MappingSketch<'a>, field: &str) -> Option<&'a WrittenRule> {

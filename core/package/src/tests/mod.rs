@@ -6,6 +6,7 @@ mod edits;
 mod files;
 mod fingerprints;
 mod hosting;
+mod operations;
 mod plans;
 mod robustness;
 mod schema;

@@ -77,7 +77,7 @@ pub trait Source: Send + Sync {
     }
 
     /// The undecoded answer to an action's first request, for someone who is setting a stream up.
-    async fn raw_answer(&self, action: Arc<Action>) -> Result<RawAnswer> {
+    async fn raw_answer(&self, action: Arc<Action>, _arguments: Arguments) -> Result<RawAnswer> {
         Err(Fault::usage(format!("action `{}` has no answer to show apart from its rows", action.key)))
     }
 }

@@ -1,0 +1,212 @@
+//! Connecting a system: built-in connectors, uploaded files, and what a connector offers to import.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use axum::Json;
+use axum::body::Bytes;
+use axum::extract::{DefaultBodyLimit, Path, Query};
+use inlet_discover::{Recipient, Standalone};
+use inlet_engine::Engine;
+use inlet_package::{BuiltIn, PackageFiles};
+use inlet_plan::{Format, Setting, UPLOADS};
+use inlet_ports::{MAX_UPLOAD_BYTES, Upload, Uploads};
+use inlet_value::{Fault, Instant};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::edit::{Edit, Operation, raw};
+use super::failure::{ApiResult, Failure};
+use super::package::{OfConnection, Package, PackagePath};
+
+pub fn routes() -> OpenApiRouter<Engine> {
+    OpenApiRouter::new()
+        .routes(routes!(get_upload, upload_file))
+        .layer(DefaultBodyLimit::max(MAX_UPLOAD_BYTES))
+        .routes(routes!(list_catalog))
+        .routes(routes!(copy_built_in))
+        .routes(routes!(list_offers))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+struct ConnectorPath {
+    connector: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct CatalogEntry {
+    key: String,
+    summary: String,
+    /// Where its settings and credentials come from.
+    advice: String,
+    settings: BTreeSet<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Settings {
+    settings: BTreeMap<String, String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct BuiltInCopy {
+    /// Without its key and inputs.
+    #[schema(value_type = serde_json::Value)]
+    connector: Box<RawValue>,
+    /// By name, `secret` or `text`.
+    inputs: BTreeMap<String, &'static str>,
+}
+
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+struct OfferRequest {
+    edit: Option<Edit>,
+    /// Of a list, below an HTTP connector's address.
+    path: String,
+    /// Which of several lists, sheets or tables.
+    records: Vec<String>,
+    /// Offers the mappings of this built-in connector, and reads nothing.
+    catalog: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Offers {
+    offers: Vec<Offer>,
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Offer {
+    /// Of the mapping.
+    key: String,
+    stream: String,
+    entity: Option<String>,
+    fields: Vec<String>,
+    /// The stream in whose rows this one's list is, or for whose rows it is read.
+    within: Option<String>,
+    /// The other offers that its mapping refers to.
+    needs: Vec<String>,
+    /// These add the stream.
+    reading: Vec<Operation>,
+    /// These add its entity and its mapping.
+    writing: Vec<Operation>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct FileName {
+    /// Its ending says how it is read.
+    name: String,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct UploadedFile {
+    name: String,
+    #[schema(value_type = String, format = DateTime)]
+    uploaded_at: Instant,
+}
+
+/// Lists the built-in connectors.
+#[utoipa::path(get, path = "/catalog", tag = "Sources", responses((status = OK, body = Vec<CatalogEntry>)))]
+async fn list_catalog() -> ApiResult<Vec<CatalogEntry>> {
+    let entry = |built_in: BuiltIn| {
+        let advice = Vec::from_iter(built_in.package.lines().map_while(|line| line.strip_prefix("# "))).join(" ");
+        let settings = Standalone::of(&built_in, &BTreeMap::new())?.settings;
+        Ok(CatalogEntry { summary: built_in.summary().to_owned(), advice, settings, key: built_in.key })
+    };
+    Ok(Json(BuiltIn::all().into_iter().map(entry).collect::<Result<_, Fault>>()?))
+}
+
+/// Gives a copy of a built-in connector that an edit may add: its settings are filled in, and its secrets are inputs.
+#[utoipa::path(post, path = "/catalog/{key}", tag = "Sources", params(("key" = String, Path)), request_body = Settings,
+    responses((status = OK, body = BuiltInCopy)))]
+async fn copy_built_in(Path(key): Path<String>, Json(Settings { settings }): Json<Settings>) -> ApiResult<BuiltInCopy> {
+    let copy = Standalone::of(&BuiltIn::find(&key).map_err(Failure::not_found)?, &settings)?;
+    if let Some(name) = copy.settings.iter().find(|name| settings.get(*name).is_none_or(|text| text.trim().is_empty()))
+    {
+        return Err(Fault::usage(format!("`{key}` needs the setting {name}")).into());
+    }
+    let inputs = copy.inputs.into_iter().map(|(name, is_secret)| (name, if is_secret { "secret" } else { "text" }));
+    Ok(Json(BuiltInCopy { connector: raw(&copy.connector), inputs: inputs.collect() }))
+}
+
+/// Explores a connector's source, and gives the operations that would import each list. It saves nothing.
+#[utoipa::path(post, path = "/packages/{package}/connectors/{connector}/offers", tag = "Sources",
+    params(PackagePath, OfConnection, ConnectorPath), request_body = OfferRequest, responses((status = OK, body = Offers)))]
+async fn list_offers(
+    package: Package,
+    Path(ConnectorPath { connector }): Path<ConnectorPath>,
+    Json(request): Json<OfferRequest>,
+) -> ApiResult<Offers> {
+    let edit = request.edit.unwrap_or(Edit { base: package.version, text: None, operations: Vec::new() });
+    let plan = package.engine.plan_to_read_from(package.unfinished_plan(Some(&edit)).await?, &connector).await?;
+    let data = PackageFiles { text: package.text_after(&edit).await?, ..package.base_of(&edit).await? }.data()?;
+    let connector = plan.connector_named(&connector).map_err(Failure::not_found)?;
+    let recipient = Recipient { connector, partition: &plan.partition_of(connector), package: &data };
+    let found = match &request.catalog {
+        Some(key) => recipient.built_in(key)?,
+        None => recipient
+            .discover(package.engine.ports(), &request.path, request.records)
+            .await
+            .map_err(|fault| fault.reworded(without_options))?,
+    };
+    let offer = |inlet_discover::Offer { key, stream, entity, fields, within, needs, reading, writing }| {
+        let [reading, writing] = [reading, writing].map(|it: Vec<_>| it.into_iter().map(Operation::from).collect());
+        Offer { key, stream, entity, fields, within, needs, reading, writing }
+    };
+    Ok(Json(Offers { offers: found.offers.into_iter().map(offer).collect(), warnings: found.warnings }))
+}
+
+fn without_options(text: &str) -> String {
+    text.replace(", which --bearer, --basic and --header take from a secret", "").replace("with --records", "the lists")
+}
+
+/// Gives the file that was last uploaded for a connector, or null.
+#[utoipa::path(get, path = "/packages/{package}/connectors/{connector}/file", tag = "Sources",
+    params(PackagePath, OfConnection, ConnectorPath), responses((status = OK, body = Option<UploadedFile>)))]
+async fn get_upload(
+    package: Package,
+    Path(ConnectorPath { connector }): Path<ConnectorPath>,
+) -> ApiResult<Option<UploadedFile>> {
+    Ok(Json(uploads(&package, &connector)?.newest().await?.map(UploadedFile::from)))
+}
+
+/// Replaces the file that a connector with `baseUrl: inlet://uploads` reads. It starts no run.
+#[utoipa::path(put, path = "/packages/{package}/connectors/{connector}/file", tag = "Sources",
+    params(PackagePath, OfConnection, ConnectorPath, FileName), request_body(content = Vec<u8>, content_type = "application/octet-stream"),
+    responses((status = OK, body = UploadedFile)))]
+async fn upload_file(
+    package: Package,
+    Path(ConnectorPath { connector }): Path<ConnectorPath>,
+    Query(FileName { name }): Query<FileName>,
+    body: Bytes,
+) -> ApiResult<UploadedFile> {
+    if Format::of_file(&name).is_none() {
+        return Err(Fault::usage("the file's ending names no format")
+            .remedy("Upload a workbook, or CSV, JSON or XML.")
+            .into());
+    } else if body.is_empty() {
+        return Err(Fault::usage("the file is empty").into());
+    }
+    Ok(Json(uploads(&package, &connector)?.replace(&name, body, package.engine.ports().clock.now()).await?.into()))
+}
+
+fn uploads<'a>(package: &'a Package, connector: &str) -> Result<Uploads<'a>, Failure> {
+    let connector = package.plan.connector_named(connector).map_err(Failure::not_found)?;
+    if connector.base_url != Setting::Literal(UPLOADS.into()) {
+        return Err(Fault::usage(format!("`{}` doesn't have `baseUrl: {UPLOADS}`", connector.key)).into());
+    } else if connector.is_per_connection() && package.plan.connection.is_none() {
+        return Err(Fault::usage("each connection has a file of its own").remedy("Name one.").into());
+    }
+    Ok(Uploads::of(&*package.engine.ports().staging, &package.plan.partition_of(connector), &connector.key))
+}
+
+impl From<Upload> for UploadedFile {
+    fn from(upload: Upload) -> Self {
+        Self { name: upload.name, uploaded_at: upload.at }
+    }
+}

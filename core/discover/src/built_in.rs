@@ -1,0 +1,85 @@
+//! A copy of a built-in connector that uses nothing of the host's, so that it can be added through the API.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use inlet_package::BuiltIn;
+use inlet_plan::Setting;
+use inlet_value::{Result, Value};
+
+use super::offers::{data, list};
+
+/// Its secrets, and the settings that say who logs in, have become inputs. Other settings are filled in.
+pub struct Standalone {
+    /// Without a key, inputs and imports.
+    pub connector: Value,
+    /// By name, whether it is a secret.
+    pub inputs: BTreeMap<String, bool>,
+    /// The names of the settings that it needs.
+    pub settings: BTreeSet<String>,
+}
+
+impl Standalone {
+    pub fn of(built_in: &BuiltIn, given: &BTreeMap<String, String>) -> Result<Self> {
+        let mut copy = Self { connector: Value::Null, inputs: BTreeMap::new(), settings: BTreeSet::new() };
+        if let Some(Value::Object(entries)) = list(&data(&built_in.package)?, "connectors").first() {
+            let own = entries
+                .iter()
+                .filter(|(name, _)| !["key", "catalog", "imports"].contains(name) && !name.starts_with("x-"));
+            copy.connector =
+                Value::Object(own.map(|(name, value)| (name, copy.filled(value, name == "auth", given))).collect());
+        }
+        Ok(copy)
+    }
+
+    fn filled(&mut self, value: &Value, is_credential: bool, given: &BTreeMap<String, String>) -> Value {
+        let lookup = |kind: &str| {
+            value.get(kind).filter(|_| matches!(value, Value::Object(entries) if entries.iter().len() == 1))
+        };
+        let whole = lookup("secret")
+            .map(|it| Setting::Secret(it.to_text().into()))
+            .or_else(|| Some(Setting::Env(lookup("env")?.to_text().into())));
+        match (whole, value) {
+            (Some(setting), _) => match self.replacement(setting, is_credential, given) {
+                Setting::Input(name) => Value::Object([("connection", name.as_str().into())].into_iter().collect()),
+                Setting::Literal(text) => text.as_str().into(),
+                _ => value.clone(),
+            },
+            (_, Value::Text(text)) => {
+                let mut text = text.to_string();
+                for (bytes, setting) in Setting::within(&text.clone()) {
+                    match self.replacement(setting, is_credential, given) {
+                        Setting::Input(name) => text.replace_range(bytes, &format!("{{connection.{name}}}")),
+                        Setting::Literal(literal) => text.replace_range(bytes, &literal),
+                        _ => {}
+                    }
+                }
+                text.as_str().into()
+            }
+            (_, Value::List(items)) => {
+                Value::List(items.iter().map(|item| self.filled(item, is_credential, given)).collect())
+            }
+            (_, Value::Object(entries)) => Value::Object(
+                entries
+                    .iter()
+                    .map(|(name, item)| (name, self.filled(item, is_credential && !name.ends_with("Url"), given)))
+                    .collect(),
+            ),
+            _ => value.clone(),
+        }
+    }
+
+    fn replacement(&mut self, setting: Setting, is_credential: bool, given: &BTreeMap<String, String>) -> Setting {
+        let (name, is_secret) = match setting {
+            Setting::Env(name) if !is_credential => {
+                let text = given.get(&name).map_or("", |text| text.trim().trim_end_matches('/')).to_owned();
+                self.settings.insert(name);
+                return Setting::Literal(text);
+            }
+            Setting::Env(name) => (name, false),
+            Setting::Secret(name) => (name, true),
+            other => return other,
+        };
+        self.inputs.insert(name.clone(), is_secret);
+        Setting::Input(name)
+    }
+}

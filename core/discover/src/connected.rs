@@ -1,0 +1,82 @@
+//! Explores a connector that a package has already, with that connector's own address and credentials.
+
+use std::sync::Arc;
+
+use inlet_plan::{Connector, ConnectorKind, Setting, UPLOADS};
+use inlet_ports::{Ports, look_up_address};
+use inlet_value::{Fault, Redactor, Result};
+use url::Url;
+
+use super::address::SourceAddress;
+use super::draft::{DraftAction, DraftConnector};
+use super::probe::Explorer;
+use super::{DiscoverOptions, Discovery, stores};
+
+/// What a draft connector reads with, in place of its own keys.
+#[derive(Debug, Clone)]
+pub struct Access {
+    pub connector: Arc<Connector>,
+    pub partition: String,
+    /// For HTTP, the connector's address.
+    pub base: Option<Url>,
+}
+
+/// `path` is below an HTTP connector's address. Also gives that address.
+pub async fn explore(
+    ports: &Ports,
+    connector: &Connector,
+    partition: &str,
+    path: &str,
+    options: &DiscoverOptions,
+) -> Result<(Discovery, Option<Url>)> {
+    let ports = &inlet_vault::ports_for(ports, connector).await?;
+    let mut access = Access { connector: Arc::new(connector.clone()), partition: partition.to_owned(), base: None };
+    let stand_in = DraftConnector::new(&connector.key, Setting::Secret("ADDRESS".into()), options)?;
+    let (api, any) = match connector.kind {
+        ConnectorKind::Sql => {
+            ("sql", DraftAction { settings: vec![("table", "any".into())], ..DraftAction::default() })
+        }
+        ConnectorKind::Files if connector.base_url == Setting::Literal(UPLOADS.into()) => {
+            ("files", DraftAction { path: "*".into(), ..DraftAction::default() })
+        }
+        ConnectorKind::Files => return Err(Fault::usage("a folder or a bucket is explored by `inlet discover`")),
+        ConnectorKind::Http => {
+            let base = look_up_address(&connector.base_url, &*ports.secrets, &Redactor::default()).await?;
+            let slash = if path.is_empty() || path.starts_with('?') { "" } else { "/" };
+            let mut address = SourceAddress::parse(
+                &format!("{}{slash}{}", base.trim_end_matches('/'), path.trim_start_matches('/')),
+                options,
+            )?;
+            if !address.secrets.is_empty() {
+                return Err(Fault::usage("this address seems to hold a credential")
+                    .remedy("Leave it out, and enter it as the connector's API key."));
+            }
+            access.base = Url::parse(&base).ok();
+            (address.connector.key, address.connector.access) = (connector.key.clone(), Some(access.clone()));
+            let probe = Explorer::open(ports, address.connector.clone(), Default::default()).await?;
+            return Ok((super::from_address(probe, &address, options).await?, access.base));
+        }
+    };
+    let draft = DraftConnector { api: Some(api), access: Some(access), ..stand_in };
+    let findings = stores::explore(ports, &draft, &any, options).await?;
+    Ok((super::write(None, &draft, findings).await?, None))
+}
+
+impl Access {
+    /// The connector of a draft's plan, with this one's credentials.
+    pub fn lend(&self, draft: &Connector) -> Connector {
+        let base_url = if self.base.is_some() { &draft.base_url } else { &self.connector.base_url }.clone();
+        Connector { base_url, retries: draft.retries, ..Connector::clone(&self.connector) }
+    }
+
+    /// Exploring may follow the source to another origin, and the credentials must not.
+    pub fn check(&self, address: &Setting) -> Result<()> {
+        let origin =
+            if let Setting::Literal(text) = address { Url::parse(text).ok().map(|url| url.origin()) } else { None };
+        match self.base.as_ref().is_none_or(|base| Some(base.origin()) == origin) {
+            true => Ok(()),
+            false => Err(Fault::permanent("the source leads to another address than the connector's")
+                .remedy("Connect that one instead.")),
+        }
+    }
+}
