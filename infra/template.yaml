@@ -365,7 +365,7 @@ Resources:
     UpdateReplacePolicy: Retain
     Properties:
       Description: The key under which Inlet encrypts the credentials in its state.
-      GenerateSecretString: { PasswordLength: 48, ExcludePunctuation: true }
+      GenerateSecretString: { PasswordLength: 48, ExcludePunctuation: true, ExcludeCharacters: "," }
 
   StateTable:
     Type: AWS::DynamoDB::Table
@@ -478,7 +478,11 @@ Resources:
             Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/*
           - Effect: Allow
             Action: secretsmanager:GetSecretValue
-            Resource: !Ref KeySecret
+            # The emulator gives a secret's name where AWS gives its ARN.
+            Resource: !If
+              - IsEmulated
+              - !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${KeySecret}*
+              - !Ref KeySecret
           # Format 1 kept rotated tokens here. Each is deleted once it has moved into the state.
           - Effect: Allow
             Action: secretsmanager:DeleteSecret

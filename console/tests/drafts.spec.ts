@@ -1,7 +1,7 @@
 // A save holds what was meant, and nothing else.
 
 import { expect } from "@playwright/test";
-import type { Browser, Locator, Page } from "@playwright/test";
+import type { Browser, ElementHandle, Locator, Page } from "@playwright/test";
 import { button, entityField, go, importAll, review, save, section, sourceField, test } from "./inlet";
 import type { Inlet } from "./inlet";
 import { PEOPLE } from "./packages";
@@ -28,7 +28,7 @@ test("a default fills only empty values, and the review says what a run would do
   const dialog = await review(page);
   await expect(dialog.getByRole("row", { name: /^people/ })).toHaveText(/full2–11–––––$/);
   await dialog.getByText("Changes among the first").click();
-  await expect(dialog.getByRole("row", { name: /Update/ })).toContainText("Bo");
+  await expect(dialog.getByRole("row", { name: /Update / })).toContainText("Bo");
   await save(page, 2);
   await importAll(page, "hr", "Succeeded");
   expect((await inlet.records("person")).map(({ age }) => age).sort()).toEqual([1, 36]);
@@ -91,12 +91,13 @@ test("a mistake marks its control in the form's words, and broken YAML isn't sav
   await inlet.visit("/mappings/people/deletes");
   await page.getByLabel("Hold above this percentage").fill("20");
   await save(page, 2);
-  await go(page, "Pagination");
-  await page.getByLabel("Parameter", { exact: true }).fill("");
-  await expect(page.getByLabel("Parameter", { exact: true })).toHaveAttribute("aria-invalid", "true");
-  await expect(section(page, "Pagination")).toContainText("Parameter is needed.");
+  await go(page, "Source");
+  await page.getByLabel("Read in stretches of time").check();
+  await page.getByLabel("Days per stretch").fill("");
+  await expect(page.getByLabel("Days per stretch")).toHaveAttribute("aria-invalid", "true");
+  await expect(section(page, "Source")).toContainText("Days per stretch is needed.");
   await expect(section(page, "Draft")).not.toContainText(/line \d|credential/);
-  await page.getByLabel("Parameter", { exact: true }).fill("after");
+  await page.getByLabel("Read in stretches of time").uncheck();
 
   await go(page, "Endpoint");
   await page.getByLabel("Method").selectOption("POST");
@@ -148,6 +149,7 @@ test("a saved field's type shows as it is saved, and a child keeps its types", a
   await save(page, 2);
   expect(await inlet.pulled()).toMatch(/age: decimal.*\{ target: age, type: decimal \}/s);
 
+  await page.reload();
   await page.getByLabel("The rows are").selectOption("");
   await save(page, 3);
   expect(await inlet.pulled()).toMatch(
@@ -169,7 +171,7 @@ test("the text editor asks before it loses edits, and an old link signs nobody o
 });
 
 /** Gives a way to change it back, unless it offers no change. */
-async function change(control: Locator): Promise<(() => Promise<unknown>) | undefined> {
+async function change(control: ElementHandle): Promise<(() => Promise<unknown>) | undefined> {
   const [kind, value] = await control.evaluate((it: HTMLInputElement): [string, string] => [
     it.type ?? "editor",
     it.value ?? (it.querySelector(".cm-placeholder") ? "" : it.innerText.trimEnd()),
@@ -177,7 +179,7 @@ async function change(control: Locator): Promise<(() => Promise<unknown>) | unde
   if (kind === "checkbox") return control.click().then(() => () => control.click());
   if (kind !== "select-one") return control.fill(`${value}7`).then(() => () => control.fill(value));
   const other = (
-    await control.locator("option").evaluateAll((all: HTMLOptionElement[]) => all.map((it) => it.value))
+    await control.evaluate((it: HTMLSelectElement) => [...it.options].map((option) => option.value))
   ).findLast((it) => it !== value);
   return other === undefined ? undefined : control.selectOption(other).then(() => () => control.selectOption(value));
 }
@@ -200,7 +202,9 @@ for (const [name, paths] of Object.entries(FORMS)) {
     await inlet.demo();
     const roundTrips = async (where: string, within: Locator): Promise<void> => {
       await expect(page.getByRole("status", { name: "Loading" })).toHaveCount(0);
-      const controls = within.locator(":is(input:not([readonly]), select, [contenteditable=true]):not(form *)");
+      const controls = within.locator(
+        ":is(input:not([readonly]), select, [contenteditable=true]):not(form *, [aria-label^=Insert])",
+      );
       await expect(
         controls
           .first()
@@ -209,7 +213,7 @@ for (const [name, paths] of Object.entries(FORMS)) {
       ).toBeVisible();
       for (const control of await controls.all()) {
         const label = await control.evaluate((it: HTMLInputElement) => it.labels?.[0]?.textContent ?? it.ariaLabel);
-        const changeBack = await change(control);
+        const changeBack = await change((await control.elementHandle()) as ElementHandle);
         if (changeBack) await expect(section(page, "Draft"), `${where}: ${label}`).toBeAttached({ timeout: 5000 });
         await changeBack?.();
         await expect(section(page, "Draft"), `${where}: ${label}, changed back`).toHaveCount(0, { timeout: 5000 });

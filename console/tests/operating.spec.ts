@@ -108,10 +108,10 @@ test("a double click decides one conflict and starts one run, and the runs say w
   inlet,
 }) => {
   await inlet.demo();
-  await inlet.sql("UPDATE customer SET city = 'Bergen' WHERE number = 'C-103'");
+  await inlet.sql("UPDATE customer SET city = 'Oslo' WHERE number = 'C-103'");
   await go(page, /^Open items/, /city: changed here/);
   const conflicts = page.locator(".items > li");
-  await expect(conflicts.filter({ hasText: "C-103" })).toContainText(/Fjord.*HereBergen/);
+  await expect(conflicts.filter({ hasText: "C-103" })).toContainText(/North Pier Roasters.*HereOslo/);
   await button(conflicts.filter({ hasText: "C-103" }), "Take source").click();
   await expect(page.getByText("your decision wasn't applied")).toBeVisible();
   await button(conflicts.first(), "Take source").dblclick({ delay: 150 });

@@ -55,7 +55,7 @@ test("paging and a filter are tried against the source, and one draft holds both
   await page.keyboard.type(" is set");
   await page.getByLabel("Parameter for the filter").fill("q");
   await button(page, "Test").click();
-  await expect(section(page, "Try it").getByRole("cell", { name: "name is set" })).toBeVisible();
+  await expect(section(page, "Try it").getByRole("cell", { name: "name is set" }).first()).toBeVisible();
   await page.getByLabel("Parameter for the filter").fill("r");
   await expect(section(page, "Try it").getByRole("cell")).toHaveCount(0);
   await save(page, 2);

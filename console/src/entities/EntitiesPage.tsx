@@ -109,8 +109,8 @@ function Field({ path, name }: { path: Path; name: string }): ReactNode {
     switchTo(chosen, () => set(path, Object.values(more).some(Boolean) ? { type: chosen, ...more } : chosen));
   };
   return (
-    <li role="group" aria-label={name}>
-      <div className="list-row">
+    <li>
+      <div className="list-row" role="group" aria-label={name}>
         <strong className="field-name">{name}</strong>
         <Choice path={at("type")} label="Type" options={[...FIELD_TYPES, "enum", "ref"]} onChoose={choose} />
         {type === "ref" && <Choice path={at("entity")} label="Refers to" placeholder="Choose" options={entities} />}

@@ -18,12 +18,14 @@ import { useRecordsOf, wording } from "./groups";
 type ListedItem = Item & { decided?: Take | null };
 
 export function GroupDetails({ group, isCounting }: { group: ItemGroup; isCounting: boolean }): ReactNode {
+  const [queue, words] = [useQueue(), wording(group)];
+  const applying = useRun(queue.data?.runs[0]).data;
   const paged = usePaged<ListedItem>(
     "items",
     { mapping: group.mapping, group: group.id, connection: usePackage().connection ? undefined : group.connection },
     20,
+    applying?.endedAt,
   );
-  const [queue, words] = [useQueue(), wording(group)];
   const [api, records] = [
     ofConnection(usePackage().root, group.connection),
     useRecordsOf(paged.query.data?.data ?? []).data,
@@ -37,7 +39,6 @@ export function GroupDetails({ group, isCounting }: { group: ItemGroup; isCounti
       URL.revokeObjectURL(href);
     },
   });
-  const applying = useRun(queue.data?.runs[0]).data;
   // The group as it was at the click: a run that ends while the dialog is open must not change what is confirmed.
   const [confirming, setConfirming] = useState<{ take: Take; shown: ItemGroup }>();
   const [last, setLast] = useState<Item>();
@@ -50,7 +51,7 @@ export function GroupDetails({ group, isCounting }: { group: ItemGroup; isCounti
     applying &&
     !isActive(applying) &&
     !paged.query.isFetching &&
-    paged.query.data?.data.some((it) => it.place === last?.place && it.field === last.field && it.id !== last.id);
+    paged.query.data?.data.some((it) => it.place === last?.place && it.field === last.field);
 
   const choices = (suffix: string, decided: Take | null | undefined, onChoice: (take: Take) => void): ReactNode => (
     <>
@@ -97,7 +98,7 @@ export function GroupDetails({ group, isCounting }: { group: ItemGroup; isCounti
         <div className="toolbar">
           <strong>{plural(group.count, words.unit)}</strong>
           <span className="row end">
-            {choices(all(group), group.decided, (take) => setConfirming({ take, shown: group }))}
+            {choices(all(group), group.decided, (take) => (setLast(undefined), setConfirming({ take, shown: group })))}
           </span>
         </div>
       )}

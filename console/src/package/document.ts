@@ -2,8 +2,8 @@
 // what was typed at once.
 
 import { LosslessNumber } from "lossless-json";
-import { Document, Scalar, parse } from "yaml";
-import { asText, isNumber, isObject, toJson } from "../api/json";
+import { Document, Scalar, parseDocument, visit } from "yaml";
+import { asText, isObject, toJson } from "../api/json";
 import type { Schemas } from "../api/types";
 
 /** As controls show it: numbers and booleans are text. */
@@ -43,6 +43,8 @@ function typed(text: unknown): unknown {
   if (text === "true" || text === "false") return text === "true";
   return typeof text === "string" && NUMBER.test(text) ? new LosslessNumber(text) : text;
 }
+
+const plain = (text: string): unknown => (["", "~", "null"].includes(text) ? null : typed(text));
 
 export class PackageView {
   constructor(readonly root: unknown) {}
@@ -84,16 +86,11 @@ export class PackageView {
 
   yaml(path: Path): string {
     if (!this.has(path)) return "";
-    const number = (it: unknown): Scalar => Object.assign(new Scalar(Number(asText(it))), { source: asText(it) });
-    const digits = {
-      identify: (it: unknown) => typeof it === "number",
-      default: true,
-      tag: "!digits",
-      resolve: Number,
-      stringify: ({ source }: Scalar) => source ?? "",
+    const scalar = (it: unknown): Scalar => {
+      const isLookalike = typeof it === "string" && (it === "" || plain(it) !== it);
+      return Object.assign(new Scalar(asText(it)), { type: isLookalike ? "QUOTE_DOUBLE" : undefined });
     };
-    const data = mapped(this.data(path), (it) => (isNumber(it) ? number(it) : it));
-    return new Document(data, { customTags: (tags) => [digits, ...tags] }).toString({ lineWidth: 80 }).trimEnd();
+    return new Document(mapped(this.data(path), scalar), { schema: "failsafe" }).toString({ lineWidth: 80 }).trimEnd();
   }
 
   /** With each item named by its position, as the API's mistakes have it. */
@@ -119,11 +116,16 @@ export class PackageView {
 
 function valueOf({ path, value, yaml }: Operation, root: unknown): unknown {
   if (yaml == null) return value;
+  const document = parseDocument(yaml, { schema: "failsafe" });
+  visit(document, {
+    Scalar: (role, node) => void (role !== "key" && node.type === "PLAIN" && (node.value = plain(String(node.value)))),
+  });
   try {
-    return parse(yaml, { logLevel: "error" });
+    if (document.errors.length === 0) return document.toJS();
   } catch {
-    return path.reduce(child, root) ?? null;
+    // An alias without its anchor.
   }
+  return path.reduce(child, root) ?? null;
 }
 
 function positionOf(items: unknown, step: Exclude<Step, string>): number {

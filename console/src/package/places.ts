@@ -73,7 +73,7 @@ export const inWords = (key: string): string => key.replace(/(?<=[a-z])[A-Z]/g, 
 
 /** A key that is missing belongs to its own control, and not to the map that lacks it. */
 export function pathOf({ path, message }: Mistake): Path {
-  const missing = /^an? [\w' ]+ needs `(\w+)`$/.exec(message)?.[1];
+  const missing = / needs `(\w+)`$/.exec(message)?.[1];
   return missing === undefined ? path : [...path, missing];
 }
 

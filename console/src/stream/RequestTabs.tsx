@@ -66,14 +66,19 @@ export function EndpointTab({ mapping }: TabProps): ReactNode {
         <Sharing mapping={mapping} of="action" />
         <Fields>
           <Text path={[...action, "path"]} label="Path" hint={`Address: ${base}`} />
-          <Choice path={[...action, "api"]} label="Protocol" options={PROTOCOLS} fallback={protocol} />
+          <Choice
+            path={[...action, "api"]}
+            label="Protocol"
+            options={PROTOCOLS}
+            fallback={view.text([...connectorPath(mapping.connector), "api"]) ?? defaults.api}
+          />
           {protocol !== "graphql" && (
             <>
               <Choice
                 path={[...action, "method"]}
                 label="Method"
                 options={["GET", "POST"]}
-                fallback={hasBody ? "POST" : defaults.method}
+                fallback={view.has([...action, "body"]) ? "POST" : defaults.method}
               />
               <Choice
                 path={[...action, "format"]}

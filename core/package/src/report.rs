@@ -135,11 +135,7 @@ impl Report {
                 path: root
                     .as_ref()
                     .filter(|_| at.file == 0)
-                    .map(|root| {
-                        root.path_to(&(at.start..at.end.min(root.bytes.end)), &|key| {
-                            mask.quote(key.clone()) == text[key]
-                        })
-                    })
+                    .map(|root| root.path_to(&(at.start..at.end), &|key| mask.quote(key.clone()) == text[key]))
                     .unwrap_or_default(),
                 message: shown(message),
                 help: help.map(shown),

@@ -7,4 +7,5 @@ mod editing;
 mod logins;
 mod operating;
 mod served;
+mod sources;
 mod webhook;

@@ -95,7 +95,13 @@ impl Syntax {
     /// aren't to be shown.
     pub fn path_to(&self, bytes: &Range<usize>, is_shown: &impl Fn(Range<usize>) -> bool) -> Vec<Step> {
         let size = 1 + usize::from(self.is_map());
-        let holds = |parts: &[Self]| parts[0].bytes.start <= bytes.start && bytes.end <= parts[size - 1].bytes.end;
+        let holds = |parts: &[Self]| (parts[0].bytes.start..=parts[size - 1].bytes.end).contains(&bytes.start);
+        // Without brackets, a map begins where its first key does.
+        if self.is_map()
+            && self.children.first().is_some_and(|key| key.bytes.start == bytes.start && key.bytes.end < bytes.end)
+        {
+            return Vec::new();
+        }
         let Some((position, parts)) = self
             .children
             .chunks_exact(size)
