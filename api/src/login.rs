@@ -3,7 +3,7 @@
 use axum::Router;
 use axum::extract::{Path, Query, State};
 use axum::http::{StatusCode, header};
-use axum::response::{Html, IntoResponse, Redirect, Response};
+use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 use inlet_engine::{CALLBACK_PATH, Engine, LoginOutcome};
 use inlet_value::Fault;
@@ -32,7 +32,9 @@ struct Callback {
 
 async fn open_link(State(engine): State<Engine>, Path(link): Path<String>) -> Response {
     match engine.open_link(&link).await {
-        Ok(Some(issuer)) => (HEADERS, Redirect::to(&issuer)).into_response(),
+        Ok(Some(issuer)) => {
+            (StatusCode::SEE_OTHER, HEADERS, [(header::LOCATION, issuer)], "Go on to log in.").into_response()
+        }
         Ok(None) => outcome(LoginOutcome::Refused),
         Err(fault) => unavailable(&fault),
     }

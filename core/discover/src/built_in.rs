@@ -21,12 +21,15 @@ pub struct Standalone {
 impl Standalone {
     pub fn of(built_in: &BuiltIn, given: &BTreeMap<String, String>) -> Result<Self> {
         let mut copy = Self { connector: Value::Null, inputs: BTreeMap::new(), settings: BTreeSet::new() };
-        if let Some(Value::Object(entries)) = list(&data(&built_in.package)?, "connectors").first() {
+        if let Some(whole @ Value::Object(entries)) = list(&data(&built_in.package)?, "connectors").first() {
             let own = entries
                 .iter()
                 .filter(|(name, _)| !["key", "catalog", "imports"].contains(name) && !name.starts_with("x-"));
-            copy.connector =
-                Value::Object(own.map(|(name, value)| (name, copy.filled(value, name == "auth", given))).collect());
+            let own = own.map(|(name, value)| match name {
+                "actions" => (name, copy.filled(&usable_actions(whole), false, given)),
+                _ => (name, copy.filled(value, name == "auth", given)),
+            });
+            copy.connector = Value::Object(own.collect());
         }
         Ok(copy)
     }
@@ -81,5 +84,24 @@ impl Standalone {
         };
         self.inputs.insert(name.clone(), is_secret);
         Setting::Input(name)
+    }
+}
+
+/// Only a catalog file may have an action with placeholders that no stream fills.
+fn usable_actions(connector: &Value) -> Value {
+    let actions = list(connector, "actions");
+    let is_usable = |action: &&Value| {
+        let key = action.get("key").map(Value::to_text).unwrap_or_default();
+        count_texts(connector, &|text| text == key) > 1 || count_texts(action, &|text| text.contains('{')) == 0
+    };
+    Value::List(actions.iter().filter(|action| actions.len() == 1 || is_usable(action)).cloned().collect())
+}
+
+fn count_texts(value: &Value, counts: &impl Fn(&str) -> bool) -> usize {
+    match value {
+        Value::Text(text) => counts(text).into(),
+        Value::List(items) => items.iter().map(|item| count_texts(item, counts)).sum(),
+        Value::Object(entries) => entries.iter().map(|(_, item)| count_texts(item, counts)).sum(),
+        _ => 0,
     }
 }

@@ -85,12 +85,16 @@ impl Recipient<'_> {
     }
 
     fn offers(&self, mut found: Value, brings_streams: bool) -> Vec<Offer> {
+        // What a mapping's key implies is spelled out, since the key may change.
         for mapping in mappings_mut(&mut found) {
             let key = mapping.get("key").cloned().unwrap_or_default();
             let implied = ["stream"].into_iter().chain(mapping.get("composite").is_none().then_some("entity"));
             Vec::from_iter(implied.filter(|name| mapping.get(name).is_none()))
                 .into_iter()
                 .for_each(|name| set(mapping, name, key.clone()));
+            let child =
+                child_mut(mapping, "composite").filter(|it| it.get("parent").is_some() && it.get("as").is_none());
+            child.into_iter().for_each(|composite| set(composite, "as", key.clone()));
         }
         let all_mappings = list(self.package, "connectors").iter().flat_map(mappings);
         rename(

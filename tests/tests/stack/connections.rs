@@ -21,8 +21,10 @@ async fn owners_log_in_through_the_api_function_and_the_workers_refresh_their_to
     let json = |arguments: &[&str]| on_stack(&project, &[arguments, &["--json"]].concat()).expect_status(0).json();
     json(&["push"]);
     let link = |key| text(&json(&["connect", "crm", key, "--public-url", &url])[0]["link"]);
-    let opened = issuer.0.client().get(link("waiting")).send().await.unwrap();
-    assert!(opened.url().as_str().starts_with(&issuer.0.url()), "{:?}", deployment.raw_log("login"));
+    let visitor = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build().unwrap();
+    let opened = visitor.get(link("waiting")).send().await.unwrap();
+    assert_eq!(opened.status(), 303, "{:?}", deployment.raw_log("login"));
+    assert!(opened.headers()["location"].to_str().unwrap().starts_with(&issuer.0.url()));
     log_in(&[link("ada"), link("bo")]);
 
     json(&["run"]);
