@@ -5,6 +5,7 @@
 // POST /expire ends all access tokens, and POST /hang has the API's next authorised call go unanswered.
 const { createServer } = require("node:http");
 const { text } = require("node:stream/consumers");
+const { URLSearchParams } = require("node:url");
 
 async function main(port, redirectUri) {
   const { default: Provider } = await import(require.resolve("oidc-provider"));
