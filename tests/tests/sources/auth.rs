@@ -200,6 +200,23 @@ async fn a_rotated_refresh_token_is_kept_until_the_configured_one_changes() {
 }
 
 #[tokio::test]
+async fn a_refresh_token_that_format_1_has_kept_moves_into_the_state() {
+    let rig = start().await;
+    let issued = issue_tokens(&rig.source);
+    issued.store(7, SeqCst);
+    // The slot of the client `inlet` with the configured token `refresh-0`.
+    let slot = "oauth-3fc4b8e0f9e706772d2f07ede02cd926";
+    let grant = r#"{"accessToken":"access-7","renewAt":"2001-01-01T00:00:00Z","refreshToken":"refresh-7"}"#;
+    rig.memory.host.kept.lock().unwrap().insert(slot.into(), grant.into());
+    for expected in [8, 9] {
+        rig.read(&format!("auth: {{ {OAUTH}, refreshToken: refresh-0 }}, {ITEMS}")).await.assert_complete("1");
+        assert_eq!(issued.load(SeqCst), expected);
+        assert!(rig.memory.host.kept.lock().unwrap().is_empty());
+        rig.memory.host.advance(Duration::from_secs(3590));
+    }
+}
+
+#[tokio::test]
 async fn parallel_reads_in_several_processes_spend_a_refresh_token_once() {
     let rig = start().await;
     let issued = issue_tokens(&rig.source);
