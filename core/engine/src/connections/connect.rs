@@ -111,7 +111,7 @@ impl Engine {
         request: &Connect,
         before: &StoredAccount,
     ) -> Result<(Entry, AccountSecrets)> {
-        let last = before.login.as_ref().map(|login| &login.entry).or(before.entry.as_ref());
+        let last = before.last_entry();
         let named = |name: &str| {
             let unknown = || Fault::unknown("input", name, connector.inputs().iter().map(|input| input.name.as_str()));
             connector.inputs().iter().find(|input| input.name == name).ok_or_else(unknown)
@@ -188,9 +188,7 @@ impl Engine {
             connector.inputs().iter().filter(|it| it.kind.is_none() && !secrets.inputs.contains_key(&it.name));
         let lacking: Vec<_> = lacking.map(|input| &input.name).collect();
         let mut old = AccountSecrets::default();
-        if let Some(last) =
-            before.login.as_ref().map(|login| &login.entry).or(before.entry.as_ref()).filter(|_| !lacking.is_empty())
-        {
+        if let Some(last) = before.last_entry().filter(|_| !lacking.is_empty()) {
             old = self.vault().get(&last.slot).await?.map(|(_, old)| old).unwrap_or_default();
         }
         for name in &lacking {
@@ -249,10 +247,8 @@ impl Engine {
         };
         self.change_account(package, (connector, key), change).await?;
         self.vault().erase(&Connection::vault_folder(package, connector, key)).await?;
-        let leases = self.store(&plan.partition()).leases().all("").await?.into_iter();
-        for request in
-            leases.flat_map(|lease| lease.value.line).rev().filter(|request| request.options.undoes.is_none())
-        {
+        let requests = self.requests_in_line(&plan.partition()).await?;
+        for request in requests.into_iter().rev().filter(|request| request.options.undoes.is_none()) {
             if plan.importer(&request.importer).is_some_and(|importer| importer.connector.key == connector) {
                 match self.stop(package, &request.id).await {
                     // It has just ended.
@@ -314,6 +310,11 @@ impl Engine {
 }
 
 impl StoredAccount {
+    /// What was entered last, even if its owner has yet to log in.
+    fn last_entry(&self) -> Option<&Entry> {
+        self.login.as_ref().map(|login| &login.entry).or(self.entry.as_ref())
+    }
+
     pub(super) fn take_up(&mut self, entry: Entry, now: Instant) {
         let changed_at = self.entry.as_ref().map(|old| if old.inputs == entry.inputs { old.changed_at } else { now });
         *self = Self {

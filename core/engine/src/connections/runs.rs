@@ -70,9 +70,13 @@ impl Engine {
         wake_ups.delete(&[name]).await
     }
 
+    pub(super) async fn requests_in_line(&self, partition: &str) -> Result<Vec<RunRequest>> {
+        Ok(self.store(partition).leases().all("").await?.into_iter().flat_map(|lease| lease.value.line).collect())
+    }
+
     /// Notes all requests in the partition's lines.
     pub(super) async fn note_lines(&self, partition: &str) -> Result<()> {
-        for request in self.store(partition).leases().all("").await?.into_iter().flat_map(|lease| lease.value.line) {
+        for request in self.requests_in_line(partition).await? {
             self.note_queued(partition, (&request.id, request.resumes), &request.importer, &request.options).await?;
         }
         Ok(())
@@ -103,16 +107,8 @@ impl Engine {
 
     /// Deletes those of the `markers` whose request is in none of the partition's lines.
     pub(crate) async fn drop_stale_markers(&self, partition: &str, markers: &[String]) -> Result<()> {
-        let store = self.store(partition);
-        let lines: Vec<_> = store
-            .leases()
-            .all("")
-            .await?
-            .into_iter()
-            .flat_map(|lease| lease.value.line)
-            .map(|it| it.marker())
-            .collect();
-        store
+        let lines = Vec::from_iter(self.requests_in_line(partition).await?.iter().map(RunRequest::marker));
+        self.store(partition)
             .active_runs()
             .delete(&Vec::from_iter(markers.iter().filter(|marker| !lines.contains(marker)).cloned()))
             .await

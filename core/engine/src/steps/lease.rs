@@ -17,8 +17,9 @@ impl Engine {
         trigger: Trigger,
     ) -> Result<RunId> {
         let (version, plan) = self.plan_to_run(partition, &options).await?;
-        let connector = self.lease_of(&plan, plan.importer_named(importer)?);
-        check_owner(&plan, plan.importer_named(importer)?, &options)?;
+        let named = plan.importer_named(importer)?;
+        let connector = self.lease_of(&plan, named);
+        check_owner(&plan, named, &options)?;
         options.only.iter().try_for_each(|only| only.check(&plan, importer))?;
         if trigger == Trigger::Manual
             && let Some(run) = self.take_over(partition, connector, importer, &options, version).await?
