@@ -11,6 +11,10 @@ Parameters:
     Type: CommaDelimitedList
     Default: ""
     Description: ARNs of the S3 buckets that packages read files from.
+  KmsKeys:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: ARNs of your own KMS keys that encrypt those tables and buckets, or the stack's secrets.
   SubnetIds:
     Type: CommaDelimitedList
     Default: ""
@@ -29,14 +33,14 @@ Parameters:
     Description: Where people reach the HTTP API, if it has a domain of your own. Links in alerts and for logins begin with it.
   FetchConcurrency:
     Type: String
-    Default: "8"
-    AllowedValues: ["2", "4", "8", "16", "32", "64", "128"]
+    Default: "3"
+    AllowedValues: ["2", "3", "4", "8", "16", "32", "64", "128"]
     Description: Fetch steps at once, over all connectors.
   WriteConcurrency:
     Type: String
-    Default: "8"
-    AllowedValues: ["2", "4", "8", "16", "32", "64", "128"]
-    Description: Write steps at once, over all connectors.
+    Default: "3"
+    AllowedValues: ["2", "3", "4", "8", "16", "32", "64", "128"]
+    Description: Write steps at once, over all connectors. The defaults fit a new account's quota of 10 executions.
   StepSeconds:
     Type: String
     Default: "300"
@@ -60,11 +64,16 @@ Parameters:
     Type: Number
     Default: 30
     AllowedValues: [1, 3, 7, 14, 30, 60, 90, 180, 365, 731]
+  Paused:
+    Type: String
+    Default: "false"
+    AllowedValues: ["false", "true"]
+    Description: Stops every function, for `inlet restore`.
   Emulated:
     Type: String
     Default: "false"
     AllowedValues: ["false", "true"]
-    Description: For an emulator only. Allows plain HTTP to the bucket, and two calls that MiniStack checks unlike AWS.
+    Description: For an emulator only. Allows plain HTTP to the bucket, and a few calls that MiniStack checks unlike AWS.
 
 Mappings:
   # Lambda asks for six times the function's timeout.
@@ -76,6 +85,7 @@ Mappings:
   # A parameter resolves to text, which MiniStack can't use as a limit.
   Concurrency:
     "2": { Limit: 2 }
+    "3": { Limit: 3 }
     "4": { Limit: 4 }
     "8": { Limit: 8 }
     "16": { Limit: 16 }
@@ -86,6 +96,8 @@ Mappings:
 Conditions:
   HasApplicationTables: !Not [!Equals [!Join ["", !Ref ApplicationTables], ""]]
   HasSourceBuckets: !Not [!Equals [!Join ["", !Ref SourceBuckets], ""]]
+  HasKmsKeys: !Not [!Equals [!Join ["", !Ref KmsKeys], ""]]
+  IsPaused: !Equals [!Ref Paused, "true"]
   IsEmulated: !Equals [!Ref Emulated, "true"]
   IsOnAws: !Not [!Condition IsEmulated]
   HasAlarmTopic: !Not [!Equals [!Ref AlarmTopic, ""]]
@@ -98,10 +110,7 @@ Globals:
     Runtime: provided.al2023
     Architectures: [x86_64]
     MemorySize: 256
-    VpcConfig: !If
-      - InVpc
-      - { SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds }
-      - !Ref AWS::NoValue
+    ReservedConcurrentExecutions: !If [IsPaused, 0, !Ref AWS::NoValue]
     LoggingConfig:
       LogGroup: !Ref Logs
     Environment:
@@ -116,8 +125,11 @@ Globals:
         INLET_WRITE_QUEUE_URL: !Ref WriteQueue
         INLET_KEY_SECRET: !Ref KeySecret
         INLET_STEP_SECONDS: !Ref StepSeconds
+        INLET_WRITE_CONCURRENCY: !Ref WriteConcurrency
         INLET_BUDGETS: !Ref Budgets
         INLET_LOG_LEVEL: !Ref LogLevel
+        # `sam local invoke` passes on only the variables that are declared here.
+        INLET_EMULATOR_URL: ""
 
 Resources:
   # Functions
@@ -128,20 +140,32 @@ Resources:
     Properties:
       Description: Starts due importers, revives stalled runs, and fails the runs of dead letters.
       Handler: scheduler
+      VpcConfig: !If [InVpc, { SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds }, !Ref AWS::NoValue]
       Environment: { Variables: { INLET_PUBLIC_URL: !If [HasPublicUrl, !Ref PublicUrl, !GetAtt HttpApi.ApiEndpoint] } }
       Timeout: 50
-      Policies: [!Ref RunsPolicy]
+      Policies:
+        - !Ref RunsPolicy
+        # It protects these from deletion once they hold a package. Before that, a failed deployment can remove them.
+        - Version: "2012-10-17"
+          Statement:
+            - Effect: Allow
+              Action: [dynamodb:DescribeTable, dynamodb:UpdateTable]
+              Resource: [!GetAtt StateTable.Arn, !GetAtt LedgerTable.Arn]
       Events:
         EachMinute:
           Type: ScheduleV2
           Properties:
             ScheduleExpression: rate(1 minute)
+            # SAM would give the schedules of all stacks the same name.
+            OmitName: true
+            State: !If [IsPaused, DISABLED, ENABLED]
             # The next minute does what this one missed.
             RetryPolicy: { MaximumRetryAttempts: 0 }
         DeadLetters:
           Type: SQS
           Properties:
             Queue: !GetAtt DeadLetterQueue.Arn
+            Enabled: !If [IsPaused, false, true]
             BatchSize: 5
             FunctionResponseTypes: [ReportBatchItemFailures]
             ScalingConfig: { MaximumConcurrency: 2 }
@@ -173,6 +197,7 @@ Resources:
     Properties:
       Description: Reads pages from a source and stages their rows.
       Handler: fetch
+      VpcConfig: !If [InVpc, { SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds }, !Ref AWS::NoValue]
       Environment: { Variables: { INLET_PUBLIC_URL: !If [HasPublicUrl, !Ref PublicUrl, !GetAtt HttpApi.ApiEndpoint] } }
       Timeout: !Ref StepSeconds
       MemorySize: !Ref StepMemory
@@ -186,6 +211,7 @@ Resources:
           Type: SQS
           Properties:
             Queue: !GetAtt FetchQueue.Arn
+            Enabled: !If [IsPaused, false, true]
             # One step may use all of an invocation's time.
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
@@ -197,6 +223,7 @@ Resources:
     Properties:
       Description: Merges one key range of staged rows into the target.
       Handler: write
+      VpcConfig: !If [InVpc, { SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds }, !Ref AWS::NoValue]
       Environment: { Variables: { INLET_PUBLIC_URL: !If [HasPublicUrl, !Ref PublicUrl, !GetAtt HttpApi.ApiEndpoint] } }
       Timeout: !Ref StepSeconds
       MemorySize: !Ref StepMemory
@@ -207,6 +234,7 @@ Resources:
           Type: SQS
           Properties:
             Queue: !GetAtt WriteQueue.Arn
+            Enabled: !If [IsPaused, false, true]
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
             ScalingConfig: { MaximumConcurrency: !FindInMap [Concurrency, !Ref WriteConcurrency, Limit] }
@@ -216,6 +244,7 @@ Resources:
     Metadata: { BuildMethod: makefile }
     Properties:
       Description: Asks for a run when a signed call arrives.
+      # Never in the VPC, where an idle function loses its interface and fails its next call.
       Handler: webhook
       Timeout: 25
       Policies: [!Ref RunsPolicy]
@@ -226,6 +255,7 @@ Resources:
     Properties:
       Description: Serves the admin API and the console.
       Handler: api
+      VpcConfig: !If [InVpc, { SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds }, !Ref AWS::NoValue]
       Timeout: 29
       # Someone is waiting for each answer, and processor time comes with memory.
       MemorySize: 1024
@@ -265,12 +295,16 @@ Resources:
 
   HttpStage:
     Type: AWS::ApiGatewayV2::Stage
+    DependsOn: AssetsRoute
     Properties:
       ApiId: !Ref HttpApi
       StageName: $default
       AutoDeploy: true
-      # Anyone can call the webhook, so this bounds what strangers can make it cost.
+      # Anyone can call these, so the limits bound what strangers can make them cost. Each applies per route.
       DefaultRouteSettings: { ThrottlingRateLimit: 10, ThrottlingBurstLimit: 100 }
+      # The console's files are large, and a browser fetches each once.
+      RouteSettings:
+        GET /assets/{file}: { ThrottlingRateLimit: 0.2, ThrottlingBurstLimit: 100 }
 
   WebhookIntegration:
     Type: AWS::ApiGatewayV2::Integration
@@ -317,6 +351,13 @@ Resources:
       RouteKey: $default
       Target: !Sub integrations/${ApiIntegration}
 
+  AssetsRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref HttpApi
+      RouteKey: GET /assets/{file}
+      Target: !Sub integrations/${ApiIntegration}
+
   ApiPermission:
     Type: AWS::Lambda::Permission
     Properties:
@@ -361,7 +402,7 @@ Resources:
   # Its generated name lies outside the prefix that packages can read.
   KeySecret:
     Type: AWS::SecretsManager::Secret
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       Description: The key under which Inlet encrypts the credentials in its state.
@@ -369,7 +410,7 @@ Resources:
 
   StateTable:
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
@@ -384,7 +425,7 @@ Resources:
 
   LedgerTable:
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
@@ -399,7 +440,7 @@ Resources:
 
   Bucket:
     Type: AWS::S3::Bucket
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BucketEncryption:
@@ -411,8 +452,8 @@ Resources:
         IgnorePublicAcls: true
         RestrictPublicBuckets: true
       VersioningConfiguration: { Status: Enabled }
-      # The engine clears chunks and journals itself, and sooner. Large values of the tables' items are kept for as
-      # long as the tables can be restored.
+      # The engine clears chunks and journals itself, and sooner. Earlier versions of all but chunks are kept for as long
+      # as the tables can be restored.
       LifecycleConfiguration:
         Rules:
           - Id: chunks
@@ -424,7 +465,12 @@ Resources:
             Prefix: journals/
             Status: Enabled
             ExpirationInDays: 75
-            NoncurrentVersionExpiration: { NoncurrentDays: 1 }
+            NoncurrentVersionExpiration: { NoncurrentDays: 35 }
+          - Id: uploads
+            Prefix: uploads/
+            Status: Enabled
+            ExpiredObjectDeleteMarker: true
+            NoncurrentVersionExpiration: { NoncurrentDays: 35 }
           - Id: values
             Prefix: values/
             Status: Enabled
@@ -434,7 +480,7 @@ Resources:
   BucketPolicy:
     Type: AWS::S3::BucketPolicy
     Condition: IsOnAws
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       Bucket: !Ref Bucket
@@ -474,6 +520,18 @@ Resources:
             Action: !If [IsEmulated, sqs:SendMessage*, sqs:SendMessage]
             Resource: [!GetAtt FetchQueue.Arn, !GetAtt WriteQueue.Arn]
           - Effect: Allow
+            Action: sqs:GetQueueAttributes
+            Resource: [!GetAtt FetchQueue.Arn, !GetAtt WriteQueue.Arn]
+          - !If
+            - HasKmsKeys
+            - Effect: Allow
+              Action: kms:Decrypt
+              Resource: !Ref KmsKeys
+              Condition:
+                StringLike:
+                  kms:ViaService: [dynamodb.*.amazonaws.com, s3.*.amazonaws.com, secretsmanager.*.amazonaws.com]
+            - !Ref AWS::NoValue
+          - Effect: Allow
             Action: secretsmanager:GetSecretValue
             Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/*
           - Effect: Allow
@@ -511,6 +569,7 @@ Resources:
             Resource:
               - !Sub ${Bucket.Arn}/chunks/*
               - !Sub ${Bucket.Arn}/journals/*
+              - !Sub ${Bucket.Arn}/uploads/*
               - !Sub ${Bucket.Arn}/values/ledger/*
           - Sid: OwnTables
             Effect: Allow
@@ -573,7 +632,44 @@ Resources:
         Statement:
           - Effect: Allow
             Action: cloudformation:DescribeStacks
-            Resource: !Ref AWS::StackId
+            # MiniStack doesn't see which stack this call is about.
+            Resource: !If [IsEmulated, "*", !Ref AWS::StackId]
+          # The rest is for `inlet doctor`.
+          - Effect: Allow
+            Action: [lambda:GetAccountSettings, lambda:ListEventSourceMappings]
+            Resource: "*"
+          - Effect: Allow
+            Action: lambda:InvokeFunction
+            Resource: !GetAtt WriteFunction.Arn
+          - Effect: Allow
+            Action: sqs:GetQueueAttributes
+            Resource: !GetAtt ParkedQueue.Arn
+          - Effect: Allow
+            Action: [dynamodb:DescribeTable, dynamodb:DescribeContinuousBackups]
+            Resource: [!GetAtt StateTable.Arn, !GetAtt LedgerTable.Arn]
+          - Effect: Allow
+            Action: dynamodb:DeleteTable
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${AWS::StackName}-inlet-doctor-probe
+
+  RestorePolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: What `inlet restore` needs beyond the operator's policies.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: dynamodb:ListTables
+            Resource: "*"
+          - Effect: Allow
+            Action: [dynamodb:RestoreTableToPointInTime, dynamodb:BatchWriteItem, dynamodb:DescribeTable, dynamodb:ListTagsOfResource]
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${AWS::StackName}-*
+          - Effect: Allow
+            Action: dynamodb:DeleteTable
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${AWS::StackName}-*.at-*
+          - Effect: Allow
+            Action: [s3:ListBucketVersions, s3:GetObjectVersion]
+            Resource: [!GetAtt Bucket.Arn, !Sub "${Bucket.Arn}/*"]
 
   # Alarms
 
@@ -652,6 +748,21 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopic], !Ref AWS::NoValue]
 
+  StrangersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The webhook or the API has refused more than a call a second for half an hour. Calls are billed.
+      Namespace: AWS/ApiGateway
+      MetricName: 4xx
+      Dimensions: [{ Name: ApiId, Value: !Ref HttpApi }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 6
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 300
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopic], !Ref AWS::NoValue]
+
 Outputs:
   HttpUrl:
     Description: The console. The API is at <this>/api, and webhooks are POST <this>/hooks/<package>/<importer>.
@@ -665,6 +776,9 @@ Outputs:
   OperatorPolicies:
     Description: What a person or a pipeline needs for `inlet --stack`.
     Value: !Sub ${RunsPolicy},${RecordsPolicy},${OutputsPolicy}
+  RestorePolicy:
+    Description: What `inlet restore` needs besides.
+    Value: !Ref RestorePolicy
   LogGroup: { Value: !Ref Logs }
   HttpApiId: { Value: !Ref HttpApi }
   DeadLetterQueueUrl: { Value: !Ref DeadLetterQueue }
@@ -676,3 +790,6 @@ Outputs:
   Bucket: { Value: !Ref Bucket }
   FetchQueueUrl: { Value: !Ref FetchQueue }
   WriteQueueUrl: { Value: !Ref WriteQueue }
+  FetchFunction: { Value: !Ref FetchFunction }
+  WriteFunction: { Value: !Ref WriteFunction }
+  Paused: { Value: !Ref Paused }

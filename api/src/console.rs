@@ -1,10 +1,15 @@
 //! Serves the console's files, which are embedded in the program. They hold no data, and so need no token.
 
+use std::io::Read;
+use std::sync::{Arc, OnceLock};
+
 use axum::Router;
-use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
+use axum::body::Bytes;
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::routing::get;
-use rust_embed::{Embed, EmbeddedFile};
+use flate2::Compression;
+use flate2::bufread::GzEncoder;
+use rust_embed::Embed;
 
 /// The output of `build.rs`.
 #[derive(Embed)]
@@ -23,9 +28,10 @@ pub fn console() -> Router {
     // The build script's stamp is no part of the console.
     Files::iter().filter(|path| path != ".stamp").fold(Router::new(), |router, path| {
         let route = if path == "index.html" { "/".to_owned() } else { format!("/{path}") };
+        let prepared = Arc::new(OnceLock::new());
         router.route(
             &route,
-            get(async move || Files::get(&path).map(|file| respond(&path, file)).ok_or(StatusCode::NOT_FOUND)),
+            get(async move || prepared.get_or_init(|| prepare(&path)).clone().ok_or(StatusCode::NOT_FOUND)),
         )
     })
 }
@@ -38,16 +44,28 @@ pub fn why_console_is_missing() -> Option<String> {
     ))
 }
 
-fn respond(path: &str, file: EmbeddedFile) -> impl IntoResponse + use<> {
-    let kind = file.metadata.mimetype();
-    let kind = if kind.starts_with("text/") { format!("{kind}; charset=utf-8") } else { kind.to_owned() };
+/// Text is sent compressed to every caller, or a stranger could ask for three times the traffic. All browsers take gzip.
+fn prepare(path: &str) -> Option<(HeaderMap, Bytes)> {
+    let file = Files::get(path)?;
+    let (kind, mut headers) = (file.metadata.mimetype(), HeaderMap::new());
+    let is_text = kind.starts_with("text/");
+    let kind = if is_text { format!("{kind}; charset=utf-8") } else { kind.to_owned() };
     // An asset's name changes with its content.
-    let caching = if path.starts_with("assets/") { "public, max-age=31536000, immutable" } else { "no-cache" };
-    let headers = [
-        (header::CACHE_CONTROL, caching),
+    let is_asset = path.starts_with("assets/");
+    for (name, value) in [
+        (header::CONTENT_TYPE, kind.as_str()),
+        (header::CACHE_CONTROL, if is_asset { "public, max-age=31536000, immutable" } else { "no-cache" }),
         (header::CONTENT_SECURITY_POLICY, POLICY),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::REFERRER_POLICY, "no-referrer"),
-    ];
-    ([(header::CONTENT_TYPE, kind)], headers, file.data)
+    ] {
+        headers.insert(name, value.parse().ok()?);
+    }
+    if !(is_text && is_asset) {
+        return Some((headers, file.data.into_owned().into()));
+    }
+    let mut compressed = Vec::new();
+    GzEncoder::new(&*file.data, Compression::default()).read_to_end(&mut compressed).ok()?;
+    headers.insert(header::CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+    Some((headers, compressed.into()))
 }

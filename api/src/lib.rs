@@ -8,7 +8,7 @@ mod login;
 mod monitoring;
 mod schema;
 
-pub use admin::{Token, admin, description};
+pub use admin::{Token, admin, description, with_answers_of_at_most};
 pub use console::{console, why_console_is_missing};
 pub use hooks::hooks;
 pub use login::login;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use inlet_engine::{Light, Take};
+use inlet_value::Instant;
 
 /// Keeps an application's own records in sync with outside systems, while people keep editing them.
 #[derive(Debug, Parser)]
@@ -65,9 +66,32 @@ pub enum Command {
     Catalog { key: Option<String> },
     #[command(flatten)]
     OnHost(HostCommand),
+    /// Check a stack in its AWS account, and run a tiny import on it
+    #[command(after_help = "Example:\n  inlet doctor --stack inlet")]
+    Doctor,
+    /// Take a paused stack's tables and bucket back to a point in time
+    #[command(after_help = "Example:\n  inlet restore 2030-06-01T09:30:00Z --stack inlet --dry-run")]
+    Restore(Restore),
     /// Print completions for a shell
     #[command(after_help = "Example:\n  source <(inlet completions bash)")]
     Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Debug, Args)]
+pub struct Restore {
+    /// With its zone, as in 2030-06-01T09:30:00Z or 2030-06-01T11:30:00+02:00
+    #[arg(value_parser = instant)]
+    pub time: Instant,
+    /// Leave the entities' tables as they are
+    #[arg(long)]
+    pub keep_records: bool,
+    /// List what would be restored; change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+fn instant(text: &str) -> Result<Instant, &'static str> {
+    text.parse().map_err(|_| "write it with seconds and a zone, as in 2030-06-01T09:30:00Z")
 }
 
 /// The commands that use the package's state.

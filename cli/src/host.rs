@@ -16,9 +16,6 @@ use crate::arguments::Global;
 use crate::driver::Driver;
 use crate::output::{self, Output};
 
-#[cfg(feature = "aws")]
-use inlet_aws::connect;
-
 const LEAVING: Duration = Duration::from_secs(2);
 const REFRESHING: Duration = Duration::from_secs(10);
 
@@ -79,11 +76,10 @@ impl Host {
     }
 
     async fn with_state(global: &Global, state: Option<StateDatabase>) -> Result<Self> {
-        let (file, output) = (package_path(global), Output { is_json: global.json });
+        let (file, output) = (package_path(global), global.into());
         let connection = global.connection.clone();
-        if let Some(stack) = &global.stack {
-            let (ports, stack_url) = connect(stack).await?;
-            let engine = Engine::new(inlet_adapters::complete(ports), Budgets::functions());
+        if global.stack.is_some() {
+            let (engine, stack_url) = connect(global).await?;
             return Ok(Self { engine, driver: None, file, output, stack_url, connection, heartbeat: None });
         }
         let local = inlet_local::open(file.parent().unwrap_or(Path::new("")), buckets())?;
@@ -208,10 +204,32 @@ impl Host {
     }
 }
 
+#[cfg(feature = "aws")]
+pub async fn stack(global: &Global) -> Result<inlet_aws::Stack, Fault> {
+    let unnamed = || Fault::usage("this command works on an AWS deployment").remedy("Name it with `--stack`.");
+    inlet_aws::Stack::connect(global.stack.as_ref().ok_or_else(unnamed)?).await
+}
+
+#[cfg(feature = "aws")]
+pub fn engine_of_stack(stack: &inlet_aws::Stack) -> Engine {
+    Engine::new(inlet_adapters::complete(stack.ports.clone()), Budgets::functions())
+}
+
+/// The engine of `--stack`, and where people reach that.
+#[cfg(feature = "aws")]
+async fn connect(global: &Global) -> Result<(Engine, Option<String>), Fault> {
+    stack(global).await.map(|stack| (engine_of_stack(&stack), stack.resources.public_url))
+}
+
 #[cfg(not(feature = "aws"))]
-async fn connect(_: &str) -> Result<(inlet_ports::Ports, Option<String>)> {
-    let fault = Fault::usage("this build of Inlet has no AWS support, which `--stack` needs");
-    Err(fault.remedy("Build it without `--no-default-features`.").into())
+async fn connect(_: &Global) -> Result<(Engine, Option<String>), Fault> {
+    Err(without_aws())
+}
+
+#[cfg(not(feature = "aws"))]
+pub fn without_aws() -> Fault {
+    Fault::usage("this build of Inlet has no AWS support, which `--stack` needs")
+        .remedy("Build it without `--no-default-features`.")
 }
 
 fn buckets() -> Option<Arc<dyn inlet_adapters::Buckets>> {

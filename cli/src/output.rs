@@ -9,9 +9,17 @@ use inlet_package::Mistakes;
 use inlet_value::{Instant, Value};
 use serde::Serialize;
 
+use crate::arguments::Global;
+
 #[derive(Debug, Clone, Copy)]
 pub struct Output {
     pub is_json: bool,
+}
+
+impl From<&Global> for Output {
+    fn from(global: &Global) -> Self {
+        Self { is_json: global.json }
+    }
 }
 
 impl Output {

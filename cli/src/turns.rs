@@ -103,6 +103,7 @@ mod tests {
             lane,
             phase: 0,
             task: None,
+            stride: None,
             hops: 0,
             transient_faults: 0,
         }

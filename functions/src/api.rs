@@ -2,38 +2,24 @@
 
 use std::env;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use inlet_api::Token;
-use inlet_value::Result;
 use lambda_http::tower::ServiceExt;
 use lambda_http::{Error, Request, service_fn};
-use tokio::sync::Mutex;
 
-use crate::host::FunctionHost;
+use crate::host::{FunctionHost, SECRET_LIFE};
 
-/// How long the token is cached, and so how long a replaced one still works. Reading the secret for each call would let
-/// unauthenticated callers run up the bill.
-const TOKEN_LIFE: Duration = Duration::from_secs(60);
+/// Lambda's limit for an answer, less room for its headers.
+const MAX_ANSWER_BYTES: usize = 6_000_000;
 
 pub async fn serve(host: &FunctionHost) -> Result<(), Error> {
     let secret = env::var("INLET_API_TOKEN_SECRET").map_err(|_| "INLET_API_TOKEN_SECRET is not set")?;
-    let routes =
-        inlet_api::admin(host.engine.clone()).merge(inlet_api::login(host.engine.clone())).merge(inlet_api::console());
-    let known = Mutex::new(None);
+    let admin = inlet_api::with_answers_of_at_most(MAX_ANSWER_BYTES, inlet_api::admin(host.engine.clone()));
+    let routes = admin.merge(inlet_api::login(host.engine.clone())).merge(inlet_api::console());
     let answer = async |mut request: Request| {
-        request.extensions_mut().insert(token(host, &secret, &known).await.map_err(|fault| fault.to_string())?);
+        let token = host.secrets.by_id(&secret, SECRET_LIFE).await.map_err(|fault| fault.to_string())?;
+        request.extensions_mut().insert(Token(Arc::new(token)));
         Ok::<_, Error>(routes.clone().oneshot(request).await?)
     };
     lambda_http::run(service_fn(|request| host.invocation(answer(request)))).await
-}
-
-async fn token(host: &FunctionHost, secret: &str, known: &Mutex<Option<(Token, Instant)>>) -> Result<Token> {
-    let mut known = known.lock().await;
-    if let Some((token, _)) = known.as_ref().filter(|(_, read_at)| read_at.elapsed() < TOKEN_LIFE) {
-        return Ok(token.clone());
-    }
-    let token = Token(Arc::new(host.secrets.by_id(secret).await?));
-    *known = Some((token.clone(), Instant::now()));
-    Ok(token)
 }

@@ -4,18 +4,23 @@ use std::env;
 use std::sync::Arc;
 use std::time::Duration;
 
-use inlet_aws::{Aws, ManagedSecrets, Metrics};
+use inlet_aws::{Aws, ManagedSecrets, Metrics, Tuning, Upkeep};
 use inlet_dynamodb::Meter;
 use inlet_engine::{Budgets, Engine};
 use inlet_value::{Fault, Result};
 use tracing::Instrument;
 use tracing_subscriber::EnvFilter;
 
+/// How long the secrets that strangers can make a function read are cached, and so how long a replaced one still works.
+/// Reading them for each call would let anyone run up the bill.
+pub const SECRET_LIFE: Duration = Duration::from_secs(60);
+
 pub struct FunctionHost {
     pub role: String,
     pub engine: Engine,
     pub metrics: Metrics,
     pub secrets: Arc<ManagedSecrets>,
+    pub upkeep: Upkeep,
     meter: Meter,
 }
 
@@ -26,9 +31,20 @@ impl FunctionHost {
             // The usual margin would leave a short step no time to work.
             budgets.margin = budgets.margin.min(Duration::from_secs(seconds) / 3);
         }
-        let (Aws { ports, meter, secrets }, metrics) = Aws::from_environment().await?;
+        if let Some(steps) = env::var("INLET_WRITE_CONCURRENCY").ok().and_then(|steps| steps.parse().ok()) {
+            budgets.ranges_at_once = steps;
+        }
+        let role = env::var("_HANDLER").unwrap_or_default();
+        // A function whose caller waits must have time to try a request to AWS again.
+        let tuning = match role.as_str() {
+            "webhook" => Tuning { attempt: Duration::from_secs(5), secret_life: SECRET_LIFE },
+            "api" | "scheduler" => Tuning { attempt: Duration::from_secs(10), ..Tuning::PATIENT },
+            _ => Tuning::PATIENT,
+        };
+        let (Aws { ports, meter, secrets, upkeep }, metrics) = Aws::from_environment(tuning).await?;
         Ok(Self {
-            role: env::var("_HANDLER").unwrap_or_default(),
+            role,
+            upkeep,
             engine: Engine::new(inlet_adapters::complete(ports), budgets)
                 .with_console_url(env::var("INLET_PUBLIC_URL").ok().as_deref()),
             metrics,

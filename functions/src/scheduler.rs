@@ -31,7 +31,12 @@ async fn handle(host: &FunctionHost, event: Value) -> Result<Value, Error> {
         }
         return Ok(Value::Null);
     }
-    host.invocation(host.engine.tick()).await.map_err(|fault| fault.to_string())?;
+    let round = async {
+        let ticked = host.engine.tick().await;
+        host.upkeep.note_round().await?;
+        host.upkeep.protect_tables(async || Ok(!host.engine.packages().await?.is_empty())).await.and(ticked)
+    };
+    host.invocation(round).await.map_err(|fault| fault.to_string())?;
     host.metrics.count("SchedulerRounds");
     Ok(Value::Null)
 }

@@ -4,14 +4,20 @@ use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent};
 use inlet_ports::Message;
 use inlet_value::Result;
 use lambda_runtime::{Error, LambdaEvent, service_fn};
+use serde_json::{Value, json};
 use tracing::Instrument;
 
 use crate::host::FunctionHost;
 
 pub async fn serve(host: &FunctionHost) -> Result<(), Error> {
-    let handler = |event: LambdaEvent<SqsEvent>| async move {
-        let deadline = event.context.deadline().into();
-        Ok::<_, Error>(each_message(host, event.payload, |message| host.engine.handle(message, deadline)).await)
+    let handler = |event: LambdaEvent<Value>| async move {
+        // `inlet doctor` asks this way.
+        if let Some(package) = event.payload["check"].as_str() {
+            let checks = host.invocation(host.engine.check_package(package)).await;
+            return Ok::<_, Error>(json!(checks.map_err(|fault| fault.to_string())?));
+        }
+        let (deadline, batch) = (event.context.deadline().into(), serde_json::from_value(event.payload)?);
+        Ok(json!(each_message(host, batch, |message| host.engine.handle(message, deadline)).await))
     };
     lambda_runtime::run(service_fn(handler)).await
 }

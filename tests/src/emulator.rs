@@ -61,9 +61,15 @@ impl Emulator {
     }
 
     pub fn local_stack(&self, arguments: &[&str]) -> Outcome {
-        let mut script = Command::new(repository().join("infra/local-stack"));
-        script.args(arguments).env("INLET_LOCAL_PORT", self.port.to_string()).env("INLET_LOCAL_HOME", &self.home);
-        Outcome::of(crate::cli::outside_cargo(&mut script))
+        Outcome::of(self.script_of(repository()).args(arguments))
+    }
+
+    /// A checkout's `infra/local-stack`, for this emulator.
+    pub fn script_of(&self, checkout: &Path) -> Command {
+        let mut script = Command::new(checkout.join("infra/local-stack"));
+        script.env("INLET_LOCAL_PORT", self.port.to_string()).env("INLET_LOCAL_HOME", &self.home);
+        crate::cli::outside_cargo(&mut script);
+        script
     }
 
     /// Without a trailing slash.

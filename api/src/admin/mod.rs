@@ -1,5 +1,6 @@
 //! The admin API, under `/api`. Each handler translates one call of the engine.
 
+mod answer_limit;
 mod connections;
 mod discovery;
 mod drafts;
@@ -33,6 +34,7 @@ use utoipa::openapi::{ContentBuilder, Ref, ResponseBuilder};
 use utoipa::{OpenApi, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 
+pub use answer_limit::with_answers_of_at_most;
 use failure::{Failure, Problem};
 
 /// A package of 1 MB, with room for JSON's escapes.

@@ -2,11 +2,15 @@ mod catalog;
 mod connections;
 mod demo;
 mod discover;
+#[cfg(feature = "aws")]
+mod doctor;
 mod edits;
 mod items;
 mod package;
 mod preview;
 mod records;
+#[cfg(feature = "aws")]
+mod restore;
 mod runs;
 mod runs_of_connections;
 mod serve;
@@ -33,6 +37,14 @@ pub async fn execute(CommandLine { global, command }: CommandLine) -> Result<Exi
         Command::Catalog { key } => catalog::catalog(&global, key.as_deref()),
         Command::Discover(Discover { catalog: Some(key), .. }) => catalog::starting_package(&global, &key),
         Command::Discover(arguments) => discover::discover(&Host::without_package(&global).await?, arguments).await,
+        #[cfg(feature = "aws")]
+        Command::Doctor => doctor::doctor(&crate::host::stack(&global).await?, (&global).into()).await,
+        #[cfg(feature = "aws")]
+        Command::Restore(arguments) => {
+            restore::restore(&crate::host::stack(&global).await?, (&global).into(), arguments).await
+        }
+        #[cfg(not(feature = "aws"))]
+        Command::Doctor | Command::Restore(_) => Err(crate::host::without_aws().into()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut CommandLine::command(), "inlet", &mut script);

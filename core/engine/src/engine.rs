@@ -39,10 +39,14 @@ pub struct Budgets {
     pub commit_interval: Duration,
     /// After this many pages a fetch step hands over to the next step.
     pub pages_per_step: u32,
-    /// After this long a connection's step hands over, so that the steps of other connections get their turn.
+    /// After this long a write step, or any step of a connection, hands over, so that other runs get their turn.
     pub time_slice: Duration,
     /// Staged bytes per key range.
     pub range_bytes: u64,
+    /// How many of a job's ranges are queued or at work.
+    pub ranges_at_once: u32,
+    /// The most chunks that a range reads from, where there are more ranges than that too. At least 2.
+    pub fan_in: u32,
     /// Staged rows per batch of writes.
     pub batch_keys: usize,
     /// A step starts no new batch or page this close to its deadline.
@@ -65,6 +69,8 @@ impl Budgets {
             pages_per_step: u32::MAX,
             time_slice: Duration::from_secs(3),
             range_bytes: 2 << 20,
+            ranges_at_once: 64,
+            fan_in: 1024,
             batch_keys: 2000,
             margin: Duration::from_secs(60),
             pause: Duration::from_millis(250),
@@ -80,6 +86,8 @@ impl Budgets {
             commit_interval: Duration::from_secs(5),
             time_slice: Duration::from_secs(30),
             range_bytes: 12 << 20,
+            ranges_at_once: 8,
+            fan_in: 128,
             batch_keys: 1000,
             margin: Duration::from_secs(30),
             pause: Duration::from_secs(2),

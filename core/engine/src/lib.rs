@@ -11,6 +11,7 @@ mod steps;
 mod storage;
 mod write;
 
+pub use admin::checkup::Check;
 pub use admin::drafts::Draft;
 pub use admin::edits::{Edit, EditPage};
 pub use admin::explain::{Explanation, FieldExplanation, LinkExplanation};

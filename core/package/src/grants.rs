@@ -97,6 +97,18 @@ impl PackageFiles {
         let plan = sources.check_unfinished().map_err(|first| sources.check().err().unwrap_or(first))?;
         Ok(CheckedEdit { sources, plan, addressed })
     }
+
+    /// Each secret and setting of the host's that the package names, once.
+    pub fn looked_up(&self) -> Vec<Setting> {
+        let concealed = Concealed::new(self);
+        let named = grants(self, &concealed.sources, &concealed, &mut Report::default()).into_iter();
+        let uses = named.filter_map(|(grant, _)| match grant {
+            Grant::Use { kind: kind @ ("secret" | "setting"), name, .. } => Some((kind, name)),
+            _ => None,
+        });
+        let setting = |(kind, name)| if kind == "secret" { Setting::Secret(name) } else { Setting::Env(name) };
+        BTreeSet::from_iter(uses).into_iter().map(setting).collect()
+    }
 }
 
 /// A connector whose address doesn't come from the file gets nothing of the host's, and no credential of another address.

@@ -13,4 +13,7 @@ pub struct Capabilities {
     pub max_batch_keys: Option<usize>,
     /// Tables declare their columns, and [`Probe::columns`](crate::Probe::columns) reports them.
     pub has_schema: bool,
+    /// [`Target::find`](crate::Target::find) may miss a record for [`INDEX_LAG`](crate::INDEX_LAG), and indexes are built one by
+    /// one in the background.
+    pub has_lagging_indexes: bool,
 }

@@ -8,7 +8,7 @@ use inlet_value::{Instant, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::Ports;
-use crate::message::Message;
+use crate::message::{Lane, Message};
 use crate::source::Sent;
 
 /// Delivers each message to its lane at least once, in any order.
@@ -16,6 +16,11 @@ use crate::source::Sent;
 pub trait Queue: Send + Sync {
     /// Takes any number of messages. `delay` is at most 15 minutes. After an error, any of them may have been sent.
     async fn send(&self, messages: Vec<Message>, delay: Duration) -> Result<()>;
+
+    /// Whether the lane's messages wait because its workers are all busy with others.
+    async fn has_backlog(&self, _: Lane) -> Result<bool> {
+        Ok(false)
+    }
 }
 
 #[async_trait]

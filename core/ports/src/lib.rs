@@ -7,6 +7,7 @@
 mod address_rule;
 mod capabilities;
 mod host;
+pub mod leaf;
 mod ledger;
 mod logins;
 mod message;

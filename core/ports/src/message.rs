@@ -67,6 +67,9 @@ pub struct Message {
     pub phase: u32,
     /// One task of that phase. `None` stands for all of them in turn, where they are small.
     pub task: Option<u32>,
+    /// Once the task is done, the one this many places later in the phase's order is to be queued.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stride: Option<u32>,
     /// Messages before this one in its chain.
     pub hops: u32,
     /// Transient faults in a row.

@@ -10,12 +10,17 @@ use inlet_value::Result;
 /// every earlier write. Journals must survive a power cut. Chunks need not, because their checksums reveal damage.
 #[async_trait]
 pub trait Staging: Send + Sync {
+    /// Whether bytes cost more here than the time to compress them. Chunks are read in parts, so only their writer can.
+    fn wants_compressed_chunks(&self) -> bool {
+        false
+    }
+
     /// Replaces an object of the same name.
     async fn put(&self, name: &str, body: Bytes) -> Result<()>;
 
     async fn get(&self, name: &str) -> Result<Option<Bytes>>;
 
-    /// `range` is not empty and lies within the object. `None` if there is no such object.
+    /// Not for journals. `range` is not empty and lies within the object. `None` if there is no such object.
     async fn get_range(&self, name: &str, range: Range<u64>) -> Result<Option<Bytes>>;
 
     /// The whole names of the objects below `folder`, in any order.

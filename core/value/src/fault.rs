@@ -9,6 +9,7 @@ pub type Result<T, E = Fault> = std::result::Result<T, E>;
 #[derive(Debug)]
 pub struct Fault {
     kind: FaultKind,
+    is_wait: bool,
     message: String,
     remedy: Option<String>,
     cause: Option<Box<dyn Error + Send + Sync>>,
@@ -29,6 +30,11 @@ impl Fault {
         Self::new(FaultKind::Transient, message)
     }
 
+    /// A transient fault that ends by itself, however long that takes. It uses up no retries.
+    pub fn wait(message: impl Into<String>) -> Self {
+        Self { is_wait: true, ..Self::transient(message) }
+    }
+
     pub fn permanent(message: impl Into<String>) -> Self {
         Self::new(FaultKind::Permanent, message)
     }
@@ -38,7 +44,7 @@ impl Fault {
     }
 
     pub fn new(kind: FaultKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), remedy: None, cause: None }
+        Self { kind, is_wait: false, message: message.into(), remedy: None, cause: None }
     }
 
     /// A name that the user gave is none of `known`.
@@ -88,20 +94,24 @@ impl Fault {
     /// For a fault whose retries are used up.
     #[must_use]
     pub fn into_permanent(self) -> Self {
-        Self { kind: FaultKind::Permanent, ..self }
+        Self { kind: FaultKind::Permanent, is_wait: false, ..self }
     }
 
     /// Passes all of its text through `reword`. The causes become part of the message.
     #[must_use]
     pub fn reworded(mut self, reword: impl Fn(&str) -> String) -> Self {
         let remedy = self.remedy.take().map(|remedy| reword(&remedy));
-        Self { kind: self.kind, message: reword(&self.to_string()), remedy, cause: None }
+        Self { message: reword(&self.to_string()), remedy, cause: None, ..self }
     }
 
     /// What happened, for a fault that nobody has to act on yet.
     pub fn without_remedy(&self) -> String {
         let causes = std::iter::successors(self.source(), |cause| (*cause).source());
         causes.fold(self.message.clone(), |text, cause| format!("{text}: {cause}"))
+    }
+
+    pub fn is_wait(&self) -> bool {
+        self.is_wait
     }
 
     pub fn kind(&self) -> FaultKind {

@@ -1,9 +1,10 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use inlet_ports::{Clock, Events, Message, Queue, RunEnded, SECRET_KEY, Secrets, WorkerId, Workers};
+use inlet_ports::{Clock, Events, Lane, Message, Queue, RunEnded, SECRET_KEY, Secrets, WorkerId, Workers};
 use inlet_value::{Fault, Instant, Result};
 use secrecy::SecretString;
 
@@ -12,6 +13,8 @@ pub struct MemoryHost {
     pub now: Mutex<Instant>,
     /// Each message with the time at which it is due.
     pub queued: Mutex<Vec<(Instant, Message)>>,
+    /// Other messages than those in `queued` keep the workers busy.
+    pub has_backlog: AtomicBool,
     pub events: Mutex<Vec<RunEnded>>,
     settings: Mutex<HashMap<String, String>>,
     /// The rotated tokens of format 1.
@@ -23,6 +26,7 @@ impl Default for MemoryHost {
         Self {
             now: Mutex::new("2030-06-01T10:00:00Z".parse().unwrap()),
             queued: Mutex::default(),
+            has_backlog: AtomicBool::new(false),
             events: Mutex::default(),
             settings: Mutex::new([(SECRET_KEY.to_owned(), "the-key-of-the-memory-host".to_owned())].into()),
             kept: Mutex::default(),
@@ -58,6 +62,10 @@ impl Queue for MemoryHost {
         let due = self.now() + delay;
         self.queued.lock().unwrap().extend(messages.into_iter().map(|message| (due, message)));
         Ok(())
+    }
+
+    async fn has_backlog(&self, _: Lane) -> Result<bool> {
+        Ok(self.has_backlog.load(Ordering::Relaxed))
     }
 }
 

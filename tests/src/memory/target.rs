@@ -84,7 +84,12 @@ impl Targets for MemoryTarget {
 #[async_trait]
 impl Target for MemoryTarget {
     fn capabilities(&self) -> Capabilities {
-        Capabilities { may_create_duplicates: false, max_batch_keys: None, has_schema: false }
+        Capabilities {
+            may_create_duplicates: false,
+            max_batch_keys: None,
+            has_schema: false,
+            has_lagging_indexes: false,
+        }
     }
 
     async fn prepare(&self, entity: &Entity) -> Result<()> {

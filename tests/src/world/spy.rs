@@ -3,13 +3,14 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use inlet_plan::{Entity, Field, Plan};
 use inlet_ports::{
-    Capabilities, Change, Clock, Constraints, Entry, Ledger, Outcome, Ports, Probe, Record, RecordFilter, RecordPage,
-    Staging, SystemClock, Target, Targets, Unlisted, Write,
+    Capabilities, Change, Clock, Constraints, Entry, INDEX_LAG, Ledger, Outcome, Ports, Probe, Record, RecordFilter,
+    RecordPage, Staging, SystemClock, Target, Targets, Unlisted, Write,
 };
 use inlet_value::{Fault, Instant, KeyHash, KeyRange, RecordId, Result, Value};
 
@@ -26,6 +27,10 @@ pub struct Spy {
     lost_ledger_answer: Mutex<Option<(usize, Fault)>>,
     /// Of each search by fields, the entity and the number of keys.
     searches: Mutex<Vec<(String, usize)>>,
+    /// For a target with a lagging index, when it was last written to.
+    last_write: Mutex<Option<Instant>>,
+    index_is_built_at: Mutex<Instant>,
+    chunk_reads: AtomicUsize,
 }
 
 struct Spied<T: ?Sized>(Arc<Spy>, Arc<T>);
@@ -69,6 +74,17 @@ impl Spy {
         self.searches.lock().unwrap().iter().filter(|(other, _)| other == entity).map(|(_, keys)| *keys).collect()
     }
 
+    /// From now on a search finds nothing for [`INDEX_LAG`] after each write, and fails for as long as `building` lasts.
+    pub fn lag_index(&self, building: Duration) {
+        *self.last_write.lock().unwrap() = Some(Instant::MIN_UTC);
+        *self.index_is_built_at.lock().unwrap() = self.host.now() + building;
+    }
+
+    /// How many parts of chunks were read since this was last asked.
+    pub fn take_chunk_reads(&self) -> usize {
+        self.chunk_reads.swap(0, Ordering::Relaxed)
+    }
+
     /// The engine goes by the world's clock and the adapters by the system's, so only the time left carries over.
     fn by_system_clock(&self, instant: Instant) -> Instant {
         SystemClock.now().checked_add_signed(instant - self.host.now()).unwrap_or(Instant::MAX_UTC)
@@ -107,6 +123,10 @@ impl Ledger for Spied<dyn Ledger> {
 
 #[async_trait]
 impl Staging for Spied<dyn Staging> {
+    fn wants_compressed_chunks(&self) -> bool {
+        self.1.wants_compressed_chunks()
+    }
+
     async fn put(&self, name: &str, body: Bytes) -> Result<()> {
         self.0.count(name.starts_with("journals/").into());
         self.1.put(name, body).await
@@ -117,6 +137,7 @@ impl Staging for Spied<dyn Staging> {
     }
 
     async fn get_range(&self, name: &str, range: Range<u64>) -> Result<Option<Bytes>> {
+        self.0.chunk_reads.fetch_add(1, Ordering::Relaxed);
         self.1.get_range(name, range).await
     }
 
@@ -138,7 +159,11 @@ impl Targets for Spied<dyn Targets> {
 #[async_trait]
 impl Target for Spied<dyn Target> {
     fn capabilities(&self) -> Capabilities {
-        self.1.capabilities()
+        let own = self.1.capabilities();
+        Capabilities {
+            has_lagging_indexes: own.has_lagging_indexes || self.0.last_write.lock().unwrap().is_some(),
+            ..own
+        }
     }
 
     async fn prepare(&self, entity: &Entity) -> Result<()> {
@@ -163,6 +188,13 @@ impl Target for Spied<dyn Target> {
 
     async fn find(&self, entity: &Entity, fields: &[usize], keys: &[Vec<Value>]) -> Result<Vec<Vec<Record>>> {
         self.0.searches.lock().unwrap().push((entity.key.to_string(), keys.len()));
+        let now = self.0.host.now();
+        if now < *self.0.index_is_built_at.lock().unwrap() {
+            return Err(Fault::wait("the index is being built"));
+        }
+        if self.0.last_write.lock().unwrap().is_some_and(|written| now < written + INDEX_LAG) {
+            return Ok(vec![Vec::new(); keys.len()]);
+        }
         self.1.find(entity, fields, keys).await
     }
 
@@ -176,6 +208,7 @@ impl Target for Spied<dyn Target> {
             self.1.write(entity, &[write]).await?;
         }
         self.0.count(writes.len());
+        self.0.last_write.lock().unwrap().iter_mut().for_each(|written| *written = self.0.host.now());
         let outcomes = self.1.write_until(entity, writes, self.0.by_system_clock(write_deadline)).await?;
         answer(&self.0.lost_answer, outcomes)
     }

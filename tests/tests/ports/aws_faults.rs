@@ -145,3 +145,51 @@ async fn a_large_table_without_an_index_is_not_scanned_to_its_end() {
     let fault = target(&proxy.aws.ports).find(&entity, &[0], &[values("[1]")]).await.unwrap_err().to_string();
     assert!(fault.contains("Add a global secondary index that is keyed by `number`"), "{fault}");
 }
+
+#[tokio::test]
+async fn a_record_that_a_cheap_read_misses_is_looked_for_again() {
+    let proxy = Proxy::start().await;
+    let (target, entity) = (target(&proxy.aws.ports), customer());
+    target.prepare(&entity).await.unwrap();
+    write(&*target, &entity, &[create("new", "[1]")]).await;
+    proxy.aws.meter.take();
+    assert_eq!(target.has(&entity, &["new".into()]).await.unwrap(), [true]);
+    assert_eq!(proxy.aws.meter.take().read_units, 0.5);
+    proxy.plan("BatchGetItem", [Mishap::Answer(200, json!({ "Responses": {} }))]);
+    assert_eq!(target.has(&entity, &["new".into(), "gone".into()]).await.unwrap(), [true, false]);
+}
+
+#[tokio::test]
+async fn a_search_of_a_large_table_waits_for_the_index_that_is_being_filled() {
+    let proxy = Proxy::start().await;
+    let key = |name| json!([{ "AttributeName": name, "KeyType": "HASH" }]);
+    let index = json!({ "IndexName": "by-number", "KeySchema": key("number"), "IndexStatus": "CREATING" });
+    let table = json!({ "TableStatus": "ACTIVE", "KeySchema": key("id"), "GlobalSecondaryIndexes": [index] });
+    proxy.plan("DescribeTable", vec![Mishap::Answer(200, json!({ "Table": table })); 2]);
+    proxy.plan("Scan", vec![empty_page(&json!({ "id": { "S": "a" } })); 8]);
+    assert!(target(&proxy.aws.ports).find(&customer(), &[0], &[values("[1]")]).await.unwrap_err().is_wait());
+}
+
+#[tokio::test]
+async fn a_denied_key_is_named_as_the_cause() {
+    let proxy = Proxy::start().await;
+    let message = "User is not authorized to perform: kms:Decrypt on the resource";
+    proxy.plan("GetItem", [Mishap::Answer(400, json!({ "__type": "AccessDeniedException", "message": message }))]);
+    let fault = proxy.aws.ports.state.get("runs", "a").await.unwrap_err().to_string();
+    assert!(fault.contains("KmsKeys") && !fault.contains("ApplicationTables"), "{fault}");
+}
+
+#[tokio::test]
+async fn a_queue_has_a_backlog_only_while_some_of_its_messages_are_being_worked_on() {
+    let proxy = Proxy::start().await;
+    let queue = &proxy.aws.ports.queue;
+    let send = || {
+        queue
+            .send(Vec::from_iter(messages(1).into_iter().map(|it| Message { lane: Lane::Write, ..it })), Duration::ZERO)
+    };
+    send().await.unwrap();
+    assert!(!queue.has_backlog(Lane::Write).await.unwrap());
+    Emulator::shared().drain(&proxy.resources.write_queue_url).await;
+    send().await.unwrap();
+    assert!(queue.has_backlog(Lane::Write).await.unwrap() && !queue.has_backlog(Lane::Fetch).await.unwrap());
+}

@@ -2,19 +2,19 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use aws_sdk_dynamodb::types::AttributeValue::{self, B, Bool, Bs, L, M, N, Ns, Null, S, Ss};
-use inlet_aws::{Aws, Resources};
+use inlet_aws::{Aws, Resources, Tuning};
 use inlet_plan::{Entity, Plan, TargetKind};
 use inlet_ports::{IdSource, Outcome, Target, Write};
 use inlet_tests::emulator::Emulator;
-use inlet_value::{FaultKind, FieldType, Instant, KeyRange};
+use inlet_value::{FaultKind, FieldType, Instant};
 use secrecy::ExposeSecret;
 
 use crate::entities::{
     create, create_once, customer, delete_for_restoring, entity, find, plan, read, record, target, update, write,
 };
-use crate::ledger::{entries, puts};
 
 struct Application {
     aws: Aws,
@@ -130,6 +130,11 @@ async fn a_table_that_was_deleted_reads_as_empty_and_is_made_again() {
     let app = Application::new().await;
     app.target.prepare(&customer()).await.unwrap();
     write(&*app.target, &customer(), &[create("a", "[1]")]).await;
+    let delete = Emulator::shared().dynamodb().delete_table().table_name(&app.table);
+    assert!(delete.send().await.is_err(), "it isn't protected");
+    let unprotect =
+        Emulator::shared().dynamodb().update_table().table_name(&app.table).deletion_protection_enabled(false);
+    unprotect.send().await.unwrap();
     Emulator::shared().dynamodb().delete_table().table_name(&app.table).send().await.unwrap();
     assert_eq!(read(&*app.target, &customer(), "a").await, None);
     app.target.prepare(&customer()).await.unwrap();
@@ -168,38 +173,6 @@ async fn empty_text_in_an_indexed_field_is_stored_as_nothing() {
 }
 
 #[tokio::test]
-async fn the_meter_counts_units_and_a_short_scan_is_one_query() {
-    let Application { aws, .. } = Application::new().await;
-    aws.ports.ledger.write("links", puts(&entries(200))).await.unwrap();
-    let usage = aws.meter.take();
-    assert_eq!((usage.write_units, usage.requests_to("dynamodb:BatchWriteItem")), (200.0, 8));
-    aws.ports.ledger.scan("links", KeyRange::ALL, 3).await.unwrap();
-    let usage = aws.meter.take();
-    assert_eq!((usage.read_units, usage.requests_to("")), (1.0, 1));
-}
-
-#[tokio::test]
-async fn large_values_leave_the_bucket_with_their_items() {
-    let Application { aws, resources, .. } = Application::new().await;
-    let (state, ledger, large) = (&aws.ports.state, &aws.ports.ledger, || vec![7; 100_000].into());
-    let s3 = aws_sdk_s3::Client::new(&Emulator::shared().config());
-    let objects = async || s3.list_objects_v2().bucket(&resources.bucket).send().await.unwrap().contents().len();
-    let first = state.put("versions", "1", large(), None).await.unwrap();
-    state.put("versions", "1", large(), first).await.unwrap();
-    state.put("versions", "1", large(), first).await.unwrap();
-    let mut changes = puts(&entries(3));
-    changes.iter_mut().for_each(|change| change.value = Some(large()));
-    ledger.write("items", changes.clone()).await.unwrap();
-    assert_eq!(objects().await, 4);
-
-    state.delete("versions", &["1".into()]).await.unwrap();
-    changes.remove(1);
-    (changes[0].value, changes[1].value) = (None, Some("small".into()));
-    ledger.write("items", changes).await.unwrap();
-    assert_eq!(objects().await, 1);
-}
-
-#[tokio::test]
 async fn a_package_reaches_only_its_stacks_secrets() {
     let Application { aws, resources, .. } = Application::new().await;
     Emulator::shared().store_secret(&format!("{}/kept/erp.credential", resources.stack), "token").await;
@@ -219,7 +192,7 @@ async fn a_value_from_a_file_loses_its_line_break_and_an_empty_one_is_named() {
     let id = format!("{}/settings/TENANT", resources.stack);
     Emulator::shared().store_secret(&id, "north\r\n").await;
     assert_eq!(aws.ports.secrets.setting("TENANT").await.unwrap(), "north");
-    assert_eq!(aws.secrets.by_id(&id).await.unwrap().expose_secret(), "north");
+    assert_eq!(aws.secrets.by_id(&id, Duration::ZERO).await.unwrap().expose_secret(), "north");
     Emulator::shared().store_secret(&id, "\n").await;
     let fault = aws.ports.secrets.setting("TENANT").await.unwrap_err().to_string();
     assert!(fault.contains("holds no text") && fault.contains("put-secret-value"), "{fault}");
@@ -275,4 +248,55 @@ async fn two_creates_for_one_key_meet_in_one_numeric_id() {
     write(&*app.target, &entity, &[update(record(&id, r#"[7, "Ada"]"#), 0, "9")]).await;
     assert_eq!([once("[7]").await, once("[7]").await], ["written", "stale"]);
     assert_eq!(read(&*app.target, &entity, &id).await, Some(record(&id, r#"[9, "Ada"]"#)));
+}
+
+#[tokio::test]
+async fn a_table_that_was_restored_by_hand_gets_its_tag_its_backups_and_its_protection() {
+    let (app, dynamodb) = (Application::new().await, Emulator::shared().dynamodb());
+    let elsewhere = format!("{}-shop-other", app.resources.stack);
+    app.target.prepare(&Entity { key: "other".into(), ..customer() }).await.unwrap();
+    dynamodb
+        .restore_table_to_point_in_time()
+        .source_table_name(elsewhere)
+        .target_table_name(&app.table)
+        .send()
+        .await
+        .unwrap();
+    app.target.prepare(&customer()).await.unwrap();
+    let table = dynamodb.describe_table().table_name(&app.table).send().await.unwrap().table.unwrap();
+    assert_eq!(table.deletion_protection_enabled(), Some(true));
+    let tags = dynamodb.list_tags_of_resource().set_resource_arn(table.table_arn).send().await.unwrap();
+    assert_eq!(tags.tags()[0].value, format!("{}/shop/item", app.resources.stack));
+    let backups = dynamodb.describe_continuous_backups().table_name(&app.table).send().await.unwrap();
+    assert!(format!("{backups:?}").contains("point_in_time_recovery_status: Some(Enabled)"));
+}
+
+#[tokio::test]
+async fn no_condition_has_more_than_300_operators() {
+    let app = Application::new().await;
+    for (fields, expected) in [(149, "written"), (150, "than fit in one condition")] {
+        let names: Vec<_> = (0..fields).map(|field| format!("f{field}")).collect();
+        let entity = entity(&Vec::from_iter(names.iter().map(|name| (name.as_str(), FieldType::Integer))));
+        let (id, row) = (fields.to_string(), format!("{:?}", vec![1; fields]));
+        app.target.prepare(&entity).await.unwrap();
+        write(&*app.target, &entity, &[create(&id, &row)]).await;
+        let outcome = write(&*app.target, &entity, &[Write::Delete { seen: record(&id, &row) }]).await.remove(0);
+        assert!(outcome.contains(expected), "{outcome}");
+    }
+}
+
+#[tokio::test]
+async fn a_function_that_strangers_can_call_reads_a_secret_once_even_if_it_is_missing() {
+    let resources = Emulator::shared().resources().await;
+    let aws = Aws::tuned(
+        &Emulator::shared().config(),
+        &resources,
+        Tuning { secret_life: Duration::from_secs(600), ..Tuning::PATIENT },
+    );
+    Emulator::shared().store_secret(&format!("{}/HOOK", resources.stack), "value").await;
+    for _ in 0..3 {
+        assert_eq!(aws.ports.secrets.secret("HOOK").await.unwrap().expose_secret(), "value");
+        assert!(aws.ports.secrets.secret("UNSET").await.is_err());
+    }
+    assert_eq!(aws.meter.take().requests_to("secretsmanager:"), 2);
 }

@@ -11,6 +11,7 @@ conformance![
     scans_give_every_entry_of_a_range_once_and_in_order,
     a_value_may_grow_past_any_item_and_shrink_again,
     any_series_of_changes_leaves_what_a_sorted_map_would_hold,
+    workers_that_write_among_each_others_keys_lose_nothing,
 ];
 
 /// In the order of their keys.
@@ -19,6 +20,15 @@ pub fn entries(count: usize) -> Vec<Entry> {
     let mut entries: Vec<_> = (0..count).map(entry).collect();
     entries.sort_by_key(|entry| entry.key);
     entries
+}
+
+/// As [`entries`], but as close together as those of one batch in a large keyspace.
+pub fn neighbours(count: usize) -> Vec<Entry> {
+    let near = |Entry { key, value }| Entry {
+        key: KeyHash::from_bytes((u128::from_be_bytes(KeyHash::to_bytes(key)) >> 8).to_be_bytes()),
+        value,
+    };
+    entries(count).into_iter().map(near).collect()
 }
 
 pub fn puts(entries: &[Entry]) -> Vec<Change> {
@@ -76,7 +86,7 @@ async fn a_value_may_grow_past_any_item_and_shrink_again(host: Host) {
 
 async fn any_series_of_changes_leaves_what_a_sorted_map_would_hold(host: Host) {
     let (ledger, mut random, mut map) = (&host.ports.ledger, fastrand::Rng::with_seed(1), BTreeMap::new());
-    let mut keys: Vec<_> = entries(80).into_iter().map(|entry| entry.key).collect();
+    let mut keys: Vec<_> = entries(40).into_iter().chain(neighbours(160)).map(|entry| entry.key).collect();
     for round in 0..20 {
         random.shuffle(&mut keys);
         let changed = keys[..random.usize(1..keys.len())].iter().map(|&key| {
@@ -90,6 +100,16 @@ async fn any_series_of_changes_leaves_what_a_sorted_map_would_hold(host: Host) {
         let expected: Vec<_> = keys.iter().map(|key| map.get(key).cloned().flatten()).collect();
         assert!(ledger.get("links", &keys).await.unwrap() == expected);
         let present = map.iter().filter_map(|(&key, value)| Some(Entry { key, value: value.clone()? }));
-        assert!(ledger.scan("links", KeyRange::ALL, 100).await.unwrap() == present.collect::<Vec<_>>());
+        assert!(ledger.scan("links", KeyRange::ALL, 150).await.unwrap() == present.take(150).collect::<Vec<_>>());
+    }
+}
+
+async fn workers_that_write_among_each_others_keys_lose_nothing(host: Host) {
+    let (ledgers, mut entries) = ([host.ports.ledger.clone(), host.other_worker().ledger], neighbours(300));
+    for round in 0..3 {
+        entries.iter_mut().for_each(|entry| entry.value = vec![round; 400].into());
+        let own = |worker: usize| puts(&entries).into_iter().skip(worker).step_by(2).collect();
+        futures::try_join!(ledgers[0].write("links", own(0)), ledgers[1].write("links", own(1))).unwrap();
+        assert!(ledgers[0].scan("links", KeyRange::ALL, 1000).await.unwrap() == entries);
     }
 }

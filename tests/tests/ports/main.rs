@@ -20,6 +20,7 @@ macro_rules! conformance {
 }
 
 mod aws_faults;
+mod aws_storage;
 mod dynamodb;
 mod emporix;
 mod entities;

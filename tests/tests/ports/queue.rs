@@ -15,6 +15,7 @@ pub fn messages(count: u32) -> Vec<Message> {
             lane,
             phase: 1,
             task: Some(task),
+            stride: None,
             hops: 0,
             transient_faults: 0,
         }

@@ -10,9 +10,9 @@ async fn an_object_is_read_whole_or_in_part(host: Host) {
         staging.put(name, "an earlier, longer attempt".into()).await.unwrap();
         staging.put(name, "0123456789".into()).await.unwrap();
         assert_eq!(host.other_worker().staging.get(name).await.unwrap().unwrap(), "0123456789");
-        assert_eq!(staging.get_range(name, 2..5).await.unwrap().unwrap(), "234");
-        assert_eq!(staging.get_range(name, 9..10).await.unwrap().unwrap(), "9");
     }
+    assert_eq!(staging.get_range("chunks/run/0.1", 2..5).await.unwrap().unwrap(), "234");
+    assert_eq!(staging.get_range("chunks/run/0.1", 9..10).await.unwrap().unwrap(), "9");
     let large: Vec<u8> = (0..50_000_u32).flat_map(u32::to_le_bytes).collect();
     for body in [Vec::new(), large.clone()] {
         staging.put("chunks/run/large", body.clone().into()).await.unwrap();

@@ -5,6 +5,7 @@ mod application;
 mod billing;
 mod conditions;
 mod domain;
+mod ledger;
 mod lies;
 mod links;
 mod model;

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use inlet_aws::PageStore;
 use inlet_engine::Engine;
 use inlet_http::{Answer, Request, StatusCode, Transport};
 use inlet_plan::{Entity, Plan};
@@ -20,6 +21,7 @@ use inlet_value::{Fault, Instant, KeyHash, KeyRange, RecordId, Result, Value};
 use tokio::sync::oneshot;
 
 use crate::domain::{Domain, id_of};
+use crate::ledger::{MemoryPages, packed};
 use crate::world::{Call, Effect, Shared, Verdict};
 
 pub struct Worker<D: Domain> {
@@ -30,9 +32,9 @@ pub struct Worker<D: Domain> {
 
 impl<D: Domain> Worker<D> {
     pub fn engine(world: &Shared<D>, number: usize) -> Engine {
-        let (memory, budgets) = {
+        let (memory, conditions) = {
             let world = world.lock();
-            (world.memory.clone(), world.conditions.budgets)
+            (world.memory.clone(), world.conditions)
         };
         let worker = Arc::new(Self { world: world.clone(), memory: memory.clone(), number });
         let pool = inlet_http::HttpPool::with_transport(worker.clone());
@@ -50,7 +52,7 @@ impl<D: Domain> Worker<D> {
             workers: worker.clone(),
             events: worker.clone(),
         };
-        Engine::new(ports, budgets)
+        Engine::new(packed(ports, worker, conditions.packing), conditions.budgets)
     }
 
     async fn wait(&self, effect: Effect, delay: Duration, what: String) -> Result<Verdict> {
@@ -159,7 +161,35 @@ impl<D: Domain> Ledger for Worker<D> {
 }
 
 #[async_trait]
+impl<D: Domain> PageStore for Worker<D> {
+    async fn put_page(&self, name: &str, body: Bytes) -> Result<()> {
+        self.world.lock().bookings += 1;
+        self.change(format!("store {name}"), MemoryPages(self.memory.clone()).put_page(name, body)).await
+    }
+
+    async fn get_page(&self, name: &str) -> Result<Option<Bytes>> {
+        self.read(format!("load {name}"), MemoryPages(self.memory.clone()).get_page(name)).await
+    }
+
+    async fn remove_pages(&self, names: &[String]) -> Result<()> {
+        self.change(format!("remove {names:?}"), MemoryPages(self.memory.clone()).remove_pages(names)).await
+    }
+
+    async fn delete_at(&self, folder: &str, name: &str, revision: Revision) -> Result<bool> {
+        self.change(
+            format!("delete {folder}/{name}"),
+            MemoryPages(self.memory.clone()).delete_at(folder, name, revision),
+        )
+        .await
+    }
+}
+
+#[async_trait]
 impl<D: Domain> Staging for Worker<D> {
+    fn wants_compressed_chunks(&self) -> bool {
+        self.world.lock().conditions.packing.is_some()
+    }
+
     async fn put(&self, name: &str, body: Bytes) -> Result<()> {
         let is_journal = name.starts_with("journals/");
         let effect = if is_journal { Effect::Commits } else { Effect::Writes };
@@ -220,7 +250,8 @@ impl<D: Domain> Targets for Worker<D> {
 #[async_trait]
 impl<D: Domain> Target for Worker<D> {
     fn capabilities(&self) -> Capabilities {
-        self.memory.target.capabilities()
+        let has_lagging_indexes = self.world.lock().conditions.has_lagging_indexes;
+        Capabilities { has_lagging_indexes, ..self.memory.target.capabilities() }
     }
 
     async fn prepare(&self, entity: &Entity) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Plays the host: delivers messages, lets one port call happen at a time, kills steps and moves the clock.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -12,6 +13,7 @@ use tokio::task::{JoinHandle, yield_now};
 
 use crate::conditions::{Conditions, STEP_TIME};
 use crate::domain::Domain;
+use crate::ledger::{MemoryPages, packed};
 use crate::ports::Worker;
 use crate::setup::pick;
 use crate::world::{Effect, Shared, StepName, Verdict, World};
@@ -49,7 +51,10 @@ impl<D: Domain> Scheduler<D> {
             let world = world.lock();
             (world.setup, world.conditions, world.memory.clone(), world.now())
         };
-        let observer = Engine::new(memory.ports(), conditions.budgets);
+        let observer = Engine::new(
+            packed(memory.ports(), Arc::new(MemoryPages(memory.clone())), conditions.packing),
+            conditions.budgets,
+        );
         Self { world, setup, conditions, memory, observer, engines, steps: BTreeMap::new(), next_tick, turns: 0 }
     }
 

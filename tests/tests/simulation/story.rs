@@ -178,15 +178,11 @@ impl Story {
 
     /// A dry run writes nothing to the target, and nothing lasting elsewhere.
     async fn rehearse(&mut self, options: RunOptions) {
-        let keyspaces = |host: &Scheduler<Billing>| {
-            let keyspaces = host.memory.store.keyspaces().clone().into_iter();
-            keyspaces.filter(|(_, entries)| !entries.is_empty()).collect::<std::collections::BTreeMap<_, _>>()
-        };
-        let before = keyspaces(&self.host);
+        let before = self.host.ledger().await;
         let run = self.host.request(IMPORTER, RunOptions { dry_run: true, ..options }).await;
         self.host.follow(&run).await;
         assert!(!self.host.world.lock().model.has_written(&run), "a dry run has written to the target");
-        assert!(keyspaces(&self.host) == before, "a dry run has changed the ledger");
+        assert!(self.host.ledger().await == before, "a dry run has changed the ledger");
     }
 
     async fn decide(&mut self, item: &Item, items: &[Item]) {
@@ -267,14 +263,13 @@ impl Story {
         let mut sources = self.host.setup.package();
         sources.text.truncate(sources.text.find("        - key: line\n").expect("the last mapping"));
         self.host.observer.save(&sources.check().unwrap(), &sources, Origin::File, Some(1)).await.unwrap();
-        let has_keyspaces = |host: &Scheduler<Billing>| {
-            host.memory.store.keyspaces().iter().any(|(name, entries)| name.contains("/line/") && !entries.is_empty())
-        };
-        // The first run finds the books unused. Later ones clear as much as their last step has time for.
+        let has_keyspaces =
+            async |host: &Scheduler<Billing>| host.ledger().await.keys().any(|name| name.contains("/line/"));
+        // The first run finds the keyspaces unused. Later ones clear as much as their last step has time for.
         for round in 0..40 {
             if round < 2 {
                 self.host.memory.host.advance(Duration::from_hours(31 * 24));
-            } else if !has_keyspaces(&self.host) {
+            } else if !has_keyspaces(&self.host).await {
                 break;
             }
             let run = self.host.request(IMPORTER, RunOptions::default()).await;
@@ -283,7 +278,7 @@ impl Story {
         self.host.drain().await;
         let is_old = |name: &String| runs.iter().any(|run| name.contains(run.run.as_str())) || name.ends_with("/line");
         assert_eq!(self.names().into_iter().find(is_old), None, "something outlasts its retention");
-        assert!(!has_keyspaces(&self.host), "the books of a removed mapping outlast their retention");
+        assert!(!has_keyspaces(&self.host).await, "the keyspaces of a removed mapping outlast their retention");
     }
 
     /// Of all documents and staged objects.

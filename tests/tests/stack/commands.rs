@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use aws_sdk_dynamodb::types::AttributeValue::S;
 use inlet_tests::cli::Project;
 use serde_json::{Value, json};
 
@@ -23,9 +22,7 @@ async fn a_package_is_pushed_previewed_run_inspected_and_undone() {
 
     let records = shop.json(&["records", "customer"]);
     let id = text(&records.iter().find(|record| record["number"] == 0).unwrap()["id"]);
-    let edit = dynamodb.update_item().table_name("inlet-commands-customer").key("id", S(id.clone()));
-    let edit = edit.update_expression("SET #name = :name").expression_attribute_names("#name", "name");
-    edit.expression_attribute_values(":name", S("Edited here".into())).send().await.unwrap();
+    shop.rename(deployment, "commands", 0, "Edited here").await;
     shop.rows.lock().unwrap()[0]["name"] = "Edited there".into();
     shop.inlet(&["run"]).expect_status(3);
     assert!(shop.inlet(&["explain", "customer", &id]).expect_status(0).stdout.contains("Edited here"));

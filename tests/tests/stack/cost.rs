@@ -1,5 +1,7 @@
-//! Meters the functions' requests for a first load and an unchanged full sync, and prices them.
+//! Meters the functions' requests for a first load, an unchanged full sync and small deltas, and prices them.
 //! `docs/cost.md` has the figures, and the command that prints them.
+
+use std::sync::{Arc, Mutex};
 
 use inlet_dynamodb::Usage;
 use inlet_tests::cli::Project;
@@ -57,44 +59,62 @@ fn package(url: &str) -> Value {
     });
     let connector = json!({
         "key": "erp", "baseUrl": url, "pagination": { "type": "cursor", "param": "cursor", "cursorPath": "next" },
-        "actions": [{ "key": "orders", "path": "/orders", "records": "data" }], "imports": { "mappings": [mapping] },
+        "actions": [{ "key": "orders", "path": "/orders", "records": "data" }],
+        "streams": [{ "key": "orders", "incremental": { "field": "updated", "arg": "since" } }], "imports": { "mappings": [mapping] },
     });
     json!({ "key": "metered", "entities": [{ "key": "order", "fields": fields }], "connectors": [connector] })
 }
 
+/// The run's price in millionths of a dollar, and its usage.
+async fn metered(deployment: &Deployment, run: &Value) -> (f64, Usage) {
+    let (invocations, mut usage) = (deployment.invocations(run).await, Usage::default());
+    for line in &invocations {
+        usage += serde_json::from_str(&text(&line["usage"])).unwrap();
+    }
+    let peak_kb = invocations.iter().filter_map(|line| line["peak_memory_kb"].as_u64()).max();
+    assert!(peak_kb.map_or(!cfg!(target_os = "linux"), |peak| peak < 256 * 1024));
+    let price = micro_dollars(&usage, invocations.len());
+    println!("{}: {price:.0} millionths, {} invocations, {peak_kb:?} kB, {usage:?}", run["counts"], invocations.len());
+    (price, usage)
+}
+
 #[tokio::test(flavor = "multi_thread")]
-async fn a_first_load_and_an_unchanged_sync_stay_within_their_price_and_memory() {
-    let rows: usize = std::env::var("INLET_COST_ROWS").map_or(3000, |rows| rows.parse().unwrap());
-    let (deployment, source) = (Deployment::shared(), TestSource::start().await);
+async fn a_first_load_an_unchanged_sync_and_deltas_stay_within_their_price_and_memory() {
+    let rows: usize = std::env::var("INLET_COST_ROWS").map_or(4000, |rows| rows.parse().unwrap());
+    let (deployment, source, changed) = (Deployment::shared(), TestSource::start().await, Arc::new(Mutex::new(0..0)));
+    let delta = changed.clone();
     source.route("/orders", move |request| {
+        let edited = |id| {
+            let mut row = row(id);
+            row["note"] = "changed".into();
+            row
+        };
+        let delta = delta.lock().unwrap().clone();
+        if !delta.is_empty() {
+            return Answer::json(json!({ "data": delta.map(edited).collect::<Value>() }));
+        }
         let first = request.param("cursor").map_or(0, |cursor| cursor.parse().unwrap());
         let next = (first + PAGE < rows).then(|| (first + PAGE).to_string());
         Answer::json(json!({ "data": (first..rows.min(first + PAGE)).map(row).collect::<Value>(), "next": next }))
     });
     let project = deployment.point(Project::new(&package(source.url()).to_string()));
+    let run = async |option: &[&str], count: &str, expected: usize| {
+        let run = on_stack(&project, &[&["run", "--json"], option].concat()).expect_status(0).json().remove(0);
+        assert_eq!(run["counts"][count], expected, "{run}");
+        metered(deployment, &run).await
+    };
 
-    for (count, dollars_per_million) in [("created", 2.50), ("unchanged", 0.20)] {
-        let run = on_stack(&project, &["run", "--full", "--json"]).expect_status(0).json().remove(0);
-        assert_eq!(run["counts"][count], rows, "{run}");
-        let (invocations, mut usage) = (deployment.invocations(&run).await, Usage::default());
-        for line in &invocations {
-            usage += serde_json::from_str(&text(&line["usage"])).unwrap();
-        }
-        let peak_kb = invocations.iter().filter_map(|line| line["peak_memory_kb"].as_u64()).max();
-        let price = micro_dollars(&usage, invocations.len()) / rows as f64;
-        println!(
-            "{rows} {count}: ${price:.3} per million, {} invocations, {peak_kb:?} kB, {usage:#?}",
-            invocations.len()
-        );
-
-        assert!(price < dollars_per_million);
-        assert!(peak_kb.map_or(!cfg!(target_os = "linux"), |peak| peak < 256 * 1024));
-        if count == "created" {
-            assert!(usage.write_units >= 3.0 * rows as f64, "record, index and ledger are all metered");
-        } else {
-            assert!(usage.read_units >= rows as f64 / 40.0, "reading the ledger is metered");
-            assert!(usage.write_units < 60.0 + rows as f64 / 200.0, "nothing is written per record");
-            assert_eq!(usage.requests_to("dynamodb:BatchWriteItem"), 0);
-        }
+    // Whatever its size, a keyspace has a page in each of its 64 shards.
+    let (price, usage) = run(&["--full"], "created", rows).await;
+    assert!(price < 1.30 * rows as f64 + 600.0);
+    assert!(usage.write_units >= 2.0 * rows as f64, "record and index are both metered");
+    let (price, usage) = run(&["--full"], "unchanged", rows).await;
+    assert!(price < 0.08 * rows as f64 + 120.0);
+    assert!(usage.read_units >= rows as f64 / 2.0, "the check of each record is metered");
+    assert!(usage.write_units < 60.0 + rows as f64 / 200.0, "nothing is written per record");
+    for keys in [0..1, 1..11, 11..111] {
+        *changed.lock().unwrap() = keys.clone();
+        let (price, _) = run(&[], "updated", keys.len()).await;
+        assert!(price < 105.0 + 2.0 * keys.len() as f64, "a delta has rewritten pages");
     }
 }

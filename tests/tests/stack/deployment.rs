@@ -16,6 +16,7 @@ pub const SOURCE_BUCKET: &str = "supplier";
 
 pub struct Deployment {
     pub emulator: Emulator,
+    pub name: &'static str,
     /// What `infra/local-stack up` exports.
     environment: Vec<(String, String)>,
     outputs: HashMap<String, String>,
@@ -35,17 +36,27 @@ impl Deployment {
     }
 
     pub fn up(emulator: Emulator, parameters: &[&str]) -> Self {
-        let printed = emulator.local_stack(&[&["up"], parameters].concat()).expect_status(0).stdout;
+        Self::named("inlet", emulator, parameters)
+    }
+
+    /// Deploys the stack, or changes its parameters.
+    pub fn named(name: &'static str, emulator: Emulator, parameters: &[&str]) -> Self {
+        let mut script = emulator.script_of(repository());
+        Self::by(script.env("INLET_LOCAL_STACK", name).arg("up").args(parameters), name, emulator)
+    }
+
+    pub fn by(script: &mut Command, name: &'static str, emulator: Emulator) -> Self {
+        let printed = Outcome::of(script).expect_status(0).stdout;
         let export = |line: &str| {
             let (name, value) = line.strip_prefix("export ")?.split_once('=')?;
             Some((name.to_owned(), value.to_owned()))
         };
         let environment = printed.lines().map(export).collect::<Option<_>>().expect("only exports are printed");
-        let mut deployment = Self { emulator, environment, outputs: HashMap::new(), resources: HashMap::new() };
-        let described = deployment.aws("cloudformation", "describe_stacks", json!({ "StackName": "inlet" }));
+        let mut deployment = Self { emulator, name, environment, outputs: HashMap::new(), resources: HashMap::new() };
+        let described = deployment.aws("cloudformation", "describe_stacks", json!({ "StackName": name }));
         let outputs = list(&described["Stacks"][0]["Outputs"]).iter();
         deployment.outputs = outputs.map(|output| (text(&output["OutputKey"]), text(&output["OutputValue"]))).collect();
-        let listed = deployment.aws("cloudformation", "list_stack_resources", json!({ "StackName": "inlet" }));
+        let listed = deployment.aws("cloudformation", "list_stack_resources", json!({ "StackName": name }));
         let ids = |resource: &Value| (text(&resource["LogicalResourceId"]), text(&resource["PhysicalResourceId"]));
         deployment.resources = list(&listed["StackResourceSummaries"]).iter().map(ids).collect();
         deployment

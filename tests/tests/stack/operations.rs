@@ -54,6 +54,7 @@ async fn a_dead_letter_fails_its_run_with_an_event_and_a_metric() {
         lane: Lane::Fetch,
         phase: 0,
         task: None,
+        stride: None,
         hops: 0,
         transient_faults: 0,
     };

@@ -3,11 +3,12 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use aws_sdk_dynamodb::types::AttributeValue::S;
 use inlet_tests::cli::{Outcome, Project};
 use inlet_tests::source::{Answer, TestSource};
 use serde_json::{Value, json};
 
-use crate::deployment::{Deployment, eventually};
+use crate::deployment::{Deployment, eventually, text};
 
 pub const HOOK_SECRET: &str = "sample-hook-secret";
 
@@ -37,6 +38,7 @@ connectors:
 ";
 
 pub struct Shop {
+    stack: &'static str,
     pub project: Project,
     pub source: TestSource,
     pub rows: Arc<Mutex<Vec<Value>>>,
@@ -47,12 +49,13 @@ pub struct Shop {
 impl Shop {
     /// Its source has pages of ten.
     pub async fn open(deployment: &Deployment, key: &str, customers: usize) -> Self {
-        deployment.emulator.store_secret("inlet/ERP_TOKEN", "erp-token-value").await;
-        deployment.emulator.store_secret("inlet/HOOK_SECRET", HOOK_SECRET).await;
+        deployment.emulator.store_secret(&format!("{}/ERP_TOKEN", deployment.name), "erp-token-value").await;
+        deployment.emulator.store_secret(&format!("{}/HOOK_SECRET", deployment.name), HOOK_SECRET).await;
         let source = TestSource::start().await;
         let project = deployment.point(Project::new(&PACKAGE.replace("KEY", key).replace("URL", source.url())));
         let rows = (0..customers).map(|id| json!({ "id": id, "name": format!("Customer {id}") })).collect();
-        let shop = Self { project, source, rows: Arc::new(Mutex::new(rows)), stall: Arc::default() };
+        let shop =
+            Self { stack: deployment.name, project, source, rows: Arc::new(Mutex::new(rows)), stall: Arc::default() };
         let (rows, stall) = (shop.rows.clone(), shop.stall.clone());
         shop.source.route("/customers", move |request| {
             if request.header("authorization") != Some("Bearer erp-token-value") {
@@ -75,13 +78,23 @@ impl Shop {
     }
 
     pub fn inlet(&self, arguments: &[&str]) -> Outcome {
-        on_stack(&self.project, arguments)
+        self.project.inlet(&[arguments, &["--stack", self.stack]].concat())
     }
 
     /// What a command that succeeds prints with `--json`.
     #[track_caller]
     pub fn json(&self, arguments: &[&str]) -> Vec<Value> {
         self.inlet(&[arguments, &["--json"]].concat()).expect_status(0).json()
+    }
+
+    /// As the application would.
+    pub async fn rename(&self, deployment: &Deployment, package: &str, number: usize, name: &str) {
+        let id = text(&self.json(&["records", "customer", "--where", &format!("number={number}")])[0]["id"]);
+        let edit =
+            deployment.emulator.dynamodb().update_item().table_name(format!("{}-{package}-customer", self.stack));
+        let edit =
+            edit.key("id", S(id)).update_expression("SET #name = :name").expression_attribute_names("#name", "name");
+        edit.expression_attribute_values(":name", S(name.into())).send().await.unwrap();
     }
 
     pub async fn stalled(&self) {

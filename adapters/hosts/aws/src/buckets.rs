@@ -69,6 +69,7 @@ impl Prefix {
         let cause = error.message().map(str::to_owned).or(innermost.map(ToString::to_string)).unwrap_or_default();
         let message = format!("the bucket {} can't be read: {}", self.bucket, cause.trim_end_matches('.'));
         match error.raw_response().map(|response| response.status().as_u16()) {
+            Some(403) if cause.contains("kms:") => Fault::permanent(message).remedy(inlet_dynamodb::KMS_REMEDY),
             Some(403) => Fault::permanent(message).remedy(
                 "On a stack, name it in the SourceBuckets parameter. Otherwise your AWS identity needs s3:ListBucket and s3:GetObject.",
             ),

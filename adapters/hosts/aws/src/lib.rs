@@ -2,14 +2,18 @@
 //! This crate must never know the engine, or what the documents and entries that it stores mean.
 
 mod buckets;
+mod checks;
 mod events;
 mod ledger;
 mod metrics;
 mod queue;
 mod resources;
+mod restore;
 mod secrets;
+mod stack;
 mod staging;
 mod state;
+mod upkeep;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,21 +21,30 @@ use std::time::Duration;
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, SdkConfig};
+use aws_sdk_dynamodb::config::Credentials;
 use inlet_adapters::FileSources;
 use inlet_ports::{Ports, SystemClock, WorkerId, Workers};
 use inlet_value::{Fault, Result};
 
 pub use buckets::S3Buckets;
 pub use inlet_dynamodb::{Meter, Usage};
+pub use ledger::{PackedLedger, Packing, PageStore};
 pub use metrics::Metrics;
 pub use resources::Resources;
+pub use restore::{RestoreOptions, Restored};
 pub use secrets::ManagedSecrets;
+pub use stack::Stack;
+pub use upkeep::Upkeep;
 
-/// The ports and the public URL of a deployed stack, for the command line. Region and credentials are found as the AWS CLI finds them.
-pub async fn connect(stack_name: &str) -> Result<(Ports, Option<String>)> {
-    let config = load_config().await?;
-    let resources = Resources::of_stack(&config, stack_name).await?;
-    Ok((Aws::new(&config, &resources).ports, resources.public_url))
+/// How long a function waits for AWS, and how long it believes a secret that it has read.
+#[derive(Debug, Clone, Copy)]
+pub struct Tuning {
+    pub attempt: Duration,
+    pub secret_life: Duration,
+}
+
+impl Tuning {
+    pub const PATIENT: Self = Self { attempt: Duration::from_secs(30), secret_life: Duration::ZERO };
 }
 
 pub struct Aws {
@@ -39,27 +52,34 @@ pub struct Aws {
     /// Counts what `ports` ask of AWS.
     pub meter: Meter,
     pub secrets: Arc<ManagedSecrets>,
+    pub upkeep: Upkeep,
 }
 
 impl Aws {
     /// For a function, whose environment names the stack's resources. Runs that end here are reported as metrics too.
-    pub async fn from_environment() -> Result<(Self, Metrics)> {
+    pub async fn from_environment(tuning: Tuning) -> Result<(Self, Metrics)> {
         let resources = Resources::from_environment()?;
-        let mut aws = Self::new(&load_config().await?, &resources);
+        let mut aws = Self::tuned(&config_of_function().await?, &resources, tuning);
         let metrics = Metrics { stack: resources.stack };
         aws.ports.events = Arc::new(metrics::MeasuredEvents { metrics: metrics.clone(), inner: aws.ports.events });
         Ok((aws, metrics))
     }
 
     pub fn new(config: &SdkConfig, resources: &Resources) -> Self {
-        let config = &for_own_retries(config);
+        Self::tuned(config, resources, Tuning::PATIENT)
+    }
+
+    pub fn tuned(config: &SdkConfig, resources: &Resources, tuning: Tuning) -> Self {
+        let config = &for_own_retries(config, tuning);
         let meter = Meter::default();
         let dynamo = inlet_dynamodb::Dynamo::new(config, &meter);
         let bucket = Arc::new(staging::Bucket::new(config, &meter, resources));
-        let secrets = Arc::new(ManagedSecrets::new(config, &meter, resources));
+        let secrets = Arc::new(ManagedSecrets::new(config, &meter, resources, tuning.secret_life));
+        let state = Arc::new(state::DynamoState::new(&dynamo, &bucket, resources));
+        let items = Arc::new(ledger::LedgerItems::new(&dynamo, &bucket, resources));
         let ports = Ports {
-            state: Arc::new(state::DynamoState::new(&dynamo, &bucket, resources)),
-            ledger: Arc::new(ledger::DynamoLedger::new(&dynamo, &bucket, resources)),
+            ledger: Arc::new(PackedLedger::new(items, state.clone(), state.clone(), Packing::STACK)),
+            state,
             staging: bucket,
             queue: Arc::new(queue::SqsQueue::new(config, &meter, resources)),
             targets: Arc::new(inlet_dynamodb::DynamoTargets::new(&dynamo, &resources.stack)),
@@ -74,7 +94,26 @@ impl Aws {
             workers: Arc::new(Unobserved(WorkerId(format!("aws-{:016x}", fastrand::u64(..))))),
             events: Arc::new(events::BusEvents::new(config, &meter, resources)),
         };
-        Self { ports, meter, secrets }
+        let tables = [resources.state_table.clone(), resources.ledger_table.clone()];
+        let upkeep = Upkeep { state: ports.state.clone(), dynamo, tables, is_protected: false.into() };
+        Self { ports, meter, secrets, upkeep }
+    }
+}
+
+/// `sam local invoke` gives a function the caller's own credentials, and drops every variable that the template doesn't
+/// declare, `AWS_ENDPOINT_URL` too.
+async fn config_of_function() -> Result<SdkConfig> {
+    match std::env::var("INLET_EMULATOR_URL").ok().filter(|url| !url.is_empty()) {
+        Some(url) => Ok(aws_config::defaults(BehaviorVersion::latest())
+            .endpoint_url(url)
+            .credentials_provider(Credentials::new("test", "test", None, None, "emulator"))
+            .load()
+            .await),
+        None if std::env::var_os("AWS_SAM_LOCAL").is_some() => {
+            Err(Fault::usage("a function under `sam local` would call a real AWS account")
+                .remedy("Use `infra/local-stack invoke`, which sets INLET_EMULATOR_URL."))
+        }
+        None => load_config().await,
     }
 }
 
@@ -89,10 +128,10 @@ async fn load_config() -> Result<SdkConfig> {
 }
 
 /// The SDK's retries would hide whether an earlier attempt may have taken effect. See [`inlet_dynamodb::until_done`].
-fn for_own_retries(config: &SdkConfig) -> SdkConfig {
+fn for_own_retries(config: &SdkConfig, tuning: Tuning) -> SdkConfig {
     let timeouts = TimeoutConfig::builder()
         .connect_timeout(Duration::from_secs(5))
-        .operation_attempt_timeout(Duration::from_secs(30))
+        .operation_attempt_timeout(tuning.attempt)
         .build();
     config.to_builder().retry_config(RetryConfig::disabled()).timeout_config(timeouts).build()
 }

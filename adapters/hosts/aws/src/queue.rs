@@ -3,6 +3,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use aws_config::SdkConfig;
 use aws_sdk_sqs::Client;
+use aws_sdk_sqs::types::QueueAttributeName::{ApproximateNumberOfMessages, ApproximateNumberOfMessagesNotVisible};
 use aws_sdk_sqs::types::SendMessageBatchRequestEntry;
 use futures::{StreamExt, TryStreamExt, stream};
 use inlet_dynamodb::{Meter, malformed, until_done};
@@ -34,7 +35,7 @@ impl SqsQueue {
         let mut request = self.client.send_message_batch().queue_url(url);
         for (id, message) in messages.iter().enumerate() {
             // With groups, a standard queue is a fair one: it delivers first what belongs to a group without a backlog.
-            let group = &message.partition[message.partition.len().saturating_sub(LONGEST_GROUP)..];
+            let group = &message.run.as_str()[..message.run.as_str().len().min(LONGEST_GROUP)];
             let entry = SendMessageBatchRequestEntry::builder()
                 .id(id.to_string())
                 .message_body(message.to_json())
@@ -65,4 +66,24 @@ impl Queue for SqsQueue {
         }
         Ok(())
     }
+
+    async fn has_backlog(&self, lane: Lane) -> Result<bool> {
+        let url = if lane == Lane::Fetch { &self.fetch_url } else { &self.write_url };
+        let Depth { waiting, taken } = depth(&self.client, &self.meter, url).await?;
+        Ok(waiting > 0 && taken > 0)
+    }
+}
+
+/// About how many messages a queue has.
+pub struct Depth {
+    pub waiting: u64,
+    pub taken: u64,
+}
+
+pub async fn depth(client: &Client, meter: &Meter, url: &str) -> Result<Depth> {
+    let names = [ApproximateNumberOfMessages, ApproximateNumberOfMessagesNotVisible];
+    let get = || client.get_queue_attributes().queue_url(url).set_attribute_names(Some(names.to_vec())).send();
+    let attributes = meter.call("sqs:GetQueueAttributes", url, get).await?.attributes.unwrap_or_default();
+    let [waiting, taken] = names.map(|name| attributes.get(&name).and_then(|count| count.parse().ok()).unwrap_or(0));
+    Ok(Depth { waiting, taken })
 }

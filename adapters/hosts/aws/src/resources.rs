@@ -1,6 +1,6 @@
-use aws_config::SdkConfig;
-use inlet_dynamodb::Meter;
 use inlet_value::{Fault, Result};
+
+use crate::stack::Outputs;
 
 /// What `infra/template.yaml` creates, by name.
 #[derive(Debug, Clone)]
@@ -37,26 +37,8 @@ impl Resources {
         })
     }
 
-    /// From the outputs of a CloudFormation stack.
-    pub(crate) async fn of_stack(config: &SdkConfig, name: &str) -> Result<Self> {
-        let client = aws_sdk_cloudformation::Client::new(&crate::for_own_retries(config));
-        let region = config.region().map_or("this region", |region| region.as_ref());
-        let describe = || client.describe_stacks().stack_name(name).send();
-        let described = match Meter::default().call("cloudformation:DescribeStacks", name, describe).await {
-            Err(failure) if failure.is("ValidationError") => {
-                return Err(Fault::usage(format!("there is no stack `{name}` in {region}"))
-                    .remedy("Check the name, AWS_REGION and AWS_PROFILE, or deploy the stack with `sam deploy`."));
-            }
-            other => other?,
-        };
-        let outputs = described.stacks().first().map(|stack| stack.outputs()).unwrap_or_default();
-        let output = |key: &str| {
-            let value = outputs.iter().find(|output| output.output_key() == Some(key));
-            value.and_then(|output| output.output_value.clone()).ok_or_else(|| {
-                Fault::usage(format!("the stack `{name}` has no output {key}"))
-                    .remedy("Name a stack that was deployed from Inlet's template, and let its deployment finish.")
-            })
-        };
+    pub(crate) fn from_outputs(outputs: &Outputs) -> Result<Self> {
+        let output = |key| outputs.get(key);
         Ok(Self {
             stack: output("StackName")?,
             state_table: output("StateTable")?,

@@ -1,6 +1,10 @@
 //! Secrets are in Secrets Manager under the stack's name, and so are settings: a function's environment holds its AWS
 //! credentials, so a package must not be able to read it.
 
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
 use async_trait::async_trait;
 use aws_config::SdkConfig;
 use aws_sdk_secretsmanager::Client;
@@ -20,29 +24,46 @@ pub struct ManagedSecrets {
     meter: Meter,
     stack: String,
     secret_key: Option<String>,
+    life: Duration,
+    /// By id, when each was read. Ids come from packages alone, so strangers can't make this grow.
+    known: Mutex<HashMap<String, (Instant, Option<String>)>>,
 }
 
 impl ManagedSecrets {
-    pub fn new(config: &SdkConfig, meter: &Meter, resources: &Resources) -> Self {
+    pub fn new(config: &SdkConfig, meter: &Meter, resources: &Resources, life: Duration) -> Self {
         Self {
             client: Client::new(config),
             meter: meter.clone(),
             stack: resources.stack.clone(),
             secret_key: resources.secret_key.clone(),
+            life,
+            known: Mutex::default(),
         }
     }
 
-    /// Reads one of the stack's own secrets, which lie outside the names that a package can ask for.
-    pub async fn by_id(&self, id: &str) -> Result<SecretString> {
-        Ok(self.read(id).await?.ok_or_else(|| Fault::permanent(format!("the secret {id} doesn't exist")))?.into())
+    /// Reads one of the stack's own secrets, which lie outside the names that a package can ask for. It may be `life` old.
+    pub async fn by_id(&self, id: &str, life: Duration) -> Result<SecretString> {
+        let found = self.read(id, life).await?;
+        Ok(found.ok_or_else(|| Fault::permanent(format!("the secret {id} doesn't exist")))?.into())
     }
 
-    async fn read(&self, id: &str) -> Result<Option<String>> {
+    /// The secret as it was at most `life` ago.
+    async fn recent(&self, id: &str, life: Duration) -> Result<Option<String>> {
+        let known = || self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, text)) = known().get(id).filter(|(read_at, _)| read_at.elapsed() < life) {
+            return Ok(text.clone());
+        }
         let get = || self.client.get_secret_value().secret_id(id).send();
         let found = unless(NO_SUCH_SECRET, self.meter.call("secretsmanager:GetSecretValue", id, get).await)?;
-        let Some(found) = found else { return Ok(None) };
+        let text = found.map(|found| found.secret_string.unwrap_or_default());
+        known().extend((!life.is_zero()).then(|| (id.to_owned(), (Instant::now(), text.clone()))));
+        Ok(text)
+    }
+
+    async fn read(&self, id: &str, life: Duration) -> Result<Option<String>> {
+        let Some(text) = self.recent(id, life).await? else { return Ok(None) };
         // A value that was stored from a file ends in a line break that isn't part of it.
-        let text = found.secret_string.as_deref().unwrap_or_default().trim_end_matches(['\r', '\n']);
+        let text = text.trim_end_matches(['\r', '\n']);
         if text.is_empty() {
             return Err(Fault::permanent(format!("the secret {id} holds no text")).remedy(format!(
                 "Store its value with `aws secretsmanager put-secret-value --secret-id {id} --secret-string …`."
@@ -53,7 +74,7 @@ impl ManagedSecrets {
 
     async fn require(&self, what: &str, folder: &str, name: &str) -> Result<String> {
         let id = format!("{}/{folder}{name}", self.stack);
-        self.read(&id).await?.ok_or_else(|| {
+        self.read(&id, self.life).await?.ok_or_else(|| {
             Fault::permanent(format!("the {what} {name} is not set")).remedy(format!(
                 "Store it as text with `aws secretsmanager create-secret --name {id} --secret-string …`."
             ))
@@ -81,7 +102,7 @@ impl Secrets for ManagedSecrets {
     }
 
     async fn kept(&self, slot: &str) -> Result<Option<SecretString>> {
-        Ok(self.read(&self.slot_id(slot)).await?.map(Into::into))
+        Ok(self.read(&self.slot_id(slot), Duration::ZERO).await?.map(Into::into))
     }
 
     async fn forget(&self, slot: &str) -> Result<()> {
@@ -93,6 +114,6 @@ impl Secrets for ManagedSecrets {
     async fn secret_key(&self, _: bool) -> Result<SecretString> {
         let older =
             || Fault::permanent("the stack has no key for credentials").remedy("Deploy this release's template.");
-        self.by_id(self.secret_key.as_deref().ok_or_else(older)?).await
+        self.by_id(self.secret_key.as_deref().ok_or_else(older)?, self.life).await
     }
 }

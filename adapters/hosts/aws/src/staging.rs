@@ -7,20 +7,22 @@ use aws_sdk_s3::types::{Delete, ObjectIdentifier};
 use bytes::Bytes;
 use inlet_dynamodb::{Meter, malformed, unless, until_done};
 use inlet_ports::Staging;
-use inlet_value::{Fault, Result};
+use inlet_value::{Fault, Result, format};
 
 use crate::Resources;
 
 const NAMES_PER_DELETE: usize = 1000;
+/// The metadata that marks a compressed journal.
+const COMPRESSION: &str = "compression";
 
 /// State and ledger keep a value in the bucket, under `values/`, from this size on. It is far below DynamoDB's limit
 /// because a write to the bucket costs as much as 8 KB written to a table.
 pub const LARGE_VALUE: usize = 32 * 1024;
 
 pub struct Bucket {
-    client: Client,
-    meter: Meter,
-    name: String,
+    pub client: Client,
+    pub meter: Meter,
+    pub name: String,
 }
 
 impl Bucket {
@@ -28,23 +30,6 @@ impl Bucket {
         // An emulator has one host name for all buckets.
         let config = aws_sdk_s3::config::Builder::from(config).force_path_style(config.endpoint_url().is_some());
         Self { client: Client::from_conf(config.build()), meter: meter.clone(), name: resources.bucket.clone() }
-    }
-
-    /// The names under `prefix` that sort after `after`, up to and including `last`.
-    pub async fn names_between(&self, prefix: &str, after: Option<String>, last: Option<&str>) -> Result<Vec<String>> {
-        let mut list = self.client.list_objects_v2().bucket(&self.name).prefix(prefix).set_start_after(after);
-        let mut names = Vec::new();
-        loop {
-            let page = self.meter.call("s3:ListObjectsV2", &self.name, || list.clone().send()).await?;
-            for name in page.contents.into_iter().flatten().filter_map(|object| object.key) {
-                if last.is_some_and(|last| *name > *last) {
-                    return Ok(names);
-                }
-                names.push(name);
-            }
-            let Some(token) = page.next_continuation_token else { return Ok(names) };
-            list = list.continuation_token(token);
-        }
     }
 
     pub async fn remove(&self, names: &[String]) -> Result<()> {
@@ -72,17 +57,32 @@ impl Bucket {
         let get = self.client.get_object().bucket(&self.name).key(name).set_range(range);
         let found = unless("NoSuchKey", self.meter.call("s3:GetObject", &self.name, || get.clone().send()).await)?;
         let Some(object) = found else { return Ok(None) };
+        let is_compressed = object.metadata().is_some_and(|metadata| metadata.contains_key(COMPRESSION));
         let body = object.body.collect().await.map_err(|error| {
             Fault::transient(format!("the download of {name} from {} broke off", self.name)).caused_by(error)
         })?;
-        Ok(Some(body.into_bytes()))
+        Ok(Some(match is_compressed {
+            true => lz4_flex::decompress_size_prepended(&body.into_bytes()).map_err(|_| format::damaged(name))?.into(),
+            false => body.into_bytes(),
+        }))
     }
 }
 
 #[async_trait]
 impl Staging for Bucket {
+    fn wants_compressed_chunks(&self) -> bool {
+        true
+    }
+
     async fn put(&self, name: &str, body: Bytes) -> Result<()> {
-        let put = || self.client.put_object().bucket(&self.name).key(name).body(body.clone().into()).send();
+        let (body, metadata) = match name.starts_with("journals/") {
+            true => (lz4_flex::compress_prepend_size(&body).into(), Some([(COMPRESSION.into(), "lz4".into())].into())),
+            false => (body, None),
+        };
+        let put = || {
+            let put = self.client.put_object().bucket(&self.name).key(name).set_metadata(metadata.clone());
+            put.body(body.clone().into()).send()
+        };
         self.meter.call("s3:PutObject", &self.name, put).await?;
         Ok(())
     }
@@ -96,7 +96,14 @@ impl Staging for Bucket {
     }
 
     async fn names(&self, folder: &str) -> Result<Vec<String>> {
-        self.names_between(&format!("{folder}/"), None, None).await
+        let mut list = self.client.list_objects_v2().bucket(&self.name).prefix(format!("{folder}/"));
+        let mut names = Vec::new();
+        loop {
+            let page = self.meter.call("s3:ListObjectsV2", &self.name, || list.clone().send()).await?;
+            names.extend(page.contents.into_iter().flatten().filter_map(|object| object.key));
+            let Some(token) = page.next_continuation_token else { return Ok(names) };
+            list = list.continuation_token(token);
+        }
     }
 
     async fn clear(&self, folder: &str) -> Result<()> {

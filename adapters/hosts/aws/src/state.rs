@@ -8,12 +8,12 @@ use aws_sdk_dynamodb::types::AttributeValue::{B, N, S};
 use aws_sdk_dynamodb::types::{ReturnConsumedCapacity, ReturnValue};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
-use inlet_dynamodb::{CONDITION_FAILED, Dynamo, DynamoItem, check_format, damaged, own_item};
+use inlet_dynamodb::{CONDITION_FAILED, Dynamo, DynamoItem, check_format, damaged, own_item, unless};
 use inlet_ports::{Document, ListOptions, Revision, Staging, State};
 use inlet_value::{Fault, Result};
 
-use crate::Resources;
 use crate::staging::{Bucket, LARGE_VALUE};
+use crate::{PageStore, Resources};
 
 const DELETES_AT_ONCE: usize = 16;
 
@@ -78,13 +78,22 @@ impl DynamoState {
         }
     }
 
-    async fn delete_one(&self, key: DynamoItem) -> Result<()> {
-        let delete = self.dynamo.client.delete_item().table_name(&self.table).set_key(Some(key));
-        let delete = delete.return_values(ReturnValue::AllOld).return_consumed_capacity(ReturnConsumedCapacity::Total);
-        let output = self.dynamo.meter.call("dynamodb:DeleteItem", &self.table, || delete.clone().send()).await?;
-        self.dynamo.count_write(output.consumed_capacity());
+    /// Returns false if the document isn't at the `expected` revision.
+    async fn delete_one(&self, key: DynamoItem, expected: Option<Revision>) -> Result<bool> {
+        let mut delete = (self.dynamo.client.delete_item().table_name(&self.table).set_key(Some(key)))
+            .return_values(ReturnValue::AllOld)
+            .return_consumed_capacity(ReturnConsumedCapacity::Total);
+        if let Some(Revision(expected)) = expected {
+            delete = (delete.condition_expression("#revision = :expected"))
+                .expression_attribute_names("#revision", "revision")
+                .expression_attribute_values(":expected", N(expected.to_string()));
+        }
+        let sent = self.dynamo.meter.call("dynamodb:DeleteItem", &self.table, || delete.clone().send()).await;
+        let output = unless(CONDITION_FAILED, sent)?;
+        self.dynamo.count_write(output.as_ref().and_then(|output| output.consumed_capacity()));
+        let Some(output) = output else { return Ok(false) };
         self.drop_body_of(output.attributes).await;
-        Ok(())
+        Ok(true)
     }
 }
 
@@ -179,6 +188,26 @@ impl State for DynamoState {
 
     async fn delete(&self, folder: &str, names: &[String]) -> Result<()> {
         let keys: Vec<_> = names.iter().map(|name| key(folder, name)).collect();
-        stream::iter(keys).map(Ok).try_for_each_concurrent(DELETES_AT_ONCE, |key| self.delete_one(key)).await
+        let delete = async |key| self.delete_one(key, None).await.map(drop);
+        stream::iter(keys).map(Ok).try_for_each_concurrent(DELETES_AT_ONCE, delete).await
+    }
+}
+
+#[async_trait]
+impl PageStore for DynamoState {
+    async fn put_page(&self, name: &str, body: Bytes) -> Result<()> {
+        self.bucket.put(name, body).await
+    }
+
+    async fn get_page(&self, name: &str) -> Result<Option<Bytes>> {
+        self.bucket.get(name).await
+    }
+
+    async fn remove_pages(&self, names: &[String]) -> Result<()> {
+        self.bucket.remove(names).await
+    }
+
+    async fn delete_at(&self, folder: &str, name: &str, revision: Revision) -> Result<bool> {
+        self.delete_one(key(folder, name), Some(revision)).await
     }
 }

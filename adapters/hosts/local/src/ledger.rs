@@ -5,12 +5,13 @@
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use inlet_ports::{Change, Entry, Ledger};
+use inlet_ports::{Change, Entry, Ledger, leaf};
 use inlet_sqlite::{SqliteDatabase, SqliteResult, StateFolder};
 use inlet_value::{KeyHash, KeyRange, Result};
 use rusqlite::{Connection, Row, TransactionBehavior};
 
-use crate::leaf;
+/// Four leaves fit in a database page.
+const LEAF_BYTES: usize = 4000;
 
 const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS leaves (
@@ -68,8 +69,8 @@ fn apply(connection: &Connection, keyspace: &str, mut changes: &[Change]) -> Sql
         (own, changes) = changes.split_at(changes.partition_point(|change| change.key <= last));
         remove.execute([number])?;
         // The first new leaf reuses the old one's number, and so its place in the file.
-        leaf::rewrite(&old, own, |last, bytes| {
-            add.execute((number.take(), keyspace, last.to_bytes(), bytes)).map(drop)
+        leaf::rewrite(&old, own, LEAF_BYTES, |keys, bytes| {
+            add.execute((number.take(), keyspace, keys.last.to_bytes(), bytes)).map(drop)
         })?;
     }
     Ok(())

@@ -4,7 +4,6 @@
 //! Several processes may share the folder. Nothing is created until something is written.
 
 mod events;
-mod leaf;
 mod ledger;
 mod queue;
 mod secrets;

@@ -28,6 +28,9 @@ const NOT_NOW: &[&str] = &[
     "TransactionConflictException",
 ];
 
+pub const KMS_REMEDY: &str =
+    "Name the key in the stack's KmsKeys parameter, and let its key policy allow the account's roles.";
+
 const SIGN_IN: &str = "Check AWS_PROFILE or the AWS_ACCESS_KEY_ID variables, and sign in again if they have expired.";
 
 #[derive(Debug)]
@@ -166,6 +169,9 @@ impl From<CallFailure> for Fault {
             (FailureKind::NotNow | FailureKind::Doubt, _) => Self::transient(text),
             (FailureKind::NotSent, _) | (_, "ExpiredToken" | "ExpiredTokenException") => Self::permanent(text).remedy(SIGN_IN),
             (_, "UnrecognizedClientException" | "InvalidClientTokenId") => Self::permanent(text).remedy(SIGN_IN),
+            (_, "AccessDenied" | "AccessDeniedException" | "DecryptionFailure") if message.to_lowercase().contains("kms") => {
+                Self::permanent(text).remedy(KMS_REMEDY)
+            }
             (_, "AccessDenied" | "AccessDeniedException") if place.starts_with("dynamodb:") => Self::permanent(text)
                 .remedy("Name the application's tables in the stack's ApplicationTables parameter, and give people its OperatorPolicies."),
             (_, "AccessDenied" | "AccessDeniedException") => {

@@ -8,7 +8,8 @@ use aws_config::retry::RetryConfig;
 use aws_sdk_dynamodb::Client;
 use aws_sdk_dynamodb::operation::query::builders::QueryFluentBuilder;
 use aws_sdk_dynamodb::types::{
-    AttributeValue, ConsumedCapacity, KeysAndAttributes, ReturnConsumedCapacity, WriteRequest,
+    AttributeValue, ConsumedCapacity, DeleteRequest, KeysAndAttributes, PutRequest, ReturnConsumedCapacity,
+    WriteRequest,
 };
 use futures::{StreamExt, TryStreamExt, stream};
 use inlet_value::{Fault, Result};
@@ -34,7 +35,7 @@ pub struct Dynamo {
     pub meter: Meter,
 }
 
-pub(crate) struct DynamoPage {
+pub struct DynamoPage {
     pub items: Vec<DynamoItem>,
     /// A page may be empty and still have a next one.
     pub next: Option<DynamoItem>,
@@ -56,9 +57,19 @@ impl Dynamo {
 
     /// The items that exist, in any order. Keys don't repeat.
     pub async fn get_many(&self, table: &str, keys: Vec<DynamoItem>) -> Result<Vec<DynamoItem>> {
+        self.batch_get(table, keys, true).await
+    }
+
+    /// A read that isn't consistent costs half, and may be about a second behind.
+    pub(crate) async fn batch_get(
+        &self,
+        table: &str,
+        keys: Vec<DynamoItem>,
+        is_consistent: bool,
+    ) -> Result<Vec<DynamoItem>> {
         let (asked, found) = (keys.len(), Mutex::new(Vec::new()));
         let get = |keys| async {
-            let request = KeysAndAttributes::builder().set_keys(Some(keys)).consistent_read(true).build();
+            let request = KeysAndAttributes::builder().set_keys(Some(keys)).consistent_read(is_consistent).build();
             let request = request.map_err(malformed)?;
             let get = || self.client.batch_get_item().request_items(table, request.clone()).send();
             let output = self.meter.call("dynamodb:BatchGetItem", table, get).await?;
@@ -70,7 +81,7 @@ impl Dynamo {
         let found = found.into_inner().unwrap_or_else(PoisonError::into_inner);
         // Each key is charged by itself, a missing one too.
         for size in found.iter().map(item_size).chain(std::iter::repeat(0)).take(asked) {
-            self.count_read(size, true);
+            self.count_read(size, is_consistent);
         }
         Ok(found)
     }
@@ -105,7 +116,7 @@ impl Dynamo {
         Ok(items)
     }
 
-    pub(crate) async fn scan_page(
+    pub async fn scan_page(
         &self,
         table: &str,
         after: Option<DynamoItem>,
@@ -139,6 +150,16 @@ where
     Done: Future<Output = Result<()>>,
 {
     stream::iter(all).chunks(size).map(Ok).try_for_each_concurrent(BATCHES_AT_ONCE, work).await
+}
+
+pub fn put_request(item: DynamoItem) -> Result<WriteRequest> {
+    let put = PutRequest::builder().set_item(Some(item)).build().map_err(malformed)?;
+    Ok(WriteRequest::builder().put_request(put).build())
+}
+
+pub fn delete_request(key: DynamoItem) -> Result<WriteRequest> {
+    let delete = DeleteRequest::builder().set_key(Some(key)).build().map_err(malformed)?;
+    Ok(WriteRequest::builder().delete_request(delete).build())
 }
 
 fn page_limit(limit: usize) -> i32 {
@@ -187,7 +208,7 @@ pub fn check_format(table: &str, item: &DynamoItem) -> Result<()> {
 
 pub fn damaged(table: &str) -> Fault {
     Fault::permanent(format!("{table} holds an item that Inlet didn't write, or whose value is gone from the bucket"))
-        .remedy("Restore the table and the bucket to a time before they were edited.")
+        .remedy("`inlet restore` takes the tables and the bucket back to a time before they were edited.")
 }
 
 pub fn malformed(error: aws_sdk_dynamodb::error::BuildError) -> Fault {

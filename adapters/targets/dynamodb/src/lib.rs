@@ -24,11 +24,14 @@ use inlet_ports::{
 };
 use inlet_value::{Fault, Instant, RecordId, Result, Value};
 
-use crate::dynamo::NO_SUCH_TABLE;
-pub use call::{unless, until_done};
-pub use dynamo::{CONDITION_FAILED, Dynamo, DynamoItem, check_format, damaged, malformed, own_item};
+pub use call::{KMS_REMEDY, unless, until_done};
+pub use dynamo::{
+    CONDITION_FAILED, Dynamo, DynamoItem, NO_SUCH_TABLE, check_format, damaged, delete_request, malformed, own_item,
+    put_request,
+};
 pub use meter::{Meter, Usage};
-use table::DynamoTable;
+pub use own_table::{OWNER_TAG, protect};
+pub use table::DynamoTable;
 
 /// A batch can't carry conditions, and a transaction costs double, so each write is a request.
 const WRITES_AT_ONCE: usize = 32;
@@ -67,6 +70,10 @@ impl Targets for DynamoTargets {
     }
 }
 
+pub fn own_table_name(stack: &str, package: &str, entity: &str) -> String {
+    format!("{stack}-{package}-{entity}")
+}
+
 struct DynamoTarget {
     dynamo: Dynamo,
     stack: String,
@@ -76,7 +83,7 @@ struct DynamoTarget {
 
 impl DynamoTarget {
     fn table_name(&self, entity: &Entity) -> String {
-        entity.table.clone().unwrap_or_else(|| format!("{}-{}-{}", self.stack, self.package, entity.key))
+        entity.table.clone().unwrap_or_else(|| own_table_name(&self.stack, &self.package, &entity.key))
     }
 
     fn known(&self) -> std::sync::MutexGuard<'_, KnownTable> {
@@ -112,9 +119,19 @@ impl DynamoTarget {
     }
 
     async fn items(&self, entity: &Entity, ids: &[RecordId]) -> Result<HashMap<RecordId, DynamoItem>> {
+        self.read_items(entity, ids, true).await
+    }
+
+    async fn read_items(
+        &self,
+        entity: &Entity,
+        ids: &[RecordId],
+        is_consistent: bool,
+    ) -> Result<HashMap<RecordId, DynamoItem>> {
         let Some(table) = self.table(entity).await? else { return Ok(HashMap::new()) };
         let keys = BTreeSet::from_iter(ids).into_iter().filter_map(|id| table.key(id)).collect();
-        let items = self.or_empty(entity, self.dynamo.get_many(&table.name, keys).await, Vec::new).await?;
+        let items =
+            self.or_empty(entity, self.dynamo.batch_get(&table.name, keys, is_consistent).await, Vec::new).await?;
         Ok(items.into_iter().map(|item| (attribute::id(entity, &item), item)).collect())
     }
 
@@ -131,7 +148,12 @@ impl DynamoTarget {
 #[async_trait]
 impl Target for DynamoTarget {
     fn capabilities(&self) -> Capabilities {
-        Capabilities { may_create_duplicates: false, max_batch_keys: None, has_schema: false }
+        Capabilities {
+            may_create_duplicates: false,
+            max_batch_keys: None,
+            has_schema: false,
+            has_lagging_indexes: true,
+        }
     }
 
     async fn prepare(&self, entity: &Entity) -> Result<()> {
@@ -156,6 +178,14 @@ impl Target for DynamoTarget {
     async fn read(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Option<Record>>> {
         let items = self.items(entity, ids).await?;
         Ok(ids.iter().map(|id| items.get(id).map(|item| attribute::record(entity, item))).collect())
+    }
+
+    /// A hit may be a record that was deleted a moment ago, which is no different from one deleted a moment later.
+    async fn has(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<bool>> {
+        let mut found = self.read_items(entity, ids, false).await?;
+        let missed: Vec<_> = ids.iter().filter(|id| !found.contains_key(id)).cloned().collect();
+        found.extend(self.items(entity, &missed).await?);
+        Ok(ids.iter().map(|id| found.contains_key(id)).collect())
     }
 
     async fn unlisted(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Vec<Unlisted>>> {

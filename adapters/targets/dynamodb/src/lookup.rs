@@ -8,6 +8,7 @@ use inlet_plan::Entity;
 use inlet_ports::Record;
 use inlet_value::{Fault, RecordId, Result, RowKey, Value};
 
+use super::own_table::lacks_index;
 use super::table::{DynamoIndex, DynamoTable};
 use super::{DynamoTarget, attribute};
 
@@ -62,8 +63,12 @@ impl DynamoTarget {
             return Ok(keys.iter().map(|key| matches.found[&RowKey::of(key)].clone()).collect());
         }
         let (table_name, names) = (&table.name, names.join("`, `"));
-        if table.indexes.iter().any(|index| !index.is_ready) {
-            return Err(Fault::transient(format!("DynamoDB is still building an index of the table `{table_name}`")));
+        if !table.is_steady {
+            return Err(Fault::wait(format!("DynamoDB is still building an index of the table `{table_name}`")));
+        }
+        if entity.table.is_none() && lacks_index(table, entity) {
+            let fault = Fault::transient(format!("the table `{table_name}` has no index on `{names}` yet"));
+            return Err(fault.remedy("A run that isn't a dry run adds it."));
         }
         Err(Fault::permanent(format!("the table `{table_name}` is too large to search by `{names}` without an index"))
             .remedy(format!("Add a global secondary index that is keyed by `{names}` and nothing else.")))

@@ -21,9 +21,10 @@ use inlet_value::{Fault, KeyHash, Result};
 use super::table::DynamoTable;
 use super::{DynamoTarget, attribute};
 use crate::call::unless;
-use crate::dynamo::malformed;
+use crate::dynamo::{Dynamo, malformed};
 
-const OWNER_TAG: &str = "inlet:entity";
+/// Its value is `stack/package/entity`.
+pub const OWNER_TAG: &str = "inlet:entity";
 const BUSY: &str = "ResourceInUseException";
 const LONGEST_CREATION: Duration = Duration::from_secs(45);
 
@@ -47,9 +48,16 @@ impl DynamoTarget {
         let settled = (table.name.clone(), owner);
         if is_created || !self.known().settled.contains(&settled) {
             if !is_created && !self.is_tagged(&table, &settled.1).await? {
-                return Ok(());
+                // Only its indexes tell a restored table of Inlet's from one that the application made under that name.
+                if !table.indexes.iter().any(|index| index.name == index_name(&index.key)) {
+                    return Ok(());
+                }
+                self.adopt(&table, &settled.1).await?;
             }
             self.switch_on_backups(&table).await?;
+            if !table.is_protected {
+                protect(&self.dynamo, &table.name, true).await?;
+            }
             self.known().settled.insert(settled);
         }
         // DynamoDB builds one index at a time. The next call starts the next.
@@ -66,12 +74,15 @@ impl DynamoTarget {
         let request = || -> Result<_, BuildError> {
             let mut create = (self.dynamo.client.create_table().table_name(&name))
                 .billing_mode(BillingMode::PayPerRequest)
+                .deletion_protection_enabled(true)
                 .tags(Tag::builder().key(OWNER_TAG).value(owner).build()?)
                 .key_schema(key_element(&entity.id_field, KeyType::Hash)?)
                 .set_attribute_definitions(Some(definitions(entity, keys.iter().flatten().copied().collect())?))
                 .attribute_definitions(definition(&entity.id_field, Some(ScalarAttributeType::S))?);
             for key in &keys {
-                let index = GlobalSecondaryIndex::builder().index_name(index_name(entity, key)).projection(keys_only());
+                let index = GlobalSecondaryIndex::builder()
+                    .index_name(index_name(&field_names(entity, key)))
+                    .projection(keys_only());
                 create = create.global_secondary_indexes(index.set_key_schema(Some(key_schema(entity, key)?)).build()?);
             }
             Ok(create)
@@ -95,16 +106,22 @@ impl DynamoTarget {
     /// Table names can clash, as package `a-b` with entity `c` and package `a` with entity `b-c` do. The owner tag
     /// can't.
     async fn is_tagged(&self, table: &DynamoTable, owner: &str) -> Result<bool> {
-        let list = || self.dynamo.client.list_tags_of_resource().resource_arn(&table.arn).send();
-        let output = self.dynamo.meter.call("dynamodb:ListTagsOfResource", &table.name, list).await?;
-        match output.tags().iter().find(|tag| tag.key == OWNER_TAG) {
-            Some(tag) if tag.value != owner => Err(Fault::permanent(format!(
-                "the table `{}` holds the records of {}, and can't hold those of {owner} too",
-                table.name, tag.value
+        match table.tag(&self.dynamo, OWNER_TAG).await? {
+            Some(other) if other != owner => Err(Fault::permanent(format!(
+                "the table `{}` holds the records of {other}, and can't hold those of {owner} too",
+                table.name
             ))
             .remedy("Give the entity another key.")),
             tag => Ok(tag.is_some()),
         }
+    }
+
+    /// A table that was restored from a backup has its name, but no tags.
+    async fn adopt(&self, table: &DynamoTable, owner: &str) -> Result<()> {
+        let tag = Tag::builder().key(OWNER_TAG).value(owner).build().map_err(malformed)?;
+        let request = self.dynamo.client.tag_resource().resource_arn(&table.arn).tags(tag);
+        self.dynamo.meter.call("dynamodb:TagResource", &table.name, || request.clone().send()).await?;
+        Ok(())
     }
 
     async fn switch_on_backups(&self, table: &DynamoTable) -> Result<()> {
@@ -118,7 +135,7 @@ impl DynamoTarget {
     async fn add_index(&self, table: &DynamoTable, entity: &Entity, key: &IndexKey) -> Result<()> {
         table.check_indexed_types(entity)?;
         let request = || -> Result<_, BuildError> {
-            let index = (CreateGlobalSecondaryIndexAction::builder().index_name(index_name(entity, key)))
+            let index = (CreateGlobalSecondaryIndexAction::builder().index_name(index_name(&field_names(entity, key))))
                 .set_key_schema(Some(key_schema(entity, key)?))
                 .projection(keys_only());
             Ok((self.dynamo.client.update_table().table_name(&table.name))
@@ -136,6 +153,16 @@ impl DynamoTarget {
     }
 }
 
+/// Switches a table's deletion protection on or off. A table that is being changed is left as it is.
+pub async fn protect(dynamo: &Dynamo, table: &str, is_on: bool) -> Result<()> {
+    let update = || dynamo.client.update_table().table_name(table).deletion_protection_enabled(is_on).send();
+    Ok(unless(BUSY, dynamo.meter.call("dynamodb:UpdateTable", table, update).await).map(drop)?)
+}
+
+pub(super) fn lacks_index(table: &DynamoTable, entity: &Entity) -> bool {
+    index_keys(entity).iter().any(|key| !has_index(table, entity, key))
+}
+
 fn index_keys(entity: &Entity) -> BTreeSet<IndexKey> {
     let can_be_key = |field: &usize| attribute::key_type(&entity.fields[*field].kind).is_some();
     let key = |fields: &Vec<usize>| -> IndexKey {
@@ -149,9 +176,13 @@ fn has_index(table: &DynamoTable, entity: &Entity, key: &IndexKey) -> bool {
     table.indexes.iter().any(|index| index.key.iter().collect::<BTreeSet<_>>() == wanted)
 }
 
+fn field_names(entity: &Entity, key: &IndexKey) -> Vec<String> {
+    key.iter().map(|&field| entity.fields[field].name.clone()).collect()
+}
+
 /// An index's name allows fewer characters than a field's, so a hash keeps names apart.
-fn index_name(entity: &Entity, key: &IndexKey) -> String {
-    let names = || key.iter().map(|&field| entity.fields[field].name.as_str());
+fn index_name(fields: &[String]) -> String {
+    let names = || fields.iter().map(String::as_str);
     let readable = names().collect::<Vec<_>>().join("-");
     let readable: String = readable.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(200).collect();
     format!("by-{readable}-{}", hex::encode(&KeyHash::of(names()).to_bytes()[..3]))

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use aws_sdk_dynamodb::types::{AttributeValue, IndexStatus, KeySchemaElement, ScalarAttributeType, TableStatus};
 use inlet_plan::Entity;
-use inlet_value::{Fault, Number, RecordId, Result, Value};
+use inlet_value::{Fault, Instant, Number, RecordId, Result, Value};
 
 use super::attribute;
 use crate::call::unless;
@@ -13,7 +13,7 @@ use crate::dynamo::{Dynamo, DynamoItem, NO_SUCH_TABLE};
 pub struct DynamoTable {
     pub name: String,
     pub arn: String,
-    key: Vec<String>,
+    pub key: Vec<String>,
     /// The types of the attributes that are keys of the table or of an index.
     key_types: HashMap<String, ScalarAttributeType>,
     pub indexes: Vec<DynamoIndex>,
@@ -21,6 +21,10 @@ pub struct DynamoTable {
     pub is_ready: bool,
     /// Neither it nor an index is being changed.
     pub is_steady: bool,
+    /// Against deletion.
+    pub is_protected: bool,
+    /// In whole seconds.
+    pub created_at: Instant,
 }
 
 pub struct DynamoIndex {
@@ -53,8 +57,19 @@ impl DynamoTable {
             key_types: key_types.map(|key| (key.attribute_name.clone(), key.attribute_type.clone())).collect(),
             is_ready: matches!(table.table_status(), Some(TableStatus::Active | TableStatus::Updating)),
             is_steady: table.table_status() == Some(&TableStatus::Active) && indexes.iter().all(|index| index.is_ready),
+            created_at: table
+                .creation_date_time()
+                .and_then(|time| Instant::from_timestamp(time.secs(), 0))
+                .unwrap_or_default(),
+            is_protected: table.deletion_protection_enabled() == Some(true),
             indexes,
         }))
+    }
+
+    pub async fn tag(&self, dynamo: &Dynamo, key: &str) -> Result<Option<String>> {
+        let list = || dynamo.client.list_tags_of_resource().resource_arn(&self.arn).send();
+        let tags = dynamo.meter.call("dynamodb:ListTagsOfResource", &self.name, list).await?.tags;
+        Ok(tags.into_iter().flatten().find(|tag| tag.key == key).map(|tag| tag.value))
     }
 
     pub fn check_key(&self, entity: &Entity) -> Result<()> {

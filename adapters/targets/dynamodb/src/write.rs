@@ -16,6 +16,10 @@ use crate::dynamo::{CONDITION_FAILED, Dynamo, DynamoItem, item_size};
 const MAX_ITEM_BYTES: usize = 400 * 1024;
 const TOO_LARGE: &str = "the record is past DynamoDB's limit of 400 KB";
 
+/// An expression may have 300 operators and functions. Each field takes two, and the id one.
+const MAX_GUARDED_FIELDS: usize = 149;
+const TOO_WIDE: &str = "the write has to check more fields for local edits than fit in one condition of DynamoDB";
+
 /// The range for numeric ids: high enough not to collide with the application's own, low enough for JavaScript.
 const NUMERIC_IDS: std::ops::Range<u64> = 1 << 48..1 << 53;
 
@@ -180,6 +184,9 @@ impl DynamoWriter<'_> {
         changes: Option<&Attributes>,
     ) -> Result<WriteAnswer> {
         self.check_time()?;
+        if expected.len() > MAX_GUARDED_FIELDS {
+            return Ok(WriteAnswer::Refused(TOO_WIDE.into()));
+        }
         // Placeholders are short because an expression may have 4 KB.
         let mut names = HashMap::from([("#id".to_owned(), self.entity.id_field.clone())]);
         let mut values = DynamoItem::new();
@@ -301,7 +308,7 @@ fn refusal(message: &str) -> String {
     if message.contains("Item size") {
         TOO_LARGE.into()
     } else if message.contains("Expression size") {
-        "the change has too many fields for DynamoDB's limit of 4 KB in a condition".into()
+        TOO_WIDE.into()
     } else if message.to_ascii_lowercase().contains("size") && message.to_ascii_lowercase().contains("key") {
         "a match field is past DynamoDB's limit of 2,048 bytes for the key of an index".into()
     } else {

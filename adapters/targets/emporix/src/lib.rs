@@ -32,7 +32,12 @@ impl EmporixTarget {
 #[async_trait]
 impl Target for EmporixTarget {
     fn capabilities(&self) -> Capabilities {
-        Capabilities { may_create_duplicates: false, max_batch_keys: None, has_schema: false }
+        Capabilities {
+            may_create_duplicates: false,
+            max_batch_keys: None,
+            has_schema: false,
+            has_lagging_indexes: false,
+        }
     }
 
     async fn prepare(&self, _: &Entity) -> Result<()> {

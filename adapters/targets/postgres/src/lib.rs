@@ -141,7 +141,12 @@ fn is_contention(failure: &PostgresFailure) -> bool {
 #[async_trait]
 impl Target for PostgresTarget {
     fn capabilities(&self) -> Capabilities {
-        Capabilities { may_create_duplicates: false, max_batch_keys: None, has_schema: true }
+        Capabilities {
+            may_create_duplicates: false,
+            max_batch_keys: None,
+            has_schema: true,
+            has_lagging_indexes: false,
+        }
     }
 
     async fn prepare(&self, entity: &Entity) -> Result<()> {

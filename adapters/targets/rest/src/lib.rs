@@ -58,6 +58,7 @@ impl Target for RestTarget {
             may_create_duplicates: !self.api.takes_ids,
             max_batch_keys: Some(max_batch_keys(self.api.endpoint.rate_limit)),
             has_schema: false,
+            has_lagging_indexes: false,
         }
     }
 

@@ -115,7 +115,12 @@ impl SqliteTarget {
 #[async_trait]
 impl Target for SqliteTarget {
     fn capabilities(&self) -> Capabilities {
-        Capabilities { may_create_duplicates: false, max_batch_keys: None, has_schema: true }
+        Capabilities {
+            may_create_duplicates: false,
+            max_batch_keys: None,
+            has_schema: true,
+            has_lagging_indexes: false,
+        }
     }
 
     async fn prepare(&self, entity: &Entity) -> Result<()> {

@@ -52,8 +52,14 @@ impl<'a> MemoryRun<'a> {
         loop {
             run.job_queue.add_chunks(&(outputs.len() - 1).to_string(), outputs.last().into_iter().flatten());
             let before = plan.mappings.iter().map(|mapping| (&*mapping.key, &state)).collect();
-            let input =
-                SchedulingInput { plan, preflight: &run.preflight, before, range_bytes: u64::MAX, is_forced: true };
+            let input = SchedulingInput {
+                plan,
+                preflight: &run.preflight,
+                before,
+                range_bytes: u64::MAX,
+                fan_in: u32::MAX,
+                is_forced: true,
+            };
             if !matches!(run.job_queue.open_next(&input), NextJob::Job) {
                 return Ok(());
             }

@@ -1,5 +1,6 @@
 //! What people ask of the engine between steps: versions, previews, status, history, open items, stop, resume and undo.
 
+pub mod checkup;
 mod control;
 pub mod drafts;
 pub mod edits;

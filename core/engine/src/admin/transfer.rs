@@ -179,6 +179,13 @@ impl Engine {
         installations.edit(package, |it| (it.is_sync_off, it.is_being_imported) = (is_sync_off, false)).await
     }
 
+    /// Removes all that Inlet has stored for a package. Its records stay.
+    pub async fn remove_package(&self, package: &str) -> Result<()> {
+        self.clear_state(package, Vec::new()).await?;
+        self.ports.staging.clear(&format!("uploads/{package}")).await?;
+        Store::installations(&*self.ports.state).delete(&[package.to_owned()]).await
+    }
+
     pub(crate) async fn require_whole_state(&self, partition: &str) -> Result<()> {
         let (package, _) = split_partition(partition);
         if self.installation(package).await?.is_being_imported {
@@ -190,6 +197,11 @@ impl Engine {
 
     pub(crate) async fn installation(&self, package: &str) -> Result<Installation> {
         Ok(Store::installations(&*self.ports.state).get(package).await?.unwrap_or_default())
+    }
+
+    /// Whether no run of the partition is under way or waiting.
+    pub async fn is_idle(&self, partition: &str) -> Result<bool> {
+        Ok(self.store(partition).leases().all("").await?.iter().all(|lease| lease.value.line.is_empty()))
     }
 
     /// The leases' revisions, which any run changes.

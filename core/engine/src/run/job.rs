@@ -25,6 +25,8 @@ pub struct Job {
 
 #[derive(Debug, Clone)]
 pub enum JobWork {
+    /// Copies a section's chunks into ones that each hold a band of this many bits.
+    Regroup { bits: u32 },
     /// Finds the row of each link that the `match` of this generation has left.
     Carry { generation: u32 },
     /// Stores those links, and those of rows with a new key, under their rows' present keys.
@@ -85,6 +87,9 @@ pub struct FirstPass {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum JobKind {
+    Regroup {
+        bits: u32,
+    },
     Carry {
         generation: u32,
     },
@@ -134,6 +139,7 @@ impl JobWork {
         };
         match kind {
             JobKind::Carry { generation } => Self::Carry { generation },
+            JobKind::Regroup { bits } => Self::Regroup { bits },
             JobKind::Refile => Self::Refile,
             JobKind::PendingKeys => Self::PendingKeys,
             JobKind::ParentIndex => Self::ParentIndex,
@@ -170,10 +176,13 @@ impl Job {
             JobKind::Records if mapping.composite.is_some() => Channel::Patches,
             _ => Channel::Rows,
         };
-        let section = Section { mapping: mapping.key.as_str().into(), channel };
+        Self::of_section(Section { mapping: mapping.key.as_str().into(), channel }, kind, round)
+    }
+
+    pub(super) fn of_section(section: Section, kind: JobKind, round: Round) -> Self {
         let (inputs, empty, counts) = Default::default();
         Self {
-            mapping: mapping.key.clone(),
+            mapping: section.mapping.to_string(),
             work: JobWork::new(kind, round),
             ranges: 1,
             section,
@@ -186,6 +195,7 @@ impl Job {
     pub fn kind(&self) -> JobKind {
         match self.work {
             JobWork::Carry { generation } => JobKind::Carry { generation },
+            JobWork::Regroup { bits } => JobKind::Regroup { bits },
             JobWork::Refile => JobKind::Refile,
             JobWork::PendingKeys => JobKind::PendingKeys,
             JobWork::ParentIndex => JobKind::ParentIndex,

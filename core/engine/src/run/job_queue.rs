@@ -14,7 +14,7 @@ use crate::storage::staging::{Channel, ChunkRef, Section};
 /// A reference may wait for a row that itself waits for another. What is unresolved after this many rounds is left to
 /// the next run.
 const REFERENCE_ROUNDS: usize = 3;
-const MAX_RANGES: u64 = 4096;
+pub(super) const MAX_RANGES: u64 = 4096;
 /// How many staged bytes a link counts as, when sizing the ranges of a full read that has to scan the ledger.
 const LINK_BYTES: u64 = 300;
 
@@ -27,8 +27,7 @@ pub struct JobQueue {
     #[serde(default, skip_serializing_if = "VecDeque::is_empty")]
     checks: VecDeque<Job>,
     pub(super) planned: VecDeque<Job>,
-    /// Staged bytes that no job has consumed yet, by section and by the name prefix of the tasks that staged them.
-    unread: Vec<(Section, String, u64)>,
+    pub(super) unread: Vec<Unread>,
     /// By mapping, the size of everything that was staged for it.
     staged_bytes: BTreeMap<String, u64>,
     /// By mapping, why the guard holds its deletes by absence. `marked_held_because` does the same for deletes by
@@ -37,6 +36,11 @@ pub struct JobQueue {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub marked_held_because: BTreeMap<String, String>,
 }
+
+/// Chunks that no job has consumed yet: their section, the name prefix of the tasks that staged them, their bytes, their
+/// number, and the bits of their bands.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Unread(pub Section, pub String, pub u64, #[serde(default)] pub u32, #[serde(default)] pub u32);
 
 pub enum NextJob {
     /// Run the last job in [`JobQueue::jobs`].
@@ -54,6 +58,7 @@ pub struct SchedulingInput<'a> {
     pub preflight: &'a Preflight,
     pub before: BTreeMap<&'a str, &'a MappingState>,
     pub range_bytes: u64,
+    pub fan_in: u32,
     /// The run goes on although links are lost.
     pub is_forced: bool,
 }
@@ -136,18 +141,31 @@ impl JobQueue {
 
     /// Notes the chunks of the tasks whose names begin with `tasks`.
     pub fn add_chunks<'a>(&mut self, tasks: &str, chunks: impl Iterator<Item = &'a ChunkRef>) {
-        let mut bytes: BTreeMap<&Section, u64> = BTreeMap::new();
-        chunks.for_each(|chunk| *bytes.entry(&chunk.section).or_default() += chunk.bytes());
-        for (section, bytes) in bytes {
-            self.unread.push((section.clone(), tasks.to_owned(), bytes));
-            *self.staged_bytes.entry(section.mapping.to_string()).or_default() += bytes;
+        let mut by_section = BTreeMap::new();
+        for chunk in chunks {
+            let new = || Unread(chunk.section.clone(), tasks.to_owned(), 0, 0, chunk.band.bits);
+            let Unread(_, _, bytes, count, _) = by_section.entry(&chunk.section).or_insert_with(new);
+            (*bytes, *count) = (*bytes + chunk.bytes(), *count + 1);
+            // A regrouped chunk holds what was counted before.
+            if chunk.band.bits == 0 {
+                *self.staged_bytes.entry(chunk.section.mapping.to_string()).or_default() += chunk.bytes();
+            }
         }
+        self.unread.extend(by_section.into_values());
+    }
+
+    pub(super) fn upcoming(&self) -> impl Iterator<Item = &Job> {
+        self.checks.iter().chain(&self.planned)
     }
 
     /// Begins the next job that has anything to do.
     pub fn open_next(&mut self, input: &SchedulingInput<'_>) -> NextJob {
         if let Some(reason) = self.refuse_carry(input) {
             return NextJob::Stop(reason);
+        }
+        if let Some(job) = self.open_regroup(input) {
+            self.jobs.push(job);
+            return NextJob::Job;
         }
         loop {
             // Decide on full reads before any audit, since auditing a delta is wasted if a full read replaces it.
@@ -180,11 +198,11 @@ impl JobQueue {
         }
         let (mapping, before) = (input.plan.mapping(&job.mapping)?, input.before.get(&*job.mapping)?);
         let findings = input.preflight.about(&job.mapping);
-        let unread: Vec<_> = self.unread.iter().filter(|(section, ..)| *section == job.section).collect();
-        let mut bytes: u64 = unread.iter().map(|(.., bytes)| bytes).sum();
-        job.inputs = unread.into_iter().map(|(_, tasks, _)| tasks.clone()).collect();
+        let unread: Vec<_> = self.unread.iter().filter(|Unread(section, ..)| *section == job.section).collect();
+        let mut bytes: u64 = unread.iter().map(|Unread(_, _, bytes, ..)| bytes).sum();
+        job.inputs = unread.into_iter().map(|Unread(_, tasks, ..)| tasks.clone()).collect();
         let is_needed = match (job.kind(), job.round()) {
-            (JobKind::Retired, _) => false,
+            (JobKind::Retired | JobKind::Regroup { .. }, _) => false,
             (JobKind::PendingKeys | JobKind::ParentIndex | JobKind::CandidateCollisions | JobKind::Refile, _) => {
                 bytes > 0
             }
@@ -203,7 +221,7 @@ impl JobQueue {
             return None;
         }
         if !job.only_looks() {
-            self.unread.retain(|(section, ..)| *section != job.section);
+            self.unread.retain(|Unread(section, ..)| *section != job.section);
         }
         if job.kind() == JobKind::Records && job.section.channel != Channel::Deletes && bytes > 0 {
             bytes += self.composite_bytes(input.plan, mapping);

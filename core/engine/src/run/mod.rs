@@ -11,6 +11,7 @@ mod mapping_state;
 mod only;
 mod reads;
 mod refused;
+pub mod regroup;
 mod release;
 mod relink;
 mod reread;
@@ -254,6 +255,7 @@ impl Run {
             lane,
             phase: self.phase,
             task,
+            stride: None,
             hops,
             transient_faults: 0,
         }

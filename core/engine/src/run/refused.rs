@@ -25,7 +25,8 @@ impl JobQueue {
     /// Whether a refused record was written in the same round as the deletes that unblocked it, while a row still waits
     /// to refer to it.
     fn has_released_referents(&self, mappings: &[&Mapping]) -> bool {
-        let mut latest = self.jobs.iter().rev().take_while(|job| matches!(job.round(), Round::Release { .. }));
+        let jobs = self.jobs.iter().filter(|job| !matches!(job.kind(), JobKind::Regroup { .. }));
+        let mut latest = jobs.rev().take_while(|job| matches!(job.round(), Round::Release { .. }));
         let awaits = |mapping: &&Mapping| kinds(mapping).iter().any(|kind| self.awaits_references(*kind, mapping));
         latest.any(|job| job.kind() == JobKind::Records && job.counts.created + job.counts.updated > 0)
             && mappings.iter().any(awaits)

@@ -218,10 +218,14 @@ impl Run {
     fn activity(&self) -> Option<String> {
         Some(match (self.stage, self.job_queue.jobs.last()) {
             (Stage::Ended, _) => return None,
+            _ if self.halt.as_ref().is_some_and(|halt| halt.error.is_some()) => "ending after an error".to_owned(),
             _ if self.halt.is_some() => "stopping".to_owned(),
             (Stage::Fetch, _) if self.rereads > 0 => "asking the source again".to_owned(),
             (Stage::Fetch, _) => "reading".to_owned(),
             (Stage::Write, Some(job)) if job.kind() == JobKind::Audit => format!("checking {}", job.mapping),
+            (Stage::Write, Some(job)) if matches!(job.kind(), JobKind::Regroup { .. }) => {
+                format!("sorting {}", job.mapping)
+            }
             (Stage::Write, Some(job)) if self.options().undoes.is_some() => format!("taking back {}", job.mapping),
             (Stage::Write, Some(job)) => format!("writing {}", job.mapping),
             (Stage::Finish, _) => "finishing".to_owned(),

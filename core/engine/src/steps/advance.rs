@@ -1,7 +1,9 @@
 //! Moves a run from one phase to the next, once all of the phase's tasks are done or the run is halted.
 
+use std::time::Duration;
+
 use inlet_plan::Mapping;
-use inlet_ports::RunId;
+use inlet_ports::{Message, RunId};
 use inlet_value::Result;
 
 use super::step::MAX_DELAY;
@@ -52,15 +54,27 @@ impl Engine {
         }
     }
 
-    /// Sends the messages for the run's present phase.
+    /// Sends the messages for the run's present phase. Of a job's ranges only the first few are queued, and each then
+    /// queues a later one, so that other runs never wait behind all of them.
     pub(crate) async fn dispatch(&self, partition: &str, run: &Run, hops: u32) -> Result<()> {
-        let messages = match run.is_light() {
-            true => vec![run.message(partition, None, hops + 1)],
-            false => dispatch_order(run).into_iter().map(|task| run.message(partition, Some(task), hops + 1)).collect(),
-        };
+        let stride =
+            Some(self.budgets.ranges_at_once).filter(|most| run.stage == Stage::Write && run.task_count() > *most);
+        let message = |task| Message { stride, ..run.message(partition, task, hops + 1) };
+        let first = dispatch_order(run).into_iter().take(stride.map_or(usize::MAX, |stride| stride as usize));
+        let messages = if run.is_light() { vec![message(None)] } else { first.map(Some).map(message).collect() };
         let delay = (run.request.not_before - self.now()).to_std().unwrap_or_default();
         self.ports.queue.send(messages, delay.min(MAX_DELAY)).await?;
         self.note_dispatched(partition, run).await
+    }
+
+    /// Queues the task that has waited for the one of `done`. That is no hop, since a job has only so many.
+    pub(crate) async fn dispatch_successor(&self, run: &Run, done: &Message) -> Result<()> {
+        let mut later = dispatch_order(run).into_iter().skip_while(|task| Some(*task) != done.task);
+        let Some(task) = done.stride.and_then(|stride| later.nth(stride as usize)) else { return Ok(()) };
+        self.ports
+            .queue
+            .send(vec![Message { task: Some(task), transient_faults: 0, ..done.clone() }], Duration::ZERO)
+            .await
     }
 
     pub(crate) async fn note_dispatched(&self, partition: &str, sent: &Run) -> Result<()> {
@@ -108,6 +122,7 @@ impl Engine {
             preflight: &run.preflight,
             before: run.states_before(),
             range_bytes: self.budgets.range_bytes,
+            fan_in: self.budgets.fan_in,
             is_forced: run.options().force || run.options().relink.is_some(),
         };
         let next = job_queue.open_next(&input);

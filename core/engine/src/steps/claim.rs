@@ -29,7 +29,7 @@ pub(crate) struct Claimed<'a> {
     pub is_retry: bool,
     pub has_progressed: bool,
     pub retries: Retries,
-    /// For a connection's step, when other connections get their turn.
+    /// When other runs get their turn. A read has no such time unless it is a connection's, since going on with it may be slow.
     pub slice_ends: Option<Instant>,
     name: String,
     revision: Option<Revision>,
@@ -48,7 +48,8 @@ impl<'a> Claimed<'a> {
             is_retry: false,
             has_progressed: false,
             retries: Retries::default(),
-            slice_ends: run.id().connection().map(|_| engine.now() + engine.budgets.time_slice),
+            slice_ends: (run.stage == Stage::Write || run.id().connection().is_some())
+                .then(|| engine.now() + engine.budgets.time_slice),
             name,
             revision: None,
             claim,

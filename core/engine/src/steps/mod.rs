@@ -8,6 +8,7 @@ mod expiry;
 mod fetch;
 mod fetch_missing;
 mod finish;
+mod indexes;
 mod lease;
 mod link_check;
 mod link_sample;

@@ -109,7 +109,10 @@ impl Engine {
         if is_orphaned && self.store(partition).runs().update(run.id().as_str(), adopt).await?.is_none() {
             return Ok(());
         }
-        run.revivals = if is_stalled && progressed_at < Some(run.touched_at) { run.revivals + 1 } else { 0 };
+        let is_unanswered = is_stalled
+            && progressed_at < Some(run.touched_at)
+            && !self.ports.queue.has_backlog(run.message(partition, None, 0).lane).await?;
+        run.revivals = if is_unanswered { run.revivals + 1 } else { 0 };
         if run.revivals > MAX_REVIVALS && run.halt.is_none() && run.stage != Stage::Finish {
             let error = "the run has stopped making progress, although its steps were queued again and again. Check that the functions are running.";
             return self.halt(partition, run.id(), Some(error.to_owned())).await;

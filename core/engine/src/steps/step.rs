@@ -94,9 +94,14 @@ impl Engine {
             return Err(fault);
         }
         match worked {
-            Ok(Worked::Done | Worked::Interrupted) => {}
+            Ok(Worked::Done) => self.dispatch_successor(&run, &message).await?,
+            Ok(Worked::Interrupted) => {}
             Ok(Worked::Later(delay)) => {
                 return self.requeue(&run, Message { transient_faults: 0, ..message }, delay).await;
+            }
+            Err(fault) if fault.is_wait() => {
+                tracing::info!(%fault, "the step waits");
+                return self.requeue(&run, message, self.budgets.stall / 5).await;
             }
             Err(fault) if self.tries_again(&fault, &message) => {
                 tracing::warn!(%fault, "the step is tried again");
@@ -165,7 +170,7 @@ impl Engine {
     }
 
     fn tries_again(&self, fault: &Fault, message: &Message) -> bool {
-        fault.kind() == FaultKind::Transient && message.transient_faults < self.budgets.max_retries
+        fault.is_wait() || fault.kind() == FaultKind::Transient && message.transient_faults < self.budgets.max_retries
     }
 
     async fn work(&self, claimed: &mut Claimed<'_>, task: u32) -> Result<Worked> {

@@ -11,7 +11,7 @@ use inlet_value::{Fault, Instant, KeyRange, Result};
 use super::claim::{Claimed, Worked};
 use crate::Engine;
 use crate::read::mapping::Mapper;
-use crate::run::{Job, JobKind, Only, Run, WriteProgress};
+use crate::run::{Job, JobKind, Only, Run, WriteProgress, regroup};
 use crate::storage::journal::{Commit, Journal};
 use crate::storage::ledger::Keyspaces;
 use crate::storage::staging::{ChunkRef, Chunks, Section, Slices};
@@ -21,6 +21,9 @@ impl Engine {
     pub(crate) async fn write(&self, claimed: &mut Claimed<'_>, range: u32) -> Result<Worked> {
         let (partition, run) = (claimed.partition, claimed.run);
         let job = run.job_queue.jobs.last().ok_or_else(|| Fault::permanent("the run has no job"))?;
+        if let JobKind::Regroup { bits } = job.kind() {
+            return self.regroup(claimed, job, range, bits).await;
+        }
         let plan = self.plan(partition, run.version).await?;
         let ledger_and_target = self.ledger_and_target(&plan, run)?;
         match (job.kind(), &run.options().undoes) {
@@ -44,6 +47,17 @@ impl Engine {
                 .await
             }
         }
+    }
+
+    async fn regroup(&self, claimed: &mut Claimed<'_>, job: &Job, task: u32, bits: u32) -> Result<Worked> {
+        let chunks = self.chunks_of(claimed.partition, claimed.run, &job.inputs, &job.section).await?;
+        let (band, chunks) = regroup::share_of(task, job.ranges, bits, chunks);
+        let folder = claimed.run.chunk_folder(claimed.partition);
+        let slices = Slices::load(&*self.ports.staging, &folder, &chunks, band.range()).await?;
+        if !slices.is_empty() {
+            claimed.task.chunks.push(slices.store_as(job.section.clone(), band).await?);
+        }
+        claimed.hand_over(Worked::Done).await
     }
 
     pub(crate) fn context(
@@ -88,6 +102,9 @@ impl Engine {
         let mut slices =
             Slices::load(&*self.ports.staging, &run.chunk_folder(partition), &chunks, rest(&progress).unwrap_or(whole))
                 .await?;
+        if !slices.is_empty() {
+            self.await_indexes(claimed, context).await?;
+        }
         while let Some(keys) = rest(&progress) {
             let (mut journal, commit) = self.open_batch(claimed, context, range, &progress).await?;
             let (commit, is_journaled) = match commit {

@@ -108,7 +108,9 @@ impl JobContext {
             JobWork::Audit => audit::run(self, slices, range).await,
             JobWork::Values { fields } => remaining_values::run(self, slices, range, fields).await,
             JobWork::Records(_) => records::run(self, slices, range, journal).await,
-            JobWork::Undo { .. } | JobWork::Retired => Err(Fault::permanent("this job has no rows to work through")),
+            JobWork::Undo { .. } | JobWork::Regroup { .. } | JobWork::Retired => {
+                Err(Fault::permanent("this job has no rows to work through"))
+            }
         }
     }
 

@@ -70,7 +70,7 @@ impl Scheduler<Links> {
             true => self.world.lock().has_imported(connector),
             false => self.world.lock().bears_imported_id(connector),
         };
-        self.memory.store.keyspaces().clear();
+        self.lose_ledger();
         if !only_ledger {
             self.memory.state.folders.lock().unwrap().clear();
             self.memory.store.objects().clear();

@@ -1,4 +1,4 @@
-//! A commit as format 1 stored it. Only its counts differ from the current format.
+//! A commit as format 1 stored it. Only its counts and chunks differ from the current format.
 
 use inlet_ports::Change;
 use inlet_value::KeyHash;
@@ -6,13 +6,13 @@ use serde::Deserialize;
 
 use super::{Commit, WriteResult};
 use crate::run::{JobCounts, OpenCounts};
-use crate::storage::staging::ChunkRef;
+use crate::storage::staging::{Band, ChunkRef, Section};
 
 #[derive(Deserialize)]
 pub(super) struct StoredCommit {
     write_results: Vec<Vec<WriteResult>>,
     changes: Vec<(String, Vec<Change>)>,
-    chunks: Vec<ChunkRef>,
+    chunks: Vec<(Section, String, u64, (u64, u64))>,
     counts: ([i64; 7], OpenCounts, [i64; 6], Vec<String>),
     through: Option<KeyHash>,
 }
@@ -37,6 +37,14 @@ impl From<StoredCommit> for Commit {
             left,
             ..JobCounts::default()
         };
-        Self { write_results, changes, chunks, counts, through }
+        let chunk = |(section, name, entries, index)| ChunkRef {
+            section,
+            name,
+            entries,
+            index,
+            expanded: None,
+            band: Band::default(),
+        };
+        Self { write_results, changes, chunks: chunks.into_iter().map(chunk).collect(), counts, through }
     }
 }

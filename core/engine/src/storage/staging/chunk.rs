@@ -1,10 +1,4 @@
-//! A chunk consists of the raw rows as they came, the entries sorted by hash, and an index, so that a write step
-//! fetches only its own slice of the entries.
-//!
-//! An entry holds the key's hash, the operation's length, the raw row's start, length and checksum, and the operation.
-//! The hash space is divided evenly among blocks, so a reader can compute which lines of the index it needs. A line
-//! holds the format number, a block's end and its checksum. The first line describes an empty block before the first
-//! real one.
+//! Collects operations, and stores them as chunks.
 
 use std::collections::BTreeMap;
 use std::mem::{replace, take};
@@ -14,33 +8,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use bytes::Bytes;
 use inlet_ports::Staging;
 use inlet_value::{KeyHash, Result, format};
-use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Op, Raw, Section, Staged};
-
-const BLOCK_BYTES: usize = 4096;
-pub(super) const LINE_BYTES: usize = 17;
-pub(super) const ENTRY_HEADER: usize = 32;
-
-/// A committed chunk.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ChunkRef {
-    pub section: Section,
-    /// The chunk's name within the run's folder.
-    pub name: String,
-    /// Where the entries start.
-    pub entries: u64,
-    /// Where the index starts and ends.
-    pub index: (u64, u64),
-}
-
-impl ChunkRef {
-    /// The size of the part that write steps load: the entries and the index.
-    pub fn bytes(&self) -> u64 {
-        self.index.1 - self.entries
-    }
-}
+use super::layout::{COMPRESSED_BLOCK_BYTES, ChunkWriter, ENTRY_HEADER, Entry, RawPlace, raw_checksum};
+use super::{Band, ChunkRef, Op, Raw, Section, Staged};
 
 /// Collects a chunk per section.
 #[derive(Default)]
@@ -56,8 +26,16 @@ type Spare = Arc<Mutex<Buffers>>;
 struct Buffers {
     /// The raw rows so far.
     body: Vec<u8>,
-    entries: Vec<u8>,
-    places: Vec<(KeyHash, Range<usize>)>,
+    ops: Vec<u8>,
+    places: Vec<Place>,
+}
+
+/// Where an entry's parts lie in the buffers.
+struct Place {
+    hash: KeyHash,
+    op: Range<u32>,
+    raw: Range<u32>,
+    checksum: u32,
 }
 
 impl Chunks {
@@ -69,7 +47,7 @@ impl Chunks {
     }
 
     pub fn size(&self) -> usize {
-        self.0.values().map(|(chunk, _)| chunk.body.len() + chunk.entries.len()).sum()
+        self.0.values().map(|(chunk, _)| chunk.body.len() + chunk.entry_bytes()).sum()
     }
 
     /// Takes everything that was pushed, and starts new chunks.
@@ -91,10 +69,12 @@ impl SealedChunks {
     pub async fn store(self, staging: &dyn Staging, folder: &str) -> Result<Vec<ChunkRef>> {
         let mut stored = Vec::new();
         for (section, mut chunk, spare) in self.0 {
-            let (reference, body) = chunk.drain(section);
+            let (reference, body) = chunk.drain(section, staging.wants_compressed_chunks());
             staging.put(&format!("{folder}/{}", reference.name), body.clone()).await?;
             stored.push(reference);
-            chunk.body = body.try_into_mut().map(Vec::from).unwrap_or_default();
+            if chunk.body.capacity() == 0 {
+                chunk.body = body.try_into_mut().map(Vec::from).unwrap_or_default();
+            }
             chunk.body.clear();
             *spare.lock().unwrap_or_else(PoisonError::into_inner) = chunk;
         }
@@ -103,50 +83,48 @@ impl SealedChunks {
 }
 
 impl Buffers {
+    fn entry_bytes(&self) -> usize {
+        self.ops.len() + self.places.len() * ENTRY_HEADER
+    }
+
     fn push(&mut self, hash: KeyHash, op: &Op) {
-        let raw = if let Raw::Text(text) = &op.raw { &text[..] } else { &[] };
-        let start = self.entries.len();
-        self.entries.extend_from_slice(&hash.to_bytes());
-        for number in [0, self.body.len() as u32, raw.len() as u32, raw_checksum(raw)] {
-            self.entries.extend_from_slice(&number.to_le_bytes());
-        }
-        format::append(op, &mut self.entries);
-        let op_length = self.entries.len() - start - ENTRY_HEADER;
-        self.entries[start + 16..start + 20].copy_from_slice(&(op_length as u32).to_le_bytes());
-        self.body.extend_from_slice(raw);
-        self.places.push((hash, start..self.entries.len()));
+        let text = if let Raw::Text(text) = &op.raw { &text[..] } else { &[] };
+        let starts = (self.ops.len() as u32, self.body.len() as u32);
+        format::append(op, &mut self.ops);
+        self.body.extend_from_slice(text);
+        let (op, raw) = (starts.0..self.ops.len() as u32, starts.1..self.body.len() as u32);
+        self.places.push(Place { hash, op, raw, checksum: raw_checksum(text) });
     }
 
-    fn drain(&mut self, section: Section) -> (ChunkRef, Bytes) {
-        // Operations on one key stay in the source's order.
-        self.places.sort_unstable_by_key(|(hash, place)| (*hash, place.start));
-        let blocks = self.entries.len().div_ceil(BLOCK_BYTES) as u64;
-        let mut index = Vec::with_capacity((blocks as usize + 1) * LINE_BYTES);
-        let mut body = take(&mut self.body);
-        body.reserve(self.entries.len() + index.capacity());
-        let (entries, mut places) = (body.len() as u64, self.places.drain(..).peekable());
-        for line in 0..=blocks {
-            let start = body.len();
-            while let Some((_, place)) = places.next_if(|(hash, _)| block_of(*hash, blocks) < line) {
-                body.extend_from_slice(&self.entries[place]);
-            }
-            index.push(format::FORMAT);
-            index.extend_from_slice(&(body.len() as u64).to_le_bytes());
-            index.extend_from_slice(&xxh3_64(&body[start..]).to_le_bytes());
+    /// The raw rows in compressed blocks, and per block where it started before and where it lies now.
+    fn compress_rows(&self) -> (Vec<u8>, Vec<(u32, Range<u32>)>) {
+        let (mut body, mut blocks) = (Vec::new(), Vec::new());
+        let block_of = |place: &Place| place.raw.start as usize / COMPRESSED_BLOCK_BYTES;
+        for rows in self.places.chunk_by(|a, b| block_of(a) == block_of(b)) {
+            let (from, to, start) = (rows[0].raw.start, rows[rows.len() - 1].raw.end, body.len() as u32);
+            body.extend(lz4_flex::compress_prepend_size(&self.body[from as usize..to as usize]));
+            blocks.push((from, start..body.len() as u32));
         }
-        self.entries.clear();
-        let bounds = (body.len() as u64, (body.len() + index.len()) as u64);
-        body.append(&mut index);
+        (body, blocks)
+    }
+
+    fn drain(&mut self, section: Section, compresses: bool) -> (ChunkRef, Bytes) {
         // A name that no other attempt uses.
-        let name = format!("{:016x}", fastrand::u64(..));
-        (ChunkRef { section, name, entries, index: bounds }, body.into())
+        let chunk = fastrand::u64(..);
+        let (body, blocks) = if compresses { self.compress_rows() } else { (take(&mut self.body), Vec::new()) };
+        let mut writer = ChunkWriter::new(body, self.entry_bytes(), Band::default(), compresses);
+        // Operations on one key stay in the source's order.
+        self.places.sort_unstable_by_key(|place| (place.hash, place.op.start));
+        for Place { hash, op, raw, checksum } in self.places.drain(..) {
+            let block = blocks[..blocks.partition_point(|(from, _)| *from <= raw.start)].last();
+            let (stored, within) = match block.filter(|_| !raw.is_empty()) {
+                Some((from, block)) => (block, (raw.start - from, raw.end - raw.start)),
+                None => (&raw, (0, 0)),
+            };
+            let raw = RawPlace { chunk, start: stored.start, length: stored.end - stored.start, checksum, within };
+            writer.add(&Entry { hash, op: &self.ops[op.start as usize..op.end as usize], raw });
+        }
+        self.ops.clear();
+        writer.finish(section, chunk)
     }
-}
-
-pub(super) fn block_of(hash: KeyHash, blocks: u64) -> u64 {
-    (((u128::from_be_bytes(hash.to_bytes()) >> 64) * u128::from(blocks)) >> 64) as u64
-}
-
-pub(super) fn raw_checksum(raw: &[u8]) -> u32 {
-    xxh3_64(raw) as u32
 }

@@ -4,6 +4,8 @@ use bytes::Bytes;
 use inlet_value::{Digest, KeyHash, Packed, RowKey, Stamp, Text, Value, ValueError};
 use serde::{Deserialize, Serialize};
 
+use super::layout::RawPlace;
+
 /// The input of one job: a mapping and one of its channels.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Section {
@@ -62,13 +64,7 @@ pub enum Raw {
     #[default]
     None,
     Text(Bytes),
-    Staged {
-        /// The chunk's position in the [`super::Slices`] that returned the operation.
-        chunk: u32,
-        start: u32,
-        length: u32,
-        checksum: u32,
-    },
+    Staged(RawPlace),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -1,33 +1,40 @@
-//! The ledger in DynamoDB. An entry is an item of `part` (the keyspace and the first digit of the hash), `hash` and
-//! `value`. A large value is in the bucket instead, named by keyspace and hash.
+//! The ledger's entries in DynamoDB. Each is an item of `part` (the keyspace and the first digit of the hash), `hash`
+//! and `value`. Format 1 kept a large value in the bucket instead, named by keyspace and hash.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
 use aws_sdk_dynamodb::types::AttributeValue::{self, B, S};
-use aws_sdk_dynamodb::types::{DeleteRequest, PutRequest, WriteRequest};
+use aws_sdk_dynamodb::types::WriteRequest;
 use bytes::Bytes;
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
-use inlet_dynamodb::{Dynamo, DynamoItem, check_format, damaged, malformed, own_item};
+use inlet_dynamodb::{Dynamo, DynamoItem, check_format, damaged, delete_request, own_item, put_request};
 use inlet_ports::{Change, Entry, Ledger, Staging};
 use inlet_value::{KeyHash, KeyRange, Result};
 
+use super::pages::object_folder;
 use crate::Resources;
-use crate::staging::{Bucket, LARGE_VALUE};
+use crate::staging::Bucket;
 
 const TRANSFERS_AT_ONCE: usize = 8;
 
-pub struct DynamoLedger {
+pub struct LedgerItems {
     dynamo: Dynamo,
     bucket: Arc<Bucket>,
     table: String,
+    /// The large values that were read. A batch write doesn't say what it replaced, but steps read before they write.
+    large_values: Mutex<HashSet<String>>,
 }
 
 /// Sixteen parts take 16,000 writes a second before DynamoDB splits any, and an empty keyspace is read in 16 queries.
 fn part_of(hash: KeyHash) -> u8 {
     hash.to_bytes()[0] >> 4
+}
+
+pub fn end_of_part(hash: KeyHash) -> KeyHash {
+    KeyHash::from_bytes((u128::from_be_bytes(hash.to_bytes()) | u128::MAX >> 4).to_be_bytes())
 }
 
 fn part_key(keyspace: &str, part: u8) -> AttributeValue {
@@ -42,35 +49,26 @@ fn key(keyspace: &str, hash: KeyHash) -> DynamoItem {
     DynamoItem::from([("part".into(), part_key(keyspace, part_of(hash))), ("hash".into(), hash_key(hash))])
 }
 
-fn value_folder(keyspace: &str) -> String {
-    format!("values/ledger/{}/", hex::encode(KeyHash::of([keyspace]).to_bytes()))
-}
-
 fn value_name(folder: &str, hash: KeyHash) -> String {
-    format!("{folder}{}.value", hex::encode(hash.to_bytes()))
-}
-
-fn is_large(change: &Change) -> bool {
-    change.value.as_ref().is_some_and(|value| value.len() >= LARGE_VALUE)
+    format!("{folder}/{}.value", hex::encode(hash.to_bytes()))
 }
 
 fn request(keyspace: &str, change: &Change) -> Result<WriteRequest> {
     let key = key(keyspace, change.key);
-    let Some(value) = &change.value else {
-        let delete = DeleteRequest::builder().set_key(Some(key)).build().map_err(malformed)?;
-        return Ok(WriteRequest::builder().delete_request(delete).build());
-    };
+    let Some(value) = &change.value else { return delete_request(key) };
     let mut item = own_item(key);
-    if !is_large(change) {
-        item.insert("value".into(), B(value.to_vec().into()));
-    }
-    let put = PutRequest::builder().set_item(Some(item)).build().map_err(malformed)?;
-    Ok(WriteRequest::builder().put_request(put).build())
+    item.insert("value".into(), B(value.to_vec().into()));
+    put_request(item)
 }
 
-impl DynamoLedger {
+impl LedgerItems {
     pub fn new(dynamo: &Dynamo, bucket: &Arc<Bucket>, resources: &Resources) -> Self {
-        Self { dynamo: dynamo.clone(), bucket: bucket.clone(), table: resources.ledger_table.clone() }
+        Self {
+            dynamo: dynamo.clone(),
+            bucket: bucket.clone(),
+            table: resources.ledger_table.clone(),
+            large_values: Mutex::default(),
+        }
     }
 
     async fn entries(&self, keyspace: &str, items: Vec<DynamoItem>) -> Result<Vec<Entry>> {
@@ -91,7 +89,9 @@ impl DynamoLedger {
     }
 
     async fn large_value(&self, keyspace: &str, hash: KeyHash) -> Result<Option<Bytes>> {
-        if let Some(value) = self.bucket.get(&value_name(&value_folder(keyspace), hash)).await? {
+        let name = value_name(&object_folder(keyspace), hash);
+        if let Some(value) = self.bucket.get(&name).await? {
+            self.large_values.lock().unwrap_or_else(PoisonError::into_inner).insert(name);
             return Ok(Some(value));
         }
         let Some(mut newer) = self.dynamo.get(&self.table, &key(keyspace, hash)).await? else { return Ok(None) };
@@ -112,22 +112,15 @@ impl DynamoLedger {
         Ok(self.dynamo.query(&self.table, query, limit).await?)
     }
 
-    /// A batch write doesn't say what it replaced, so one listing finds the large values that are no longer used.
-    async fn drop_replaced_values(&self, folder: &str, changes: &[Change]) -> Result<()> {
-        let hashes = changes.iter().filter(|change| !is_large(change)).map(|change| change.key);
-        let (Some(first), Some(last)) = (hashes.clone().min(), hashes.clone().max()) else { return Ok(()) };
-        let before_first = format!("{folder}{}", hex::encode(first.to_bytes()));
-        let mut names = self.bucket.names_between(folder, Some(before_first), Some(&value_name(folder, last))).await?;
-        if !names.is_empty() {
-            let replaced: HashSet<_> = hashes.map(|hash| value_name(folder, hash)).collect();
-            names.retain(|name| replaced.contains(name));
-        }
-        self.bucket.remove(&names).await
+    fn replaced_values(&self, keyspace: &str, changes: &[Change]) -> Vec<String> {
+        let (folder, mut known) =
+            (object_folder(keyspace), self.large_values.lock().unwrap_or_else(PoisonError::into_inner));
+        changes.iter().filter_map(|change| known.take(&value_name(&folder, change.key))).collect()
     }
 }
 
 #[async_trait]
-impl Ledger for DynamoLedger {
+impl Ledger for LedgerItems {
     async fn get(&self, keyspace: &str, keys: &[KeyHash]) -> Result<Vec<Option<Bytes>>> {
         let distinct = BTreeSet::from_iter(keys).into_iter().map(|hash| key(keyspace, *hash)).collect();
         let entries = self.entries(keyspace, self.dynamo.get_many(&self.table, distinct).await?).await?;
@@ -156,14 +149,8 @@ impl Ledger for DynamoLedger {
     }
 
     async fn write(&self, keyspace: &str, changes: Vec<Change>) -> Result<()> {
-        let folder = value_folder(keyspace);
-        let large: Vec<_> = changes.iter().filter(|change| is_large(change)).cloned().collect();
-        let upload = async |change: Change| {
-            self.bucket.put(&value_name(&folder, change.key), change.value.unwrap_or_default()).await
-        };
-        stream::iter(large).map(Ok).try_for_each_concurrent(TRANSFERS_AT_ONCE, upload).await?;
         let requests = changes.iter().map(|change| request(keyspace, change)).collect::<Result<_>>()?;
         self.dynamo.write_many(&self.table, requests).await?;
-        self.drop_replaced_values(&folder, &changes).await
+        self.bucket.remove(&self.replaced_values(keyspace, &changes)).await
     }
 }

@@ -3,13 +3,20 @@
 //! rest.
 
 use bytes::Bytes;
-use inlet_ports::{Change, Entry};
-use inlet_value::format::shared_start;
-use inlet_value::{Fault, KeyHash, Result};
+use inlet_value::format::{damaged, shared_start};
+use inlet_value::{KeyHash, Result};
 
-/// Four leaves fit in a database page. A larger value has a leaf to itself.
-const LEAF_BYTES: usize = 4000;
+use crate::{Change, Entry};
+
 const ENTRY_HEADER: usize = 24;
+
+/// The keys of a leaf.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Keys {
+    pub first: KeyHash,
+    pub last: KeyHash,
+    pub count: usize,
+}
 
 pub fn entries(leaf: &[u8]) -> Result<Vec<Entry>> {
     let (mut values, mut last) = (Vec::with_capacity(2 * leaf.len()), 0..0);
@@ -27,18 +34,19 @@ pub fn entries(leaf: &[u8]) -> Result<Vec<Entry>> {
     };
     let (mut places, mut rest) = (Vec::with_capacity(32), leaf);
     while !rest.is_empty() {
-        places.push(take_entry(&mut rest).ok_or_else(|| Fault::permanent("an entry in .inlet/ledger.db is damaged"))?);
+        places.push(take_entry(&mut rest).ok_or_else(|| damaged("an entry of the ledger"))?);
     }
     let values = Bytes::from(values);
     Ok(places.into_iter().map(|(key, place)| Entry { key, value: values.slice(place) }).collect())
 }
 
-/// Applies `changes` to `old`, and passes each resulting leaf to `store` with its last key. Both inputs are in key
-/// order.
+/// Applies `changes` to `old`, and passes each resulting leaf to `store` with its entries' keys. Both inputs are in
+/// key order. A value of more than `leaf_bytes` has a leaf to itself.
 pub fn rewrite<E>(
     old: &[Entry],
     changes: &[Change],
-    mut store: impl FnMut(KeyHash, &[u8]) -> Result<(), E>,
+    leaf_bytes: usize,
+    mut store: impl FnMut(Keys, &[u8]) -> Result<(), E>,
 ) -> Result<(), E> {
     let kept = old.iter().filter(|entry| changes.binary_search_by_key(&entry.key, |change| change.key).is_err());
     let added = changes.iter().filter_map(|change| Some((change.key, &change.value.as_ref()?[..])));
@@ -50,8 +58,8 @@ pub fn rewrite<E>(
 
     // Split into leaves of even size. Otherwise each entry added to a full leaf would split off a tiny one.
     let size: usize = (0..).map_while(size_of).sum();
-    let even = size / size.div_ceil(LEAF_BYTES).max(1);
-    let (mut leaf, mut filled) = (Vec::with_capacity(LEAF_BYTES), 0);
+    let even = size / size.div_ceil(leaf_bytes).max(1);
+    let (mut leaf, mut filled, mut start) = (Vec::with_capacity(leaf_bytes), 0, 0);
     for (position, (key, value)) in entries.iter().enumerate() {
         let shared = if leaf.is_empty() { 0 } else { shared[position] };
         leaf.extend_from_slice(&key.to_bytes());
@@ -59,10 +67,10 @@ pub fn rewrite<E>(
         leaf.extend_from_slice(&((value.len() - shared) as u32).to_le_bytes());
         leaf.extend_from_slice(&value[shared..]);
         filled += size_of(position).unwrap_or(0);
-        if size_of(position + 1).is_none_or(|next| filled >= even || leaf.len() + next > LEAF_BYTES) {
-            store(*key, &leaf)?;
+        if size_of(position + 1).is_none_or(|next| filled >= even || leaf.len() + next > leaf_bytes) {
+            store(Keys { first: entries[start].0, last: *key, count: position + 1 - start }, &leaf)?;
             leaf.clear();
-            filled = 0;
+            (filled, start) = (0, position + 1);
         }
     }
     Ok(())
