@@ -58,7 +58,7 @@ def served(program: Path, folder: Path) -> Iterator[tuple[int, HTTPConnection]]:
 def call(api: HTTPConnection, method: str, path: str, body: object = None) -> float:
     start = time.perf_counter()
     headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json"}
-    api.request(method, f"/api/packages/saas{path}", json.dumps(body) if body else None, headers)
+    api.request(method, f"/api/packages{path}", json.dumps(body) if body else None, headers)
     answer = api.getresponse()
     text = answer.read()
     if answer.status != 200:
@@ -77,7 +77,7 @@ def row(program: Path, url: str, accounts: int, idle: int) -> str:
         (folder / "inlet.yaml").write_text(PACKAGE.replace("URL", url))
         with served(program, folder) as (_, api):
             body = {"inputs": {"token": os.urandom(16).hex()}}
-            connecting = sum(call(api, "PUT", f"/connections/crm/account-{key}", body) for key in range(accounts))
+            connecting = sum(call(api, "PUT", f"/saas/connections/crm/account-{key}", body) for key in range(accounts))
         first, unchanged = (measure([str(program), "run", "--json"], folder)[0] for _ in range(2))
         with closing(sqlite3.connect(folder / "inlet.db")) as database:
             found = database.execute(
@@ -88,7 +88,7 @@ def row(program: Path, url: str, accounts: int, idle: int) -> str:
         with served(program, folder) as (process, api):
             # The first round after an import works each connection's next run out.
             time.sleep(5)
-            status = call(api, "GET", "/status")
+            status = call(api, "GET", "/saas/status")
             before = processor_seconds(process)
             time.sleep(idle)
             idling = (processor_seconds(process) - before) / idle

@@ -19,6 +19,10 @@ test("a REST API with a nested list and a dependent endpoint", async ({ page, in
     expect.objectContaining({ amount: 2.5, parent: orders.find(({ sourceId }) => sourceId === 2)?.id }),
   );
   expect(await inlet.pulled()).not.toContain("the-shops-token");
+
+  await inlet.visit("/mappings/payments/keys");
+  await button(page, /^Use /).last().click();
+  await expect(page.getByRole("group", { name: "The row's key" }).getByLabel("Field").first()).toHaveValue("parentId");
 });
 
 test("a workbook, and the next week's file from the overview", async ({ page, inlet }) => {
@@ -157,4 +161,43 @@ test("a built-in connector, beside an entity of the same name", async ({ page, i
   await importAll(page, "gitea", "Succeeded");
   gitea.close();
   expect(await inlet.records("repository2")).toMatchObject([{ sourceId: 7 }]);
+});
+
+test("a file with an odd name, encoding and key, whose local edits show what it says", async ({ page, inlet }) => {
+  await inlet.empty();
+  await page.getByLabel("A file").check();
+  await page
+    .getByLabel("A workbook")
+    .setInputFiles({ name: "old.db", mimeType: "text/plain", buffer: Buffer.from("x") });
+  await button(page, "Continue").click();
+  await expect(page.getByRole("alert")).toContainText("names no format");
+  const buffer = Buffer.from("Art.-Nr.;Name\nA-1;Müsli\nA-2;Käse\n", "latin1");
+  await page.getByLabel("Upload a new file").setInputFiles({ name: "Preise Müller.csv", mimeType: "text/csv", buffer });
+  await expect(page.getByRole("alert")).toContainText("Choose its encoding");
+  await expect(page.getByText("Preise Müller.csv").first()).toBeVisible();
+  await page.getByLabel("Encoding").selectOption("windows-1252");
+  await button(page, "Look").click();
+  await button(page, "Add 1 stream and preview").click();
+  await expect(section(page, "Preview")).toContainText("Müsli");
+
+  await go(page, "Mappings");
+  await button(page, "Add mapping").click();
+  await page.getByLabel("Name", { exact: true }).fill("again");
+  await page.getByLabel("A row's key").fill("Art.-Nr.");
+  await button(page, "Add").click();
+  await expect(section(page, "Preview")).toContainText("A-2");
+  await save(page, 3);
+  await importAll(page, "old", "Succeeded");
+  await inlet.sql("UPDATE preiseMuller SET name = 'Edited' WHERE name = 'Käse'");
+  expect(await inlet.command("edits", "preiseMuller")).toContain("Käse");
+});
+
+test("a database that the console may not reach is refused, and not shown as connected", async ({ page, inlet }) => {
+  await inlet.empty();
+  await page.getByLabel("A database", { exact: true }).check();
+  await button(page, "Continue").click();
+  await page.getByLabel("Url").fill("sqlite:inlet.db");
+  await button(page, "Connect").click();
+  await expect(page.getByRole("alert")).toContainText("can't name a file");
+  expect(await inlet.command("connections", "--json")).toBe("");
 });

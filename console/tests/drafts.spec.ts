@@ -231,3 +231,29 @@ for (const [name, paths] of Object.entries(FORMS)) {
     }
   });
 }
+
+test("a text edit keeps what another tab has drafted meanwhile", async ({ page, context, inlet }) => {
+  await inlet.serve(PEOPLE, ADA);
+  await inlet.visit("/versions");
+  await button(page, "Edit as text").click();
+  const other = await context.newPage();
+  await other.goto(inlet.link.replace("?", "/mappings/people/target?"));
+  await other.getByRole("textbox", { name: "Only rows for which" }).fill("id == 1");
+  await expect(section(other, "Draft")).toBeVisible();
+  await page.getByRole("textbox", { name: "The package" }).fill(`# Ours\n${await inlet.pulled()}`);
+  await button(page, "Apply to the draft").click();
+  await save(page, 2);
+  expect(await inlet.pulled()).toMatch(/^# Ours\n[^]*where: id == 1/);
+});
+
+test("an unfilled row of a value map, and a grouped thousand, are mistakes", async ({ page, inlet }) => {
+  await inlet.serve(PEOPLE, ADA);
+  await inlet.visit("/mappings/people");
+  await entityField(page, "name").click();
+  await button(page, "Add value").click();
+  await expect(page.locator(".mark")).toContainText(/to/i);
+  await button(page, "Remove value 1").click();
+  await go(page, "Source");
+  await page.getByLabel("Max records").fill("1.000");
+  await expect(page.locator(".mark")).toContainText("whole number");
+});

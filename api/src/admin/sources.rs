@@ -68,6 +68,8 @@ struct OfferRequest {
     path: String,
     /// Which of several lists, sheets or tables.
     records: Vec<String>,
+    /// Of a text that isn't UTF-8, such as `windows-1252`.
+    charset: Option<String>,
     /// Offers the mappings of this built-in connector, and reads nothing.
     catalog: Option<String>,
 }
@@ -150,7 +152,7 @@ async fn list_offers(
     let found = match &request.catalog {
         Some(key) => recipient.built_in(key)?,
         None => recipient
-            .discover(package.engine.ports(), &request.path, request.records)
+            .discover(package.engine.ports(), &request.path, request.records, request.charset)
             .await
             .map_err(|fault| fault.reworded(without_options))?,
     };
@@ -162,7 +164,9 @@ async fn list_offers(
 }
 
 fn without_options(text: &str) -> String {
-    text.replace(", which --bearer, --basic and --header take from a secret", "").replace("with --records", "the lists")
+    text.replace(", which --bearer, --basic and --header take from a secret", "")
+        .replace("with --records", "the lists")
+        .replace("Set the action's `charset`, such as `windows-1252`", "Choose its encoding, and look again")
 }
 
 /// Gives the file that was last uploaded for a connector, or null.

@@ -11,6 +11,7 @@ import { useDraft } from "../package/draft";
 import { UPLOADS } from "../package/settings";
 import { Switch } from "../ui/Layout";
 import { Failure, Loaded } from "../ui/States";
+import { capitalised } from "../ui/format";
 import { FILE_ENDINGS, upload } from "./Upload";
 
 /** A connector that is saved, and where to look for its streams. */
@@ -19,6 +20,8 @@ export interface Beginning {
   path?: string;
   catalog?: string;
   advice?: string;
+  /** Of the file that was to be uploaded. */
+  refusal?: Error;
 }
 
 interface Planned extends Partial<Beginning> {
@@ -90,7 +93,7 @@ export function NewConnector({ onAdded }: { onAdded: (begun: Beginning) => void 
       catalog: builtIn?.key,
       url: address?.hostname.match(/([a-z][\w-]*)\.[a-z]+$/)?.[1] ?? "api",
       database: "database",
-      file: file?.name.split(".")[0],
+      file: file && (/[a-z]/i.test(file.name.split(".")[0] ?? "") ? file.name.split(".")[0] : "file"),
     }[kind] ?? "";
 
   const plan = async (): Promise<Planned> => {
@@ -136,10 +139,14 @@ export function NewConnector({ onAdded }: { onAdded: (begun: Beginning) => void 
       const operations = [{ path: [...connectorPath(key)], value: { key, ...accounts, ...connector } }];
       await post(`${root}/versions`, { base: newest.version, operations });
       if (draft.edit) draft.apply(operations);
-      // The next step shows a file that is refused, and takes another.
-      if (kind === "file" && file) await upload(root, key, file).catch(() => {});
+      // The next step shows why a file is refused, and takes another.
+      const uploading = kind === "file" && file ? upload(root, key, file) : Promise.resolve();
+      const refusal = await uploading.then(
+        () => undefined,
+        (error: Error) => error,
+      );
       await queries.invalidateQueries({ queryKey: ["package"] });
-      onAdded({ ...begun, key });
+      onAdded({ ...begun, key, refusal });
     },
   });
 
@@ -168,7 +175,8 @@ export function NewConnector({ onAdded }: { onAdded: (begun: Beginning) => void 
                       checked={key === builtIn?.key}
                     />
                     <span>
-                      <strong>{summary.split(":")[0]}</strong> <small>{summary.replace(/^[^:]*:/, "")}</small>
+                      <strong>{summary.split(":")[0]}</strong>{" "}
+                      <small>{capitalised(summary.replace(/^[^:]*: */, ""))}</small>
                     </span>
                   </label>
                 ))}

@@ -18,11 +18,22 @@ import { Upload } from "./Upload";
 
 type Offer = Schemas["Offer"];
 
+const CHARSETS = Object.entries({
+  "": "UTF-8",
+  "windows-1252": "Western European",
+  "windows-1250": "Central European",
+  "windows-1251": "Cyrillic",
+  "windows-1254": "Turkish",
+  shift_jis: "Japanese",
+  gbk: "Chinese",
+  "utf-16le": "UTF-16",
+});
+
 const INTERVALS = [15, 60, 1440].map((minutes) => [String(minutes), capitalised(every(minutes))] as const);
 
 /** Shows what a connector's source has, and adds the chosen streams to the draft. */
 export function Offers({
-  begun: { key, path, catalog },
+  begun: { key, path, catalog, refusal },
   onReconnect,
 }: {
   begun: Beginning;
@@ -31,7 +42,9 @@ export function Offers({
   const [{ api }, { view, edit }, defaults, own] = [usePackage(), useDraft(), useDefaults(), connectorPath(key)];
   const isHttp = (view.text([...own, "api"]) ?? defaults.api) in PROTOCOLS;
   const [value, bind] = useBound({ path });
-  const [asked, ask] = useState<object | undefined>(catalog || path || !isHttp ? { path, catalog } : undefined);
+  const [asked, ask] = useState<object | undefined>(
+    !refusal && (catalog || path || !isHttp) ? { path, catalog } : undefined,
+  );
   const query = useQuery({
     queryKey: ["offers", api, key, asked],
     queryFn: () => post<Schemas["Offers"]>(`${api}/connectors/${key}/offers`, { ...asked, edit }),
@@ -42,6 +55,7 @@ export function Offers({
   const look = (): void => {
     ask({
       path: value("path"),
+      charset: value("charset") || undefined,
       records: value("records")
         .split(",")
         .map((it) => it.trim())
@@ -65,12 +79,16 @@ export function Offers({
               placeholder="All"
               {...bind("records")}
             />
+            {view.text([...own, "api"]) !== "sql" && (
+              <Select label="Encoding" options={CHARSETS} {...bind("charset")} />
+            )}
             <button className="beside-field" disabled={query.isFetching}>
               <Search size={14} aria-hidden /> Look
             </button>
           </form>
         </Card>
       )}
+      {!asked && <Failure error={refusal} />}
       {query.isFetching ? (
         <Loading lines={5} />
       ) : query.error ? (
@@ -115,7 +133,7 @@ function Choosing({
   return (
     <Card title="What was found">
       <Notices texts={warnings} />
-      <Table label="Streams" head={["Stream", "Import", "Fields"]}>
+      <Table stacks label="Streams" head={["Stream", "Import", "Fields"]}>
         {offers.map((offer) => (
           <tr key={offer.key}>
             <td>

@@ -98,6 +98,7 @@ function List({
             <Empty icon={Plug} title="No connections" />
           ) : (
             <Table
+              stacks
               label="Connections"
               head={["Connection", "State", "# Records", "# Open", "Last success", "_ Actions"]}
             >

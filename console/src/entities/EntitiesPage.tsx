@@ -110,7 +110,7 @@ function Field({ path, name }: { path: Path; name: string }): ReactNode {
   };
   return (
     <li>
-      <div className="list-row" role="group" aria-label={name}>
+      <div className="list-row declared" role="group" aria-label={name}>
         <strong className="field-name">{name}</strong>
         <Choice path={at("type")} label="Type" options={[...FIELD_TYPES, "enum", "ref"]} onChoose={choose} />
         {type === "ref" && <Choice path={at("entity")} label="Refers to" placeholder="Choose" options={entities} />}

@@ -2,6 +2,7 @@ import type { ReactNode } from "react";
 import { asText } from "../api/json";
 import type { Item } from "../api/types";
 import { RecordLink } from "../records/RecordLink";
+import { Message } from "../ui/States";
 import { Time, Value } from "../ui/Values";
 
 const SHOWN_FIELDS = 4;
@@ -56,7 +57,9 @@ export function ItemRow({
           </div>
         </dl>
       ) : (
-        <p className="value whole">{item.detail}</p>
+        <p className="value whole">
+          <Message text={item.detail} />
+        </p>
       )}
       {item.row != null && (
         <details>

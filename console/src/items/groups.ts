@@ -70,7 +70,13 @@ export function wording({ kind, examples }: Pick<ItemGroup, "kind" | "examples">
     const explanation = deletes
       ? "Nothing is deleted until you say so and a fresh read agrees."
       : "A field has vanished from the source's rows. It isn't cleared until you say so.";
-    return { kind: "Held deletes", unit: "record", explanation, source: deletes ? "Delete" : "Clear", local: "Keep" };
+    return {
+      kind: deletes ? "Held deletes" : "Held values",
+      unit: "record",
+      explanation,
+      source: deletes ? "Delete" : "Clear",
+      local: "Keep",
+    };
   }
   const explanation = deletes
     ? "These records were edited here and deleted at the source. They stay until you decide."

@@ -3,6 +3,7 @@ import { Fragment, Suspense, lazy, useMemo } from "react";
 import type { ComponentType, ReactNode } from "react";
 import { Link, useLocation } from "wouter";
 import type { Mapping } from "../api/types";
+import { AllSettings } from "../forms/AllSettings";
 import { SampleContext, useSample } from "../package/columns";
 import { importerName, mappingPath, usePackage } from "../package/context";
 import type { Path } from "../package/document";
@@ -18,7 +19,7 @@ import { DeletesTab, HealthTab, RoutingTab, TargetTab } from "../stream/RecordTa
 import { EndpointTab, ErrorRulesTab, ParametersTab } from "../stream/RequestTabs";
 import { ColumnsTab, ResponseTab } from "../stream/ResponseTab";
 import { SourceTab } from "../stream/SourceTab";
-import { PageHeader } from "../ui/Layout";
+import { Card, PageHeader } from "../ui/Layout";
 import { Empty, Loading } from "../ui/States";
 import { FieldsTab } from "./FieldsTab";
 
@@ -59,14 +60,25 @@ const TABS: Tab[] = [
 ];
 
 export default function MappingPage({ mappingKey, tab }: { mappingKey: string; tab?: string }): ReactNode {
-  const [mapping, { isChecking, findings }] = [
+  const [mapping, { isChecking, findings, view, set }] = [
     usePackage().outline.mappings.find(({ key }) => key === mappingKey),
     useDraft(),
   ];
   if (mapping) return <MappingEditor mapping={mapping} tabKey={tab} />;
   if (isChecking) return <Loading lines={6} />;
-  if (findings?.mistakes.length)
-    return <Empty icon={Cable} title={`${mappingKey} shows once the mistakes below are corrected`} />;
+  const paths = view.pluck(["connectors"]).map((connector) => mappingPath({ connector, key: mappingKey }));
+  const drafted = paths.find((path) => view.has(path));
+  if (drafted && findings?.mistakes.length) {
+    return (
+      <Card
+        title={`${mappingKey} has mistakes`}
+        description="Its tabs show once they are corrected."
+        actions={<button onClick={() => set(drafted, undefined)}>Remove mapping</button>}
+      >
+        <AllSettings path={drafted} />
+      </Card>
+    );
+  }
   return (
     <Empty icon={Cable} title={`The package has no mapping ${mappingKey}`}>
       <Link href="/mappings">See all mappings</Link>

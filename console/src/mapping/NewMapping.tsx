@@ -1,11 +1,15 @@
+import { useMutation } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { useLocation } from "wouter";
+import { post } from "../api/client";
+import type { Schemas } from "../api/types";
 import { Input, Select, plain } from "../forms/Inputs";
 import { useBound } from "../forms/bound";
 import { connectorPath, entityPath, freeKey, mappingPath, streamsOf, usePackage } from "../package/context";
 import type { Written } from "../package/document";
 import { useDraft } from "../package/draft";
 import { Dialog } from "../ui/Layout";
+import { Failure } from "../ui/States";
 
 // No key has a space.
 const [ENDPOINT, NEW_ENTITY, TABLE] = ["new endpoint", "new entity", "a table"];
@@ -16,6 +20,15 @@ const PLACES: Record<string, [noun: string, label: string, example: string]> = {
   sql: ["Another table", "Table", "invoices"],
   files: ["Other files", "Name or pattern", "*.csv"],
 };
+
+/** What was typed for a key: a path with dots as it is, and anything else as one column's name. */
+async function pathOf(typed: string): Promise<string> {
+  const { names, expressions } = await post<Schemas["Paths"]>("expressions/paths", {
+    names: [typed],
+    expressions: [typed],
+  });
+  return expressions[0]?.paths[0] === typed ? typed : (names[0]?.path ?? typed);
+}
 
 interface Props {
   importer: string;
@@ -51,7 +64,8 @@ export function NewMapping({ importer, preset, onClose }: Props): ReactNode {
   const fieldFor = (name: string): string =>
     into === NEW_ENTITY ? name : fields ? (fields.find((it) => it === value(name)) ?? fields[0] ?? "") : value(name);
 
-  const add = (): void => {
+  const add = async (): Promise<void> => {
+    const [rowKey, ownKeyOfParent] = await Promise.all([pathOf(value("expr")), pathOf(value("parentKey"))]);
     const key = freeKey(
       value("name"),
       view.pluck(["connectors"]).flatMap((it) => view.pluck([...connectorPath(it), "imports", "mappings"])),
@@ -69,13 +83,13 @@ export function NewMapping({ importer, preset, onClose }: Props): ReactNode {
       set([...own, "actions", { key: stream }], { key: stream, ...request });
     }
     if (placeholders.length > 0) {
-      const args = Object.fromEntries(placeholders.map((name) => [name, value(`{${name}}`) || value("parentKey")]));
+      const args = Object.fromEntries(placeholders.map((name) => [name, value(`{${name}}`) || ownKeyOfParent]));
       set([...own, "streams", { key: stream }], { key: stream, each: { ...through, args } });
     }
     const exprs: Record<string, string> = {
       tenant: "connection.key",
-      parentId: `parent.${value("parentKey")}`,
-      sourceId: value("expr"),
+      parentId: `parent.${ownKeyOfParent}`,
+      sourceId: rowKey,
     };
     const entity = into.includes(" ") ? freeKey(key, view.pluck(["entities"]), "_") : into;
     const mapping: Record<string, Written | undefined> = {
@@ -92,7 +106,7 @@ export function NewMapping({ importer, preset, onClose }: Props): ReactNode {
       );
       const parentKey =
         parent && view.pluck([...mappingPath(parent), "match"], "expr").filter((it) => it !== exprs.tenant);
-      if (parent && String(parentKey) === value("parentKey")) {
+      if (parent && String(parentKey) === ownKeyOfParent) {
         declared.parent = { type: "ref", entity: parent.entity.key };
         mapping.fields = [{ target: "parent", expr: exprs.parentId, ref: parent.key }];
       }
@@ -108,6 +122,7 @@ export function NewMapping({ importer, preset, onClose }: Props): ReactNode {
     );
   };
 
+  const adding = useMutation({ mutationFn: add });
   const needed = [
     "name",
     "expr",
@@ -116,7 +131,11 @@ export function NewMapping({ importer, preset, onClose }: Props): ReactNode {
     ...(into === TABLE ? ["table", ...keyFields] : []),
   ];
   const footer = (
-    <button className="primary" disabled={needed.some((name) => name && value(name) === "")} onClick={add}>
+    <button
+      className="primary"
+      disabled={adding.isPending || needed.some((name) => name && value(name) === "")}
+      onClick={() => adding.mutate()}
+    >
       Add
     </button>
   );
@@ -150,7 +169,7 @@ export function NewMapping({ importer, preset, onClose }: Props): ReactNode {
       {placeholders.map((name) => (
         <Input key={name} label={`{${name}} is the parent's`} placeholder={value("parentKey")} {...bind(`{${name}}`)} />
       ))}
-      <Input label="A row's key" {...bind("expr")} />
+      <Input label="A row's key" hint="A column's name, or a path such as `customer.id`." {...bind("expr")} />
       <Select
         label="Writes"
         options={[
@@ -175,6 +194,7 @@ export function NewMapping({ importer, preset, onClose }: Props): ReactNode {
             <Input key={name} label={`The column that holds ${holds[name]}`} {...bind(name)} />
           ),
         )}
+      <Failure error={adding.error} />
     </Dialog>
   );
 }

@@ -10,7 +10,7 @@ import { useLive } from "../package/draft";
 import type { Edit } from "../package/draft";
 import { Badge, OutcomeBadge, Spinner } from "../ui/Badges";
 import { Card, Table } from "../ui/Layout";
-import { Empty, Loaded, Notices } from "../ui/States";
+import { Empty, Loaded, Message, Notices } from "../ui/States";
 import { Changed, Value } from "../ui/Values";
 import type { TabProps } from "./MappingPage";
 
@@ -89,7 +89,7 @@ function PreviewRow({ row, names }: { row: Schemas["PreviewRow"]; names: string[
       </td>
       {rejection ? (
         <td colSpan={Math.max(1, names.length)} className="wraps red">
-          {rejection.cause}. {rejection.detail}
+          <Message text={`${rejection.cause}. ${rejection.detail}`} />
         </td>
       ) : (
         names.map((name) => (

@@ -85,7 +85,7 @@ export function Suggest({ mapping }: TabProps): ReactNode {
             </>
           )}
           {proposals.length > 0 && (
-            <Table label="Suggestions" head={["Field", "From", "Confidence", "Why"]}>
+            <Table stacks label="Suggestions" head={["Field", "From", "Confidence", "Why"]}>
               {proposals.map(({ target, expr, map, format, ref, confidence, reason, by }) => (
                 <tr key={target}>
                   <td>

@@ -167,7 +167,13 @@ function RuleEditor({ mapping, field, expression }: Pick<Props, "mapping" | "fie
         <Text path={[...rule, "refElse"]} label="While the key is unknown, use" placeholder="Reject the row" />
       )}
       {field.type.startsWith("date") && <StampFields path={rule} />}
-      <Rows path={[...rule, "map"]} label="Value map" noun="value" start={{ from: null, to: allowed?.[0] ?? null }}>
+      <Rows
+        path={[...rule, "map"]}
+        label="Value map"
+        noun="value"
+        hint="With a default, every value that isn't listed gets that default."
+        start={{ from: null }}
+      >
         {(row) => (
           <>
             <Text path={[...row, "from"]} label="From" placeholder="An empty value" suggestions={seen} empty={null} />

@@ -12,6 +12,7 @@ import { destination } from "../package/settings";
 import { HealthDot } from "../ui/Badges";
 
 const SIZE = { width: 156, height: 50 };
+const [GAP, COLUMNS] = [28, 2];
 
 type MappingNode = Node<{ mapping: Mapping; light: Schemas["Light"] }>;
 
@@ -22,19 +23,30 @@ export default function DependencyGraph({ statuses }: { statuses: Schemas["Impor
   const { nodes, edges } = useMemo(() => {
     const lights = new Map(statuses.flatMap((status) => status.mappings).map((it) => [it.mapping, it.health]));
     const edges = outline.mappings.flatMap((mapping) => edgesOf(mapping, saved));
-    const graph = new Graph().setGraph({ nodesep: 28, ranksep: 54 }).setDefaultEdgeLabel(() => ({}));
-    outline.mappings.forEach(({ key }) => graph.setNode(key, { ...SIZE }));
+    const graph = new Graph().setGraph({ nodesep: GAP, ranksep: 54 }).setDefaultEdgeLabel(() => ({}));
+    const isAlone = ({ key }: Mapping): boolean =>
+      edges.every(({ source, target }) => source !== key && target !== key);
+    outline.mappings.filter((it) => !isAlone(it)).forEach(({ key }) => graph.setNode(key, { ...SIZE }));
     edges.forEach(({ source, target }) => graph.setEdge(source, target));
     layout(graph);
+    // In one row with the others, these would shrink the whole graph.
+    const [alone, top] = [outline.mappings.filter(isAlone), edges.length > 0 ? (graph.graph().height ?? 0) + GAP : 0];
+    const below = (turn: number): { x: number; y: number } => ({
+      x: (turn % COLUMNS) * (SIZE.width + GAP) + SIZE.width / 2,
+      y: top + Math.floor(turn / COLUMNS) * (SIZE.height + GAP) + SIZE.height / 2,
+    });
     const nodes = outline.mappings.map((mapping): MappingNode => {
-      const { x, y } = graph.node(mapping.key);
+      const { x, y } = isAlone(mapping) ? below(alone.indexOf(mapping)) : graph.node(mapping.key);
       const data = { mapping, light: lights.get(mapping.key) ?? "green" };
       return { id: mapping.key, type: "mapping", position: { x, y }, ...SIZE, data };
     });
     return { nodes, edges };
   }, [outline, saved, statuses]);
   return (
-    <div className="graph">
+    <div
+      className="graph"
+      style={{ height: Math.min(640, Math.max(160, ...nodes.map(({ position }) => position.y + 90))) }}
+    >
       <ReactFlow
         nodes={nodes}
         edges={edges}

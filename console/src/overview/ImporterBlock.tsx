@@ -109,7 +109,9 @@ export function ImporterBlock({ status }: { status: Schemas["ImporterStatus"] })
               <Message text={capitalised(reason)} />
             </p>
           ))}
-          {status.needsReconnecting && <Link href="/connections">Reconnect</Link>}
+          {(status.needsReconnecting || status.lastRun?.error?.includes("Reconnect")) && (
+            <Link href="/connections">Reconnect</Link>
+          )}
         </Notice>
       )}
       {status.pausedByUndo && <Notice>A run was undone, so automatic sync waits for the next manual run.</Notice>}

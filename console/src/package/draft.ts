@@ -30,8 +30,8 @@ export interface Draft {
   /** Gives the package as it is then. */
   set: (path: Path, value: NewValue) => PackageView;
   apply: (operations: Operation[]) => PackageView;
-  /** Goes on from a whole text, in place of all operations. */
-  replace: (text: string, data: unknown) => void;
+  /** Goes on from a whole text, in place of what `shown` had. Operations that another tab has added since stay. */
+  replace: (shown: Edit, text: string, data: unknown) => void;
   /** Keeps only what has changed since `edit`, which `saved` holds. */
   settle: (edit: Edit, saved: Schemas["VersionText"]) => void;
   discard: () => void;
@@ -73,6 +73,10 @@ export function useDraftOf(root: string, newest: Outline["newest"]): Draft {
       write({ ...kept, operations: isUndone ? [] : operations });
       return view;
     };
+    const since = (earlier: Edit): Operation[] =>
+      read(localStorage.getItem(slot)).operations.filter(
+        (it) => !earlier.operations?.some((other) => isSame(it, other)),
+      );
     const { start, ...edit } = read(stored);
     return {
       start: new PackageView(start),
@@ -80,14 +84,12 @@ export function useDraftOf(root: string, newest: Outline["newest"]): Draft {
       edit: stored === null ? undefined : edit,
       set: (path: Path, value: NewValue) => update((start) => [start.operation(path, value)]),
       apply: (operations: Operation[]) => update(() => operations),
-      replace: (text: string, data: unknown) =>
-        write(text === newest.text ? undefined : { base: edit.base, text, operations: [], start: data }),
-      settle(done: Edit, { version, data }: Schemas["VersionText"]) {
-        const later = read(localStorage.getItem(slot)).operations.filter(
-          (it) => !done.operations?.some((other) => isSame(it, other)),
-        );
-        write({ base: version, start: data, operations: later });
+      replace(shown: Edit, text: string, data: unknown) {
+        const isSaved = shown.base === newest.version && text === newest.text;
+        write({ base: shown.base, text: isSaved ? undefined : text, operations: since(shown), start: data });
       },
+      settle: (done: Edit, { version, data }: Schemas["VersionText"]) =>
+        write({ base: version, start: data, operations: since(done) }),
       discard: () => write(undefined),
     };
   }, [slot, stored, newest]);

@@ -92,7 +92,7 @@ export function Explanation(props: { entity: string; escapedId: string; onClose:
             )}
             <Failure error={queue.error ?? run?.error} />
             <Notices texts={notices} />
-            <Table label="Fields" head={["Field", "Value", "At the source", "Why"]}>
+            <Table stacks label="Fields" head={["Field", "Value", "At the source", "Why"]}>
               {fields.map((field) => (
                 <tr key={field.field} className="top">
                   <td>{field.field}</td>
@@ -100,12 +100,13 @@ export function Explanation(props: { entity: string; escapedId: string; onClose:
                     <Value whole value={field.value} />
                   </td>
                   <td>
-                    {field.sourceKnown &&
-                      (field.changedHere ? (
-                        <Value whole value={field.source} />
-                      ) : (
-                        <span className="muted">the same</span>
-                      ))}
+                    {field.sourceKnown && field.changedHere ? (
+                      <Value whole value={field.source} />
+                    ) : (
+                      field.owner && (
+                        <span className="muted">{field.sourceKnown ? "the same, when last read" : "not known"}</span>
+                      )
+                    )}
                   </td>
                   <td className="wraps">
                     <Reason field={field} />

@@ -23,7 +23,7 @@ export function LocalEdits({ entity }: { entity: string }): ReactNode {
           data.length === 0 ? (
             <Empty icon={Equal} title="No mapped field has been edited here" />
           ) : (
-            <Table label="Local edits" head={["Record", "Field", "Here", "At the source", "_ Release"]}>
+            <Table stacks label="Local edits" head={["Record", "Field", "Here", "At the source", "_ Release"]}>
               {data.map(({ record, key, field, local, source, sourceKnown }) => (
                 <tr key={record + field}>
                   <td>

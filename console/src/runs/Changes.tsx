@@ -17,7 +17,7 @@ export function Changes({ run }: { run: string }): ReactNode {
           data.length === 0 ? (
             <Empty icon={Equal} title="No record changed" />
           ) : (
-            <Table label="Changes" head={["Record", "Entity", "Action", "Fields"]}>
+            <Table stacks label="Changes" head={["Record", "Entity", "Action", "Fields"]}>
               {data.map(({ key, entity, record, action, fields }, position) => (
                 <tr key={position}>
                   <td>

@@ -28,7 +28,7 @@ export function CountCells({ counts }: { counts: Schemas["Counts"] }): ReactNode
 
 export function MappingCounts({ run }: { run: Run }): ReactNode {
   return (
-    <Table label="Counts per mapping" head={["Mapping", "Into", "Mode", ...COUNT_HEADS]}>
+    <Table stacks label="Counts per mapping" head={["Mapping", "Into", "Mode", ...COUNT_HEADS]}>
       {run.mappings.map(({ mapping, entity, parent, mode, counts }) => (
         <tr key={mapping}>
           <td>

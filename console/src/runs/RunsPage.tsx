@@ -45,7 +45,7 @@ function RunList({ importer }: { importer?: string }): ReactNode {
               Start one with Import on the <Link href="/">overview</Link>.
             </Empty>
           ) : (
-            <Table label="Runs" head={["Started", "Importer", "Kind", "Status", ...COUNT_HEADS, "# Took"]}>
+            <Table stacks label="Runs" head={["Started", "Importer", "Kind", "Status", ...COUNT_HEADS, "# Took"]}>
               {data.map(withProgress).map((run) => (
                 <tr key={run.run}>
                   <td>

@@ -76,7 +76,7 @@ export function DependenciesTab({ mapping }: TabProps): ReactNode {
           <Optional
             path={[...stream, "fetchOne"]}
             label="The source can be asked for a single row"
-            start={{ action: actions[0], args: { id: "id" } }}
+            start={{ args: { id: "id" } }}
           >
             <Choice
               path={[...stream, "fetchOne", "action"]}

@@ -79,7 +79,7 @@ function LikelyKeys({ mapping }: TabProps): ReactNode {
             .map(({ path }) => path)
             .join();
           return (
-            <Table label="Likely keys" head={["Columns", "Score", "Why", "_ Use"]}>
+            <Table stacks label="Likely keys" head={["Columns", "Score", "Why", "_ Use"]}>
               {keys.map(({ parts, score, reason }) => (
                 <tr key={parts.join()}>
                   <td className="mono">{parts.join(" + ")}</td>

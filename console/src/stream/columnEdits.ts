@@ -2,7 +2,7 @@
 
 import type { Mapping, Schemas } from "../api/types";
 import { targetsOf } from "../mapping/targets";
-import { mappingPath } from "../package/context";
+import { mappingPath, streamPath } from "../package/context";
 import type { PackageView, Path } from "../package/document";
 import type { Draft } from "../package/draft";
 import { useExpressions } from "../package/expressions";
@@ -64,18 +64,27 @@ export function drop({ start, set }: Draft, mapping: Mapping, field: string): vo
   if (!start.has(declaration(mapping, field)) && !mapping.embeddedAs) set(declaration(mapping, field), undefined);
 }
 
+/** The key's fields that name the row's connection or parent. A column is only known to be unique within those. */
+function scopeOf(view: PackageView, mapping: Mapping, all: Profiled): string[] {
+  const through = ["each", "unnest"].map((kind) => [...streamPath(mapping), kind]).find((path) => view.has(path));
+  const parent = through && (view.text([...through, "as"]) ?? "parent");
+  const isScope = (expr = ""): boolean =>
+    expr === "connection.key" || (parent !== undefined && expr.startsWith(`${parent}.`));
+  return view.pluck([...mappingPath(mapping), "match"], "field").filter((field) => isScope(all.expressions.of(field)));
+}
+
 /** The old key's fields go on being written. */
 export function setKey(draft: Draft, mapping: Mapping, parts: Found[], all: Profiled): void {
   const [{ view, set }, path] = [draft, mappingPath(mapping)];
-  const tenant = view
-    .pluck([...path, "match"], "field")
-    .filter((field) => all.expressions.of(field) === "connection.key");
+  const scope = scopeOf(view, mapping, all);
   const key = [
-    ...tenant.map((field) => ({ field, expr: "connection.key" })),
-    ...parts.map((part) => ({
-      field: fieldsFrom(view, mapping, part, all)[0] ?? keep(draft, mapping, part),
-      expr: part.expr,
-    })),
+    ...scope.map((field) => ({ field, expr: all.expressions.of(field) })),
+    ...parts
+      .filter((part) => !fieldsFrom(view, mapping, part, all).some((field) => scope.includes(field)))
+      .map((part) => ({
+        field: fieldsFrom(view, mapping, part, all)[0] ?? keep(draft, mapping, part),
+        expr: part.expr,
+      })),
   ];
   for (const field of view.pluck([...path, "match"], "field")) {
     if (!key.some((part) => part.field === field)) set([...rulePath(path, field), "expr"], all.expressions.of(field));

@@ -49,9 +49,27 @@ export function Card({ title, description, actions, children }: Heading & { chil
 }
 
 /** A heading that begins with `#` is of a column of numbers, and one that begins with `_` is for screen readers. */
-export function Table({ label, head, children }: { label: string; head: string[]; children: ReactNode }): ReactNode {
+interface TableProps {
+  label: string;
+  head: string[];
+  /** On a narrow screen, each row becomes a block in which every cell has its heading. */
+  stacks?: boolean;
+  children: ReactNode;
+}
+
+export function Table({ label, head, stacks, children }: TableProps): ReactNode {
+  const headings = head.map((name, position) => [
+    `--heading-${position + 1}`,
+    JSON.stringify(name.replace(/^# |^_ .*/, "")),
+  ]);
   return (
-    <div className="table" tabIndex={0} role="group" aria-label={label}>
+    <div
+      className={stacks ? "table stacks" : "table"}
+      style={stacks ? Object.fromEntries(headings) : undefined}
+      tabIndex={0}
+      role="group"
+      aria-label={label}
+    >
       <table>
         <thead>
           <tr>

@@ -17,7 +17,9 @@ const EXTENSIONS = [yaml(), lineNumbers()];
 export function TextDialog({ start, onClose }: { start: string; onClose: () => void }): ReactNode {
   const [{ root, outline }, { edit, replace }] = [usePackage(), useDraft()];
   const [text, setText] = useState(start);
-  const [base, settled] = [edit?.base ?? outline.newest.version, useSettled(text)];
+  const [shown] = useState(edit ?? { base: outline.newest.version });
+  const [base, settled] = [shown.base, useSettled(text)];
+  const isOvertaken = edit?.text != null && edit.text !== shown.text;
   const check = useQuery({
     queryKey: ["check", root, base, settled],
     queryFn: () => post<Schemas["Findings"]>(`${root}/check`, { base, text: settled }),
@@ -28,8 +30,8 @@ export function TextDialog({ start, onClose }: { start: string; onClose: () => v
   const footer = (
     <button
       className="primary"
-      disabled={text === start || check.data?.text !== text || !data}
-      onClick={() => (replace(text, data), onClose())}
+      disabled={isOvertaken || text === start || check.data?.text !== text || !data}
+      onClick={() => (replace(shown, text, data), onClose())}
     >
       Apply to the draft
     </button>
@@ -37,6 +39,11 @@ export function TextDialog({ start, onClose }: { start: string; onClose: () => v
   return (
     <Dialog wide title={outline.newest.name} onClose={onClose} footer={footer} hasEdits={text !== start}>
       <CodeEditor label="The package" size="large" value={text} onChange={setText} extensions={EXTENSIONS} />
+      {isOvertaken && (
+        <Notice tone="amber">
+          Another tab has edited the text since you opened it. Copy your changes, and open it again.
+        </Notice>
+      )}
       {mistakes.length > 0 && (
         <Notice tone="red">
           {mistakes.slice(0, 5).map(({ line, message, help }, position) => (

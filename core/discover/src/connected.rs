@@ -37,7 +37,7 @@ pub async fn explore(
             ("sql", DraftAction { settings: vec![("table", "any".into())], ..DraftAction::default() })
         }
         ConnectorKind::Files if connector.base_url == Setting::Literal(UPLOADS.into()) => {
-            ("files", DraftAction { path: "*".into(), ..DraftAction::default() })
+            ("files", stores::with_options(DraftAction { path: "*".into(), ..DraftAction::default() }, options))
         }
         ConnectorKind::Files => return Err(Fault::usage("a folder or a bucket is explored by `inlet discover`")),
         ConnectorKind::Http => {

@@ -39,8 +39,14 @@ pub struct Recipient<'a> {
 
 impl Recipient<'_> {
     /// Reads the source. `path` is below an HTTP connector's address.
-    pub async fn discover(&self, ports: &Ports, path: &str, records: Vec<String>) -> Result<Offers> {
-        let options = DiscoverOptions { records, ..DiscoverOptions::default() };
+    pub async fn discover(
+        &self,
+        ports: &Ports,
+        path: &str,
+        records: Vec<String>,
+        charset: Option<String>,
+    ) -> Result<Offers> {
+        let options = DiscoverOptions { records, charset, ..DiscoverOptions::default() };
         let (discovery, base) = connected::explore(ports, self.connector, self.partition, path, &options).await?;
         let mut found = data(&discovery.package)?;
         let theirs = list(&found, "connectors")[0].clone();

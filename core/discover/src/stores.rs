@@ -130,7 +130,7 @@ async fn drafted(
     })
 }
 
-fn with_options(mut action: DraftAction, options: &DiscoverOptions) -> DraftAction {
+pub fn with_options(mut action: DraftAction, options: &DiscoverOptions) -> DraftAction {
     action.settings.extend(options.charset.as_ref().map(|charset| ("charset", charset.into())));
     action
 }

@@ -33,7 +33,11 @@ pub fn camel_case(words: &[String]) -> String {
 
 /// A name that can be the key of a package's part.
 pub fn key(words: &[String], fallback: &str) -> String {
-    let key: String = camel_case(words).chars().filter(char::is_ascii_alphanumeric).collect();
+    let key: String = deunicode::deunicode(&camel_case(words))
+        .chars()
+        .filter(char::is_ascii_alphanumeric)
+        .take(LONGEST_NAME)
+        .collect();
     if key.is_empty() { fallback.to_owned() } else { key }
 }
 

@@ -213,6 +213,7 @@ impl Session {
                 "A link or redirect led to another origin, which gets no credentials. If that is the service's real \
                  address, make it the `baseUrl`."
             }
+            401 if self.lookup.shared.secrets.account().is_some() => "Reconnect the account with valid credentials.",
             401 => "Check the credentials under `auth`.",
             403 => "Check the credentials under `auth`, and that they have the rights for this.",
             404 | 405 | 410 => "Check `baseUrl`, and the `path` and `method`.",

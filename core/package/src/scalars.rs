@@ -78,7 +78,12 @@ pub struct Whole<const MIN: u64, const MAX: u64 = MAX_WHOLE>(pub u64);
 
 impl<const MIN: u64, const MAX: u64> Written for Whole<MIN, MAX> {
     fn read(node: &Node, report: &mut Report) -> Option<Self> {
-        let number = node.text().and_then(|text| u64::try_from(text.parse::<Number>().ok()?.to_i64()?).ok());
+        // `1.000` is a thousand to many who type it.
+        let is_grouped = |text: &&str| text.split_once('.').is_some_and(|(_, behind)| behind.len() == 3);
+        let number = node
+            .text()
+            .filter(|text| !is_grouped(text))
+            .and_then(|text| u64::try_from(text.parse::<Number>().ok()?.to_i64()?).ok());
         number.filter(|number| (MIN..=MAX).contains(number)).map(Self).or_else(|| {
             let range = if MAX == MAX_WHOLE { format!("of at least {MIN}") } else { format!("from {MIN} to {MAX}") };
             node.refuse(&format!("a whole number {range}"), "", report)

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 use inlet_expr::{Expr, Scope};
-use inlet_plan::{Action, Mapping, Plan, RowOrigin};
-use inlet_ports::{End, RawAnswer, ReadScope, SamplePages, Sampler, SourcePage, Watermark};
+use inlet_plan::{Action, Connector, Mapping, Plan, RowOrigin};
+use inlet_ports::{End, RawAnswer, ReadScope, SamplePages, Sampler, Source, SourcePage, Watermark};
 use inlet_value::{Fault, Instant, Redactor, Result, Value, json};
 use serde::Serialize;
 
@@ -68,8 +68,13 @@ impl Engine {
             let value = |expr: &Expr| expr.evaluate(Scope::new(&parent.value, now)).unwrap_or_default().into_owned();
             arguments.extend(each.args.iter().map(|(name, expr)| (name.clone(), value(expr))));
         }
+        self.connect_for_sample(plan, connector).await?.raw_answer(action, arguments).await
+    }
+
+    pub(crate) async fn connect_for_sample(&self, plan: &Plan, connector: &Connector) -> Result<Arc<dyn Source>> {
+        let now = self.now();
         let (partition, connector, folder) =
-            (plan.partition_of(connector), connector.clone(), super::memory_run::FOLDER.to_owned());
+            (plan.partition_of(connector), Arc::new(connector.clone()), super::memory_run::FOLDER.to_owned());
         let ports = &inlet_vault::ports_for(&self.ports, &connector).await?;
         let scope = ReadScope {
             partition,
@@ -81,7 +86,7 @@ impl Engine {
             columns: Arc::default(),
             has_imported: false,
         };
-        ports.sources.connect(ports, scope).await?.raw_answer(action, arguments).await
+        ports.sources.connect(ports, scope).await
     }
 
     pub(crate) async fn open_sample(

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use inlet_plan::{Mapping, Plan};
-use inlet_ports::{End, Ports, Target};
+use inlet_plan::{Mapping, Plan, Setting, UPLOADS};
+use inlet_ports::{End, Ports, Staging, Target, Upload, Uploads};
 use inlet_value::{Digest, Fault, Result};
 
 use super::edits::release_of;
@@ -58,6 +58,13 @@ impl Engine {
             sample: false,
             ..self.sample_read(plan, mapping, None)
         };
+        // The read must leave nothing in staging, which is also where an uploaded file is.
+        if mapping.connector.base_url == Setting::Literal(UPLOADS.into())
+            && let Some(Upload { object, .. }) =
+                Uploads::of(&*self.ports.staging, &read.partition, &mapping.connector.key).newest().await?
+        {
+            run.scratch.put(&object, self.ports.staging.get(&object).await?.unwrap_or_default()).await?;
+        }
         let reader = StreamReader::open(&Ports { staging: run.scratch.clone(), ..self.ports.clone() }, read).await?;
         let outcome = tokio::select! {
             biased;

@@ -164,9 +164,14 @@ fn row_findings(mapping: &str, health: Health, state: &MappingState) -> Vec<(Lig
         .into_iter()
         .find(|(_, rate)| reaches(*rate));
     findings.extend(light.map(|(light, _)| (light, format!("{mapping}: {rejected} of {read} rows failed"))));
-    let undecided = conflicts + held_deletes + held_clears;
-    let what = if undecided == 1 { "conflict or held delete waits" } else { "conflicts or held deletes wait" };
-    findings.extend((undecided > 0).then(|| (Light::Amber, format!("{mapping}: {undecided} {what} for a decision"))));
+    for (count, one, many) in [
+        (conflicts, "conflict waits", "conflicts wait"),
+        (held_deletes, "held delete waits", "held deletes wait"),
+        (held_clears, "value that the source no longer sends waits", "values that the source no longer sends wait"),
+    ] {
+        let what = if count == 1 { one } else { many };
+        findings.extend((count > 0).then(|| (Light::Amber, format!("{mapping}: {count} {what} for a decision"))));
+    }
     if let Some(why) = &state.incomplete_because {
         findings.push((Light::Amber, format!("{mapping}: the last read was incomplete, because {why}")));
     }

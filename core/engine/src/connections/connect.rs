@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use inlet_plan::{Confinement, Connector, Plan, Setting, partition};
+use inlet_plan::{Confinement, Connector, ConnectorKind, Plan, Setting, partition};
 use inlet_ports::RunId;
 use inlet_value::{Fault, FaultKind, Instant, ParseOptions, Result};
 use inlet_vault::{AccountSecrets, origins_of, ports_for, random_text, with_account};
@@ -212,12 +212,22 @@ impl Engine {
         let first = roots.find_map(|(mapping, root)| {
             Some((mapping, root.filter(|it| it.query().is_some_and(|it| it.job.is_none()))?))
         });
-        let Some((mapping, stream)) = first else { return Ok(false) };
+        let Some((mapping, stream)) = first else { return self.try_address(plan, connector).await.map(|()| false) };
         let read = StreamRead { stream: stream.clone(), ..self.sample_read(plan, mapping, None) };
         let page = async { StreamReader::open(&self.ports, read).await?.next_page().await }.await;
         // A fault of the source's is no wrong usage, and nobody tries this again by itself.
         page.map(|_| true)
             .map_err(|fault| fault.into_permanent().within(format_args!("the test of stream `{}` failed", stream.key)))
+    }
+
+    /// Without a stream, a source can still refuse its address.
+    async fn try_address(&self, plan: &Plan, connector: &str) -> Result<()> {
+        let connector = plan.connector_named(connector)?;
+        if connector.kind == ConnectorKind::Sql {
+            self.connect_for_sample(plan, connector).await.map(drop)
+        } else {
+            Ok(())
+        }
     }
 
     /// Erases an account's credentials and stops its runs. Its records, links and history stay.

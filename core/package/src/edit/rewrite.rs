@@ -9,6 +9,8 @@ use super::identity::{align, entry, identifier, is_same, names, pair_changed};
 use super::print::{Printer, quoted};
 use super::syntax::{Form, Syntax};
 
+const LONGEST_LINE: usize = 160;
+
 struct Rewriter<'a> {
     text: &'a str,
     printer: Printer,
@@ -46,6 +48,16 @@ impl Rewriter<'_> {
         }
     }
 
+    /// Whether a list or map between brackets grows so long that it is to be spread over lines. One that holds less than
+    /// its data, through an alias or a catalog file, stays as it is.
+    fn outgrows_its_line(&self, node: &Syntax, old: &Value, new: &Value) -> bool {
+        let spelled = &self.text[node.bytes.clone()];
+        node.is_flow()
+            && !spelled.contains('\n')
+            && self.printer.flow(new).len() > self.printer.flow(old).len().max(LONGEST_LINE)
+            && super::read(spelled).is_ok_and(|own| is_same(&own, old))
+    }
+
     fn change_map(&mut self, node: &Syntax, old: &Value, new: &Value) -> bool {
         let entries = Vec::from_iter(node.children.chunks_exact(2));
         let column = (!node.is_flow()).then(|| self.column(node.children[0].bytes.start));
@@ -57,7 +69,9 @@ impl Rewriter<'_> {
         }
         for pair in entries.iter().filter(|pair| is_kept(&pair[0])) {
             let (key, value, wanted) = (&pair[0], &pair[1], entry(new, pair[0].text()));
-            if !self.change_within(value, entry(old, key.text()), wanted) {
+            if column.is_some() && self.outgrows_its_line(value, entry(old, key.text()), wanted)
+                || !self.change_within(value, entry(old, key.text()), wanted)
+            {
                 let (from, spelled) = (key.colon_end(self.text), &self.text[value.bytes.clone()]);
                 let behind = match wanted {
                     Value::Text(text) if spelled.starts_with('"') && !text.contains('\n') => {
@@ -112,7 +126,9 @@ impl Rewriter<'_> {
                 }
                 continue;
             };
-            if !self.change_within(&node.children[at], &old[at], wanted) {
+            if column.is_some() && self.outgrows_its_line(&node.children[at], &old[at], wanted)
+                || !self.change_within(&node.children[at], &old[at], wanted)
+            {
                 let dash = if node.is_flow() { "" } else { "- " };
                 self.splices.push((parts[at].clone(), format!("{dash}{}", self.printer.item(wanted, column))));
             }

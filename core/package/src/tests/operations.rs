@@ -249,3 +249,19 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_list_between_brackets_is_spread_over_lines_once_it_outgrows_one() {
+    let mut text = after("key: app\n", &[("connectors/=a", r#"{"key": "a", "api": "files"}"#)]);
+    assert_eq!(text, "key: app\nconnectors: [{ key: a, api: files }]\n");
+    for key in 0..12 {
+        text = after(
+            &text,
+            &[(&format!("connectors/=a/actions/=a{key}"), &format!(r#"{{"key": "a{key}", "path": "/list/{key}"}}"#))],
+        );
+    }
+    assert!(
+        text.lines().all(|line| line.len() < 180) && text.contains("\n      - { key: a11, path: /list/11 }"),
+        "{text}"
+    );
+}
