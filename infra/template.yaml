@@ -661,6 +661,8 @@ Resources:
           - Effect: Allow
             Action: dynamodb:ListTables
             Resource: "*"
+          # MiniStack doesn't see which table this call is about.
+          - !If [IsEmulated, { Effect: Allow, Action: dynamodb:RestoreTableToPointInTime, Resource: "*" }, !Ref AWS::NoValue]
           - Effect: Allow
             Action: [dynamodb:RestoreTableToPointInTime, dynamodb:BatchWriteItem, dynamodb:DescribeTable, dynamodb:ListTagsOfResource]
             Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${AWS::StackName}-*

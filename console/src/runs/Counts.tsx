@@ -20,7 +20,7 @@ export const COUNT_HEADS = COUNTS.map((name) => `# ${capitalised(name)}`);
 
 export function CountCells({ counts }: { counts: Schemas["Counts"] }): ReactNode {
   return COUNTS.map((name) => (
-    <td key={name} className={counts[name] === 0 ? "count muted" : "count"}>
+    <td key={name} className={counts[name] === 0 ? "count muted zero" : "count"}>
       {counts[name] === 0 ? "–" : number(counts[name])}
     </td>
   ));

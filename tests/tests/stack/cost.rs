@@ -34,7 +34,7 @@ fn micro_dollars(usage: &Usage, invocations: usize) -> f64 {
 fn row(id: usize) -> Value {
     let mut row = json!({
         "number": id, "account": id % 977, "quantity": id % 50, "total": 1234.56, "active": id.is_multiple_of(2),
-        "created": "2030-01-02T03:04:05Z", "updated": "2030-02-03T04:05:06Z",
+        "created": "2020-01-02T03:04:05Z", "updated": "2020-02-03T04:05:06Z",
     });
     for name in TEXTS {
         row[name] = format!("{name} of {id:08}").into();
@@ -86,7 +86,7 @@ async fn a_first_load_an_unchanged_sync_and_deltas_stay_within_their_price_and_m
     source.route("/orders", move |request| {
         let edited = |id| {
             let mut row = row(id);
-            row["note"] = "changed".into();
+            (row["note"], row["updated"]) = ("changed".into(), "2020-03-04T05:06:07Z".into());
             row
         };
         let delta = delta.lock().unwrap().clone();
@@ -100,7 +100,8 @@ async fn a_first_load_an_unchanged_sync_and_deltas_stay_within_their_price_and_m
     let project = deployment.point(Project::new(&package(source.url()).to_string()));
     let run = async |option: &[&str], count: &str, expected: usize| {
         let run = on_stack(&project, &[&["run", "--json"], option].concat()).expect_status(0).json().remove(0);
-        assert_eq!(run["counts"][count], expected, "{run}");
+        let mode = if option.is_empty() { "delta" } else { "full" };
+        assert!(run["counts"][count] == expected && run["mode"] == mode, "{run}");
         metered(deployment, &run).await
     };
 
@@ -112,7 +113,7 @@ async fn a_first_load_an_unchanged_sync_and_deltas_stay_within_their_price_and_m
     assert!(price < 0.08 * rows as f64 + 120.0);
     assert!(usage.read_units >= rows as f64 / 2.0, "the check of each record is metered");
     assert!(usage.write_units < 60.0 + rows as f64 / 200.0, "nothing is written per record");
-    for keys in [0..1, 1..11, 11..111] {
+    for keys in [0..1, 1..11, 11..41, 41..141] {
         *changed.lock().unwrap() = keys.clone();
         let (price, _) = run(&[], "updated", keys.len()).await;
         assert!(price < 105.0 + 2.0 * keys.len() as f64, "a delta has rewritten pages");

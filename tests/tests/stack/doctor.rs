@@ -32,6 +32,11 @@ async fn it_names_the_remedies_imports_and_leaves_nothing() {
     shop.inlet(&["push"]).expect_status(0);
     deployment.invoke("SchedulerFunction", &sample_event("scheduler"));
 
+    // The emulator ignores what the template says about backups.
+    for table in ["StateTable", "LedgerTable"].map(|table| deployment.output(table)) {
+        let on = json!({ "TableName": table, "PointInTimeRecoverySpecification": { "PointInTimeRecoveryEnabled": true } });
+        deployment.aws("dynamodb", "update_continuous_backups", on);
+    }
     let policies = deployment.output("OperatorPolicies");
     let checks = on_stack(&user(deployment, "operator", policies), &["doctor", "--json"]).expect_status(1).json();
     for name in ["your rights", "concurrency", "backups", "queues", "import", "schedule", "ailing: secret HOOK_SECRET"]

@@ -28,6 +28,8 @@ const NOT_NOW: &[&str] = &[
     "TransactionConflictException",
 ];
 
+const RESTORING: [&str; 3] = ["dynamodb:ListTables", "dynamodb:RestoreTable", "s3:ListObjectVersions"];
+
 pub const KMS_REMEDY: &str =
     "Name the key in the stack's KmsKeys parameter, and let its key policy allow the account's roles.";
 
@@ -171,6 +173,9 @@ impl From<CallFailure> for Fault {
             (_, "UnrecognizedClientException" | "InvalidClientTokenId") => Self::permanent(text).remedy(SIGN_IN),
             (_, "AccessDenied" | "AccessDeniedException" | "DecryptionFailure") if message.to_lowercase().contains("kms") => {
                 Self::permanent(text).remedy(KMS_REMEDY)
+            }
+            (_, "AccessDenied" | "AccessDeniedException") if RESTORING.iter().any(|call| place.starts_with(call)) => {
+                Self::permanent(text).remedy("A restore needs the policy in the stack's RestorePolicy output.")
             }
             (_, "AccessDenied" | "AccessDeniedException") if place.starts_with("dynamodb:") => Self::permanent(text)
                 .remedy("Name the application's tables in the stack's ApplicationTables parameter, and give people its OperatorPolicies."),
