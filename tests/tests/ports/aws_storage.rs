@@ -64,13 +64,22 @@ async fn scattered_entries_are_items_and_a_short_scan_is_one_query_of_each_layer
 #[tokio::test]
 async fn a_large_document_leaves_the_bucket_with_its_item() {
     let (aws, resources) = open().await;
-    let (state, large) = (&aws.ports.state, || vec![7; 100_000].into());
+    let (state, large) =
+        (&aws.ports.state, || Vec::from_iter(std::iter::repeat_with(|| fastrand::u8(..)).take(100_000)).into());
     let first = state.put("versions", "1", large(), None).await.unwrap();
     state.put("versions", "1", large(), first).await.unwrap();
     state.put("versions", "1", large(), first).await.unwrap();
     assert_eq!(counts(&resources).await, [1, 0, 1]);
     state.delete("versions", &["1".into()]).await.unwrap();
     assert_eq!(counts(&resources).await, [0, 0, 0]);
+}
+
+#[tokio::test]
+async fn a_wordy_document_takes_one_write_unit() {
+    let ((aws, _), body) = (open().await, r#"{"mapping":"orders","created":0},"#.repeat(200));
+    aws.ports.state.put("runs", "1", body.clone().into(), None).await.unwrap();
+    assert_eq!(aws.meter.take().write_units, 1.0);
+    assert_eq!(aws.ports.state.get("runs", "1").await.unwrap().unwrap().body, body);
 }
 
 #[tokio::test]

@@ -116,6 +116,6 @@ async fn a_first_load_an_unchanged_sync_and_deltas_stay_within_their_price_and_m
     for keys in [0..1, 1..11, 11..41, 41..141] {
         *changed.lock().unwrap() = keys.clone();
         let (price, _) = run(&[], "updated", keys.len()).await;
-        assert!(price < 105.0 + 2.0 * keys.len() as f64, "a delta has rewritten pages");
+        assert!(price < 70.0 + 2.0 * keys.len() as f64, "a delta has rewritten pages");
     }
 }

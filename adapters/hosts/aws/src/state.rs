@@ -1,12 +1,16 @@
-//! The state in DynamoDB. A document is an item of `folder`, `name`, `revision` and `body`. A large body is in the
-//! bucket instead, named by its revision, so that a writer whose condition fails can't overwrite another writer's body.
+//! The state in DynamoDB. A document is an item of `folder`, `name`, `revision` and `body`. A body that would take more
+//! than one write unit is `deflated`. One that is still large is in the bucket instead, named by its revision, so that a
+//! writer whose condition fails can't overwrite another writer's body.
 
+use std::io::Read;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use aws_sdk_dynamodb::types::AttributeValue::{B, N, S};
+use aws_sdk_dynamodb::types::AttributeValue::{B, Bool, N, S};
 use aws_sdk_dynamodb::types::{ReturnConsumedCapacity, ReturnValue};
 use bytes::Bytes;
+use flate2::Compression;
+use flate2::bufread::{DeflateDecoder, DeflateEncoder};
 use futures::{StreamExt, TryStreamExt, stream};
 use inlet_dynamodb::{CONDITION_FAILED, Dynamo, DynamoItem, check_format, damaged, own_item, unless};
 use inlet_ports::{Document, ListOptions, Revision, Staging, State};
@@ -16,6 +20,8 @@ use crate::staging::{Bucket, LARGE_VALUE};
 use crate::{PageStore, Resources};
 
 const DELETES_AT_ONCE: usize = 16;
+const SMALL_BODY: usize = 800;
+const DEFLATED: &str = "deflated";
 
 /// The prefix of every folder and name, since a key can't be empty.
 const ROOT: &str = "/";
@@ -28,6 +34,11 @@ pub struct DynamoState {
 
 fn key(folder: &str, name: &str) -> DynamoItem {
     DynamoItem::from([("folder".into(), S(format!("{ROOT}{folder}"))), ("name".into(), S(format!("{ROOT}{name}")))])
+}
+
+fn all_of(mut reader: impl Read) -> std::io::Result<Bytes> {
+    let mut bytes = Vec::new();
+    reader.read_to_end(&mut bytes).map(|_| bytes.into())
 }
 
 fn revision_of(item: &DynamoItem) -> Option<Revision> {
@@ -49,11 +60,12 @@ impl DynamoState {
             check_format(&self.table, &item)?;
             let name = item.get("name").and_then(|name| name.as_s().ok()?.strip_prefix(ROOT)).map(str::to_owned);
             let (name, revision) = name.zip(revision_of(&item)).ok_or_else(|| damaged(&self.table))?;
-            let body = match item.remove("body") {
+            let body: Option<Bytes> = match item.remove("body") {
                 Some(B(body)) => Some(body.into_inner().into()),
                 _ => self.bucket.get(&body_name(revision)).await?,
             };
             if let Some(body) = body {
+                let body = if item.contains_key(DEFLATED) { self.inflate(&body)? } else { body };
                 return Ok(Some(Document { name, revision, body }));
             }
             match self.dynamo.get(&self.table, &key(folder, &name)).await? {
@@ -62,6 +74,10 @@ impl DynamoState {
                 Some(_) => return Err(damaged(&self.table)),
             }
         }
+    }
+
+    fn inflate(&self, body: &[u8]) -> Result<Bytes> {
+        all_of(DeflateDecoder::new(body)).map_err(|_| damaged(&self.table))
     }
 
     async fn drop_body_of(&self, replaced: Option<DynamoItem>) {
@@ -145,8 +161,13 @@ impl State for DynamoState {
     }
 
     async fn put(&self, folder: &str, name: &str, body: Bytes, expected: Option<Revision>) -> Result<Option<Revision>> {
-        let (revision, is_large) = (Revision(fastrand::u64(..)), body.len() >= LARGE_VALUE);
         let mut item = own_item(key(folder, name));
+        let deflated = (body.len() > SMALL_BODY)
+            .then(|| all_of(DeflateEncoder::new(&body[..], Compression::default())).ok())
+            .flatten();
+        item.extend(deflated.as_ref().map(|_| (DEFLATED.into(), Bool(true))));
+        let body = deflated.unwrap_or(body);
+        let (revision, is_large) = (Revision(fastrand::u64(..)), body.len() >= LARGE_VALUE);
         item.insert("revision".into(), N(revision.0.to_string()));
         if is_large {
             self.bucket.put(&body_name(revision), body).await?;

@@ -27,7 +27,7 @@ const ITEMS_PER_WRITE: usize = 25;
 const BATCHES_AT_ONCE: usize = 8;
 
 /// The format number of Inlet's own items.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = inlet_value::format::FORMAT as u32;
 
 #[derive(Clone)]
 pub struct Dynamo {
@@ -200,7 +200,7 @@ pub fn own_item(key: DynamoItem) -> DynamoItem {
 
 pub fn check_format(table: &str, item: &DynamoItem) -> Result<()> {
     match item.get("format").and_then(|format| format.as_n().ok()?.parse().ok()) {
-        Some(FORMAT) => Ok(()),
+        Some(1..=FORMAT) => Ok(()),
         Some(found) => Err(Fault::newer_format(&format!("an item in {table}"), found, FORMAT)),
         None => Err(damaged(table)),
     }
