@@ -1,11 +1,12 @@
 //! Owners log in through the deployed functions, and their accounts sync.
 
+use inlet_aws::Stack;
 use inlet_tests::cli::Project;
 use inlet_tests::issuer::{CLIENT_SECRET, CONNECTOR, Issuer, log_in};
 use serde_json::{Value, json};
 
 use crate::console::token;
-use crate::deployment::{Deployment, eventually, text};
+use crate::deployment::{Deployment, eventually, list, text};
 use crate::shop::on_stack;
 
 #[tokio::test(flavor = "multi_thread")]
@@ -42,8 +43,15 @@ async fn owners_log_in_through_the_api_function_and_the_workers_refresh_their_to
         eventually("the run ends", async || json(&["runs", "--connection", "bo"]).into_iter().find(has_ended)).await;
     assert_eq!((&ended["status"], issuer.0.log().matches("ISSUED").count()), (&json!("succeeded"), 3));
 
-    let stored = deployment.aws("dynamodb", "scan", json!({ "TableName": deployment.physical_id("StateTable") }));
-    let seen = format!("{stored} {:?}", deployment.raw_log(""));
+    let scanned = deployment.aws("dynamodb", "scan", json!({ "TableName": deployment.physical_id("StateTable") }));
+    let stack = Stack::with_config(&deployment.emulator.config(), deployment.name).await.unwrap();
+    let mut seen = format!("{:?}", deployment.raw_log(""));
+    for item in list(&scanned["Items"]) {
+        let [folder, name] = ["folder", "name"].map(|key| text(&item[key]["S"]));
+        let document = stack.ports.state.get(&folder[1..], &name[1..]).await.unwrap();
+        seen.extend(document.map(|document| String::from_utf8_lossy(&document.body).into_owned()));
+    }
+    assert!(seen.contains("tokenUrl"), "the package's text is among what was read");
     assert!(issuer.credentials().iter().all(|credential| !seen.contains(credential)));
 
     // Through a stack's API, an address has to be public or allowed. Nothing listens at this one.

@@ -34,7 +34,8 @@ async fn it_names_the_remedies_imports_and_leaves_nothing() {
 
     // The emulator ignores what the template says about backups.
     for table in ["StateTable", "LedgerTable"].map(|table| deployment.output(table)) {
-        let on = json!({ "TableName": table, "PointInTimeRecoverySpecification": { "PointInTimeRecoveryEnabled": true } });
+        let on =
+            json!({ "TableName": table, "PointInTimeRecoverySpecification": { "PointInTimeRecoveryEnabled": true } });
         deployment.aws("dynamodb", "update_continuous_backups", on);
     }
     let policies = deployment.output("OperatorPolicies");

@@ -13,6 +13,7 @@ mod doctor;
 mod documents;
 mod lifecycle;
 mod links;
+mod memory;
 mod moving;
 mod operations;
 mod postgres;

@@ -36,6 +36,16 @@ fn the_transformed_template_suits_a_new_account_and_a_second_stack() {
     }
     let steps = ["FetchConcurrency", "WriteConcurrency"].map(|name| text(&template["Parameters"][name]["Default"]));
     assert!(steps.iter().map(|steps| steps.parse::<u32>().unwrap()).sum::<u32>() + 4 <= 10);
+    let stage = &template["Resources"]["HttpStage"]["Properties"];
+    for (route, limits) in stage["RouteSettings"].as_object().unwrap() {
+        assert!(
+            of_type(template, "AWS::ApiGatewayV2::Route").iter().any(|it| it.1["Properties"]["RouteKey"] == **route)
+        );
+        assert!(limits["ThrottlingRateLimit"].as_f64() < stage["DefaultRouteSettings"]["ThrottlingRateLimit"].as_f64());
+    }
+    let rights = list(&template["Resources"]["RunsPolicy"]["Properties"]["PolicyDocument"]["Statement"]);
+    let decrypt = rights.iter().map(|it| &it["Fn::If"][1]).find(|it| it["Action"] == "kms:Decrypt");
+    assert_eq!(decrypt.unwrap()["Resource"], json!({ "Ref": "KmsKeys" }));
     let rules = list(&template["Resources"]["Bucket"]["Properties"]["LifecycleConfiguration"]["Rules"]);
     for rule in rules.iter().filter(|rule| rule["Id"] != "chunks") {
         assert_eq!(rule["NoncurrentVersionExpiration"]["NoncurrentDays"], 35, "{rule} ends before the tables' backups");

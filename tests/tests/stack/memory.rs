@@ -1,0 +1,159 @@
+//! Large lists of each kind of source, and the memory that the functions take for them. `docs/cost.md` has the figures,
+//! and the command that prints them.
+
+use inlet_plan::DatabaseKind;
+use inlet_tests::cli::Project;
+use inlet_tests::files::gzip;
+use inlet_tests::legacy::Legacy;
+use inlet_tests::postgres::Database;
+use inlet_tests::source::{Answer, Request, TestSource};
+use rust_xlsxwriter::Workbook;
+use serde_json::{Value, json};
+
+use crate::deployment::{Deployment, SOURCE_BUCKET};
+use crate::shop::on_stack;
+
+const ROWS: usize = 200_000;
+const PAGE: usize = 5000;
+const TEXTS: [&str; 8] = ["name", "email", "street", "city", "country", "status", "category", "note"];
+
+fn value(name: &str, id: usize) -> String {
+    format!("the {name} of the row with the number {id}")
+}
+
+fn row(id: usize) -> Value {
+    TEXTS.iter().map(|name| (*name, value(name, id).into())).chain([("id", Value::from(id))]).collect()
+}
+
+/// The page that begins at the parameter `from`, and where the next one begins.
+fn page(from: Option<String>) -> (Value, Option<String>) {
+    let first = from.map_or(0, |from| from.parse().unwrap());
+    ((first..first + PAGE).map(row).collect(), (first + PAGE < ROWS).then(|| (first + PAGE).to_string()))
+}
+
+fn lines(line: impl Fn(usize) -> String) -> String {
+    (0..ROWS).map(|id| line(id) + "\n").collect()
+}
+
+fn workbook() -> Vec<u8> {
+    let mut workbook = Workbook::new();
+    let sheet = workbook.add_worksheet();
+    sheet.write(0, 0, "id").unwrap().write_row(0, 1, TEXTS).unwrap();
+    for id in 0..ROWS {
+        let line = id as u32 + 1;
+        sheet.write(line, 0, id as u32).unwrap().write_row(line, 1, TEXTS.map(|name| value(name, id))).unwrap();
+    }
+    workbook.save_to_buffer().unwrap()
+}
+
+/// Each kind's name, with its connector's settings and its action's.
+async fn over_http_and_in_files(deployment: &Deployment, source: &TestSource) -> Vec<(String, Value, Value)> {
+    let csv = lines(|id| format!("{id},{}", TEXTS.map(|name| value(name, id)).join(",")));
+    let xml = lines(|id| {
+        format!(
+            "<row><id>{id}</id>{}</row>",
+            TEXTS.map(|name| format!("<{name}>{}</{name}>", value(name, id))).concat()
+        )
+    });
+    let jsonl = lines(|id| row(id).to_string());
+    let files = [
+        ("json", "json", format!("[{}]", jsonl.trim_end().replace('\n', ",")).into_bytes()),
+        ("jsonl", "jsonl", jsonl.into_bytes()),
+        ("csv", "csv", format!("id,{}\n{csv}", TEXTS.join(",")).into_bytes()),
+        ("xml", "xml", format!("<rows>{xml}</rows>").into_bytes()),
+        ("excel", "xlsx", workbook()),
+    ];
+    let s3 = aws_sdk_s3::Client::new(&deployment.emulator.config());
+    s3.create_bucket().bucket(SOURCE_BUCKET).send().await.unwrap();
+    let (url, mut kinds) = (source.url(), Vec::new());
+    for (format, ending, content) in files {
+        let (name, path) = (format!("rows.{ending}.gz"), format!("/{format}"));
+        let put = s3.put_object().bucket(SOURCE_BUCKET).key(format!("large/{name}"));
+        put.body(gzip(&content).into()).send().await.unwrap();
+        let bucket = json!({ "api": "files", "baseUrl": format!("s3://{SOURCE_BUCKET}/large") });
+        kinds.push((format!("{format}_file"), bucket, json!({ "path": name })));
+        source.answers(&path, [Answer::bytes("application/octet-stream", content)]);
+        kinds.push((
+            format!("{format}_response"),
+            json!({ "baseUrl": url }),
+            json!({ "path": path, "format": format }),
+        ));
+    }
+
+    source.route("/pages", |request: &Request| {
+        let (rows, next) = page(request.param("from"));
+        Answer::json(json!({ "data": rows, "next": next }))
+    });
+    source.route("/odata/Rows", |request: &Request| {
+        let (rows, next) = page(request.param("$skiptoken"));
+        Answer::json(json!({ "value": rows, "@odata.nextLink": next.map(|next| format!("Rows?$skiptoken={next}")) }))
+    });
+    source.route("/graphql", |request: &Request| {
+        let (rows, next) = page(request.json()["variables"]["from"].as_str().map(str::to_owned));
+        Answer::json(json!({ "data": { "rows": rows, "next": next } }))
+    });
+    let cursor = |path| json!({ "type": "cursor", "param": "from", "cursorPath": path });
+    let query = format!("query($from: String) {{ rows(from: $from) {{ id {} }} next }}", TEXTS.join(" "));
+    let graphql =
+        json!({ "path": "/graphql", "query": query, "records": "data.rows", "pagination": cursor("data.next") });
+    let paged = [
+        (
+            "pages",
+            json!({ "baseUrl": url }),
+            json!({ "path": "/pages", "records": "data", "pagination": cursor("next") }),
+        ),
+        ("odata", json!({ "api": "odataV4", "baseUrl": format!("{url}/odata") }), json!({ "path": "Rows" })),
+        ("graphql", json!({ "api": "graphql", "baseUrl": url }), graphql),
+    ];
+    kinds.extend(paged.map(|(name, connector, action)| (name.to_owned(), connector, action)));
+    kinds
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "it is meant for a release build, see docs/cost.md"]
+async fn every_kind_of_source_is_read_within_the_functions_memory() {
+    let (deployment, source) = (Deployment::shared(), TestSource::start().await);
+    let mut kinds = over_http_and_in_files(deployment, &source).await;
+    let (columns, mut databases) = (TEXTS.map(|name| format!("{name} text")).join(", "), Vec::new());
+    let values = TEXTS.map(|name| format!("concat('the {name} of the row with the number ', seq)")).join(", ");
+    for (name, kind, numbers) in [
+        ("postgres", DatabaseKind::Postgres, format!("generate_series(0, {}) seq", ROWS - 1)),
+        ("mariadb", DatabaseKind::MySql, format!("seq_0_to_{}", ROWS - 1)),
+    ] {
+        let schema = format!(
+            "CREATE TABLE item (id integer PRIMARY KEY, {columns}); INSERT INTO item SELECT seq, {values} FROM {numbers}"
+        );
+        let legacy = Legacy::with(kind, &schema).await;
+        deployment.emulator.store_secret(&format!("inlet/large/{name}"), &legacy.url()).await;
+        let connector = json!({ "api": "sql", "baseUrl": { "secret": format!("large/{name}") } });
+        kinds.push((name.to_owned(), connector, json!({ "table": "item" })));
+        databases.push(legacy);
+    }
+
+    let target = Database::with("").await;
+    deployment.emulator.store_secret("inlet/large/target", &target.url()).await;
+    let mut too_large = Vec::new();
+    for (name, mut connector, mut action) in kinds {
+        target.run(&format!("CREATE TABLE {name} (id serial PRIMARY KEY, number integer UNIQUE, {columns})")).await;
+        let fields = TEXTS.map(|name| json!({ "target": name }));
+        let mapping = json!({ "key": "item", "match": [{ "field": "number", "expr": "id" }], "fields": fields });
+        action["key"] = "item".into();
+        (connector["key"], connector["actions"]) = ("large".into(), json!([action]));
+        connector["imports"] = json!({ "mappings": [mapping] });
+        let package = json!({
+            "key": name.replace('_', "-"), "target": { "type": "postgres", "url": { "secret": "large/target" } },
+            "entities": [{ "key": "item", "table": name }], "connectors": [connector],
+        });
+        let project = deployment.point(Project::new(&package.to_string()));
+        let run = on_stack(&project, &["run", "--json"]).expect_status(0).json().remove(0);
+        let stored = target.ask(&format!("SELECT count(DISTINCT note) FROM {name}")).await;
+        assert_eq!(stored, [ROWS.to_string()], "{name}");
+        target.run(&format!("DROP TABLE {name}")).await;
+
+        let invocations = deployment.invocations(&run).await;
+        let peak_mb = invocations.iter().filter_map(|line| line["peak_memory_kb"].as_u64()).max().unwrap() / 1024;
+        println!("{name}: {peak_mb} MB");
+        too_large.extend((peak_mb >= 256).then_some(name));
+    }
+    assert!(too_large.is_empty(), "{too_large:?}");
+}
