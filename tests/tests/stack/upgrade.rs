@@ -2,13 +2,12 @@
 
 use std::path::PathBuf;
 use std::process::Command;
-use std::time::Duration;
 
 use inlet_tests::cli::{Outcome, repository};
 use inlet_tests::emulator::Emulator;
 use serde_json::{Value, json};
 
-use crate::deployment::{Deployment, eventually, text};
+use crate::deployment::{Deployment, eventually, sample_event, text};
 use crate::shop::{Shop, sync_now};
 
 const RELEASE: &str = "65a3ebc";
@@ -51,15 +50,19 @@ async fn conflicts_held_deletes_and_a_run_under_way_outlast_the_upgrade() {
     shop.rows.lock().unwrap()[0] = json!({ "id": 0, "name": "Edited there", "notes": "long ".repeat(10_000) });
     released(&shop, &["run"]).expect_status(3);
     shop.rows.lock().unwrap()[1..].iter_mut().for_each(|row| row["name"] = format!("Renamed {}", row["id"]).into());
-    // The write function gets its first messages only after the upgrade has put its queue back.
+    // Write steps are delivered by hand until one has written. The others wait in their queue during the upgrade.
     let steps = json!({ "UUID": old.physical_id("WriteFunctionSteps"), "Enabled": false });
-    *shop.stall.lock().unwrap() = Some((20, Duration::from_secs(2)));
-    let under_way = sync_now(&old, "busy").await;
-    shop.stalled().await;
-    let is_writing = async || (released(&shop, &["runs"]).json()[0]["counts"]["updated"] != 0).then_some(());
-    eventually("the run writes", is_writing).await;
-    old.aws("lambda", "update_event_source_mapping", steps.clone());
-    tokio::time::sleep(Duration::from_secs(3)).await;
+    old.aws("lambda", "update_event_source_mapping", steps);
+    let (under_way, queue) = (sync_now(&old, "busy").await, old.output("WriteQueueUrl"));
+    let has_written = async || {
+        let received = old.aws("sqs", "receive_message", json!({ "QueueUrl": queue }))["Messages"][0].clone();
+        let mut event = sample_event("write");
+        event["Records"][0]["body"] = received.get("Body")?.clone();
+        old.invoke("WriteFunction", &event);
+        old.aws("sqs", "delete_message", json!({ "QueueUrl": queue, "ReceiptHandle": received["ReceiptHandle"] }));
+        (released(&shop, &["runs"]).json()[0]["counts"]["updated"] != 0).then_some(())
+    };
+    eventually("the run writes", has_written).await;
     let so_far = released(&shop, &["runs"]).json().remove(0);
     assert!(so_far["status"] == "running" && so_far["counts"]["updated"] != CUSTOMERS - 1, "{so_far}");
 
@@ -87,7 +90,7 @@ async fn conflicts_held_deletes_and_a_run_under_way_outlast_the_upgrade() {
     assert_eq!(shop.json(&["runs", &text(&first["run"])])[0]["counts"]["created"], CUSTOMERS);
 
     let items = held.json(&["items"]);
-    assert_eq!((items.len(), held.names().len()), (28, 30));
+    assert_eq!(json!([items.len(), items[0]["count"], held.names().len()]), json!([1, 28, 30]));
     held.inlet(&["resolve", &text(&items[0]["group"]), "--take", "source"]).expect_status(0);
     assert_eq!(held.names().len(), 2);
     assert!(shop.inlet(&["doctor"]).stdout.contains("ok     import"));
