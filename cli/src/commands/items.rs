@@ -139,7 +139,11 @@ fn describe_group(group: &ItemGroup) -> String {
 
 pub fn describe_item(item: &Item) -> String {
     let id = if item.id == item.group { String::new() } else { format!("{}  ", item.id) };
-    let key = if item.key.is_empty() { "no key".to_owned() } else { format!("key {}", item.key) };
+    let key = match (&item.record, item.key.is_empty()) {
+        (Some(record), true) if item.kind == ItemKind::Conflict => format!("record {record}"),
+        (_, true) => "no key".to_owned(),
+        (_, false) => format!("key {}", item.key),
+    };
     let about = match (item.kind, &item.field, &item.record) {
         (ItemKind::Conflict, Some(_), _) => {
             format!("here {}, at the source {}", item.local.excerpt(), item.source.excerpt())

@@ -1,13 +1,17 @@
 //! A changed `match` carries the links over, or stops the run.
 
-use inlet_engine::{RunOptions, Status};
+use inlet_engine::{RunOptions, Status, Take};
+use inlet_tests::source::Answer;
 use inlet_tests::sql::Sql;
 use inlet_tests::world::{World, outcome};
 use serde_json::{Value, json};
 
 use crate::people::numbers;
 
-scenarios!(a_further_match_field_keeps_records_edits_deletes_and_items);
+scenarios!(
+    a_further_match_field_keeps_records_edits_deletes_and_items;
+    rows_that_come_back_after_a_changed_match_end_their_held_deletes
+);
 
 const BY_ID: &str = "{ field: number, expr: id }";
 const WITH_SITE: &str = "{ field: number, expr: id }, { field: site, expr: site }";
@@ -132,6 +136,78 @@ async fn a_row_that_lacks_the_new_field_or_is_not_listed_finds_its_record_later(
     world.source.rows("/people", rows(1..=6));
     assert_eq!(outcome(&world.run().await), "succeeded: read 6, updated 2, unchanged 4");
     assert_eq!(numbers(&world).await, "1 2 3 4 5 6");
+}
+
+const BY_CODE: &str = "{ field: site, expr: code }";
+
+/// Of 60 rows, the last 20 aren't listed when `match` changes, and their deletes are held.
+async fn held_without_keys(world: &mut World, entity: &str) {
+    push(world, BY_ID, entity, "missing: delete").await;
+    world.source.rows("/people", rows(1..=60));
+    world.run().await;
+    world.source.rows("/people", rows(1..=40));
+    push(world, BY_CODE, entity, "missing: delete").await;
+    assert_eq!(outcome(&world.run().await), "partial: read 40, updated 40, held 20");
+}
+
+async fn ids(world: &World) -> Vec<String> {
+    let mut records = world.all("person").await;
+    records.sort_by_key(|record| record.values[0].to_key_text().parse::<u32>().unwrap());
+    records.iter().map(|record| record.id.to_string()).collect()
+}
+
+async fn come_back_in_part(mut world: World, entity: &str) {
+    held_without_keys(&mut world, entity).await;
+    let before = ids(&world).await;
+    world.delete("person", "42").await;
+    world.source.rows("/people", rows(1..=43));
+    let expected = "partial: read 43, updated 2, unchanged 40, skipped 1, passedOver 1, held 17";
+    assert_eq!(outcome(&world.run_with(RunOptions { dry_run: true, ..RunOptions::default() }).await), expected);
+    assert_eq!(outcome(&world.run().await), expected);
+    world.source.rows("/people", rows(1..=44));
+    assert_eq!(world.resolve(&world.items().await[0].group, Take::Source).await.counts.deleted, 16);
+    assert_eq!(ids(&world).await, [&before[..41], &before[42..44]].concat());
+    world.source.rows("/people", rows(1..=45));
+    assert_eq!(outcome(&world.run().await), "succeeded: read 45, created 1, unchanged 43, skipped 1, passedOver 1");
+}
+
+async fn rows_that_come_back_after_a_changed_match_end_their_held_deletes(world: World) {
+    come_back_in_part(world, "").await;
+}
+
+#[tokio::test]
+async fn rows_that_come_back_find_their_records_in_a_table_with_integer_ids() {
+    let database = Sql::sqlite().await;
+    database.run("CREATE TABLE person (id SERIAL, number text, site text, name text, city text)").await;
+    come_back_in_part(database.world().await, "table: person").await;
+}
+
+#[tokio::test]
+async fn rows_that_come_back_find_their_records_after_a_forced_run_a_month_or_a_further_change() {
+    for further in [BY_CODE, BY_ID, "{ field: site, expr: code }, { field: city, expr: city }"] {
+        let mut world = World::memory().await;
+        held_without_keys(&mut world, "").await;
+        let before = ids(&world).await;
+        push(&mut world, further, "", "missing: delete").await;
+        for force in [false, true] {
+            let run = world.run_with(RunOptions { force, ..RunOptions::default() }).await;
+            assert_eq!(run.counts.held, 20, "{further} {force}: {run:?}");
+            world.pass_minutes(60 * 24 * 31);
+        }
+        world.source.rows("/people", rows(1..=60));
+        assert_eq!((world.run().await.status, ids(&world).await), (Status::Succeeded, before), "{further}");
+        assert_eq!(outcome(&world.run().await), "succeeded: read 60, unchanged 60");
+    }
+}
+
+#[tokio::test]
+async fn a_row_that_only_the_second_read_lists_keeps_its_record() {
+    let mut world = imported("missing: delete", 60).await;
+    let before = ids(&world).await;
+    push(&mut world, BY_CODE, "", "missing: delete").await;
+    world.source.answers("/people", [Answer::json(rows(1..=59)), Answer::json(rows(1..=60))]);
+    let run = world.run().await;
+    assert_eq!((run.counts.updated, run.counts.deleted, ids(&world).await), (60, 0, before));
 }
 
 #[tokio::test]

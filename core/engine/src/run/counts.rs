@@ -68,6 +68,8 @@ pub struct JobCounts {
     pub unclaimed: i64,
     /// The links of a former `match` that stay in their old keyspace, for a later run.
     pub uncarried: i64,
+    /// The links of a former `match` that wait for their row under no key.
+    pub parked: i64,
     /// The records that have passed to a new key.
     pub rekeyed: i64,
     /// In a relink, the records that were found again. `unfound` counts the rows that have no record.
@@ -148,6 +150,7 @@ impl JobCounts {
         self.carried += other.carried;
         self.unclaimed += other.unclaimed;
         self.uncarried += other.uncarried;
+        self.parked += other.parked;
         self.rekeyed += other.rekeyed;
         self.relinked += other.relinked;
         self.unfound += other.unfound;

@@ -84,13 +84,6 @@ impl JobQueue {
         let pending_jobs = mappings.iter().filter(|mapping| pending.contains(&mapping.key));
         self.planned = pending_jobs.map(|mapping| Job::new(mapping, JobKind::PendingKeys, Round::First)).collect();
         self.check(mappings);
-        for mapping in mappings {
-            // The newest generation ends up first in the queue, and its links take precedence.
-            for (generation, _) in Vec::from_iter(mapping.formers_from(0)).into_iter().rev() {
-                self.checks.push_front(Job::new(mapping, JobKind::Refile, Round::First));
-                self.checks.push_front(Job::new(mapping, JobKind::Carry { generation }, Round::First));
-            }
-        }
         let release = |mapping, kind| [Job::new(mapping, JobKind::Values, RELEASE), Job::new(mapping, kind, RELEASE)];
         for (position, mapping) in mappings.iter().enumerate() {
             if mapping.composite.is_none()
@@ -135,6 +128,14 @@ impl JobQueue {
         for mapping in mappings.iter().filter(|mapping| mapping.is_line_table()) {
             self.checks.push_front(Job::new(mapping, JobKind::LineIndex, Round::First));
             self.checks.push_front(Job::new(mapping, JobKind::LineSets, Round::First));
+        }
+        for mapping in mappings {
+            // The newest generation ends up first in the queue, and its links take precedence.
+            for (generation, _) in Vec::from_iter(mapping.formers_from(0)).into_iter().rev() {
+                for kind in [JobKind::Unlink, JobKind::Refile, JobKind::Carry { generation }] {
+                    self.checks.push_front(Job::new(mapping, kind, Round::First));
+                }
+            }
         }
         self.checks.extend(mappings.iter().map(|mapping| Job::new(mapping, JobKind::Audit, Round::First)));
     }

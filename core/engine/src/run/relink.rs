@@ -98,7 +98,7 @@ impl MappingState {
     pub fn note_mismatch(&mut self, before: &Self, run: &Run, plan: &Plan, mapping: &Mapping) {
         let has_all_rows = run.preflight.about(&mapping.key).lists_everything();
         let is_relink = run.relink_of(plan, mapping).is_some();
-        let JobCounts { ahead, forgotten, created, updated, uncarried, relinked, unfound, .. } = {
+        let JobCounts { ahead, forgotten, created, updated, uncarried, parked, relinked, unfound, .. } = {
             let jobs = run.job_queue.jobs.iter().filter(|job| job.mapping == mapping.key);
             JobCounts::sum(jobs.map(|job| &job.counts))
         };
@@ -118,7 +118,7 @@ impl MappingState {
             self.recent_writes.clear();
         }
         self.generation = plan.generation(mapping);
-        if has_all_rows && (uncarried == 0 || is_relink || run.options().force) {
+        if has_all_rows && parked == 0 && (uncarried == 0 || is_relink || run.options().force) {
             self.carried_through = self.generation;
         }
     }

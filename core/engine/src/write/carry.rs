@@ -1,6 +1,9 @@
 //! Carries links and open items over from a former `match`. This takes two jobs, since each key has only one writer:
 //! the first goes through the former keys and finds each link's row, and the second stores the link under that row's
 //! present key.
+//!
+//! A link whose row isn't listed has no present key. If it may have to be deleted, it is parked under a hash that no
+//! row has, where it is found missing like any other. It leaves that place when its row comes back.
 
 use std::collections::BTreeMap;
 
@@ -10,6 +13,7 @@ use inlet_value::{KeyHash, KeyRange, Result, RowKey, format};
 
 use super::JobContext;
 use super::batch::{self, BatchInputs, BatchOutput, Gathered};
+use super::rekey::unlinking;
 use crate::read::mapping::Identity;
 use crate::storage::ledger::{self, KeyIssues, Keyspaces, Link};
 use crate::storage::staging::{Carried, Channel, LinkClaim, Op, OpKind, Slices, Staged};
@@ -34,12 +38,22 @@ pub async fn find_claims(
     let records: Vec<_> = links.map(|link| (&*link.entity, &link.id)).collect();
     let mut owners = ledger::links_of_records(ledger, &keyspaces, &records).await?.into_iter();
     let mut later = ledger::links_of_records(ledger, &context.keyspaces, &records).await?.into_iter();
+    let parked = parked_links(context, &batch.keys, generation).await?;
     let mut output = BatchOutput::new(batch.through);
-    for mut key in batch.keys {
+    for (mut key, parked) in batch.keys.into_iter().zip(parked) {
         let is_owner = key.entry.is_some() && owners.next().flatten().is_some_and(|(hash, _)| hash == key.hash);
-        if key.entry.is_some() && later.next().flatten().is_some() && is_owner {
+        let present = key.entry.as_ref().and_then(|_| later.next().flatten()).filter(|_| is_owner);
+        let parked_at = parked.as_ref().map(|(hash, _)| *hash);
+        if let Some((_, link)) = present.filter(|(hash, _)| Some(*hash) != parked_at) {
+            // A run that ended early may have filed the link under its row's key, and not unlinked the parked one.
+            output.staged.extend(parked_at.map(|hash| unlinking(context, hash, &link.key)));
             output.counts.carried += 1;
             continue;
+        }
+        if let Some((_, link)) = parked {
+            output.counts.parked += i64::from(link.is_linked());
+            // Its items were about the row's absence.
+            (key.entry, key.issues) = (Some(link), KeyIssues::default());
         }
         key.ops.extend(seeds.get(&key.hash).cloned());
         let claims = key.ops.iter().filter_map(|op| match &op.kind {
@@ -55,23 +69,45 @@ pub async fn find_claims(
                 output.counts.carried += i64::from(key.entry.is_some());
                 Some((hash, row.clone(), rank))
             }
-            None if whole_keyspace => {
+            None if whole_keyspace && parked_at.is_none() => {
                 // The link's row lacks a part of the new key, and may get it later.
                 let waits = claims.iter().any(|(row, _)| row.is_empty());
                 let place = place_without_row(context, former, &key, !claims.is_empty()).filter(|_| !waits);
                 output.counts.unclaimed += i64::from(is_linked);
                 output.counts.uncarried += i64::from(is_linked && place.is_none());
+                output.counts.parked += i64::from(place.as_ref().is_some_and(|(hash, _)| *hash != key.hash));
                 place.map(|(hash, key)| (hash, key, 0))
             }
             None => None,
         };
         if let Some((hash, row, rank)) = place.filter(|_| key.entry.is_some() || !key.issues.open_items.is_empty()) {
-            let carried = OpKind::Carried(Box::new(carried(key, &row, hash, rank, is_owner)));
+            let carried = OpKind::Carried(Box::new(carried(key, &row, hash, rank, is_owner, parked_at)));
             let section = context.mapper.section(Channel::Carried);
             output.staged.push(Staged { section, hash, op: Op::about(&row, carried) });
         }
     }
     Ok(output)
+}
+
+fn parking_place(former: KeyHash) -> KeyHash {
+    KeyHash::of(["former", &hex::encode(former.to_bytes())])
+}
+
+/// Per former key, its parked link. Each further change of `match` has parked that link again.
+async fn parked_links(
+    context: &JobContext,
+    keys: &[Gathered<Link>],
+    generation: u32,
+) -> Result<Vec<Option<(KeyHash, Link)>>> {
+    let (mut places, mut parked) = (Vec::from_iter(keys.iter().map(|key| key.hash)), vec![None; keys.len()]);
+    for _ in context.mapping().formers_from(generation) {
+        places.iter_mut().for_each(|place| *place = parking_place(*place));
+        let links = ledger::get::<Link>(&*context.ledger, &context.keyspaces.links, &places).await?;
+        for ((parked, place), link) in parked.iter_mut().zip(&places).zip(links) {
+            *parked = parked.take().or(link.filter(|link| !link.has_passed_on()).map(|link| (*place, link)));
+        }
+    }
+    Ok(parked)
 }
 
 /// Stores the carried links under their new keys. A link that an earlier run has stored there stays, since it is newer.
@@ -87,6 +123,7 @@ pub async fn refile(context: &JobContext, slices: &mut Slices<'_>, range: KeyRan
     let mut output = BatchOutput::new(batch.through);
     let (mut links, mut owners, mut items) = (Vec::new(), BTreeMap::new(), Vec::new());
     for Gathered { hash, ops, entry, issues } in batch.keys {
+        let row = ops.first().map(|op| op.key.clone()).unwrap_or_default();
         let carried = ops.into_iter().filter_map(|op| if let OpKind::Carried(it) = op.kind { Some(it) } else { None });
         let mut carried: Vec<_> = carried.collect();
         carried.sort_by_key(|carried| (carried.link.is_some(), carried.rank));
@@ -94,6 +131,7 @@ pub async fn refile(context: &JobContext, slices: &mut Slices<'_>, range: KeyRan
             carried.pop_if(|best| entry.as_ref().is_none_or(|it| best.rank == Carried::REKEYED && !it.is_linked()))
         {
             let change = |value| Change { key: hash, value: Some(value) };
+            output.staged.extend(best.parked_at.map(|parked| unlinking(context, parked, &row)));
             links.extend(best.link.map(change));
             items.extend(best.items.filter(|_| issues == KeyIssues::default()).map(change));
             owners.extend(best.owner.map(|owner| (owner, ledger::change(owner, Some(&hash)))));
@@ -134,18 +172,26 @@ fn place_without_row(
     if !is_contested && Identity::of_former(former).digest() == context.mapper.identity.digest() {
         return Some((old.hash, key));
     }
-    // Under a hash that no row has, the link is found missing like any other.
     let is_due = link.is_linked() && (mapping.deletes.missing || !old.issues.open_items.is_empty());
-    (is_due && !context.doubts_links).then(|| (KeyHash::of(["former", &hex::encode(old.hash.to_bytes())]), key))
+    (is_due && !context.doubts_links).then(|| (parking_place(old.hash), key))
 }
 
-fn carried(old: Gathered<Link>, key: &RowKey, hash: KeyHash, rank: u32, is_owner: bool) -> Carried {
+fn carried(
+    old: Gathered<Link>,
+    key: &RowKey,
+    hash: KeyHash,
+    rank: u32,
+    is_owner: bool,
+    parked_at: Option<KeyHash>,
+) -> Carried {
     let Gathered { entry, mut issues, .. } = old;
     issues.open_items.iter_mut().for_each(|open_item| open_item.key.clone_from(key));
     issues.rows.iter_mut().for_each(|row| row.op.key.clone_from(key));
-    let needs_owner = |link: &&Link| is_owner && link.is_linked() && link.id.derived_from() != Some(hash);
+    let needs_owner =
+        |link: &&Link| is_owner && (parked_at.is_some() || link.is_linked() && link.id.derived_from() != Some(hash));
     Carried {
         rank,
+        parked_at,
         owner: entry.as_ref().filter(needs_owner).map(|link| ledger::owner_key(&link.entity, &link.id)),
         link: entry.map(|link| format::to_binary(&Link { key: key.clone(), ..link })),
         items: (!issues.open_items.is_empty()).then(|| format::to_binary(&issues)),

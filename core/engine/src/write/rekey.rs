@@ -136,7 +136,13 @@ pub async fn pair(context: &JobContext, successions: &[Succession], output: &mut
                 continue;
             }
             let owner = Some(ledger::owner_key(&link.entity, &link.id));
-            let carried = Carried { rank: Carried::REKEYED, link: Some(format::to_binary(link)), items: None, owner };
+            let carried = Carried {
+                rank: Carried::REKEYED,
+                link: Some(format::to_binary(link)),
+                items: None,
+                owner,
+                parked_at: None,
+            };
             let op = Op::about(&link.key, OpKind::Carried(Box::new(carried)));
             output.staged.push(Staged { section: context.mapper.section(Channel::Carried), hash: *hash, op });
             output.staged.push(unlinking(context, *departed, &link.key));
@@ -145,7 +151,7 @@ pub async fn pair(context: &JobContext, successions: &[Succession], output: &mut
     Ok(())
 }
 
-fn unlinking(context: &JobContext, hash: KeyHash, successor: &RowKey) -> Staged {
+pub(super) fn unlinking(context: &JobContext, hash: KeyHash, successor: &RowKey) -> Staged {
     Staged { section: context.mapper.section(Channel::Unlinks), hash, op: Op::about(successor, OpKind::Unlink) }
 }
 

@@ -146,6 +146,8 @@ pub struct Carried {
     /// The entry in `owners` that is to name this key. `None` if no entry is needed, as when the record's id is derived
     /// from the key.
     pub owner: Option<KeyHash>,
+    /// Where the link has waited for its row. It is unlinked there once it is stored here.
+    pub parked_at: Option<KeyHash>,
 }
 
 /// A row after its mapping.
