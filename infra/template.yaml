@@ -636,7 +636,7 @@ Resources:
             Resource: !If [IsEmulated, "*", !Ref AWS::StackId]
           # The rest is for `inlet doctor`.
           - Effect: Allow
-            Action: [lambda:GetAccountSettings, lambda:ListEventSourceMappings]
+            Action: [dynamodb:ListTables, lambda:GetAccountSettings, lambda:ListEventSourceMappings]
             Resource: "*"
           - Effect: Allow
             Action: lambda:InvokeFunction
@@ -646,7 +646,10 @@ Resources:
             Resource: !GetAtt ParkedQueue.Arn
           - Effect: Allow
             Action: [dynamodb:DescribeTable, dynamodb:DescribeContinuousBackups]
-            Resource: [!GetAtt StateTable.Arn, !GetAtt LedgerTable.Arn]
+            Resource:
+              - !GetAtt StateTable.Arn
+              - !GetAtt LedgerTable.Arn
+              - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${AWS::StackName}-*-*
           - Effect: Allow
             Action: dynamodb:DeleteTable
             Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${AWS::StackName}-inlet-doctor-probe
@@ -658,9 +661,6 @@ Resources:
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
-          - Effect: Allow
-            Action: dynamodb:ListTables
-            Resource: "*"
           # MiniStack doesn't see which table this call is about.
           - !If [IsEmulated, { Effect: Allow, Action: dynamodb:RestoreTableToPointInTime, Resource: "*" }, !Ref AWS::NoValue]
           - Effect: Allow

@@ -215,10 +215,28 @@ pub fn engine_of_stack(stack: &inlet_aws::Stack) -> Engine {
     Engine::new(inlet_adapters::complete(stack.ports.clone()), Budgets::functions())
 }
 
+/// The tables that Inlet has created, and in which it has records.
+#[cfg(feature = "aws")]
+pub async fn tables_in_use(stack: &inlet_aws::Stack) -> Result<Vec<String>, Fault> {
+    let (engine, mut tables) = (engine_of_stack(stack), Vec::new());
+    for package in engine.packages().await? {
+        let (_, plan) = engine.newest_plan(&package).await?;
+        tables.extend(stack.own_tables(&plan, &engine.entities_with_records(&plan).await?));
+    }
+    Ok(tables)
+}
+
 /// The engine of `--stack`, and where people reach that.
 #[cfg(feature = "aws")]
 async fn connect(global: &Global) -> Result<(Engine, Option<String>), Fault> {
-    stack(global).await.map(|stack| (engine_of_stack(&stack), stack.resources.public_url))
+    let stack = stack(global).await?;
+    if stack.is_paused() {
+        output::note(format_args!(
+            "warning: the stack is paused, so runs wait for `{}`.",
+            stack.redeploy("Paused=false")
+        ));
+    }
+    Ok((engine_of_stack(&stack), stack.resources.public_url))
 }
 
 #[cfg(not(feature = "aws"))]

@@ -35,6 +35,10 @@ impl FunctionHost {
             budgets.ranges_at_once = steps;
         }
         let role = env::var("_HANDLER").unwrap_or_default();
+        let memory = env::var("AWS_LAMBDA_FUNCTION_MEMORY_SIZE").ok().and_then(|megabytes| megabytes.parse().ok());
+        if let Some(megabytes) = memory.filter(|_| matches!(role.as_str(), "fetch" | "write")) {
+            inlet_value::memory::limit_to(megabytes, "the stack's StepMemory");
+        }
         // A function whose caller waits must have time to try a request to AWS again.
         let tuning = match role.as_str() {
             "webhook" => Tuning { attempt: Duration::from_secs(5), secret_life: SECRET_LIFE },

@@ -10,7 +10,7 @@ use inlet_ports::Uploads;
 use inlet_value::Fault;
 
 use crate::Exit;
-use crate::host::engine_of_stack;
+use crate::host::{engine_of_stack, tables_in_use};
 use crate::output::{self, Output};
 
 const KEY: &str = "inlet-doctor";
@@ -40,7 +40,8 @@ pub async fn doctor(stack: &Stack, output: Output) -> Result<Exit> {
     };
     let has_rights = report(Check::new("your rights", stack.check_rights(KEY).await))?;
     report(Check::new("concurrency", stack.check_concurrency().await))?;
-    report(Check::new("backups", stack.check_backups().await))?;
+    // A package that can't be read fails its own check.
+    report(Check::new("backups", stack.check_backups(&tables_in_use(stack).await.unwrap_or_default()).await))?;
     if stack.is_paused() {
         let remedy = format!("Run `{}`.", stack.redeploy("Paused=false"));
         report(Check::new("functions", Err(Fault::permanent("the stack is paused").remedy(remedy))))?;

@@ -69,7 +69,9 @@ pub async fn push(host: &Host, force: bool) -> Result<()> {
         Err(fault) if fault.kind() == FaultKind::Transient => {
             vec![format!("the tables are left to the first run: {fault}")]
         }
-        Err(fault) => return Err(fault.into()),
+        Err(fault) => {
+            return Err(fault.within(format!("version {} is saved, but has no tables", saved.newest())).into());
+        }
         Ok(()) => host.engine.table_warnings(&newest).await.unwrap_or_else(|fault| vec![fault.to_string()]),
     };
     warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));

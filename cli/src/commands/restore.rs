@@ -1,12 +1,12 @@
 //! `restore`: takes a stack back to a point in time.
 
 use anyhow::Result;
-use inlet_aws::{RestoreOptions, Restored, Stack};
+use inlet_aws::{DELETED_TABLE, RestoreOptions, Restored, Stack};
 use serde_json::json;
 
 use crate::Exit;
 use crate::arguments::Restore;
-use crate::host::engine_of_stack;
+use crate::host::{engine_of_stack, tables_in_use};
 use crate::output::{self, Output};
 
 pub async fn restore(stack: &Stack, output: Output, Restore { time, keep_records, dry_run }: Restore) -> Result<Exit> {
@@ -18,11 +18,9 @@ pub async fn restore(stack: &Stack, output: Output, Restore { time, keep_records
         output.show(&json!({ "at": time, "names": names }), |_| {
             format!("These would go back to {at}:\n  {}", names.join("\n  "))
         })?;
-        return Ok(Exit::Succeeded);
+        return name_left_out(stack, &options, &names).await;
     }
-    let began = stack.ports.clock.now();
-    output::note(format_args!("To take this back, restore to {}.", began.format("%FT%TZ")));
-    let restored = stack.restore(&options, |step| output::note(step)).await?;
+    let restored = stack.restore(&options, async || tables_in_use(stack).await, |step| output::note(step)).await?;
     let row = |it: &Restored| [it.name.clone(), it.written.to_string(), it.removed.to_string()];
     output
         .show_all(&restored, |restored| output::table(["Restored", "Written", "Removed"], restored.iter().map(row)))?;
@@ -33,9 +31,21 @@ pub async fn restore(stack: &Stack, output: Output, Restore { time, keep_records
             output::note(format_args!("`{package}` {why}, so run `inlet relink` for it."));
         }
     }
+    let exit = name_left_out(stack, &options, &Vec::from_iter(restored.into_iter().map(|it| it.name))).await?;
+    let what = if exit == Exit::Succeeded { "The stack" } else { "The rest" };
     output::note(format_args!(
-        "The stack is as it was at {at}. Start it again with `{}`.",
+        "{what} is as it was at {at}. Start it again with `{}`.",
         stack.redeploy("Paused=false")
     ));
-    Ok(Exit::Succeeded)
+    Ok(exit)
+}
+
+/// Names the tables in use that aren't among the `restored`.
+async fn name_left_out(stack: &Stack, options: &RestoreOptions, restored: &[String]) -> Result<Exit> {
+    let mut left_out = if options.keeps_records { Vec::new() } else { tables_in_use(stack).await? };
+    left_out.retain(|table| !restored.contains(table));
+    for table in &left_out {
+        output::note(format_args!("{table} can't go back, since it has been deleted or replaced. {DELETED_TABLE}"));
+    }
+    Ok(if left_out.is_empty() { Exit::Succeeded } else { Exit::Partial })
 }

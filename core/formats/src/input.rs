@@ -6,7 +6,7 @@ use std::io::{self, BufReader, Cursor, Read, Seek};
 use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8};
 use flate2::read::MultiGzDecoder;
-use inlet_value::{Fault, Result, json, to_utf8};
+use inlet_value::{Fault, Result, json, memory, to_utf8};
 
 /// The most that a file may hold, as it is stored and unpacked.
 pub const MAX_FILE_BYTES: u64 = 2048 << 20;
@@ -81,11 +81,14 @@ impl<'a> Input<'a> {
             Fault::permanent(format!("the answer is larger than the limit of {} MB for JSON", MAX_JSON_BYTES >> 20))
                 .remedy("Have it written as JSON Lines, or in several parts.")
         };
-        if self.stored_length()? > MAX_JSON_BYTES {
-            return Err(too_large());
-        }
-        let whole = Some(self.first(MAX_JSON_BYTES + 1)?).filter(|whole| whole.len() as u64 <= MAX_JSON_BYTES);
-        to_utf8(&whole.ok_or_else(too_large)?, charset.or(self.declared_charset))
+        let require_room = |length: u64| match length > MAX_JSON_BYTES {
+            true => Err(too_large()),
+            false => memory::require(length, "this much JSON"),
+        };
+        require_room(self.stored_length()?)?;
+        let whole = self.first(MAX_JSON_BYTES.min(memory::room()) + 1)?;
+        require_room(whole.len() as u64)?;
+        to_utf8(&whole, charset.or(self.declared_charset))
     }
 
     fn stored_length(&self) -> Result<u64> {

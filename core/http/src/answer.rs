@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8};
-use inlet_value::{Fault, Result, Value, json};
+use inlet_value::{Fault, Result, Value, json, memory};
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use url::Url;
@@ -43,15 +43,16 @@ impl Answer {
         let limit = if is_streamed { MAX_STREAMED_BYTES } else { MAX_ANSWER_BYTES };
         let room = if is_streamed { STREAMED_START_BYTES } else { usize::MAX };
         let announced = response.content_length().unwrap_or(0);
-        if announced > limit {
-            return Err(too_large(limit));
-        }
+        let require_room = |length: u64| match length {
+            _ if length > limit => Err(too_large(limit)),
+            _ if is_streamed => Ok(()),
+            _ => memory::require(length, "an answer of this size"),
+        };
+        require_room(announced)?;
         let (mut body, mut file, mut length) = (Vec::with_capacity(room.min(announced as usize)), None, 0);
         while let Some(chunk) = response.chunk().await.map_err(|error| network_fault(error, timeout))? {
             length += chunk.len() as u64;
-            if length > limit {
-                return Err(too_large(limit));
-            }
+            require_room(length)?;
             match &mut file {
                 None if body.len() < room => body.extend_from_slice(&chunk),
                 None => {

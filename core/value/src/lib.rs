@@ -8,6 +8,7 @@ mod fault;
 mod fit;
 pub mod format;
 mod key;
+pub mod memory;
 pub mod path;
 mod redact;
 mod row;

@@ -43,6 +43,8 @@ async fn a_restore_takes_records_links_items_and_journals_back_together() {
     shop.rename(&deployment, "restored", 0, "Edited here").await;
     shop.rows.lock().unwrap()[..2].iter_mut().for_each(|row| row["name"] = "Edited there".into());
     shop.inlet(&["run"]).expect_status(3);
+    let lost = Shop::open(&deployment, "lost", 2).await;
+    lost.json(&["run"]);
     let everything = || (shop.names(), shop.json(&["items"]), shop.json(&["runs"]));
     let before = everything();
 
@@ -65,8 +67,14 @@ async fn a_restore_takes_records_links_items_and_journals_back_together() {
     assert!(restore(&at).expect_status(2).stderr.contains("Paused=true"));
     assert!(restore("2020-01-01T00:00:00Z").expect_status(2).stderr.contains("has no backup of"));
     deploy(&["Paused=true"]);
-    assert!(admin.inlet(&["doctor", "--stack", NAME]).expect_status(1).stdout.contains("the stack is paused"));
-    restore(&at).expect_status(0);
+    let doctor = || admin.inlet(&["doctor", "--stack", NAME]).expect_status(1).stdout;
+    assert!(["the stack is paused", "a restore hasn't ended"].iter().all(|fault| doctor().contains(fault)));
+    assert!(shop.inlet(&["status"]).stderr.contains("the stack is paused"));
+    let table = "second-lost-customer";
+    deployment.aws("dynamodb", "update_table", json!({ "TableName": table, "DeletionProtectionEnabled": false }));
+    deployment.aws("dynamodb", "delete_table", json!({ "TableName": table }));
+    assert!(restore(&at).expect_status(3).stderr.contains("second-lost-customer can't go back"));
+    assert!(doctor().contains("the table second-lost-customer is gone"));
     assert_eq!(everything(), before);
     assert_eq!(deployment.aws("dynamodb", "scan", json!({ "TableName": "second-later-customer" }))["Count"], 0);
     let tables = deployment.aws("dynamodb", "list_tables", json!({}));

@@ -3,17 +3,19 @@
 
 use inlet_plan::DatabaseKind;
 use inlet_tests::cli::Project;
-use inlet_tests::files::gzip;
+use inlet_tests::files::{gzip, zip};
 use inlet_tests::legacy::Legacy;
 use inlet_tests::postgres::Database;
 use inlet_tests::source::{Answer, Request, TestSource};
 use rust_xlsxwriter::Workbook;
 use serde_json::{Value, json};
 
-use crate::deployment::{Deployment, SOURCE_BUCKET};
+use crate::deployment::{Deployment, SOURCE_BUCKET, text};
 use crate::shop::on_stack;
 
-const ROWS: usize = 200_000;
+/// As JSON, and as the shared texts of a workbook, these rows nearly fill the room that a function has for its input.
+const ROWS: usize = 280_000;
+const SHEET_ROWS: usize = 130_000;
 const PAGE: usize = 5000;
 const TEXTS: [&str; 8] = ["name", "email", "street", "city", "country", "status", "category", "note"];
 
@@ -35,11 +37,11 @@ fn lines(line: impl Fn(usize) -> String) -> String {
     (0..ROWS).map(|id| line(id) + "\n").collect()
 }
 
-fn workbook() -> Vec<u8> {
+fn workbook(rows: usize) -> Vec<u8> {
     let mut workbook = Workbook::new();
     let sheet = workbook.add_worksheet();
     sheet.write(0, 0, "id").unwrap().write_row(0, 1, TEXTS).unwrap();
-    for id in 0..ROWS {
+    for id in 0..rows {
         let line = id as u32 + 1;
         sheet.write(line, 0, id as u32).unwrap().write_row(line, 1, TEXTS.map(|name| value(name, id))).unwrap();
     }
@@ -61,7 +63,7 @@ async fn over_http_and_in_files(deployment: &Deployment, source: &TestSource) ->
         ("jsonl", "jsonl", jsonl.into_bytes()),
         ("csv", "csv", format!("id,{}\n{csv}", TEXTS.join(",")).into_bytes()),
         ("xml", "xml", format!("<rows>{xml}</rows>").into_bytes()),
-        ("excel", "xlsx", workbook()),
+        ("excel", "xlsx", workbook(SHEET_ROWS)),
     ];
     let s3 = aws_sdk_s3::Client::new(&deployment.emulator.config());
     s3.create_bucket().bucket(SOURCE_BUCKET).send().await.unwrap();
@@ -147,7 +149,7 @@ async fn every_kind_of_source_is_read_within_the_functions_memory() {
         let project = deployment.point(Project::new(&package.to_string()));
         let run = on_stack(&project, &["run", "--json"]).expect_status(0).json().remove(0);
         let stored = target.ask(&format!("SELECT count(DISTINCT note) FROM {name}")).await;
-        assert_eq!(stored, [ROWS.to_string()], "{name}");
+        assert_eq!(stored, [if name.starts_with("excel") { SHEET_ROWS } else { ROWS }.to_string()], "{name}");
         target.run(&format!("DROP TABLE {name}")).await;
 
         let invocations = deployment.invocations(&run).await;
@@ -156,4 +158,26 @@ async fn every_kind_of_source_is_read_within_the_functions_memory() {
         too_large.extend((peak_mb >= 256).then_some(name));
     }
     assert!(too_large.is_empty(), "{too_large:?}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn input_that_a_function_cannot_hold_is_refused_with_the_remedy() {
+    let (deployment, source) = (Deployment::shared(), TestSource::start().await);
+    let blanks = |megabytes: usize| vec![b' '; megabytes << 20];
+    source.answers("/plain", [Answer::bytes("application/json", blanks(129))]);
+    source.answers("/packed", [Answer::bytes("application/gzip", gzip(&blanks(1)).repeat(129))]);
+    let parts: [(_, &[u8]); 2] = [("xl/workbook.xml", b""), ("xl/sharedStrings.xml", &blanks(65))];
+    source.answers("/sheet", [Answer::bytes("application/octet-stream", zip(&parts))]);
+    for (path, format) in [("plain", "json"), ("packed", "json"), ("sheet", "excel")] {
+        let project = deployment.point(Project::new(&format!(
+            "key: too-{path}
+entities: [{{ key: item, fields: {{ number: integer }} }}]
+connectors:
+  - {{ key: large, baseUrl: '{}', actions: [{{ key: item, path: /{path}, format: {format} }}],
+      imports: {{ mappings: [{{ key: item, match: [{{ field: number, expr: id }}] }}] }} }}",
+            source.url()
+        )));
+        let error = text(&on_stack(&project, &["run", "--json"]).expect_status(1).json()[0]["error"]);
+        assert!(error.contains("in 256 MB of memory") && error.contains("StepMemory"), "{error}");
+    }
 }

@@ -9,6 +9,8 @@ use inlet_value::{Fault, KeyRange, Result};
 
 use crate::Stack;
 use crate::queue::depth;
+use crate::restore::DELETED_TABLE;
+use crate::restore::tables::copies;
 use crate::upkeep::last_round;
 
 /// The executions that steps must leave free: one each for the schedule, dead letters, the webhook and the console.
@@ -99,19 +101,32 @@ impl Stack {
         ))
     }
 
-    pub async fn check_backups(&self) -> Result<String> {
-        for table in [&self.resources.state_table, &self.resources.ledger_table] {
+    /// `in_use` has the entities' tables.
+    pub async fn check_backups(&self, in_use: &[String]) -> Result<String> {
+        let tables = [&[self.resources.state_table.clone(), self.resources.ledger_table.clone()], in_use].concat();
+        let copies = copies(&self.dynamo, &self.resources.stack, &tables).await?;
+        if !copies.is_empty() {
+            return Err(Fault::permanent(format!("a restore hasn't ended, and has left {}", copies.join(", ")))
+                .remedy("Repeat `inlet restore` before you start the stack again."));
+        }
+        let mut commands = Vec::new();
+        for table in &tables {
+            if DynamoTable::describe(&self.dynamo, table).await?.is_none() {
+                return Err(Fault::permanent(format!("the table {table} is gone")).remedy(DELETED_TABLE));
+            }
             let describe = || self.dynamo.client.describe_continuous_backups().table_name(table).send();
             let backups = self.dynamo.meter.call("dynamodb:DescribeContinuousBackups", table, describe).await?;
             let recovery = backups.continuous_backups_description.and_then(|it| it.point_in_time_recovery_description);
             if recovery.and_then(|it| it.point_in_time_recovery_status) != Some(PointInTimeRecoveryStatus::Enabled) {
-                return Err(Fault::permanent(format!("the table {table} has no point-in-time recovery")).remedy(
-                    format!(
-                        "Run `aws dynamodb update-continuous-backups --table-name {table} \
-                     --point-in-time-recovery-specification PointInTimeRecoveryEnabled=true`."
-                    ),
+                commands.push(format!(
+                    "`aws dynamodb update-continuous-backups --table-name {table} \
+                     --point-in-time-recovery-specification PointInTimeRecoveryEnabled=true`"
                 ));
             }
+        }
+        if !commands.is_empty() {
+            let fault = Fault::permanent("not every table has point-in-time recovery");
+            return Err(fault.remedy(format!("Run {}.", commands.join(" and "))));
         }
         let state = DynamoTable::describe(&self.dynamo, &self.resources.state_table).await?;
         Ok(match state.is_some_and(|table| table.is_protected) {

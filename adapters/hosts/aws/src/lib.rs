@@ -31,7 +31,7 @@ pub use inlet_dynamodb::{Meter, Usage};
 pub use ledger::{PackedLedger, Packing, PageStore};
 pub use metrics::Metrics;
 pub use resources::Resources;
-pub use restore::{RestoreOptions, Restored};
+pub use restore::{DELETED_TABLE, RestoreOptions, Restored};
 pub use secrets::ManagedSecrets;
 pub use stack::Stack;
 pub use upkeep::Upkeep;

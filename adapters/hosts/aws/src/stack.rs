@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use aws_config::SdkConfig;
 use inlet_dynamodb::{Dynamo, DynamoTable, Meter, NO_SUCH_TABLE, protect, unless};
+use inlet_plan::{Entity, Plan, TargetKind};
 use inlet_ports::Ports;
 use inlet_value::{Fault, Result};
 
@@ -83,6 +84,13 @@ impl Stack {
     /// The command that changes parameters.
     pub fn redeploy(&self, parameters: &str) -> String {
         format!("sam deploy --stack-name {} --parameter-overrides {parameters}", self.resources.stack)
+    }
+
+    /// The tables that Inlet creates for these of a package's entities.
+    pub fn own_tables(&self, plan: &Plan, entities: &[&Entity]) -> Vec<String> {
+        let is_here = matches!(plan.target, None | Some(TargetKind::DynamoDb));
+        let own = entities.iter().filter(|entity| is_here && entity.table.is_none());
+        own.map(|entity| inlet_dynamodb::own_table_name(&self.resources.stack, &plan.key, &entity.key)).collect()
     }
 
     pub async fn delete_entity_table(&self, package: &str, entity: &str) -> Result<()> {

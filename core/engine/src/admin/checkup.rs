@@ -1,8 +1,9 @@
 //! Whether this host can reach all that a package needs, short of its sources.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use inlet_plan::Setting;
+use inlet_plan::{Entity, Plan, Setting};
 use inlet_ports::look_up;
 use inlet_value::{Fault, Redactor, Result};
 use serde::{Deserialize, Serialize};
@@ -26,6 +27,18 @@ impl Check {
 }
 
 impl Engine {
+    /// The entities in which the package has records by its own count.
+    pub async fn entities_with_records<'a>(&self, plan: &'a Plan) -> Result<Vec<&'a Entity>> {
+        let mut keys = BTreeSet::new();
+        for partition in self.partitions(&plan.key).await? {
+            let states = self.store(&partition).mappings().all("").await?;
+            let filled = states.iter().filter(|state| state.value.records > 0);
+            let mappings = filled.filter_map(|state| plan.continuing(&state.name)).flat_map(|it| it.destinations());
+            keys.extend(mappings.map(|mapping| &mapping.entity.key));
+        }
+        Ok(plan.entities.iter().filter(|entity| keys.contains(&entity.key)).map(|entity| &**entity).collect())
+    }
+
     /// Reads each secret and setting, and looks at each entity's table. It writes nothing.
     pub async fn check_package(&self, package: &str) -> Result<Vec<Check>> {
         let (version, mut checks) = (self.newest_version(package).await?, Vec::new());

@@ -220,7 +220,7 @@ impl Engine {
     }
 
     /// The package's own comes first.
-    async fn partitions(&self, package: &str) -> Result<Vec<String>> {
+    pub(crate) async fn partitions(&self, package: &str) -> Result<Vec<String>> {
         let keys = self.store(package).connections().all("").await?.into_iter().filter_map(|it| it.value.key);
         Ok([package.to_owned()].into_iter().chain(keys.map(|key| partition(package, Some(&key)))).collect())
     }

@@ -4,7 +4,7 @@
 use std::io::{Read, Seek};
 use std::sync::LazyLock;
 
-use inlet_value::{Fault, Result};
+use inlet_value::{Fault, Result, memory};
 use regex::bytes::Regex;
 use zip::ZipArchive;
 
@@ -57,6 +57,8 @@ pub fn inspect(reader: impl Read + Seek) -> Result<Contents> {
     if shared > MAX_SHARED_BYTES {
         return Err(too_large(format!("{} MB of shared texts and styles when it is unpacked", MAX_SHARED_BYTES >> 20)));
     }
+    // Parsed, they take up to twice their size.
+    memory::require(2 * shared, &format!("a workbook with {} MB of shared texts and styles", shared >> 20))?;
     let has = |wanted: &str| parts.iter().any(|(_, name)| name.ends_with(wanted));
     let is_ods = has("mimetype") && has("content.xml");
     if !is_ods && !has("workbook.xml") {

@@ -17,8 +17,8 @@ const SLACK: i64 = 60;
 struct Version {
     second: i64,
     is_latest: bool,
-    /// `None` for a delete marker.
-    id: Option<String>,
+    /// Its id and the tag of its content. `None` for a delete marker.
+    object: Option<(String, String)>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -31,13 +31,13 @@ enum Repair {
 fn repair(name: &str, mut history: Vec<Version>, at: i64) -> Option<Repair> {
     history.sort_by_key(|version| std::cmp::Reverse((version.second, version.is_latest)));
     let as_of = |second: i64| history.iter().position(|version| version.second <= second);
-    let id_at = |position: usize| history[position].id.as_ref();
+    let object_at = |position: usize| history[position].object.as_ref();
     let around =
         as_of(at + SLACK).unwrap_or(history.len())..as_of(at - SLACK).map_or(history.len(), |oldest| oldest + 1);
-    let nearby = || around.filter(|_| name.starts_with("values/")).find_map(id_at);
-    match (as_of(at).and_then(id_at).or_else(nearby), id_at(0)) {
-        (then, now) if then == now => None,
-        (Some(then), _) => Some(Repair::Revive(then.clone())),
+    let nearby = || around.filter(|_| name.starts_with("values/")).find_map(object_at);
+    match (as_of(at).and_then(object_at).or_else(nearby), object_at(0)) {
+        (then, now) if then.map(|(_, content)| content) == now.map(|(_, content)| content) => None,
+        (Some((id, _)), _) => Some(Repair::Revive(id.clone())),
         (None, _) => Some(Repair::Remove),
     }
 }
@@ -48,12 +48,14 @@ pub async fn rewind(bucket: &Bucket, at: Instant) -> Result<Restored> {
     let (mut list, mut histories) = (client.list_object_versions().bucket(name), BTreeMap::<_, Vec<_>>::new());
     loop {
         let page = meter.call("s3:ListObjectVersions", name, || list.clone().send()).await?;
-        let mut note = |key: &Option<String>, time: Option<DateTime>, is_latest: Option<bool>, id| {
+        let mut note = |key: &Option<String>, time: Option<DateTime>, is_latest: Option<bool>, object| {
             let version =
-                Version { second: time.map_or(0, |time| time.secs()), is_latest: is_latest == Some(true), id };
+                Version { second: time.map_or(0, |time| time.secs()), is_latest: is_latest == Some(true), object };
             histories.entry(key.clone().unwrap_or_default()).or_default().push(version);
         };
-        page.versions().iter().for_each(|it| note(&it.key, it.last_modified, it.is_latest, it.version_id.clone()));
+        page.versions()
+            .iter()
+            .for_each(|it| note(&it.key, it.last_modified, it.is_latest, it.version_id.clone().zip(it.e_tag.clone())));
         page.delete_markers().iter().for_each(|it| note(&it.key, it.last_modified, it.is_latest, None));
         // The last object's history may go on in the next page.
         let next = page.next_key_marker.filter(|_| page.is_truncated == Some(true));
@@ -90,6 +92,7 @@ mod tests {
             ("journals/a", &[(1001, Some("1"))], Some(Repair::Remove)),
             ("journals/a", &[(1100, None), (1000, Some("1"))], revive("1")),
             ("journals/a", &[(1100, Some("2")), (900, Some("1"))], revive("1")),
+            ("journals/a", &[(1200, Some("1 again")), (1100, None), (900, Some("1"))], None),
             ("journals/a", &[(990, None), (900, Some("1"))], None),
             ("journals/a", &[(1200, None), (1100, Some("1"))], None),
             ("values/a", &[(990, None), (900, Some("1"))], revive("1")),
@@ -101,7 +104,7 @@ mod tests {
             let version = |(position, &(second, id)): (usize, &(i64, Option<&str>))| Version {
                 second,
                 is_latest: position == 0,
-                id: id.map(str::to_owned),
+                object: id.map(|id| (id.to_owned(), id.trim_end_matches(" again").to_owned())),
             };
             let history = newest_first.iter().enumerate().map(version).collect();
             assert_eq!(repair(name, history, 1000), expected, "{name} {newest_first:?}");

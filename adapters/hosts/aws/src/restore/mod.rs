@@ -2,13 +2,16 @@
 //! backups, so nothing has to be pointed elsewhere and a restore can itself be taken back.
 
 mod bucket;
-mod tables;
+pub(crate) mod tables;
 
 use inlet_value::{Fault, Instant, Result};
 use serde::Serialize;
 
 use crate::Stack;
 use crate::queue::depth;
+
+pub const DELETED_TABLE: &str = "DynamoDB keeps a deleted table for 35 days, as the backup TABLE$DeletedTableBackup. \
+                                 Restore that under the table's name, before a run creates an empty one.";
 
 pub struct RestoreOptions {
     pub at: Instant,
@@ -41,9 +44,18 @@ impl Stack {
     }
 
     /// Changes nothing until DynamoDB has made a copy of every table. After an error it can be called again.
-    pub async fn restore(&self, options: &RestoreOptions, progress: impl Fn(&str)) -> Result<Vec<Restored>> {
+    ///
+    /// A table that is younger than the time is emptied, unless the restored state has it `in_use`. Then it replaces one
+    /// that was deleted, and is left out.
+    pub async fn restore(
+        &self,
+        options: &RestoreOptions,
+        in_use: impl AsyncFn() -> Result<Vec<String>>,
+        progress: impl Fn(&str),
+    ) -> Result<Vec<Restored>> {
         let names = self.tables_to_restore(options).await?;
         self.require_rest().await?;
+        progress(&format!("To take this back, restore to {}.", chrono::Utc::now().format("%FT%TZ")));
         let mut copies = Vec::new();
         for name in &names {
             copies.push(tables::begin_copy(&self.dynamo, name, options.at).await?);
@@ -52,14 +64,26 @@ impl Stack {
             progress(&format!("Waiting for DynamoDB to fill {copy}"));
             tables::await_copy(&self.dynamo, copy).await?;
         }
-        let mut restored = Vec::new();
+        let (mut restored, mut younger) = (Vec::new(), Vec::new());
         for (name, copy) in names.iter().zip(&copies) {
+            let Some(copy) = copy else {
+                younger.push(name);
+                continue;
+            };
             progress(&format!("Restoring {name}"));
-            restored.push(tables::mirror(&self.dynamo, name, copy.as_deref()).await?);
+            restored.push(tables::mirror(&self.dynamo, name, Some(copy)).await?);
         }
         progress(&format!("Restoring {}", self.resources.bucket));
         restored.push(bucket::rewind(&self.bucket, options.at).await?);
-        for copy in copies.iter().flatten() {
+        let in_use = in_use().await?;
+        for name in younger.into_iter().filter(|name| !in_use.contains(name)) {
+            progress(&format!("Emptying {name}"));
+            restored.push(tables::mirror(&self.dynamo, name, None).await?);
+        }
+        // An interrupted restore to another time has left copies too. That of the state shows it, and so goes last.
+        let mut copies = tables::copies(&self.dynamo, &self.resources.stack, &[names, in_use].concat()).await?;
+        copies.sort_by_key(|copy| copy.starts_with(&self.resources.state_table));
+        for copy in &copies {
             self.delete_table(copy).await?;
         }
         Ok(restored)

@@ -19,20 +19,33 @@ pub async fn created_at(dynamo: &Dynamo, name: &str) -> Result<Instant> {
     Ok(describe(dynamo, name).await?.created_at)
 }
 
-/// The tables that Inlet has created for the stack's entities.
-pub async fn of_entities(dynamo: &Dynamo, stack: &str) -> Result<Vec<String>> {
-    let (prefix, mut own) = (format!("{stack}-"), Vec::new());
+/// The tables whose names begin with the stack's and a dash.
+async fn with_prefix(dynamo: &Dynamo, stack: &str) -> Result<Vec<String>> {
+    let (prefix, mut names) = (format!("{stack}-"), Vec::new());
     let mut after = Some(format!("{stack}--"));
     while after.as_ref().is_some_and(|name| name.starts_with(&prefix)) {
         let list = || dynamo.client.list_tables().set_exclusive_start_table_name(after.clone()).send();
         let page = dynamo.meter.call("dynamodb:ListTables", stack, list).await?;
-        for name in page.table_names().iter().filter(|name| name.starts_with(&prefix)) {
-            let owner = describe(dynamo, name).await?.tag(dynamo, OWNER_TAG).await?;
-            own.extend(owner.filter(|owner| owner.starts_with(&format!("{stack}/"))).map(|_| name.clone()));
-        }
+        names.extend(page.table_names().iter().filter(|name| name.starts_with(&prefix)).cloned());
         after = page.last_evaluated_table_name;
     }
+    Ok(names)
+}
+
+/// The tables that Inlet has created for the stack's entities.
+pub async fn of_entities(dynamo: &Dynamo, stack: &str) -> Result<Vec<String>> {
+    let mut own = Vec::new();
+    for name in with_prefix(dynamo, stack).await? {
+        let owner = describe(dynamo, &name).await?.tag(dynamo, OWNER_TAG).await?;
+        own.extend(owner.filter(|owner| owner.starts_with(&format!("{stack}/"))).map(|_| name));
+    }
     Ok(own)
+}
+
+/// The copies that restores have made of `tables`.
+pub async fn copies(dynamo: &Dynamo, stack: &str, tables: &[String]) -> Result<Vec<String>> {
+    let is_copy = |name: &String| name.rsplit_once(".at-").is_some_and(|(of, _)| tables.iter().any(|it| it == of));
+    Ok(with_prefix(dynamo, stack).await?.into_iter().filter(is_copy).collect())
 }
 
 /// The name of the copy, which an earlier attempt may have begun. `None` if the table didn't exist then.
