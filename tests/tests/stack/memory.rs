@@ -165,7 +165,7 @@ async fn input_that_a_function_cannot_hold_is_refused_with_the_remedy() {
     let (deployment, source) = (Deployment::shared(), TestSource::start().await);
     let blanks = |megabytes: usize| vec![b' '; megabytes << 20];
     source.answers("/plain", [Answer::bytes("application/json", blanks(129))]);
-    source.answers("/packed", [Answer::bytes("application/gzip", gzip(&blanks(1)).repeat(129))]);
+    source.answers("/packed", [Answer::bytes("application/gzip", [gzip(b"["), gzip(&blanks(1)).repeat(129)].concat())]);
     let parts: [(_, &[u8]); 2] = [("xl/workbook.xml", b""), ("xl/sharedStrings.xml", &blanks(65))];
     source.answers("/sheet", [Answer::bytes("application/octet-stream", zip(&parts))]);
     for (path, format) in [("plain", "json"), ("packed", "json"), ("sheet", "excel")] {
