@@ -376,13 +376,13 @@ pub struct Demo {
 
 #[derive(Debug, Args)]
 pub struct Discover {
-    /// An API's or a database's URL, a file, a pattern, a folder, or s3://BUCKET/PREFIX. `-` reads a sample from standard input
+    /// An API's or a database's URL, an OpenAPI description, a file, a pattern, a folder, or s3://BUCKET/PREFIX. `-` reads a sample from standard input
     #[arg(value_name = "URL|FILE", required_unless_present = "catalog")]
     pub source: Option<String>,
     /// Start from the built-in connector with this key
     #[arg(long, value_name = "KEY", conflicts_with_all = ["source", "records", "bearer", "basic", "header", "charset", "footer_rows", "date_offset"])]
     pub catalog: Option<String>,
-    /// The lists to take: paths in the answer, or entity sets, query fields, tables, sheets or files
+    /// The lists to take: paths in the answer or the description, or entity sets, query fields, tables, sheets or files
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     pub records: Vec<String>,
     /// Send the secret of this name as a bearer token

@@ -21,6 +21,13 @@ const BOUNDS: &str = "since updated_since updatedSince modified_since modifiedSi
 /// A trial asks for the rows of at most this many stamps, so that two pages hold them all.
 const TRIED_STAMPS: usize = 5;
 
+pub fn is_usual_bound(parameter: &str) -> bool {
+    parameter.ends_with("_gte")
+        || BOUNDS
+            .split(' ')
+            .any(|name| name.strip_prefix('*').map_or(name == parameter, |end| parameter.ends_with(end)))
+}
+
 /// Without a `probe`, no guess is tested against the source.
 pub async fn incremental(
     probe: Option<&Explorer>,

@@ -56,7 +56,7 @@ pub async fn explore(
     let action = if is_csv { as_csv(action, description) } else { as_objects(action, description) };
     let sample = probe.read(&action, SampleSize::THOROUGH).await?;
     let hints = ProfileHints { is_untyped: is_csv, ..hints(description) };
-    Ok(Discovered::of(DraftCollection { action, hints, sample, bound: DraftBound::Suffix("__gte") }))
+    Ok(Discovered::of(DraftCollection { action, hints, sample, bound: DraftBound::Suffix("__gte"), each: None }))
 }
 
 pub fn of_sample(description: &Value) -> Discovered {
@@ -67,7 +67,13 @@ pub fn of_sample(description: &Value) -> Discovered {
     };
     let sample = Sample::of(items(description.get("rows")).iter().map(object).collect());
     let action = as_objects(DraftAction::default(), description);
-    Discovered::of(DraftCollection { action, hints: hints(description), sample, bound: DraftBound::Unknown })
+    Discovered::of(DraftCollection {
+        action,
+        hints: hints(description),
+        sample,
+        bound: DraftBound::Unknown,
+        each: None,
+    })
 }
 
 async fn database(probe: &Explorer, description: &Value, options: &DiscoverOptions) -> Result<Discovered> {
@@ -87,7 +93,13 @@ async fn database(probe: &Explorer, description: &Value, options: &DiscoverOptio
         let sample = probe.read(&action, SampleSize::THOROUGH).await;
         outcomes.push((
             name.to_owned(),
-            sample.map(|sample| DraftCollection { action, hints, sample, bound: DraftBound::Suffix("__gte") }),
+            sample.map(|sample| DraftCollection {
+                action,
+                hints,
+                sample,
+                bound: DraftBound::Suffix("__gte"),
+                each: None,
+            }),
         ));
     }
     Discovered::of_service(outcomes, options)

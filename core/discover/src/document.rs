@@ -14,10 +14,10 @@ use super::yaml::YamlNode;
 use super::{DiscoverOptions, words};
 
 /// Names of lists that many APIs send in addition to the rows.
-const ASIDES: &str = "errors warnings messages links _links facets columns fields headers cols";
+pub const ASIDES: &str = "errors warnings messages links _links facets columns fields headers cols";
 
 /// Generic root names, which say nothing about their rows.
-const BLAND: &str = "d data item items result results record records row rows value values content list entry entries \
+pub const BLAND: &str = "d data item items result results record records row rows value values content list entry entries \
     element elements hits docs nodes edges objects response root";
 
 /// Where Atom and RSS have their items, which are no list if there is only one.

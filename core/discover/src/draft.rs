@@ -43,6 +43,17 @@ pub struct DraftCollection {
     pub hints: ProfileHints,
     pub sample: Sample,
     pub bound: DraftBound,
+    pub each: Option<DraftEach>,
+}
+
+/// How a list is read for each row of another. The collection's own action is then that for one of those rows.
+#[derive(Debug)]
+pub struct DraftEach {
+    /// The path of the parents' action.
+    pub parent: String,
+    pub path: String,
+    /// The path's placeholders, with their expressions.
+    pub args: Vec<(String, String)>,
 }
 
 /// How the source might be asked for changed rows only.

@@ -47,6 +47,11 @@ impl KeyCandidate {
         self.score > UNLIKELY
     }
 
+    /// Whether its name alone is evidence enough, where there are no rows to try it on.
+    pub(super) fn is_named_as_own(&self) -> bool {
+        self.score > CODE
+    }
+
     /// In a table of dated events, such as a bank's export, a day, an amount or a text is unique only by chance. The next
     /// export would then overwrite one event with another.
     pub(super) fn identifies_a_line(&self, columns: &[Column], has_equal_rows: bool) -> bool {

@@ -53,28 +53,56 @@ impl PackageLayout {
     /// Each collection comes with its profile and its `incremental`.
     pub fn of(findings: Vec<(&DraftCollection, Profile, Option<YamlNode>)>) -> Self {
         let mut layout = Self::default();
-        let mut table_of = |(collection, profile, incremental): &(&DraftCollection, Profile, Option<YamlNode>)| {
+        let (mut tables, mut nestings) = (Vec::<(String, DraftTable)>::new(), Vec::new());
+        for (collection, profile, incremental) in &findings {
             let ProfileHints { name, headers, has_header_row, .. } = &collection.hints;
             let condition = has_header_row.then(|| format!("text(`0`) != '{}'", headers[0]));
-            let table = layout.table(&words::split(name), own_key(profile, &collection.hints), incremental.is_some());
-            (name.clone(), DraftTable { condition, ..table })
-        };
-        let tables: Vec<_> = findings.iter().map(&mut table_of).collect();
-        for ((collection, profile, incremental), (_, table)) in findings.into_iter().zip(&tables) {
+            let is_parent = |path: &String| collection.each.as_ref().is_some_and(|each| each.parent == *path);
+            let parent = findings.iter().position(|(other, ..)| is_parent(&other.action.path));
+            let (table, nesting) = match parent {
+                Some(parent) => {
+                    let (table, carrier) = layout.table_below(&tables[parent].1, &words::split(name), profile);
+                    (DraftTable { is_incremental: incremental.is_some(), ..table }, Some((parent, carrier)))
+                }
+                None => (
+                    layout.table(&words::split(name), own_key(profile, &collection.hints), incremental.is_some()),
+                    None,
+                ),
+            };
+            tables.push((name.clone(), DraftTable { condition, ..table }));
+            nestings.push(nesting);
+        }
+        for (((collection, profile, incremental), (_, table)), nesting) in
+            findings.into_iter().zip(&tables).zip(nestings)
+        {
+            let nesting = nesting.map(|(parent, carrier)| DraftNesting { parent: &tables[parent].1, carrier });
             let references =
                 collection.hints.foreign_keys.iter().filter_map(|key| DraftReference::of(key, &profile, &tables));
-            layout.add(collection, table, incremental);
-            layout.add_table(table, &profile, None, &references.collect::<Vec<_>>());
+            layout.add(collection, table, nesting.as_ref(), incremental);
+            layout.add_table(table, &profile, nesting.as_ref(), &references.collect::<Vec<_>>());
         }
         layout
     }
 
-    fn add(&mut self, collection: &DraftCollection, table: &DraftTable, incremental: Option<YamlNode>) {
-        self.actions.push(collection.action.node(&table.stream));
+    fn add(
+        &mut self,
+        collection: &DraftCollection,
+        table: &DraftTable,
+        nesting: Option<&DraftNesting<'_>>,
+        incremental: Option<YamlNode>,
+    ) {
+        let (mut action, mut further) = (collection.action.clone(), Vec::new());
+        if let Some((each, DraftNesting { parent, carrier })) = collection.each.as_ref().zip(nesting) {
+            action.path.clone_from(&each.path);
+            let args = YamlNode::pairs(each.args.iter().map(|(name, expr)| (name.as_str(), expr.as_str())));
+            let each = [("stream", YamlNode::from(&parent.stream)), ("args", args), ("as", carrier.into())];
+            further.push(("each", YamlNode::map(each).inline()));
+        }
+        self.actions.push(action.node(&table.stream));
         let parts: Vec<_> = table.key.iter().map(|part| YamlNode::from(&part.expr)).collect();
         let is_default = matches!(table.key.as_slice(), [only] if only.expr == "id");
-        let further = (!is_default).then(|| ("primaryKey", YamlNode::one_or_list(parts))).into_iter();
-        let further: Vec<_> = further.chain(incremental.map(|node| ("incremental", node))).collect();
+        further.extend((!is_default).then(|| ("primaryKey", YamlNode::one_or_list(parts))));
+        further.extend(incremental.map(|node| ("incremental", node)));
         if !further.is_empty() {
             self.streams.push(YamlNode::map([("key", YamlNode::from(&table.stream))].into_iter().chain(further)));
         }
@@ -154,8 +182,9 @@ impl PackageLayout {
         }
     }
 
-    /// The parent's key is part of an item's key, since the item's own key may be unique only within one parent.
-    fn add_nested(&mut self, parent: &DraftTable, list: &Column, items: &Profile) {
+    /// The parent's key is part of an item's key, since the item's own key may be unique only within one parent. Also
+    /// returns the property that carries the parent.
+    fn table_below(&mut self, parent: &DraftTable, name: &[String], items: &Profile) -> (DraftTable, String) {
         let mut taken = Names::default();
         let properties = items.columns.iter().flat_map(|column| [column.field.as_str(), column.steps[0].as_str()]);
         for name in properties.chain(["id", "true", "false", "null"]) {
@@ -174,10 +203,14 @@ impl PackageLayout {
             DraftField { name: taken.claim(&name), expr: format!("{carrier}.{}", part.expr), ..part.clone() }
         });
         let key = inherited.chain(own_key(items, &ProfileHints::default())).collect();
+        (self.table(&prefixed(&parent_words, name), key, parent.is_incremental), carrier)
+    }
+
+    fn add_nested(&mut self, parent: &DraftTable, list: &Column, items: &Profile) {
         // XML wraps repeated `line` elements in one `lines` element.
         let mut name = list.words.clone();
         name.dedup_by(|inner, outer| words::singular(std::slice::from_ref(outer)) == [inner.as_str()]);
-        let table = self.table(&prefixed(&parent_words, &name), key, parent.is_incremental);
+        let (table, carrier) = self.table_below(parent, &name, items);
         let unnest =
             YamlNode::pairs([("stream", &*parent.stream), ("path", &*list.steps.join(".")), ("as", &*carrier)]);
         self.streams.push(YamlNode::map([("key", YamlNode::from(&table.stream)), ("unnest", unnest)]));
@@ -277,6 +310,7 @@ fn key_note(profile: &Profile, table: &DraftTable) -> Option<String> {
     };
     match profile.keys.first() {
         Some(key) if key.is_certain() => None,
+        Some(_) if profile.rows == 0 => Some("guessed from its name".to_owned()),
         Some(key) if key.is_plausible() => Some(format!("guessed: unique in {rows}")),
         Some(_) => Some(format!("check this: it is unique in {rows}, but perhaps by chance")),
         None if table.key[0].name.starts_with(JOINED_KEY) => Some("the declared key, as one value".to_owned()),

@@ -16,6 +16,7 @@ mod keys;
 mod layout;
 mod odata;
 mod offers;
+mod openapi;
 mod paging;
 mod paths;
 mod probe;
@@ -45,6 +46,7 @@ use draft::{Discovered, DraftConnector};
 pub use keys::KeyCandidate;
 use layout::PackageLayout;
 pub use offers::{Offer, Offers, Recipient};
+use openapi::Description;
 pub use paths::{SamplePath, paths_in, paths_read_by};
 use probe::Explorer;
 use profile::ProfileHints;
@@ -102,12 +104,17 @@ async fn from_address(mut probe: Explorer, address: &SourceAddress, options: &Di
     write(Some(&probe), &probe.connector, findings).await
 }
 
-/// Discovers from a saved answer or `$metadata` document. The package takes its address from a setting.
+/// Discovers from a saved answer, `$metadata` or description. Unless that names one, the address is a setting.
 pub async fn from_sample(sample: Bytes, name: Option<&str>, options: &DiscoverOptions) -> Result<Discovery> {
-    let document = SampleDocument::read(Answer::saved(sample), options)?;
     let key = words::key(&words::split(name.unwrap_or_default()), "source");
     let setting = words::variable(&format!("{key} url"));
     let mut connector = DraftConnector::new(&key, Setting::Env(setting.clone()), options)?;
+    let answer = Answer::saved(sample);
+    if let Some(description) = Description::recognize(&answer)? {
+        let findings = openapi::of_description(&description, None, &mut connector, options)?;
+        return write(None, &connector, findings).await;
+    }
+    let document = SampleDocument::read(answer, options)?;
     let (mut findings, address) = if document.format == Format::Xml && document.value.get("Edmx").is_some() {
         let metadata = Metadata::parse(&document.answer.utf8(None)?)?;
         connector.api = Some(odata::api(metadata.version));
@@ -148,6 +155,11 @@ async fn explore(probe: &mut Explorer, address: &SourceAddress, options: &Discov
     request.is_streamed =
         [".csv", ".tsv", ".jsonl", ".ndjson"].iter().any(|ending| address.url.path().ends_with(ending));
     let answer = probe.send(&request).await?;
+    if answer.status.is_success()
+        && let Some(description) = Description::recognize(&answer)?
+    {
+        return openapi::explore(probe, &description, &address.url, options).await;
+    }
     if graphql::misses_a_query(&answer) {
         return graphql::explore(probe, address, options).await;
     }

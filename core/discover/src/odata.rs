@@ -87,7 +87,7 @@ pub fn of_metadata(metadata: &Metadata, options: &DiscoverOptions) -> Result<Dis
         let action = DraftAction { path: encode_segment(&set), ..DraftAction::default() };
         let hints = hints(&action, metadata)?;
         let action = ordered(&action, &hints).paged(by_skip(UNTRIED));
-        Ok(DraftCollection { action, hints, sample: Sample::default(), bound: DraftBound::ODataFilter })
+        Ok(DraftCollection { action, hints, sample: Sample::default(), bound: DraftBound::ODataFilter, each: None })
     };
     let collections = draft::chosen(sets(metadata), options)?.into_iter().map(collection).collect::<Result<_>>()?;
     Ok(Discovered { collections, ..Discovered::default() })
@@ -118,7 +118,8 @@ pub fn of_sample(answer: &Value, options: &DiscoverOptions) -> Option<Result<(OD
     };
     let action = DraftAction { path: encode_segment(set), ..DraftAction::default() }.paged(by_skip(UNTRIED));
     let hints = ProfileHints { name: set.to_owned(), ..ProfileHints::default() };
-    let collection = |rows| DraftCollection { action, hints, sample: Sample::of(rows), bound: DraftBound::ODataFilter };
+    let collection =
+        |rows| DraftCollection { action, hints, sample: Sample::of(rows), bound: DraftBound::ODataFilter, each: None };
     (!rows.is_empty())
         .then(|| Ok((version, Discovered::of(collection(rows.iter().map(normalized).collect::<Result<_>>()?)))))
 }
@@ -131,8 +132,13 @@ pub fn api(version: ODataVersion) -> &'static str {
 /// back to next links if the service refuses or ignores it.
 async fn read(probe: &Explorer, action: DraftAction, metadata: &Metadata) -> Result<DraftCollection> {
     let hints = hints(&action, metadata)?;
-    let collection =
-        |action, sample| DraftCollection { action, hints: hints.clone(), sample, bound: DraftBound::ODataFilter };
+    let collection = |action, sample| DraftCollection {
+        action,
+        hints: hints.clone(),
+        sample,
+        bound: DraftBound::ODataFilter,
+        each: None,
+    };
     for skipping in [ordered(&action, &hints), action.clone()].map(|action| action.paged(by_skip("tried"))) {
         if let Ok(sample) = probe.read(&skipping, SampleSize::THOROUGH).await
             && !sample.repeats_itself()

@@ -11,10 +11,11 @@ use super::sample::SampleSize;
 use super::words;
 use super::yaml::YamlNode;
 
-const PAGES: [&str; 5] = ["page", "_page", "pageNumber", "page_number", "page[number]"];
-const OFFSETS: [&str; 8] = ["offset", "$offset", "skip", "_start", "startAt", "startIndex", "start", "page[offset]"];
-const CURSORS: [&str; 6] = ["cursor", "after", "pageToken", "page_token", "page[cursor]", "continuationToken"];
-const LAST_IDS: [&str; 3] = ["starting_after", "after", "since_id"];
+pub const PAGES: [&str; 5] = ["page", "_page", "pageNumber", "page_number", "page[number]"];
+pub const OFFSETS: [&str; 8] =
+    ["offset", "$offset", "skip", "_start", "startAt", "startIndex", "start", "page[offset]"];
+pub const CURSORS: [&str; 6] = ["cursor", "after", "pageToken", "page_token", "page[cursor]", "continuationToken"];
+pub const LAST_IDS: [&str; 3] = ["starting_after", "after", "since_id"];
 const SIZES: &str = "limit size pagesize perpage count maxresults take top first pagelimit";
 
 /// What the first answer showed.

@@ -139,6 +139,8 @@ impl Profile {
             keys.retain(KeyCandidate::is_certain);
         } else if hints.is_table || hints.is_relation {
             keys.retain(|key| key.identifies_a_line(&columns, rows.len() < listed));
+        } else if rows.is_empty() {
+            keys.retain(KeyCandidate::is_named_as_own);
         }
         Self { rows: rows.len(), is_whole, columns, keys, change_stamp }
     }

@@ -48,7 +48,13 @@ pub async fn explore(
             }
         };
         let hints = named(hints, address.name());
-        findings.collections.push(DraftCollection { action, hints, sample, bound: DraftBound::Suffix("_gte") });
+        findings.collections.push(DraftCollection {
+            action,
+            hints,
+            sample,
+            bound: DraftBound::Suffix("_gte"),
+            each: None,
+        });
     }
     Ok(findings)
 }
@@ -106,6 +112,7 @@ pub fn of_sample(document: &SampleDocument, name: Option<String>, options: &Disc
             hints,
             sample: Sample::of(rows),
             bound: DraftBound::Unknown,
+            each: None,
         });
     }
     Ok(findings)

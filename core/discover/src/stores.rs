@@ -124,6 +124,7 @@ async fn drafted(
     let action = completed(&sample.rows);
     Ok(DraftCollection {
         action,
+        each: None,
         hints: ProfileHints { name, is_relation: file.is_none(), declared, key, foreign_keys, ..hints },
         sample,
         bound,

@@ -8,7 +8,7 @@ use inlet_tests::memory::Memory;
 use inlet_tests::source::{Answer, Request, TestSource};
 use serde_json::{Value, json};
 
-fn import(project: &Project, arguments: &[&str]) -> String {
+pub fn import(project: &Project, arguments: &[&str]) -> String {
     let package = project.inlet(&[&["discover"], arguments].concat()).expect_status(0).stdout;
     project.write("inlet.yaml", &package);
     let run = project.inlet(&["run"]);
@@ -16,7 +16,7 @@ fn import(project: &Project, arguments: &[&str]) -> String {
     package
 }
 
-fn texts(project: &Project, query: &str) -> Vec<String> {
+pub fn texts(project: &Project, query: &str) -> Vec<String> {
     let database = project.database();
     let mut statement = database.prepare(query).unwrap();
     statement.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()

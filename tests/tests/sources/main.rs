@@ -14,6 +14,7 @@ mod graphql;
 mod inbox;
 mod logins;
 mod odata;
+mod openapi;
 mod paging;
 mod rate;
 mod requests;

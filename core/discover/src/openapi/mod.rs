@@ -1,0 +1,186 @@
+//! Discovers an API from its OpenAPI or Swagger description, and tries its lists where that is safe.
+
+mod description;
+mod lists;
+
+use inlet_plan::{Auth, Setting};
+use inlet_value::path::find;
+use inlet_value::{Fault, Result, Value, encode_segment};
+use url::Url;
+
+pub use description::Description;
+use lists::{DescribedList, Parent};
+
+use super::DiscoverOptions;
+use super::draft::{self, Discovered, DraftAction, DraftBound, DraftCollection, DraftConnector, DraftEach};
+use super::probe::Explorer;
+use super::sample::SampleSize;
+use super::words::{self, Names};
+use super::yaml::YamlNode;
+
+/// For how many parents a list is tried.
+const TRIED_PARENTS: usize = 10;
+
+const UNTRIED: &str = "No request was tried, so check the paging and the keys with `inlet preview`.";
+
+/// The credentials were given for the description's origin, so a server elsewhere isn't called.
+pub async fn explore(
+    probe: &mut Explorer,
+    description: &Description,
+    own: &Url,
+    options: &DiscoverOptions,
+) -> Result<Discovered> {
+    let Some(server) = description.server(Some(own)).ok().filter(|server| server.origin() == own.origin()) else {
+        let mut connector = DraftConnector::new(&probe.connector.key, Setting::Literal(String::new()), options)?;
+        let findings = of_description(description, Some(own), &mut connector, options)?;
+        probe.connector.access.iter().try_for_each(|access| access.check(&connector.base_url))?;
+        probe.connector = connector;
+        return Ok(findings);
+    };
+    probe.settle(None, server.as_str().trim_end_matches('/'));
+    let lists = lists::lists(description);
+    let mut outcomes: Vec<(String, Result<DraftCollection>)> = Vec::new();
+    for (list, parent) in chosen(description, &lists, options)? {
+        let mut collection = untried(list, parent.as_ref());
+        collection.bound = if list.has_bound() { DraftBound::Suffix("_gte") } else { DraftBound::Unknown };
+        let tried = match &parent {
+            None => probe.read(&collection.action, SampleSize::GLANCE).await.map(|sample| collection.sample = sample),
+            Some(parent) => match outcomes.iter().find(|(path, _)| path == parent.path) {
+                Some((_, Ok(rows))) => try_for_parents(probe, &mut collection, parent, &rows.sample.rows).await,
+                _ => Err(Fault::permanent(format!("it is read for each of `{}`", parent.path))),
+            },
+        };
+        outcomes.push((list.path.to_owned(), tried.map(|()| collection)));
+    }
+    Discovered::of_service(outcomes, options)
+}
+
+/// Gives `connector` the description's server, and its credentials unless the user has named some.
+pub fn of_description(
+    description: &Description,
+    own: Option<&Url>,
+    connector: &mut DraftConnector,
+    options: &DiscoverOptions,
+) -> Result<Discovered> {
+    let lists = lists::lists(description);
+    let collections = chosen(description, &lists, options)?;
+    let collections = collections.iter().map(|(list, parent)| untried(list, parent.as_ref())).collect();
+    let mut warnings = vec![UNTRIED.to_owned()];
+    connector.base_url = match description.server(own) {
+        Ok(server) => Setting::Literal(server.as_str().trim_end_matches('/').to_owned()),
+        Err(server) => {
+            let setting = words::variable(&format!("{} url", connector.key));
+            warnings
+                .push(format!("Set {setting} to the API's full address, which the description gives as `{server}`."));
+            Setting::Env(setting)
+        }
+    };
+    if matches!(connector.auth, Auth::None) && connector.secret_headers.is_empty() {
+        warnings.extend(add_credentials(description, connector));
+    }
+    Ok(Discovered { collections, warnings, needs_edit: false })
+}
+
+/// Returns what the user has to set.
+fn add_credentials(description: &Description, connector: &mut DraftConnector) -> Option<String> {
+    let scheme = description.security_scheme()?;
+    let [user, password, token] =
+        ["user", "password", "token"].map(|name| words::variable(&format!("{} {name}", connector.key)));
+    let mut secrets = token.clone();
+    match (scheme.text("type").as_str(), scheme.text("in").as_str()) {
+        ("apiKey", "query") => connector.secret_params.push((scheme.text("name"), token)),
+        ("apiKey", "header") => connector.secret_headers.push((scheme.text("name"), token)),
+        ("apiKey" | "mutualTLS", _) => return Some("Add `auth` to the connector.".to_owned()),
+        (kind, _) if kind == "basic" || scheme.text("scheme").eq_ignore_ascii_case("basic") => {
+            secrets = format!("{user} and {password}");
+            connector.auth = Auth::Basic { username: Setting::Secret(user), password: Setting::Secret(password) };
+        }
+        _ => connector.auth = Auth::Bearer { token: Setting::Secret(token) },
+    }
+    Some(format!("Set {secrets}, in the environment or `.env`."))
+}
+
+type Choice<'a, 'l> = (&'l DescribedList<'a>, Option<Parent<'a>>);
+
+/// The lists to import, with the parents that they need before them.
+fn chosen<'a, 'l>(
+    description: &'a Description,
+    lists: &'l [DescribedList<'a>],
+    options: &DiscoverOptions,
+) -> Result<Vec<Choice<'a, 'l>>> {
+    let records = options.records.iter().map(|path| path.trim_start_matches('/').to_owned()).collect();
+    let options = DiscoverOptions { records, ..options.clone() };
+    let readable = lists.iter().map(|list| (list, list.parent(description, lists, &options.records)));
+    let mut readable: Vec<_> = readable.filter(|(list, parent)| parent.is_some() || !list.needs_parent()).collect();
+    readable.sort_by_key(|(_, parent)| parent.is_some());
+    let is_readable = |path: &str| readable.iter().any(|(list, _)| list.path == path);
+    let is_described = |path: &str| !description.root().get("paths").get(&format!("/{path}")).is_null();
+    if let Some(path) = options.records.iter().find(|path| !is_readable(path) && is_described(path)) {
+        return Err(Fault::usage(format!("`{path}` lists no objects, or needs a value that no list gives"))
+            .remedy("Write its action by hand, and let `inlet suggest` propose the fields."));
+    }
+    let mut paths = draft::chosen(readable.iter().map(|(list, _)| list.path.to_owned()).collect(), &options)?;
+    let parents = readable.iter().filter(|(list, _)| paths.iter().any(|path| path == list.path));
+    let parents: Vec<_> = parents.filter_map(|(_, parent)| Some(parent.as_ref()?.path.to_owned())).collect();
+    paths.extend(parents);
+    readable.retain(|(list, _)| paths.iter().any(|path| path == list.path));
+    Ok(readable)
+}
+
+fn untried(list: &DescribedList<'_>, parent: Option<&Parent<'_>>) -> DraftCollection {
+    let each = parent.map(|parent| {
+        // A parameter's own name could be that of a built-in placeholder, or of a secret.
+        let (mut names, mut path, mut args) = (Names::default(), list.path.to_owned(), Vec::new());
+        for (parameter, steps) in &parent.arguments {
+            let name = names.claim(&words::key(&words::split(&format!("parent {}", steps.join(" "))), "parent"));
+            path = path.replacen(&format!("{{{parameter}}}"), &format!("{{{name}}}"), 1);
+            args.push((name, inlet_expr::path_of(steps)));
+        }
+        DraftEach { parent: parent.path.to_owned(), path, args }
+    });
+    DraftCollection { action: list.action(), hints: list.hints(), each, ..DraftCollection::default() }
+}
+
+/// Takes the sample from the parent with most rows, and leaves the action at that parent's path.
+async fn try_for_parents(
+    probe: &Explorer,
+    collection: &mut DraftCollection,
+    parent: &Parent<'_>,
+    rows: &[Value],
+) -> Result<()> {
+    let template = collection.action.clone();
+    let action_for = |row: &Value| {
+        let path = parent.arguments.iter().try_fold(template.path.clone(), |path, (name, steps)| {
+            let value = find(row, steps).filter(|value| !value.is_null())?.to_text();
+            Some(path.replace(&format!("{{{name}}}"), &encode_segment(&value)))
+        });
+        Some(DraftAction { path: path?, ..template.clone() })
+    };
+    let (mut has_worked, mut lacks_some, mut refusal) = (false, false, None);
+    for mut action in rows.iter().filter_map(action_for).take(TRIED_PARENTS) {
+        match probe.read(&action, SampleSize::TWO_PAGES).await {
+            Ok(sample)
+                if !std::mem::replace(&mut has_worked, true) || sample.rows.len() > collection.sample.rows.len() =>
+            {
+                (collection.action, collection.sample) = (action, sample);
+            }
+            Ok(_) => {}
+            Err(fault) => {
+                action.settings.push(none_if_not_found());
+                if probe.read(&action, SampleSize::TWO_PAGES).await.is_err() {
+                    return Err(fault);
+                }
+                (lacks_some, refusal) = (true, Some(fault));
+            }
+        }
+    }
+    // What holds for one parent's rows needn't hold for the others'.
+    collection.sample.is_whole = false;
+    collection.action.settings.extend(lacks_some.then(none_if_not_found));
+    refusal.filter(|_| !has_worked).map_or(Ok(()), Err)
+}
+
+fn none_if_not_found() -> (&'static str, YamlNode) {
+    let rule = YamlNode::map([("status", YamlNode::Number(404)), ("then", "empty".into())]);
+    ("errors", YamlNode::List(vec![rule]).inline().noted(Some("some parents have no such list")))
+}
