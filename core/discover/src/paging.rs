@@ -209,6 +209,6 @@ fn cursor_in(envelope: &Value) -> Option<String> {
     })
 }
 
-fn identity(row: &Value) -> Digest {
+pub fn identity(row: &Value) -> Digest {
     row.get("id").unwrap_or(row).digest()
 }

@@ -19,6 +19,7 @@ pub struct SampleSize {
 }
 
 impl SampleSize {
+    pub const ONE_PAGE: Self = Self { rows: 0, pages: 1 };
     pub const TWO_PAGES: Self = Self { rows: 0, pages: 2 };
     pub const GLANCE: Self = Self { rows: 500, pages: 5 };
     pub const THOROUGH: Self = Self { rows: 10_000, pages: 20 };

@@ -149,3 +149,49 @@ fn a_description_cannot_make_the_package_send_a_secret() {
         "{package}"
     );
 }
+
+/// Serves 25 rows, ten at a time from the one that `first` names, and a description with these parameters.
+async fn paged(parameters: Value, first: fn(&Request) -> usize) -> (TestSource, String) {
+    let source = TestSource::start().await;
+    let schema = json!({ "type": "array", "items": { "properties": { "id": { "type": "integer" } } } });
+    let parameters = parameters.as_object().unwrap().iter();
+    let parameters =
+        Value::from_iter(parameters.map(|(name, it)| json!({ "name": name, "in": "query", "schema": it })));
+    let responses = json!({ "200": { "content": { "application/json": { "schema": schema } } } });
+    let list = json!({ "get": { "parameters": parameters, "responses": responses } });
+    source.rows("/openapi.json", json!({ "openapi": "3.0.3", "paths": { "/rows": list } }));
+    source.route("/rows", move |request| {
+        Answer::json(Value::from_iter((first(request)..25).take(10).map(|id| json!({ "id": id }))))
+    });
+    let url = format!("{}/openapi.json", source.url());
+    (source, url)
+}
+
+fn number(request: &Request, name: &str) -> Option<usize> {
+    request.param(name).map(|text| text.parse().unwrap())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn each_declared_way_of_paging_reaches_every_row() {
+    type First = fn(&Request) -> usize;
+    let whole = json!({ "type": "integer" });
+    let ways: [(Value, First); 5] = [
+        (json!({ "pageNo": whole }), |it| number(it, "pageNo").unwrap_or(1).saturating_sub(1) * 10),
+        (json!({ "currentPage": whole, "perPage": whole }), |it| number(it, "currentPage").unwrap_or(0) * 10),
+        (json!({ "pageable": { "properties": { "page": whole } } }), |it| number(it, "page").unwrap_or(0) * 10),
+        (json!({ "since_id": whole, "limit": whole }), |it| number(it, "since_id").map_or(0, |id| id + 1)),
+        (json!({ "skip": whole }), |it| number(it, "skip").unwrap_or(0)),
+    ];
+    for (parameters, first) in ways {
+        let ((_source, url), project) = (paged(parameters, first).await, Project::new(""));
+        let package = import(&project, &[&url]);
+        assert_eq!(texts(&project, "SELECT count(*) || '' FROM row"), ["25"], "{package}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_list_that_fills_its_limit_and_has_no_known_paging_needs_an_edit() {
+    let (_source, url) = paged(json!({ "limit": { "type": "integer", "default": 10 } }), |_| 0).await;
+    let found = Project::new("").inlet(&["discover", &url]).expect_status(3);
+    assert!(found.stderr.contains("no way to a next page") && found.stdout.contains("limit: "), "{found:?}");
+}

@@ -33,13 +33,13 @@ impl Description {
         } else {
             let names_version = |line: &str| line.split_once(':').is_some_and(|(key, _)| VERSIONS.contains(&key));
             let unreadable = |fault: Fault| {
-                let cause = fault.to_string();
-                Fault::permanent(format!("the description can't be read: {}", cause.lines().next().unwrap_or_default()))
-                    .remedy("Correct its YAML, or give it as JSON.")
+                fault.reworded(|text| text.replacen("error: ", "", 1).replace("inlet.yaml", "description"))
             };
             text.lines().any(names_version).then(|| data(&text).map_err(unreadable)).transpose()?
         };
-        let is_one = |it: &Value| VERSIONS.iter().any(|name| it.get(name).is_some()) && it.get("paths").is_some();
+        let is_one = |it: &Value| {
+            VERSIONS.iter().any(|name| it.get(name).is_some()) && it.get("info").or(it.get("paths")).is_some()
+        };
         Ok(value.filter(is_one).map(Self))
     }
 
@@ -163,6 +163,7 @@ impl<'a> Part<'a> {
         let mut types = self.get("type").texts();
         types.retain(|name| name != "null");
         match (types.join(" ").as_str(), self.text("format").as_str()) {
+            ("integer", "uint64") => FieldType::Decimal,
             ("integer", _) => FieldType::Integer,
             ("number", _) | ("string", "decimal") => FieldType::Decimal,
             ("boolean", _) => FieldType::Boolean,

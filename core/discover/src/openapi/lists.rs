@@ -30,6 +30,13 @@ pub struct Parent<'a> {
     pub arguments: Vec<(String, Vec<String>)>,
 }
 
+impl Parent<'_> {
+    pub fn guess(&self) -> String {
+        let each = self.arguments.iter().map(|(name, steps)| format!("{{{name}}} = `{}`", steps.join(".")));
+        format!("with the guess {} of `{}`", Vec::from_iter(each).join(" and "), self.path)
+    }
+}
+
 pub fn lists(description: &Description) -> Vec<DescribedList<'_>> {
     description.root().get("paths").entries().filter_map(|(path, item)| DescribedList::of(path, item)).collect()
 }
@@ -40,6 +47,16 @@ fn answer_of(item: Part<'_>) -> Part<'_> {
     let is_json = |kind: &str| kind.contains("json") || kind == "*/*";
     let content = response.get("content").entries().find(|(kind, _)| is_json(kind));
     content.map_or(response, |(_, content)| content).get("schema")
+}
+
+fn is_page(name: &str) -> bool {
+    let name = words::split(name);
+    let is_part = |word: &String| words::is_among(word, "page no nr num number index current");
+    name == ["p"] || words::has_any(&name, "page pageno pagenum") && (name.len() == 1 || name.iter().all(is_part))
+}
+
+fn picks_a_page(name: &str) -> bool {
+    is_page(name) || paging::picks_a_page(name, "1")
 }
 
 /// A Swagger parameter is its own schema.
@@ -62,10 +79,15 @@ impl<'a> DescribedList<'a> {
         let (path, answer) = (path.strip_prefix('/').filter(|path| !path.contains(['?', '#']))?, answer_of(item));
         let (records, rows) = answer.rows().map(|rows| (Vec::new(), rows)).or_else(|| Self::wrapped(path, answer))?;
         let parameters = [item, item.get("get")].into_iter().flat_map(|holder| holder.get("parameters").items());
-        let parameters = parameters.map(|it| ((it.text("in"), it.text("name")), it)).collect();
+        // An object in the query is sent as its properties.
+        let spread = |it: Part<'a>| match schema_of(it).properties() {
+            own if own.is_empty() || it.text("style") == "deepObject" => vec![((it.text("in"), it.text("name")), it)],
+            own => own.into_iter().map(|(name, schema)| ((it.text("in"), name.to_owned()), schema)).collect(),
+        };
+        let parameters = parameters.flat_map(spread).collect();
         let list = Self { path, records, answer, rows, parameters };
         let is_open = |(name, it): (&str, Part<'_>)| {
-            it.text("required") == "true" && Self::value_for(name, it).is_none() && !paging::picks_a_page(name, "1")
+            it.text("required") == "true" && Self::value_for(name, it).is_none() && !picks_a_page(name)
         };
         let has_open = list.query().any(is_open);
         (!has_open).then_some(list)
@@ -104,7 +126,7 @@ impl<'a> DescribedList<'a> {
         }
         let fixed = schema.get("default").texts().pop().or(choices.first().filter(|_| choices.len() == 1).cloned());
         let size = paging::is_size(name).then(|| schema.get("maximum").texts().pop().unwrap_or("20".to_owned()));
-        fixed.or(size).filter(|_| parameter.text("required") == "true" && !paging::picks_a_page(name, "1"))
+        fixed.or(size).filter(|_| parameter.text("required") == "true" && !picks_a_page(name))
     }
 
     pub fn needs_parent(&self) -> bool {
@@ -124,17 +146,27 @@ impl<'a> DescribedList<'a> {
 
     pub fn action(&self) -> DraftAction {
         let params = self.query().filter_map(|(name, it)| Some((name.to_owned(), Self::value_for(name, it)?)));
+        // A run notices when the rows reach a cap that its package names.
+        let cap = self.cap().and_then(|(name, size)| Some((name.to_owned(), size?.to_string())));
+        let params = IndexMap::<_, _>::from_iter(params.chain(cap)).into_iter();
         let records = (!self.records.is_empty()).then(|| ("records", YamlNode::from(&self.records.join("."))));
         DraftAction {
             path: self.path.to_owned(),
             params: params.collect(),
             settings: records.into_iter().collect(),
-            pagination: self.pagination(),
+            pagination: self.pagination(None),
         }
     }
 
-    /// `None` leaves paging to `Link` headers.
-    fn pagination(&self) -> Option<YamlNode> {
+    /// The size parameter of a list whose paging is unknown, and its largest known value.
+    pub fn cap(&self) -> Option<(&str, Option<usize>)> {
+        let (name, it) =
+            self.query().find(|(name, _)| paging::is_size(name)).filter(|_| self.pagination(None).is_none())?;
+        Some((name, ["maximum", "default"].iter().find_map(|key| schema_of(it).text(key).parse().ok())))
+    }
+
+    /// `None` leaves paging to `Link` headers. `start` counts where the description gives no first number.
+    pub fn pagination(&self, start: Option<u64>) -> Option<YamlNode> {
         let envelope = envelope(self.answer);
         let property = |kind: FieldType, fits: &dyn Fn(&[String], Part<'_>) -> bool| {
             let mut found = envelope.iter().map(|(steps, schema)| (steps.join("."), *schema));
@@ -151,29 +183,35 @@ impl<'a> DescribedList<'a> {
             is_next(name)
                 && (words::has_any(name, "url uri link links href") || schema.text("format").starts_with("ur"))
         });
-        let cursor = property(FieldType::Text, &|name, _| is_next(name))
-            .or_else(|| property(FieldType::Text, &|name, _| words::ends_in(name, "cursor after offset token")));
+        let cursor = property(FieldType::Text, &|name, _| is_next(name)).or_else(|| {
+            property(FieldType::Text, &|name, _| words::ends_in(name, "cursor after offset token marker continuation"))
+        });
         let has_more = property(FieldType::Boolean, &|name, _| words::ends_in(name, "more next"));
-        let numbered = [("page", &paging::PAGES[..]), ("offset", &paging::OFFSETS[..])]
-            .into_iter()
-            .find_map(|(kind, names)| param(names).map(|(name, it)| (kind, name, schema_of(it))));
+        let page = self.query().find(|(name, _)| is_page(name)).map(|it| ("page", it));
+        let numbered = page.or(param(&paging::OFFSETS).map(|it| ("offset", it)));
+        let numbered = numbered.map(|(kind, (name, it))| (kind, name, schema_of(it)));
+        let last_id = param(&[&paging::LAST_IDS[..], &["after_id"]].concat()).filter(|(_, it)| {
+            !schema_of(*it).text("format").starts_with("date") && self.rows.properties().contains_key("id")
+        });
         let is_token = |schema: Part<'_>| schema.field_type() == FieldType::Text;
-        let token = param(&paging::CURSORS).map(|it| it.0).or(numbered.filter(|it| is_token(it.2)).map(|it| it.1));
+        let token = param(&[&paging::CURSORS[..], &["marker", "continuation", "nextToken"]].concat())
+            .map(|it| it.0)
+            .or(numbered.filter(|it| is_token(it.2)).map(|it| it.1));
         let text = |key: &'static str, text: &str| (key, YamlNode::from(text));
 
         let mut entries = if let Some(link) = link {
             return Some(YamlNode::pairs([("type", "nextUrl"), ("urlPath", &link)]));
         } else if let Some((name, path)) = token.zip(cursor.as_ref()) {
             vec![text("type", "cursor"), text("param", name), text("cursorPath", path)]
-        } else if let Some(((name, _), more)) = param(&paging::LAST_IDS).zip(has_more) {
+        } else if let Some(((name, _), more)) = last_id.zip(has_more) {
             vec![text("type", "cursor"), text("param", name), text("cursorField", "id"), text("hasMorePath", &more)]
         } else if let Some((kind, name, schema)) = numbered {
-            let start =
-                ["default", "minimum"].iter().find_map(|key| schema.text(key).parse().ok().filter(|it| *it < 2));
+            let declared = ["default", "minimum"].iter().find_map(|key| schema.text(key).parse().ok());
+            let start = declared.filter(|it| *it < 2).or(start.filter(|_| kind == "page"));
             let start = start.map(|start| ("start", YamlNode::Number(start)));
             [text("type", kind), text("param", name)].into_iter().chain(start).collect()
         } else {
-            return None;
+            vec![text("type", "cursor"), text("param", last_id?.0), text("cursorField", "id")]
         };
         let largest =
             |(name, it)| Some((name, schema_of(it).text("maximum").parse::<u64>().ok().filter(|it| *it > 0)?));
@@ -197,6 +235,8 @@ impl<'a> DescribedList<'a> {
             lists.iter().filter(|list| !list.needs_parent() && (is_above(list) || list.rows.is_same(row))).collect();
         parents
             .sort_by_key(|it| (!picked.iter().any(|path| path == it.path), !is_above(it), !it.path.starts_with(above)));
+        // Some descriptions declare a single row as a list.
+        parents.retain(|parent| row_path != self.path || !parent.rows.is_same(self.rows));
         parents.into_iter().find_map(|parent| {
             let argument = |(position, name): (usize, &&str)| {
                 Some((name.to_string(), self.value_in(parent.rows, name, position + 1 == names.len())?))

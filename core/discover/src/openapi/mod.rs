@@ -12,7 +12,9 @@ pub use description::Description;
 use lists::{DescribedList, Parent};
 
 use super::DiscoverOptions;
+use super::document::listed;
 use super::draft::{self, Discovered, DraftAction, DraftBound, DraftCollection, DraftConnector, DraftEach};
+use super::paging;
 use super::probe::Explorer;
 use super::sample::SampleSize;
 use super::words::{self, Names};
@@ -40,19 +42,57 @@ pub async fn explore(
     probe.settle(None, server.as_str().trim_end_matches('/'));
     let lists = lists::lists(description);
     let mut outcomes: Vec<(String, Result<DraftCollection>)> = Vec::new();
+    let (mut warnings, mut is_cut) = (Vec::new(), false);
     for (list, parent) in chosen(description, &lists, options)? {
         let mut collection = untried(list, parent.as_ref());
         collection.bound = if list.has_bound() { DraftBound::Suffix("_gte") } else { DraftBound::Unknown };
         let tried = match &parent {
-            None => probe.read(&collection.action, SampleSize::GLANCE).await.map(|sample| collection.sample = sample),
+            None => {
+                settle_start(probe, list, &mut collection.action).await;
+                probe.read(&collection.action, SampleSize::GLANCE).await.map(|sample| collection.sample = sample)
+            }
             Some(parent) => match outcomes.iter().find(|(path, _)| path == parent.path) {
-                Some((_, Ok(rows))) => try_for_parents(probe, &mut collection, parent, &rows.sample.rows).await,
+                Some((_, Ok(rows))) => {
+                    let tried = try_for_parents(probe, list, &mut collection, parent, &rows.sample.rows).await;
+                    tried.map_err(|fault| fault.within(parent.guess()))
+                }
                 _ => Err(Fault::permanent(format!("it is read for each of `{}`", parent.path))),
             },
         };
+        let (rows, is_one_page) =
+            (collection.sample.rows.len(), collection.sample.rows.len() == collection.sample.first_page);
+        if tried.is_ok() && is_one_page && list.cap().is_some_and(|(_, most)| most.is_none_or(|most| rows >= most)) {
+            is_cut |= list.cap().is_some_and(|(_, most)| most.is_some());
+            warnings.extend(unknown_paging(list));
+        }
         outcomes.push((list.path.to_owned(), tried.map(|()| collection)));
     }
-    Discovered::of_service(outcomes, options)
+    let findings = Discovered::of_service(outcomes, options)?;
+    Ok(Discovered { warnings: [findings.warnings, warnings].concat(), needs_edit: is_cut, ..findings })
+}
+
+fn unknown_paging(list: &DescribedList<'_>) -> Option<String> {
+    let ((size, _), path) = (list.cap()?, list.path);
+    Some(format!(
+        "`{path}` takes `{size}`, but no way to a next page was found. If rows are missing, add `pagination`."
+    ))
+}
+
+/// Makes pages count from 0 if that page has rows of its own. Returns whether it has.
+async fn settle_start(probe: &Explorer, list: &DescribedList<'_>, action: &mut DraftAction) -> bool {
+    let Some((zero, one)) = list.pagination(Some(0)).zip(list.pagination(Some(1))) else { return false };
+    let first = async |pagination: &YamlNode| {
+        probe.read(&action.paged(pagination.clone()), SampleSize::ONE_PAGE).await.ok()?.rows.into_iter().next()
+    };
+    let counts_from_zero = zero.lines() != one.lines()
+        && match first(&zero).await {
+            Some(row) => first(&one).await.is_none_or(|other| paging::identity(&other) != paging::identity(&row)),
+            None => false,
+        };
+    if counts_from_zero {
+        action.pagination = Some(zero);
+    }
+    counts_from_zero
 }
 
 /// Gives `connector` the description's server, and its credentials unless the user has named some.
@@ -64,8 +104,9 @@ pub fn of_description(
 ) -> Result<Discovered> {
     let lists = lists::lists(description);
     let collections = chosen(description, &lists, options)?;
-    let collections = collections.iter().map(|(list, parent)| untried(list, parent.as_ref())).collect();
     let mut warnings = vec![UNTRIED.to_owned()];
+    warnings.extend(collections.iter().filter_map(|(list, _)| unknown_paging(list)));
+    let collections = collections.iter().map(|(list, parent)| untried(list, parent.as_ref())).collect();
     connector.base_url = match description.server(own) {
         Ok(server) => Setting::Literal(server.as_str().trim_end_matches('/').to_owned()),
         Err(server) => {
@@ -115,9 +156,21 @@ fn chosen<'a, 'l>(
     readable.sort_by_key(|(_, parent)| parent.is_some());
     let is_readable = |path: &str| readable.iter().any(|(list, _)| list.path == path);
     let is_described = |path: &str| !description.root().get("paths").get(&format!("/{path}")).is_null();
-    if let Some(path) = options.records.iter().find(|path| !is_readable(path) && is_described(path)) {
-        return Err(Fault::usage(format!("`{path}` lists no objects, or needs a value that no list gives"))
-            .remedy("Write its action by hand, and let `inlet suggest` propose the fields."));
+    let remedy = "References to other files, and rows of several shapes or without a schema, aren't read. Give the \
+                  list's own URL instead.";
+    if let Some(path) = options.records.iter().find(|path| !is_readable(path)) {
+        let alike = readable.iter().map(|(list, _)| list.path.to_owned()).filter(|it| it.contains(path.as_str()));
+        let alike = Vec::from_iter(alike);
+        if is_described(path) {
+            let trouble = format!("`{path}` lists no objects, or needs a value that no list gives");
+            return Err(Fault::usage(trouble).remedy(remedy));
+        } else if !alike.is_empty() {
+            let choice = format!("Pick with --records: {}.", listed(alike.into_iter()));
+            return Err(Fault::usage(format!("the description has no path `{path}`")).remedy(choice));
+        }
+    }
+    if readable.is_empty() {
+        return Err(Fault::permanent("the description has no list that can be read without arguments").remedy(remedy));
     }
     let mut paths = draft::chosen(readable.iter().map(|(list, _)| list.path.to_owned()).collect(), &options)?;
     let parents = readable.iter().filter(|(list, _)| paths.iter().any(|path| path == list.path));
@@ -144,6 +197,7 @@ fn untried(list: &DescribedList<'_>, parent: Option<&Parent<'_>>) -> DraftCollec
 /// Takes the sample from the parent with most rows, and leaves the action at that parent's path.
 async fn try_for_parents(
     probe: &Explorer,
+    list: &DescribedList<'_>,
     collection: &mut DraftCollection,
     parent: &Parent<'_>,
     rows: &[Value],
@@ -158,6 +212,10 @@ async fn try_for_parents(
     };
     let (mut has_worked, mut lacks_some, mut refusal) = (false, false, None);
     for mut action in rows.iter().filter_map(action_for).take(TRIED_PARENTS) {
+        action.pagination.clone_from(&collection.action.pagination);
+        if collection.sample.rows.is_empty() && settle_start(probe, list, &mut action).await {
+            collection.action.pagination.clone_from(&action.pagination);
+        }
         match probe.read(&action, SampleSize::TWO_PAGES).await {
             Ok(sample)
                 if !std::mem::replace(&mut has_worked, true) || sample.rows.len() > collection.sample.rows.len() =>
