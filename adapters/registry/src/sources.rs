@@ -5,8 +5,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use inlet_plan::{Api, ConnectorKind, Incremental, Query};
 use inlet_ports::{Ports, ReadScope, Source, Sources};
+use inlet_source_airbyte::ManifestSources;
 use inlet_source_files::FileSources;
 use inlet_source_http::HttpSources;
+use inlet_source_program::ProgramSources;
 use inlet_source_sql::SqlSources;
 use inlet_value::Result;
 
@@ -14,11 +16,15 @@ struct AnySource {
     http: HttpSources,
     sql: SqlSources,
     files: FileSources,
+    manifests: ManifestSources,
+    programs: ProgramSources,
 }
 
-/// `files` says which folders and buckets the host has.
+/// `files` says which folders and buckets the host has. Only one with a folder runs programs.
 pub fn sources(files: FileSources) -> Arc<dyn Sources> {
-    Arc::new(AnySource { http: HttpSources::default(), sql: SqlSources { folder: files.folder.clone() }, files })
+    let (sql, programs) =
+        (SqlSources { folder: files.folder.clone() }, ProgramSources { folder: files.folder.clone() });
+    Arc::new(AnySource { http: HttpSources::default(), manifests: ManifestSources::default(), sql, files, programs })
 }
 
 #[async_trait]
@@ -28,6 +34,8 @@ impl Sources for AnySource {
             Api::Rest | Api::OData { .. } | Api::GraphQl => self.http.applies_watermark(query, incremental),
             Api::Files(_) => self.files.applies_watermark(query, incremental),
             Api::Sql(_) => self.sql.applies_watermark(query, incremental),
+            Api::Airbyte { .. } => self.manifests.applies_watermark(query, incremental),
+            Api::Program { .. } => self.programs.applies_watermark(query, incremental),
         }
     }
 
@@ -36,6 +44,8 @@ impl Sources for AnySource {
             ConnectorKind::Http => self.http.connect(ports, scope).await,
             ConnectorKind::Files => self.files.connect(ports, scope).await,
             ConnectorKind::Sql => self.sql.connect(ports, scope).await,
+            ConnectorKind::Airbyte => self.manifests.connect(ports, scope).await,
+            ConnectorKind::Program => self.programs.connect(ports, scope).await,
         }
     }
 }

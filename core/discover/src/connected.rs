@@ -40,6 +40,7 @@ pub async fn explore(
             ("files", stores::with_options(DraftAction { path: "*".into(), ..DraftAction::default() }, options))
         }
         ConnectorKind::Files => return Err(Fault::usage("a folder or a bucket is explored by `inlet discover`")),
+        ConnectorKind::Airbyte | ConnectorKind::Program => return Err(Fault::usage("TODO")),
         ConnectorKind::Http => {
             let base = look_up_address(&connector.base_url, &*ports.secrets, &Redactor::default()).await?;
             let slash = if path.is_empty() || path.starts_with('?') { "" } else { "/" };

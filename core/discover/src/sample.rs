@@ -114,6 +114,7 @@ pub async fn connect(ports: &Ports, plan: &Plan, mapping: &Mapping) -> Result<Ar
         is_sample: true,
         columns,
         has_imported: false,
+        round: Default::default(),
     };
     ports.sources.connect(ports, scope).await
 }

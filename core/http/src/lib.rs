@@ -6,7 +6,7 @@ mod callbacks;
 pub mod completeness;
 mod credentials;
 pub mod hints;
-mod link;
+pub mod link;
 mod rate;
 mod request;
 mod retry_state;
@@ -21,7 +21,7 @@ use std::time::Duration;
 
 use inlet_plan::{Auth, Connector, RateLimit, Setting, Tls};
 use inlet_ports::{Clock, Ports, Secrets, State, Workers};
-use inlet_value::Result;
+use inlet_value::{Redactor, Result};
 
 pub use answer::{Answer, MAX_ANSWER_BYTES, MAX_STREAMED_BYTES};
 pub use request::Request;
@@ -102,13 +102,30 @@ impl HttpClient {
 
     /// Looks up the service's address and credentials. Sends nothing yet.
     pub async fn connect(&self, service: Service<'_>) -> Result<Session> {
-        Session::open(self.0.clone(), service, None).await
+        Session::open(self.0.clone(), service, None, Redactor::default()).await
     }
 
-    /// As [`Self::connect`], with `limit` shared by all sessions of this `name` in any process.
-    pub async fn connect_limited(&self, service: Service<'_>, name: String, limit: RateLimit) -> Result<Session> {
-        let gate =
-            self.0.pool.gates.lock().unwrap_or_else(PoisonError::into_inner).entry(name.clone()).or_default().clone();
-        Session::open(self.0.clone(), service, Some(rate::Limiter { shared: self.0.clone(), gate, name, limit })).await
+    /// As [`Self::connect`], with `limit` shared by all sessions of this `name` in any process. `redactor` learns the
+    /// session's secrets.
+    pub async fn connect_limited(
+        &self,
+        service: Service<'_>,
+        name: String,
+        limit: Option<RateLimit>,
+        redactor: Redactor,
+    ) -> Result<Session> {
+        let limiter = limit.map(|limit| {
+            let gate = self
+                .0
+                .pool
+                .gates
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .entry(name.clone())
+                .or_default()
+                .clone();
+            rate::Limiter { shared: self.0.clone(), gate, name, limit }
+        });
+        Session::open(self.0.clone(), service, limiter, redactor).await
     }
 }

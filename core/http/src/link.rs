@@ -1,23 +1,25 @@
 //! The `Link` header of RFC 8288.
 
-/// The target of the link whose relation is `next`.
-pub fn next(header: &str) -> Option<&str> {
+/// Each link's target, and its parameters with their names in lower case.
+pub fn all(header: &str) -> impl Iterator<Item = (&str, Vec<(String, &str)>)> {
     let mut rest = header;
-    loop {
+    std::iter::from_fn(move || {
         let (target, behind) = rest.split_once('<')?.1.split_once('>')?;
         let parameters = split_outside_quotes(behind, ',').next()?;
-        if split_outside_quotes(parameters, ';').any(is_next_relation) {
-            return Some(target.trim());
-        }
         rest = &behind[parameters.len()..];
-    }
+        let pairs = split_outside_quotes(parameters, ';').filter_map(|parameter| parameter.split_once('='));
+        let pairs =
+            pairs.map(|(name, value)| (name.trim().to_ascii_lowercase(), value.trim().trim_matches(['"', '\''])));
+        Some((target.trim(), pairs.collect()))
+    })
 }
 
-fn is_next_relation(parameter: &str) -> bool {
-    parameter.split_once('=').is_some_and(|(name, relations)| {
-        let mut relations = relations.trim().trim_matches(['"', '\'']).split_whitespace();
-        name.trim().eq_ignore_ascii_case("rel") && relations.any(|relation| relation.eq_ignore_ascii_case("next"))
-    })
+/// The target of the link whose relation is `next`.
+pub fn next(header: &str) -> Option<&str> {
+    let is_next = |(name, relations): &(String, &str)| {
+        name == "rel" && relations.split_whitespace().any(|relation| relation.eq_ignore_ascii_case("next"))
+    };
+    all(header).find(|(_, parameters)| parameters.iter().any(is_next)).map(|(target, _)| target)
 }
 
 fn split_outside_quotes(text: &str, separator: char) -> impl Iterator<Item = &str> {

@@ -45,8 +45,13 @@ struct Traffic {
 }
 
 impl Session {
-    pub(super) async fn open(shared: Arc<Shared>, service: Service<'_>, limiter: Option<Limiter>) -> Result<Self> {
-        let lookup = SettingLookup { shared, redactor: Redactor::default() };
+    pub(super) async fn open(
+        shared: Arc<Shared>,
+        service: Service<'_>,
+        limiter: Option<Limiter>,
+        redactor: Redactor,
+    ) -> Result<Self> {
+        let lookup = SettingLookup { shared, redactor };
         let mut base_url = lookup.url("baseUrl", service.base_url).await?;
         let certificates = lookup.certificates(service.tls).await?;
         let credentials = lookup.credentials(service.auth, &base_url, certificates.clone(), service.timeout).await?;
@@ -170,6 +175,22 @@ impl Session {
         retry_state.count(fault, self.retries, |fault| self.with_request(request, fault))?;
         let asked = answer.header("retry-after").and_then(|_| answer.asked_pause(self.now()));
         retry_state.pause(asked, self.now());
+        Ok(())
+    }
+
+    /// Like [`Self::try_again`], for a caller that has its own rules on what is throttling, and on the pause.
+    pub fn try_again_after(
+        &self,
+        request: &Request,
+        retry_state: &mut RetryState,
+        (answer, is_throttled, pause): (&Answer, bool, Option<Duration>),
+        fault: Fault,
+    ) -> Result<()> {
+        if is_throttled {
+            return self.wait_out_success(request, retry_state, (answer, pause), fault);
+        }
+        self.try_again(request, retry_state, answer, fault)?;
+        pause.into_iter().for_each(|pause| retry_state.pause(Some(pause), self.now()));
         Ok(())
     }
 

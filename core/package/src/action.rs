@@ -48,6 +48,8 @@ keys! {
         Optional "query" => query: WrittenQuery,
         /// The database's table or view, with or without its schema.
         Optional "table" => table: String,
+        /// The stream of a manifest or a program, as that names it. Default: the action's key.
+        Optional "name" => name: String,
         /// Which matching files count: the `newest` (default), `all` together, or each `new` one once.
         Optional "files" => files: FileChoice,
         /// The values of the query's variables. They may hold placeholders.
@@ -151,12 +153,17 @@ impl WrittenAction {
         match action.api() {
             Some(ApiKind::Files) => action.check_files(report),
             Some(ApiKind::Sql) => action.check_sql(report),
+            Some(ApiKind::Airbyte | ApiKind::Program) => action.check_external(report),
             Some(ApiKind::GraphQl) => action.check_graphql(report),
             _ => action.check_method(report),
         }
         match action.kind() {
             ConnectorKind::Http => action.check_keys_apply(report),
             ConnectorKind::Files | ConnectorKind::Sql => action.refuse_http_keys(report),
+            ConnectorKind::Airbyte | ConnectorKind::Program => return action,
+        }
+        if action.api().is_some() {
+            self.name.refuse("is for the streams of a manifest or a program", "Remove it.", report);
         }
         if action.is_clear() {
             self.fragments.check_are_used(action.written_mentions(), report);
@@ -362,6 +369,8 @@ impl CheckedAction<'_> {
             ApiKind::GraphQl => Api::GraphQl,
             ApiKind::Files => Api::Files(self.file_set()),
             ApiKind::Sql => Api::Sql(self.relation()?),
+            ApiKind::Airbyte => Api::Airbyte { stream: self.stream_name()?.into(), lists_partitions: false },
+            ApiKind::Program => Api::Program { stream: self.stream_name()?.into() },
         };
         let (method, body) = match api {
             Api::GraphQl => (Method::Post, Some(Body::GraphQl(self.graphql()?))),
@@ -413,6 +422,7 @@ impl CheckedAction<'_> {
             .chain(
                 [defaults.errors.digest, defaults.date_offset.digest, defaults.overrule.digest, defaults.join.digest]
                     .into_iter()
+                    .chain(defaults.external_digests())
                     .filter(|it| *it != Digest::NULL),
             )
             .fold(own.origin.digest_without(&["key", "pagination", "api"]), Digest::then)
@@ -434,7 +444,13 @@ impl CheckedAction<'_> {
             "files",
             "sheet",
         ];
-        self.written.origin.digest_of(&own).then(self.connector.origin.digest_of(&["baseUrl", "params", "headers"]))
+        let scope = self
+            .written
+            .origin
+            .digest_of(&own)
+            .then(self.connector.origin.digest_of(&["baseUrl", "params", "headers"]));
+        let external = self.connector.external_digests().into_iter().chain([self.written.name.digest]);
+        external.filter(|digest| *digest != Digest::NULL).fold(scope, Digest::then)
     }
 }
 

@@ -223,6 +223,7 @@ impl WrittenAuth {
             headers: login.headers.get().map(|headers| headers.0.constant_pairs(report)).unwrap_or_default(),
             body: body.map(|body| body.content),
             basic: self.basic(),
+            lifetime: None,
             token: self
                 .token_path
                 .get()
@@ -272,6 +273,8 @@ impl WrittenAuth {
             refresh_token: self.refresh_token.cloned(),
             params: self.params(report),
             client_auth: self.client_auth.cloned(),
+            headers: Vec::new(),
+            renamed: Vec::new(),
         })
     }
 }

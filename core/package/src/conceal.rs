@@ -113,7 +113,7 @@ pub(super) fn is_credential(place: &[(&Node, &str)], node: &Node) -> bool {
         // The text's syntax is unknown, so there is no telling where a credential ends. Hide all of it.
         return mentions_a_credential(text);
     }
-    if is_below(&REQUEST_PARTS) {
+    if is_below(&REQUEST_PARTS) || is_below(&["config", "environment"]) {
         return names_a_credential(name) && names_in(text).next().is_none();
     }
     match *name {

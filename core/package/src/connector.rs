@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use inlet_plan::{Auth, Connections, Connector, ConnectorKind, DateOffset, Importer, RateLimit, Setting, Tls};
+use inlet_plan::{
+    Auth, Connections, Connector, ConnectorKind, DateOffset, Importer, Protocol, RateLimit, Setting, Tls,
+};
 
 use super::answer::HintName;
-use super::config_field::List;
+use super::config_field::{List, Named};
 use super::connections::WrittenConnections;
 use super::entity::CheckedEntity;
 use super::grammar::{Choice, keys};
@@ -22,13 +24,18 @@ use crate::action::WrittenAction;
 use crate::answer::WrittenErrorRule;
 use crate::auth::WrittenAuth;
 use crate::defaults;
+use crate::external::WrittenConfig;
 use crate::fragments::JoinText;
 use crate::importer::{WrittenImporter, WrittenSync};
+use crate::manifests::ManifestFile;
 use crate::mapping::WrittenMapping;
 use crate::pagination::WrittenPagination;
 use crate::stream::written::WrittenStream;
 
 const DEFAULT_CONCURRENCY: usize = 16;
+/// For a manifest that names none. Its authors have tested it with few requests at a time.
+const MANIFEST_CONCURRENCY: usize = 4;
+const PROGRAM_SILENCE_SECONDS: u64 = 1800;
 const MAX_MAPPINGS: usize = 1000;
 
 keys! {
@@ -37,10 +44,20 @@ keys! {
         Required "key" => key: PackageKey,
         /// Takes the definition from `connectors/<key>.yaml` beside the package, or else from the built-in catalog. Keys given here override it.
         Optional "catalog" => catalog: bool,
-        /// The kind of API: `rest` (default), `odataV2`, `odataV4`, `graphql`, `files` or `sql`.
+        /// The kind of API: `rest` (default), `odataV2`, `odataV4`, `graphql`, `files`, `sql`, `airbyte` or `program`.
         Optional "api" => api: ApiKind,
         /// The URL that every action's path is appended to. For files a folder or `s3://bucket/prefix`, and for SQL the database's URL.
         Optional "baseUrl" => base_url: Setting,
+        /// With `api: airbyte`, the file of a declarative manifest, from the package's folder.
+        Optional "manifest" => manifest: ManifestFile,
+        /// With `api: program`, what the program speaks: `singer` or `airbyte`.
+        Optional "protocol" => protocol: Protocol,
+        /// The program and its arguments. It runs in the package's folder.
+        Optional "command" => command: List<String>,
+        /// The variables that the program gets, beside those for paths, language, proxies and certificates.
+        Optional "environment" => environment: Named<Setting>,
+        /// The settings of a manifest or a program, under the names that it has for them.
+        Optional "config" => config: WrittenConfig,
         /// Makes the connector a template that any number of accounts fill in with `inlet connect`.
         Optional "connections" => connections: WrittenConnections,
         /// As `connections`, for a single account whose credentials are kept in the state.
@@ -69,9 +86,9 @@ keys! {
         Optional "rateLimit" => rate_limit: WrittenRateLimit,
         /// How many requests one stream has under way at most, for windows, parents and `enrich`. Default: 16.
         Optional "concurrency" => concurrency: Whole<1, 64>,
-        /// How long one request may take, its whole answer included. Default: 60.
+        /// How long one request may take, its whole answer included. Default: 60. For a program, how long it may be silent: 1800.
         Optional "timeoutSeconds" => timeout_seconds: Whole<1, 3600>,
-        /// How often a request is repeated after a passing failure. Default: 4.
+        /// How often a request is repeated after a passing failure. Default: 4, or more if a manifest says so. A program that fails isn't started again unless this says so.
         Optional "retries" => retries: Whole<0, 100>,
         /// The requests that can be made.
         Optional "actions" => actions: List<WrittenAction>,
@@ -117,6 +134,8 @@ pub enum ApiKind {
     GraphQl,
     Files,
     Sql,
+    Airbyte,
+    Program,
 }
 
 impl ApiKind {
@@ -125,6 +144,8 @@ impl ApiKind {
             Self::Rest | Self::ODataV2 | Self::ODataV4 | Self::GraphQl => ConnectorKind::Http,
             Self::Files => ConnectorKind::Files,
             Self::Sql => ConnectorKind::Sql,
+            Self::Airbyte => ConnectorKind::Airbyte,
+            Self::Program => ConnectorKind::Program,
         }
     }
 }
@@ -138,6 +159,8 @@ impl Choice for ApiKind {
         ("graphql", Self::GraphQl),
         ("files", Self::Files),
         ("sql", Self::Sql),
+        ("airbyte", Self::Airbyte),
+        ("program", Self::Program),
     ];
 }
 
@@ -177,7 +200,8 @@ impl WrittenConnector {
             pagination.check(report);
         }
         self.errors.check(report);
-        let mut actions = Declared::new("action", self.actions.is_whole() && !self.is_doubtful());
+        let mut actions =
+            Declared::new("action", self.actions.is_whole() && !self.is_doubtful() && self.knows_its_streams());
         for action in self.actions.values() {
             actions.declare(&action.key, action.check(self, report), report);
         }
@@ -210,6 +234,14 @@ impl WrittenConnector {
         self.origin.is_doubtful || self.catalog.is_broken() || self.catalog.get() == Some(&true) && self.key.is_broken()
     }
 
+    fn knows_its_streams(&self) -> bool {
+        match self.kind() {
+            Some(ConnectorKind::Airbyte) => self.manifest.get().is_some(),
+            Some(ConnectorKind::Program) => self.command.is_given(),
+            _ => true,
+        }
+    }
+
     /// `None` if an already reported mistake leaves it unknown.
     pub fn kind(&self) -> Option<ConnectorKind> {
         let is_known = !self.api.is_broken() && (self.api.is_given() || !self.is_doubtful());
@@ -222,29 +254,45 @@ impl WrittenConnector {
             ConnectorKind::Http => return WebAddress::check(base_url, self.base_url.at, report).map(|it| it.0),
             ConnectorKind::Files => crate::files::check_folder(&base_url, self.base_url.at, report),
             ConnectorKind::Sql => crate::sql::check_database_url(&self.base_url, report),
+            ConnectorKind::Airbyte | ConnectorKind::Program => return None,
         }
         self.refuse_http_keys(kind, report);
         Some(base_url)
     }
 
     fn plan(&self, report: &mut Report) -> Option<Connector> {
+        let is_external = matches!(self.kind(), Some(ConnectorKind::Airbyte | ConnectorKind::Program));
         // The schema can't require it, since a catalog file may hold it.
-        if !self.base_url.is_given() && !self.is_doubtful() {
+        if !self.base_url.is_given() && !self.is_doubtful() && !is_external && !self.api.is_broken() {
             let help = "Add the URL that the actions' paths are appended to, or `catalog: true`.";
             report.add(self.origin.at, "a connector needs `baseUrl`", help);
         }
         let auth = self.auth.get().map_or(Some(Auth::None), |auth| auth.check(report));
         let kind = self.kind()?;
+        let (external, manifest) = (self.external(kind, report), self.manifest.get().map(|file| &file.0));
+        let (timeout, retries) = match kind {
+            ConnectorKind::Program => (PROGRAM_SILENCE_SECONDS, 0),
+            _ => (defaults::TIMEOUT_SECONDS, defaults::RETRIES),
+        };
+        let budget = || manifest?.rate_limit().map(|(requests, per)| RateLimit { requests, per });
+        let concurrency = manifest.map_or(DEFAULT_CONCURRENCY, |it| {
+            it.concurrency().map_or(MANIFEST_CONCURRENCY, |own| own.clamp(1, DEFAULT_CONCURRENCY))
+        });
         Some(Connector {
-            base_url: self.check_base_url(kind, report)?,
+            base_url: if external.is_some() {
+                Setting::Literal(String::new())
+            } else {
+                self.check_base_url(kind, report)?
+            },
+            external,
             key: self.key.text()?.into(),
             kind,
             auth: auth?,
             tls: Tls { ca: self.ca.cloned(), client_certificate: self.client_certificate.cloned() },
-            timeout: Duration::from_secs(self.timeout_seconds.get().map_or(defaults::TIMEOUT_SECONDS, |time| time.0)),
-            retries: self.retries.get().and_then(|count| count.0.try_into().ok()).unwrap_or(defaults::RETRIES),
-            rate_limit: self.rate_limit.get().and_then(WrittenRateLimit::plan),
-            concurrency: self.concurrency.get().map_or(DEFAULT_CONCURRENCY, |count| count.0 as usize),
+            timeout: Duration::from_secs(self.timeout_seconds.get().map_or(timeout, |time| time.0)),
+            retries: self.retries.get().and_then(|count| count.0.try_into().ok()).unwrap_or(retries),
+            rate_limit: self.rate_limit.get().and_then(WrittenRateLimit::plan).or_else(budget),
+            concurrency: self.concurrency.get().map_or(concurrency, |count| count.0 as usize),
             filter_columns: Default::default(),
             connections: None,
             account: None,

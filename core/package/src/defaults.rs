@@ -78,7 +78,7 @@ impl Default for Defaults {
                 StampFormat::Iso => "iso",
                 StampFormat::EpochSeconds => "epochSeconds",
                 StampFormat::EpochMillis => "epochMillis",
-                StampFormat::Pattern(_) => "",
+                StampFormat::Pattern(_) | StampFormat::Strftime(_) => "",
             },
             timezone: TIMEZONE.name(),
             write: word(WRITE),

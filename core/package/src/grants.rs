@@ -21,7 +21,7 @@ const IN_THE_FILE: &str = "Make this change in the package file, and save it wit
 enum Grant {
     /// The package's `key`, `target`, `state` or `alerts`, or one of its `services`.
     Part { name: &'static str, content: Digest },
-    /// A connector's `baseUrl` with its `auth`, certificates and inputs.
+    /// A connector's `baseUrl` with its `auth`, certificates and inputs, or its manifest or program with `config`.
     Address { connector: String, content: Digest },
     /// A text that can lead beyond what the connector is meant for: SQL, a table's schema, or a file beside the package.
     Reach { connector: String, key: &'static str, text: String },
@@ -34,7 +34,9 @@ impl Grant {
         match self {
             Self::Part { name, .. } => format!("the package's `{name}` can't be changed through the API"),
             Self::Address { connector, .. } => {
-                format!("the `baseUrl` and `auth` of `{connector}` can't be set through the API")
+                format!(
+                    "the `baseUrl` and `auth` of `{connector}`, or its manifest, program and `config`, can't be set through the API"
+                )
             }
             Self::Reach { key: "table", .. } => "a table of another schema can't be named through the API".to_owned(),
             Self::Reach { key: "path", .. } => {
@@ -116,7 +118,8 @@ fn check_stands_alone(connector: &Node, concealed: &Concealed, report: &mut Repo
     let base_url = connector.get("baseUrl").unwrap_or(connector);
     let is_server = |url: &str| matches!(DatabaseKind::of_url(url), Some(DatabaseKind::Postgres | DatabaseKind::MySql));
     match kind_of(connector) {
-        ConnectorKind::Http => {}
+        ConnectorKind::Http | ConnectorKind::Airbyte => {}
+        ConnectorKind::Program => report.add(connector.at, "a program can't be named through the API", IN_THE_FILE),
         ConnectorKind::Sql if base_url.text().is_none_or(is_server) => {}
         ConnectorKind::Files if base_url.text() == Some(UPLOADS) => {}
         ConnectorKind::Sql | ConnectorKind::Files => {
@@ -172,7 +175,11 @@ fn grants(
     for (position, connector) in items(&root, "connectors").iter().enumerate() {
         let content = ["baseUrl", "auth", "ca", "clientCertificate", "connections", "connection"]
             .map(|key| digest(connector, key));
-        let content = content.into_iter().fold(Digest::of_text(&format!("{:?}", kind_of(connector))), Digest::then);
+        let external = ["manifest", "config", "protocol", "command", "environment"].map(|key| digest(connector, key));
+        let content = content
+            .into_iter()
+            .chain(external)
+            .fold(Digest::of_text(&format!("{:?}", kind_of(connector))), Digest::then);
         found.extend(shown.get(position).into_iter().flat_map(reaches));
         let place = shown.get(position).map_or(marked.at, |shown| at(shown, "baseUrl"));
         found.push((Grant::Address { connector: key_of(connector), content }, place));

@@ -22,6 +22,7 @@ mod defaults;
 mod document;
 mod edit;
 mod entity;
+mod external;
 mod files;
 mod filter_columns;
 mod format;
@@ -34,6 +35,7 @@ mod hosting;
 mod http_keys;
 mod importer;
 mod lineage;
+mod manifests;
 mod mapping;
 mod mask;
 mod mistakes;
@@ -56,7 +58,7 @@ mod tests;
 mod tree;
 mod yaml;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::Path;
@@ -71,10 +73,12 @@ pub use conceal::Concealed;
 pub use defaults::Defaults;
 use document::WrittenPackage;
 pub use edit::{Clash, Merged, Operation, Side, Step, is_visible, quoted};
+pub use external::key_for;
 use grammar::Written;
 pub use grants::CheckedEdit;
 pub use hosting::with_state_of;
 pub use lineage::Lineage;
+pub use manifests::{MAX_MANIFEST_BYTES, manifest_file_of, read_manifest, within_folder};
 pub use mistakes::{Mistake, Mistakes};
 pub use names::is_key;
 use report::{Report, Span};
@@ -86,7 +90,7 @@ pub const MAX_BYTES: usize = 1 << 20;
 const TOO_LARGE: &str = "the package is larger than the limit of 1 MB";
 const SPLIT_IT: &str = "Split it into several packages.";
 
-/// The text of a package and of the catalog files that it includes. A saved version holds exactly this.
+/// The text of a package and of the catalog files and manifests that it includes. A saved version holds exactly this.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PackageFiles {
     /// The package file's name, without its folder.
@@ -97,9 +101,9 @@ pub struct PackageFiles {
 }
 
 impl PackageFiles {
-    /// Reads the package at `path` and those of its catalog files that exist.
+    /// Reads the package at `path` and those of its catalog files and manifests that exist.
     pub fn read(path: &Path) -> Result<Self> {
-        let mut room = MAX_BYTES;
+        let mut room = (MAX_BYTES, TOO_LARGE);
         let text = read_file(path, &mut room)?.ok_or_else(|| {
             Fault::usage(format!("there is no package at {}", path.display()))
                 .remedy("Name one with -p PATH, or let `inlet demo` write a sample.")
@@ -117,6 +121,11 @@ impl PackageFiles {
             } else if let Some(built_in) = BuiltIn::named(key) {
                 sources.catalog.insert(BuiltIn::file_of(key), built_in.connector);
             }
+        }
+        let (root, mut room) = (sources.tree(&mut report), (MAX_MANIFEST_BYTES, manifests::TOO_LARGE));
+        for file in manifests::paths(&root) {
+            let text = read_file(&path.with_file_name(file), &mut room)?;
+            sources.catalog.extend(text.map(|text| (file.to_owned(), text)));
         }
         Ok(sources)
     }
@@ -150,12 +159,30 @@ impl PackageFiles {
     }
 
     fn check_into(&self, mut report: Report, tables: &Tables) -> Result<Plan, Mistakes> {
-        if self.text.len() + self.catalog.values().map(String::len).sum::<usize>() > MAX_BYTES {
-            let file = report.add_file(&self.name, "");
-            report.add(Span { file, start: 0, end: 0 }, TOO_LARGE, SPLIT_IT);
-            return Err(report.into_mistakes());
-        }
-        check_tree(&tables::take_in(self.tree(&mut report), tables), report)
+        let size_of = |is_manifest: bool, manifests: &BTreeSet<&str>| -> usize {
+            let files = self.catalog.iter().filter(|(path, _)| manifests.contains(path.as_str()) == is_manifest);
+            files.map(|(_, text)| text.len()).sum()
+        };
+        let root = (self.text.len() <= MAX_BYTES).then(|| self.tree(&mut report));
+        let manifests = root.iter().flat_map(manifests::paths).collect();
+        let excess = match &root {
+            _ if size_of(true, &manifests) > MAX_MANIFEST_BYTES => manifests::TOO_LARGE,
+            Some(root) if self.text.len() + size_of(false, &manifests) <= MAX_BYTES => {
+                return check_tree(&self.completed(root.clone(), tables, &mut report), report);
+            }
+            _ => TOO_LARGE,
+        };
+        let mut report = Report::default();
+        let file = report.add_file(&self.name, "");
+        report.add(Span { file, start: 0, end: 0 }, excess, SPLIT_IT);
+        Err(report.into_mistakes())
+    }
+
+    /// The tree with the fields that tables imply, and the actions that manifests and programs do.
+    fn completed(&self, mut root: tree::Node, tables: &Tables, report: &mut Report) -> tree::Node {
+        report.manifests = manifests::load(&root, &self.catalog);
+        external::take_in(&mut root, &report.manifests);
+        tables::take_in(root, tables)
     }
 
     fn tree(&self, report: &mut Report) -> tree::Node {
@@ -173,8 +200,8 @@ fn check_tree(root: &tree::Node, mut report: Report) -> Result<Plan, Mistakes> {
     }
 }
 
-/// `None` if there is no such file.
-fn read_file(path: &Path, room: &mut usize) -> Result<Option<String>> {
+/// `None` if there is no such file. `excess` is the message for one that takes more than the `room` left.
+fn read_file(path: &Path, (room, excess): &mut (usize, &str)) -> Result<Option<String>> {
     let mut bytes = Vec::new();
     match File::open(path).and_then(|file| file.take(*room as u64 + 1).read_to_end(&mut bytes)) {
         Ok(_) => {}
@@ -182,7 +209,7 @@ fn read_file(path: &Path, room: &mut usize) -> Result<Option<String>> {
         Err(error) => return Err(Fault::usage(format!("{} can't be read", path.display())).caused_by(error)),
     }
     *room =
-        room.checked_sub(bytes.len()).ok_or_else(|| Fault::usage(TOO_LARGE).within(path.display()).remedy(SPLIT_IT))?;
+        room.checked_sub(bytes.len()).ok_or_else(|| Fault::usage(*excess).within(path.display()).remedy(SPLIT_IT))?;
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     if is_malformed {
         return Err(Fault::usage(format!("{} is not UTF-8 text", path.display())).remedy("Save it as UTF-8."));

@@ -8,7 +8,7 @@ use inlet_plan::{FormerMatch, Mapping, Plan};
 
 use super::report::Report;
 use super::tree::{Content, MapEntry, Node};
-use super::{Mistakes, PackageFiles, Tables, tables};
+use super::{Mistakes, PackageFiles, Tables};
 use crate::lineage::{Lineage, Origins, origin};
 
 const MAPPINGS: [&str; 5] = ["connectors", "*", "imports", "mappings", "*"];
@@ -29,7 +29,7 @@ impl PackageFiles {
         let written = self.check_with(tables)?;
         let check = |mappings: &Origins| {
             let mut report = Report::default();
-            let mut root = tables::take_in(self.tree(&mut report), tables);
+            let mut root = self.completed(self.tree(&mut report), tables, &mut report);
             rename(&mut root, &lineage.entities, mappings);
             super::check_tree(&root, report)
         };

@@ -29,6 +29,7 @@ pub struct Report {
     pub is_unfinished: bool,
     /// Set while a connector with a connection is being read.
     pub inputs: Option<DeclaredInputs>,
+    pub manifests: crate::manifests::Manifests,
     files: Vec<ReportedFile>,
     /// The mistakes with their help. A map, so that text which several aliases repeat is reported once.
     found: IndexMap<(Span, String), Option<String>>,

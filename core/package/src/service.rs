@@ -59,6 +59,7 @@ pub fn callee(key: String, base_url: Setting, auth: Auth) -> Connector {
         key,
         kind: ConnectorKind::Http,
         base_url,
+        external: None,
         auth,
         tls: Default::default(),
         timeout: TIMEOUT,

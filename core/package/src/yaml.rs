@@ -19,6 +19,7 @@ const QUOTE_IT: &str = "If this is meant as text, put all of it in quotes.";
 #[derive(Default)]
 pub struct Loader {
     aliased_bytes: usize,
+    is_lenient: bool,
 }
 
 /// A node, and how many levels of lists and maps it has.
@@ -38,12 +39,17 @@ struct OpenNode {
 }
 
 impl Loader {
+    /// For a file that was written for another program. Of a repeated key the last counts, and no slip is guessed at.
+    pub fn lenient() -> Self {
+        Self { aliased_bytes: 0, is_lenient: true }
+    }
+
     /// Gives a broken node if the file can't be read to its end.
     pub fn load(&mut self, name: &str, text: &str, report: &mut Report) -> Node {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         let start = Span { file: report.add_file(name, text), start: 0, end: 0 };
         let mut root = None;
-        if let Some(bytes) = stray_space(text) {
+        if let Some(bytes) = (!self.is_lenient).then(|| stray_space(text)).flatten() {
             let at = Span { start: bytes.start, end: bytes.end, ..start };
             let help = "Replace it with an ordinary space. It often comes with text that is copied from a web page.";
             report.add(at, "this is a no-break space, which YAML doesn't take for a space", help);
@@ -80,6 +86,9 @@ impl Loader {
                     continue;
                 }
                 Event::SequenceEnd { .. } => open.pop()?.close(at, |items| Content::List(items.into())),
+                Event::MappingEnd { .. } if self.is_lenient => {
+                    open.pop()?.close(at, |nodes| Content::Map(entries(nodes, true, report).into()))
+                }
                 Event::MappingEnd { .. } => open.pop()?.close(at, |nodes| map(nodes, text, report)),
                 Event::Alias { anchor_id, .. } => (self.expand(anchors.get(&anchor_id), open.len(), at, report)?, 0),
                 _ => continue,
@@ -161,7 +170,7 @@ fn map(nodes: Vec<Node>, file: &str, report: &mut Report) -> Content {
     let lacks_colon = |key: &Node| file.get(key.at.end..).is_some_and(|rest| !rest.trim_start().starts_with(':'));
     let bare = nodes.chunks_exact(2).find(|pair| pair[1].is_null() && lacks_colon(&pair[0]));
     let Some((key, name)) = bare.and_then(|pair| Some((&pair[0], pair[0].text()?))) else {
-        return Content::Map(entries(nodes, report).into());
+        return Content::Map(entries(nodes, false, report).into());
     };
     let help = if name.contains(':') {
         "Put a space behind the colon."
@@ -176,7 +185,7 @@ fn map(nodes: Vec<Node>, file: &str, report: &mut Report) -> Content {
 }
 
 /// Pairs keys with their values. A map's own keys win over merged ones, and an earlier merge over a later.
-fn entries(nodes: Vec<Node>, report: &mut Report) -> Vec<MapEntry> {
+fn entries(nodes: Vec<Node>, may_repeat: bool, report: &mut Report) -> Vec<MapEntry> {
     let mut entries = IndexMap::<Rc<str>, MapEntry>::new();
     let mut merged = Vec::new();
     let mut nodes = nodes.into_iter();
@@ -187,7 +196,7 @@ fn entries(nodes: Vec<Node>, report: &mut Report) -> Vec<MapEntry> {
         };
         if *is_plain && &**text == "<<" {
             merged.extend_from_slice(value.items().unwrap_or(std::slice::from_ref(&value)));
-        } else if let Some(first) = entries.get(text) {
+        } else if let Some(first) = entries.get(text).filter(|_| !may_repeat) {
             let help = format!("The first is on {}. Keep one of them.", report.place(first.key_at, key.at));
             report.add(key.at, format!("the key `{text}` is given twice"), help);
         } else {

@@ -39,6 +39,12 @@ impl Setting {
         found
     }
 
+    /// Itself, or the settings within it.
+    pub fn parts(&self) -> Vec<Self> {
+        let Self::Mixed(text) = self else { return vec![self.clone()] };
+        Self::within(text).into_iter().map(|(_, setting)| setting).collect()
+    }
+
     /// As an address, whether a connection has a say in its host or port.
     pub fn has_input_in_authority(&self) -> bool {
         let Self::Mixed(text) = self else { return matches!(self, Self::Input(_)) };
@@ -132,6 +138,10 @@ pub struct OAuth2 {
     pub params: Vec<(String, Template)>,
     /// `None` tries the body first, and then the header.
     pub client_auth: Option<ClientAuth>,
+    /// Of the token request.
+    pub headers: Vec<(String, Template)>,
+    /// Fields of that request and its answer: the standard's name, and the issuer's own.
+    pub renamed: Vec<(String, String)>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -166,6 +176,8 @@ pub struct Login {
     /// A user's name and password, for a Basic header.
     pub basic: Option<(Setting, Setting)>,
     pub token: LoginToken,
+    /// Without it, a token is used until it is refused.
+    pub lifetime: Option<Duration>,
 }
 
 /// Where the answer to a login has its token.

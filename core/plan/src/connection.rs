@@ -91,7 +91,13 @@ impl Connector {
         self.connections.as_ref().map_or(&[], |connections| &connections.inputs)
     }
 
-    /// Every address that gets its credentials.
+    /// Whether a connection has a say in a host that gets its credentials.
+    pub fn has_input_in_authority(&self) -> bool {
+        self.addresses().any(Setting::has_input_in_authority)
+            || self.external.iter().any(|it| it.has_input_in_address())
+    }
+
+    /// Every address that gets its credentials, unless it was written elsewhere.
     pub fn addresses(&self) -> impl Iterator<Item = &Setting> {
         [&self.base_url].into_iter().chain(self.auth.addresses())
     }

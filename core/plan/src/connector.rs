@@ -7,13 +7,15 @@ use inlet_expr::Expr;
 use inlet_value::Value;
 
 use crate::placeholder::names_in;
-use crate::{Account, Auth, Confinement, Connections, FileSet, Format, Relation, Setting, Stream, Tls};
+use crate::{Account, Auth, Confinement, Connections, External, FileSet, Format, Relation, Setting, Stream, Tls};
 
 #[derive(Debug, Clone)]
 pub struct Connector {
     pub key: String,
     pub kind: ConnectorKind,
+    /// Empty for a connector that was written elsewhere.
     pub base_url: Setting,
+    pub external: Option<Arc<External>>,
     pub auth: Auth,
     pub tls: Tls,
     /// `timeoutSeconds` (60): for one request, its whole answer included.
@@ -38,6 +40,8 @@ pub enum ConnectorKind {
     Http,
     Files,
     Sql,
+    Airbyte,
+    Program,
 }
 
 /// Where the source lists the columns that a condition may name.
@@ -119,10 +123,21 @@ impl Overrule {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Api {
     Rest,
-    OData { version: ODataVersion, date_offset: Option<DateOffset> },
+    OData {
+        version: ODataVersion,
+        date_offset: Option<DateOffset>,
+    },
     GraphQl,
     Files(FileSet),
     Sql(Relation),
+    /// A manifest's stream, or one stage in finding its partitions.
+    Airbyte {
+        stream: String,
+        lists_partitions: bool,
+    },
+    Program {
+        stream: String,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -233,7 +248,7 @@ pub enum Reaction {
 
 impl Template {
     /// Calls `visit` with each scalar, setting and secret, and the name under which it stands.
-    fn leaves<'a>(&'a self, name: &'a str, visit: &mut impl FnMut(&'a str, &'a Self)) {
+    pub(crate) fn leaves<'a>(&'a self, name: &'a str, visit: &mut impl FnMut(&'a str, &'a Self)) {
         match self {
             Self::List(items) => items.iter().for_each(|item| item.leaves(name, visit)),
             Self::Object(properties) => properties.iter().for_each(|(name, value)| value.leaves(name, visit)),

@@ -51,6 +51,11 @@ pub struct Mapping {
 }
 
 impl Mapping {
+    /// Whether its links keep the stamps of their rows.
+    pub fn keeps_stamps(&self) -> bool {
+        self.deletes.tombstone.is_some() || self.deletes.missing && self.stream.may_have_span()
+    }
+
     /// The mapping as it applies to one of its entities. Destination 0 is its own `entity`.
     pub fn destination(&self, index: usize) -> &Mapping {
         self.destinations().nth(index).unwrap_or(self)

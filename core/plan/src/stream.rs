@@ -49,6 +49,8 @@ pub struct Query {
     pub max_records: Option<u64>,
     /// If set, `action` only starts an export.
     pub job: Option<Arc<ExportJob>>,
+    /// If set, the list is read once for each of these rows. Unlike a stream's `each`, they are no parents to a mapping.
+    pub partitions: Option<Arc<Each>>,
 }
 
 /// An export that the source prepares in the background.
@@ -235,7 +237,14 @@ impl Stream {
 
     /// Whether the watermark is valid only for the parents that the previous read asked for.
     pub fn is_bounded_per_parent(&self) -> bool {
-        matches!(self.origin, RowOrigin::Each(..)) && self.own_incremental().is_some()
+        (matches!(self.origin, RowOrigin::Each(..)) || self.query().is_some_and(|query| query.partitions.is_some()))
+            && self.own_incremental().is_some()
+    }
+
+    /// Whether its full reads may cover only a stretch of time, so that a record needs its row's stamp to tell whether
+    /// it was left out or is gone.
+    pub fn may_have_span(&self) -> bool {
+        self.own_incremental().is_some() && self.query().is_some_and(|it| matches!(it.action.api, Api::Airbyte { .. }))
     }
 
     pub fn has_watermark_of(&self, kind: &WatermarkKind) -> bool {
@@ -290,6 +299,7 @@ impl Query {
             args: Vec::new(),
             max_records: None,
             job: None,
+            partitions: None,
         }
     }
 

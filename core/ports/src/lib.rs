@@ -6,6 +6,7 @@
 
 mod address_rule;
 mod capabilities;
+mod config;
 mod host;
 pub mod leaf;
 mod ledger;
@@ -28,6 +29,7 @@ use std::sync::Arc;
 
 pub use address_rule::{AddressRule, is_public};
 pub use capabilities::Capabilities;
+pub use config::{learn_secrets, look_up_config};
 pub use host::{Callback, Callbacks, Clock, Events, Queue, RunEnded, SystemClock, WorkerId, Workers};
 pub use ledger::{Change, Entry, Ledger};
 pub use logins::{Authorization, Logins};

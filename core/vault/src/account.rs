@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use inlet_plan::{Account, Connector, ConnectorKind};
-use inlet_ports::{AddressRule, OpenAccount, Ports, Secrets, look_up_address, look_up_url};
+use inlet_plan::{Account, Connector, ConnectorKind, ExternalCode};
+use inlet_ports::{AddressRule, OpenAccount, Ports, Secrets, look_up_address, look_up_config, look_up_url};
 use inlet_value::{Fault, Redactor, Result};
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
@@ -81,10 +81,27 @@ pub async fn with_account(ports: &Ports, connector: &Connector, secrets: &Accoun
 /// Scheme, host and port of each address that gets the connector's credentials. `ports` are the account's.
 pub async fn origins_of(ports: &Ports, connector: &Connector) -> Result<BTreeSet<String>> {
     let (mut origins, redactor) = (BTreeSet::new(), Redactor::default());
+    if let Some(external) = &connector.external {
+        return Ok(match &external.code {
+            ExternalCode::Manifest(manifest) => {
+                manifest.origins(&look_up_config(external, &*ports.secrets, &redactor).await?)
+            }
+            // Any plain input may tell a program where to go.
+            ExternalCode::Program(program) => {
+                let inputs = connector.account.iter().flat_map(|account| &account.inputs);
+                [format!(
+                    "{:?} {:?}",
+                    program.command,
+                    inputs.map(|(name, it)| (name, it.to_text())).collect::<Vec<_>>()
+                )]
+                .into()
+            }
+        });
+    }
     for address in connector.addresses() {
         let text = match connector.kind {
             ConnectorKind::Sql => look_up_url(address, &*ports.secrets, &redactor).await?,
-            ConnectorKind::Http | ConnectorKind::Files => look_up_address(address, &*ports.secrets, &redactor).await?,
+            _ => look_up_address(address, &*ports.secrets, &redactor).await?,
         };
         origins.insert(match Url::parse(&text) {
             Ok(url) => {

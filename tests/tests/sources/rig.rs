@@ -77,6 +77,7 @@ connectors:
             sample: false,
             columns: Default::default(),
             has_imported: false,
+            round: Default::default(),
         }
     }
 

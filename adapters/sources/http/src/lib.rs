@@ -1,5 +1,5 @@
 //! The Source port over HTTP: REST, OData and GraphQL. It builds requests, follows pages, and gathers what the answers
-//! say about their list. It knows nothing about streams, mappings or runs.
+//! say about their list. It knows nothing about streams, mappings or runs. Manifests are read with the parts that it exports.
 
 mod ask;
 mod caps;
@@ -15,6 +15,7 @@ mod reader;
 mod request;
 mod rules;
 mod scroll;
+mod spilled_answer;
 mod template;
 mod token;
 mod watermark;
@@ -27,6 +28,11 @@ use inlet_http::{HttpPool, Service, Session};
 use inlet_plan::{Action, Incremental, Query};
 use inlet_ports::{ListSpec, Ports, RawAnswer, ReadScope, Source, SourceList, Sources, SpillStore};
 use inlet_value::{Instant, Redactor, Result};
+
+pub use distinct::{Repeats, digests};
+pub use progress::Progress;
+pub use rules::refuse_failure;
+pub use spilled_answer::SpilledAnswer;
 
 #[derive(Default)]
 pub struct HttpSources {
@@ -63,10 +69,8 @@ impl Sources for HttpSources {
     async fn connect(&self, ports: &Ports, scope: ReadScope) -> Result<Arc<dyn Source>> {
         let ReadScope { partition, connector, now, deadline, folder, is_sample, columns, .. } = scope;
         let (client, service) = (self.pool.client(ports), Service::of(&connector));
-        let session = match connector.rate_limit {
-            Some(limit) => client.connect_limited(service, format!("{partition}.{}", connector.key), limit).await?,
-            None => client.connect(service).await?,
-        };
+        let name = format!("{partition}.{}", connector.key);
+        let session = client.connect_limited(service, name, connector.rate_limit, Redactor::default()).await?;
         let session = if is_sample { session } else { session.handing_back_pauses() };
         let metadata = self.metadata.clone();
         let store = SpillStore { staging: ports.staging.clone(), folder };

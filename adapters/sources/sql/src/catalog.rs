@@ -64,6 +64,7 @@ pub async fn collections(database: &dyn Database) -> Result<Vec<Collection>> {
         let foreign_keys = parts.chunk_by(|a, b| a.constraint == b.constraint).filter_map(foreign_key).collect();
         let settings = vec![("table", name.clone())];
         collections.push(Collection {
+            schema: Default::default(),
             name: name.clone(),
             settings,
             file: None,

@@ -58,12 +58,7 @@ impl TargetService {
     pub async fn session(&self) -> Result<&Session> {
         let Endpoint { base_url, auth, tls, timeout, retries, rate_limit, .. } = &self.endpoint;
         let service = inlet_http::Service { base_url, auth, tls, timeout: *timeout, retries: *retries };
-        let connect = || async {
-            match rate_limit {
-                Some(limit) => self.client.connect_limited(service, self.name.clone(), *limit).await,
-                None => self.client.connect(service).await,
-            }
-        };
+        let connect = || self.client.connect_limited(service, self.name.clone(), *rate_limit, Default::default());
         self.session.get_or_try_init(connect).await.map_err(|fault| fault.within("the target"))
     }
 

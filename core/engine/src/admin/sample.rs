@@ -85,6 +85,7 @@ impl Engine {
             is_sample: true,
             columns: Arc::default(),
             has_imported: false,
+            round: Default::default(),
         };
         ports.sources.connect(ports, scope).await
     }
@@ -113,6 +114,7 @@ impl Engine {
             sample: true,
             columns: columns_read(plan, &mapping.connector, &mapping.stream),
             has_imported: false,
+            round: Default::default(),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use inlet_plan::{Confinement, Connector, ConnectorKind, Plan, Setting, partition};
+use inlet_plan::{Confinement, Connector, ConnectorKind, Plan, partition};
 use inlet_ports::RunId;
 use inlet_value::{Fault, FaultKind, Instant, ParseOptions, Result};
 use inlet_vault::{AccountSecrets, origins_of, ports_for, random_text, with_account};
@@ -153,7 +153,9 @@ impl Engine {
                 None => return Err(Fault::usage(format!("`{}` needs the input `{}`", connector.key, input.name))),
             }
         }
-        if request.is_through_api && connector.connections.iter().any(|it| it.could_divert_secrets) {
+        let could_divert_secrets = connector.connections.iter().any(|it| it.could_divert_secrets)
+            || connector.external.iter().any(|it| it.could_divert_secrets());
+        if request.is_through_api && could_divert_secrets {
             let message = format!(
                 "`{}` would send the host's own secrets or settings to an address that is an input",
                 connector.key
@@ -166,11 +168,7 @@ impl Engine {
             slot: Connection::vault_folder(package, &connector.key, request.key.as_deref())
                 + &format!("{:016x}", fastrand::u64(..)),
             has_login: connector.auth.login_by_link().is_some(),
-            confinement: if connector.addresses().any(Setting::has_input_in_authority) {
-                confinement
-            } else {
-                Confinement::None
-            },
+            confinement: if connector.has_input_in_authority() { confinement } else { Confinement::None },
             connected_at: self.now(),
             changed_at: Instant::default(),
         };

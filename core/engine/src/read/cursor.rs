@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use inlet_ports::{Arguments, End, Extent, ListSpec, Position, Reader, Sent, Source, SourceList};
+use inlet_ports::{Arguments, End, Extent, ListSpec, Position, Reader, Sent, Source, SourceList, Span};
 use inlet_value::{Result, Value};
 
 use super::fan_out::Branches;
@@ -42,6 +42,10 @@ impl Cursor {
 impl PreparedList {
     pub async fn new(source: &dyn Source, spec: ListSpec<'_>) -> Result<Self> {
         Ok(Self { list: source.prepare(spec).await?, is_delta_wanted: spec.since.is_some() })
+    }
+
+    pub fn span(&self) -> Option<Span> {
+        self.list.span()
     }
 
     pub fn can_ask_for(&self, arguments: &[(String, Value)]) -> bool {

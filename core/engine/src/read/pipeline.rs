@@ -113,6 +113,10 @@ async fn origin(
     at: StagePosition,
 ) -> Result<Box<dyn ReadStage>> {
     let (work, parents, only_changed) = match &stream.origin {
+        RowOrigin::Query(query) if let Some(each) = query.partitions.as_ref().filter(|_| context.keys.is_empty()) => {
+            let work = EachWork::new(context, stream, (each, query), since).await?;
+            (DependentWork::Each(Arc::new(work)), &each.parents, true)
+        }
         RowOrigin::Query(query) => {
             let list: Arc<dyn Branches> = match context.keys.is_empty() {
                 true => Arc::new(context.prepare(stream, query, since, ReadPurpose::Rows).await?),

@@ -1,11 +1,12 @@
 //! Reads a stream from its source, a page at a time, from a position that can be stored.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use inlet_plan::{Call, Connector, Query, Stream};
 use inlet_ports::{
-    Clock, End, ListSpec, Ports, ReadPurpose, ReadScope, Sent, Source, SourcePage, Sources, SpillStore, Watermark,
+    Clock, End, ListSpec, Ports, ReadPurpose, ReadScope, Round, Sent, Source, SourcePage, Sources, Span, SpillStore,
+    Watermark,
 };
 use inlet_value::{Instant, Redactor, Result, Row, Value};
 use serde::{Deserialize, Serialize};
@@ -42,6 +43,7 @@ pub struct StreamRead {
     pub columns: Arc<[String]>,
     /// See [`ReadScope::has_imported`].
     pub has_imported: bool,
+    pub round: Round,
 }
 
 /// What all parts of one read share.
@@ -56,6 +58,8 @@ pub struct ReadContext {
     pub deadline: Instant,
     pub concurrency: usize,
     pub is_sample: bool,
+    /// The key of the stream that is read, and the span of its lists and its parents' so far.
+    span: (String, Mutex<Option<Span>>),
 }
 
 /// Where a read resumes. It is stored as JSON, stays small, and holds no secret.
@@ -114,6 +118,8 @@ pub struct ReadSummary {
     /// The source was asked for a delta, and has listed every row.
     pub is_resync: bool,
     pub watermark: Option<Watermark>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub span: Option<Span>,
 }
 
 impl ReadSummary {
@@ -152,11 +158,25 @@ impl ReadContext {
                     is_sample,
                     columns,
                     has_imported: read.has_imported,
+                    round: read.round.clone(),
                 },
             )
             .await?;
         let (sources, clock) = (ports.sources.clone(), ports.clock.clone());
-        Ok(Arc::new(Self { sources, source, store, keys, parent_lists, clock, now, deadline, concurrency, is_sample }))
+        let span = (read.stream.key.clone(), Mutex::default());
+        Ok(Arc::new(Self {
+            sources,
+            source,
+            store,
+            keys,
+            parent_lists,
+            clock,
+            now,
+            deadline,
+            concurrency,
+            is_sample,
+            span,
+        }))
     }
 
     /// Prepares the stream's own query.
@@ -169,7 +189,11 @@ impl ReadContext {
     ) -> Result<PreparedList> {
         let spec =
             ListSpec { query, primary_key: &stream.primary_key, incremental: stream.own_incremental(), since, purpose };
-        PreparedList::new(&*self.source, spec).await
+        let list = PreparedList::new(&*self.source, spec).await?;
+        let own = list.span().and_then(|span| if stream.key == self.span.0 { Some(span) } else { span.of_children() });
+        let mut span = self.span.1.lock().unwrap_or_else(PoisonError::into_inner);
+        *span = span.filter(|span| *span == Span::Unknown).or(own).or(*span);
+        Ok(list)
     }
 
     /// Prepares a call that is made for one of the stream's rows.
@@ -202,6 +226,7 @@ impl StreamReader {
         Ok(match sent.map_err(|fault| self.redactor().redact_fault(fault))? {
             Sent::Answered(mut page) => {
                 page.summary.is_resync &= !self.is_filtered;
+                page.summary.span = *self.context.span.1.lock().unwrap_or_else(PoisonError::into_inner);
                 Fetched::Page(StreamPage { position, ..page })
             }
             Sent::Later(delay) => Fetched::Wait { delay, position },

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use inlet_plan::Plan;
-use inlet_ports::{End, Ports};
+use inlet_ports::{End, Ports, Span};
 use inlet_value::{Redactor, Result, Value};
 
 use super::stager::Stager;
@@ -78,6 +78,7 @@ impl<'a> StreamStager<'a> {
                 inner.progress.summary.watermark.clone_from(&self.progress.summary.watermark);
             }
             inner.progress.may_have_shifted = self.progress.may_have_shifted;
+            inner.progress.summary.span = self.progress.summary.span.and_then(Span::of_children);
             inner.progress.cap = inner.progress.cap.or(self.progress.cap);
             inner.end(lists.end(&end, &inner.progress.nesting.clone().unwrap_or_default()));
         }

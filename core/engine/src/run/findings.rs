@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use inlet_plan::Mapping;
-use inlet_ports::{End, IdSource, Probe, TableRules};
+use inlet_ports::{End, IdSource, Probe, Span, TableRules};
 use inlet_value::{KeyHash, RecordId};
 use serde::{Deserialize, Serialize};
 
@@ -46,6 +46,9 @@ pub struct ReadFindings {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_whole_log: bool,
     pub is_complete: bool,
+    /// Absence says nothing about a row outside it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub span: Option<Span>,
     /// The read is incomplete because the package limits it.
     pub is_limited: bool,
     pub rows: i64,
@@ -146,6 +149,7 @@ impl ReadFindings {
         is_full: false,
         is_whole_log: false,
         is_complete: false,
+        span: None,
         is_limited: false,
         rows: 0,
         cap: None,
@@ -185,6 +189,10 @@ impl ReadFindings {
             is_full: read.is_full() && !mapping.stream.is_log(),
             is_whole_log: read.is_full() && mapping.stream.is_log(),
             is_complete: read.is_complete(),
+            span: progress
+                .summary
+                .span
+                .filter(|_| mapping.composite.is_none() || !mapping.stream.lists_children_in_full()),
             is_limited: matches!(progress.end, Some(End::Limited(_))),
             rows: progress.rows,
             cap: progress.cap,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use inlet_plan::{Plan, Stream};
-use inlet_ports::{End, Retries};
+use inlet_ports::{End, Retries, Round};
 use inlet_value::{Fault, Instant, Redactor, Result};
 use tokio::sync::mpsc;
 use tokio::task::{JoinError, JoinSet};
@@ -16,7 +16,7 @@ use crate::Engine;
 use crate::read::columns::columns_read;
 use crate::read::stream::{Fetched, StreamPage, StreamPosition, StreamRead, StreamReader};
 use crate::read::stream_stager::StreamStager;
-use crate::run::{ReadProgress, ReadSpec};
+use crate::run::{ReadProgress, ReadSpec, Run};
 use crate::storage::staging::ChunkRef;
 
 /// How many pages are buffered, to even out the times that pages take to arrive and to be mapped.
@@ -87,7 +87,20 @@ pub(crate) fn read_of(claimed: &Claimed<'_>, plan: &Plan, spec: &ReadSpec, strea
         parent_lists: spec.parent_lists.clone(),
         sample: false,
         has_imported: spec.has_imported,
+        round: round_of(run, plan),
     })
+}
+
+fn round_of(run: &Run, plan: &Plan) -> Round {
+    let list = |read: &ReadSpec| {
+        let mappings = read.mappings.iter().chain(&read.tombstones).filter_map(|key| plan.mapping(key));
+        let mut streams =
+            mappings.flat_map(|it| [&it.stream].into_iter().chain(it.deletes.tombstone.iter().map(|it| &it.stream)));
+        let stream = streams.find(|stream| stream.key == read.stream)?;
+        let since = read.since.clone().filter(|_| stream.parents().is_none());
+        Some((stream.ancestry().last()?.query()?.action.clone(), since))
+    };
+    Round { number: run.rereads, lists: run.fetches().filter_map(list).collect() }
 }
 
 struct Fetch<'a> {

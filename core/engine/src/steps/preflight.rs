@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use inlet_plan::{Entity, Mapping, Plan};
 use inlet_ports::Probe;
+use inlet_ports::Span;
 use inlet_value::{Fault, FaultKind, Instant, KeyRange, Result};
 
 use super::claim::{Claimed, Worked};
@@ -86,6 +87,13 @@ impl Engine {
         for (mapping, noted) in mappings.iter().zip(&run.mappings) {
             let Some(findings) = ReadFindings::of(mapping, &noted.before, &run.reads) else { continue };
             notices.extend(notice_rereads(mapping, run, &findings));
+            if findings.span == Some(Span::Unknown) && findings.is_full && mapping.deletes.missing {
+                notices.push(format!(
+                    "{}: nothing is deleted for being absent, because the clock decides which rows `{}` lists. Give it a \
+                     fixed start date or, if no row ever drops out, add `overrule: [clock]` to its action.",
+                    mapping.key, mapping.stream.key
+                ));
+            }
             preflight.findings.insert(mapping.key.clone(), findings);
         }
 

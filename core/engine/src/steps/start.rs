@@ -122,6 +122,8 @@ impl Engine {
             (run.started_at, &parent_list_folder(partition, run)),
         );
         for read in &mut run.reads {
+            // One step then takes all reads in turn, so only one of them starts the program.
+            read.is_small |= mappings.iter().any(|mapping| mapping.connector.program().is_some());
             if mappings.iter().any(|mapping| mapping.stream.key == read.stream && mapping.stream.is_log()) {
                 read.has_imported = store.importers().get(&importer).await?.is_some_and(|it| it.last_success.is_some());
             }

@@ -163,7 +163,7 @@ impl ChildWork {
             Some(old) if is_same(&old.values) => (Counted::Unchanged, old.values),
             Some(_) => (Counted::Updated, values),
         };
-        let stamp = row.stamp.filter(|_| mapping.deletes.tombstone.is_some());
+        let stamp = row.stamp.filter(|_| mapping.keeps_stamps());
         *child =
             Some(Child { key: row.key.clone(), stamp, outlived_tombstone, values, aliases: mapped.aliases.clone() });
         counted

@@ -94,13 +94,15 @@ impl Chosen {
             (RowChoice::Nothing, _) if self.stranded => RowSignal::Stranded,
             (RowChoice::Nothing, _) => RowSignal::Nothing,
         };
+        let stamp = known.and_then(|known| known.stamp).map(|stamp| stamp.0);
+        let is_outside_span = is_linked && findings.span.is_some_and(|span| !span.covers(stamp));
         let is_held = |open_item: &OpenItem| open_item.kind == OpenItemKind::HeldDelete && !open_item.is_held_marker();
         Facts {
             said,
             is_listed: self.read > 0 || self.exists,
             is_linked,
             is_held: items.open_items.iter().any(is_held),
-            listing,
+            listing: if is_outside_span && listing == Coverage::Whole { Coverage::Partial } else { listing },
             read_has_rows: findings.rows > 0,
             deletes_missing: mapping.deletes.missing,
             when_skipped: match (&mapping.composite, &mapping.group) {

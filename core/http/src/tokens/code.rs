@@ -55,8 +55,8 @@ impl Logins for HttpPool {
             ("code_verifier", login.verifier),
         ];
         let answer = client.post(&issuer, &client.url, &form, false).await;
-        let grant =
-            answer.and_then(|answer| read_grant(&issuer, &answer, "Check `tokenUrl`, `clientId` and `clientSecret`."));
+        let grant = answer
+            .and_then(|answer| read_grant(&issuer, &answer, &[], "Check `tokenUrl`, `clientId` and `clientSecret`."));
         let grant = grant.map_err(|fault| issuer.lookup.redactor.redact_fault(fault))?;
         let kept = KeptGrant {
             grant: Some(grant),

@@ -68,7 +68,7 @@ impl Signer {
         issuer.lookup.redactor.learn("the assertion", &assertion);
         let request = token_request(url, vec![("grant_type", GRANT_TYPE), (&self.param, &assertion)], &self.params)?;
         let remedy = "Check `tokenUrl`, `privateKey` and `claims`, and this machine's clock.";
-        let grant = issuer.transmit(request).await.and_then(|answer| read_grant(issuer, &answer, remedy));
+        let grant = issuer.transmit(request).await.and_then(|answer| read_grant(issuer, &answer, &[], remedy));
         grant.map_err(|fault| fault.within(format_args!("getting an access token from {url}")))
     }
 }

@@ -1,5 +1,6 @@
 //! Logs in, for a session's token or cookies.
 
+use chrono::TimeDelta;
 use inlet_plan::{Body, Login, LoginToken, Setting};
 use inlet_value::path::find;
 use inlet_value::{Fault, Result, Value};
@@ -19,6 +20,7 @@ const SECRET_COOKIE_BYTES: usize = 12;
 pub(super) struct LoginCall {
     request: Request,
     token: LoginToken,
+    lifetime: Option<TimeDelta>,
 }
 
 impl LoginCall {
@@ -43,10 +45,12 @@ impl LoginCall {
                 request.set_form(lookup.fields(fields).await?.iter().map(|(name, value)| (name, value.to_text())));
             }
             Some(Body::Json(template)) => request.set_json(&lookup.value(template).await?),
+            Some(Body::Text(text)) => request.set_body("text/plain", lookup.value(text).await?.to_text().into_owned()),
             _ if request.method == Method::POST => drop(request.headers.insert("content-length", 0.into())),
             _ => {}
         }
-        Ok(Self { request, token: settings.token.clone() })
+        let lifetime = settings.lifetime.and_then(|lifetime| TimeDelta::from_std(lifetime).ok());
+        Ok(Self { request, token: settings.token.clone(), lifetime })
     }
 
     pub fn identity(&self) -> String {
@@ -58,7 +62,7 @@ impl LoginCall {
     pub async fn ask(&self, issuer: &Issuer) -> Result<Grant> {
         let token = issuer.transmit(self.request.clone()).await.and_then(|answer| self.token_in(issuer, &answer));
         let token = token.map_err(|fault| fault.within(format_args!("logging in at {}", self.request.url)))?;
-        Ok(new_grant(token, None, issuer.now()))
+        Ok(new_grant(token, self.lifetime, issuer.now()))
     }
 
     fn token_in(&self, issuer: &Issuer, answer: &Answer) -> Result<String> {

@@ -21,6 +21,8 @@ pub(super) struct OAuthClient {
     scope: String,
     params: Object,
     auth: Option<ClientAuth>,
+    headers: Object,
+    renamed: Vec<(String, String)>,
 }
 
 /// A succession of refresh tokens.
@@ -57,7 +59,18 @@ impl OAuthClient {
             (None, account) => account.filter(|_| settings.authorize_url.is_some()).map(|it| login_slot(&it.slot)),
         };
         let (chain, params) = (slot.map(|slot| Chain { slot, first }), lookup.fields(&settings.params).await?);
-        Ok(Self { url, chain, id, secret, scope: settings.scopes.join(" "), params, auth: settings.client_auth })
+        let (headers, renamed) = (lookup.fields(&settings.headers).await?, settings.renamed.clone());
+        Ok(Self {
+            url,
+            chain,
+            id,
+            secret,
+            scope: settings.scopes.join(" "),
+            params,
+            auth: settings.client_auth,
+            headers,
+            renamed,
+        })
     }
 
     pub fn identity(&self) -> String {
@@ -72,7 +85,7 @@ impl OAuthClient {
     pub async fn ask(&self, issuer: &Issuer) -> Result<Grant> {
         let answer = self.post(issuer, &self.url, &[("grant_type", "client_credentials")], true).await;
         let remedy = "Check `tokenUrl`, `clientId`, `clientSecret` and `scopes`.";
-        answer.and_then(|answer| read_grant(issuer, &answer, remedy)).map_err(|fault| self.within(fault))
+        answer.and_then(|answer| read_grant(issuer, &answer, &self.renamed, remedy)).map_err(|fault| self.within(fault))
     }
 
     pub async fn refresh(&self, issuer: &Issuer, token: &str) -> Result<Refreshed> {
@@ -93,7 +106,7 @@ impl OAuthClient {
             "Check `clientId` and `clientSecret`, or {}.",
             if is_login { "connect again" } else { "set a new `refreshToken`" }
         );
-        read_grant(issuer, &answer, &remedy).map(Refreshed::Granted).map_err(|fault| self.within(fault))
+        read_grant(issuer, &answer, &self.renamed, &remedy).map(Refreshed::Granted).map_err(|fault| self.within(fault))
     }
 
     fn within(&self, fault: Fault) -> Fault {
@@ -109,7 +122,10 @@ impl OAuthClient {
                 form.push(("client_id", &self.id));
                 form.extend(self.secret.as_deref().map(|secret| ("client_secret", secret)));
             }
-            let mut request = token_request(url, form, &self.params)?;
+            let form = form.into_iter().map(|(name, value)| (issuers_name(&self.renamed, name), value)).collect();
+            let params = self.params.iter().map(|(name, value)| (issuers_name(&self.renamed, name), value.clone()));
+            let mut request = token_request(url, form, &params.collect())?;
+            self.headers.iter().try_for_each(|(name, value)| request.set_header(name, &value.to_text()))?;
             if auth == ClientAuth::Basic {
                 let secret = encode_segment(self.secret.as_deref().unwrap_or_default());
                 request
@@ -138,12 +154,32 @@ pub(super) fn token_request(url: &Url, form: Vec<(&str, &str)>, params: &Object)
     Ok(request)
 }
 
-pub(super) fn read_grant(issuer: &Issuer, answer: &Answer, remedy: &str) -> Result<Grant> {
+fn issuers_name<'a>(renamed: &'a [(String, String)], name: &'a str) -> &'a str {
+    renamed.iter().find(|(standard, _)| standard == name).map_or(name, |(_, own)| own)
+}
+
+/// Some issuers wrap their answer in an envelope.
+fn at_any_depth<'a>(body: &'a Value, name: &str) -> Option<&'a Value> {
+    let Value::Object(object) = body else { return None };
+    object.get(name).or_else(|| object.iter().find_map(|(_, inner)| at_any_depth(inner, name)))
+}
+
+pub(super) fn read_grant(
+    issuer: &Issuer,
+    answer: &Answer,
+    renamed: &[(String, String)],
+    remedy: &str,
+) -> Result<Grant> {
     if !answer.status.is_success() {
         return Err(issuer.refusal(answer, &answer.explanation(), remedy));
     }
     let body = answer.json().unwrap_or_default();
-    let text = |name| body.get(name).filter(|value| !value.is_empty()).map(Value::to_text).map(String::from);
+    let text = |name| {
+        at_any_depth(&body, issuers_name(renamed, name))
+            .filter(|value| !value.is_empty())
+            .map(Value::to_text)
+            .map(String::from)
+    };
     let Some(access_token) = text("access_token") else {
         // Only these are quoted, since the rest may hold a token under another name.
         let said = [text("error"), text("error_description")].into_iter().flatten().collect::<Vec<_>>().join(": ");

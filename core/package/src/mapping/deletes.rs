@@ -92,8 +92,9 @@ impl MappingSketch<'_> {
     /// The interval of full reads. Incremental child streams need them too, since a row that moves to another parent
     /// may keep its old stamp.
     pub(super) fn full_every(&self, stream: &Stream) -> Option<TimeDelta> {
-        let needs_full_reads =
-            self.deletes_missing() || stream.own_incremental().is_some() && stream.parents().is_some();
+        let needs_full_reads = self.deletes_missing()
+            || stream.own_incremental().is_some() && stream.parents().is_some()
+            || stream.is_bounded_per_parent();
         self.written
             .full_every
             .get()

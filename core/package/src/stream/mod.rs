@@ -24,6 +24,7 @@ use super::request::Mention;
 use crate::connector::WrittenConnector;
 use crate::defaults;
 use dependent::{Parents, implied_each, is_about_parent};
+pub use incremental::by_the_clock;
 pub use job::WrittenJob;
 use job::{CheckedJob, is_of_job};
 pub use query::WrittenCondition;
@@ -157,6 +158,7 @@ impl<'a> StreamLink<'a> {
         written.check(report);
         let mut call = |reference, args: &super::config_field::ConfigField<_>, is_doubtful: bool| {
             let action = actions.find(reference, report)?;
+            action.check_takes_arguments(reference.at, report);
             if !is_doubtful {
                 args.check_call(action, reference.at, report);
             }
@@ -193,7 +195,7 @@ impl<'a> StreamLink<'a> {
 
     fn may_be_incremental(&self) -> bool {
         self.written.is_some_and(|it| it.incremental.is_given() || it.delta_filter.is_given() || it.origin.is_doubtful)
-            || self.by_new_files().is_some()
+            || self.implied_incremental().is_some()
     }
 
     /// The placeholders in the requests that list its rows.
@@ -289,11 +291,14 @@ impl<'a> StreamLink<'a> {
     fn build(&self, parents: Option<Arc<Stream>>) -> Option<Stream> {
         let primary_key: Vec<_> = match self.written.and_then(|stream| stream.primary_key.get()) {
             Some(parts) => parts.0.values().cloned().collect(),
-            None => vec![Expr::parse(defaults::PRIMARY_KEY).ok()?],
+            None => match self.action.filter(|_| !self.is_unnest()).and_then(CheckedAction::declared_key) {
+                Some(parts) => parts,
+                None => vec![Expr::parse(defaults::PRIMARY_KEY).ok()?],
+            },
         };
         let Some(written) = self.written else {
             let origin = RowOrigin::Query(self.plain_query(&primary_key)?);
-            let (incremental, (max_records, enrich, fetch_one)) = (self.by_new_files(), Default::default());
+            let (incremental, (max_records, enrich, fetch_one)) = (self.implied_incremental(), Default::default());
             return Some(Stream {
                 key: self.key.into(),
                 origin,
@@ -323,7 +328,7 @@ impl<'a> StreamLink<'a> {
         });
         Some(Stream {
             key: self.key.into(),
-            incremental: self.by_new_files().or_else(|| Self::incremental(written, &origin)),
+            incremental: self.implied_incremental().or_else(|| Self::incremental(written, &origin)),
             max_records: written.max_records.get().map(|limit| limit.0),
             enrich: enrich.collect::<Option<_>>()?,
             fetch_one: written.fetch_one.get().and_then(|fetch| fetch.args.call(self.fetch_one?, &primary_key)),
@@ -334,7 +339,10 @@ impl<'a> StreamLink<'a> {
 
     fn plain_query(&self, primary_key: &[Expr]) -> Option<Query> {
         let action = self.action?.plan(primary_key)?;
-        let Some(job) = &self.job else { return Some(Query::of(Arc::new(action))) };
+        // The package's own arguments take the place of a manifest's partitions.
+        let has_arguments = self.written.is_some_and(|it| it.each.is_given() || it.args.is_given());
+        let partitions = self.action?.partitions(&action).filter(|_| !has_arguments);
+        let Some(job) = &self.job else { return Some(Query { partitions, ..Query::of(Arc::new(action)) }) };
         Some(Query { job: Some(Arc::new(job.plan(primary_key)?)), ..Query::of(Arc::new(job::unpaged(action))) })
     }
 
@@ -351,6 +359,11 @@ impl<'a> StreamLink<'a> {
             max_records: written.max_records.get().filter(|_| is_limited_there).map(|limit| limit.0),
             ..self.plain_query(primary_key)?
         })
+    }
+
+    /// What its action says about deltas.
+    fn implied_incremental(&self) -> Option<Incremental> {
+        self.by_new_files().or_else(|| self.action.filter(|_| !self.is_unnest())?.declared_incremental())
     }
 
     fn by_new_files(&self) -> Option<Incremental> {
@@ -416,6 +429,8 @@ impl CheckedStream<'_> {
         if self.own.written.is_none() && self.are_placeholders_known {
             self.own.check_arguments(at, report);
         }
+        let links = self.ancestors.iter().flatten().chain([&self.own]);
+        links.filter_map(|link| link.action).for_each(|action| action.check_can_be_read(at, report));
         let stream = self.plan.get_or_init(|| self.build()).clone();
         let (Some(mention), Some((parents, parent_key))) = (self.own.orphan_mention(), parent) else {
             self.own.check_needs_no_parent(at, report);

@@ -180,6 +180,7 @@ impl WrittenStream {
             ConnectorKind::Http => self.check_conditions(action, report),
             ConnectorKind::Files => self.check_for_files(action, report),
             ConnectorKind::Sql => self.check_for_sql(report),
+            ConnectorKind::Airbyte | ConnectorKind::Program => return self.check_for_external(action, report),
         }
         if let Some(incremental) = self.incremental.get() {
             incremental.check_arg(action, report);

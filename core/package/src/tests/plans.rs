@@ -157,7 +157,7 @@ fn every_kind_of_auth_is_planned() {
     assert_eq!(auth("{ type: apikey, param: k, value: v }"), r#"ApiKeyParam { param: "k", value: Literal("v") }"#);
     assert_eq!(
         auth("{ type: oauth2, tokenUrl: { env: U }, clientId: me, refreshToken: { secret: R }, scopes: read write }"),
-        r#"Token { flow: OAuth2(OAuth2 { token_url: Env("U"), authorize_url: None, revoke_url: None, client_id: Literal("me"), client_secret: None, scopes: ["read", "write"], refresh_token: Some(Secret("R")), params: [], client_auth: None }), header: "authorization", prefix: "Bearer " }"#
+        r#"Token { flow: OAuth2(OAuth2 { token_url: Env("U"), authorize_url: None, revoke_url: None, client_id: Literal("me"), client_secret: None, scopes: ["read", "write"], refresh_token: Some(Secret("R")), params: [], client_auth: None, headers: [], renamed: [] }), header: "authorization", prefix: "Bearer " }"#
     );
 }
 

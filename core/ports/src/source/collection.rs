@@ -1,8 +1,8 @@
 //! What a source can say about itself.
 
-use inlet_value::FieldType;
+use inlet_value::{FieldType, Value};
 
-/// A table, a sheet or a file.
+/// A table, a sheet, a file, or the stream of a program.
 #[derive(Debug, Clone, Default)]
 pub struct Collection {
     pub name: String,
@@ -14,6 +14,8 @@ pub struct Collection {
     pub is_derived: bool,
     /// With their types, where the source declares them.
     pub columns: Vec<(String, Option<FieldType>)>,
+    /// The JSON Schema of its rows, where the source has one in place of columns.
+    pub schema: Value,
     pub key: Vec<String>,
     pub foreign_keys: Vec<ForeignKey>,
 }

@@ -7,6 +7,7 @@ mod collection;
 mod end;
 mod page;
 mod row_kind;
+mod span;
 mod spill;
 mod watermark;
 
@@ -24,6 +25,7 @@ pub use collection::{Collection, ForeignKey};
 pub use end::{End, Shortfall};
 pub use page::{Extent, Position, Sent, SourcePage, key_digest};
 pub use row_kind::RowKind;
+pub use span::Span;
 pub use spill::{AttemptId, Spill, SpillStore};
 pub use watermark::Watermark;
 
@@ -55,6 +57,16 @@ pub struct ReadScope {
     pub columns: Arc<[String]>,
     /// For a [log](inlet_plan::Stream::is_log), whether its importer has finished an import before.
     pub has_imported: bool,
+    pub round: Round,
+}
+
+/// The reads that a run begins together. It matters to a source that gives all its streams in one go.
+#[derive(Debug, Clone, Default)]
+pub struct Round {
+    /// Above 0 for the reads that confirm or complete earlier ones, which must ask the source anew.
+    pub number: u32,
+    /// Each list that is asked for, with its watermark.
+    pub lists: Vec<(Arc<Action>, Option<Watermark>)>,
 }
 
 /// One connector's source, for one step. Its lists may be read at the same time, from any task, so no call may block
@@ -121,6 +133,11 @@ pub trait SourceList: Send + Sync {
     /// number in every step of a read.
     fn slices(&self) -> u64 {
         1
+    }
+
+    /// Set if even a full read lists only the rows of some stretch of time.
+    fn span(&self) -> Option<Span> {
+        None
     }
 
     /// False if these arguments can't be sent, or would select rows that they don't name.

@@ -5,6 +5,7 @@ mod pattern_reader;
 mod scanner;
 mod spelled;
 mod stamp;
+mod strftime;
 #[cfg(test)]
 mod tests;
 
@@ -15,6 +16,7 @@ use crate::error::ValueError;
 use crate::value::{Instant, Number, Value};
 pub use pattern::Pattern;
 pub use stamp::ParsedTime;
+pub use strftime::Strftime;
 
 /// How a source spells a point in time.
 #[derive(Debug, Clone, Default)]
@@ -24,6 +26,8 @@ pub enum StampFormat {
     EpochSeconds,
     EpochMillis,
     Pattern(Pattern),
+    /// Read by the first that fits, or else as ISO 8601, and written by the first.
+    Strftime(Vec<Strftime>),
 }
 
 impl StampFormat {
@@ -61,6 +65,10 @@ impl StampFormat {
             Self::Iso => spelled::read(text),
             Self::EpochSeconds => from_epoch(text, 1_000_000_000),
             Self::EpochMillis => from_epoch(text, 1_000_000),
+            Self::Strftime(formats) => match formats.iter().find_map(|format| format.read(text)) {
+                Some(time) => Ok(ParsedTime::Fixed(time)),
+                None => Self::Iso.read_stamp(value, zone),
+            },
             // A spreadsheet's date cells come in ISO 8601, among the dates that were typed as text.
             Self::Pattern(pattern) => pattern.read(text, zone).or_else(|value_error| {
                 let is_iso = text.as_bytes().get(4) == Some(&b'-') && !pattern.begins_with_year();
@@ -82,6 +90,9 @@ impl StampFormat {
                 .with_timezone(&with_writable_offset(bound, zone))
                 .to_rfc3339_opts(SecondsFormat::Secs, true)
                 .into(),
+            Self::Strftime(formats) => {
+                formats.first().and_then(|format| format.write(bound.fixed_offset())).unwrap_or_default().into()
+            }
             Self::Pattern(pattern) if pattern.has_offset() => pattern.write(bound, zone).into(),
             Self::Pattern(pattern) => pattern.write(clear_of_overlap(bound, zone), zone).into(),
         }

@@ -32,6 +32,10 @@ impl Object {
         self.0.push((name.into(), value));
     }
 
+    pub fn retain(&mut self, mut is_kept: impl FnMut(&str, &mut Value) -> bool) {
+        self.0.retain_mut(|(name, value)| is_kept(name, value));
+    }
+
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &Value)> + DoubleEndedIterator {
         self.0.iter().map(|(name, value)| (name.as_str(), value))
     }

@@ -132,6 +132,7 @@ connectors: [{{ key: erp, retries: 1, {connector}, imports: {{ mappings: [{}, {}
             is_sample: false,
             columns: Arc::default(),
             has_imported: false,
+            round: Default::default(),
         };
         ports.sources.connect(&ports, scope).await.unwrap()
     }

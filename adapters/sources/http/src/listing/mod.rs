@@ -10,11 +10,10 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use inlet_expr::Expr;
-use inlet_formats::Overflow;
 use inlet_http::completeness::{Cause, Evidence};
 use inlet_http::{Answer, Request, RetryState, StatusCode, hints};
 use inlet_plan::{Api, Query};
-use inlet_ports::{AttemptId, End, RowKind, Sent, Shortfall, SourcePage, Spill, SpillStore};
+use inlet_ports::{End, RowKind, Sent, Shortfall, SourcePage, SpillStore};
 use inlet_value::{Digest, Fault, FaultKind, Result, SealedText, Value, envelope, json};
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -28,9 +27,9 @@ use super::request::{self, PreparedAction};
 use super::rules::{self, AnswerVerdict};
 use super::scroll::Scroll;
 use super::template::RequestArguments;
-use crate::Connection;
 use crate::export::ExportPosition;
 use crate::token::TokenPlace;
+use crate::{Connection, SpilledAnswer};
 use close::Closing;
 
 pub struct PagedList {
@@ -100,17 +99,6 @@ pub struct ListPosition {
     pub refused_with: Option<u16>,
 }
 
-/// The spilled rest of a large answer, which is read before the next request is sent.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct SpilledAnswer {
-    #[serde(rename = "shelf")]
-    spill: Spill,
-    next_part: u64,
-    /// Set if the answer was the last. The list is judged after the answer's last part.
-    end: Option<End>,
-}
-
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
@@ -174,7 +162,7 @@ impl PagedList {
     pub async fn page(&self, arguments: &RequestArguments, position: &mut ListPosition) -> Result<Sent<SourcePage>> {
         let is_checking = position.closing.as_ref().is_some_and(Closing::has_check);
         let mut listed = match position.staged.take() {
-            Some(staged) => self.staged_page(staged, position).await?,
+            Some(staged) => staged.next_page(&self.connection.store, &mut position.staged).await?,
             None if is_checking => SourcePage::ended(End::Complete),
             None => match self.fetch(arguments, position).await? {
                 Sent::Answered(listed) => listed,
@@ -216,7 +204,8 @@ impl PagedList {
                         position.evidence.other_origin.get_or_insert_with(|| answer.url.origin().ascii_serialization());
                     }
                     if let Some(overflow) = overflow {
-                        self.stage(overflow, &mut listed, position).await?;
+                        let store = Some(store).filter(|_| !self.connection.is_sample);
+                        position.staged = SpilledAnswer::of(overflow, &mut listed, store).await?;
                     }
                     return Ok(Sent::Answered(SourcePage { may_have_shifted, ..listed }));
                 }
@@ -304,31 +293,5 @@ impl PagedList {
                 at_link(Url::parse(&session.unseal(link).await?).map_err(|_| SpillStore::damaged())?)
             }
         }
-    }
-
-    /// Spills the rest of a large answer, so that the read can stop and resume without asking again for an answer that
-    /// may have changed.
-    async fn stage(&self, overflow: Overflow, listed: &mut SourcePage, position: &mut ListPosition) -> Result<()> {
-        if self.connection.is_sample {
-            listed.end = Some(End::Limited("a preview reads only the start of a large answer".to_owned()));
-            return Ok(());
-        }
-        let (mut spill, attempt) = (Spill::default(), AttemptId::random());
-        for page in overflow.into_pages()? {
-            self.connection.store.put(&spill.add(&attempt), &page?).await?;
-        }
-        position.staged = Some(SpilledAnswer { spill, next_part: 0, end: listed.end.take() });
-        Ok(())
-    }
-
-    async fn staged_page(&self, mut staged: SpilledAnswer, position: &mut ListPosition) -> Result<SourcePage> {
-        let rows =
-            inlet_formats::rows_of_list(&self.connection.store.get(&staged.spill.name(staged.next_part)).await?)?;
-        staged.next_part += 1;
-        if staged.next_part == staged.spill.parts() {
-            return Ok(SourcePage { rows, end: staged.end, ..SourcePage::default() });
-        }
-        position.staged = Some(staged);
-        Ok(SourcePage { rows, ..SourcePage::default() })
     }
 }

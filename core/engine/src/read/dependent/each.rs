@@ -25,6 +25,8 @@ pub struct EachWork {
     context: Arc<ReadContext>,
     each: Each,
     list: PreparedList,
+    /// False for a query's partitions.
+    has_parents: bool,
     /// Set for a stream with its own `incremental`.
     own_bound: Option<OwnBound>,
 }
@@ -77,7 +79,8 @@ impl EachWork {
             let filter = DeltaFilter::per_list(&*context.sources, stream, since, context.now);
             own_bound = Some(OwnBound { stream: stream.key.clone(), unbounded: prepare(None).await?, filter });
         }
-        Ok(Self { context: context.clone(), each: each.clone(), list: prepare(since).await?, own_bound })
+        let (list, has_parents) = (prepare(since).await?, stream.parents().is_some());
+        Ok(Self { context: context.clone(), each: each.clone(), list, has_parents, own_bound })
     }
 
     pub(super) fn wants(&self, parent: &Value) -> Result<bool> {
@@ -216,7 +219,7 @@ impl Branches for EachRequests {
         let EachRequest { arguments, keys, parents, is_new } = &self.branches[branch as usize];
         let Some(mut arguments) = arguments.clone() else {
             return Ok(Sent::Answered(StreamPage {
-                finished_parents: parents.clone(),
+                finished_parents: if self.work.has_parents { parents.clone() } else { Vec::new() },
                 ..StreamPage::ended(End::Complete)
             }));
         };
@@ -228,7 +231,9 @@ impl Branches for EachRequests {
             bound => (&self.work.list, bound.as_ref().and_then(|bound| bound.filter.as_ref())),
         };
         let mut sent = list.page(&arguments, cursor).await?;
-        if let Sent::Answered(listed) = &mut sent {
+        if let Sent::Answered(listed) = &mut sent
+            && self.work.has_parents
+        {
             listed.rows.retain(|row| filter.is_none_or(|filter| filter.takes(&row.value)));
             let name = self.work.each.carry_as.as_deref();
             let others = (1..parents.len()).filter(|at| name.is_some() && !parents[..*at].contains(&parents[*at]));

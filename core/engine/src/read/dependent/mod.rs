@@ -247,7 +247,7 @@ impl Dependent {
                 // The parents' watermark says where their next delta begins, and nothing about the children.
                 _ => ReadSummary {
                     watermark: listed.summary.watermark.filter(|_| self.follows_parents),
-                    is_resync: false,
+                    ..ReadSummary::default()
                 },
             };
             self.before = None;

@@ -26,7 +26,7 @@ pub struct Link {
     pub fields: FieldMarks,
     pub key: RowKey,
     pub id: RecordId,
-    /// The row's change timestamp. Only kept for mappings with tombstones, whose stamps are compared with it.
+    /// The row's change timestamp. Only kept if the mapping [needs it](inlet_plan::Mapping::keeps_stamps).
     pub stamp: Option<Stamp>,
     /// By tag, the digest of what the target stored, for the fields where that differs from what the source said.
     pub spelled: Vec<(u32, Digest)>,

@@ -200,7 +200,7 @@ impl<'a> Reconciler<'a> {
         let news = RowMetadata {
             seeded: *is_seed,
             aliases: &mapped.aliases,
-            stamp: if has_tombstones { op.stamp } else { stamp },
+            stamp: if self.context.mapping().keeps_stamps() { op.stamp } else { stamp },
             outlived_tombstone: outlived_tombstone || has_tombstones && work.outlived_tombstone,
         };
         (news != RowMetadata { seeded, aliases, stamp, outlived_tombstone }).then_some(news)

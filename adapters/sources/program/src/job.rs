@@ -1,0 +1,139 @@
+//! The program's run for one round of reads. It outlasts the step that starts it, so it has a thread of its own, and
+//! the readers of any process follow it through staging.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use inlet_ports::{Sent, WorkerId};
+use inlet_value::{Digest, Fault, Result};
+use serde::{Deserialize, Serialize};
+use tokio::sync::Mutex;
+
+use crate::spool::Output;
+use crate::{Connection, Wanted};
+
+/// A program whose output no reader has waited for in this time is ended, since its run has been stopped.
+const ABANDONED_AFTER: Duration = Duration::from_secs(120);
+
+const HEARTBEAT: Duration = Duration::from_secs(5);
+
+/// A job without a heartbeat for this long has died with its process.
+const DEAD_AFTER: Duration = Duration::from_secs(60);
+
+const LONGEST_POLL: Duration = Duration::from_millis(250);
+
+/// Keeps two readers of one process from each starting the program.
+static STARTING: Mutex<()> = Mutex::const_new(());
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Status {
+    Idle,
+    Running { worker: WorkerId, heartbeat: SystemTime },
+    Done(Output),
+    Failed(String),
+}
+
+#[derive(Clone)]
+pub struct Job {
+    connection: Arc<Connection>,
+    wanted: Wanted,
+    name: String,
+}
+
+fn age(time: SystemTime) -> Duration {
+    time.elapsed().unwrap_or_default()
+}
+
+impl Job {
+    pub fn new(connection: &Arc<Connection>, wanted: &Wanted) -> Self {
+        let name = format!("program-{}-{}", connection.scope.round.number, Digest::of_text(&format!("{wanted:?}")));
+        Self { connection: connection.clone(), wanted: wanted.clone(), name }
+    }
+
+    async fn get<T: serde::de::DeserializeOwned>(&self, kind: &str) -> Result<Option<T>> {
+        let stored = self.connection.store.find(&format!("{}.{kind}", self.name)).await?;
+        Ok(stored.and_then(|stored| serde_json::from_slice(&stored).ok()))
+    }
+
+    async fn put(&self, kind: &str, value: &impl Serialize) -> Result<()> {
+        let json = serde_json::to_vec(value).expect("a status is plain data");
+        self.connection.store.put(&format!("{}.{kind}", self.name), &json).await
+    }
+
+    async fn beat(&self) -> Result<()> {
+        self.put(
+            "status",
+            &Status::Running { worker: self.connection.ports.workers.me(), heartbeat: SystemTime::now() },
+        )
+        .await
+    }
+
+    /// Starts the program unless it runs or has run, and waits for its end until the step's deadline.
+    pub async fn output(&self) -> Result<Sent<Output>> {
+        let (Connection { ports, scope, .. }, mut pause) = (&*self.connection, Duration::from_millis(2));
+        let mut waiting_since = SystemTime::UNIX_EPOCH;
+        loop {
+            let starting = STARTING.lock().await;
+            match self.get("status").await?.unwrap_or(Status::Idle) {
+                Status::Done(output) => return Ok(Sent::Answered(output)),
+                // A run that is resumed starts the program again.
+                Status::Failed(fault) => {
+                    return self.put("status", &Status::Idle).await.and(Err(Fault::permanent(fault)));
+                }
+                Status::Running { worker, heartbeat }
+                    if age(heartbeat) < DEAD_AFTER && !ports.workers.is_gone(&worker) => {}
+                Status::Idle | Status::Running { .. } => self.start().await?,
+            }
+            drop(starting);
+            if age(waiting_since) > HEARTBEAT {
+                waiting_since = SystemTime::now();
+                self.put("wanted", &waiting_since).await?;
+            }
+            if ports.clock.now() >= scope.deadline {
+                return Ok(Sent::Later(Duration::ZERO));
+            }
+            tokio::time::sleep(pause).await;
+            pause = LONGEST_POLL.min(pause * 9 / 8);
+        }
+    }
+
+    async fn start(&self) -> Result<()> {
+        self.beat().await?;
+        let unstarted = |error| Fault::transient("the program's thread can't be started").caused_by(error);
+        let (job, runtime) =
+            (self.clone(), tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(unstarted)?);
+        let work = move || {
+            if let Err(fault) = runtime.block_on(job.work()) {
+                tracing::warn!(%fault, "a program's outcome can't be stored, so it will be started again");
+            }
+        };
+        std::thread::Builder::new().name("program".into()).spawn(work).map(drop).map_err(unstarted)
+    }
+
+    async fn work(&self) -> Result<()> {
+        let spool = async {
+            let mut retries = self.connection.scope.connector.retries;
+            loop {
+                match self.connection.spool(&self.wanted).await {
+                    Err(_) if retries > 0 => retries -= 1,
+                    Err(fault) => return Status::Failed(self.connection.redactor.redact_fault(fault).to_string()),
+                    Ok(output) => return Status::Done(output),
+                }
+            }
+        };
+        let watch = async {
+            loop {
+                tokio::time::sleep(HEARTBEAT).await;
+                match self.get("wanted").await? {
+                    Some(wanted) if age(wanted) < ABANDONED_AFTER => self.beat().await?,
+                    _ => return Ok(()),
+                }
+            }
+        };
+        tokio::select! {
+            status = spool => self.put("status", &status).await,
+            abandoned = watch => abandoned,
+        }
+    }
+}
