@@ -376,13 +376,13 @@ pub struct Demo {
 
 #[derive(Debug, Args)]
 pub struct Discover {
-    /// An API's or a database's URL, an OpenAPI description, a file, a pattern, a folder, or s3://BUCKET/PREFIX. `-` reads a sample from standard input
-    #[arg(value_name = "URL|FILE", required_unless_present = "catalog")]
+    /// An API's or a database's URL, an OpenAPI description, an Airbyte manifest, a file, a pattern, a folder, or s3://BUCKET/PREFIX. `-` reads a sample from standard input
+    #[arg(value_name = "URL|FILE", required_unless_present_any = ["catalog", "command"])]
     pub source: Option<String>,
     /// Start from the built-in connector with this key
-    #[arg(long, value_name = "KEY", conflicts_with_all = ["source", "records", "bearer", "basic", "header", "charset", "footer_rows", "date_offset"])]
+    #[arg(long, value_name = "KEY", conflicts_with_all = ["source", "command", "config", "records", "bearer", "basic", "header", "charset", "footer_rows", "date_offset"])]
     pub catalog: Option<String>,
-    /// The lists to take: paths in the answer or the description, or entity sets, query fields, tables, sheets or files
+    /// The lists to take: paths in the answer or the description, or entity sets, query fields, streams, tables, sheets or files
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     pub records: Vec<String>,
     /// Send the secret of this name as a bearer token
@@ -403,6 +403,15 @@ pub struct Discover {
     /// What the offset in OData's /Date(…+offset)/ means
     #[arg(long, value_name = "MEANING", value_parser = ["apply", "ignore"])]
     pub date_offset: Option<String>,
+    /// For a manifest or a program: a JSON file with its config, or one value of it; can be repeated
+    #[arg(long, value_name = "FILE|NAME=VALUE")]
+    pub config: Vec<String>,
+    /// What the program speaks
+    #[arg(long, value_parser = ["singer", "airbyte"], requires = "command")]
+    pub protocol: Option<String>,
+    /// A Singer tap or an Airbyte connector, with its arguments
+    #[arg(last = true, value_name = "PROGRAM", conflicts_with = "source", requires = "protocol")]
+    pub command: Vec<String>,
 }
 
 #[derive(Debug, Default, Args)]

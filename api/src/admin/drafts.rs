@@ -93,13 +93,13 @@ enum Change {
 async fn check_edit(package: Package, Json(edit): Json<Edit>) -> ApiResult<Findings> {
     let (engine, base, count) = (&package.engine, package.base_of(&edit).await?, edit.operations.len());
     let (text, mut mistakes) = match edit.text(&base, count)? {
-        Ok(text) => (Some(text.clone()), engine.mistakes_in(package.key(), edit.base, &text).await?),
+        Ok(text) => (Some(text.clone()), engine.mistakes_in(package.key(), &edit.giving(text)).await?),
         Err(mistakes) => (None, mistakes.0),
     };
     let mut parts = None;
     for count in (count.saturating_sub(LOOKS_BACK)..=count).rev() {
         let Ok(text) = edit.text(&base, count)? else { continue };
-        match engine.unfinished_plan(package.key(), edit.base, &text).await {
+        match engine.unfinished_plan(package.key(), &edit.giving(text)).await {
             Ok(Ok(plan)) => {
                 parts = Some(Parts::of(&plan));
                 break;
@@ -136,9 +136,9 @@ async fn review_edit(
         )?;
         (text, clashes) = (merged.text, merged.clashes);
     }
-    let (mistakes, mut touched) = (engine.mistakes_in(key, package.version, &text).await?, Vec::new());
+    let merged = Edit { base: package.version, text: Some(text.clone()), operations: Vec::new(), ..edit };
+    let (mistakes, mut touched) = (engine.mistakes_in(key, &merged.giving(text.clone())).await?, Vec::new());
     if mistakes.is_empty() {
-        let merged = Edit { base: package.version, text: Some(text.clone()), operations: Vec::new() };
         touched = touched_by(&package.plan, &*package.plan_after(Some(&merged)).await?);
     }
     Ok::<_, Failure>(Json(Review {

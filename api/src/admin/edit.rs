@@ -1,5 +1,8 @@
 //! A change to a package that isn't saved.
 
+use std::collections::BTreeMap;
+
+use inlet_engine::Edited;
 use inlet_package::{Mistakes, PackageFiles, Step};
 use inlet_value::{Fault, Value};
 use serde::{Deserialize, Serialize};
@@ -12,7 +15,7 @@ use crate::schema;
 const MAX_OPERATIONS: usize = 5000;
 
 /// It begins with `text`, or else with the version's own, and applies `operations` in their order.
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Edit {
     /// The version that was edited.
@@ -21,6 +24,9 @@ pub struct Edit {
     pub text: Option<String>,
     #[serde(default)]
     pub operations: Vec<Operation>,
+    /// The texts of new or replaced manifests, by the paths under which connectors name them.
+    #[serde(default)]
+    pub manifests: BTreeMap<String, String>,
 }
 
 /// Sets what is at `path`, and makes whatever leads there. Without `value` and `yaml`, it removes it.
@@ -38,6 +44,11 @@ pub struct Operation {
 }
 
 impl Edit {
+    /// `text` is what it leads to.
+    pub fn giving(&self, text: String) -> Edited {
+        Edited { base: self.base, text: Some(text), manifests: self.manifests.clone() }
+    }
+
     /// The text after the first `count` operations. `base` is concealed.
     pub fn text(&self, base: &PackageFiles, count: usize) -> Result<Result<String, Mistakes>, Fault> {
         if self.operations.len() > MAX_OPERATIONS {

@@ -38,7 +38,8 @@ pub use answer_limit::with_answers_of_at_most;
 use failure::{Failure, Problem};
 
 /// A package of 1 MB, with room for JSON's escapes.
-const MAX_BODY_BYTES: usize = 4 << 20;
+/// Holds the largest package with its manifests, as JSON spells them.
+const MAX_BODY_BYTES: usize = 6 << 20;
 /// API Gateway times out after 30 seconds, with a less helpful message.
 const MAX_TIME: Duration = Duration::from_secs(25);
 

@@ -68,7 +68,7 @@ impl Package {
     }
 
     pub async fn draft(&self, edit: &Edit) -> Result<Draft, Failure> {
-        Ok(self.engine.draft(self.key(), edit.base, Some(&self.text_after(edit).await?)).await??)
+        Ok(self.engine.draft(self.key(), &edit.giving(self.text_after(edit).await?)).await??)
     }
 
     /// The plan with which to read the source of `mapping`. Its required fields may be unmapped.
@@ -78,7 +78,7 @@ impl Package {
 
     pub async fn unfinished_plan(&self, edit: Option<&Edit>) -> Result<Arc<Plan>, Failure> {
         let Some(edit) = edit else { return Ok(self.plan.clone()) };
-        self.bound(self.engine.unfinished_plan(self.key(), edit.base, &self.text_after(edit).await?).await??).await
+        self.bound(self.engine.unfinished_plan(self.key(), &edit.giving(self.text_after(edit).await?)).await??).await
     }
 
     /// The plan that would run.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, Path, Query};
-use inlet_discover::{Recipient, Standalone};
+use inlet_discover::{DiscoverOptions, Place, Recipient, Standalone};
 use inlet_engine::Engine;
 use inlet_package::{BuiltIn, PackageFiles};
 use inlet_plan::{Format, Setting, UPLOADS};
@@ -24,10 +24,11 @@ use super::package::{OfConnection, Package, PackagePath};
 pub fn routes() -> OpenApiRouter<Engine> {
     OpenApiRouter::new()
         .routes(routes!(get_upload, upload_file))
+        .routes(routes!(read_definition))
+        .routes(routes!(list_offers))
         .layer(DefaultBodyLimit::max(MAX_UPLOAD_BYTES))
         .routes(routes!(list_catalog))
         .routes(routes!(copy_built_in))
-        .routes(routes!(list_offers))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -51,13 +52,31 @@ struct Settings {
     settings: BTreeMap<String, String>,
 }
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Definition {
+    /// Of the connector that is to be.
+    key: String,
+    /// An Airbyte manifest, or an OpenAPI or Swagger description.
+    text: String,
+    /// Of the API, if the description names another or none.
+    address: Option<String>,
+}
+
 #[derive(Serialize, ToSchema)]
-struct BuiltInCopy {
+struct NewConnector {
     /// Without its key and inputs.
     #[schema(value_type = serde_json::Value)]
     connector: Box<RawValue>,
     /// By name, `secret` or `text`.
     inputs: BTreeMap<String, &'static str>,
+}
+
+impl From<Standalone> for NewConnector {
+    fn from(Standalone { connector, inputs, .. }: Standalone) -> Self {
+        let inputs = inputs.into_iter().map(|(name, is_secret)| (name, if is_secret { "secret" } else { "text" }));
+        Self { connector: raw(&connector), inputs: inputs.collect() }
+    }
 }
 
 #[derive(Default, Deserialize, ToSchema)]
@@ -72,6 +91,8 @@ struct OfferRequest {
     charset: Option<String>,
     /// Offers the mappings of this built-in connector, and reads nothing.
     catalog: Option<String>,
+    /// An OpenAPI or Swagger description of the connector's API, in place of `path`.
+    description: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -125,15 +146,25 @@ async fn list_catalog() -> ApiResult<Vec<CatalogEntry>> {
 
 /// Gives a copy of a built-in connector that an edit may add: its settings are filled in, and its secrets are inputs.
 #[utoipa::path(post, path = "/catalog/{key}", tag = "Sources", params(("key" = String, Path)), request_body = Settings,
-    responses((status = OK, body = BuiltInCopy)))]
-async fn copy_built_in(Path(key): Path<String>, Json(Settings { settings }): Json<Settings>) -> ApiResult<BuiltInCopy> {
+    responses((status = OK, body = NewConnector)))]
+async fn copy_built_in(
+    Path(key): Path<String>,
+    Json(Settings { settings }): Json<Settings>,
+) -> ApiResult<NewConnector> {
     let copy = Standalone::of(&BuiltIn::find(&key).map_err(Failure::not_found)?, &settings)?;
     if let Some(name) = copy.settings.iter().find(|name| settings.get(*name).is_none_or(|text| text.trim().is_empty()))
     {
         return Err(Fault::usage(format!("`{key}` needs the setting {name}")).into());
     }
-    let inputs = copy.inputs.into_iter().map(|(name, is_secret)| (name, if is_secret { "secret" } else { "text" }));
-    Ok(Json(BuiltInCopy { connector: raw(&copy.connector), inputs: inputs.collect() }))
+    Ok(Json(copy.into()))
+}
+
+/// Gives a connector that an edit may add, for a manifest or a description. If it names a `manifest`, the edit brings the
+/// text under that path.
+#[utoipa::path(post, path = "/definitions", tag = "Sources", request_body = Definition,
+    responses((status = OK, body = NewConnector)))]
+async fn read_definition(Json(Definition { key, text, address }): Json<Definition>) -> ApiResult<NewConnector> {
+    Ok(Json(Standalone::of_definition(&key, text, address.as_deref().filter(|it| !it.trim().is_empty()))?.into()))
 }
 
 /// Explores a connector's source, and gives the operations that would import each list. It saves nothing.
@@ -144,17 +175,19 @@ async fn list_offers(
     Path(ConnectorPath { connector }): Path<ConnectorPath>,
     Json(request): Json<OfferRequest>,
 ) -> ApiResult<Offers> {
-    let edit = request.edit.unwrap_or(Edit { base: package.version, text: None, operations: Vec::new() });
+    let edit = request.edit.unwrap_or(Edit { base: package.version, ..Edit::default() });
     let plan = package.engine.plan_to_read_from(package.unfinished_plan(Some(&edit)).await?, &connector).await?;
     let data = PackageFiles { text: package.text_after(&edit).await?, ..package.base_of(&edit).await? }.data()?;
     let connector = plan.connector_named(&connector).map_err(Failure::not_found)?;
     let recipient = Recipient { connector, partition: &plan.partition_of(connector), package: &data };
     let found = match &request.catalog {
         Some(key) => recipient.built_in(key)?,
-        None => recipient
-            .discover(package.engine.ports(), &request.path, request.records, request.charset)
-            .await
-            .map_err(|fault| fault.reworded(without_options))?,
+        None => {
+            let place = request.description.map_or(Place::Path(request.path), Place::Description);
+            let options = DiscoverOptions { records: request.records, charset: request.charset, ..Default::default() };
+            let found = recipient.discover(package.engine.ports(), &package.engine, &place, &options).await;
+            found.map_err(|fault| fault.reworded(without_options))?
+        }
     };
     let offer = |inlet_discover::Offer { key, stream, entity, fields, within, needs, reading, writing }| {
         let [reading, writing] = [reading, writing].map(|it: Vec<_>| it.into_iter().map(Operation::from).collect());

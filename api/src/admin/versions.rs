@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use axum::Json;
 use axum::extract::{Path, Query};
 use axum::http::StatusCode;
-use inlet_engine::{Draft, Engine, Origin, Version};
+use inlet_engine::{Draft, Edited, Engine, Origin, Version};
 use inlet_package::{Concealed, PackageFiles};
 use inlet_value::Instant;
 use serde::{Deserialize, Serialize};
@@ -114,7 +114,8 @@ async fn restore_version(
     if base != package.version {
         return Err(outdated(base));
     }
-    save(&package, package.engine.draft(package.key(), number, None).await.map_err(Failure::not_found)??).await
+    let earlier = Edited { base: number, ..Edited::default() };
+    save(&package, package.engine.draft(package.key(), &earlier).await.map_err(Failure::not_found)??).await
 }
 
 async fn save(package: &Package, draft: Draft) -> Result<(StatusCode, Json<VersionText>), Failure> {

@@ -46,7 +46,7 @@ objects! {
         warnings: Vec<String>,
         /// Whether a run would fail until the package is edited.
         needs_edit: bool,
-    }
+    } = inlet_discover::Discovery::default();
 
     Inspection for inlet_discover::Inspection {
         /// The value for an action's `format`.

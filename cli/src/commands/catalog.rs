@@ -25,7 +25,7 @@ pub fn catalog(global: &Global, key: Option<&str>) -> Result<Exit> {
 }
 
 pub fn starting_package(global: &Global, key: &str) -> Result<Exit> {
-    let discovery = Discovery { package: BuiltIn::find(key)?.package, warnings: Vec::new(), needs_edit: false };
+    let discovery = Discovery { package: BuiltIn::find(key)?.package, ..Discovery::default() };
     Output { is_json: global.json }.show(&discovery, |discovery| discovery.package.trim_end().to_owned())?;
     Ok(Exit::Succeeded)
 }

@@ -4,13 +4,15 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use inlet_discover::suggest::{self, Proposal};
-use inlet_discover::{DiscoverOptions, FilesAddress};
+use inlet_discover::{DiscoverOptions, FilesAddress, FoundManifest};
+use inlet_engine::{Budgets, Engine};
 use inlet_http::MAX_ANSWER_BYTES;
 use inlet_package::PackageFiles;
-use inlet_plan::{DatabaseKind, FilePattern, Format};
-use inlet_value::Fault;
+use inlet_plan::{DatabaseKind, FilePattern, Format, Protocol};
+use inlet_ports::Sampler;
+use inlet_value::{Fault, Value, json};
 
 use crate::arguments::Discover;
 use crate::host::Host;
@@ -19,22 +21,41 @@ use crate::{Exit, output};
 /// Never reads the package file, because `inlet discover > FILE` may just have truncated it.
 pub async fn discover(host: &Host, arguments: Discover) -> Result<Exit> {
     let Discover { source, records, bearer, basic, header, charset, footer_rows, date_offset, .. } = arguments;
-    let source = source.unwrap_or_default();
+    let (source, command) = (source.unwrap_or_default(), arguments.command);
     let basic = basic.map(|text| pair(&text, "--basic USER=SECRET")).transpose()?;
     let headers = header.iter().map(|text| pair(text, "--header NAME=SECRET")).collect::<Result<_, _>>()?;
-    let options = DiscoverOptions { records, bearer, basic, headers, charset, footer_rows, date_offset };
-    let ports = host.engine.ports();
-    let discovery = if let Some((url, reachable)) = database(&source)? {
+    let config = config(&arguments.config, !command.is_empty())?;
+    let options = DiscoverOptions { records, bearer, basic, headers, charset, footer_rows, date_offset, config };
+    let (ports, folder) = (host.engine.ports(), host.file.parent().unwrap_or(Path::new("")));
+    let sampler_over = &|ports| Box::new(Engine::new(ports, Budgets::local())) as Box<dyn Sampler>;
+    let discovery = if let Some(protocol) = arguments.protocol {
+        let protocol = if protocol == "singer" { Protocol::Singer } else { Protocol::Airbyte };
+        inlet_discover::from_program(ports, sampler_over, (protocol, &command), &options).await
+    } else if let Some((url, reachable)) = database(&source)? {
+        options.refuse_config()?;
         inlet_discover::from_database(ports, &url, &reachable, &options).await
     } else if let Some(files) = files(&source)? {
+        options.refuse_config()?;
         inlet_discover::from_files(ports, &files, &options).await
     } else if source.contains("://") {
-        inlet_discover::from_url(ports, &source, &options).await
+        inlet_discover::from_url(ports, sampler_over, &source, &options).await
     } else {
-        let name = Path::new(&source).file_stem().and_then(|stem| stem.to_str()).filter(|_| source != "-");
-        inlet_discover::from_sample(read_sample(&source)?.into(), name, &options).await
+        let (sample, place) = (read_sample(&source)?, std::path::absolute(&source)?);
+        let text = std::str::from_utf8(&sample).unwrap_or_default();
+        if let Some(found) =
+            FoundManifest::recognize(text, if source == "-" { "" } else { place.to_str().unwrap_or_default() })?
+        {
+            let own = place.strip_prefix(std::path::absolute(folder.join("."))?).ok().and_then(Path::to_str);
+            let path = own.and_then(inlet_package::within_folder).map(str::to_owned);
+            inlet_discover::from_manifest(ports, sampler_over, &FoundManifest { path, ..found }, &options).await
+        } else {
+            options.refuse_config()?;
+            let name = Path::new(&source).file_stem().and_then(|stem| stem.to_str()).filter(|_| source != "-");
+            inlet_discover::from_sample(sample.into(), name, &options).await
+        }
     };
     let discovery = discovery.map_err(|fault| fault.reworded(in_terms_of_options))?;
+    discovery.files.iter().try_for_each(|(path, text)| save_beside(folder, path, text))?;
     host.output.show(&discovery, |discovery| discovery.package.trim_end().to_owned())?;
     discovery.warnings.iter().for_each(output::note);
     Ok(if discovery.needs_edit { Exit::Partial } else { Exit::Succeeded })
@@ -61,6 +82,41 @@ pub async fn suggest(host: &Host, mapping: &str, with_ai: bool) -> Result<()> {
         output::note(format_args!("Nothing was found for: {}.", suggestions.unmatched.join(", ")));
     }
     suggestions.failure.map_or(Ok(()), |why| Err(Fault::permanent(why).into()))
+}
+
+/// A manifest's spec gives each value its type. For a program, a value that is JSON counts as that.
+fn config(arguments: &[String], is_typed: bool) -> Result<Value, Fault> {
+    let mut config = Value::Null;
+    for argument in arguments {
+        if let Some((name, text)) = argument.split_once('=').filter(|_| !Path::new(argument).is_file()) {
+            let typed = json::parse(text.as_bytes()).ok().filter(|it| is_typed && it.refuse_malformed().is_ok());
+            config.set_nested(&Vec::from_iter(name.trim().split('.')), typed.unwrap_or_else(|| text.into()));
+            continue;
+        }
+        // Neither the argument nor the parser's excerpt is repeated, since either may be a credential.
+        let whole = std::fs::read(argument).ok().and_then(|bytes| json::parse(&bytes).ok());
+        let Some(Value::Object(all)) = whole else {
+            return Err(Fault::usage("--config takes NAME=VALUE, or the path of a file that holds a JSON object"));
+        };
+        all.into_iter().for_each(|(name, value)| config.set_nested(&[&name], value));
+    }
+    Ok(config)
+}
+
+fn save_beside(folder: &Path, path: &str, text: &str) -> Result<()> {
+    let file = folder.join(path);
+    match std::fs::read(&file) {
+        Ok(present) if present == text.as_bytes() => return Ok(()),
+        Ok(_) => {
+            let remedy = format!("Remove it, or run `inlet discover {}`.", file.display());
+            return Err(Fault::usage(format!("{} is another manifest", file.display())).remedy(remedy).into());
+        }
+        Err(_) => {}
+    }
+    let write = || std::fs::create_dir_all(file.parent().unwrap_or(folder)).and_then(|()| std::fs::write(&file, text));
+    write().with_context(|| format!("{} can't be written", file.display()))?;
+    output::note(format_args!("Saved the manifest as {}.", file.display()));
+    Ok(())
 }
 
 /// A database's URL as the package is to name it, and as it can be read from here.

@@ -60,6 +60,9 @@ pub fn schema(global: &Global) -> Result<()> {
 
 pub async fn push(host: &Host, force: bool) -> Result<()> {
     let PackageFile { sources, plan } = PackageFile::read(&host.file)?;
+    if let Some(program) = plan.connectors.iter().find(|it| host.driver.is_none() && it.program().is_some()) {
+        return Err(inlet_adapters::refusal_on_a_stack(&program.key).into());
+    }
     let saved = host.engine.push(&plan, &sources, &host.checkout()?, force).await?;
     let (_, newest) = host.engine.newest_plan(&plan.key).await?;
     let prepared = if host.driver.is_none() { host.engine.prepare_target(&newest).await } else { Ok(()) };

@@ -20,6 +20,8 @@ export interface Beginning {
   path?: string;
   catalog?: string;
   advice?: string;
+  /** The text of an OpenAPI description. */
+  description?: string;
   /** Of the file that was to be uploaded. */
   refusal?: Error;
 }
@@ -27,11 +29,23 @@ export interface Beginning {
 interface Planned extends Partial<Beginning> {
   connector: object;
   inputs: Record<string, string>;
+  manifests?: Record<string, string>;
 }
 
 type Value = (name: string) => string;
 
-const KINDS = { catalog: "From the catalog", url: "An API's address", database: "A database", file: "A file" };
+const KINDS = {
+  catalog: "From the catalog",
+  url: "An API's address",
+  definition: "A manifest or a description",
+  database: "A database",
+  file: "A file",
+};
+
+function nameOf(file: File | undefined, fallback: string): string | undefined {
+  const stem = file?.name.split(".")[0];
+  return stem === undefined || (/[a-z]/i.test(stem) && !/^(manifest|openapi|swagger)$/i.test(stem)) ? stem : fallback;
+}
 
 const input = (name: string): object => ({ connection: name });
 const CLIENT = { clientId: "text", clientSecret: "secret" };
@@ -93,10 +107,19 @@ export function NewConnector({ onAdded }: { onAdded: (begun: Beginning) => void 
       catalog: builtIn?.key,
       url: address?.hostname.match(/([a-z][\w-]*)\.[a-z]+$/)?.[1] ?? "api",
       database: "database",
-      file: file && (/[a-z]/i.test(file.name.split(".")[0] ?? "") ? file.name.split(".")[0] : "file"),
+      definition: nameOf(file, "api"),
+      file: nameOf(file, "file"),
     }[kind] ?? "";
 
-  const plan = async (): Promise<Planned> => {
+  const plan = async (key: string): Promise<Planned> => {
+    if (kind === "definition") {
+      const text = (await file?.text()) ?? "";
+      const found = await post<Schemas["NewConnector"]>("definitions", { key, text, address: value("server") });
+      const connector = isObject(found.connector) ? found.connector : {};
+      return typeof connector.manifest === "string"
+        ? { connector, inputs: found.inputs, manifests: { [connector.manifest]: text } }
+        : { connector, inputs: found.inputs, description: text };
+    }
     if (kind === "file") return { connector: { api: "files", baseUrl: UPLOADS }, inputs: {} };
     if (kind === "database") {
       return {
@@ -107,7 +130,7 @@ export function NewConnector({ onAdded }: { onAdded: (begun: Beginning) => void 
     }
     if (kind === "catalog") {
       const settings = Object.fromEntries(builtIn?.settings.map((name) => [name, value(name)]) ?? []);
-      const { connector, inputs } = await post<Schemas["BuiltInCopy"]>(`catalog/${builtIn?.key}`, { settings });
+      const { connector, inputs } = await post<Schemas["NewConnector"]>(`catalog/${builtIn?.key}`, { settings });
       return {
         connector: isObject(connector) ? connector : {},
         inputs,
@@ -126,18 +149,19 @@ export function NewConnector({ onAdded }: { onAdded: (begun: Beginning) => void 
   };
   const add = useMutation({
     async mutationFn() {
-      const [{ connector, inputs, ...begun }, { newest, connectors }] = [await plan(), await get<Outline>(root)];
+      const { newest, connectors } = await get<Outline>(root);
       const key = freeKey(
         value("name") || suggested,
         [...connectors, ...outline.importers].map((it) => it.key),
       );
+      const { connector, inputs, manifests, ...begun } = await plan(key);
       const accounts =
         hasConnections && kind !== "file"
           ? { connections: { inputs } }
           : Object.keys(inputs).length > 0 && { connection: { inputs } };
       // Credentials belong to a saved connector. Without mappings, it imports nothing.
       const operations = [{ path: [...connectorPath(key)], value: { key, ...accounts, ...connector } }];
-      await post(`${root}/versions`, { base: newest.version, operations });
+      await post(`${root}/versions`, { base: newest.version, operations, manifests });
       if (draft.edit) draft.apply(operations);
       // The next step shows why a file is refused, and takes another.
       const uploading = kind === "file" && file ? upload(root, key, file) : Promise.resolve();
@@ -156,7 +180,7 @@ export function NewConnector({ onAdded }: { onAdded: (begun: Beginning) => void 
       <div className="toolbar" role="radiogroup" aria-label="Kind of system">
         {Object.entries(KINDS).map(([key, name]) => (
           <label key={key} className="check">
-            <input type="radio" name="kind" checked={kind === key} onChange={() => setKind(key)} /> {name}
+            <input type="radio" name="kind" checked={kind === key} onChange={() => (setKind(key), setFile(undefined))} /> {name}
           </label>
         ))}
       </div>
@@ -214,6 +238,20 @@ export function NewConnector({ onAdded }: { onAdded: (begun: Beginning) => void 
             )}
             {isOAuth && <Input label="Address for tokens" type="url" required {...bind("tokenUrl")} />}
             {isOAuth && <Input label="Scopes" {...bind("scopes")} />}
+          </>
+        )}
+        {kind === "definition" && (
+          <>
+            <label className="field">
+              <span>An Airbyte manifest, or an OpenAPI or Swagger description</span>
+              <input type="file" required accept=".yaml,.yml,.json" onChange={(event) => setFile(event.target.files?.[0])} />
+            </label>
+            <Input
+              label="Address of the API"
+              type="url"
+              hint="Only for a description that names none, or another."
+              {...bind("server")}
+            />
           </>
         )}
         {kind === "database" && (

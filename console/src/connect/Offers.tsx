@@ -9,7 +9,7 @@ import { Input, Select } from "../forms/Inputs";
 import { useBound } from "../forms/bound";
 import { connectorPath, useDefaults, usePackage } from "../package/context";
 import { useDraft } from "../package/draft";
-import { PROTOCOLS, UPLOADS, describeSetting } from "../package/settings";
+import { EXTERNAL, PROTOCOLS, UPLOADS, describeSetting } from "../package/settings";
 import { Card, Table } from "../ui/Layout";
 import { Failure, Loading, Notices } from "../ui/States";
 import { capitalised, every, plural } from "../ui/format";
@@ -33,21 +33,22 @@ const INTERVALS = [15, 60, 1440].map((minutes) => [String(minutes), capitalised(
 
 /** Shows what a connector's source has, and adds the chosen streams to the draft. */
 export function Offers({
-  begun: { key, path, catalog, refusal },
+  begun: { key, path, catalog, description, refusal },
   onReconnect,
 }: {
   begun: Beginning;
   onReconnect?: () => void;
 }): ReactNode {
   const [{ api }, { view, edit }, defaults, own] = [usePackage(), useDraft(), useDefaults(), connectorPath(key)];
-  const isHttp = (view.text([...own, "api"]) ?? defaults.api) in PROTOCOLS;
+  const kind = view.text([...own, "api"]) ?? defaults.api;
+  const [isHttp, isExternal] = [kind in PROTOCOLS, kind in EXTERNAL];
   const [value, bind] = useBound({ path });
   const [asked, ask] = useState<object | undefined>(
-    !refusal && (catalog || path || !isHttp) ? { path, catalog } : undefined,
+    !refusal && (catalog || path || description || !isHttp) ? { path, catalog } : undefined,
   );
   const query = useQuery({
     queryKey: ["offers", api, key, asked],
-    queryFn: () => post<Schemas["Offers"]>(`${api}/connectors/${key}/offers`, { ...asked, edit }),
+    queryFn: () => post<Schemas["Offers"]>(`${api}/connectors/${key}/offers`, { ...asked, description, edit }),
     enabled: asked !== undefined,
     gcTime: 0,
     retry: false,
@@ -68,18 +69,18 @@ export function Offers({
       {!catalog && (
         <Card
           title="Where to look"
-          description={describeSetting(view.get([...own, "baseUrl"]))}
+          description={EXTERNAL[kind] ?? describeSetting(view.get([...own, "baseUrl"]))}
           actions={onReconnect && <button onClick={onReconnect}>Change credentials</button>}
         >
           {view.text([...own, "baseUrl"]) === UPLOADS && <Upload connector={key} onUploaded={look} />}
           <form className="padded list-row" onSubmit={(event) => (event.preventDefault(), look())}>
-            {isHttp && <Input label="Path" placeholder="/orders" {...bind("path")} />}
+            {isHttp && !description && <Input label="Path" placeholder="/orders" {...bind("path")} />}
             <Input
-              label={isHttp ? "Only these lists" : "Only these tables or sheets"}
+              label={isHttp ? "Only these lists" : isExternal ? "Only these streams" : "Only these tables or sheets"}
               placeholder="All"
               {...bind("records")}
             />
-            {view.text([...own, "api"]) !== "sql" && (
+            {kind !== "sql" && !isExternal && !description && (
               <Select label="Encoding" options={CHARSETS} {...bind("charset")} />
             )}
             <button className="beside-field" disabled={query.isFetching}>

@@ -9,7 +9,7 @@ import { importerName, mappingPath, usePackage } from "../package/context";
 import type { Path } from "../package/document";
 import { useDraft } from "../package/draft";
 import { placeOf } from "../package/places";
-import { PROTOCOLS, destination, protocolOf } from "../package/settings";
+import { EXTERNAL, PROTOCOLS, destination, protocolOf } from "../package/settings";
 import { DependenciesTab } from "../stream/DependenciesTab";
 import { KeysTab } from "../stream/KeysTab";
 import { PaginationTab } from "../stream/PaginationTab";
@@ -49,7 +49,7 @@ const TABS: Tab[] = [
   { key: "errors", name: "Error rules", Content: ErrorRulesTab, only: HTTP },
   { key: "dependencies", name: "Dependencies", Content: DependenciesTab },
   { key: "response", name: "Response", Content: ResponseTab, only: HTTP },
-  { key: "response", name: "Columns", Content: ColumnsTab, only: ["files", "sql", "unnest"] },
+  { key: "response", name: "Columns", Content: ColumnsTab, only: ["files", "sql", "unnest", ...Object.keys(EXTERNAL)] },
   { key: "graphql", name: "GraphQL", Content: lazy(() => import("../stream/GraphQlTab")), only: ["graphql"] },
   { key: "keys", name: "Keys", Content: KeysTab },
   { key: "composite", name: "Composite", Content: CompositeTab },

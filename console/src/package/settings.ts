@@ -15,8 +15,11 @@ export const PROTOCOLS: Record<string, string> = {
   graphql: "GraphQL",
 };
 
+/** Connectors that make their own requests. */
+export const EXTERNAL: Record<string, string> = { airbyte: "Airbyte manifest", program: "Program" };
+
 /** What a connector's `api` can name. */
-export const KINDS_OF_SOURCE: Record<string, string> = { ...PROTOCOLS, files: "Files", sql: "SQL" };
+export const KINDS_OF_SOURCE: Record<string, string> = { ...PROTOCOLS, ...EXTERNAL, files: "Files", sql: "SQL" };
 
 export const protocolOf = (view: PackageView, mapping: Mapping, defaults: Defaults): string =>
   view.text([...actionPath(mapping), "api"]) ?? view.text([...connectorPath(mapping.connector), "api"]) ?? defaults.api;

@@ -9,7 +9,7 @@ import { connectorPath, freeKey, importerPath, usePackage } from "../package/con
 import { isRecord } from "../package/document";
 import type { Path } from "../package/document";
 import { useDraft } from "../package/draft";
-import { PROTOCOLS, describeSetting } from "../package/settings";
+import { EXTERNAL, PROTOCOLS, describeSetting } from "../package/settings";
 import { Card, PageHeader } from "../ui/Layout";
 import { Empty } from "../ui/States";
 import { capitalised } from "../ui/format";
@@ -17,7 +17,9 @@ import { ClockFields } from "./ClockFields";
 import { PaginationFields } from "./PaginationTab";
 import { ErrorRuleFields, ParameterFields } from "./RequestTabs";
 
-const ACCESS = ["api", "baseUrl", "auth", "connection", "connections", "ca", "clientCertificate"];
+const OF_PROGRAMS = ["protocol", "command", "environment"];
+const OF_EXTERNALS = ["manifest", "config", ...OF_PROGRAMS];
+const ACCESS = ["api", "baseUrl", "auth", "connection", "connections", "ca", "clientCertificate", ...OF_EXTERNALS];
 const ELSEWHERE = [
   "catalog",
   "actions",
@@ -124,8 +126,12 @@ function Shared({ connector }: { connector: string }): ReactNode {
   const [{ outline }, { view }, path] = [usePackage(), useDraft(), connectorPath(connector)];
   const { timeoutSeconds, retries, perSeconds, api } = outline.defaults;
   const auth = view.get([...path, "auth"]);
-  const access = { baseUrl: view.get([...path, "baseUrl"]), ...(isRecord(auth) ? auth : { auth: auth ?? "none" }) };
-  const isHttp = (view.text([...path, "api"]) ?? api) in PROTOCOLS;
+  const kind = view.text([...path, "api"]) ?? api;
+  const [isHttp, isExternal] = [kind in PROTOCOLS, kind in EXTERNAL];
+  const access = isExternal
+    ? Object.fromEntries(OF_EXTERNALS.filter((key) => view.has([...path, key])).map((key) => [key, view.get([...path, key])]))
+    : { baseUrl: view.get([...path, "baseUrl"]), ...(isRecord(auth) ? auth : { auth: auth ?? "none" }) };
+  const foreign = [...(isExternal ? ["baseUrl", ...OF_PROGRAMS] : OF_EXTERNALS), ...(isHttp ? [] : ["auth", "clientCertificate"])];
   return (
     <>
       {outline.connectors.find(({ key }) => key === connector)?.isFromFile ? (
@@ -149,7 +155,7 @@ function Shared({ connector }: { connector: string }): ReactNode {
             </>
           }
         >
-          <AllSettings path={path} except={[...ELSEWHERE, ...REST, ...(isHttp ? [] : ["auth", "clientCertificate"])]} />
+          <AllSettings path={path} except={[...ELSEWHERE, ...REST, ...foreign]} />
         </Card>
       )}
       <Card title="Automatic sync" description="For importers that have no clock of their own.">

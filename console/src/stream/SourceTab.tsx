@@ -9,7 +9,7 @@ import type { TabProps } from "../mapping/MappingPage";
 import { SampleContext, useFilterColumns } from "../package/columns";
 import { actionPath, mappingPath, streamPath, streamsOf, useDefaults } from "../package/context";
 import { useDraft } from "../package/draft";
-import { PROTOCOLS, protocolOf } from "../package/settings";
+import { EXTERNAL, PROTOCOLS, protocolOf } from "../package/settings";
 import { Card } from "../ui/Layout";
 import { Failure } from "../ui/States";
 import { StampFields } from "./ClockFields";
@@ -48,7 +48,7 @@ export function SourceTab({ mapping }: TabProps): ReactNode {
                 placeholder="No limit"
                 hint="A read that is cut short deletes nothing."
               />
-              <Optional path={incremental} label="After the first run, read only what has changed">
+              {protocol in EXTERNAL ? <Text path={[...own, "fullEveryMinutes"]} label="Minutes between full reads" /> : <Optional path={incremental} label="After the first run, read only what has changed">
                 <Expression path={[...incremental, "field"]} label="Delta field" hint="The row's change stamp." />
                 <StampFields path={incremental} />
                 <Text path={[...incremental, "arg"]} label="Parameter" hint="Carries the watermark to the source." />
@@ -59,10 +59,10 @@ export function SourceTab({ mapping }: TabProps): ReactNode {
                   placeholder={String(defaults.lookbackMinutes)}
                 />
                 <Text path={[...own, "fullEveryMinutes"]} label="Minutes between full reads" />
-              </Optional>
+              </Optional>}
             </>
           )}
-          {!isOtherStream && mapping.action && protocol !== "files" && (
+          {!isOtherStream && mapping.action && protocol !== "files" && !(protocol in EXTERNAL) && (
             <>
               {isHttp && (
                 <Optional

@@ -113,6 +113,7 @@ impl DraftConnector {
             secret_params: Vec::new(),
             date_offset,
             access: None,
+            external: None,
         })
     }
 }

@@ -41,7 +41,7 @@ pub async fn incremental(
     };
     let is_heeded = Some("the source filters by it");
     match (collection.bound, probe) {
-        (DraftBound::Pointless, _) => return None,
+        (DraftBound::Pointless | DraftBound::Own, _) => return None,
         (DraftBound::ODataFilter, None) | (DraftBound::Sql, _) => {
             return Some(node(None).noted(Some("guessed from its name")));
         }

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use inlet_plan::{Connector, ConnectorKind, Setting, UPLOADS};
-use inlet_ports::{Ports, look_up_address};
+use inlet_ports::{Ports, Sampler, look_up_address};
 use inlet_value::{Fault, Redactor, Result};
 use url::Url;
 
 use super::address::SourceAddress;
 use super::draft::{DraftAction, DraftConnector};
+use super::openapi::{self, Description};
 use super::probe::Explorer;
-use super::{DiscoverOptions, Discovery, stores};
+use super::{DiscoverOptions, Discovery, Recipient, external, stores};
 
 /// What a draft connector reads with, in place of its own keys.
 #[derive(Debug, Clone)]
@@ -21,16 +22,24 @@ pub struct Access {
     pub base: Option<Url>,
 }
 
-/// `path` is below an HTTP connector's address. Also gives that address.
+/// Where an HTTP connector's lists are looked for.
+pub enum Place {
+    /// Below its address.
+    Path(String),
+    /// In the text of an OpenAPI or Swagger description.
+    Description(String),
+}
+
+/// Also gives an HTTP connector's address.
 pub async fn explore(
-    ports: &Ports,
-    connector: &Connector,
-    partition: &str,
-    path: &str,
+    (ports, sampler): (&Ports, &dyn Sampler),
+    Recipient { connector, partition, .. }: &Recipient<'_>,
+    place: &Place,
     options: &DiscoverOptions,
 ) -> Result<(Discovery, Option<Url>)> {
     let ports = &inlet_vault::ports_for(ports, connector).await?;
-    let mut access = Access { connector: Arc::new(connector.clone()), partition: partition.to_owned(), base: None };
+    let mut access =
+        Access { connector: Arc::new(Connector::clone(connector)), partition: partition.to_string(), base: None };
     let stand_in = DraftConnector::new(&connector.key, Setting::Secret("ADDRESS".into()), options)?;
     let (api, any) = match connector.kind {
         ConnectorKind::Sql => {
@@ -40,9 +49,17 @@ pub async fn explore(
             ("files", stores::with_options(DraftAction { path: "*".into(), ..DraftAction::default() }, options))
         }
         ConnectorKind::Files => return Err(Fault::usage("a folder or a bucket is explored by `inlet discover`")),
-        ConnectorKind::Airbyte | ConnectorKind::Program => return Err(Fault::usage("TODO")),
+        ConnectorKind::Airbyte | ConnectorKind::Program => {
+            let draft = DraftConnector { access: Some(access), ..external::stand_in(connector)? };
+            let findings = match connector.manifest() {
+                Some(manifest) => external::of_manifest(ports, Some(sampler), &draft, manifest, options).await?,
+                None => external::of_program(ports, sampler, &draft, options).await?,
+            };
+            return Ok((super::write(None, &draft, findings).await?, None));
+        }
         ConnectorKind::Http => {
             let base = look_up_address(&connector.base_url, &*ports.secrets, &Redactor::default()).await?;
+            let path = if let Place::Path(path) = place { path } else { "" };
             let slash = if path.is_empty() || path.starts_with('?') { "" } else { "/" };
             let mut address = SourceAddress::parse(
                 &format!("{}{slash}{}", base.trim_end_matches('/'), path.trim_start_matches('/')),
@@ -54,8 +71,14 @@ pub async fn explore(
             }
             access.base = Url::parse(&base).ok();
             (address.connector.key, address.connector.access) = (connector.key.clone(), Some(access.clone()));
-            let probe = Explorer::open(ports, address.connector.clone(), Default::default()).await?;
-            return Ok((super::from_address(probe, &address, options).await?, access.base));
+            let mut probe = Explorer::open(ports, address.connector.clone(), Default::default()).await?;
+            let Place::Description(text) = place else {
+                let first = super::first_answer(&probe, &address).await?;
+                return Ok((super::from_address(probe, &address, first, options).await?, access.base));
+            };
+            let findings = openapi::explore_at(&mut probe, &Description::of(text)?, &address.url, options).await;
+            let findings = findings.map_err(|fault| probe.redactor().redact_fault(fault))?;
+            return Ok((super::write(Some(&probe), &probe.connector, findings).await?, access.base));
         }
     };
     let draft = DraftConnector { api: Some(api), access: Some(access), ..stand_in };

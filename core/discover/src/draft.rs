@@ -1,5 +1,7 @@
 //! The draft of a connector, which discovery fills in.
 
+use std::collections::BTreeMap;
+
 use indexmap::IndexMap;
 use inlet_package::PackageFiles;
 use inlet_plan::{Auth, Plan, Setting, placeholders};
@@ -25,6 +27,7 @@ pub struct DraftConnector {
     pub secret_params: Vec<(String, String)>,
     pub date_offset: Option<String>,
     pub access: Option<super::connected::Access>,
+    pub external: Option<super::external::DraftExternal>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -66,6 +69,8 @@ pub enum DraftBound {
     ODataFilter,
     /// A database compares any column.
     Sql,
+    /// A manifest or a program asks for changes by itself.
+    Own,
     /// A file is read whole in any case.
     Pointless,
 }
@@ -83,7 +88,10 @@ impl DraftConnector {
     pub fn node(&self, further: Vec<(&str, YamlNode)>) -> YamlNode {
         let mut entries = vec![("key", YamlNode::from(&self.key))];
         entries.extend(self.api.map(|api| ("api", api.into())));
-        entries.push(("baseUrl", setting(&self.base_url)));
+        match &self.external {
+            Some(external) => entries.extend(external.settings.iter().cloned()),
+            None => entries.push(("baseUrl", setting(&self.base_url))),
+        }
         let auth = match &self.auth {
             Auth::Bearer { token } => vec![("type", "bearer".into()), ("token", setting(token))],
             Auth::Basic { username, password } => {
@@ -99,6 +107,11 @@ impl DraftConnector {
         entries.extend(self.date_offset.as_ref().map(|meaning| ("dateOffset", meaning.into())));
         YamlNode::map(entries.into_iter().chain(further))
     }
+
+    /// What a package with this connector needs beside it, by path.
+    pub fn files(&self) -> BTreeMap<String, String> {
+        self.external.iter().flat_map(|external| external.file.clone()).collect()
+    }
 }
 
 fn setting(setting: &Setting) -> YamlNode {
@@ -113,6 +126,9 @@ fn setting(setting: &Setting) -> YamlNode {
 impl DraftAction {
     pub fn node(&self, key: &str) -> YamlNode {
         let mut entries = vec![("key", YamlNode::from(key))];
+        if let ("", [("name", name)]) = (&*self.path, &self.settings[..]) {
+            return YamlNode::map(entries.into_iter().chain([("name", name.clone())])).inline();
+        }
         entries.extend((!self.path.is_empty()).then(|| ("path", YamlNode::from(&self.path))));
         let mut params = IndexMap::<_, Vec<_>>::new();
         for (name, value) in &self.params {
@@ -188,10 +204,13 @@ pub fn chosen(names: Vec<String>, options: &DiscoverOptions) -> Result<Vec<Strin
     Ok(names.into_iter().filter(|name| options.records.is_empty() || options.records.contains(name)).collect())
 }
 
-pub fn check(package: &str) -> Result<Plan> {
-    let sources = PackageFiles { name: "inlet.yaml".to_owned(), text: package.to_owned(), catalog: Default::default() };
+pub fn check(package: &str, catalog: BTreeMap<String, String>) -> Result<Plan> {
+    let sources = PackageFiles { name: "inlet.yaml".to_owned(), text: package.to_owned(), catalog };
     sources.check().map_err(|mistakes| {
         let first = mistakes.0.first().map(|mistake| mistake.message.as_str()).unwrap_or_default();
+        if let Some(mistake) = mistakes.0.iter().find(|mistake| mistake.message.starts_with("`config")) {
+            return Fault::usage(&mistake.message).remedy(mistake.help.clone().unwrap_or_default());
+        }
         Fault::permanent(format!("no valid package can be made of this: {first}"))
             .remedy("Pick less with --records, or write the package by hand.")
     })

@@ -158,7 +158,9 @@ impl KeyTable<'_> {
 
     fn is_property(&self, position: usize, name: &str) -> bool {
         let steps = &self.columns[position].steps;
-        steps[0] == name || (steps[0] == "node" && steps.get(1).is_some_and(|step| step == name))
+        steps[0] == name
+            || steps.join(".") == name
+            || (steps[0] == "node" && steps.get(1).is_some_and(|step| step == name))
     }
 
     /// Finds the composite key of a join table. Its first rows often share one of the ids, which makes the other id

@@ -3,7 +3,7 @@
 use inlet_ports::ForeignKey;
 use inlet_value::{FieldType, annotation};
 
-use super::draft::{DraftCollection, DraftConnector};
+use super::draft::{DraftBound, DraftCollection, DraftConnector};
 use super::profile::{Column, Profile, ProfileHints};
 use super::words::{self, Names};
 use super::yaml::{self, YamlNode};
@@ -57,17 +57,15 @@ impl PackageLayout {
         for (collection, profile, incremental) in &findings {
             let ProfileHints { name, headers, has_header_row, .. } = &collection.hints;
             let condition = has_header_row.then(|| format!("text(`0`) != '{}'", headers[0]));
+            let is_incremental = incremental.is_some() || collection.bound == DraftBound::Own;
             let is_parent = |path: &String| collection.each.as_ref().is_some_and(|each| each.parent == *path);
             let parent = findings.iter().position(|(other, ..)| is_parent(&other.action.path));
             let (table, nesting) = match parent {
                 Some(parent) => {
                     let (table, carrier) = layout.table_below(&tables[parent].1, &words::split(name), profile);
-                    (DraftTable { is_incremental: incremental.is_some(), ..table }, Some((parent, carrier)))
+                    (DraftTable { is_incremental, ..table }, Some((parent, carrier)))
                 }
-                None => (
-                    layout.table(&words::split(name), own_key(profile, &collection.hints), incremental.is_some()),
-                    None,
-                ),
+                None => (layout.table(&words::split(name), own_key(profile, &collection.hints), is_incremental), None),
             };
             tables.push((name.clone(), DraftTable { condition, ..table }));
             nestings.push(nesting);
@@ -100,7 +98,11 @@ impl PackageLayout {
         }
         self.actions.push(action.node(&table.stream));
         let parts: Vec<_> = table.key.iter().map(|part| YamlNode::from(&part.expr)).collect();
-        let is_default = matches!(table.key.as_slice(), [only] if only.expr == "id");
+        let is_default = table.key.iter().map(|part| &part.expr).eq(collection
+            .hints
+            .implied_key
+            .as_ref()
+            .unwrap_or(&vec!["id".into()]));
         further.extend((!is_default).then(|| ("primaryKey", YamlNode::one_or_list(parts))));
         further.extend(incremental.map(|node| ("incremental", node)));
         if !further.is_empty() {

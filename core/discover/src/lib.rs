@@ -4,13 +4,13 @@
 //! those rows gives the types and the key, and `layout` turns both into a package.
 
 mod address;
-mod built_in;
 mod changes;
 mod connected;
 mod datasette;
 mod dates;
 mod document;
 mod draft;
+mod external;
 mod graphql;
 mod keys;
 mod layout;
@@ -23,6 +23,7 @@ mod probe;
 mod profile;
 mod rest;
 mod sample;
+mod standalone;
 mod stores;
 pub mod suggest;
 #[cfg(test)]
@@ -31,18 +32,21 @@ mod typing;
 mod words;
 mod yaml;
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use inlet_formats::odata::Metadata;
-use inlet_http::Answer;
+use inlet_http::{Answer, Request};
 use inlet_plan::{Format, Plan, Setting};
 use inlet_ports::{Ports, Sampler};
-use inlet_value::Result;
+use inlet_value::{Fault, Result, Value};
 use serde::Serialize;
 
 use address::SourceAddress;
-pub use built_in::Standalone;
+pub use connected::Place;
 use document::SampleDocument;
 use draft::{Discovered, DraftConnector};
+pub use external::{FoundManifest, SamplerOver, from_manifest, from_program};
 pub use keys::KeyCandidate;
 use layout::PackageLayout;
 pub use offers::{Offer, Offers, Recipient};
@@ -52,6 +56,7 @@ use probe::Explorer;
 use profile::ProfileHints;
 pub use profile::{Column, Profile};
 use sample::Sample;
+pub use standalone::Standalone;
 pub use stores::{FilesAddress, from_database, from_files};
 
 /// Credentials are given by the names of their secrets.
@@ -67,9 +72,11 @@ pub struct DiscoverOptions {
     pub charset: Option<String>,
     pub footer_rows: Option<u64>,
     pub date_offset: Option<String>,
+    /// For a manifest or a program.
+    pub config: Value,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Discovery {
     pub package: String,
@@ -77,6 +84,9 @@ pub struct Discovery {
     pub warnings: Vec<String>,
     /// A run would fail until the package is edited.
     pub needs_edit: bool,
+    /// What has to be saved beside the package, by path.
+    #[serde(skip)]
+    pub files: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -91,17 +101,56 @@ pub struct Inspection {
 }
 
 /// Sends requests only to the URL's own origin, and to where that origin leads.
-pub async fn from_url(ports: &Ports, url: &str, options: &DiscoverOptions) -> Result<Discovery> {
+pub async fn from_url(
+    ports: &Ports,
+    sampler_over: SamplerOver<'_>,
+    url: &str,
+    options: &DiscoverOptions,
+) -> Result<Discovery> {
     let address = SourceAddress::parse(url, options)?;
-    from_address(Explorer::open(ports, address.connector.clone(), address.secrets.clone()).await?, &address, options)
-        .await
+    let probe = Explorer::open(ports, address.connector.clone(), address.secrets.clone()).await?;
+    let answer = first_answer(&probe, &address).await?;
+    let text = answer.as_ref().filter(|(_, answer)| answer.status.is_success()).map(|(_, answer)| answer.lossy_text());
+    if let Some(found) = FoundManifest::recognize(&text.unwrap_or_default(), address.url.path())? {
+        // The credentials were for fetching it.
+        let options = DiscoverOptions { bearer: None, basic: None, headers: Vec::new(), ..options.clone() };
+        return from_manifest(ports, sampler_over, &found, &options).await;
+    }
+    from_address(probe, &address, answer, options).await
 }
 
-async fn from_address(mut probe: Explorer, address: &SourceAddress, options: &DiscoverOptions) -> Result<Discovery> {
-    let mut findings =
-        explore(&mut probe, address, options).await.map_err(|fault| probe.redactor().redact_fault(fault))?;
+/// `None` for an address that is only asked by POST.
+async fn first_answer(probe: &Explorer, address: &SourceAddress) -> Result<Option<(Request, Answer)>> {
+    if graphql::is_named(address) {
+        return Ok(None);
+    }
+    let mut request = probe.request(&address.url, &address.params, "application/json, */*;q=0.5").await?;
+    request.is_streamed =
+        [".csv", ".tsv", ".jsonl", ".ndjson"].iter().any(|ending| address.url.path().ends_with(ending));
+    let answer = probe.send(&request).await.map_err(|fault| probe.redactor().redact_fault(fault))?;
+    Ok(Some((request, answer)))
+}
+
+async fn from_address(
+    mut probe: Explorer,
+    address: &SourceAddress,
+    first: Option<(Request, Answer)>,
+    options: &DiscoverOptions,
+) -> Result<Discovery> {
+    options.refuse_config()?;
+    let findings = match first {
+        Some(first) => explore(&mut probe, address, first, options).await,
+        None => graphql::explore(&mut probe, address, options).await,
+    };
+    let mut findings = findings.map_err(|fault| probe.redactor().redact_fault(fault))?;
     findings.warnings.extend(address::advice_about(&address.secrets));
     write(Some(&probe), &probe.connector, findings).await
+}
+
+impl DiscoverOptions {
+    pub fn refuse_config(&self) -> Result<()> {
+        if self.config.is_null() { Ok(()) } else { Err(Fault::usage("--config is for a manifest or a program")) }
+    }
 }
 
 /// Discovers from a saved answer, `$metadata` or description. Unless that names one, the address is a setting.
@@ -147,14 +196,12 @@ pub async fn inspect_stream(ports: &Ports, sampler: &dyn Sampler, plan: &Plan, m
     Ok(Sample::of_mapping(ports, sampler, plan, mapping).await?.profile(&ProfileHints::of(mapping)))
 }
 
-async fn explore(probe: &mut Explorer, address: &SourceAddress, options: &DiscoverOptions) -> Result<Discovered> {
-    if graphql::is_named(address) {
-        return graphql::explore(probe, address, options).await;
-    }
-    let mut request = probe.request(&address.url, &address.params, "application/json, */*;q=0.5").await?;
-    request.is_streamed =
-        [".csv", ".tsv", ".jsonl", ".ndjson"].iter().any(|ending| address.url.path().ends_with(ending));
-    let answer = probe.send(&request).await?;
+async fn explore(
+    probe: &mut Explorer,
+    address: &SourceAddress,
+    (request, answer): (Request, Answer),
+    options: &DiscoverOptions,
+) -> Result<Discovered> {
     if answer.status.is_success()
         && let Some(description) = Description::recognize(&answer)?
     {
@@ -186,6 +233,6 @@ async fn write(probe: Option<&Explorer>, connector: &DraftConnector, findings: D
         profiled.push((collection, profile, incremental));
     }
     let package = PackageLayout::of(profiled).text(connector, &warnings);
-    draft::check(&package)?;
-    Ok(Discovery { package, warnings, needs_edit })
+    draft::check(&package, connector.files())?;
+    Ok(Discovery { package, warnings, needs_edit, files: BTreeMap::new() })
 }

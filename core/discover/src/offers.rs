@@ -2,11 +2,11 @@
 
 use inlet_package::{Operation, PackageFiles, Step};
 use inlet_plan::{Connector, ConnectorKind, Setting};
-use inlet_ports::Ports;
+use inlet_ports::{Ports, Sampler};
 use inlet_value::{Fault, Result, Value};
 
 use super::words::Names;
-use super::{DiscoverOptions, connected};
+use super::{DiscoverOptions, Place, connected};
 
 const TENANT: &str = "tenant";
 
@@ -38,16 +38,15 @@ pub struct Recipient<'a> {
 }
 
 impl Recipient<'_> {
-    /// Reads the source. `path` is below an HTTP connector's address.
+    /// Reads the source.
     pub async fn discover(
         &self,
         ports: &Ports,
-        path: &str,
-        records: Vec<String>,
-        charset: Option<String>,
+        sampler: &dyn Sampler,
+        place: &Place,
+        options: &DiscoverOptions,
     ) -> Result<Offers> {
-        let options = DiscoverOptions { records, charset, ..DiscoverOptions::default() };
-        let (discovery, base) = connected::explore(ports, self.connector, self.partition, path, &options).await?;
+        let (discovery, base) = connected::explore((ports, sampler), self, place, options).await?;
         let mut found = data(&discovery.package)?;
         let theirs = list(&found, "connectors")[0].clone();
         let (address, mut shared) = (text(&theirs, "baseUrl").unwrap_or_default(), Vec::new());

@@ -123,9 +123,9 @@ pub fn plan_of(connector: &DraftConnector, action: &DraftAction, incremental: Op
         ("key", "rows".into()),
         ("match", YamlNode::List(vec![YamlNode::pairs([("field", "number")])])),
     ]);
-    let (access, address) = (&connector.access, &connector.base_url);
+    let (access, address, files) = (&connector.access, &connector.base_url, connector.files());
     let connector = connector.node(vec![
-        ("retries", YamlNode::Number(RETRIES.into())),
+        ("retries", YamlNode::Number(if connector.api == Some("program") { 0 } else { RETRIES.into() })),
         ("actions", YamlNode::List(vec![action.node("rows")])),
         ("streams", YamlNode::List(vec![YamlNode::map(stream)])),
         ("imports", YamlNode::map([("mappings", YamlNode::List(vec![mapping]))])),
@@ -136,7 +136,7 @@ pub fn plan_of(connector: &DraftConnector, action: &DraftAction, incremental: Op
         ("entities", YamlNode::List(vec![entity])),
         ("connectors", YamlNode::List(vec![connector])),
     ]);
-    let mut plan = draft::check(&package.lines().join("\n"))?;
+    let mut plan = draft::check(&package.lines().join("\n"), files)?;
     if let Some(access) = access {
         access.check(address)?;
         plan.change_connectors(|draft| Some(access.lend(draft)));

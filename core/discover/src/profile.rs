@@ -75,6 +75,8 @@ pub struct ProfileHints {
     pub declared: IndexMap<Vec<String>, Option<FieldType>>,
     /// The properties that make up the key.
     pub key: Vec<String>,
+    /// The `primaryKey` that the stream has unless one is written, if that isn't `id`.
+    pub implied_key: Option<Vec<String>>,
     pub foreign_keys: Vec<ForeignKey>,
     /// The columns' names, for rows that are lists.
     pub headers: Vec<String>,

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 use inlet_plan::{Format, Mapping, Plan};
 use inlet_ports::{
-    End, ListSpec, Ports, Position, ReadPurpose, ReadScope, Reader, SamplePages, Sampler, Source, SourcePage, Watermark,
+    Collection, End, ListSpec, Ports, Position, ReadPurpose, ReadScope, Reader, SamplePages, Sampler, Source,
+    SourcePage, Watermark,
 };
 use inlet_value::{Fault, Instant, Redactor, Result, Row, Value};
 
@@ -83,9 +84,13 @@ impl Sample {
 
     /// Reads a mapping's first rows, and redacts any secret that the source echoes.
     pub async fn of_mapping(ports: &Ports, sampler: &dyn Sampler, plan: &Plan, mapping: &Mapping) -> Result<Self> {
-        let read =
-            async { Self::collect(ports, &mut *sampler.sample(plan, mapping).await?, SampleSize::GLANCE).await }.await;
-        let mut sample = read.map_err(|fault| fault.within(format_args!("stream `{}`", mapping.stream.key)))?;
+        let read = Self::of_stream(ports, sampler, plan, mapping).await;
+        read.map_err(|fault| fault.within(format_args!("stream `{}`", mapping.stream.key)))
+    }
+
+    /// As [`Self::of_mapping`], with a fault that doesn't name the stream.
+    pub async fn of_stream(ports: &Ports, sampler: &dyn Sampler, plan: &Plan, mapping: &Mapping) -> Result<Self> {
+        let mut sample = Self::collect(ports, &mut *sampler.sample(plan, mapping).await?, SampleSize::GLANCE).await?;
         for row in &mut sample.rows {
             *row = Row::of(std::mem::take(row)).redacted(&sample.redactor);
         }
@@ -102,7 +107,15 @@ impl Sample {
     }
 }
 
-pub async fn connect(ports: &Ports, plan: &Plan, mapping: &Mapping) -> Result<Arc<dyn Source>> {
+/// What the source of a plan's only mapping says that it holds.
+pub async fn collections(ports: &Ports, plan: &Plan) -> Result<Vec<Collection>> {
+    let mapping = &plan.mappings[0];
+    let query = mapping.stream.query().ok_or_else(|| Fault::usage("there is no action"))?;
+    let source = connect(ports, plan, mapping).await?;
+    source.collections(query.action.clone()).await.map_err(|fault| source.redactor().redact_fault(fault))
+}
+
+async fn connect(ports: &Ports, plan: &Plan, mapping: &Mapping) -> Result<Arc<dyn Source>> {
     let (partition, connector, now) = (plan.key.clone(), mapping.connector.clone(), ports.clock.now());
     let (folder, columns) = ("sample".to_owned(), Arc::default());
     let scope = ReadScope {

@@ -74,11 +74,7 @@ pub async fn explore(
     any: &DraftAction,
     options: &DiscoverOptions,
 ) -> Result<Discovered> {
-    let plan = probe::plan_of(connector, any, None)?;
-    let mapping = &plan.mappings[0];
-    let action =
-        mapping.stream.query().map(|query| query.action.clone()).ok_or_else(|| Fault::usage("there is no action"))?;
-    let collections = sample::connect(ports, &plan, mapping).await?.collections(action).await?;
+    let collections = sample::collections(ports, &probe::plan_of(connector, any, None)?).await?;
     if collections.is_empty() {
         return Err(Fault::permanent("the database has no table that this user may read").remedy("Check the URL."));
     }
@@ -124,10 +120,10 @@ async fn drafted(
     let action = completed(&sample.rows);
     Ok(DraftCollection {
         action,
-        each: None,
         hints: ProfileHints { name, is_relation: file.is_none(), declared, key, foreign_keys, ..hints },
         sample,
         bound,
+        ..DraftCollection::default()
     })
 }
 

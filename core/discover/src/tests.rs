@@ -131,7 +131,7 @@ proptest! {
     fn any_name_gives_a_valid_package_that_reads_it(name in "(?s).{1,6}|[ -~]{1,4}|true|null|_source|[iI][dD]") {
         let row = json!({ "rowKey": 1, "outer": { "lines": [{ "sku": 1, &name: "a" }] }, &name: "found" });
         let sample = json!([row]).to_string();
-        let plan = draft::check(&block_on(from_sample(sample.into(), Some(&name), &DiscoverOptions::default())).unwrap().package).unwrap();
+        let plan = draft::check(&block_on(from_sample(sample.into(), Some(&name), &DiscoverOptions::default())).unwrap().package, [].into()).unwrap();
         let row = json::parse(row.to_string().as_bytes()).unwrap();
         let mut exprs = plan.mappings[0].rules.iter().flat_map(|rule| rule.exprs());
         prop_assert!(exprs.any(|expr| expr.evaluate(Scope::new(&row, Instant::MIN_UTC)).as_deref() == Ok(&Value::from("found"))));

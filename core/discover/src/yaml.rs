@@ -1,12 +1,15 @@
 //! Writes YAML with comments. No text can break out of its scalar or comment.
 
 use inlet_package::{is_visible, quoted};
+use inlet_value::Value;
 
 #[derive(Debug, Clone)]
 pub enum YamlNode {
     Text(String),
     Number(u64),
     Flag(bool),
+    /// A number or null, as JSON spells it.
+    Literal(String),
     /// Multi-line text that Inlet generated itself.
     Lines(String),
     List(Vec<YamlNode>),
@@ -19,6 +22,18 @@ pub enum YamlNode {
 impl YamlNode {
     pub fn map<N: Into<String>>(entries: impl IntoIterator<Item = (N, Self)>) -> Self {
         Self::Map(entries.into_iter().map(|(name, node)| (name.into(), node)).collect())
+    }
+
+    pub fn of(value: &Value) -> Self {
+        match value {
+            Value::Text(text) => Self::Text(text.to_string()),
+            Value::List(items) => Self::List(items.iter().map(Self::of).collect()),
+            Value::Object(all) => {
+                let map = Self::map(all.iter().map(|(name, value)| (name, Self::of(value))));
+                if all.iter().all(|(name, _)| ["secret", "env"].contains(&name)) { map.inline() } else { map }
+            }
+            other => Self::Literal(other.to_string()),
+        }
     }
 
     /// A map of texts on one line.
@@ -80,6 +95,7 @@ impl YamlNode {
             Self::Text(text) | Self::Lines(text) => scalar(text),
             Self::Number(number) => number.to_string(),
             Self::Flag(flag) => flag.to_string(),
+            Self::Literal(text) => text.clone(),
             Self::List(items) => format!("[{}]", items.iter().map(Self::one_line).collect::<Vec<_>>().join(", ")),
             Self::Map(entries) => {
                 let entries = entries.iter().map(|(name, node)| format!("{}: {}", scalar(name), node.one_line()));

@@ -12,7 +12,7 @@ mod storage;
 mod write;
 
 pub use admin::checkup::Check;
-pub use admin::drafts::Draft;
+pub use admin::drafts::{Draft, Edited};
 pub use admin::edits::{Edit, EditPage};
 pub use admin::explain::{Explanation, FieldExplanation, LinkExplanation};
 pub use admin::history::{ChangedField, RecordChange};

@@ -76,6 +76,10 @@ impl Manifest {
         Ok(Self { spec: Spec::new(schema.unwrap_or_default()), digest: parts[0].then(parts[1]), streams, root })
     }
 
+    pub fn to_json(&self) -> String {
+        self.root.to_string()
+    }
+
     pub fn stream_names(&self) -> impl Iterator<Item = &str> {
         self.streams.iter().map(|(name, _)| name.as_str())
     }

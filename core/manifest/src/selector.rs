@@ -114,8 +114,9 @@ impl Selector {
         Ok(Some(record))
     }
 
-    pub(crate) fn takes_from_clock(&self, path: &[String]) -> bool {
-        self.transformations.iter().any(|transformation| transformation.takes_from_clock(path))
+    /// The paths of the added fields that differ from one read to the next.
+    pub fn clock_fields(&self) -> impl Iterator<Item = &[String]> {
+        self.transformations.iter().flat_map(Transformation::clock_fields)
     }
 }
 

@@ -59,7 +59,7 @@ impl DeclarativeStream {
         let cursor = cursor.map(|cursor| DatetimeCursor::compile(&cursor, &templates)).transpose()?;
         let part = |part: &Value| inlet_value::path::items(Some(part)).iter().map(|it| it.to_text().into()).collect();
         let mut primary_key: Vec<Vec<String>> = stream.list("primary_key")?.iter().map(part).collect();
-        if primary_key.iter().any(|part| selector.takes_from_clock(part)) {
+        if primary_key.iter().any(|part| selector.clock_fields().any(|field| field == part)) {
             primary_key.clear();
         }
         Ok(Self {

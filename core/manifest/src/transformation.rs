@@ -73,8 +73,9 @@ impl Transformation {
         })
     }
 
-    pub fn takes_from_clock(&self, path: &[String]) -> bool {
-        matches!(self, Self::Add { fields, .. } if fields.iter().any(|it| it.path == path && reads_clock(&it.value)))
+    pub fn clock_fields(&self) -> impl Iterator<Item = &[String]> {
+        let fields = if let Self::Add { fields, .. } = self { &fields[..] } else { &[] };
+        fields.iter().filter(|field| reads_clock(&field.value)).map(|field| &field.path[..])
     }
 
     /// Templates share the record only while they run, so changing it copies nothing.

@@ -3,7 +3,7 @@
 //! Only a package file can add grants. Any other edit may use only what the file uses, and only in the same places. It
 //! may also add a connector that uses nothing of the host's.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use inlet_plan::{ConnectorKind, DatabaseKind, Filter, Plan, Relation, Setting, UPLOADS};
 use inlet_value::Digest;
@@ -13,7 +13,7 @@ use super::connector::ApiKind;
 use super::grammar::Written;
 use super::report::{Report, Span};
 use super::tree::Node;
-use super::{Concealed, MAX_BYTES, Mistakes, PackageFiles};
+use super::{Concealed, MAX_BYTES, Mistakes, PackageFiles, within_folder};
 
 const IN_THE_FILE: &str = "Make this change in the package file, and save it with `inlet push`.";
 
@@ -60,12 +60,17 @@ pub struct CheckedEdit {
 
 impl PackageFiles {
     /// Checks `edited`, a change to this package's [`Concealed`] text. The edit may use only the grants of `granted`,
-    /// in which the connectors with the keys `added` don't come from a file.
-    pub fn check_edit(&self, edited: &str, granted: &PackageFiles, added: &[&str]) -> Result<CheckedEdit, Mistakes> {
+    /// in which the connectors with the keys `added` don't come from a file. It may name the `manifests` that come with it.
+    pub fn check_edit(
+        &self,
+        (edited, manifests): (&str, &BTreeMap<String, String>),
+        granted: &PackageFiles,
+        added: &[&str],
+    ) -> Result<CheckedEdit, Mistakes> {
         let concealed = Concealed::new(self);
         let marked = PackageFiles { text: edited.to_owned(), ..concealed.sources.clone() };
         let text = if edited.len() > MAX_BYTES { edited.to_owned() } else { concealed.reveal(edited) };
-        let sources = PackageFiles { text, ..self.clone() };
+        let sources = self.rewritten(text, manifests);
 
         let file = Concealed::new(granted);
         let allowed: HashSet<_> =
@@ -176,9 +181,11 @@ fn grants(
         let content = ["baseUrl", "auth", "ca", "clientCertificate", "connections", "connection"]
             .map(|key| digest(connector, key));
         let external = ["manifest", "config", "protocol", "command", "environment"].map(|key| digest(connector, key));
+        let manifest = connector.get("manifest").and_then(|path| sources.catalog.get(within_folder(path.text()?)?));
         let content = content
             .into_iter()
             .chain(external)
+            .chain(manifest.map(|text| Digest::of_text(text)))
             .fold(Digest::of_text(&format!("{:?}", kind_of(connector))), Digest::then);
         found.extend(shown.get(position).into_iter().flat_map(reaches));
         let place = shown.get(position).map_or(marked.at, |shown| at(shown, "baseUrl"));

@@ -9,6 +9,7 @@ use inlet_value::{Digest, Fault};
 use lru::LruCache;
 use serde_json::{Value as Json, json};
 
+use super::PackageFiles;
 use super::grammar::Written;
 use super::report::Report;
 use super::scalars::read_text;
@@ -44,6 +45,26 @@ pub fn within_folder(path: &str) -> Option<&str> {
     let is_plain = |step: &str| !step.is_empty() && !step.starts_with('.') && !step.contains(['\\', ':']);
     let has_ending = [".yaml", ".yml", ".json"].iter().any(|ending| path.to_lowercase().ends_with(ending));
     (has_ending && path.split('/').all(is_plain)).then_some(path)
+}
+
+impl PackageFiles {
+    /// The files that its connectors name as `manifest`.
+    pub fn manifests(&self) -> BTreeMap<String, String> {
+        let root = self.tree(&mut Report::default());
+        paths(&root).into_iter().filter_map(|path| Some((path.to_owned(), self.catalog.get(path)?.clone()))).collect()
+    }
+
+    /// With another text, and the manifests that it names: those in `offered`, and else its own.
+    pub(crate) fn rewritten(&self, text: String, offered: &BTreeMap<String, String>) -> Self {
+        let (mut files, mut available) = (Self { text, ..self.clone() }, self.manifests());
+        files.catalog.retain(|path, _| !available.contains_key(path));
+        available.extend(offered.clone());
+        let root = files.tree(&mut Report::default());
+        let named = paths(&root).into_iter().filter_map(|path| available.remove_entry(path));
+        // An offered file can't take the place of a catalog file.
+        named.for_each(|(path, text)| _ = files.catalog.entry(path).or_insert(text));
+        files
+    }
 }
 
 pub(crate) fn load(root: &Node, files: &BTreeMap<String, String>) -> Manifests {

@@ -27,6 +27,8 @@ pub struct World {
     pub source: TestSource,
     pub host: Arc<MemoryHost>,
     pub spy: Arc<Spy>,
+    /// What the next package that is pushed has as `manifest.yaml`.
+    pub manifest: Option<String>,
     /// Of the package that was last pushed.
     plan: Option<(u32, Arc<Plan>)>,
     /// The application's way to the records, past the spy.
@@ -85,6 +87,7 @@ impl World {
             source: TestSource::start().await,
             host: memory.host,
             spy,
+            manifest: None,
             plan: None,
             targets,
             folder,
@@ -132,7 +135,9 @@ impl World {
     pub async fn try_push(&mut self, package: &str) -> inlet_value::Result<()> {
         let target = self.target.as_ref().map_or_else(String::new, |target| format!("\ntarget: {target}\n"));
         let text = package.replace("SOURCE", self.source.url()) + &target;
-        let sources = PackageFiles { name: "inlet.yaml".to_owned(), text, catalog: Default::default() };
+        let manifest = |text: &String| ("manifest.yaml".to_owned(), text.replace("SOURCE", self.source.url()));
+        let sources =
+            PackageFiles { name: "inlet.yaml".to_owned(), text, catalog: self.manifest.iter().map(manifest).collect() };
         let plan = sources.check().unwrap_or_else(|mistakes| panic!("{mistakes}"));
         let base = self.plan.as_ref().map(|(version, _)| *version);
         let version = self.engine.save(&plan, &sources, Origin::File, base).await?.unwrap();

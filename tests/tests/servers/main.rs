@@ -6,6 +6,7 @@ mod discover;
 mod django;
 mod documents;
 mod existing_tables;
+mod external;
 mod files_and_databases;
 mod json_server;
 mod odata_service;

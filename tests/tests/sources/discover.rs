@@ -209,7 +209,9 @@ async fn a_bound_that_the_source_ignores_is_not_sent() {
         json!([{ "id": 1, "updatedAt": "2024-01-01T00:00:00Z" }, { "id": 2, "updatedAt": "2024-02-01T00:00:00Z" }]),
     );
     let (ports, url) = (Memory::new().ports(), format!("{}/things", source.url()));
-    let found = tokio::spawn(async move { inlet_discover::from_url(&ports, &url, &DiscoverOptions::default()).await });
+    let found = tokio::spawn(async move {
+        inlet_discover::from_url(&ports, &|_| unreachable!(), &url, &DiscoverOptions::default()).await
+    });
     assert!(found.await.unwrap().unwrap().package.contains("incremental: { field: updatedAt } #"));
 }
 

@@ -8,6 +8,7 @@ mod databases;
 mod dependent;
 mod discover;
 mod exports;
+mod external;
 mod files;
 mod formats;
 mod graphql;

@@ -43,6 +43,13 @@ impl Description {
         Ok(value.filter(is_one).map(Self))
     }
 
+    pub fn of(text: &str) -> Result<Self> {
+        Self::recognize(&Answer::saved(text.to_owned().into()))?.ok_or_else(|| {
+            Fault::usage("this is neither an Airbyte manifest nor an OpenAPI or Swagger description")
+                .remedy("Choose a connector's `manifest.yaml`, or an API's `openapi.json`.")
+        })
+    }
+
     pub fn root(&self) -> Part<'_> {
         Part { root: &self.0, value: &self.0 }
     }

@@ -39,6 +39,15 @@ pub async fn explore(
         probe.connector = connector;
         return Ok(findings);
     };
+    explore_at(probe, description, &server, options).await
+}
+
+pub async fn explore_at(
+    probe: &mut Explorer,
+    description: &Description,
+    server: &Url,
+    options: &DiscoverOptions,
+) -> Result<Discovered> {
     probe.settle(None, server.as_str().trim_end_matches('/'));
     let lists = lists::lists(description);
     let mut outcomes: Vec<(String, Result<DraftCollection>)> = Vec::new();
@@ -123,7 +132,7 @@ pub fn of_description(
 }
 
 /// Returns what the user has to set.
-fn add_credentials(description: &Description, connector: &mut DraftConnector) -> Option<String> {
+pub fn add_credentials(description: &Description, connector: &mut DraftConnector) -> Option<String> {
     let scheme = description.security_scheme()?;
     let [user, password, token] =
         ["user", "password", "token"].map(|name| words::variable(&format!("{} {name}", connector.key)));

@@ -1,5 +1,6 @@
 //! Drafts: packages that are edited outside their file, and so may access only what the file does.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use inlet_package::{CheckedEdit, Concealed, Mistake, Mistakes, PackageFiles};
@@ -20,16 +21,24 @@ pub struct Draft {
     added: Added,
 }
 
+/// What [`Concealed`] shows of a version, as someone has changed it.
+#[derive(Default)]
+pub struct Edited {
+    pub base: u32,
+    /// `None` for the version itself, to go back to it.
+    pub text: Option<String>,
+    /// New or replaced, by their paths.
+    pub manifests: BTreeMap<String, String>,
+}
+
 impl Engine {
-    /// Checks `text`, an edit of what [`Concealed`] shows of version `base`. Without a text, checks that version
-    /// itself, for going back to it.
-    pub async fn draft(&self, package: &str, base: u32, text: Option<&str>) -> Result<Result<Draft, Mistakes>> {
-        Ok(self.unfinished_draft(package, base, text).await?.and_then(|draft| draft.sources.check().map(|_| draft)))
+    pub async fn draft(&self, package: &str, edited: &Edited) -> Result<Result<Draft, Mistakes>> {
+        Ok(self.unfinished_draft(package, edited).await?.and_then(|draft| draft.sources.check().map(|_| draft)))
     }
 
     /// The plan of an edit whose required fields may be unmapped. It is for looking at, and never runs.
-    pub async fn unfinished_plan(&self, package: &str, base: u32, text: &str) -> Result<Result<Arc<Plan>, Mistakes>> {
-        let draft = match self.unfinished_draft(package, base, Some(text)).await? {
+    pub async fn unfinished_plan(&self, package: &str, edited: &Edited) -> Result<Result<Arc<Plan>, Mistakes>> {
+        let draft = match self.unfinished_draft(package, edited).await? {
             Ok(draft) => draft,
             Err(mistakes) => return Ok(Err(mistakes)),
         };
@@ -40,8 +49,8 @@ impl Engine {
     }
 
     /// All that keeps an edit from being saved, also with the target's tables as they are.
-    pub async fn mistakes_in(&self, package: &str, base: u32, text: &str) -> Result<Vec<Mistake>> {
-        let checked = match self.unfinished_draft(package, base, Some(text)).await? {
+    pub async fn mistakes_in(&self, package: &str, edited: &Edited) -> Result<Vec<Mistake>> {
+        let checked = match self.unfinished_draft(package, edited).await? {
             // A target that can't be reached is no mistake of the edit's.
             Ok(draft) => draft.sources.check_with(&self.describe(&draft.plan).await.unwrap_or_default()).map(drop),
             Err(mistakes) => Err(mistakes),
@@ -49,17 +58,21 @@ impl Engine {
         Ok(checked.err().map(|mistakes| mistakes.0).unwrap_or_default())
     }
 
-    async fn unfinished_draft(&self, package: &str, base: u32, text: Option<&str>) -> Result<Result<Draft, Mistakes>> {
-        let (base, newest) = (self.version(package, base).await?.sources, self.newest_version(package).await?);
-        let text = text.map_or_else(|| Concealed::new(&base).sources.text, str::to_owned);
+    async fn unfinished_draft(&self, package: &str, edited: &Edited) -> Result<Result<Draft, Mistakes>> {
+        let (base, newest) = (self.version(package, edited.base).await?.sources, self.newest_version(package).await?);
+        let text = edited.text.clone().unwrap_or_else(|| Concealed::new(&base).sources.text);
+        // A connector is saved before its streams are chosen, so a draft that began earlier lacks its manifest.
+        let mut manifests = newest.sources.manifests();
+        manifests.retain(|path, _| !base.catalog.contains_key(path));
+        manifests.extend(edited.manifests.clone());
         let added: Vec<_> = newest.added.keys().map(String::as_str).collect();
-        let mut checked = base.check_edit(&text, &newest.sources, &added);
+        let mut checked = base.check_edit((&text, &manifests), &newest.sources, &added);
         // What an earlier edit has dropped is still allowed if the file has it.
         if checked.is_err()
             && newest.origin != Origin::File
             && let Some(pushed) = self.newest_from_file(package).await?
         {
-            checked = base.check_edit(&text, &pushed.sources, &[]).or(checked);
+            checked = base.check_edit((&text, &manifests), &pushed.sources, &[]).or(checked);
         }
         Ok(checked.map(|CheckedEdit { sources, plan, addressed }| {
             let mut added = newest.added;

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use inlet_expr::Expr;
-use inlet_plan::{Candidate, Entity, Field, KeyPart, Rule};
+use inlet_plan::{Api, Candidate, Entity, Field, KeyPart, Rule};
 use inlet_value::{FieldType, ParseOptions};
 
 use super::WrittenMapping;
@@ -86,6 +86,7 @@ impl<'a> ListedField<'a> {
                 }
                 key_parts.extend(key.clone().map(|(expr, at)| {
                     written.check_key(&expr, at, report);
+                    outline.check_is_no_clock_field(&expr, at, report);
                     KeyPart { expr, rule: rules.len() }
                 }));
             }
@@ -179,6 +180,17 @@ impl WrittenMapping {
             report.add(at, "a key can't depend on `now()`", help);
         }
         self.check_is_same_throughout_group(expr, at, report);
+    }
+}
+
+impl MappingSketch<'_> {
+    fn check_is_no_clock_field(&self, key: &Expr, at: Span, report: &mut Report) -> Option<()> {
+        let Api::Airbyte { stream, .. } = &self.reading.as_ref()?.stream.query()?.action.api else { return None };
+        let (stream, paths) = (self.importer.as_ref()?.connector.manifest()?.stream(stream).ok()?, key.row_paths());
+        let field = stream.selector.clock_fields().find(|field| paths.iter().any(|path| path.touches(field)))?;
+        let message = format!("a key can't depend on `{}`, which the manifest takes from the clock", field.join("."));
+        report.add(at, message, "Every run would create the records anew. Use properties that the source gives.");
+        Some(())
     }
 }
 

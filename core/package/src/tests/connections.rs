@@ -84,7 +84,7 @@ fn the_api_adds_a_connector_that_gets_nothing_of_the_hosts() {
     let added = |keys: &str| {
         let text = format!("{PACKAGE}  - {{ key: new, connection: {{ inputs: {{ token: secret }} }}, {keys} }}\n");
         sources(PACKAGE)
-            .check_edit(&text, &sources(PACKAGE), &[])
+            .check_edit((&text, &[].into()), &sources(PACKAGE), &[])
             .map(|edit| edit.addressed)
             .map_err(|it| it.to_string())
     };

@@ -39,8 +39,9 @@ fn package() -> PackageFiles {
 fn edit(from: &str, to: &str) -> Result<PackageFiles, String> {
     let shown = Concealed::new(&package()).sources.text;
     assert!(shown.contains(from), "{shown}");
-    let checked =
-        package().check_edit(&shown.replacen(from, to, 1), &package(), &[]).map(|edit| (edit.sources, edit.plan));
+    let checked = package()
+        .check_edit((&shown.replacen(from, to, 1), &[].into()), &package(), &[])
+        .map(|edit| (edit.sources, edit.plan));
     checked.map(|(sources, _)| sources).map_err(|mistakes| mistakes.to_string())
 }
 

@@ -24,7 +24,7 @@ fn a_slip_gives_one_mistake_and_the_api_can_change_neither() {
     for (old, new) in
         [("schema: inlet", "schema: other"), ("format: slack }", "format: slack }, { url: 'https://example.com' }")]
     {
-        let refused = sources(PACKAGE).check_edit(&edited(PACKAGE, old, new), &sources(PACKAGE), &[]);
+        let refused = sources(PACKAGE).check_edit((&edited(PACKAGE, old, new), &[].into()), &sources(PACKAGE), &[]);
         assert!(refused.err().unwrap().to_string().contains("can't be changed through the API"));
     }
 }

@@ -81,7 +81,7 @@ fn an_edit_through_the_api_reaches_no_other_folder_bucket_or_database() {
         (&database, "lower(a) = 'b'", "a = load_file ('/etc/passwd')", false),
         (&database, "lower(a) = 'b'", r"a = '\' or b = ' union select 1 -- '", false),
     ] {
-        let outcome = sources(file).check_edit(&edited(file, old, new), &sources(file), &[]);
+        let outcome = sources(file).check_edit((&edited(file, old, new), &[].into()), &sources(file), &[]);
         assert_eq!(outcome.is_ok(), is_allowed, "{new}: {:?}", outcome.err().map(|it| it.to_string()));
     }
 }

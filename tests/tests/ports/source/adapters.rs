@@ -5,16 +5,18 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use inlet_plan::DatabaseKind;
+use inlet_plan::{DatabaseKind, Protocol};
 use inlet_ports::{Position, Watermark};
 use inlet_tests::files::deliver;
 use inlet_tests::legacy::Legacy;
-use inlet_tests::memory::MemorySource;
+use inlet_tests::manifest::{BY_OFFSET, ManifestStream, SINCE, manifest};
+use inlet_tests::memory::{Memory, MemorySource};
+use inlet_tests::program::ScriptedProgram;
 use inlet_tests::source::{Answer, TestSource};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Adapter, Mishap, SECRET, rows};
+use super::{Adapter, Mishap, READS, SECRET, rows};
 
 /// A database's page is cut by its bytes.
 const FILLER_BYTES: usize = 2_200_000;
@@ -26,6 +28,7 @@ pub enum Backing {
     Http(Arc<Mutex<Option<Mishap>>>, #[expect(dead_code, reason = "it serves until it is dropped")] TestSource),
     Files(TempDir),
     Sql(Legacy),
+    Program(#[expect(dead_code, reason = "its files last until it is dropped")] ScriptedProgram),
 }
 
 fn http_connector(url: &str, pagination: &str) -> String {
@@ -52,8 +55,42 @@ impl Adapter {
         Self::http("{ type: offset, param: offset }", false).await
     }
 
-    /// The server echoes the secret in its links and its errors.
     async fn http(pagination: &str, has_links: bool) -> Self {
+        let (server, due) = Self::serve(has_links).await;
+        Self::new(&http_connector(server.url(), pagination), Backing::Http(due, server))
+    }
+
+    pub async fn manifest() -> Self {
+        let (server, due) = Self::serve(false).await;
+        let requester = "request_parameters: { team: '{{ stream_partition.team }}', id: '{{ stream_partition.id }}' }";
+        let items =
+            ManifestStream { own: SINCE, retriever: BY_OFFSET, requester, ..ManifestStream::at("items", "/items") };
+        let files = [("manifest.yaml".to_owned(), manifest(&[items]).replace("SOURCE", server.url()))].into();
+        let keys = "api: airbyte, manifest: manifest.yaml, config: { pin: { secret: TOKEN } }";
+        Self::with_files(&format!("{keys}, streams: [{SAME_ACTION}]"), Backing::Http(due, server), files)
+    }
+
+    pub async fn singer_tap() -> Self {
+        Self::program(Protocol::Singer)
+    }
+
+    pub async fn airbyte_connector() -> Self {
+        Self::program(Protocol::Airbyte)
+    }
+
+    /// Its output is cut into pages by its bytes.
+    fn program(protocol: Protocol) -> Self {
+        let (program, mut rows) = (ScriptedProgram::new(protocol, &["items"]), rows());
+        (0..4).for_each(|at| rows[at]["filler"] = "x".repeat(600_000).into());
+        program.write("full", &(program.records("items", &rows) + &program.state("items", SECRET)));
+        program.write("delta", &program.records("items", &rows.as_array().unwrap()[3..].into()));
+        let connector =
+            format!("{}, config: {{ token: {{ secret: TOKEN }} }}, streams: [{SAME_ACTION}]", program.keys());
+        Self::new(&connector, Backing::Program(program))
+    }
+
+    /// The server echoes the secret in its links and its errors.
+    async fn serve(has_links: bool) -> (TestSource, Arc<Mutex<Option<Mishap>>>) {
         let (server, due) = (TestSource::start().await, Arc::new(Mutex::new(None)));
         let mishap = due.clone();
         server.route("/items", move |request| {
@@ -75,7 +112,7 @@ impl Adapter {
             let next = (has_links && listed.len() > 2).then(|| format!("/items?offset={}&key={SECRET}", offset + 2));
             Answer::json(json!({ "data": listed[..listed.len().min(2)], "next": next }))
         });
-        Self::new(&http_connector(server.url(), pagination), Backing::Http(due, server))
+        (server, due)
     }
 
     /// The folder's name is the secret.
@@ -133,7 +170,7 @@ fn file(folder: &TempDir, name: &str) -> PathBuf {
 
 impl Backing {
     /// Called behind the second row. A pause lasts at least until the result is dropped.
-    pub async fn obstruct(&self, mishap: Mishap) -> Box<dyn Any> {
+    pub async fn obstruct(&self, mishap: Mishap, memory: &Memory) -> Box<dyn Any> {
         match (self, mishap) {
             (Self::Memory(feed), Mishap::Failure) => feed.feed().fails_at = Some(2),
             (Self::Memory(feed), Mishap::Pause) => feed.feed().pauses_at = Some(2),
@@ -142,6 +179,7 @@ impl Backing {
             (Self::Files(folder), Mishap::Pause) => {
                 return Box::new(File::options().append(true).open(file(folder, "items-2")).unwrap());
             }
+            (Self::Program(_), _) => memory.ports().staging.clear(READS).await.unwrap(),
             (Self::Sql(legacy), Mishap::Failure) => legacy.run("DROP TABLE items").await,
             (Self::Sql(legacy), Mishap::Pause) => {
                 let session = legacy.session().await;
@@ -159,11 +197,18 @@ impl Backing {
 
     /// A token that only an adapter with tokens of its own knows.
     pub async fn token_before_the_fourth_row(&self, adapter: &Adapter) -> String {
-        let Self::Files(folder) = self else { return "1".to_owned() };
-        let (last, aside) = (file(folder, "items-3"), file(folder, "aside"));
-        fs::rename(&last, &aside).unwrap();
-        let watermark = adapter.read_from(&Position::default()).await.last.unwrap().watermark;
-        fs::rename(aside, last).unwrap();
+        let watermark = async || adapter.read_from(&Position::default()).await.last.unwrap().watermark;
+        let watermark = match self {
+            Self::Program(_) => watermark().await,
+            Self::Files(folder) => {
+                let (last, aside) = (file(folder, "items-3"), file(folder, "aside"));
+                fs::rename(&last, &aside).unwrap();
+                let watermark = watermark().await;
+                fs::rename(aside, last).unwrap();
+                watermark
+            }
+            _ => return "1".to_owned(),
+        };
         let Some(Watermark::Token(token)) = watermark else { panic!("{watermark:?} is no token") };
         token
     }

@@ -2,6 +2,7 @@
 
 mod adapters;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use chrono::TimeDelta;
@@ -18,10 +19,17 @@ use serde_json::json;
 use adapters::Backing;
 
 macro_rules! source_conformance {
-    ($($case:ident),* $(,)?) => {
+    // A program takes no arguments, and has ended before its first page is read.
+    ($($case:ident),*; $($later:ident),* $(,)?) => {
+        source_conformance!(@on singer_tap: $($case)*);
+        source_conformance!(@on airbyte_connector: $($case)*);
+        source_conformance!(@all $($case)* $($later)*);
+    };
+    (@all $($case:ident)*) => {
         source_conformance!(@on memory: $($case)*);
         source_conformance!(@on http_by_link: $($case)*);
         source_conformance!(@on http_by_offset: $($case)*);
+        source_conformance!(@on manifest: $($case)*);
         source_conformance!(@on files: $($case)*);
         source_conformance!(@on postgres: $($case)*);
         source_conformance!(@on mariadb: $($case)*);
@@ -42,13 +50,15 @@ source_conformance!(
     any_stored_position_leads_to_the_same_rest_in_another_process,
     a_list_that_leaves_rows_out_for_a_watermark_never_says_that_it_is_full,
     a_failure_never_passes_for_a_shorter_list,
+    a_restart_behind_the_first_page_lists_everything_again,
+    no_position_request_or_fault_holds_a_secret;
     a_long_pause_is_handed_back_and_the_list_goes_on_behind_it,
     a_restart_leads_back_to_the_first_page_and_is_counted,
     an_argument_stays_one_value,
     a_lookup_tells_a_row_from_one_that_is_gone,
-    no_position_request_or_fault_holds_a_secret,
 );
 
+const READS: &str = "chunks/test/run/reads";
 const SECRET: &str = inlet_tests::legacy::PASSWORD;
 const ODD_TEAMS: [&str; 2] = ["a&team=b ' \" /..", "[a-z]* ' OR ''='"];
 
@@ -81,6 +91,10 @@ struct Listed {
 impl Adapter {
     /// `connector` has the action `items`s `items`, `team` and `id`, the last two for the lists that take that argument.
     fn new(connector: &str, backing: Backing) -> Self {
+        Self::with_files(connector, backing, BTreeMap::new())
+    }
+
+    fn with_files(connector: &str, backing: Backing, catalog: BTreeMap<String, String>) -> Self {
         let mapping = |key| format!("{{ key: {key}, entity: item, match: [{{ field: number, expr: id }}] }}");
         let text = format!(
             "key: test
@@ -90,7 +104,7 @@ connectors: [{{ key: erp, retries: 1, {connector}, imports: {{ mappings: [{}, {}
             mapping("team"),
             mapping("id"),
         );
-        let files = PackageFiles { name: "inlet.yaml".to_owned(), text, catalog: Default::default() };
+        let files = PackageFiles { name: "inlet.yaml".to_owned(), text, catalog };
         let (memory, plan) = (Memory::new(), files.check().unwrap_or_else(|mistakes| panic!("{mistakes}")));
         memory.host.set("TOKEN", SECRET);
         Self { memory, plan, backing }
@@ -107,7 +121,7 @@ connectors: [{{ key: erp, retries: 1, {connector}, imports: {{ mappings: [{}, {}
         assert!(reader.is_at_start());
         let Ok(Sent::Answered(first)) = reader.next().await else { panic!("the first page is fine") };
         assert_eq!(first.rows.len(), 2);
-        let obstacle = self.backing.obstruct(mishap).await;
+        let obstacle = self.backing.obstruct(mishap, &self.memory).await;
         let rest = read(&mut *reader).await;
         drop(obstacle);
         self.memory.host.advance(std::time::Duration::from_secs(3600));
@@ -122,7 +136,7 @@ connectors: [{{ key: erp, retries: 1, {connector}, imports: {{ mappings: [{}, {}
             _ => ports,
         };
         let (now, connector) = (ports.clock.now(), self.plan.connectors[0].clone());
-        let (package, folder) = ("test".to_owned(), "chunks/test/run/reads".to_owned());
+        let (package, folder) = ("test".to_owned(), READS.to_owned());
         let scope = ReadScope {
             partition: package,
             connector,
@@ -243,6 +257,13 @@ async fn a_restart_leads_back_to_the_first_page_and_is_counted(adapter: Adapter)
         position = reader.position();
     }
     assert_eq!(adapter.read_from(&position).await.ids, ALL);
+}
+
+async fn a_restart_behind_the_first_page_lists_everything_again(adapter: Adapter) {
+    let (_, behind_first) = adapter.read_from(&Position::default()).await.positions.remove(0);
+    let mut reader = adapter.open(adapter.spec(), Vec::new(), &behind_first).await;
+    assert_eq!((reader.is_at_start(), reader.restart(), reader.is_at_start()), (false, 1, true));
+    assert_eq!(adapter.read_from(&reader.position()).await.ids, ALL);
 }
 
 async fn an_argument_stays_one_value(adapter: Adapter) {

@@ -1,12 +1,18 @@
-//! A copy of a built-in connector that uses nothing of the host's, so that it can be added through the API.
+//! A connector that uses nothing of the host's, so that it can be added through the API.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use inlet_package::BuiltIn;
 use inlet_plan::Setting;
-use inlet_value::{Result, Value};
+use inlet_value::{Fault, Result, Value};
+use url::Url;
 
+use super::address::SourceAddress;
+use super::draft::DraftConnector;
 use super::offers::{data, list};
+use super::openapi::{self, Description};
+use super::yaml::YamlNode;
+use super::{DiscoverOptions, FoundManifest};
 
 /// Its secrets, and the settings that say who logs in, have become inputs. Other settings are filled in.
 pub struct Standalone {
@@ -19,15 +25,43 @@ pub struct Standalone {
 }
 
 impl Standalone {
+    /// A copy of a built-in connector.
     pub fn of(built_in: &BuiltIn, given: &BTreeMap<String, String>) -> Result<Self> {
+        Self::of_package(&built_in.package, given)
+    }
+
+    /// For a manifest or a description. `address` is that of the described API.
+    pub fn of_definition(key: &str, text: String, address: Option<&str>) -> Result<Self> {
+        let options = DiscoverOptions::default();
+        let connector = match FoundManifest::recognize(&text, "")? {
+            Some(found) => FoundManifest { key: key.to_owned(), ..found }.draft(&options)?.0,
+            None => {
+                let description = Description::of(&text)?;
+                let own = address.map(|address| SourceAddress::parse(address, &options)).transpose()?.map(|it| it.url);
+                let is_meant =
+                    |server: &Url| own.as_ref().is_none_or(|own| own.path() == "/" && own.origin() == server.origin());
+                let server = description.server(own.as_ref()).ok().filter(is_meant).or(own).ok_or_else(|| {
+                    Fault::usage("the description doesn't say where the API is").remedy("Give its address.")
+                })?;
+                let base_url = Setting::Literal(server.as_str().trim_end_matches('/').to_owned());
+                let mut connector = DraftConnector::new(key, base_url, &options)?;
+                openapi::add_credentials(&description, &mut connector);
+                connector
+            }
+        };
+        let package = YamlNode::map([("connectors", YamlNode::List(vec![connector.node(Vec::new())]))]);
+        Self::of_package(&package.lines().join("\n"), &BTreeMap::new())
+    }
+
+    fn of_package(package: &str, given: &BTreeMap<String, String>) -> Result<Self> {
         let mut copy = Self { connector: Value::Null, inputs: BTreeMap::new(), settings: BTreeSet::new() };
-        if let Some(whole @ Value::Object(entries)) = list(&data(&built_in.package)?, "connectors").first() {
+        if let Some(whole @ Value::Object(entries)) = list(&data(package)?, "connectors").first() {
             let own = entries
                 .iter()
                 .filter(|(name, _)| !["key", "catalog", "imports"].contains(name) && !name.starts_with("x-"));
             let own = own.map(|(name, value)| match name {
                 "actions" => (name, copy.filled(&usable_actions(whole), false, given)),
-                _ => (name, copy.filled(value, name == "auth", given)),
+                _ => (name, copy.filled(value, ["auth", "config"].contains(&name), given)),
             });
             copy.connector = Value::Object(own.collect());
         }
