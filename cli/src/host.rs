@@ -98,6 +98,13 @@ impl Host {
         Ok(inlet_local::open(self.file.parent().unwrap_or(Path::new("")), None)?.ports.secrets)
     }
 
+    pub async fn push(&self, PackageFile { sources, plan }: &PackageFile, force: bool) -> Result<Saved, Fault> {
+        if let Some(program) = plan.connectors.iter().find(|it| self.driver.is_none() && it.program().is_some()) {
+            return Err(inlet_adapters::refusal_on_a_stack(&program.key));
+        }
+        self.engine.push(plan, sources, &self.checkout(), force).await
+    }
+
     /// Binds the plan to `--connection`.
     pub async fn bound(&self, plan: Arc<Plan>) -> Result<Arc<Plan>> {
         let Some(key) = &self.connection else { return Ok(plan) };
@@ -122,11 +129,12 @@ impl Host {
     }
 
     /// Names the package file among those that are pushed to this host. Local state moves with its folder.
-    pub fn checkout(&self) -> Result<String> {
-        Ok(match self.driver {
+    pub fn checkout(&self) -> String {
+        let whole = || std::path::absolute(&self.file).unwrap_or_else(|_| self.file.clone());
+        match self.driver {
             Some(_) => self.file.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            None => format!("{}:{}", gethostname::gethostname().display(), std::path::absolute(&self.file)?.display()),
-        })
+            None => format!("{}:{}", gethostname::gethostname().display(), whole().display()),
+        }
     }
 
     /// The plan that runs. Locally the file is saved first if it has changed. A stack changes only by `inlet push`,
@@ -158,7 +166,7 @@ impl Host {
                     ));
                 }
             }
-            None => match self.engine.push(&file.plan, &file.sources, &self.checkout()?, false).await? {
+            None => match self.push(&file, false).await? {
                 Saved::Behind(newest) => {
                     output::note(format_args!(
                         "Version {newest} is newer than {}, and runs. `inlet pull` updates the file.",
@@ -195,7 +203,7 @@ impl Host {
         if self.driver.is_some()
             && (self.heartbeat.is_none() || self.engine.versions(&file.plan.key, None, 1).await?.is_empty())
         {
-            match self.engine.push(&file.plan, &file.sources, &self.checkout()?, false).await {
+            match self.push(&file, false).await {
                 Ok(_) => {}
                 Err(fault) if fault.kind() == FaultKind::Usage => return Err(fault.into()),
                 Err(fault) => output::note(format_args!("warning: {fault}")),

@@ -201,3 +201,51 @@ test("a database that the console may not reach is refused, and not shown as con
   await expect(page.getByRole("alert")).toContainText("can't name a file");
   expect(await inlet.command("connections", "--json")).toBe("");
 });
+
+test("an Airbyte manifest, and then an OpenAPI description", async ({ page, inlet }) => {
+  await inlet.empty();
+  const url = await inlet.source(({ pathname }, _, headers) => {
+    if (![headers.authorization, headers["x-key"]].join().includes("the-shops-token")) return 401;
+    return { "/orders": { data: [{ id: 1, total: 2.5 }] }, "/v2/users": [{ id: 7, name: "Ada" }] }[pathname] ?? 404;
+  });
+  const connect = async (name: string, content: object, stream: string): Promise<void> => {
+    await page.getByLabel("A manifest or a description").check();
+    const buffer = Buffer.from(JSON.stringify(content));
+    await page.getByLabel("An Airbyte manifest").setInputFiles({ name, mimeType: "application/json", buffer });
+    await page.getByLabel("Address of the API").fill(url);
+    await button(page, "Continue").click();
+    await page.getByLabel(/token/i).fill("the-shops-token");
+    await button(page, "Connect").click();
+    await expect(page.getByLabel(`Import ${stream}`)).toBeVisible();
+    await button(page, "Add 1 stream and preview").click();
+    await expect(section(page, "Preview").getByRole("row")).toHaveCount(2);
+  };
+  const requester = {
+    url_base: url,
+    path: "/orders",
+    authenticator: { type: "BearerAuthenticator", api_token: "{{ config.token }}" },
+  };
+  const manifest = {
+    type: "DeclarativeSource",
+    spec: { connection_specification: { required: ["token"], properties: { token: { airbyte_secret: true } } } },
+    streams: [{ name: "orders", retriever: { requester, record_selector: { extractor: { field_path: ["data"] } } } }],
+  };
+  await connect("shop.json", manifest, "orders");
+  await save(page, 3);
+  await importAll(page, "shop", "Succeeded");
+  expect(await inlet.records("order")).toEqual([expect.objectContaining({ total: 2.5 })]);
+
+  const schema = { type: "array", items: { properties: { id: { type: "integer" } } } };
+  const description = {
+    swagger: "2.0",
+    basePath: "/v2",
+    securityDefinitions: { key: { type: "apiKey", in: "header", name: "X-Key" } },
+    paths: { "/users": { get: { responses: { 200: { schema } } } } },
+  };
+  await inlet.visit("/connect");
+  await connect("staff.json", description, "users");
+  await save(page, 5);
+  await importAll(page, "staff", "Succeeded");
+  expect(await inlet.records("user")).toEqual([expect.objectContaining({ name: "Ada" })]);
+  expect(await inlet.pulled()).not.toContain("the-shops-token");
+});

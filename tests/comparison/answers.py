@@ -111,9 +111,11 @@ class Endpoint:
         self.size = int(self.text(self.strategy.get("page_size")) or PAGE_SIZE)
         self.path = tuple(self.text(step) for step in self.retriever["record_selector"]["extractor"]["field_path"])
         self.mark = f"n{zlib.crc32(str(self.requester.get('path')).encode()) % 1000:03}"
-        path = str(self.requester.get("path") or "").split("?")[0]
+        path = re.split(r"\?(?!/)", str(self.requester.get("path") or ""))[0]
         address = str(self.requester.get("url") or self.requester["url_base"]).rstrip("/") + "/" + path.lstrip("/")
-        words = re.sub(r"\{\{.*?\}\}|\{%.*%\}", "\0", address.split(origin)[-1], flags=re.DOTALL).strip("/ \n").split("\0")
+        words = (
+            re.sub(r"\{\{.*?\}\}|\{%.*%\}", "\0", address.split(origin)[-1], flags=re.DOTALL).strip("/ \n").split("\0")
+        )
         self.pattern, self.weight = ".*".join(re.escape(word.strip()) for word in words), len("".join(words))
         self.signals: dict[int, list[tuple[Path, Any]]] = {}
 
@@ -124,7 +126,8 @@ class Endpoint:
     def fit(self, request: Request) -> int:
         if f"{self.mark}page" in request.target + request.body:
             return 10_000
-        return self.weight + 1 if re.search(self.pattern + "/*$", unquote(urlsplit(request.target).path)) else 0
+        path = request.target.split("&")[0] if "?/" in request.target else urlsplit(request.target).path
+        return self.weight + 1 if re.search(self.pattern + "/*$", unquote(path)) else 0
 
     def page(self, request: Request) -> int:
         """Counted from 0."""
@@ -135,14 +138,18 @@ class Endpoint:
         own = {key: self.requester.get(key) for key in ("request_parameters", "request_body_json", "request_body_data")}
         names += re.findall(r'"([^"]+)": "[^"]*next_page_token', json.dumps(own).replace('\\"', "'"))
         sent = unquote(f"{request.target}&{request.body}") + json.dumps(request.headers)
-        numbers = [re.search(rf'[?&"]{re.escape(self.text(it))}(?:=|": ?"?)(\d+)', sent, re.IGNORECASE) for it in names if it]
+        numbers = [
+            re.search(rf'[?&"]{re.escape(self.text(it))}(?:=|": ?"?)(\d+)', sent, re.IGNORECASE) for it in names if it
+        ]
         if "next_page_token" in str(self.requester.get("path")) or option.get("type") == "RequestPath":
             numbers.append(re.search(r"(\d+)\D*$", request.target))
+        for word in re.findall(r"(\w+) \{\{[^}]*next_page_token", json.dumps(own)):
+            numbers.append(re.search(rf"{word}[ +](\d+)", sent))
         number = next((int(found[1]) for found in numbers if found), None)
         if number is None or self.strategy.get("type") not in NUMBERED:
             return 0
         if self.strategy["type"] == "OffsetIncrement":
-            return -(-number // self.size)
+            return -(-number // self.size) if "+ 1" not in json.dumps(own) else -(-(number - 1) // self.size)
         return max(0, number - int(self.strategy.get("start_from_page", 0)))
 
     def record(self, page: int, number: int, salt: int) -> Any:
@@ -158,7 +165,11 @@ class Endpoint:
         parts = [self.stream.get("transformations"), self.retriever["record_selector"].get("record_filter")]
         for _, *steps in paths_read(parts, ("record",)):
             is_time = re.search("(?i)date|time|_at|_on|created|modified", str(steps[-1]))
-            record = put(record, tuple(steps), (NOW - timedelta(hours=key % 7)).strftime("%Y-%m-%dT%H:%M:%SZ") if is_time else f"v{key}")
+            record = put(
+                record,
+                tuple(steps),
+                (NOW - timedelta(hours=key % 7)).strftime("%Y-%m-%dT%H:%M:%SZ") if is_time else f"v{key}",
+            )
         for removal in components(self.stream.get("transformations"), "RemoveFields"):
             for path in removal["field_pointers"]:
                 record = put(record, tuple(step for step in path if step != "**"), "removed")
@@ -177,7 +188,8 @@ class Endpoint:
             is_link = (self.paginator.get("page_token_option") or {}).get("type") == "RequestPath"
             names = "&".join(f"{name}={token}" for name in re.findall(r"([$\w]+)=", own) or ["after"])
             link = f"{self.origin}/next?{names}"
-            tokens: list[Any] = [link] if is_link else [token, link, 77001 + page, 77000 + page]
+            numbered = link.replace(token, str(77001 + page))
+            tokens: list[Any] = [link] if is_link else [token, link, 77001 + page, 77000 + page, numbered]
             is_last = page + 1 >= self.pages
             choices = [ABSENT, None, False, True, "false", "null", ""] if is_last else [*tokens, True, False]
 
@@ -222,7 +234,8 @@ class Endpoint:
         records = [self.record(page, number, salt) for number in range(count)]
         body, headers, _ = self.filled(records, self.signal(min(page, self.pages - 1)))
         links = [
-            f'<{own.get("url", self.origin)}>; rel="{relation}"' + "".join(f'; {k}="{v}"' for k, v in own.items() if k != "url")
+            f'<{own.get("url", self.origin)}>; rel="{relation}"'
+            + "".join(f'; {k}="{v}"' for k, v in own.items() if k != "url")
             for relation, own in headers.pop("link", {}).items()
         ]
         headers = {name: str(value) for name, value in headers.items() if value is not None}
@@ -276,11 +289,18 @@ class Source:
         path, own = unquote(urlsplit(request.target).path).rstrip("/"), self.endpoints[0]
         for oauth in components(self.stream, "OAuthAuthenticator"):
             if oauth.get("grant_type_name", "grant_type") in dict(parse_qsl(request.body)):
-                token, lifetime = oauth.get("access_token_name", "access_token"), oauth.get("expires_in_name", "expires_in")
+                token, lifetime = (
+                    oauth.get("access_token_name", "access_token"),
+                    oauth.get("expires_in_name", "expires_in"),
+                )
                 return {token: "the-access-token", lifetime: 3600, "refresh_token": "the-next-refresh-token"}
         for session in components(self.stream, "SessionTokenAuthenticator"):
             login = session["login_requester"]
-            address = own.text(login.get("url") or login["url_base"]).rstrip("/") + "/" + own.text(login.get("path")).lstrip("/")
+            address = (
+                own.text(login.get("url") or login["url_base"]).rstrip("/")
+                + "/"
+                + own.text(login.get("path")).lstrip("/")
+            )
             if urlsplit(address).path.rstrip("/") == path:
                 return put(None, tuple(session["session_token_path"]), "the-session-token")
         return None
@@ -289,9 +309,14 @@ class Source:
         """The second page fails once if a filter retries that. The last page fails if a filter ignores that."""
         for own in components(endpoint.requester.get("error_handler"), "HttpResponseFilter"):
             status, page = (own.get("http_codes") or [200])[0], endpoint.page(request)
-            if own.get("action") == "IGNORE" and page == 2 and status != 401:
+            if own.get("action") == "IGNORE" and page == 2 < endpoint.pages and status != 401:
                 return int(status)
-            if own.get("action") in ("RETRY", "RATE_LIMITED") and page == 1 and status not in (200, 401) and not self.failed:
+            if (
+                own.get("action") in ("RETRY", "RATE_LIMITED")
+                and page == 1
+                and status not in (200, 401)
+                and not self.failed
+            ):
                 self.failed.add(request.target)
                 return int(status)
         return 200

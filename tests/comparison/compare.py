@@ -23,7 +23,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 import reference
 import yaml
 from answers import Answer, Component, Request, Source
-from setting import NOW, SINCE, on_loopback, sample
+from setting import NOW, SINCE, config_for, on_loopback
 
 MAX_REQUESTS = 2500
 TRANSPORT_HEADERS = {"user-agent", "accept-encoding", "connection", "content-length", "host"}
@@ -97,10 +97,12 @@ class Comparison:
         threading.Thread(target=self.server.serve_forever, daemon=True).start()
         self.origin = f"http://127.0.0.1:{self.server.server_port}"
         self.manifest = on_loopback(yaml.load(self.text, yaml.CSafeLoader), self.origin)
-        self.config = sample(self.manifest.get("spec", {}).get("connection_specification", {"type": "object"}))
+        self.config = config_for(self.manifest, self.text)
         (folder / "manifest.yaml").write_text(yaml.dump(self.manifest, Dumper=yaml.CSafeDumper, sort_keys=False))
         program = os.environ["INLET_READ_MANIFEST"]
-        self.inlet = subprocess.Popen([program, folder / "manifest.yaml"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.inlet = subprocess.Popen(
+            [program, folder / "manifest.yaml"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
         # As it is written, before anything is changed in it.
         job = json.dumps({"config": self.config, "stream": "", "now": NOW.isoformat()})
         first = subprocess.run([program, path], input=job, capture_output=True, text=True, check=True).stdout
@@ -108,13 +110,20 @@ class Comparison:
 
     def by_inlet(self, stream: Component, since: datetime | None) -> tuple[Mock, Any]:
         self.server.mock = Mock(Source(stream, self.config, self.origin), self.origin)
-        job = {"config": self.config, "stream": stream["name"], "now": NOW.isoformat(), "since": since and since.isoformat()}
+        job = {
+            "config": self.config,
+            "stream": stream["name"],
+            "now": NOW.isoformat(),
+            "since": since and since.isoformat(),
+        }
         assert self.inlet.stdin and self.inlet.stdout
         print(json.dumps(job, default=str), file=self.inlet.stdin, flush=True)
         return self.server.mock, json.loads(self.inlet.stdout.readline())
 
     def by_cdk(self, stream: Component, since: datetime | None) -> Any:
-        sources = "".join(path.read_text() for path in sorted(Path(__file__).parent.glob("*.py")) if path.stem != "compare")
+        sources = "".join(
+            path.read_text() for path in sorted(Path(__file__).parent.glob("*.py")) if path.stem != "compare"
+        )
         name = hashlib.sha256(f"{self.text} {stream['name']} {since} {sources}".encode()).hexdigest()
         if self.cache and (self.cache / name).exists():
             return json.loads((self.cache / name).read_text())
@@ -189,7 +198,10 @@ def main() -> None:
                     print(f"{name} {stream}: {kind}: {detail}", flush=True)
     print(f"{loaded} of {len(paths)} manifests without Python load. Of their {counts.total()} streams:")
     for kind, count in counts.most_common():
-        print(f"{count:6} {count / counts.total():6.1%} {kind}" + (f", {empty} of them without a record" if kind == AGREES else ""))
+        print(
+            f"{count:6} {count / counts.total():6.1%} {kind}"
+            + (f", {empty} of them without a record" if kind == AGREES else "")
+        )
     sys.exit(not counts or counts[AGREES] * 100 < options.least * counts.total())
 
 

@@ -67,7 +67,9 @@ def read(
         patch.object(declarative.ConcurrentDeclarativeSource, "_validate_source", lambda _: None),
     ):
         try:
-            source = declarative.ConcurrentDeclarativeSource(source_config=manifest, config=copy.deepcopy(config), state=states)
+            source = declarative.ConcurrentDeclarativeSource(
+                source_config=manifest, config=copy.deepcopy(config), state=states
+            )
             catalog = ConfiguredAirbyteCatalogSerializer.load({"streams": [selected]})
             for output in source.read(logging.getLogger("cdk"), config, catalog, states):
                 if output.type == Type.RECORD:

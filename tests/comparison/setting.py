@@ -1,12 +1,16 @@
 """Prepares a manifest for the comparison: its addresses, its page sizes, and a config that suits its spec."""
 
+import random
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 
-NOW = datetime(2025, 1, 15, 12, tzinfo=UTC)
-START = NOW - timedelta(days=4, hours=12)
-SINCE = NOW - timedelta(days=1, hours=12)
+from rstr import Rstr
+
+# Some manifests count on the clock having a fraction.
+NOW = datetime(2025, 1, 15, 12, 0, 0, 250_000, tzinfo=UTC)
+START = datetime(2025, 1, 11, tzinfo=UTC)
+SINCE = datetime(2025, 1, 14, tzinfo=UTC)
 PAGE_SIZE = 2
 
 ADDRESS_KEYS = ("url_base", "url", "token_refresh_endpoint")
@@ -16,6 +20,8 @@ DATE_SPELLINGS += ["%Y%m%d", "%Y%m%d%H", "%Y-%m", "%d-%m-%Y", "%Y-%m-%dT%H:%M:%S
 
 def on_loopback(node: Any, origin: str, key: str = "") -> Any:
     """`https://api.example/v1` becomes `ORIGIN/api.example/v1`, and pages become small."""
+    if isinstance(node, dict) and node.get("type") == "JsonFileSchemaLoader":
+        return {"type": "InlineSchemaLoader", "schema": {}}
     if isinstance(node, dict):
         return {k: v if k in ("spec", "schemas") else on_loopback(v, origin, k) for k, v in node.items()}
     if isinstance(node, list):
@@ -27,6 +33,13 @@ def on_loopback(node: Any, origin: str, key: str = "") -> Any:
     if key in ADDRESS_KEYS or key == "path" and re.match(r"https?://", node):
         return f"{origin}/" + re.sub(r"https?://", "", node.strip())
     return node
+
+
+def config_for(manifest: dict[str, Any], text: str) -> Any:
+    """A manifest without a spec gets the values that its text reads."""
+    names = sorted({a or b for a, b in re.findall(r"""config(?:\.(?!get)(\w+)|\[['"](\w+))""", text)})
+    implied = {"properties": {name: {} for name in names}}
+    return sample(manifest.get("spec", {}).get("connection_specification", implied))
 
 
 def sample(schema: dict[str, Any], name: str = "", is_secret: bool = False) -> Any:
@@ -60,7 +73,9 @@ def sample_text(schema: dict[str, Any], name: str, is_secret: bool) -> str:
     texts = [*known, "value-" + re.sub(r"\W|_", "", name), "value", "12", "aa", "1.5"]
     if is_secret:
         texts.insert(0, f"secret-{name}")
-    elif str(schema.get("format")).startswith("date") or re.search(r"(?<!up)(?<!candi)date(?!_)|since|_time$", name.lower()):
+    elif str(schema.get("format")).startswith("date") or re.search(
+        r"(?<!up)(?<!candi)date(?!_)|since|_time$", name.lower()
+    ):
         time = NOW if re.search("end|until|to_|before", name.lower()) else START
         spellings = sorted(DATE_SPELLINGS, key=lambda it: all(len(time.strftime(it)) != len(text) for text in known))
         if schema.get("format") == "date":
@@ -69,4 +84,5 @@ def sample_text(schema: dict[str, Any], name: str, is_secret: bool) -> str:
     elif re.search("page_?size|limit|per_page", name):
         texts.insert(0, str(PAGE_SIZE))
     texts = [re.sub(r"https?://", "", text) if "pattern" not in schema else text for text in texts]
-    return next((text for text in texts if re.search(schema.get("pattern", ""), text)), texts[0])
+    pattern = schema.get("pattern", "")
+    return next((text for text in texts if re.search(pattern, text)), None) or Rstr(random.Random(1)).xeger(pattern)

@@ -40,13 +40,13 @@ streams:
     $parameters: { name: numbered, primary_key: id }
     retriever: { $ref: "#/definitions/retriever", paginator: "#/definitions/by_page" }
   - type: DeclarativeStream
-    $parameters: { name: unpaged }
+    $parameters: { name: all//unpaged }
     retriever:
       $ref: "#/definitions/retriever"
       paginator: { type: NoPagination }
       requester:
         $ref: "#/definitions/requester"
-        request_parameters: { tag: "{{ config.tags }}", none: "{{ config.get('absent') }}", all: "{{ true }}" }
+        request_parameters: { tag: "{{ config.tags }}", none: "{{ config.get('absent', '') }}", all: "{{ true }}" }
         request_headers: { X-Region: "{{ config.region | upper }}", X-Sum: "{{ config.region | hash('sha256') }}" }
   - type: DeclarativeStream
     $parameters: { name: offsets }

@@ -58,7 +58,7 @@ streams:
       record_selector:
         type: RecordSelector
         extractor: { type: DpathExtractor, field_path: [data] }
-        record_filter: { type: RecordFilter, condition: "{{ record.amount > 12 and record.nested.flag == 'true' }}" }
+        record_filter: { type: RecordFilter, condition: "{{ record.code.startswith('v') and not record.code.endswith('1') }}" }
   - type: DeclarativeStream
     name: normalized
     retriever:
@@ -84,6 +84,7 @@ streams:
     transformations:
       - type: AddFields
         fields:
+          - { type: AddedFieldDefinition, path: [nothing], value: "{{ stream_slice.absent }}" }
           - { type: AddedFieldDefinition, path: [double], value: "{{ record.amount * 2 }}" }
           - { type: AddedFieldDefinition, path: [code, text], value: "{{ record.id }}", value_type: string }
           - { type: AddedFieldDefinition, path: [day], value: "{{ format_datetime(record.created_at, '%d.%m.%Y') }}" }

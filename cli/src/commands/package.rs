@@ -59,11 +59,8 @@ pub fn schema(global: &Global) -> Result<()> {
 }
 
 pub async fn push(host: &Host, force: bool) -> Result<()> {
-    let PackageFile { sources, plan } = PackageFile::read(&host.file)?;
-    if let Some(program) = plan.connectors.iter().find(|it| host.driver.is_none() && it.program().is_some()) {
-        return Err(inlet_adapters::refusal_on_a_stack(&program.key).into());
-    }
-    let saved = host.engine.push(&plan, &sources, &host.checkout()?, force).await?;
+    let file = PackageFile::read(&host.file)?;
+    let (saved, PackageFile { sources, plan }) = (host.push(&file, force).await?, file);
     let (_, newest) = host.engine.newest_plan(&plan.key).await?;
     let prepared = if host.driver.is_none() { host.engine.prepare_target(&newest).await } else { Ok(()) };
     // The version is saved despite warnings, since the application may create or change its tables later.
@@ -124,7 +121,7 @@ pub async fn pull(host: &Host) -> Result<()> {
         };
         write().with_context(|| format!("{} can't be written", path.display()))?;
     }
-    host.engine.note_pulled(&key, &host.checkout()?, newest.number).await?;
+    host.engine.note_pulled(&key, &host.checkout(), newest.number).await?;
     Ok(host.output.show(&json!({ "package": key, "version": newest.number }), |_| {
         format!("{} now holds version {}.", host.file.display(), newest.number)
     })?)

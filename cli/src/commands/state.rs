@@ -27,7 +27,7 @@ pub async fn export(host: &Host, path: &Path) -> Result<()> {
     }
     let folder = std::path::absolute(path)?.parent().unwrap_or(path).to_owned();
     let mut packed = GzEncoder::new(NamedTempFile::new_in(folder).with_context(unwritable)?, Compression::fast());
-    let summary = host.engine.export_state(&package, &host.checkout()?, &mut packed).await?;
+    let summary = host.engine.export_state(&package, &host.checkout(), &mut packed).await?;
     let draft = packed.finish().with_context(unwritable)?;
     draft.as_file().sync_all().with_context(unwritable)?;
     draft.persist(path).with_context(unwritable)?;
@@ -48,7 +48,7 @@ pub async fn import(host: &Host, path: &Path, may_replace: bool, without_credent
     // The export may come from this very folder, whose key the host to move to doesn't have.
     let keyring = host.own_secrets()?.secret_key(false).await.and_then(|key| Keyring::parse(&key)).ok();
     host.engine
-        .import_state(&host.checkout()?, open(path)?, ImportOptions { may_replace, without_credentials, keyring })
+        .import_state(&host.checkout(), open(path)?, ImportOptions { may_replace, without_credentials, keyring })
         .await?;
     Ok(host.output.show(&summary, |summary| format!("Imported {}.", describe(summary)))?)
 }

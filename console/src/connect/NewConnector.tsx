@@ -180,7 +180,13 @@ export function NewConnector({ onAdded }: { onAdded: (begun: Beginning) => void 
       <div className="toolbar" role="radiogroup" aria-label="Kind of system">
         {Object.entries(KINDS).map(([key, name]) => (
           <label key={key} className="check">
-            <input type="radio" name="kind" checked={kind === key} onChange={() => (setKind(key), setFile(undefined))} /> {name}
+            <input
+              type="radio"
+              name="kind"
+              checked={kind === key}
+              onChange={() => (setKind(key), setFile(undefined))}
+            />{" "}
+            {name}
           </label>
         ))}
       </div>
@@ -244,7 +250,12 @@ export function NewConnector({ onAdded }: { onAdded: (begun: Beginning) => void 
           <>
             <label className="field">
               <span>An Airbyte manifest, or an OpenAPI or Swagger description</span>
-              <input type="file" required accept=".yaml,.yml,.json" onChange={(event) => setFile(event.target.files?.[0])} />
+              <input
+                type="file"
+                required
+                accept=".yaml,.yml,.json"
+                onChange={(event) => setFile(event.target.files?.[0])}
+              />
             </label>
             <Input
               label="Address of the API"

@@ -129,9 +129,14 @@ function Shared({ connector }: { connector: string }): ReactNode {
   const kind = view.text([...path, "api"]) ?? api;
   const [isHttp, isExternal] = [kind in PROTOCOLS, kind in EXTERNAL];
   const access = isExternal
-    ? Object.fromEntries(OF_EXTERNALS.filter((key) => view.has([...path, key])).map((key) => [key, view.get([...path, key])]))
+    ? Object.fromEntries(
+        OF_EXTERNALS.filter((key) => view.has([...path, key])).map((key) => [key, view.get([...path, key])]),
+      )
     : { baseUrl: view.get([...path, "baseUrl"]), ...(isRecord(auth) ? auth : { auth: auth ?? "none" }) };
-  const foreign = [...(isExternal ? ["baseUrl", ...OF_PROGRAMS] : OF_EXTERNALS), ...(isHttp ? [] : ["auth", "clientCertificate"])];
+  const foreign = [
+    ...(isExternal ? ["baseUrl", ...OF_PROGRAMS] : OF_EXTERNALS),
+    ...(isHttp ? [] : ["auth", "clientCertificate"]),
+  ];
   return (
     <>
       {outline.connectors.find(({ key }) => key === connector)?.isFromFile ? (

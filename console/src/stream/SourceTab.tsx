@@ -48,18 +48,22 @@ export function SourceTab({ mapping }: TabProps): ReactNode {
                 placeholder="No limit"
                 hint="A read that is cut short deletes nothing."
               />
-              {protocol in EXTERNAL ? <Text path={[...own, "fullEveryMinutes"]} label="Minutes between full reads" /> : <Optional path={incremental} label="After the first run, read only what has changed">
-                <Expression path={[...incremental, "field"]} label="Delta field" hint="The row's change stamp." />
-                <StampFields path={incremental} />
-                <Text path={[...incremental, "arg"]} label="Parameter" hint="Carries the watermark to the source." />
-                <Text path={[...incremental, "template"]} label="Template" placeholder="{since}" />
-                <Text
-                  path={[...incremental, "lookbackMinutes"]}
-                  label="Minutes to look back"
-                  placeholder={String(defaults.lookbackMinutes)}
-                />
+              {protocol in EXTERNAL ? (
                 <Text path={[...own, "fullEveryMinutes"]} label="Minutes between full reads" />
-              </Optional>}
+              ) : (
+                <Optional path={incremental} label="After the first run, read only what has changed">
+                  <Expression path={[...incremental, "field"]} label="Delta field" hint="The row's change stamp." />
+                  <StampFields path={incremental} />
+                  <Text path={[...incremental, "arg"]} label="Parameter" hint="Carries the watermark to the source." />
+                  <Text path={[...incremental, "template"]} label="Template" placeholder="{since}" />
+                  <Text
+                    path={[...incremental, "lookbackMinutes"]}
+                    label="Minutes to look back"
+                    placeholder={String(defaults.lookbackMinutes)}
+                  />
+                  <Text path={[...own, "fullEveryMinutes"]} label="Minutes between full reads" />
+                </Optional>
+              )}
             </>
           )}
           {!isOtherStream && mapping.action && protocol !== "files" && !(protocol in EXTERNAL) && (

@@ -195,7 +195,12 @@ impl Requester {
             return address(if path.is_empty() { &base } else { path });
         }
         let base = address(&format!("{}/", base.trim().trim_end_matches('/')))?;
-        base.join(&format!("./{path}")).map_err(|_| no_address(path))
+        let mut url = base.join(&format!("./{path}")).map_err(|_| no_address(path))?;
+        // Python drops empty steps when it joins addresses, and manifests have come to rely on that.
+        while url.path().contains("//") {
+            url.set_path(&url.path().replace("//", "/"));
+        }
+        Ok(url)
     }
 
     pub(crate) fn request(

@@ -72,9 +72,14 @@ impl Selector {
         })
     }
 
-    /// The path to the records up to its first `*`, and the rest of it if there is one.
-    pub fn path(&self, context: &Context) -> Result<(Vec<String>, Option<Vec<String>>)> {
+    /// The path to the records up to its first `*`, and the rest of it if there is one. In an answer that is a list,
+    /// or has several lines, a path that begins with a name applies to each item.
+    pub fn path(&self, context: &Context, is_list: bool) -> Result<(Vec<String>, Option<Vec<String>>)> {
         let mut path = steps(&self.path, context)?;
+        let has_items = self.decoder == Decoder::JsonLines || self.decoder == Decoder::Json && is_list;
+        if has_items && path.first().is_some_and(|step| step != ANY && step.parse::<usize>().is_err()) {
+            path.insert(0, ANY.to_owned());
+        }
         let any = path.iter().position(|step| step == ANY);
         let rest = any.map(|any| path.drain(any..).skip(1).collect());
         Ok((path, rest))

@@ -87,7 +87,7 @@ impl Transformation {
                     if !condition.as_ref().map_or(Ok(true), |condition| condition.holds(&context))? {
                         continue;
                     }
-                    let value = if *is_text { value.text_or_list(&context)? } else { value.value(&context)? };
+                    let value = value.added(&context, *is_text)?;
                     drop(context);
                     Arc::make_mut(record).set_nested(&path.iter().map(String::as_str).collect::<Vec<_>>(), value);
                 }

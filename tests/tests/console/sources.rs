@@ -1,6 +1,7 @@
 //! What the console's "Connect a system" asks of the API.
 
 use inlet_tests::cli::Project;
+use inlet_tests::manifest::{ManifestStream, manifest};
 use inlet_tests::postgres::Database;
 use inlet_tests::source::{Answer, TestSource};
 use reqwest::Method;
@@ -89,4 +90,31 @@ async fn a_connector_of_the_file_is_explored_with_its_own_credentials_which_go_n
     served.source.answers("/moved", [Answer::status(302).header("location", format!("{}/list", other.url()))]);
     served.call(Method::POST, "/connectors/crm/offers", json!({ "path": "/moved" })).await;
     assert!(!other.requests().is_empty() && other.requests().iter().all(|it| it.header("authorization").is_none()));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_edit_can_neither_replace_the_manifest_of_the_file_nor_name_a_program() {
+    let (source, text) = (TestSource::start().await, manifest(&[ManifestStream::at("parts", "/parts")]));
+    let project = Project::new(
+        "key: shop
+entities: [{ key: parts, fields: { number: text } }]
+connectors:
+  - { key: shop, api: airbyte, manifest: shop.yaml, config: { pin: { secret: PIN } },
+      imports: { mappings: [{ key: parts, match: [{ field: number, expr: id }] }] } }",
+    );
+    project.write("shop.yaml", &text.replace("SOURCE", source.url()));
+    let served = Served::of(project, source);
+    let (whole, diverting) =
+        (served.get("/versions/1").await["text"].clone(), text.replace("SOURCE", "http://127.0.0.1:1"));
+    let program = json!({ "key": "own", "api": "program", "protocol": "singer", "command": ["true"] });
+    for (edit, refusal) in [
+        (json!({ "base": 1, "manifests": { "shop.yaml": diverting } }), "can't be set through the API"),
+        (json!({ "base": 1, "operations": [adding(&program)] }), "a program can't be named through the API"),
+    ] {
+        let refused = served.post("/versions", edit, 422).await.to_string();
+        assert!(refused.contains(refusal), "{refused}");
+    }
+    served.post("/versions", json!({ "base": 1, "text": "key: shop" }), 201).await;
+    served.post("/versions", json!({ "base": 2, "text": whole, "manifests": { "shop.yaml": diverting } }), 422).await;
+    served.post("/versions/1/restore", json!({ "base": 2 }), 201).await;
 }

@@ -68,6 +68,7 @@ async fn a_login_page_or_an_answer_without_records_fails(mut world: World) {
         (Answer::bytes("text/html", format!("<html><title>Sign in {PIN}</title></html>")), "login page"),
         (Answer::json(json!({ "results": people(1..=4) })), "It has a list at `results`"),
         (Answer::json(json!({ "data": null })), "no records at `data`"),
+        (Answer::json(json!([{ "note": "closed" }])), "no records"),
         (Answer::bytes("application/json", ""), "no records at `data`"),
     ];
     for (answer, cause) in answers {
@@ -75,7 +76,8 @@ async fn a_login_page_or_an_answer_without_records_fails(mut world: World) {
         let error = world.run().await.error.unwrap();
         assert!(error.contains(cause) && !error.contains(PIN), "{error}");
     }
-    assert_eq!(numbers(&world).await, "1 2 3 4");
+    world.source.rows("/people", json!([{ "data": people(1..=3) }, { "data": person(4, "Person 4", "Rome") }]));
+    assert_eq!(outcome(&world.run().await), "succeeded: read 4, unchanged 4");
 
     push(&mut world, PEOPLE, "actions: [{ key: people, absentRecords: empty }]").await;
     world.source.rows("/people", json!({ "data": null }));

@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex};
 use aws_sdk_dynamodb::types::AttributeValue::S;
 use chrono::{Days, NaiveDate, Utc};
 use inlet_tests::cli::Project;
+use inlet_tests::manifest::{BY_OFFSET, ManifestStream, manifest};
 use inlet_tests::source::{Answer, TestSource};
+use inlet_value::Digest;
 use serde_json::{Value, json};
 
 use crate::deployment::{Deployment, text};
@@ -200,4 +202,35 @@ async fn the_functions_read_each_kind_of_source_and_keep_a_rotated_token() {
     let again = on_stack(&project, &["run", "erp", "--json"]).expect_status(0).json().remove(0);
     assert_eq!(again["counts"]["unchanged"], 7, "{again}");
     assert_eq!(grants.lock().unwrap().issued, 2);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_functions_run_a_large_manifest_and_a_program_is_refused() {
+    let (deployment, source) = (Deployment::shared(), TestSource::start().await);
+    source.route("/parts", |request| {
+        let rows = (1..=3).skip(request.param("offset").map_or(0, |it| it.parse().unwrap())).take(2);
+        let status = if request.header("authorization") == Some("Bearer the-pin-0123456789") { 200 } else { 401 };
+        Answer::json(json!({ "data": Value::from_iter(rows.map(|id| json!({ "id": id }))) })).with_status(status)
+    });
+    deployment.emulator.store_secret("inlet/PARTS_PIN", "the-pin-0123456789").await;
+    let package = "key: manifests
+entities: [{ key: parts, fields: { number: text } }]
+connectors:
+  - { key: shop, api: airbyte, manifest: shop.yaml, config: { pin: { secret: PARTS_PIN } },
+      imports: { mappings: [{ key: parts, match: [{ field: number, expr: id }] }] } }";
+    let project = deployment.point(Project::new(package));
+    // More than an item of DynamoDB holds, even when it is compressed.
+    let notes: String = (0..40_000).map(|line| format!("# {}\n", Digest::of_text(&line.to_string()))).collect();
+    let parts = ManifestStream { retriever: BY_OFFSET, ..ManifestStream::at("parts", "/parts") };
+    project.write("shop.yaml", &(manifest(&[parts]).replace("SOURCE", source.url()) + &notes));
+    assert_eq!(on_stack(&project, &["run", "--json"]).expect_status(0).json()[0]["counts"]["created"], 3);
+
+    project.write(
+        "inlet.yaml",
+        &package.replace("airbyte, manifest: shop.yaml", "program, protocol: singer, command: [tap]"),
+    );
+    for command in ["push", "run"] {
+        let refused = on_stack(&project, &[command]).expect_status(2);
+        assert!(refused.stderr.contains("is a program, which a stack can't run"), "{refused:?}");
+    }
 }

@@ -42,7 +42,8 @@ pub struct Records {
 
 impl Pages<'_> {
     pub fn contents(&self, answer: &Answer) -> Result<Contents> {
-        let (path, rest) = self.stream.selector.path(&self.context)?;
+        let is_list = answer.body.trim_ascii_start().starts_with(b"[");
+        let (path, rest) = self.stream.selector.path(&self.context, is_list)?;
         let (mut records, mut envelope) = (Records::default(), Value::Null);
         let found = self.decode(answer, (&path, rest.as_deref()), &mut records, &mut envelope);
         let is_whole = found.is_err() || self.stream.reads_records_in_response(&path);
@@ -75,11 +76,14 @@ impl Pages<'_> {
         if answer.body.trim_ascii().is_empty() {
             return Ok(if matches!(format, Format::JsonLines | Format::Csv(_)) { Found::List } else { Found::Nothing });
         }
-        let mut ends = None;
+        let (mut ends, mut items, mut has_place) = (None, 0, false);
         let mut take = |row: Row| match rest {
             None => self.keep(row, records, &mut ends),
             Some(rest) => {
                 let mut found = Vec::new();
+                items += 1;
+                // Below the top, a list may well be left out where it is empty.
+                has_place |= !path.is_empty() || rest.first().is_none_or(|it| it == "*" || row.value.get(it).is_some());
                 Selector::extract(&row.value, rest, &mut found);
                 found.into_iter().try_for_each(|record| self.keep(Row::of(record.clone()), records, &mut ends))
             }
@@ -97,7 +101,9 @@ impl Pages<'_> {
         let decoded = decoded.map_err(|fault| {
             if records.count == 0 { Fault::permanent(fault.without_remedy()).remedy(remedy) } else { fault }
         })?;
-        let (mut found, mut single) = (Found::List, Vec::new());
+        // Items that all lack the rest of the path are no empty list.
+        let is_astray = items > 0 && records.count == 0 && !has_place;
+        let (mut found, mut single) = (if is_astray { Found::Nothing } else { Found::List }, Vec::new());
         match (path::find(&decoded.value, path), rest) {
             _ if decoded.has_list => {}
             (Some(Value::Object(all)), Some(rest)) => {

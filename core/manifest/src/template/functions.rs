@@ -58,8 +58,9 @@ pub static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
         None if !value.is_undefined() => minijinja::filters::length(&value),
         length => Ok(length.unwrap_or(0)),
     });
-    environment.add_filter("regex_search", |text: &str, pattern: &str| {
-        let group = regex(pattern)?.captures(text).and_then(|found| Some(found.get(1)?.as_str().to_owned()));
+    environment.add_filter("regex_search", |text: Value, pattern: &str| {
+        let text = if text.is_none() || text.is_undefined() { String::new() } else { spelled(&text) };
+        let group = regex(pattern)?.captures(&text).and_then(|found| Some(found.get(1)?.as_str().to_owned()));
         Outcome::Ok(group.unwrap_or_default())
     });
     environment.add_filter("regex_replace", |text: &str, pattern: &str, replacement: &str| {

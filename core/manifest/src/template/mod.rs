@@ -123,6 +123,12 @@ impl Template {
         Ok(if text.is_empty() { Value::Null } else { literal::parse(&text).unwrap_or_else(|| text.into()) })
     }
 
+    /// For a field of a record, which is empty text if it gives nothing.
+    pub fn added(&self, context: &Context, is_text: bool) -> Result<Value> {
+        let value = if is_text { self.text_or_list(context)? } else { self.value(context)? };
+        Ok(if value.is_null() && self.spelled(context)?.is_empty() { "".into() } else { value })
+    }
+
     /// For a place that takes text or a list, where a number keeps its spelling. Null if it gives nothing.
     pub fn text_or_list(&self, context: &Context) -> Result<Value> {
         let text = self.spelled(context)?;
