@@ -118,7 +118,6 @@ impl Host {
 
     /// Lets other processes go on with this one's runs at once. A folder's lock does that by itself.
     pub async fn close(mut self) {
-        inlet_adapters::stop_programs();
         _ = tokio::time::timeout(REFRESHING, inlet_adapters::finish_refreshes()).await;
         let (Some(driver), Some(heartbeat)) = (&mut self.driver, self.heartbeat) else { return };
         if driver.wind_down().await

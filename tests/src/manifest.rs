@@ -18,20 +18,21 @@ pub struct ManifestStream<'a> {
     pub own: &'a str,
     pub retriever: &'a str,
     pub requester: &'a str,
+    pub selector: &'a str,
 }
 
 impl<'a> ManifestStream<'a> {
     pub const fn at(name: &'a str, path: &'a str) -> Self {
-        Self { name, path, key: "id", own: "", retriever: "", requester: "" }
+        Self { name, path, key: "id", own: "", retriever: "", requester: "", selector: "" }
     }
 
     pub fn text(self) -> String {
-        let Self { name, path, key, own, retriever, requester } = self;
+        let Self { name, path, key, own, retriever, requester, selector } = self;
         format!(
             "{{ type: DeclarativeStream, name: '{name}', primary_key: [{key}], retriever: {{ type: SimpleRetriever,
     requester: {{ type: HttpRequester, url_base: 'SOURCE', path: '{path}',
     authenticator: {{ type: BearerAuthenticator, api_token: '{{{{ config.pin }}}}' }}, {requester} }},
-    record_selector: {{ type: RecordSelector, extractor: {{ type: DpathExtractor, field_path: [data] }} }}, {retriever} }}, {own} }}"
+    record_selector: {{ type: RecordSelector, extractor: {{ type: DpathExtractor, field_path: [data] }}, {selector} }}, {retriever} }}, {own} }}"
         )
     }
 }

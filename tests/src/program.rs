@@ -9,7 +9,7 @@ use tempfile::TempDir;
 /// It notes how it was started. With a state it prints `delta`, and else `full`. Then it runs `then`.
 const SCRIPT: &str = r#"
 cd "$(dirname "$0")"
-case $1 in *discover) exec cat catalog ;; esac
+case $1 in *discover) exec cat catalog ;; spec) exec cat spec ;; esac
 echo "$*" >>starts
 env >environment
 output=full
@@ -44,9 +44,14 @@ impl ScriptedProgram {
         let catalog = json!({ "streams": Value::from_iter(streams.iter().map(stream)) });
         let catalog =
             if protocol == Protocol::Singer { catalog } else { json!({ "type": "CATALOG", "catalog": catalog }) };
-        for (name, text) in
-            [("program", SCRIPT), ("catalog", &catalog.to_string()), ("full", ""), ("delta", ""), ("then", "")]
-        {
+        for (name, text) in [
+            ("program", SCRIPT),
+            ("catalog", &catalog.to_string()),
+            ("full", ""),
+            ("delta", ""),
+            ("then", ""),
+            ("spec", ""),
+        ] {
             program.write(name, text);
         }
         program

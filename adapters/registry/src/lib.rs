@@ -14,7 +14,7 @@ use inlet_value::Result;
 use apis::Apis;
 pub use inlet_http::finish_refreshes;
 pub use inlet_source_files::{Buckets, FileSources};
-pub use inlet_source_program::{refusal_on_a_stack, stop_programs};
+pub use inlet_source_program::refusal_on_a_stack;
 pub use sources::sources;
 
 pub fn callbacks() -> Arc<dyn Callbacks> {

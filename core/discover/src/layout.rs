@@ -278,7 +278,8 @@ fn is_entity(column: &Column) -> bool {
         step.chars().all(|letter| letter.is_alphanumeric() || "_- ".contains(letter)) && step.trim() == step
     };
     let key = column.items.as_ref().and_then(|items| items.keys.first());
-    key.is_some_and(|key| key.is_plausible()) && column.steps.iter().all(is_plain)
+    // HAL's links describe the API, and not the row.
+    key.is_some_and(|key| key.is_plausible()) && column.steps.iter().all(|step| is_plain(step) && step != "_links")
 }
 
 /// Without a key, equal lines of a table are told apart by their number.

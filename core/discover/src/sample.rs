@@ -115,6 +115,10 @@ pub async fn collections(ports: &Ports, plan: &Plan) -> Result<Vec<Collection>> 
     source.collections(query.action.clone()).await.map_err(|fault| source.redactor().redact_fault(fault))
 }
 
+pub async fn config_schema(ports: &Ports, plan: &Plan) -> Result<Value> {
+    connect(ports, plan, &plan.mappings[0]).await?.config_schema().await
+}
+
 async fn connect(ports: &Ports, plan: &Plan, mapping: &Mapping) -> Result<Arc<dyn Source>> {
     let (partition, connector, now) = (plan.key.clone(), mapping.connector.clone(), ports.clock.now());
     let (folder, columns) = ("sample".to_owned(), Arc::default());

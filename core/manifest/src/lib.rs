@@ -31,7 +31,7 @@ pub use error_handler::{ErrorHandler, Resolution, ResponseAction};
 pub use paginator::{NextPage, Paginator, SeenPage};
 pub use partitions::{Partition, PartitionTask, Partitions};
 pub use request::{Body, PlannedRequest, Requester};
-pub use selector::{Decoder, Selector};
+pub use selector::{Decoder, Selected, Selector};
 pub use spec::{ConfigMistake, Property, Spec};
 pub use stream::DeclarativeStream;
 pub use template::{Config, Context};

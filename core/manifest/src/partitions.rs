@@ -149,19 +149,24 @@ impl Partitions {
         Some((&parent.stream, *takes_watermark))
     }
 
-    /// The tasks that follow from one record of [`Self::parent_to_read`]. A record without the key has no children.
-    pub fn tasks_for(&self, task: &PartitionTask, record: &Value, context: &Context) -> Result<Vec<PartitionTask>> {
+    /// The tasks that follow from one record of [`Self::parent_to_read`]. `None` if the record lacks the key.
+    pub fn tasks_for(
+        &self,
+        task: &PartitionTask,
+        record: &Value,
+        context: &Context,
+    ) -> Result<Option<Vec<PartitionTask>>> {
         let (mut tasks, mut next) = (Vec::new(), PartitionTask { step: task.step + 1, ..task.clone() });
-        let Some(Step::Read { parent, .. }) = self.step(task) else { return Ok(tasks) };
+        let Some(Step::Read { parent, .. }) = self.step(task) else { return Ok(Some(tasks)) };
         let path: Vec<_> = parent.key.spelled(context)?.split('/').map(str::to_owned).collect();
         let (key, parents) = (find(record, &path).filter(|key| !key.is_empty()), next.stack.pop().unwrap_or_default());
-        let Some((key, own)) = key.zip(next.stack.last_mut()) else { return Ok(tasks) };
+        let Some((key, own)) = key.zip(next.stack.last_mut()) else { return Ok(None) };
         own.add(&parent.field.spelled(context)?, key.clone());
         own.add("parent_slice", Value::Object(parents.values));
         for path in &parent.extra_fields {
             own.extra_fields.insert(&path.join("."), find(record, path).cloned().unwrap_or_default());
         }
-        self.advance(next, context, &mut tasks).map(|()| tasks)
+        self.advance(next, context, &mut tasks).map(|()| Some(tasks))
     }
 
     /// Takes the steps that need no request.

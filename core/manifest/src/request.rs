@@ -269,7 +269,13 @@ fn is_link(text: &str) -> bool {
 fn as_text_in_address(object: &Object, may_be_link: bool) -> Object {
     let escaped = |value: &Value| match value {
         Value::Text(text) if !(may_be_link && is_link(text)) => {
-            utf8_percent_encode(text, IN_ADDRESS).to_string().into()
+            // Some services give their ids escaped already, so only a `%` that begins no escape is one.
+            let is_escape = |rest: &str| rest.get(..2).is_some_and(|it| it.bytes().all(|it| it.is_ascii_hexdigit()));
+            let mut parts = text.split('%').map(|part| (is_escape(part), utf8_percent_encode(part, IN_ADDRESS)));
+            let first = parts.next().map(|(_, first)| first.to_string()).unwrap_or_default();
+            parts
+                .fold(first, |all, (is_escape, part)| format!("{all}%{}{part}", if is_escape { "" } else { "25" }))
+                .into()
         }
         Value::Object(inner) => Value::Object(as_text_in_address(inner, may_be_link)),
         other => other.clone(),

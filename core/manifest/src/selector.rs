@@ -20,6 +20,13 @@ pub enum Decoder {
     Csv { delimiter: u8, encoding: Option<String> },
 }
 
+pub enum Selected {
+    Kept(Value),
+    Dropped,
+    /// The filter reads from something that the record lacks. Airbyte drops such a record.
+    Undecided,
+}
+
 pub struct Selector {
     pub decoder: Decoder,
     path: Vec<Template>,
@@ -57,6 +64,7 @@ impl Selector {
         extractor.expect("DpathExtractor", &["record_expander"])?;
         let filter = own.child("record_filter", "RecordFilter")?;
         filter.iter().try_for_each(|filter| filter.expect("RecordFilter", &[]))?;
+        let condition = filter.map(|filter| filter.template("condition")).transpose()?.flatten();
         let normalization = match own.data("schema_normalization")? {
             Some(Value::Object(_)) => return own.needed_child("schema_normalization", "")?.unknown(),
             kind => kind.filter(|kind| kind.as_str() == Some("Default")).map(|_| schema.clone()),
@@ -65,7 +73,7 @@ impl Selector {
         Ok(Self {
             decoder: Decoder::compile(retriever.child("decoder", "JsonDecoder")?)?,
             path: extractor.path("field_path")?,
-            filter: filter.map(|filter| filter.template("condition")).transpose()?.flatten(),
+            filter: condition.map(Template::comparing_as_python).transpose()?,
             transformations: transformations.iter().map(Transformation::compile).collect::<Compiled<_>>()?,
             transforms_first: own.flag("transform_before_filtering")?,
             normalization,
@@ -100,23 +108,25 @@ impl Selector {
         self.transformations.is_empty() && self.normalization.is_none()
     }
 
-    pub fn select(&self, record: Value, context: &Context) -> Result<Option<Value>> {
+    pub fn select(&self, record: Value, context: &Context) -> Result<Selected> {
         if self.filter.is_none() && self.changes_nothing() {
-            return Ok(Some(record));
+            return Ok(Selected::Kept(record));
         }
         let mut record = Arc::new(record);
         for is_first in [true, false] {
             if is_first == self.transforms_first {
                 self.transformations.iter().try_for_each(|it| it.apply(&mut record, context))?;
-            } else if let Some(filter) = &self.filter
-                && !filter.holds(&context.with("record", record.clone()))?
-            {
-                return Ok(None);
+            } else if let Some(filter) = &self.filter {
+                match filter.verdict(&context.with("record", record.clone()))? {
+                    Some(true) => {}
+                    Some(false) => return Ok(Selected::Dropped),
+                    None => return Ok(Selected::Undecided),
+                }
             }
         }
         let mut record = Arc::unwrap_or_clone(record);
         self.normalization.iter().for_each(|schema| normalize(&mut record, schema));
-        Ok(Some(record))
+        Ok(Selected::Kept(record))
     }
 
     /// The paths of the added fields that differ from one read to the next.

@@ -51,6 +51,14 @@ pub struct Mapping {
 }
 
 impl Mapping {
+    /// Whether a row that is listed again under its key has changed meanwhile, so that the later one counts.
+    pub fn reads_a_feed(&self) -> bool {
+        let is_matched = |part: &Expr| self.key_parts.iter().any(|own| own.expr.text() == part.text());
+        let is_programs_own = self.connector.program().is_some() && self.stream.query().is_some();
+        self.stream.incremental.as_ref().is_some_and(|it| it.kind.is_token())
+            || is_programs_own && self.stream.primary_key.iter().all(is_matched)
+    }
+
     /// Whether its links keep the stamps of their rows.
     pub fn keeps_stamps(&self) -> bool {
         self.deletes.tombstone.is_some() || self.deletes.missing && self.stream.may_have_span()

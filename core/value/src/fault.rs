@@ -49,8 +49,12 @@ impl Fault {
 
     /// A name that the user gave is none of `known`.
     pub fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        Self::unknown_in("the package", what, name, known)
+    }
+
+    pub fn unknown_in<'a>(holder: &str, what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         let known: Vec<_> = known.into_iter().collect();
-        let fault = Self::usage(format!("the package has no {what} `{name}`"));
+        let fault = Self::usage(format!("{holder} has no {what} `{name}`"));
         match crate::spelling::closest(name, known.iter().copied()) {
             Some(closest) => fault.remedy(format!("Did you mean `{closest}`?")),
             None if known.is_empty() => fault,

@@ -21,7 +21,7 @@ pub use error::ValueError;
 pub use fault::{Fault, FaultKind, Result};
 pub use fit::{FieldType, ParseOptions, scalar};
 pub use key::{KeyHash, KeyRange, RecordId, RowKey, staged_key};
-pub use redact::{Redactor, SEGMENT, SealedText, encode_segment, names_a_credential};
+pub use redact::{Redactor, SEGMENT, SealedText, encode_segment, names_a_credential, names_a_refresh_token};
 pub use row::{Row, to_utf8};
 pub use spelling::closest;
 pub use uuid_style::UuidStyle;

@@ -247,6 +247,10 @@ pub fn names_a_credential(name: &str) -> bool {
     NAMES.contains(&name.as_str()) || ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
+pub fn names_a_refresh_token(name: &str) -> bool {
+    name.to_ascii_lowercase().replace(['-', '_'], "").ends_with("refreshtoken")
+}
+
 /// Encodes text so that it stays one value in any part of a URL.
 pub fn encode_segment(text: &str) -> String {
     utf8_percent_encode(text, SEGMENT).to_string()

@@ -18,6 +18,7 @@ scenarios!(
     a_stretch_that_follows_the_clock_deletes_nothing,
     numbers_stay_exact_also_through_a_template,
     a_parents_key_stays_one_value_and_its_failure_deletes_nothing,
+    a_record_that_a_filter_cant_judge_is_not_deleted,
     a_template_without_end_fails_the_run,
     each_connection_has_its_own_config,
 );
@@ -161,21 +162,52 @@ async fn a_parents_key_stays_one_value_and_its_failure_deletes_nothing(mut world
         "partition_router: {{ type: SubstreamPartitionRouter,
     parent_stream_configs: [{{ stream: {teams}, parent_key: id, partition_field: team }}] }}"
     );
-    push(&mut world, ManifestStream { path: "/of/{{ stream_partition.team }}", retriever, ..PEOPLE }, "").await;
-    world.source.rows("/teams", json!({ "data": [{ "id": "a" }, { "id": "b?c#d" }] }));
+    let stream = ManifestStream { path: "/of/{{ stream_partition.team }}", retriever, ..PEOPLE };
+    push(&mut world, stream, "").await;
+    world.source.rows("/teams", json!({ "data": [{ "id": "a" }, { "id": "b?c#d%2F%" }] }));
     world.source.rows("/of/a", json!({ "data": people(1..=3) }));
-    world.source.rows("/of/b%3Fc%23d", json!({ "data": people([4]) }));
+    world.source.rows("/of/b%3Fc%23d%2F%25", json!({ "data": people([4]) }));
     assert_eq!(outcome(&world.run().await), "succeeded: read 4, created 4");
 
-    world.source.answers("/of/b%3Fc%23d", [Answer::status(500)]);
+    world.source.answers("/of/b%3Fc%23d%2F%25", [Answer::status(500)]);
     assert_ne!(world.run().await.status, Status::Succeeded);
     world.source.rows("/teams", json!({ "data": [{ "id": "a" }, { "id": "../admin" }] }));
     assert_ne!(world.run().await.status, Status::Succeeded);
     assert!(world.source.targets().iter().all(|target| !target.contains("admin")));
     assert_eq!(numbers(&world).await, "1 2 3 4");
 
+    for keyless in [json!({}), json!({ "id": null })] {
+        world.source.rows("/teams", json!({ "data": [{ "id": "a" }, keyless] }));
+        let run = world.run().await;
+        assert_eq!(outcome(&run), "partial: read 3, unchanged 3");
+        assert!(json!(run).to_string().contains("overrule: [keylessParent]"), "{run:?}");
+    }
     world.source.rows("/teams", json!({ "data": [{ "id": "a" }] }));
     assert_eq!(outcome(&world.run().await), "succeeded: read 3, unchanged 3, deleted 1");
+
+    push(&mut world, stream, "actions: [{ key: people, overrule: [keylessParent] }]").await;
+    world.source.rows("/teams", json!({ "data": [{ "id": "a" }, {}] }));
+    assert_eq!(outcome(&world.run().await), "succeeded: read 3, unchanged 3");
+}
+
+async fn a_record_that_a_filter_cant_judge_is_not_deleted(mut world: World) {
+    let selector = "record_filter: { condition: '{{ record.age >= 18 }}' }";
+    push(&mut world, ManifestStream { selector, ..PEOPLE }, "").await;
+    let serve_with = |world: &World, last: Value| {
+        let mut rows = people(1..=4);
+        (0..3).for_each(|index| rows[index]["age"] = 20.into());
+        rows[3].as_object_mut().unwrap().extend(last.as_object().unwrap().clone());
+        serve(world, rows);
+    };
+    for (last, expected) in [
+        (json!({ "age": 18 }), "succeeded: read 4, created 4"),
+        (json!({ "age": null }), "succeeded: read 4, unchanged 4"),
+        (json!({}), "partial: read 3, unchanged 3"),
+        (json!({ "age": 17 }), "succeeded: read 3, unchanged 3, deleted 1"),
+    ] {
+        serve_with(&world, last);
+        assert_eq!(outcome(&world.run().await), expected);
+    }
 }
 
 async fn a_template_without_end_fails_the_run(mut world: World) {

@@ -14,6 +14,8 @@ scenarios!(
     a_state_is_kept_only_once_its_rows_are_written,
     a_crash_a_hang_or_a_bad_line_deletes_nothing_and_keeps_no_state,
     a_program_gets_its_secrets_by_no_way_that_others_can_read,
+    a_change_log_gives_the_last_row_of_a_key_and_its_deletes,
+    a_stream_that_is_never_finished_deletes_nothing,
     a_stream_that_the_program_lacks_is_named,
     a_config_that_the_program_changes_is_kept,
 );
@@ -27,11 +29,12 @@ async fn push(world: &mut World, protocol: Protocol, connector: &str) -> Scripte
     program.write("full", &full(&program, 1..=4, "first"));
     world.host.set("TOKEN", TOKEN);
     let keys = program.keys();
+    let config = if connector.contains("config") { "" } else { "config: { token: { secret: TOKEN }, size: 2 }," };
     let package = format!(
         "key: staff
 entities: [{{ key: person, fields: {{ number: text, name: text }} }}, {{ key: teams, fields: {{ number: text }} }}]
 connectors:
-  - {{ key: hr, {keys}, config: {{ token: {{ secret: TOKEN }}, size: 2 }}, imports: {{ mappings: [
+  - {{ key: hr, {keys}, {config} imports: {{ mappings: [
         {{ key: people, entity: person, match: [{{ field: number, expr: id }}], fields: [{{ target: name }}], missing: delete }},
         {{ key: teams, match: [{{ field: number, expr: id }}] }}] }}, {connector} }}"
     );
@@ -86,6 +89,7 @@ async fn a_crash_a_hang_or_a_bad_line_deletes_nothing_and_keeps_no_state(mut wor
             ("kill -9 $$", "signal: 9"),
             ("sleep 60", "was silent for 1 s"),
             (r#"printf '{"type":"RECORD","stre'"#, "of the program's output is no message"),
+            ("sleep 60 &", "its output is still open"),
             (error, "quota"),
         ];
         for (then, cause) in mishaps {
@@ -115,6 +119,32 @@ async fn a_program_gets_its_secrets_by_no_way_that_others_can_read(mut world: Wo
     assert!(environment.contains("REGION=eu") && !environment.contains("CARGO"), "{environment}");
 }
 
+async fn a_change_log_gives_the_last_row_of_a_key_and_its_deletes(mut world: World) {
+    for (protocol, stamp) in PROTOCOLS.into_iter().zip(["_sdc_deleted_at", "_ab_cdc_deleted_at"]) {
+        let program = push(&mut world, protocol, "").await;
+        world.run_full().await;
+        let log =
+            json!([person(1, "Ada", ""), { "id": 2, stamp: "2030-05-01" }, { "id": 1, "name": "Eve", stamp: null }]);
+        program.write("delta", &program.records("people", &log));
+        assert_eq!(world.run().await.status, Status::Succeeded);
+        assert_eq!(world.column("person", "name").await, ["Eve", "Person 3", "Person 4"]);
+    }
+}
+
+async fn a_stream_that_is_never_finished_deletes_nothing(mut world: World) {
+    let program = push(&mut world, Protocol::Airbyte, "").await;
+    world.run().await;
+    let status = |name, status| {
+        let status = json!({ "stream_descriptor": { "name": name }, "status": status });
+        format!("{}\n", json!({ "type": "TRACE", "trace": { "type": "STREAM_STATUS", "stream_status": status } }))
+    };
+    let rows = status("people", "STARTED") + &full(&program, 1..=3, "second") + &status("teams", "COMPLETE");
+    program.write("full", &rows);
+    assert_eq!(outcome(&world.run_full().await), "partial: read 4, unchanged 4");
+    program.write("full", &(rows + &status("people", "COMPLETE")));
+    assert_eq!(outcome(&world.run_full().await), "succeeded: read 4, unchanged 4, deleted 1");
+}
+
 async fn a_stream_that_the_program_lacks_is_named(mut world: World) {
     let _program = push(&mut world, Protocol::Singer, "actions: [{ key: people, name: peeple }]").await;
     let error = world.run().await.error.unwrap();
@@ -122,12 +152,19 @@ async fn a_stream_that_the_program_lacks_is_named(mut world: World) {
 }
 
 async fn a_config_that_the_program_changes_is_kept(mut world: World) {
-    let program = push(&mut world, Protocol::Airbyte, "").await;
-    let change =
-        json!({ "type": "CONTROL", "control": { "connectorConfig": { "config": { "token": "the-next-token" } } } });
+    let program = push(&mut world, Protocol::Airbyte, "config: { refresh_token: { secret: TOKEN }, size: 2 }").await;
+    let config = json!({ "refresh_token": "the-next-token", "size": 2 });
+    let change = json!({ "type": "CONTROL", "control": { "connectorConfig": { "config": config } } });
     program.write("then", &format!("echo '{change}'; exit 1"));
     assert_eq!(world.run().await.status, Status::Failed);
-    program.write("then", "");
-    world.run().await;
-    assert_eq!(program.read("given-config"), r#"{"token":"the-next-token"}"#);
+    for (config, given) in [
+        ("config: { refresh_token: { secret: TOKEN }, size: 2 }", r#"{"refresh_token":"the-next-token","size":2}"#),
+        ("config: { refresh_token: { secret: TOKEN }, size: 3 }", r#"{"refresh_token":"the-next-token","size":3}"#),
+        ("config: { refresh_token: { secret: OTHER } }", r#"{"refresh_token":"another-login"}"#),
+    ] {
+        world.host.set("OTHER", "another-login");
+        let program = push(&mut world, Protocol::Airbyte, config).await;
+        world.run().await;
+        assert_eq!(program.read("given-config"), given);
+    }
 }

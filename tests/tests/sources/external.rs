@@ -1,5 +1,8 @@
 //! `inlet validate` and `inlet discover` on manifests and programs.
 
+use std::thread::sleep;
+use std::time::Duration;
+
 use inlet_plan::Protocol;
 use inlet_tests::cli::Project;
 use inlet_tests::manifest::{ManifestStream, SINCE, manifest};
@@ -109,7 +112,7 @@ connectors: [{{ key: shop, api: airbyte, manifest: shop.yaml, config: {{ {config
 fn a_program_gives_a_package_that_runs() {
     for (protocol, name) in [(Protocol::Singer, "singer"), (Protocol::Airbyte, "airbyte")] {
         let (program, project) =
-            (ScriptedProgram::new(protocol, &["public-users"]), Project::empty().with_env("SH_API_KEY", PIN));
+            (ScriptedProgram::new(protocol, &["public-users"]), Project::empty().with_env("SOURCE_API_KEY", PIN));
         program.write("full", &program.records("public-users", &json!([{ "id": 7, "name": "Ada" }])));
         project.write("config.json", &json!({ "api_key": PIN, "hosts": [{ "port": 80 }] }).to_string());
         let [shell, script] = program.command();
@@ -124,4 +127,40 @@ fn a_program_gives_a_package_that_runs() {
         );
         assert_eq!(texts(&project, "SELECT name FROM publicUser WHERE sourceId = 7"), ["Ada"]);
     }
+}
+
+#[test]
+fn a_programs_credentials_stay_out_of_the_package_however_they_are_named() {
+    let program = ScriptedProgram::new(Protocol::Airbyte, &["users", "twice", "twice"]);
+    let spec = json!({ "connectionSpecification": { "properties": { "pin": { "airbyte_secret": true } } } });
+    program.write("spec", &json!({ "type": "SPEC", "spec": spec }).to_string());
+    let config = json!({ "pin": PIN, "tokens": [PIN], "url": format!("postgres://ada:{PIN}@db/shop"),
+        "odbc": format!("Server=db;Pwd={PIN}"), "account": json!({ "private_key": PIN }).to_string(), "keys": ["id"] });
+    let ([shell, script], project) = (program.command(), Project::empty());
+    project.write("config.json", &config.to_string());
+    let found = project.inlet(&["discover", "--config", "config.json", "--protocol", "airbyte", "--", &shell, &script]);
+    assert!(!found.stdout.contains(PIN) && found.stdout.contains("- id\n"), "{}", found.stdout);
+    assert!(found.stderr.contains("several streams named `twice`"), "{}", found.stderr);
+}
+
+#[test]
+fn a_program_ends_with_inlet_however_that_ends() {
+    let (program, project) = (ScriptedProgram::new(Protocol::Singer, &[]), Project::empty());
+    program.write("program", "echo $$ >\"$0.id\"; exec sleep 600");
+    let [shell, script] = program.command();
+    let mut inlet = project.command(&["discover", "--protocol", "singer", "--", &shell, &script]).spawn().unwrap();
+    let within_a_minute = |holds: &dyn Fn() -> bool| {
+        (0..6000).any(|_| {
+            holds() || {
+                sleep(Duration::from_millis(10));
+                false
+            }
+        })
+    };
+    assert!(within_a_minute(&|| program.read("program.id").ends_with('\n')));
+    let status = || std::fs::read_to_string(format!("/proc/{}/stat", program.read("program.id").trim()));
+    assert!(status().is_ok());
+    inlet.kill().unwrap();
+    inlet.wait().unwrap();
+    assert!(within_a_minute(&|| status().map_or(true, |status| status.contains(") Z "))));
 }

@@ -20,6 +20,8 @@ use crate::paging::{PagePosition, Pages};
 /// The name in `overrule` for requests that depend on the clock.
 const CLOCK: &str = "clock";
 
+const KEYLESS_PARENT: &str = "keylessParent";
+
 pub struct ManifestList {
     pub connection: Arc<Connection>,
     pub action: Arc<Action>,
@@ -94,6 +96,14 @@ impl ManifestList {
             span,
         })
     }
+
+    /// The end of a read that may lack rows, unless `overrule` has `name`.
+    pub fn doubt(&self, name: &str, reason: &str) -> End {
+        match self.action.overrule.covers(name) {
+            true => End::Complete,
+            false => End::Incomplete(format!("{reason} (if that is no loss, add `overrule: [{name}]` to the action)")),
+        }
+    }
 }
 
 impl SourceList for ManifestList {
@@ -164,7 +174,12 @@ impl ManifestReader {
         };
         if let Some(task) = self.task.as_ref().filter(|_| list.lists_partitions) {
             let tasks = page.rows.iter().map(|row| partitions.tasks_for(task, &row.value, context));
-            page.rows = tasks.collect::<Result<Vec<_>>>()?.into_iter().flat_map(task_rows).collect();
+            let tasks = tasks.collect::<Result<Vec<_>>>()?;
+            if tasks.iter().any(Option::is_none) {
+                let reason = format!("a record of `{}` lacks the key by which its children are read", stream.name);
+                position.shortfall.note(list.doubt(KEYLESS_PARENT, &reason));
+            }
+            page.rows = tasks.into_iter().flatten().flat_map(task_rows).collect();
         }
         let Some(end) = page.end.take() else { return Ok(Sent::Answered(page)) };
         position.shortfall.note(end);

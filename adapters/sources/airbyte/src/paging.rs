@@ -8,7 +8,7 @@ use inlet_http::{Answer, Session};
 use inlet_manifest::{Context, DeclarativeStream, NextPage, Partition, SeenPage, Window};
 use inlet_ports::{End, ReadPurpose, Sent, Shortfall, SourcePage, SpillStore};
 use inlet_source_http::{Progress, Repeats, SpilledAnswer, digests};
-use inlet_value::{Digest, Result, SealedText, Value, json};
+use inlet_value::{Digest, Fault, Result, SealedText, Value, json};
 use serde::{Deserialize, Serialize};
 
 use crate::exchange::{Attempts, Outcome};
@@ -102,20 +102,22 @@ impl<'a> Pages<'a> {
             token =
                 Some(json::parse(self.session.unseal(sealed).await?.as_bytes()).map_err(|_| SpillStore::damaged())?);
         }
-        let (answer, mut contents, hints) =
-            match self.exchange(token.as_ref(), position.is_doubtful, &mut position.attempts).await? {
-                Sent::Later(delay) => return Ok(Sent::Later(delay)),
-                Sent::Answered(Outcome::Records(all)) => *all,
-                Sent::Answered(Outcome::Ended(doubt)) => {
-                    position.is_cut = doubt.is_some() && !position.is_doubtful;
-                    if let Some((name, reason)) = doubt.filter(|(name, _)| !self.list.action.overrule.covers(name)) {
-                        let reason =
-                            format!("{reason} (if that is no loss, add `overrule: [\"{name}\"]` to the action)");
-                        position.shortfall.note(End::Incomplete(reason));
-                    }
-                    return Ok(Sent::Answered(SourcePage::ended(End::Complete)));
-                }
-            };
+        let (answer, mut contents, hints) = match self
+            .exchange(token.as_ref(), position.is_doubtful, &mut position.attempts)
+            .await?
+        {
+            Sent::Later(delay) => return Ok(Sent::Later(delay)),
+            Sent::Answered(Outcome::Records(all)) => *all,
+            Sent::Answered(Outcome::Ended(doubt)) => {
+                position.is_cut = doubt.is_some() && !position.is_doubtful;
+                doubt.into_iter().for_each(|(name, reason)| position.shortfall.note(self.list.doubt(&name, &reason)));
+                return Ok(Sent::Answered(SourcePage::ended(End::Complete)));
+            }
+        };
+        if contents.records.has_undecided {
+            let reason = "a record lacks what the manifest's filter asks about, and is left out";
+            position.shortfall.note(self.list.doubt("recordFilter", reason));
+        }
         let rows = contents.records.count;
         let digest = contents.records.digest.unwrap_or_else(|| Digest::of_text(&format!("{token:?}")));
         // Some sources answer a request for the page after the last with the last page again.
@@ -138,7 +140,11 @@ impl<'a> Pages<'a> {
             NextPage::Doubtful(_) | NextPage::End => None,
         };
         if next.is_some() {
-            position.progress.check("the manifest's paging")?;
+            let remedy = "Check the manifest's `paginator` against the source's documentation.";
+            position
+                .progress
+                .check("the manifest's paging")
+                .map_err(|it| Fault::permanent(it.without_remedy()).remedy(remedy))?;
         }
         position.more = hints.more().cloned().filter(|_| rows > 0);
         position.token =

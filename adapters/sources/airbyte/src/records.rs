@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use inlet_formats::{Decoding, Input, Sink};
 use inlet_http::{Answer, StatusCode, link};
-use inlet_manifest::{Context, Decoder, Selector};
+use inlet_manifest::{Context, Decoder, Selected, Selector};
 use inlet_plan::{CsvSettings, Format, TableLayout};
 use inlet_value::{Digest, Fault, Object, Result, Row, Value, path};
 
@@ -38,6 +38,8 @@ pub struct Records {
     pub digest: Option<Digest>,
     /// A record lies before the window's start.
     pub has_older: bool,
+    /// See [`Selected::Undecided`].
+    pub has_undecided: bool,
 }
 
 impl Pages<'_> {
@@ -125,7 +127,9 @@ impl Pages<'_> {
         records.count += 1;
         *ends = Some((ends.as_ref().map_or_else(|| Digest::of_bytes(&json), |(first, _)| *first), json.clone()));
         let selector = &self.stream.selector;
-        let Some(value) = selector.select(value, &self.context)? else { return Ok(()) };
+        let selected = selector.select(value, &self.context)?;
+        records.has_undecided |= matches!(selected, Selected::Undecided);
+        let Selected::Kept(value) = selected else { return Ok(()) };
         let cursor = self.stream.cursor.as_ref().filter(|cursor| cursor.filters()).zip(self.window.as_ref());
         if cursor.is_some_and(|(cursor, window)| cursor.is_before(&value, window)) {
             records.has_older = true;

@@ -19,6 +19,20 @@ fn object<const N: usize>(entries: [(&str, Value); N]) -> Value {
 }
 
 impl Connection {
+    /// Null for a tap, and for a connector that gives none.
+    pub async fn spec(&self) -> Result<Value> {
+        let (mut line, mut spec) = (Vec::new(), Value::Null);
+        if self.program.protocol == Protocol::Airbyte {
+            let mut process = Process::start(self, &["spec"], &[])?;
+            while process.read_line(&mut line).await? {
+                if let Some(Message::Spec(found)) = message::parse(Protocol::Airbyte, &line) {
+                    spec = found;
+                }
+            }
+        }
+        Ok(spec)
+    }
+
     pub async fn discover(&self) -> Result<Catalog> {
         let (protocol, config) = (self.program.protocol, self.current_config().await?);
         let verb = if protocol == Protocol::Singer { "--discover" } else { "discover" };
@@ -84,7 +98,7 @@ impl Catalog {
         let names = || self.streams.iter().map(Self::name);
         for name in wanted.keys() {
             match names().filter(|own| own == name).count() {
-                0 => return Err(Fault::unknown("stream of the program", name, names()).into_permanent()),
+                0 => return Err(Fault::unknown_in("the program", "stream", name, names()).into_permanent()),
                 1 => {}
                 _ => {
                     return Err(Fault::permanent(format!("the program has several streams named `{name}`"))

@@ -23,8 +23,6 @@ use inlet_ports::{
 };
 use inlet_value::{Fault, Redactor, Result, Value};
 
-pub use process::stop_programs;
-
 #[derive(Clone, Default)]
 pub struct ProgramSources {
     /// Where programs run. `None` on a host that can't run any.
@@ -113,5 +111,9 @@ impl Source for ProgramSource {
 
     async fn collections(&self, _: Arc<Action>) -> Result<Vec<Collection>> {
         Ok(self.0.discover().await?.collections())
+    }
+
+    async fn config_schema(&self) -> Result<Value> {
+        self.0.spec().await
     }
 }

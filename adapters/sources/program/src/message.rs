@@ -12,6 +12,13 @@ pub enum Message<'a> {
         stream: Cow<'a, str>,
         json: &'a str,
     },
+    /// An Airbyte connector has begun a stream, or finished it.
+    Status {
+        stream: String,
+        is_complete: bool,
+    },
+    /// The JSON Schema of the config.
+    Spec(Value),
     State(Value),
     Catalog(Value),
     /// The program has replaced a credential.
@@ -66,10 +73,22 @@ pub fn parse(protocol: Protocol, line: &[u8]) -> Option<Message<'_>> {
             let parts = ["trace.error.internal_message", "trace.error.message"].into_iter().filter_map(text);
             Message::Error(parts.collect::<Vec<_>>().join(": "))
         }
-        (_, "TRACE") if text("trace.stream_status.status").as_deref() == Some("INCOMPLETE") => Message::Error(format!(
-            "its stream `{}` is incomplete",
-            text("trace.stream_status.stream_descriptor.name").unwrap_or_default()
-        )),
+        (_, "TRACE") if at("trace.stream_status").is_some() => {
+            let stream = text("trace.stream_status.stream_descriptor.name").unwrap_or_default();
+            match text("trace.stream_status.status").as_deref() {
+                Some("INCOMPLETE") => Message::Error(format!("its stream `{stream}` is incomplete")),
+                status => Message::Status { stream, is_complete: status == Some("COMPLETE") },
+            }
+        }
+        (_, "SPEC") => at("spec.connectionSpecification").cloned().map_or(Message::Other, Message::Spec),
         _ => Message::Other,
     })
+}
+
+/// Whether a record stands for a delete, as it does in a database's change log.
+pub fn is_deleted(record: &str) -> bool {
+    let is_stamped = |record: Value| {
+        ["_sdc_deleted_at", "_ab_cdc_deleted_at"].iter().filter_map(|it| record.get(it)).any(|it| !it.is_empty())
+    };
+    record.contains("_deleted_at\"") && json::parse(record.as_bytes()).is_ok_and(is_stamped)
 }

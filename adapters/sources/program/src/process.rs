@@ -1,23 +1,28 @@
 //! Runs the program once, and reads its output line by line.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::io::{Seek, Write};
 use std::process::Stdio;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use command_fds::{CommandFdExt, FdMapping};
 use inlet_value::{Fault, Result, Value};
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, BufReader};
-use tokio::process::{Child, ChildStderr, ChildStdout, Command};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::Connection;
 
 const MAX_LINE_BYTES: u64 = 64 << 20;
 
 const LOGGED_LINES: usize = 3;
+
+/// How long the output may stay open and silent after the program has ended.
+const LINGERING: Duration = Duration::from_secs(10);
+
+/// Leads the program's process group, and ends that once its input closes, as it does however Inlet ends.
+const WATCHDOG: &str = "read line; kill -s KILL 0";
 
 /// A program gets no other variable of Inlet's, since those hold every connector's secrets.
 const PASSED_ON: [&str; 14] = [
@@ -37,37 +42,23 @@ const PASSED_ON: [&str; 14] = [
     "DO_NOT_TRACK",
 ];
 
-/// The process groups of the programs that are running.
-static RUNNING: Mutex<BTreeSet<i32>> = Mutex::new(BTreeSet::new());
-
-fn running() -> MutexGuard<'static, BTreeSet<i32>> {
-    RUNNING.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn kill(group: i32) {
-    // It fails only if the group has ended already.
-    _ = Pid::from_raw(group).map(|group| kill_process_group(group, Signal::KILL));
-}
-
-/// For a process that is about to end.
-pub fn stop_programs() {
-    running().iter().copied().for_each(kill);
-}
-
 /// Dropping it ends the program, and whatever that has started.
 pub struct Process<'a> {
     connection: &'a Connection,
     child: Child,
-    group: i32,
+    watchdog: Option<ChildStdin>,
     output: BufReader<ChildStdout>,
     log: JoinHandle<VecDeque<String>>,
 }
 
-impl Drop for Process<'_> {
-    fn drop(&mut self) {
-        running().remove(&self.group);
-        kill(self.group);
-    }
+/// Returns the new process group, and the watchdog's input.
+fn start_watchdog() -> Result<(i32, ChildStdin)> {
+    let unstarted = || Fault::permanent("programs need `/bin/sh`, which can't be started");
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", WATCHDOG]).env_clear().process_group(0);
+    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    let mut child = command.spawn().map_err(|error| unstarted().caused_by(error))?;
+    child.id().map(u32::cast_signed).zip(child.stdin.take()).ok_or_else(unstarted)
 }
 
 impl<'a> Process<'a> {
@@ -79,7 +70,8 @@ impl<'a> Process<'a> {
         let inherited =
             std::env::vars_os().filter(|(name, _)| PASSED_ON.iter().any(|it| name.eq_ignore_ascii_case(it)));
         command.args(arguments).args(verb).current_dir(connection.folder.join(".")).env_clear().envs(inherited);
-        command.envs(connection.environment.iter().cloned()).process_group(0);
+        let (group, watchdog) = start_watchdog()?;
+        command.envs(connection.environment.iter().cloned()).process_group(group);
         let mut descriptors = Vec::new();
         for (child_fd, (option, content)) in (3..).zip(files) {
             let mut file = tempfile::tempfile().map_err(Fault::temporary_file)?;
@@ -96,11 +88,10 @@ impl<'a> Process<'a> {
         command.fd_mappings(descriptors).map_err(|error| unstarted(error.to_string()))?;
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().map_err(|error| unstarted(error.to_string()))?;
-        let parts = child.id().zip(child.stdout.take().zip(child.stderr.take()));
-        let (id, (output, errors)) = parts.ok_or_else(|| unstarted("it has no output".into()))?;
-        running().insert(id.cast_signed());
+        let (output, errors) =
+            child.stdout.take().zip(child.stderr.take()).ok_or_else(|| unstarted("it has no output".into()))?;
         let (output, log) = (BufReader::with_capacity(1 << 16, output), tokio::spawn(last_lines(errors)));
-        Ok(Self { connection, child, group: id.cast_signed(), output, log })
+        Ok(Self { connection, child, watchdog: Some(watchdog), output, log })
     }
 
     fn name(&self) -> &str {
@@ -115,7 +106,22 @@ impl<'a> Process<'a> {
 
     /// Returns false at the end of the output.
     pub async fn read_line(&mut self, line: &mut Vec<u8>) -> Result<bool> {
-        match timeout(self.connection.scope.connector.timeout, read_line(&mut self.output, line)).await {
+        let limit = self.connection.scope.connector.timeout;
+        let lingers = async {
+            _ = self.child.wait().await;
+            sleep(LINGERING.min(limit / 2)).await;
+        };
+        let read = tokio::select! {
+            biased;
+            read = timeout(limit, read_line(&mut self.output, line)) => Some(read),
+            () = lingers => None,
+        };
+        // What it has started may yet print rows, so this can't count as the end.
+        let read = read.ok_or_else(|| {
+            Fault::permanent(format!("the program `{}` has ended, but its output is still open", self.name()))
+                .remedy("Send the output of what it starts in the background to /dev/null.")
+        })?;
+        match read {
             Err(_) => Err(self.silent()),
             Ok(Err(error)) => {
                 Err(Fault::permanent(format!("the output of `{}` can't be read", self.name())).caused_by(error))
@@ -137,12 +143,8 @@ impl<'a> Process<'a> {
         if status.success() && error.is_none() {
             return Ok(());
         }
-        kill(self.group);
-        let log = timeout(std::time::Duration::from_secs(1), &mut self.log)
-            .await
-            .ok()
-            .and_then(Result::ok)
-            .unwrap_or_default();
+        self.watchdog = None;
+        let log = timeout(Duration::from_secs(1), &mut self.log).await.ok().and_then(Result::ok).unwrap_or_default();
         let excerpts = error.map_or_else(|| Vec::from(log), |error| vec![error]);
         let said = excerpts.iter().map(|line| self.connection.redactor.excerpt(line)).collect::<Vec<_>>().join(" | ");
         let how = if status.success() { String::new() } else { format!(" ({status})") };

@@ -56,14 +56,18 @@ impl ProgramList {
                 Sent::Later(delay) => return Ok(Sent::Later(delay)),
             },
         };
+        let own = streams.remove(&self.stream).ok_or_else(SpillStore::damaged)?;
         let end = match bad_line.filter(|_| !self.action.overrule.covers(BAD_LINE)) {
             Some((number, text)) => End::Incomplete(format!(
                 "line {number} of the program's output is no message: {text} (if that is no loss, add `overrule: [{BAD_LINE}]` to the connector)"
             )),
+            None if own.is_unfinished => {
+                End::Incomplete("the program has ended without finishing the stream".to_owned())
+            }
             None if is_cut => End::Limited("a preview reads only the program's first rows".to_owned()),
             None => End::Complete,
         };
-        Ok(Sent::Answered((streams.remove(&self.stream).ok_or_else(SpillStore::damaged)?, end)))
+        Ok(Sent::Answered((own, end)))
     }
 }
 

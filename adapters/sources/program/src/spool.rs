@@ -1,6 +1,6 @@
 //! Reads the program's streams in one go, and spills their rows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use inlet_plan::Protocol;
@@ -37,6 +37,8 @@ pub struct StreamOutput {
     /// Each part is a JSON list.
     pub spill: Spill,
     pub is_delta: bool,
+    /// The program reports when it finishes a stream, and hasn't for this one.
+    pub is_unfinished: bool,
     pub token: Option<String>,
     /// A preview's only part.
     #[serde(skip)]
@@ -66,6 +68,7 @@ impl Connection {
         let mut open: BTreeMap<_, _> = wanted.keys().map(part).collect();
         let part_bytes = PART_BYTES.min(HELD_BYTES / wanted.len().max(1));
         let (mut line, mut number, mut rows, mut states, mut error) = (Vec::new(), 0, 0, States::default(), None);
+        let mut finished = None::<BTreeSet<String>>;
         while !output.is_cut && process.read_line(&mut line).await? {
             number += 1;
             match message::parse(protocol, &line) {
@@ -74,12 +77,17 @@ impl Connection {
                         continue;
                     };
                     part.json.push(if part.json.is_empty() { b'[' } else { b',' });
-                    part.json.extend_from_slice(json.as_bytes());
+                    let start: &[u8] = if message::is_deleted(json) { br#"{"@removed":true,"# } else { b"{" };
+                    part.json.extend_from_slice(start);
+                    part.json.extend_from_slice(&json.as_bytes()[1..]);
                     rows += 1;
                     output.is_cut = self.scope.is_sample && (rows >= SAMPLE_ROWS || part.json.len() >= PART_BYTES);
                     if part.json.len() >= part_bytes && !self.scope.is_sample {
                         self.close(part, own).await?;
                     }
+                }
+                Some(Message::Status { stream, is_complete }) => {
+                    finished.get_or_insert_default().extend(is_complete.then_some(stream));
                 }
                 Some(Message::State(state)) => states.note(protocol, state),
                 Some(Message::Config(config)) => self.keep_config(&config).await?,
@@ -95,6 +103,7 @@ impl Connection {
         }
         for ((name, own), part) in output.streams.iter_mut().zip(open.values_mut()) {
             self.close(part, own).await?;
+            own.is_unfinished = !output.is_cut && finished.as_ref().is_some_and(|all| !all.contains(name));
             own.token = states.token(name, &self.redactor).filter(|_| catalog.may_resume(name));
         }
         Ok(output)

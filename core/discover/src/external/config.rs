@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use inlet_manifest::Spec;
 use inlet_plan::Setting;
-use inlet_value::{Object, Value, names_a_credential, path};
+use inlet_value::{Object, Value, names_a_credential, names_a_refresh_token, path};
+use url::Url;
 
 use crate::words::{self, Names};
 
@@ -23,6 +24,17 @@ fn look_up(kind: &str, name: &str) -> Value {
     Value::Object([(kind, name.into())].into_iter().collect())
 }
 
+/// As a database's URL, a connection string, a webhook's address or a service account's JSON may.
+fn holds_a_credential(text: &str) -> bool {
+    let pairs = text.split([';', '&', '?', ',', '{', ' ', '\n']).filter_map(|part| part.split_once(['=', ':']));
+    let mut names = pairs.map(|(name, _)| name.trim_matches('"')).filter(|name| *name != "key");
+    Url::parse(text).is_ok_and(|url| url.password().is_some()) || names.any(names_a_credential)
+}
+
+fn has_refresh_token(value: &Value) -> bool {
+    matches!(value, Value::Object(all) if all.iter().any(|(name, it)| names_a_refresh_token(name) || has_refresh_token(it)))
+}
+
 impl DraftConfig {
     pub fn new(connector: &str, given: &Value, spec: &Spec) -> Self {
         let mut draft = Self {
@@ -34,23 +46,29 @@ impl DraftConfig {
             secrets: spec.secret_names().into_iter().map(str::to_owned).collect(),
         };
         draft.value = if given.is_null() { Value::Object(Object::default()) } else { draft.concealed("", given) };
+        draft
+    }
+
+    /// Adds what the spec requires and `given` lacks.
+    pub fn completed(mut self, given: &Value, spec: &Spec) -> Self {
         let lacking = spec.properties(given).into_iter().filter(|it| path::find(given, &it.path).is_none());
         for property in lacking.filter(|property| property.is_required) {
             let steps: Vec<_> = property.path.iter().map(String::as_str).collect();
             let own = steps.last().copied().unwrap_or_default();
             let value = property.constant.unwrap_or_else(|| {
-                let (name, is_secret) = (draft.variable(own), draft.is_secret(own));
+                let (name, is_secret) = (self.variable(own), self.is_secret(own));
                 let setting = if is_secret { Setting::Secret } else { Setting::Env };
-                draft.required.push((setting(name.clone()), property.title));
+                self.required.push((setting(name.clone()), property.title));
                 look_up(if is_secret { "secret" } else { "env" }, &name)
             });
-            draft.value.set_nested(&steps, value);
+            self.value.set_nested(&steps, value);
         }
-        draft
+        self
     }
 
     fn is_secret(&self, name: &str) -> bool {
-        self.secrets.contains(name) || names_a_credential(name)
+        self.secrets.contains(name)
+            || names_a_credential(name.strip_suffix('s').filter(|it| *it != "key").unwrap_or(name))
     }
 
     fn variable(&mut self, name: &str) -> String {
@@ -66,7 +84,9 @@ impl DraftConfig {
             Value::Text(text) => match &Setting::within(text)[..] {
                 [(bytes, Setting::Secret(name))] if bytes.len() == text.len() => look_up("secret", name),
                 [(bytes, Setting::Env(name))] if bytes.len() == text.len() => look_up("env", name),
-                [] if self.is_secret(name) && !text.is_empty() => self.pasted_as(name, value),
+                [] if self.is_secret(name) && !text.is_empty() || holds_a_credential(text) => {
+                    self.pasted_as(name, value)
+                }
                 _ => value.clone(),
             },
             Value::Number(_) if self.is_secret(name) => self.pasted_as(name, value),
@@ -82,6 +102,6 @@ impl DraftConfig {
 
     /// A refresh token may work only once, and its successor belongs in the state of the package that is yet to be.
     pub fn has_refresh_token(&self) -> bool {
-        self.value.to_string().to_lowercase().replace('_', "").contains("refreshtoken\"")
+        has_refresh_token(&self.value)
     }
 }

@@ -56,7 +56,8 @@ impl FoundManifest {
     }
 
     pub(crate) fn draft(&self, options: &DiscoverOptions) -> Result<(DraftConnector, DraftConfig)> {
-        let config = DraftConfig::new(&self.key, &options.config, &self.manifest.spec);
+        let (given, spec) = (&options.config, &self.manifest.spec);
+        let config = DraftConfig::new(&self.key, given, spec).completed(given, spec);
         let path = self.path.clone().unwrap_or_else(|| manifest_file_of(&self.key));
         let settings = vec![("manifest", YamlNode::from(&path))];
         let external = DraftExternal { settings, file: Some((path, self.text.clone())) };
@@ -69,7 +70,7 @@ pub fn stand_in(connector: &Connector) -> Result<DraftConnector> {
     let (key, options) = (connector.key.clone(), &DiscoverOptions::default());
     let (draft, _) = match connector.manifest().cloned() {
         Some(manifest) => FoundManifest { text: manifest.to_json(), manifest, key, path: None }.draft(options)?,
-        None => draft_program(&key, (Protocol::Singer, &["any".to_owned()]), options)?,
+        None => draft_program(&key, (Protocol::Singer, &["any".to_owned()]), &Spec::default(), options)?,
     };
     Ok(draft)
 }
@@ -77,9 +78,10 @@ pub fn stand_in(connector: &Connector) -> Result<DraftConnector> {
 fn draft_program(
     key: &str,
     (protocol, command): (Protocol, &[String]),
+    spec: &Spec,
     options: &DiscoverOptions,
 ) -> Result<(DraftConnector, DraftConfig)> {
-    let config = DraftConfig::new(key, &options.config, &Spec::default());
+    let config = DraftConfig::new(key, &options.config, spec);
     let settings = vec![
         ("protocol", if protocol == Protocol::Singer { "singer" } else { "airbyte" }.into()),
         ("command", YamlNode::List(command.iter().map(YamlNode::from).collect()).inline()),
@@ -88,7 +90,7 @@ fn draft_program(
 }
 
 fn without_filler(mut name: Vec<String>) -> Vec<String> {
-    name.retain(|word| !words::is_among(word, "manifest source airbyte tap connectors"));
+    name.retain(|word| !words::is_among(word, "manifest source airbyte tap connectors py js sh"));
     name
 }
 
@@ -144,7 +146,9 @@ pub async fn from_program(
     let names = command.iter().map(|word| words::split(word.rsplit('/').next().unwrap_or_default()));
     let name = names.clone().find(|name| words::has_any(name, "tap source")).or(names.clone().next());
     let key = words::key(&without_filler(name.unwrap_or_default()), "source");
-    let (connector, config) = draft_program(&key, (protocol, command), options)?;
+    let (bare, _) = draft_program(&key, (protocol, command), &Spec::default(), &DiscoverOptions::default())?;
+    let spec = Spec::new(sample::config_schema(ports, &probe::plan_of(&bare, &action_for("any"), None)?).await?);
+    let (connector, config) = draft_program(&key, (protocol, command), &spec, options)?;
     let ports = probe::with_pasted(ports, config.pasted.clone());
     let findings = of_program(&ports, &*sampler_over(ports.clone()), &connector, options).await?;
     let warnings = [advice_about(&config), findings.warnings].concat();
@@ -185,6 +189,11 @@ pub(crate) async fn of_manifest(
             if let Some(sampler) = sampler {
                 collection.sample = sample_of(ports, sampler, connector, &collection.action).await?;
             }
+            // Runs would name what the schema has and no row does, as a likely misspelling.
+            if let Sample { rows, is_whole: true, .. } = &collection.sample {
+                let is_seen = |path: &[String]| rows.iter().any(|row| inlet_value::path::find(row, path).is_some());
+                collection.hints.declared.retain(|path, _| rows.is_empty() || is_seen(path));
+            }
             // They would change every record in every run.
             for field in stream.selector.clock_fields() {
                 collection.hints.declared.retain(|path, _| !path.starts_with(field));
@@ -212,8 +221,18 @@ pub(crate) async fn of_program(
     let collections = sample::collections(ports, &probe::plan_of(connector, &action_for("any"), None)?).await?;
     let (chosen, mut outcomes) =
         (draft::chosen(collections.iter().map(|it| it.name.clone()).collect(), options)?, Vec::new());
-    for own in collections.into_iter().filter(|it| chosen.contains(&it.name)) {
-        let (name, collection) = (own.name.clone(), drafted(own, true));
+    for own in collections.iter().filter(|it| chosen.contains(&it.name)) {
+        let (name, mut collection) = (own.name.clone(), drafted(own.clone(), true));
+        if collections.iter().filter(|other| other.name == name).count() > 1 {
+            let twice = Fault::permanent(format!("the program has several streams named `{name}`"));
+            outcomes.retain(|(other, _)| *other != name);
+            outcomes.push((name, Err(twice.remedy("Narrow its config to one schema."))));
+            continue;
+        }
+        // They describe the program's read, and would change every record in every run.
+        collection.hints.declared.retain(|path, _| {
+            !["_sdc_", "_ab_cdc_"].iter().any(|it| path[0].starts_with(it)) || own.key.contains(&path[0])
+        });
         let sample = match collection.hints.declared.len() > collection.hints.key.len() {
             true => Ok(Sample::default()),
             false => sample_of(ports, sampler, connector, &collection.action).await,

@@ -149,7 +149,7 @@ pub fn choose(context: &JobContext, hash: KeyHash, ops: Vec<Op>, items: &KeyIssu
         }
     }
 
-    if rows.len() > 1 && context.mapping().stream.incremental.as_ref().is_some_and(|it| it.kind.is_token()) {
+    if rows.len() > 1 && context.mapping().reads_a_feed() {
         rows = vec![latest_in_feed(rows, context.mapping().absent_field)];
     }
     let (choice, is_fresh_delete) = (among_rows(rows), read > 0);

@@ -38,6 +38,11 @@ pub static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     add_time_functions(&mut environment);
     environment.add_function("max", |values: Rest<Value>| among(values).map(|all| all.into_iter().max()));
     environment.add_function("min", |values: Rest<Value>| among(values).map(|all| all.into_iter().min()));
+    environment.add_filter("ordered", |value: Value| match value.kind() {
+        ValueKind::Undefined => Err(ErrorKind::UndefinedError.into()),
+        ValueKind::None => Err(ErrorKind::InvalidOperation.into()),
+        _ => Ok(value),
+    });
     environment.add_filter("hash", hash);
     environment.add_filter("base64encode", |text: &str| BASE64_STANDARD.encode(text));
     environment.add_filter("base64decode", |text: &str| {

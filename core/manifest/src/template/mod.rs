@@ -23,6 +23,11 @@ const NAME: &str = "template";
 /// A template has no operators for times, so `a - duration(b)` is rewritten as a filter, which binds as tightly.
 static SHIFT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"([+-])\s*duration\(").expect("a valid pattern"));
 
+/// A record's property that is compared by size.
+static ORDERED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(\brecord(?:\.get\([^()]*\)|\.\w+|\[[^\[\]]+\])+)(\s*[<>])").expect("a valid pattern")
+});
+
 #[derive(Clone)]
 pub enum Template {
     Fixed(Value),
@@ -63,6 +68,12 @@ impl Template {
             .add_template_owned(NAME, SHIFT.replace_all(source, shift).into_owned())
             .map_err(|error| Refusal(format!("has the template {}, with a {}", value.excerpt(), said(&error))))?;
         Ok(Self::Jinja(Arc::new(Jinja { source: source.to_owned(), environment, parameters: parameters.clone() })))
+    }
+
+    /// For a filter of records. minijinja takes an absent value as the smallest, where Python fails.
+    pub fn comparing_as_python(self) -> Compiled<Self> {
+        let Self::Jinja(jinja) = &self else { return Ok(self) };
+        Self::new(&(*ORDERED.replace_all(&jinja.source, "$1|ordered$2")).into(), &jinja.parameters)
     }
 
     pub fn of_text(text: &str) -> Self {
@@ -153,15 +164,20 @@ impl Template {
         Some(text.trim()).filter(|text| !text.is_empty()).map(|text| text.parse().map_err(unfit)).transpose()
     }
 
-    /// Manifests count on Airbyte's habit that a condition holds if it fails on a type, as `'next' in none` does.
     pub fn holds(&self, context: &Context) -> Result<bool> {
+        self.verdict(context).map(Option::unwrap_or_default)
+    }
+
+    /// `None` if it reads from something that isn't there. Manifests count on Airbyte's habit that a condition holds
+    /// if it fails on a type, as `'next' in none` does.
+    pub fn verdict(&self, context: &Context) -> Result<Option<bool>> {
         match self.render(context) {
             Ok(text) => {
                 let value = literal::parse(&text).unwrap_or_else(|| text.into());
-                Ok(is_true(&value) && !matches!(value.as_str(), Some("false" | "False" | "0")))
+                Ok(Some(is_true(&value) && !matches!(value.as_str(), Some("false" | "False" | "0"))))
             }
-            Err(Failure::Undefined) => Ok(false),
-            Err(Failure::Type(_)) => Ok(true),
+            Err(Failure::Undefined) => Ok(None),
+            Err(Failure::Type(_)) => Ok(Some(true)),
             Err(Failure::Other(fault)) => Err(fault),
         }
     }

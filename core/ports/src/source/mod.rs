@@ -88,6 +88,11 @@ pub trait Source: Send + Sync {
         Ok(Vec::new())
     }
 
+    /// The JSON Schema of the connector's `config`, for discovery. Null unless only the source can tell it.
+    async fn config_schema(&self) -> Result<Value> {
+        Ok(Value::Null)
+    }
+
     /// The undecoded answer to an action's first request, for someone who is setting a stream up.
     async fn raw_answer(&self, action: Arc<Action>, _arguments: Arguments) -> Result<RawAnswer> {
         Err(Fault::usage(format!("action `{}` has no answer to show apart from its rows", action.key)))
