@@ -11,6 +11,7 @@ from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 from urllib.parse import urlsplit
 
 from contenders import BenchmarkError
@@ -55,14 +56,19 @@ def served(program: Path, folder: Path) -> Iterator[tuple[int, HTTPConnection]]:
             process.terminate()
 
 
-def call(api: HTTPConnection, method: str, path: str, body: object = None) -> float:
-    start = time.perf_counter()
+def call(api: HTTPConnection, method: str, path: str, body: object = None) -> Any:
     headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json"}
-    api.request(method, f"/api/packages{path}", json.dumps(body) if body else None, headers)
+    api.request(method, f"/api/packages{path}", None if body is None else json.dumps(body), headers)
     answer = api.getresponse()
     text = answer.read()
-    if answer.status != 200:
+    if answer.status >= 300:
         raise BenchmarkError(f"{method} {path}: {text!r}")
+    return json.loads(text)
+
+
+def seconds_of_get(api: HTTPConnection, path: str) -> float:
+    start = time.perf_counter()
+    call(api, "GET", path)
     return time.perf_counter() - start
 
 
@@ -88,7 +94,7 @@ def row(program: Path, url: str, accounts: int, idle: int) -> str:
         with served(program, folder) as (process, api):
             # The first round after an import works each connection's next run out.
             time.sleep(5)
-            status = call(api, "GET", "/saas/status")
+            status = seconds_of_get(api, "/saas/status")
             before = processor_seconds(process)
             time.sleep(idle)
             idling = (processor_seconds(process) - before) / idle

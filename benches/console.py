@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from connections import PACKAGE, call, contacts, served
+from connections import PACKAGE, call, contacts, seconds_of_get, served
 from contenders import BenchmarkError, Inlet
 from harness import conduct, inlet_program, measure, options
 from json_server import serving
@@ -19,7 +19,7 @@ from workload import render, serve
 def report(program: Path, folder: Path, package: str, paths: list[str]) -> None:
     with served(program, folder) as (_, api):
         for path in paths:
-            seconds = median(call(api, "GET", f"/{package}{path}") for _ in range(3))
+            seconds = median(seconds_of_get(api, f"/{package}{path}") for _ in range(3))
             print(f"| `{path}` | {seconds * 1000:.0f} ms |", flush=True)
 
 

@@ -17,6 +17,7 @@ from contenders import BenchmarkError, Command, build
 class Measurement(NamedTuple):
     seconds: float
     megabytes: float
+    processor_seconds: float
 
 
 class Round(NamedTuple):
@@ -24,21 +25,22 @@ class Round(NamedTuple):
     unchanged: Measurement
 
 
-def measure(command: Command, folder: Path) -> tuple[Measurement, str]:
+def measure(command: Command, folder: Path, statuses: tuple[int, ...] = (0,)) -> tuple[Measurement, str]:
     # A child's peak memory starts at its parent's, so the parent has to be something smaller than Python.
     gnu_time = shutil.which("gtime") or shutil.which("time")
     if gnu_time is None:
         raise BenchmarkError("GNU time measures memory and is not installed. Its package is `time` or `gnu-time`.")
     environment = {"PATH": os.defpath, "HOME": str(folder), "RUNTIME__DLTHUB_TELEMETRY": "false"}
-    timed = [gnu_time, "--format=%M", "--output=kibibytes", *command]
+    timed = [gnu_time, "--quiet", "--format=%M %U %S", "--output=usage", *command]
     # What the last contender left unwritten is not this one's cost.
     os.sync()
     start = time.perf_counter()
     result = subprocess.run(timed, cwd=folder, env=environment, capture_output=True, text=True, check=False)
     seconds = time.perf_counter() - start
-    if result.returncode != 0:
+    if result.returncode not in statuses:
         raise BenchmarkError(f"{command[0]} ended with status {result.returncode}:\n{result.stdout}{result.stderr}")
-    return Measurement(seconds, int((folder / "kibibytes").read_text()) * 1024 / 1e6), result.stdout
+    kibibytes, user, system = map(float, (folder / "usage").read_text().split())
+    return Measurement(seconds, kibibytes * 1024 / 1e6, user + system), result.stdout
 
 
 def positive(text: str) -> int:

@@ -13,14 +13,15 @@ class Server(ThreadingHTTPServer):
 
 @contextmanager
 def serving(answer: Callable[[str], object]) -> Iterator[str]:
-    """Gives the server's URL. `answer` gets each request's path and query."""
+    """Gives the server's URL. `answer` gets each request's path and query, and may give bytes that are JSON already."""
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
         disable_nagle_algorithm = True
 
         def do_GET(self) -> None:
-            body = json.dumps(answer(self.path)).encode()
+            given = answer(self.path)
+            body = given if isinstance(given, bytes) else json.dumps(given).encode()
             self.send_response(200)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()

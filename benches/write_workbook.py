@@ -1,4 +1,4 @@
-"""Runs in dlt's own environment: `CSV ROWS XLSX` saves a file's first rows as a workbook, with typed cells."""
+"""Runs in an environment of its own: `CSV ROWS XLSX` saves a file's first rows as a workbook, with typed cells."""
 
 import csv
 import sys
