@@ -227,7 +227,9 @@ connectors:
 
     project.write(
         "inlet.yaml",
-        &package.replace("airbyte, manifest: shop.yaml", "program, protocol: singer, command: [tap]"),
+        &package
+            .replace("airbyte, manifest: shop.yaml", "program, protocol: singer, command: [tap]")
+            .replace("manifests", "taps"),
     );
     for command in ["push", "run"] {
         let refused = on_stack(&project, &[command]).expect_status(2);
