@@ -34,7 +34,7 @@ def looking(project: Project, count: int) -> None:
         api.time("a search", work, "/entities/contact/records?search=nobody")
         api.time("preview", Work(), "/mappings/contacts/preview", {})
         api.time("empty delta", Work(), "/runs", {})
-    record = json.loads(project.time("`records`", Work(), "records", "contact", "--json").splitlines()[0])
+    record = json.loads(project.time("`records`", Work(), "records", "contact", "--limit", "50", "--json").splitlines()[0])
     project.time("`explain`", Work(), "explain", "contact", record["id"])
     project.time("`edits`", work, "edits", "contact")
     project.time("`state export`", work, "state", "export", "state.gz")
@@ -55,10 +55,10 @@ def items(project: Project, count: int) -> None:
     project.time("`status` beside them", Work(), "status")
     with project.api() as api:
         first, second = api.time("a page of items", Work(), "/items")["data"][:2]
-        api.time("deciding one", Work(), "/decisions", {"items": [first["id"]], "take": "source"})
+        api.time("deciding one", Work(), "/decisions", {"items": [{"id": first["id"], "place": first["place"]}], "take": "source"})
     project.time("Deciding one", Work(), "resolve", second["id"], "--take", "source")
-    group = json.loads(project.time("`items`", work, "items", "--json").splitlines()[0])
-    project.run("Deciding all", work, "resolve", group["id"], "--take", "source", updated=count - 2)
+    item = json.loads(project.time("`items`", work, "items", "--json").splitlines()[0])
+    project.run("Deciding all", work, "resolve", item["group"], "--take", "source", updated=count - 2)
 
 
 @case

@@ -5,21 +5,22 @@ use std::sync::Arc;
 use inlet_http::HttpClient;
 use inlet_plan::{Emporix, Endpoint, Plan, Rest};
 use inlet_ports::{Clock, Ports, Target};
-use inlet_rest::TargetService;
+use inlet_rest::{SeenLists, TargetService};
 
 /// Keeps a process's connections and access tokens.
 pub struct Apis {
     client: HttpClient,
     clock: Arc<dyn Clock>,
+    seen: SeenLists,
 }
 
 impl Apis {
     pub fn new(ports: &Ports) -> Self {
-        Self { client: HttpClient::over(ports), clock: ports.clock.clone() }
+        Self { client: HttpClient::over(ports), clock: ports.clock.clone(), seen: SeenLists::default() }
     }
 
     pub fn rest(&self, api: &Arc<Rest>, plan: &Plan) -> Arc<dyn Target> {
-        Arc::new(inlet_rest::RestTarget::new(self.service(&api.endpoint, plan), api.clone(), plan))
+        Arc::new(inlet_rest::RestTarget::new(self.service(&api.endpoint, plan), api.clone(), plan, self.seen.clone()))
     }
 
     pub fn emporix(&self, tenant: &Arc<Emporix>, plan: &Plan) -> Arc<dyn Target> {

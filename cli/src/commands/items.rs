@@ -89,18 +89,15 @@ pub async fn resolve(host: &mut Host, ids: &[String], side: Side) -> Result<Exit
             exit = Exit::Failed;
         }
     }
-    let mut cursor = host.engine.items(&plan, None);
-    while exit == Exit::Succeeded
-        && let Some(items) = cursor.next().await?
+    if exit == Exit::Succeeded
+        && let Some(item) = &host.engine.item_named_by(&plan, ids).await?
     {
-        if let Some(item) = items.iter().find(|item| ids.iter().any(|id| item.is_named_by(id))) {
-            let why = match item.decided(&host.engine.decisions_about(&plan.key, std::slice::from_ref(item)).await?) {
-                Some(_) => "until a run with a complete read applies the decision",
-                None => "because it is new or has changed since the items were listed. Look at it again",
-            };
-            output::note(format_args!("Item {} stays open, {why}.", item.id));
-            exit = Exit::Partial;
-        }
+        let why = match item.decided(&host.engine.decisions_about(&plan.key, std::slice::from_ref(item)).await?) {
+            Some(_) => "until a run with a complete read applies the decision",
+            None => "because it is new or has changed since the items were listed. Look at it again",
+        };
+        output::note(format_args!("Item {} stays open, {why}.", item.id));
+        exit = Exit::Partial;
     }
     Ok(exit)
 }

@@ -23,13 +23,16 @@ pub const BLAND: &str = "d data item items result results record records row row
 /// Where Atom and RSS have their items, which are no list if there is only one.
 const FEED_ITEMS: [&[&str]; 3] = [&["feed", "entry"], &["rss", "channel", "item"], &["RDF", "item"]];
 
+/// Enough for any list of column names.
+const LIST_ITEMS: usize = 2000;
+
 const LISTED_ROOTS: usize = 30;
 
 pub struct SampleDocument {
     pub answer: Answer,
     pub format: Format,
     charset: Option<&'static Encoding>,
-    /// Null for formats without an envelope.
+    /// Null for formats without an envelope. Long lists of JSON are cut.
     pub value: Value,
     /// A workbook's roots.
     sheets: Vec<String>,
@@ -68,7 +71,7 @@ impl SampleDocument {
             .iter()
             .any(|tag| start.get(..tag.len()).is_some_and(|it| it.eq_ignore_ascii_case(tag)));
         let has_json_lines = start.split_once('\n').is_some_and(|(first, rest)| {
-            rest.trim_start().starts_with(['{', '[']) && json::parse(first.as_bytes()).is_ok()
+            rest.trim_start().starts_with(['{', '[']) && json::parse_beginnings(first.as_bytes(), 0).is_ok()
         });
         let (format, value) = match start.chars().next() {
             None => return Err(Fault::permanent("there is nothing to read").remedy("Give an answer that holds rows.")),
@@ -81,7 +84,7 @@ impl SampleDocument {
             Some('{' | '[') => {
                 let unreadable =
                     |error| Fault::permanent("the JSON can't be read").caused_by(error).remedy("Give a whole answer.");
-                (Format::Json, json::parse(&answer.utf8(charset)?).map_err(unreadable)?)
+                (Format::Json, json::parse_beginnings(&answer.utf8(charset)?, LIST_ITEMS).map_err(unreadable)?)
             }
             // Only its structure is looked at here, which no charset changes.
             Some('<') => (Format::Xml, xml::parse(text.as_bytes())?),

@@ -6,12 +6,13 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use inlet_plan::{Confinement, Plan};
-use inlet_ports::{Ledger, Ports, Target};
+use inlet_ports::{Ledger, Ports, RunId, Target};
 use inlet_value::{Instant, Result};
 use inlet_vault::Vault;
 
 use crate::run::Run;
-use crate::storage::store::Store;
+use crate::storage::store::{Store, Stored};
+use crate::storage::{DocumentCache, Version};
 use crate::write::dry_run::DryRun;
 
 /// Cheap to clone. It keeps nothing that the state doesn't have, apart from caches.
@@ -20,6 +21,8 @@ pub struct Engine {
     pub(crate) ports: Ports,
     pub(crate) budgets: Budgets,
     pub(crate) plans: Arc<Mutex<Plans>>,
+    pub(crate) versions: Arc<DocumentCache<Version>>,
+    runs: Arc<DocumentCache<Run>>,
     pub(crate) console_url: Option<Arc<str>>,
     /// What holds for the addresses that are entered through the API.
     pub(crate) api_confinement: Confinement,
@@ -104,6 +107,8 @@ impl Engine {
             ports,
             budgets,
             plans: Arc::default(),
+            versions: Arc::default(),
+            runs: Arc::default(),
             console_url: None,
             api_confinement: Confinement::Public,
             is_winding_down: Arc::default(),
@@ -137,6 +142,10 @@ impl Engine {
 
     pub(crate) fn store(&self, partition: &str) -> Store<'_> {
         Store { state: &*self.ports.state, partition: partition.into() }
+    }
+
+    pub(crate) async fn current_run(&self, partition: &str, id: &RunId) -> Result<Option<Arc<Stored<Run>>>> {
+        self.runs.get(&self.store(partition).runs(), id.as_str()).await
     }
 
     pub fn vault(&self) -> Vault<'_> {

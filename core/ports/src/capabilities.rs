@@ -16,4 +16,6 @@ pub struct Capabilities {
     /// [`Target::find`](crate::Target::find) may miss a record for [`INDEX_LAG`](crate::INDEX_LAG), and indexes are built one by
     /// one in the background.
     pub has_lagging_indexes: bool,
+    /// Each record that is read costs a request, so a full sync first asks [`Target::lists`](crate::Target::lists).
+    pub is_cheaper_to_list: bool,
 }

@@ -18,26 +18,45 @@ pub struct Keys {
     pub count: usize,
 }
 
-pub fn entries(leaf: &[u8]) -> Result<Vec<Entry>> {
-    let (mut values, mut last) = (Vec::with_capacity(2 * leaf.len()), 0..0);
-    let mut take_entry = |rest: &mut &[u8]| {
+/// Takes the next entry off `rest`: its key, the length of the prefix that its value shares, and the other bytes.
+fn take_entry<'a>(rest: &mut &'a [u8], previous_length: usize) -> Result<(KeyHash, usize, &'a [u8])> {
+    let mut take = || {
         let (key, behind) = rest.split_first_chunk()?;
         let (shared, behind) = behind.split_first_chunk()?;
         let (length, behind) = behind.split_first_chunk()?;
-        let shared = Some(u32::from_le_bytes(*shared) as usize).filter(|shared| *shared <= last.len())?;
+        let shared = Some(u32::from_le_bytes(*shared) as usize).filter(|shared| *shared <= previous_length)?;
         let own;
         (own, *rest) = behind.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+        Some((KeyHash::from_bytes(*key), shared, own))
+    };
+    take().ok_or_else(|| damaged("an entry of the ledger"))
+}
+
+pub fn entries(mut leaf: &[u8]) -> Result<Vec<Entry>> {
+    let (mut values, mut last, mut places) = (Vec::with_capacity(2 * leaf.len()), 0..0, Vec::with_capacity(32));
+    while !leaf.is_empty() {
+        let (key, shared, own) = take_entry(&mut leaf, last.len())?;
         values.extend_from_within(last.start..last.start + shared);
         values.extend_from_slice(own);
         last = last.end..values.len();
-        Some((KeyHash::from_bytes(*key), last.clone()))
-    };
-    let (mut places, mut rest) = (Vec::with_capacity(32), leaf);
-    while !rest.is_empty() {
-        places.push(take_entry(&mut rest).ok_or_else(|| damaged("an entry of the ledger"))?);
+        places.push((key, last.clone()));
     }
     let values = Bytes::from(values);
     Ok(places.into_iter().map(|(key, place)| Entry { key, value: values.slice(place) }).collect())
+}
+
+/// Passes each key and value to `see`, until that returns false. For a few keys, it is quicker than [`entries`].
+pub fn visit(mut leaf: &[u8], mut see: impl FnMut(KeyHash, &[u8]) -> bool) -> Result<()> {
+    let mut value = Vec::with_capacity(512);
+    while !leaf.is_empty() {
+        let (key, shared, own) = take_entry(&mut leaf, value.len())?;
+        value.truncate(shared);
+        value.extend_from_slice(own);
+        if !see(key, &value) {
+            break;
+        }
+    }
+    Ok(())
 }
 
 /// Applies `changes` to `old`, and passes each resulting leaf to `store` with its entries' keys. Both inputs are in

@@ -46,7 +46,7 @@ pub use state::{Document, ListOptions, Revision, State};
 pub use table_rules::{ColumnRules, TableRules};
 pub use target::{
     Constraints, INDEX_LAG, IdSource, Outcome, Probe, Record, RecordPage, Target, Targets, UniqueCreates, Unlisted,
-    Write, read_unlisted,
+    Write, listed_digest, read_unlisted,
 };
 pub use uploads::{MAX_UPLOAD_BYTES, Upload, Uploads};
 

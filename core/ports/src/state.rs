@@ -9,6 +9,11 @@ use inlet_value::Result;
 pub trait State: Send + Sync {
     async fn get(&self, folder: &str, name: &str) -> Result<Option<Document>>;
 
+    /// As [`Self::get`], for a caller that has the body of revision `known`. At that revision the body may be left out.
+    async fn get_again(&self, folder: &str, name: &str, _known: Revision) -> Result<Option<Document>> {
+        self.get(folder, name).await
+    }
+
     /// Documents in the byte order of their names. Fewer than the limit means that there are no more.
     async fn list(&self, folder: &str, listing: ListOptions<'_>) -> Result<Vec<Document>>;
 

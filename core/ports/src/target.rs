@@ -4,12 +4,17 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use inlet_plan::{Entity, Field, Plan};
-use inlet_value::{Fault, Instant, RecordId, Result, RowKey, Value};
+use inlet_value::{Digest, Fault, Instant, RecordId, Result, RowKey, Value};
 
-use crate::{Capabilities, RecordFilter, TableRules};
+use crate::{Capabilities, RecordFilter, RunId, TableRules};
 
 /// How long [`Target::find`] may go on missing a record after it was written.
 pub const INDEX_LAG: Duration = Duration::from_secs(2);
+
+/// See [`Target::lists`].
+pub fn listed_digest(id: &RecordId, values: impl Iterator<Item = Digest>) -> Digest {
+    values.fold(Digest::of_text(id.as_str()), Digest::then)
+}
 
 pub trait Targets: Send + Sync {
     /// Opens the package's target. It must be cheap, since every step calls it: connections are made on first use and
@@ -47,6 +52,12 @@ pub trait Target: Send + Sync {
     /// Whether each record exists. A target overrides this if it can tell with less work than [`Self::read`].
     async fn has(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<bool>> {
         Ok(self.read(entity, ids).await?.iter().map(Option::is_some).collect())
+    }
+
+    /// For a target that is cheaper to list than to ask record by record: whether a listing made during `run` shows
+    /// each record, given as the [`listed_digest`] of its id and its `fields`. `false` says nothing.
+    async fn lists(&self, _: &Entity, _run: &RunId, _fields: &[usize], records: &[Digest]) -> Result<Vec<bool>> {
+        Ok(vec![false; records.len()])
     }
 
     /// Per id, the stored columns of its record that are neither its id nor a field of the entity. Empty where the

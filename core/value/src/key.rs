@@ -113,7 +113,7 @@ impl KeyHash {
 }
 
 /// A range of hashes, both ends included.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KeyRange {
     pub first: KeyHash,
     pub last: KeyHash,
@@ -131,6 +131,12 @@ impl KeyRange {
 
     pub fn contains(self, hash: KeyHash) -> bool {
         (self.first..=self.last).contains(&hash)
+    }
+
+    /// The hashes that are in both.
+    pub fn within(self, other: Self) -> Option<Self> {
+        Some(Self { first: self.first.max(other.first), last: self.last.min(other.last) })
+            .filter(|it| it.first <= it.last)
     }
 
     /// What is left of the range after `hash`.

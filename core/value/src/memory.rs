@@ -21,11 +21,16 @@ pub fn room() -> u64 {
 
 /// Fails if `what` can't be held in memory.
 pub fn require(bytes: u64, what: &str) -> Result<()> {
+    require_or(bytes, what, "have the rows sent in several parts, as CSV or as JSON Lines")
+}
+
+/// As [`require`], with what else helps.
+pub fn require_or(bytes: u64, what: &str, remedy: &str) -> Result<()> {
     match LIMIT.get().filter(|_| bytes > room()) {
         None => Ok(()),
         Some((megabytes, setting)) => {
             Err(Fault::permanent(format!("{what} can't be read in {megabytes} MB of memory"))
-                .remedy(format!("Raise {setting}, or have the rows sent in several parts, as CSV or as JSON Lines.")))
+                .remedy(format!("Raise {setting}, or {remedy}.")))
         }
     }
 }

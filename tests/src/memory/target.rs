@@ -89,6 +89,7 @@ impl Target for MemoryTarget {
             max_batch_keys: None,
             has_schema: false,
             has_lagging_indexes: false,
+            is_cheaper_to_list: false,
         }
     }
 

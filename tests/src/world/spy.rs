@@ -10,9 +10,9 @@ use bytes::Bytes;
 use inlet_plan::{Entity, Field, Plan};
 use inlet_ports::{
     Capabilities, Change, Clock, Constraints, Entry, INDEX_LAG, Ledger, Outcome, Ports, Probe, Record, RecordFilter,
-    RecordPage, Staging, SystemClock, Target, Targets, Unlisted, Write,
+    RecordPage, RunId, Staging, SystemClock, Target, Targets, Unlisted, Write,
 };
-use inlet_value::{Fault, Instant, KeyHash, KeyRange, RecordId, Result, Value};
+use inlet_value::{Digest, Fault, Instant, KeyHash, KeyRange, RecordId, Result, Value};
 
 use crate::memory::MemoryHost;
 
@@ -31,6 +31,7 @@ pub struct Spy {
     last_write: Mutex<Option<Instant>>,
     index_is_built_at: Mutex<Instant>,
     chunk_reads: AtomicUsize,
+    scanned: AtomicUsize,
 }
 
 struct Spied<T: ?Sized>(Arc<Spy>, Arc<T>);
@@ -85,6 +86,11 @@ impl Spy {
         self.chunk_reads.swap(0, Ordering::Relaxed)
     }
 
+    /// How many entries the ledger's scans have given since the last call.
+    pub fn take_scanned(&self) -> usize {
+        self.scanned.swap(0, Ordering::Relaxed)
+    }
+
     /// The engine goes by the world's clock and the adapters by the system's, so only the time left carries over.
     fn by_system_clock(&self, instant: Instant) -> Instant {
         SystemClock.now().checked_add_signed(instant - self.host.now()).unwrap_or(Instant::MAX_UTC)
@@ -111,7 +117,9 @@ impl Ledger for Spied<dyn Ledger> {
     }
 
     async fn scan(&self, keyspace: &str, range: KeyRange, limit: usize) -> Result<Vec<Entry>> {
-        self.1.scan(keyspace, range, limit).await
+        let entries = self.1.scan(keyspace, range, limit).await?;
+        self.0.scanned.fetch_add(entries.len(), Ordering::Relaxed);
+        Ok(entries)
     }
 
     async fn write(&self, keyspace: &str, changes: Vec<Change>) -> Result<()> {
@@ -184,6 +192,10 @@ impl Target for Spied<dyn Target> {
 
     async fn has(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<bool>> {
         self.1.has(entity, ids).await
+    }
+
+    async fn lists(&self, entity: &Entity, run: &RunId, fields: &[usize], records: &[Digest]) -> Result<Vec<bool>> {
+        self.1.lists(entity, run, fields, records).await
     }
 
     async fn find(&self, entity: &Entity, fields: &[usize], keys: &[Vec<Value>]) -> Result<Vec<Vec<Record>>> {

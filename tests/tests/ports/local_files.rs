@@ -1,12 +1,14 @@
+use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use inlet_ports::{ListOptions, Ports};
+use inlet_ports::{Change, Entry, ListOptions, Ports};
 use inlet_value::{KeyHash, KeyRange};
 use secrecy::ExposeSecret;
 use tempfile::TempDir;
 
 use crate::entities::{customer, read, target};
+use crate::ledger::{entries, puts};
 
 fn open(folder: &TempDir) -> Ports {
     inlet_local::open(folder.path(), None).unwrap().ports
@@ -94,4 +96,50 @@ fn a_worker_is_gone_once_it_has_ended_or_crashed() {
     // A crash leaves the file, without its lock.
     fs::write(folder.path().join(".inlet/workers").join(&worker.0), "").unwrap();
     assert!(watcher.workers.is_gone(&worker));
+}
+
+#[tokio::test]
+async fn scattered_changes_read_the_same_in_every_process_before_and_after_they_are_merged() {
+    let (folder, mut random, mut map) = (TempDir::new().unwrap(), fastrand::Rng::with_seed(3), BTreeMap::new());
+    let (ledgers, mut keys) =
+        ([open(&folder).ledger, open(&folder).ledger], Vec::from_iter(entries(4000).iter().map(|it| it.key)));
+    let buffered = || {
+        let file = rusqlite::Connection::open(folder.path().join(".inlet/ledger.db")).unwrap();
+        file.query_one("SELECT count(*) FROM buffered", [], |row| row.get(0)).unwrap_or(0)
+    };
+    let mut seen = Vec::new();
+    for (round, (writer, count)) in
+        [(0, 4000), (0, 600), (0, 5), (0, 600), (1, 5), (1, 600), (1, 4000)].into_iter().enumerate()
+    {
+        random.shuffle(&mut keys);
+        let value = |key: KeyHash| [key.to_bytes().repeat(12), vec![round as u8]].concat().into();
+        let changes = Vec::from_iter(
+            keys[..count].iter().map(|&key| Change { key, value: (random.u8(..5) > 0).then(|| value(key)) }),
+        );
+        map.extend(changes.iter().map(|change| (change.key, change.value.clone())));
+        ledgers[writer].write("owners", changes).await.unwrap();
+        seen.push(buffered());
+        let range = KeyRange::nth(1, 3);
+        let present =
+            map.range(range.first..=range.last).filter_map(|(&key, value)| Some(Entry { key, value: value.clone()? }));
+        let present: Vec<_> = present.collect();
+        for ledger in &ledgers {
+            assert!(ledger.get("owners", &keys).await.unwrap().iter().eq(keys.iter().map(|key| &map[key])));
+            assert!(ledger.scan("owners", range, 100).await.unwrap() == present[..100]);
+            assert!(ledger.scan("owners", range, usize::MAX).await.unwrap() == present);
+        }
+    }
+    assert_eq!(seen, [0, 1, 2, 3, 0, 1, 0]);
+}
+
+#[tokio::test]
+async fn the_ledgers_file_shrinks_when_its_entries_go() {
+    let folder = TempDir::new().unwrap();
+    let size_after = async |changes| {
+        open(&folder).ledger.write("dry-run", changes).await.unwrap();
+        fs::metadata(folder.path().join(".inlet/ledger.db")).unwrap().len()
+    };
+    let changes = puts(&entries(50_000));
+    let full = size_after(changes.clone()).await;
+    assert!(size_after(changes.into_iter().map(|change| Change { value: None, ..change }).collect()).await < full / 10);
 }

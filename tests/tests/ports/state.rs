@@ -24,6 +24,10 @@ async fn a_write_needs_the_revision_that_it_expects(host: Host) {
     let document = host.other_worker().state.get("runs", "a").await.unwrap().unwrap();
     assert_eq!((&*document.name, document.revision, &*document.body), ("a", second, &b"2"[..]));
     assert_eq!(state.get("leases", "a").await.unwrap(), None);
+
+    assert_eq!(state.get_again("runs", "a", first.unwrap()).await.unwrap(), Some(document));
+    assert_eq!(state.get_again("runs", "a", second).await.unwrap().unwrap().revision, second);
+    assert_eq!(state.get_again("leases", "a", second).await.unwrap(), None);
 }
 
 async fn of_several_writers_exactly_one_wins(host: Host) {

@@ -181,3 +181,19 @@ connectors:
         assert!(error.contains("in 256 MB of memory") && error.contains("StepMemory"), "{error}");
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_group_that_a_function_cannot_hold_is_refused_with_the_remedy() {
+    let (deployment, source) = (Deployment::shared(), TestSource::start().await);
+    source.rows("/rows", format!("[{}{{}}]", "{},".repeat(170_000)));
+    let project = deployment.point(Project::new(&format!(
+        "key: too-grouped
+entities: [{{ key: total, fields: {{ name: text }} }}]
+connectors:
+  - {{ key: large, baseUrl: '{}', actions: [{{ key: total, path: /rows }}],
+      imports: {{ mappings: [{{ key: total, group: {{ by: [\"'all'\"] }}, match: [{{ field: name, expr: \"'all'\" }}] }}] }} }}",
+        source.url()
+    )));
+    let error = text(&on_stack(&project, &["run", "--json"]).expect_status(1).json()[0]["error"]);
+    assert!(error.contains("the rows of one group") && error.contains("StepMemory"), "{error}");
+}

@@ -120,6 +120,14 @@ impl State for DynamoState {
         self.document(folder, item).await
     }
 
+    async fn get_again(&self, folder: &str, name: &str, known: Revision) -> Result<Option<Document>> {
+        let Some(item) = self.dynamo.get(&self.table, &key(folder, name)).await? else { return Ok(None) };
+        if revision_of(&item) == Some(known) {
+            return Ok(Some(Document { name: name.to_owned(), revision: known, body: Bytes::new() }));
+        }
+        self.document(folder, item).await
+    }
+
     async fn list(&self, folder: &str, listing: ListOptions<'_>) -> Result<Vec<Document>> {
         let mut documents = Vec::new();
         let mut after = listing.after.map(|after| format!("{ROOT}{after}"));

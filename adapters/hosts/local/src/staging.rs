@@ -7,8 +7,15 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use inlet_ports::Staging;
 use inlet_sqlite::{Outlasts, StateFolder, blocking, file_fault, unless_missing};
-use inlet_value::{Fault, Result};
+use inlet_value::{Fault, Result, format};
 use walkdir::WalkDir;
+
+/// What a compressed journal begins with. Those of format 1 begin with their format's number.
+const COMPRESSED: &[u8] = b"lz4:";
+
+fn is_journal(name: &str) -> bool {
+    name.starts_with("journals/")
+}
 
 pub struct FileStaging {
     folder: StateFolder,
@@ -36,11 +43,19 @@ impl FileStaging {
 impl Staging for FileStaging {
     async fn put(&self, name: &str, body: Bytes) -> Result<()> {
         let outlasts = if name.starts_with("chunks/") { Outlasts::Crash } else { Outlasts::PowerCut };
+        let body = match is_journal(name) {
+            true => [COMPRESSED, &lz4_flex::compress_prepend_size(&body)].concat().into(),
+            false => body,
+        };
         self.at(name, "write", |path| self.folder.write(path, &body, outlasts))
     }
 
     async fn get(&self, name: &str) -> Result<Option<Bytes>> {
-        self.at(name, "read", |path| unless_missing(fs::read(path).map(Bytes::from)))
+        let Some(body) = self.at(name, "read", |path| unless_missing(fs::read(path)))? else { return Ok(None) };
+        Ok(Some(match body.strip_prefix(COMPRESSED).filter(|_| is_journal(name)) {
+            Some(block) => lz4_flex::decompress_size_prepended(block).map_err(|_| format::damaged(name))?.into(),
+            None => body.into(),
+        }))
     }
 
     async fn get_range(&self, name: &str, range: Range<u64>) -> Result<Option<Bytes>> {

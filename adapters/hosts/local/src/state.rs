@@ -36,6 +36,15 @@ impl State for SqliteState {
         Ok(found?.flatten())
     }
 
+    async fn get_again(&self, folder: &str, name: &str, Revision(known): Revision) -> Result<Option<Document>> {
+        let found = self.0.reading(|connection, ()| {
+            let sql =
+                "SELECT name, revision, iif(revision = ?, x'', body) FROM documents WHERE folder = ? AND name = ?";
+            Ok(connection.prepare_cached(sql)?.query_row((known.cast_signed(), folder, name), document).optional()?)
+        });
+        Ok(found?.flatten())
+    }
+
     async fn list(&self, folder: &str, listing: ListOptions<'_>) -> Result<Vec<Document>> {
         let (mut first, mut last) = (listing.prefix.to_owned(), format!("{}{}", listing.prefix, char::MAX));
         match listing.after {

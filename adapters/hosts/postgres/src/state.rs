@@ -33,6 +33,18 @@ impl State for PostgresState {
         Ok(self.0.read(sql, &[(&folder, Type::TEXT), (&name, Type::TEXT)]).await?.first().map(document))
     }
 
+    async fn get_again(&self, folder: &str, name: &str, Revision(known): Revision) -> Result<Option<Document>> {
+        let sql = "SELECT name, revision, CASE revision WHEN $3 THEN ''::bytea ELSE body END
+                   FROM inlet_documents WHERE folder = $1 AND name = $2";
+        let known = known.cast_signed();
+        Ok(self
+            .0
+            .read(sql, &[(&folder, Type::TEXT), (&name, Type::TEXT), (&known, Type::INT8)])
+            .await?
+            .first()
+            .map(document))
+    }
+
     async fn list(&self, folder: &str, listing: ListOptions<'_>) -> Result<Vec<Document>> {
         let (behind, order) = if listing.descending { ("<", "DESC") } else { (">", "ASC") };
         let sql = format!(

@@ -153,6 +153,7 @@ impl Target for DynamoTarget {
             max_batch_keys: None,
             has_schema: false,
             has_lagging_indexes: true,
+            is_cheaper_to_list: false,
         }
     }
 

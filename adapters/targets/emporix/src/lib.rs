@@ -37,6 +37,7 @@ impl Target for EmporixTarget {
             max_batch_keys: None,
             has_schema: false,
             has_lagging_indexes: false,
+            is_cheaper_to_list: false,
         }
     }
 

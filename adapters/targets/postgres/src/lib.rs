@@ -146,6 +146,7 @@ impl Target for PostgresTarget {
             max_batch_keys: None,
             has_schema: true,
             has_lagging_indexes: false,
+            is_cheaper_to_list: false,
         }
     }
 

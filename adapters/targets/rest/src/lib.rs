@@ -4,6 +4,7 @@
 mod collection;
 mod listing;
 pub mod property;
+mod seen;
 mod service;
 mod write;
 
@@ -13,10 +14,11 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use inlet_plan::{Entity, Plan, RateLimit, Rest};
-use inlet_ports::{Capabilities, IdSource, Outcome, Probe, Record, RecordPage, Target, Write};
-use inlet_value::{Instant, RecordId, Result, Value};
+use inlet_ports::{Capabilities, IdSource, Outcome, Probe, Record, RecordPage, RunId, Target, Write};
+use inlet_value::{Digest, Instant, RecordId, Result, Value};
 
 use collection::Collection;
+pub use seen::SeenLists;
 pub use service::{Attempts, Reply, TargetService};
 
 pub struct RestTarget {
@@ -28,12 +30,13 @@ pub struct RestTarget {
     numbered: Mutex<HashMap<String, bool>>,
     /// The server compares `If-Match` strongly, as the standard says, but gives weak tags.
     weak_tags_fail: AtomicBool,
+    seen: SeenLists,
 }
 
 impl RestTarget {
-    pub fn new(service: TargetService, api: Arc<Rest>, plan: &Plan) -> Self {
+    pub fn new(service: TargetService, api: Arc<Rest>, plan: &Plan, seen: SeenLists) -> Self {
         let entities = plan.entities.clone();
-        Self { service, api, entities, numbered: Mutex::default(), weak_tags_fail: AtomicBool::new(false) }
+        Self { service, api, entities, numbered: Mutex::default(), weak_tags_fail: AtomicBool::new(false), seen }
     }
 
     fn collection<'a>(&'a self, entity: &'a Entity) -> Collection<'a> {
@@ -59,6 +62,7 @@ impl Target for RestTarget {
             max_batch_keys: Some(max_batch_keys(self.api.endpoint.rate_limit)),
             has_schema: false,
             has_lagging_indexes: false,
+            is_cheaper_to_list: true,
         }
     }
 
@@ -82,6 +86,10 @@ impl Target for RestTarget {
     async fn read(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Option<Record>>> {
         let resources = self.collection(entity).fetch_all(ids).await?;
         Ok(resources.into_iter().map(|resource| Some(resource?.record)).collect())
+    }
+
+    async fn lists(&self, entity: &Entity, run: &RunId, fields: &[usize], records: &[Digest]) -> Result<Vec<bool>> {
+        Ok(self.collection(entity).lists(run, fields, records).await)
     }
 
     async fn find(&self, entity: &Entity, fields: &[usize], keys: &[Vec<Value>]) -> Result<Vec<Vec<Record>>> {

@@ -78,7 +78,7 @@ impl Collection<'_> {
         Ok(Some(CollectionPage { records, request, rest }))
     }
 
-    async fn next_page(&self, page: CollectionPage) -> Result<Option<CollectionPage>> {
+    pub async fn next_page(&self, page: CollectionPage) -> Result<Option<CollectionPage>> {
         let fault = match page.rest {
             Remainder::None => return Ok(None),
             Remainder::Next(next) => match self.page(*next, false).await? {

@@ -16,8 +16,9 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 /// steps have enough other work to fill the wait.
 const LOG_BYTES: u32 = 4 << 20;
 
-/// The format number of the databases in `.inlet/`.
-const FORMAT: u32 = 1;
+/// The format numbers of the databases in `.inlet/`. Each begins with the first, and its owner raises that as needed.
+const FIRST_FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 /// Lets `?` pass on both SQLite's errors and faults that already have their message.
 pub enum SqliteFailure {
@@ -136,12 +137,16 @@ impl<Memo: Default> SqliteDatabase<Memo> {
     fn install(&self, connection: &mut Connection, schema: &str) -> SqliteResult<()> {
         match connection.query_one("PRAGMA user_version", [], |row| row.get(0))? {
             0 => {}
-            FORMAT => return Ok(()),
+            FIRST_FORMAT..=FORMAT => return Ok(()),
             found => return Err(Fault::newer_format(&self.path.display().to_string(), found, FORMAT).into()),
         }
+        // So that the file shrinks again after a dry run. It can only be set before the first page is written.
+        connection.execute_batch("PRAGMA page_size = 16384; PRAGMA auto_vacuum = FULL")?;
         start_write_ahead_log(connection)?;
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        transaction.execute_batch(&format!("{schema}; PRAGMA user_version = {FORMAT}"))?;
+        if transaction.query_one("PRAGMA user_version", [], |row| row.get::<_, u32>(0))? == 0 {
+            transaction.execute_batch(&format!("{schema}; PRAGMA user_version = {FIRST_FORMAT}"))?;
+        }
         Ok(transaction.commit()?)
     }
 

@@ -120,6 +120,7 @@ impl Target for SqliteTarget {
             max_batch_keys: None,
             has_schema: true,
             has_lagging_indexes: false,
+            is_cheaper_to_list: false,
         }
     }
 

@@ -169,8 +169,12 @@ impl Engine {
         if run.stage == Stage::Ended {
             return Ok(run.summary());
         }
-        let tasks = self.store(partition).tasks(run.id()).all(&run.task_prefix()).await?;
+        let tasks = self.present_tasks(partition, &run).await?;
         note_progress(&mut run, &tasks);
+        // Of a series, show only the jobs that have begun.
+        if run.stage == Stage::Write {
+            run.job_queue.jobs.truncate(run.job_queue.present().start + tasks.len().max(1));
+        }
         let mut summary = run.summary();
         if let Some(until) =
             tasks.iter().filter_map(|task| task.value.not_before).max().filter(|until| *until > self.now())

@@ -28,6 +28,8 @@ pub struct ItemCursor<'a> {
     resumes: Option<(String, usize)>,
     /// The keyspaces that are left, each with its mapping, in reverse order.
     keyspaces: Vec<(Arc<Mapping>, String)>,
+    /// The hashes that it looks at in each keyspace, and what is left of them in the current one.
+    whole: KeyRange,
     range: KeyRange,
     /// The group revision of the current mapping. It is read before the mapping's first item, and applies to all of its
     /// items.
@@ -46,6 +48,7 @@ impl<'a> ItemCursor<'a> {
             goes_on: plan.connection.is_none() && plan.has_connections(),
             resumes: None,
             keyspaces: keyspaces_of(plan, only),
+            whole: KeyRange::ALL,
             range: KeyRange::ALL,
             group_revision: None,
             allowance: usize::MAX,
@@ -63,6 +66,11 @@ impl<'a> ItemCursor<'a> {
             self.range.first = first;
         }
         Ok(self)
+    }
+
+    /// Makes the cursor pass over the items whose key's hash isn't in `range`.
+    pub(crate) fn within(self, range: KeyRange) -> Self {
+        Self { whole: range, range, ..self }
     }
 
     /// Makes the cursor stop once it has looked at this many keys.
@@ -91,7 +99,7 @@ impl<'a> ItemCursor<'a> {
                     self.keyspaces.truncate(keyspaces_left - 1);
                     self.keyspaces.extend(keyspace);
                     self.group_revision = group_revision;
-                    self.range = KeyRange { first: parse_place(&item.place)?.1, ..KeyRange::ALL };
+                    self.range = KeyRange { first: parse_place(&item.place)?.1, ..self.whole };
                     return Ok(found);
                 }
                 found.push(item);
@@ -155,7 +163,7 @@ impl<'a> ItemCursor<'a> {
             Some(rest) => self.range = rest,
             None => {
                 self.keyspaces.pop();
-                self.range = KeyRange::ALL;
+                self.range = self.whole;
                 self.group_revision = self
                     .group_revision
                     .filter(|_| self.keyspaces.last().is_some_and(|(next, _)| next.key == mapping.key));

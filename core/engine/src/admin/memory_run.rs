@@ -44,13 +44,14 @@ impl<'a> MemoryRun<'a> {
         let Self { engine, plan, run, dry_run, scratch } = self;
         let scratch = &**scratch;
         for (key, entity) in used_entities(plan, mappings) {
-            run.preflight.note_table(key, &dry_run.probe(entity).await?);
+            Arc::make_mut(&mut run.preflight).note_table(key, &dry_run.probe(entity).await?);
         }
         run.job_queue.lay_out(mappings);
         let state = MappingState::default();
         let mut outputs = vec![chunks];
         loop {
-            run.job_queue.add_chunks(&(outputs.len() - 1).to_string(), outputs.last().into_iter().flatten());
+            let task = (outputs.len() - 1).to_string();
+            run.job_queue.add_chunks(outputs.last().into_iter().flatten().map(|chunk| (&*task, chunk)));
             let before = plan.mappings.iter().map(|mapping| (&*mapping.key, &state)).collect();
             let input = SchedulingInput {
                 plan,
@@ -59,6 +60,8 @@ impl<'a> MemoryRun<'a> {
                 range_bytes: u64::MAX,
                 fan_in: u32::MAX,
                 is_forced: true,
+                decisions: &[],
+                may_rest_items: false,
             };
             if !matches!(run.job_queue.open_next(&input), NextJob::Job) {
                 return Ok(());

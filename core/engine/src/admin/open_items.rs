@@ -4,18 +4,36 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use inlet_plan::{Mapping, Plan, partition};
 use inlet_ports::RunId;
-use inlet_value::{Fault, Result};
+use inlet_value::{Fault, KeyRange, Result};
 
 use crate::Engine;
 use crate::admin::item_cursor::ItemCursor;
 use crate::admin::items::{Item, ItemGroup, ItemKind, parse_place};
-use crate::run::item_id::GroupRevision;
+use crate::run::item_id::{self, GroupRevision};
 use crate::run::{Decision, RunOptions, Take, Trigger, split_id};
 use crate::storage::ledger::{self, KeyIssues, Keyspaces, OpenItem};
 
 impl Engine {
     pub fn items<'a>(&'a self, plan: &'a Plan, mapping: Option<&str>) -> ItemCursor<'a> {
         ItemCursor::new(self, plan, mapping)
+    }
+
+    /// Goes through the items that these ids may name.
+    fn search_items<'a>(&'a self, plan: &'a Plan, ids: &[String]) -> ItemSearch<'a> {
+        let ranges = ids.iter().map(|id| item_id::range_of(id)).collect::<Option<Vec<_>>>();
+        let ranges = ranges.unwrap_or_else(|| vec![KeyRange::ALL]);
+        ItemSearch(ranges.into_iter().map(|range| self.items(plan, None).within(range)).collect())
+    }
+
+    /// Any open item that one of the ids names, at whatever revision.
+    pub async fn item_named_by(&self, plan: &Plan, ids: &[String]) -> Result<Option<Item>> {
+        let mut search = self.search_items(plan, ids);
+        while let Some(items) = search.next().await? {
+            if let Some(item) = items.into_iter().find(|item| ids.iter().any(|id| item.is_named_by(id))) {
+                return Ok(Some(item));
+            }
+        }
+        Ok(None)
     }
 
     /// The revision of the mapping's groups, for a listing that begins now.
@@ -85,9 +103,9 @@ impl Engine {
         let mut by_stem: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
         unknown.iter().for_each(|id| by_stem.entry(split_id(id).0).or_default().push(id));
         let (mut decisions, mut outdated) = (Vec::new(), BTreeSet::new());
-        let mut cursor = self.items(plan, None);
+        let mut search = self.search_items(plan, ids);
         while !unknown.is_empty()
-            && let Some(items) = cursor.next().await?
+            && let Some(items) = search.next().await?
         {
             for item in items {
                 for &id in [&item.id, &item.group].into_iter().filter_map(|own| by_stem.get(split_id(own).0)).flatten()
@@ -110,7 +128,7 @@ impl Engine {
         self.apply(plan, &decisions).await
     }
 
-    /// As [`Self::resolve`], in a time that doesn't grow with the number of open items. Each id comes with
+    /// As [`Self::resolve`], without a search through connections or for a group's items. Each id comes with
     /// [`Item::place`], which for a group is that of any of its items.
     pub async fn resolve_at(&self, plan: &Plan, placed_ids: &[(String, String)], take: Take) -> Result<Vec<RunId>> {
         let mut decisions = Vec::new();
@@ -167,6 +185,20 @@ impl Engine {
             runs.push(self.request(&partition, importer, options, Trigger::Manual).await?);
         }
         Ok(runs)
+    }
+}
+
+struct ItemSearch<'a>(Vec<ItemCursor<'a>>);
+
+impl ItemSearch<'_> {
+    async fn next(&mut self) -> Result<Option<Vec<Item>>> {
+        while let Some(cursor) = self.0.last_mut() {
+            match cursor.next().await? {
+                None => drop(self.0.pop()),
+                items => return Ok(items),
+            }
+        }
+        Ok(None)
     }
 }
 

@@ -54,6 +54,7 @@ impl Engine {
             filter.apply(entity, &mut records);
             return Ok(RecordPage { records, next: None });
         }
+        let limit = limit.min(self.records_at_once(plan, entity).await?);
         if filter.text.is_none() && filter.equals.is_empty() {
             return target.list(entity, from, limit).await;
         }
@@ -74,6 +75,16 @@ impl Engine {
             }
             from = page.next;
         }
+    }
+
+    /// As far as the rows that were imported tell how large the entity's records are.
+    async fn records_at_once(&self, plan: &Plan, entity: &Entity) -> Result<usize> {
+        let mut most = usize::MAX;
+        for mapping in plan.mappings.iter().filter(|it| it.destinations().any(|it| it.entity.key == entity.key)) {
+            let state = self.store(&plan.partition_of(&mapping.connector)).mappings().get(&mapping.origin).await?;
+            most = most.min(state.unwrap_or_default().row_sizes.records_at_once());
+        }
+        Ok(most)
     }
 }
 

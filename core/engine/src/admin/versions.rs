@@ -9,7 +9,7 @@ use inlet_value::{Fault, FaultKind, Result};
 
 use crate::Engine;
 use crate::run::{Preflight, RunOptions};
-use crate::storage::store::Store;
+use crate::storage::store::{Store, Stored};
 use crate::storage::{Added, Origin, Version};
 use crate::write::refusing_columns;
 
@@ -70,8 +70,13 @@ impl Engine {
     }
 
     pub async fn version(&self, package: &str, number: u32) -> Result<Version> {
+        Ok(self.stored_version(package, number).await?.value.clone())
+    }
+
+    async fn stored_version(&self, package: &str, number: u32) -> Result<Arc<Stored<Version>>> {
         let (store, is_draft) = (self.store(package), number >= Version::FIRST_DRAFT);
-        let version = if is_draft { store.drafts() } else { store.versions() }.get(&name(number)).await?;
+        let version =
+            self.versions.get(&if is_draft { store.drafts() } else { store.versions() }, &name(number)).await?;
         version.ok_or_else(|| Fault::usage(format!("package `{package}` has no version {number}")))
     }
 
@@ -98,7 +103,7 @@ impl Engine {
 
     pub async fn plan(&self, partition: &str, version: u32) -> Result<Arc<Plan>> {
         let (package, connection) = split_partition(partition);
-        self.bind(self.plan_of(package, &self.version(package, version).await?)?, connection).await
+        self.bind(self.plan_of(package, &self.stored_version(package, version).await?.value)?, connection).await
     }
 
     /// Saves checked `sources` as the version after `base`, and returns its number. `None` if another save came first.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::Returns;
+use super::{Returns, RowSizes};
 use crate::storage::ledger::{Counted, OpenItem, OpenItemKind};
 
 /// How many records an undo names among those that it leaves alone, and among those that it fails to revert.
@@ -79,9 +79,13 @@ pub struct JobCounts {
     pub ahead: i64,
     /// The records whose id shows that an import has created them, and to which there was no link.
     pub forgotten: i64,
+    /// The open items that this run has opened or changed.
+    pub opened: i64,
+    /// Of the rows that were read.
+    pub row_sizes: RowSizes,
 }
 
-/// What is open after a job. Every job goes through all items of its keyspace, so the last one's figures hold.
+/// What is open after a job. Every job accounts for all items of its keyspace, so the last one's figures hold.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct OpenCounts {
@@ -156,6 +160,8 @@ impl JobCounts {
         self.unfound += other.unfound;
         self.ahead += other.ahead;
         self.forgotten += other.forgotten;
+        self.opened += other.opened;
+        self.row_sizes.add(other.row_sizes);
         self.returns.add(other.returns);
         self.unreverted += other.unreverted;
         self.unreverted_named.extend(other.unreverted_named.iter().take(NAMED - self.unreverted_named.len()).cloned());
@@ -181,14 +187,18 @@ impl OpenCounts {
         self == Self::default()
     }
 
-    pub(crate) fn count(&mut self, open_item: &OpenItem) {
+    pub fn total(self) -> i64 {
+        self.rejected + self.conflicts + self.held_deletes + self.held_clears
+    }
+
+    pub(crate) fn count(&mut self, open_item: &OpenItem, by: i64) {
         match open_item.kind {
-            OpenItemKind::Rejected => self.rejected += 1,
-            OpenItemKind::Conflict | OpenItemKind::DeleteConflict | OpenItemKind::MatchMismatch => self.conflicts += 1,
-            OpenItemKind::HeldDelete => self.held_deletes += 1,
-            OpenItemKind::HeldClear => self.held_clears += 1,
+            OpenItemKind::Rejected => self.rejected += by,
+            OpenItemKind::Conflict | OpenItemKind::DeleteConflict | OpenItemKind::MatchMismatch => self.conflicts += by,
+            OpenItemKind::HeldDelete => self.held_deletes += by,
+            OpenItemKind::HeldClear => self.held_clears += by,
             OpenItemKind::Waiting => {}
         }
-        self.keyless += i64::from(open_item.key.is_empty());
+        self.keyless += by * i64::from(open_item.key.is_empty());
     }
 }

@@ -4,10 +4,14 @@
 use std::fmt;
 
 use inlet_ports::RunId;
-use inlet_value::{Digest, KeyHash};
+use inlet_value::{Digest, KeyHash, KeyRange};
 use serde::{Deserialize, Serialize};
 
 use crate::storage::ledger::{OpenItem, OpenItemKind};
+
+/// An item's revision begins with the first bytes of its key's hash, so that it is found without going through all.
+const PLACE_BYTES: usize = 2;
+const REVISION_BYTES: usize = 5;
 
 /// A group's revision: the millisecond in a run's id, such that this run and all runs before it have ended for good.
 ///
@@ -45,6 +49,14 @@ fn stem<'a>(prefix: char, parts: impl IntoIterator<Item = &'a str>) -> String {
     format!("{prefix}{}", hex::encode(&KeyHash::of(parts).to_bytes()[..6]))
 }
 
+/// Where the item is, if `id` is a single item's.
+pub fn range_of(id: &str) -> Option<KeyRange> {
+    let (stem, revision) = split_id(id);
+    let bytes: [u8; PLACE_BYTES + REVISION_BYTES] = hex::FromHex::from_hex(revision?).ok()?;
+    let padded = |rest| KeyHash::from_bytes(std::array::from_fn(|at| if at < PLACE_BYTES { bytes[at] } else { rest }));
+    stem.starts_with('i').then(|| KeyRange { first: padded(0), last: padded(u8::MAX) })
+}
+
 /// The ids by which a decision can name an open item.
 pub struct OpenItemIds {
     /// The item's own id, with its revision. Held deletes and clearings have only their group's id.
@@ -64,7 +76,7 @@ impl OpenItemIds {
             let shown = [Digest::of_text(record), open_item.source.digest(), open_item.local.digest()];
             let revision = shown.into_iter().fold(Digest::of_text(&open_item.detail), Digest::then);
             let stem = stem('i', owner().chain([&*hash, &open_item.cause]).chain(open_item.key.parts()));
-            format!("{stem}-{}", hex::encode(&revision.to_bytes()[..5]))
+            format!("{stem}-{}{}", &hash[..2 * PLACE_BYTES], hex::encode(&revision.to_bytes()[..REVISION_BYTES]))
         });
         Self { item, group: stem('g', owner().chain([&*open_item.cause])) }
     }

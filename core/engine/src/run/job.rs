@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use inlet_plan::Mapping;
 use serde::{Deserialize, Serialize};
 
-use super::JobCounts;
 use super::stored_job::StoredJob;
+use super::{JobCounts, Resting};
 use crate::storage::staging::{Channel, Section};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -18,7 +18,7 @@ pub struct Job {
     pub section: Section,
     /// The name prefixes of the tasks that have staged chunks for it.
     pub inputs: Vec<String>,
-    /// The entities in which there is no record to find.
+    /// Those of its entities in which there is no record to find.
     pub empty: BTreeSet<String>,
     pub counts: JobCounts,
 }
@@ -81,6 +81,7 @@ pub struct FirstPass {
     /// The guard allows children that have turned up under another parent to leave their old one.
     pub frees_displaced: bool,
     pub has_reference_rounds: bool,
+    pub resting: Option<Resting>,
 }
 
 /// A [`JobWork`] without the data that its job gains while the run goes on.
@@ -230,6 +231,16 @@ impl Job {
 
     pub fn first_pass(&self) -> Option<&FirstPass> {
         if let WritePass::First(pass) = self.write_pass()? { Some(pass) } else { None }
+    }
+
+    pub fn resting(&self) -> Option<&Resting> {
+        self.first_pass()?.resting.as_ref()
+    }
+
+    /// Sets the job's counts from those of its ranges.
+    pub fn sum_up<'a>(&mut self, ranges: impl IntoIterator<Item = &'a JobCounts>) {
+        self.counts = JobCounts::sum(ranges);
+        self.counts.open.add(self.resting().map(|resting| resting.open).unwrap_or_default());
     }
 
     pub fn holds_marked(&self) -> bool {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::guard::Ruling;
 use super::job::WritePass;
-use super::{Job, JobKind, MappingState, OpenCounts, Preflight, ReadFindings, Reread, Round};
+use super::{Decision, Job, JobKind, MappingState, OpenCounts, Preflight, ReadFindings, Reread, Round};
 use crate::storage::staging::{Channel, ChunkRef, Section};
 
 /// A reference may wait for a row that itself waits for another. What is unresolved after this many rounds is left to
@@ -23,9 +23,12 @@ const LINK_BYTES: u64 = 300;
 pub struct JobQueue {
     /// The jobs that have begun.
     pub jobs: Vec<Job>,
+    /// How many of the jobs before the last one form a [series](super::series) with it.
+    #[serde(default)]
+    pub(super) series: usize,
     /// The jobs that run before the planned ones, since they may send the run back to the source.
     #[serde(default, skip_serializing_if = "VecDeque::is_empty")]
-    checks: VecDeque<Job>,
+    pub(super) checks: VecDeque<Job>,
     pub(super) planned: VecDeque<Job>,
     pub(super) unread: Vec<Unread>,
     /// By mapping, the size of everything that was staged for it.
@@ -61,6 +64,9 @@ pub struct SchedulingInput<'a> {
     pub fan_in: u32,
     /// The run goes on although links are lost.
     pub is_forced: bool,
+    pub decisions: &'a [Decision],
+    /// No option of the run changes what becomes of the open items.
+    pub may_rest_items: bool,
 }
 
 /// The kinds of job that store a mapping's rows, in order.
@@ -140,12 +146,14 @@ impl JobQueue {
         self.checks.extend(mappings.iter().map(|mapping| Job::new(mapping, JobKind::Audit, Round::First)));
     }
 
-    /// Notes the chunks of the tasks whose names begin with `tasks`.
-    pub fn add_chunks<'a>(&mut self, tasks: &str, chunks: impl Iterator<Item = &'a ChunkRef>) {
+    /// Notes the chunks of one stage or job, each with the name of its task.
+    pub fn add_chunks<'a>(&mut self, chunks: impl Iterator<Item = (&'a str, &'a ChunkRef)>) {
         let mut by_section = BTreeMap::new();
-        for chunk in chunks {
-            let new = || Unread(chunk.section.clone(), tasks.to_owned(), 0, 0, chunk.band.bits);
-            let Unread(_, _, bytes, count, _) = by_section.entry(&chunk.section).or_insert_with(new);
+        for (task, chunk) in chunks {
+            let new = || Unread(chunk.section.clone(), task.to_owned(), 0, 0, chunk.band.bits);
+            let Unread(_, prefix, bytes, count, _) = by_section.entry(&chunk.section).or_insert_with(new);
+            // The longer the prefix, the fewer other tasks the section's job has to go through.
+            prefix.truncate(prefix.bytes().zip(task.bytes()).take_while(|(a, b)| a == b).count());
             (*bytes, *count) = (*bytes + chunk.bytes(), *count + 1);
             // A regrouped chunk holds what was counted before.
             if chunk.band.bits == 0 {
@@ -165,18 +173,21 @@ impl JobQueue {
             return NextJob::Stop(reason);
         }
         if let Some(job) = self.open_regroup(input) {
-            self.jobs.push(job);
-            return NextJob::Job;
+            return self.begin(job);
         }
+        // A job that has nothing to do changes no reason to read again, so each question is asked once.
+        let mut asked = None;
         loop {
             // Decide on full reads before any audit, since auditing a delta is wasted if a full read replaces it.
             let is_between = self.checks.front().is_none_or(|next| next.kind() == JobKind::Audit);
-            let mut rereads = if is_between { self.full_reads(input) } else { Vec::new() };
-            if rereads.is_empty() && self.checks.is_empty() {
-                rereads = self.confirmations(input);
-            }
-            if !rereads.is_empty() {
-                return NextJob::Reread(rereads);
+            if is_between && asked.replace(self.checks.is_empty()) != Some(self.checks.is_empty()) {
+                let mut rereads = self.full_reads(input);
+                if rereads.is_empty() && self.checks.is_empty() {
+                    rereads = self.confirmations(input);
+                }
+                if !rereads.is_empty() {
+                    return NextJob::Reread(rereads);
+                }
             }
             if self.planned.is_empty() {
                 self.plan_next_undo_pass();
@@ -186,22 +197,26 @@ impl JobQueue {
                 return NextJob::Finish;
             };
             if let Some(job) = self.open(job, input) {
-                self.jobs.push(job);
-                return NextJob::Job;
+                return self.begin(job);
             }
         }
     }
 
+    fn begin(&mut self, job: Job) -> NextJob {
+        self.jobs.push(job);
+        self.series = 0;
+        NextJob::Job
+    }
+
     /// `None` if the job has nothing to do.
-    fn open(&mut self, mut job: Job, input: &SchedulingInput<'_>) -> Option<Job> {
+    pub(super) fn open(&mut self, mut job: Job, input: &SchedulingInput<'_>) -> Option<Job> {
         if matches!(job.kind(), JobKind::Undo { .. }) || job.round() == Round::Refused {
             return Some(job);
         }
         let (mapping, before) = (input.plan.mapping(&job.mapping)?, input.before.get(&*job.mapping)?);
         let findings = input.preflight.about(&job.mapping);
-        let unread: Vec<_> = self.unread.iter().filter(|Unread(section, ..)| *section == job.section).collect();
-        let mut bytes: u64 = unread.iter().map(|Unread(_, _, bytes, ..)| bytes).sum();
-        job.inputs = unread.into_iter().map(|Unread(_, tasks, ..)| tasks.clone()).collect();
+        let bytes = self.unread_bytes(&job);
+        job.inputs = self.unread_of(&job).map(|Unread(_, tasks, ..)| tasks.clone()).collect();
         let is_needed = match (job.kind(), job.round()) {
             (JobKind::Retired | JobKind::Regroup { .. }, _) => false,
             (JobKind::PendingKeys | JobKind::ParentIndex | JobKind::CandidateCollisions | JobKind::Refile, _) => {
@@ -221,16 +236,10 @@ impl JobQueue {
         if !is_needed {
             return None;
         }
+        job.ranges = self.ranges_for(&job, input)?;
         if !job.only_looks() {
             self.unread.retain(|Unread(section, ..)| *section != job.section);
         }
-        if job.kind() == JobKind::Records && job.section.channel != Channel::Deletes && bytes > 0 {
-            bytes += self.composite_bytes(input.plan, mapping);
-        }
-        if job.round() == Round::First && findings.is_full {
-            bytes = bytes.max(before.records.unsigned_abs() * LINK_BYTES);
-        }
-        job.ranges = bytes.div_ceil(input.range_bytes).clamp(1, MAX_RANGES) as u32;
         let (kind, has_reference_rounds) =
             (job.kind(), self.planned.iter().any(|later| later.round() == Round::References));
         match job.work.write_pass() {
@@ -239,12 +248,34 @@ impl JobQueue {
                 pass.frees_displaced = kind == JobKind::ChildSets
                     && self.rule_on_displaced(mapping, before, input.preflight) == Some(Ruling::CarryOut);
                 pass.has_reference_rounds = has_reference_rounds;
+                pass.resting = self.resting(mapping, before, input);
             }
             Some(WritePass::References { has_further_rounds }) => *has_further_rounds = has_reference_rounds,
             _ => {}
         }
-        job.empty = self.still_empty(input);
+        job.empty = self.still_empty(mapping, input);
         Some(job)
+    }
+
+    fn unread_of(&self, job: &Job) -> impl Iterator<Item = &Unread> {
+        self.unread.iter().filter(|Unread(section, ..)| *section == job.section)
+    }
+
+    pub(super) fn unread_bytes(&self, job: &Job) -> u64 {
+        self.unread_of(job).map(|Unread(_, _, bytes, ..)| bytes).sum()
+    }
+
+    /// `None` if the run doesn't have the job's mapping.
+    pub(super) fn ranges_for(&self, job: &Job, input: &SchedulingInput<'_>) -> Option<u32> {
+        let (mapping, before) = (input.plan.mapping(&job.mapping)?, input.before.get(&*job.mapping)?);
+        let mut bytes = self.unread_bytes(job);
+        if job.kind() == JobKind::Records && job.section.channel != Channel::Deletes && bytes > 0 {
+            bytes += self.composite_bytes(input.plan, mapping);
+        }
+        if job.round() == Round::First && input.preflight.about(&job.mapping).is_full {
+            bytes = bytes.max(before.records.unsigned_abs() * LINK_BYTES);
+        }
+        Some(bytes.div_ceil(input.range_bytes).clamp(1, MAX_RANGES) as u32)
     }
 
     /// Whether a key that has a record may be gone.
@@ -281,12 +312,14 @@ impl JobQueue {
         own + embedded.map(|(composite, _)| self.composite_bytes(plan, composite)).sum::<u64>()
     }
 
-    fn still_empty(&self, input: &SchedulingInput<'_>) -> BTreeSet<String> {
-        let written =
-            self.jobs.iter().filter(|job| job.writes_target()).filter_map(|job| input.plan.mapping(&job.mapping));
-        let written: BTreeSet<_> =
-            written.flat_map(|mapping| mapping.destinations()).map(|mapping| &mapping.entity.key).collect();
-        input.preflight.empty.iter().filter(|entity| !written.contains(entity)).cloned().collect()
+    fn still_empty(&self, mapping: &Mapping, input: &SchedulingInput<'_>) -> BTreeSet<String> {
+        let is_written = |entity: &String| {
+            let mut writers =
+                input.plan.mappings.iter().filter(|it| it.destinations().any(|it| it.entity.key == *entity));
+            writers.any(|writer| self.jobs.iter().any(|job| job.writes_target() && job.mapping == writer.key))
+        };
+        let entities = input.plan.ancestry(mapping).flat_map(Mapping::destinations).map(|it| &it.entity.key);
+        entities.filter(|entity| input.preflight.empty.contains(*entity) && !is_written(entity)).cloned().collect()
     }
 
     pub(super) fn awaits_references(&self, kind: JobKind, mapping: &Mapping) -> bool {
@@ -304,7 +337,7 @@ impl JobQueue {
         counts.deferred > 0 || counts.unresolved > 0 && self.jobs[last..].iter().any(brought_records)
     }
 
-    pub(super) fn last(&self, mapping: &str, kind: JobKind) -> Option<&Job> {
+    pub fn last(&self, mapping: &str, kind: JobKind) -> Option<&Job> {
         self.jobs.iter().rfind(|job| job.mapping == mapping && job.kind() == kind)
     }
 

@@ -7,7 +7,7 @@ use inlet_ports::{RunId, Watermark};
 use inlet_value::{Digest, Instant, KeyHash};
 use serde::{Deserialize, Serialize};
 
-use super::{JobCounts, Mismatch, OpenCounts, ReadSpec, Returns, Run, VanishedCounts};
+use super::{JobCounts, Mismatch, OpenCounts, ReadSpec, Returns, RowSizes, Run, VanishedCounts};
 use crate::run::item_id::GroupRevision;
 use crate::storage::staging::Channel;
 
@@ -79,6 +79,11 @@ pub struct MappingState {
     pub generation: u32,
     /// The generations before this one have no link left to carry over.
     pub carried_through: u32,
+    /// Of the rows since the last read that showed which records there are.
+    pub row_sizes: RowSizes,
+    /// Set if the open items may [rest](super::Resting): the share of them that the next run tries again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub item_turn: Option<u32>,
 }
 
 /// A write by which a later run can tell whether the target was restored from a backup.
@@ -178,6 +183,11 @@ impl MappingState {
         state.count(run, &mapping.key);
         state.records_at_hold = (open.held_deletes + open.held_clears > 0).then(|| self.guard_base(records));
         state.open = open;
+        state.item_turn = self.next_item_turn(open, &counts);
+        if is_recounted && open.is_empty() {
+            state.row_sizes = RowSizes::default();
+        }
+        state.row_sizes.add(counts.row_sizes);
         state.vanished.note(&mapping.key, &run.job_queue, run.preflight.about(&mapping.key));
         state.has_unread_tombstone &= mapping.deletes.tombstone.is_some();
         state.is_narrowed = open.held_deletes > 0 && self.was_narrowed(mapping);
@@ -250,7 +260,7 @@ impl MappingState {
     pub fn take_counts(&mut self, counted: &Self) {
         (self.records, self.present, self.open) = (counted.records, counted.present, counted.open);
         self.group_revision = self.group_revision.max(counted.group_revision);
-        self.returns = counted.returns;
+        (self.returns, self.item_turn) = (counted.returns, None);
         self.halted_growth.clone_from(&counted.halted_growth);
     }
 

@@ -15,7 +15,10 @@ pub mod regroup;
 mod release;
 mod relink;
 mod reread;
+mod resting;
 mod returns;
+mod row_sizes;
+mod series;
 mod stored_job;
 mod summary;
 mod task;
@@ -23,6 +26,7 @@ mod undo;
 mod vanished;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use inlet_ports::{Lane, Message, RunId, WorkerId};
 use inlet_value::Instant;
@@ -39,7 +43,9 @@ pub use only::{Only, Release, Selection};
 pub use reads::{ReadProgress, ReadSpec};
 pub use relink::{Mismatch, Relink};
 pub use reread::{FetchOneSpec, Reread};
+pub use resting::Resting;
 pub use returns::Returns;
+pub use row_sizes::RowSizes;
 pub use summary::{Counts, MappingSummary, Mode, RunSummary, Status};
 pub use task::{Claim, Task, WriteProgress};
 pub use vanished::VanishedCounts;
@@ -92,7 +98,7 @@ pub enum Trigger {
 pub enum Stage {
     Fetch,
     Plan,
-    /// Runs the last job in [`JobQueue::jobs`].
+    /// Runs the jobs of [`JobQueue::present`].
     Write,
     Finish,
     Ended,
@@ -142,7 +148,7 @@ pub struct Run {
     #[serde(default)]
     pub rereads: u32,
     #[serde(rename = "survey")]
-    pub preflight: Preflight,
+    pub preflight: Arc<Preflight>,
     #[serde(rename = "agenda")]
     pub job_queue: JobQueue,
     pub notices: Vec<String>,
@@ -189,7 +195,7 @@ impl Run {
             decisions: Vec::new(),
             reads: Vec::new(),
             rereads: 0,
-            preflight: Preflight::default(),
+            preflight: Arc::default(),
             job_queue: JobQueue::default(),
             notices: Vec::new(),
         }
@@ -212,8 +218,16 @@ impl Run {
         self.mappings.iter().map(|mapping| (&*mapping.key, &mapping.before)).collect()
     }
 
-    /// The name prefix of the current stage's tasks.
-    pub fn task_prefix(&self) -> String {
+    /// The name prefixes of the present phase's tasks.
+    pub fn task_prefixes(&self) -> Vec<String> {
+        match self.stage {
+            Stage::Write => self.job_queue.present().map(task::job_prefix).collect(),
+            _ => vec![self.task_prefix()],
+        }
+    }
+
+    /// In a series of jobs, that of the last.
+    fn task_prefix(&self) -> String {
         match self.stage {
             Stage::Fetch if self.rereads == 0 => "read-".to_owned(),
             Stage::Fetch => format!("reread-{}-", self.rereads),
@@ -225,6 +239,10 @@ impl Run {
     }
 
     pub fn task_name(&self, task: u32) -> String {
+        if self.stage == Stage::Write {
+            let (job, range) = self.job_queue.job_of(task);
+            return Self::job_task(job, range);
+        }
         task::name(&self.task_prefix(), task)
     }
 
@@ -236,7 +254,7 @@ impl Run {
     pub fn task_count(&self) -> u32 {
         match self.stage {
             Stage::Fetch => self.fetches().count() as u32,
-            Stage::Write => self.job_queue.jobs.last().map_or(0, |job| job.ranges),
+            Stage::Write => self.job_queue.present().map(|job| self.job_queue.jobs[job].ranges).sum(),
             Stage::Plan | Stage::Finish => 1,
             Stage::Ended => 0,
         }
@@ -244,7 +262,11 @@ impl Run {
 
     /// Whether one step is to do all of the stage's tasks, which spares small runs most of their invocations.
     pub fn is_light(&self) -> bool {
-        self.task_count() <= 1 || self.stage == Stage::Fetch && self.reads.iter().all(|read| read.is_small)
+        match self.stage {
+            _ if self.task_count() <= 1 => true,
+            Stage::Fetch => self.reads.iter().all(|read| read.is_small),
+            _ => self.job_queue.present().len() > 1,
+        }
     }
 
     pub fn message(&self, partition: &str, task: Option<u32>, hops: u32) -> Message {

@@ -70,7 +70,8 @@ impl MappingState {
         let turn =
             run.job_queue.jobs.iter().position(is_own).filter(|_| run.preflight.about(&mapping.key).lists_everything());
         let earlier = &run.job_queue.jobs[..turn.unwrap_or(0)];
-        let served = plan.mappings.iter().map(|leader| Returns::of(earlier, &leader.key).that_concern(leader, mapping));
+        let leaders = plan.mappings.iter().filter(|leader| Returns::ONE.that_concern(leader, mapping) > 0);
+        let served = leaders.map(|leader| Returns::of(earlier, &leader.key).that_concern(leader, mapping));
         self.followed += served.sum::<i64>();
     }
 }
@@ -102,7 +103,8 @@ impl JobQueue {
     /// The full reads that are needed so that, by the end of this run, the records which the audits expect back have
     /// all their fields and all references to them.
     pub(super) fn reads_for_returns(&self, input: &SchedulingInput<'_>) -> Vec<(String, Reread)> {
-        let audits = self.jobs.iter().filter(|job| job.kind() == JobKind::Audit);
+        let audits =
+            self.jobs.iter().filter(|job| job.kind() == JobKind::Audit && job.counts.returns != Returns::default());
         let leaders = audits.filter_map(|job| Some((input.plan.mapping(&job.mapping)?, job.counts.returns)));
         let followers = leaders.flat_map(|(leader, returns)| input.preflight.followers(input.plan, leader, returns));
         followers.map(|mapping| (mapping.key.clone(), Reread::InFull)).collect()

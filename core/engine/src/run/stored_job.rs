@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::JobCounts;
 use super::job::{FirstPass, Job, JobKind, JobWork, Round, WritePass};
+use super::{JobCounts, Resting};
 use crate::storage::staging::Section;
 
 #[derive(Serialize, Deserialize)]
@@ -26,6 +26,8 @@ pub struct StoredJob {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     fields: BTreeSet<String>,
     has_reference_rounds: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    resting: Option<Resting>,
     #[serde(default)]
     undo_pass: u8,
     #[serde(rename = "tally")]
@@ -35,14 +37,14 @@ pub struct StoredJob {
 impl From<StoredJob> for Job {
     fn from(stored: StoredJob) -> Self {
         let StoredJob { mapping, kind, round, ranges, section, inputs, empty, counts, .. } = stored;
-        let StoredJob { ahead, holds_marked, frees_displaced, has_reference_rounds, .. } = stored;
+        let StoredJob { ahead, holds_marked, frees_displaced, has_reference_rounds, resting, .. } = stored;
         let mut work = JobWork::new(kind, round);
         match &mut work {
             JobWork::Undo { pass, .. } => *pass = stored.undo_pass,
             JobWork::Values { fields } => *fields = stored.fields,
             other => match other.write_pass() {
                 Some(WritePass::First(pass)) => {
-                    *pass = FirstPass { ahead, holds_marked, frees_displaced, has_reference_rounds }
+                    *pass = FirstPass { ahead, holds_marked, frees_displaced, has_reference_rounds, resting }
                 }
                 Some(WritePass::References { has_further_rounds }) => *has_further_rounds = has_reference_rounds,
                 Some(WritePass::Release { fields, .. }) => *fields = stored.fields,
@@ -55,7 +57,8 @@ impl From<StoredJob> for Job {
 
 impl From<Job> for StoredJob {
     fn from(job: Job) -> Self {
-        let FirstPass { ahead, holds_marked, frees_displaced, .. } = job.first_pass().cloned().unwrap_or_default();
+        let FirstPass { ahead, holds_marked, frees_displaced, resting, .. } =
+            job.first_pass().cloned().unwrap_or_default();
         let fields = match (&job.work, job.write_pass()) {
             (JobWork::Values { fields }, _) | (_, Some(WritePass::Release { fields, .. })) => fields.clone(),
             _ => BTreeSet::new(),
@@ -73,6 +76,7 @@ impl From<Job> for StoredJob {
             empty: job.empty,
             holds_marked,
             frees_displaced,
+            resting,
             fields,
             counts: job.counts,
         }

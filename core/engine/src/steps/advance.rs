@@ -8,7 +8,7 @@ use inlet_value::Result;
 
 use super::step::MAX_DELAY;
 use crate::Engine;
-use crate::run::{Halt, JobCounts, NextJob, ReadProgress, Run, SchedulingInput, Stage, Task};
+use crate::run::{Halt, NextJob, ReadProgress, Run, SchedulingInput, Stage, Task};
 use crate::storage::store::Stored;
 
 const FEW_TASKS: u32 = 2;
@@ -18,20 +18,18 @@ impl Engine {
     pub(crate) async fn advance(&self, partition: &str, id: &RunId) -> Result<Option<Run>> {
         let store = self.store(partition);
         loop {
-            let Some(Stored { revision, value: mut run, .. }) = store.runs().stored(id.as_str()).await? else {
-                return Ok(None);
-            };
+            let Some(stored) = self.current_run(partition, id).await? else { return Ok(None) };
+            let (revision, run) = (stored.revision, &stored.value);
             if matches!(run.stage, Stage::Finish | Stage::Ended) {
                 return Ok(None);
             }
             // Check the last task first. Listing all tasks whenever one ends would take quadratic time.
-            if let Some(last) =
-                dispatch_order(&run).pop().filter(|_| run.halt.is_none() && run.task_count() > FEW_TASKS)
+            if let Some(last) = dispatch_order(run).pop().filter(|_| run.halt.is_none() && run.task_count() > FEW_TASKS)
                 && !store.tasks(id).get(&run.task_name(last)).await?.is_some_and(|task| task.is_done)
             {
                 return Ok(None);
             }
-            let tasks = store.tasks(id).all(&run.task_prefix()).await?;
+            let tasks = self.present_tasks(partition, run).await?;
             let is_over = match run.halt {
                 Some(_) => !tasks.iter().any(|task| task.value.is_claimed(self.now(), &*self.ports.workers)),
                 None => tasks.iter().filter(|task| task.value.is_done).count() == run.task_count() as usize,
@@ -39,6 +37,7 @@ impl Engine {
             if !is_over {
                 return Ok(None);
             }
+            let mut run = run.clone();
             note_progress(&mut run, &tasks);
             let next = match &mut run.halt {
                 Some(halt) => {
@@ -52,6 +51,29 @@ impl Engine {
                 return Ok(Some(run));
             }
         }
+    }
+
+    /// The tasks of the run's present phase that have begun.
+    pub(crate) async fn present_tasks(&self, partition: &str, run: &Run) -> Result<Vec<Stored<Task>>> {
+        self.tasks_under(partition, run.id(), run.task_prefixes()).await
+    }
+
+    pub(crate) async fn tasks_under(
+        &self,
+        partition: &str,
+        run: &RunId,
+        prefixes: Vec<String>,
+    ) -> Result<Vec<Stored<Task>>> {
+        let mut tasks = Vec::new();
+        for prefix in prefixes {
+            let own = self.store(partition).tasks(run).all(&prefix).await?;
+            // The jobs of a series begin in order.
+            if own.is_empty() {
+                break;
+            }
+            tasks.extend(own);
+        }
+        Ok(tasks)
     }
 
     /// Sends the messages for the run's present phase. Of a job's ranges only the first few are queued, and each then
@@ -111,7 +133,10 @@ impl Engine {
     }
 
     async fn next_stage(&self, partition: &str, run: &mut Run, tasks: &[Stored<Task>]) -> Result<Stage> {
-        run.job_queue.add_chunks(&run.task_prefix(), tasks.iter().flat_map(|task| &task.value.chunks));
+        for prefix in run.task_prefixes() {
+            let own = tasks.iter().filter(|task| task.name.starts_with(&prefix));
+            run.job_queue.add_chunks(own.flat_map(|task| task.value.chunks.iter().map(|chunk| (&*task.name, chunk))));
+        }
         if run.stage == Stage::Fetch {
             return Ok(Stage::Plan);
         }
@@ -124,8 +149,13 @@ impl Engine {
             range_bytes: self.budgets.range_bytes,
             fan_in: self.budgets.fan_in,
             is_forced: run.options().force || run.options().relink.is_some(),
+            decisions: &run.decisions,
+            may_rest_items: !run.options().restore_deleted && run.options().only.is_none(),
         };
         let next = job_queue.open_next(&input);
+        if matches!(next, NextJob::Job) {
+            job_queue.open_series(&input);
+        }
         run.job_queue = job_queue;
         Ok(match next {
             NextJob::Job => Stage::Write,
@@ -167,8 +197,11 @@ pub(crate) fn note_progress(run: &mut Run, tasks: &[Stored<Task>]) {
             }
         }
         Stage::Write => {
-            let counts = JobCounts::sum(tasks.iter().filter_map(|task| Some(&task.value.write.as_ref()?.counts)));
-            run.job_queue.jobs.last_mut().into_iter().for_each(|job| job.counts = counts.clone());
+            for position in run.job_queue.present() {
+                let prefix = Run::job_prefix(position);
+                let own = tasks.iter().filter(|task| task.name.starts_with(&prefix));
+                run.job_queue.jobs[position].sum_up(own.filter_map(|task| Some(&task.value.write.as_ref()?.counts)));
+            }
         }
         Stage::Plan | Stage::Finish | Stage::Ended => {}
     }

@@ -24,6 +24,8 @@ pub(crate) struct Claimed<'a> {
     pub engine: &'a Engine,
     pub partition: &'a str,
     pub run: &'a Run,
+    /// Among the tasks of its phase.
+    pub number: u32,
     pub task: Task,
     /// An earlier step has had the task, and may have left a batch open.
     pub is_retry: bool,
@@ -44,6 +46,7 @@ impl<'a> Claimed<'a> {
             engine,
             partition,
             run,
+            number: task,
             task: Task::default(),
             is_retry: false,
             has_progressed: false,
@@ -102,7 +105,8 @@ impl<'a> Claimed<'a> {
     }
 
     pub async fn is_interrupted(&self) -> Result<bool> {
-        let run = self.engine.store(self.partition).runs().get(self.run.id().as_str()).await?;
+        let stored = self.engine.current_run(self.partition, self.run.id()).await?;
+        let run = stored.as_ref().map(|stored| &stored.value);
         Ok(run.is_none_or(|run| run.phase != self.run.phase || run.halt.is_some() && run.stage != Stage::Finish))
     }
 

@@ -73,6 +73,7 @@ pub(crate) fn read_of(claimed: &Claimed<'_>, plan: &Plan, spec: &ReadSpec, strea
             Fault::permanent("the connection's inputs have changed since the run began").remedy("Start a new run.")
         );
     }
+    let round = connector.program().map(|_| round_of(run, plan)).unwrap_or_default();
     Ok(StreamRead {
         partition: partition.to_owned(),
         columns: columns_read(plan, &connector, stream),
@@ -87,7 +88,7 @@ pub(crate) fn read_of(claimed: &Claimed<'_>, plan: &Plan, spec: &ReadSpec, strea
         parent_lists: spec.parent_lists.clone(),
         sample: false,
         has_imported: spec.has_imported,
-        round: round_of(run, plan),
+        round,
     })
 }
 

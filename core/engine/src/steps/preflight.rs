@@ -44,7 +44,7 @@ impl Engine {
         }
         self.plan_audits(&plan, run, &mut preflight).await?;
         let note = |stored: &mut Run| {
-            (stored.preflight, stored.notices) = (preflight.clone(), notices.clone());
+            (stored.preflight, stored.notices) = (Arc::new(preflight.clone()), notices.clone());
             stored.phase == run.phase
         };
         self.store(partition).runs().update(run.id().as_str(), note).await?;

@@ -5,7 +5,7 @@ use inlet_value::{FaultKind, KeyRange, Result};
 
 use crate::Engine;
 use crate::run::item_id::GroupRevision;
-use crate::run::{MappingState, OpenCounts, Returns, Run, RunMapping};
+use crate::run::{JobKind, MappingState, OpenCounts, Returns, Run, RunMapping};
 use crate::storage::ledger::{self, KeyIssues, Keyspaces};
 
 impl Engine {
@@ -34,8 +34,14 @@ impl Engine {
         run: &Run,
         state: &mut MappingState,
     ) -> Result<()> {
-        let is_known_empty = run.halt.is_none() && run.options().undoes.is_none() && state.open.is_empty();
-        let counted = if is_known_empty { Ok(Default::default()) } else { self.count_items(plan, mapping).await };
+        let is_whole_import = run.halt.is_none() && run.options().undoes.is_none();
+        let last = run.job_queue.last(&mapping.key, JobKind::Records).filter(|_| is_whole_import);
+        let counted = match last.filter(|job| job.resting().is_some()) {
+            _ if is_whole_import && state.open.is_empty() => Ok(Default::default()),
+            Some(job) if job.counts.opened > 0 => Ok((state.open, GroupRevision::at(run.id()))),
+            Some(_) => Ok((state.open, GroupRevision::default())),
+            None => self.count_items(plan, mapping).await,
+        };
         let (open, newest) = match counted {
             Err(fault) if fault.kind() == FaultKind::Transient => return Err(fault),
             // A run must be able to end even if it failed because the ledger can't be read.
@@ -63,7 +69,7 @@ impl Engine {
             {
                 for open_item in all_issues.iter().flat_map(|(_, issues)| &issues.open_items).filter(|it| it.is_open())
                 {
-                    open.count(open_item);
+                    open.count(open_item, 1);
                     newest = newest.max(GroupRevision::at(&open_item.run));
                 }
             }

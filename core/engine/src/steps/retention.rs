@@ -137,11 +137,14 @@ impl Engine {
 
     /// Closes the batches that a halted run left open, so that the ledger knows of every write that took effect.
     async fn settle(&self, partition: &str, run: &Run) -> Result<()> {
-        let was_writing = run.halt.as_ref().is_some_and(|halt| halt.at == Some(Stage::Write));
-        let Some(job) = run.job_queue.jobs.last().filter(|job| was_writing && job.writes_target()) else {
+        if run.halt.as_ref().is_none_or(|halt| halt.at != Some(Stage::Write)) {
             return Ok(());
-        };
-        let (store, position) = (self.store(partition), run.job_queue.jobs.len() - 1);
+        }
+        // Of a series, only the last job that has begun can have an open batch.
+        let (store, present) = (self.store(partition), run.job_queue.present());
+        let later = present.clone().skip(1).map(Run::job_prefix).collect();
+        let position = present.start + self.tasks_under(partition, run.id(), later).await?.len();
+        let Some(job) = run.job_queue.jobs.get(position).filter(|job| job.writes_target()) else { return Ok(()) };
         let version = match &run.options().undoes {
             Some(undone) => self.stored_run(partition, undone).await?.version,
             None => run.version,
@@ -159,7 +162,7 @@ impl Engine {
             let mut progress = task.write.take().unwrap_or_default();
             let mut journal =
                 Journal::new(&*self.ports.staging, run.journal_name(partition, position, range, progress.batches));
-            let mut commit = journal.load().await?;
+            let mut commit = journal.reopen(&*self.ports.ledger, &keyspaces).await?;
             if commit.is_none() {
                 self.settle_round(&mut journal, &plan, &*target).await?;
                 let mut counts = JobCounts::default();
@@ -186,7 +189,7 @@ impl Engine {
             by_range.push(progress.counts);
         }
         let recount = |run: &mut Run| {
-            run.job_queue.jobs[position].counts = JobCounts::sum(&by_range);
+            run.job_queue.jobs[position].sum_up(&by_range);
             run.halt.iter_mut().for_each(|halt| halt.at = None);
             true
         };

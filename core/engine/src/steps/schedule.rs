@@ -90,7 +90,7 @@ impl Engine {
 
     async fn revive_run(&self, partition: &str, mut run: Run) -> Result<()> {
         let (now, workers) = (self.now(), &*self.ports.workers);
-        let tasks = self.store(partition).tasks(run.id()).all(&run.task_prefix()).await?;
+        let tasks = self.present_tasks(partition, &run).await?;
         let tasks: Vec<_> = tasks.into_iter().map(|task| task.value).collect();
         let progressed_at = tasks.iter().map(|task| task.not_before.unwrap_or(task.touched_at)).max();
         let is_at_work = tasks.iter().any(|task| task.is_claimed(now, workers));

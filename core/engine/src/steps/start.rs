@@ -1,5 +1,7 @@
 //! A run begins, or goes on after a halt.
 
+use std::sync::Arc;
+
 use inlet_plan::{Mapping, split_partition};
 use inlet_value::{Fault, FaultKind, Result};
 
@@ -42,7 +44,7 @@ impl Engine {
             (run.halt, run.ended_at) = (None, None);
             run.request.options.force |= request.options.force;
             // Records may have been added since the target was found empty.
-            run.preflight.empty.clear();
+            Arc::make_mut(&mut run.preflight).empty.clear();
             run.job_queue.jobs.iter_mut().for_each(|job| job.empty.clear());
             true
         };

@@ -45,7 +45,7 @@ impl Engine {
         }
         let is_its = |claim: &Claim| claim.worker == me && claim.until == deadline;
         let tasks = store.tasks(run.id());
-        for stored in tasks.all(&run.task_prefix()).await? {
+        for stored in self.present_tasks(partition, &run).await? {
             if stored.value.claim.as_ref().is_some_and(is_its) {
                 tasks.update(&stored.name, |task| task.claim.take_if(|claim| is_its(claim)).is_some()).await?;
             }
@@ -72,7 +72,8 @@ impl Engine {
     /// Returns the next message if this same step is to handle it.
     async fn take_step(&self, mut message: Message, deadline: Instant) -> Result<Option<Message>> {
         let partition = &message.partition.clone();
-        let Some(run) = self.store(partition).runs().get(message.run.as_str()).await? else { return Ok(None) };
+        let Some(stored) = self.current_run(partition, &message.run).await? else { return Ok(None) };
+        let run = &stored.value;
         if run.stage == Stage::Ended {
             return self.pass_lease(partition, &run.connector).await.map(|()| None);
         }
@@ -81,10 +82,10 @@ impl Engine {
             return if run.is_dispatched {
                 Ok(None)
             } else {
-                self.dispatch(partition, &run, message.hops).await.map(|()| None)
+                self.dispatch(partition, run, message.hops).await.map(|()| None)
             };
         }
-        let (worked, released) = self.work_through(&run, &mut message, deadline).await;
+        let (worked, released) = self.work_through(run, &mut message, deadline).await;
         if let Err(unreleased) = released {
             // The run would wait for this step's claim until the deadline, so the host has to learn of it.
             let fault = worked.err().filter(|fault| fault.kind() != FaultKind::Transient).unwrap_or(unreleased);
@@ -94,20 +95,20 @@ impl Engine {
             return Err(fault);
         }
         match worked {
-            Ok(Worked::Done) => self.dispatch_successor(&run, &message).await?,
+            Ok(Worked::Done) => self.dispatch_successor(run, &message).await?,
             Ok(Worked::Interrupted) => {}
             Ok(Worked::Later(delay)) => {
-                return self.requeue(&run, Message { transient_faults: 0, ..message }, delay).await;
+                return self.requeue(run, Message { transient_faults: 0, ..message }, delay).await;
             }
             Err(fault) if fault.is_wait() => {
                 tracing::info!(%fault, "the step waits");
-                return self.requeue(&run, message, self.budgets.stall / 5).await;
+                return self.requeue(run, message, self.budgets.stall / 5).await;
             }
             Err(fault) if self.tries_again(&fault, &message) => {
                 tracing::warn!(%fault, "the step is tried again");
                 let delay = self.budgets.pause * 2u32.saturating_pow(message.transient_faults);
                 return self
-                    .requeue(&run, Message { transient_faults: message.transient_faults + 1, ..message }, delay)
+                    .requeue(run, Message { transient_faults: message.transient_faults + 1, ..message }, delay)
                     .await;
             }
             Err(fault) if run.stage == Stage::Finish => return Err(fault),
@@ -140,7 +141,8 @@ impl Engine {
                 Fault::permanent(format!("the run has passed the limit of {} steps in a row", self.budgets.max_hops));
             return (Err(fault.remedy("If it is making progress, `inlet resume` continues it.")), Ok(()));
         }
-        for task in message.task.map_or(0..run.task_count(), |task| task..task + 1) {
+        let tasks = message.task.map_or(0..run.task_count(), |task| task..task + 1);
+        for task in tasks.clone() {
             let mut claimed = Claimed::new(self, &message.partition, run, task, deadline);
             let (storing, retries) = (claimed.store_retries(), claimed.retries.clone());
             let worked = tokio::select! {
@@ -164,6 +166,9 @@ impl Engine {
             }
             if !matches!(worked, Ok(Worked::Done)) {
                 return (worked, Ok(()));
+            }
+            if task + 1 < tasks.end && claimed.has_progressed && claimed.is_out_of_time() {
+                return (Ok(Worked::Later(Duration::ZERO)), Ok(()));
             }
         }
         (Ok(Worked::Done), Ok(()))

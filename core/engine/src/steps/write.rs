@@ -18,9 +18,10 @@ use crate::storage::staging::{ChunkRef, Chunks, Section, Slices};
 use crate::write::{BatchOutput, JobContext, undo_round};
 
 impl Engine {
-    pub(crate) async fn write(&self, claimed: &mut Claimed<'_>, range: u32) -> Result<Worked> {
+    pub(crate) async fn write(&self, claimed: &mut Claimed<'_>, task: u32) -> Result<Worked> {
         let (partition, run) = (claimed.partition, claimed.run);
-        let job = run.job_queue.jobs.last().ok_or_else(|| Fault::permanent("the run has no job"))?;
+        let (position, range) = run.job_queue.job_of(task);
+        let job = run.job_queue.jobs.get(position).ok_or_else(|| Fault::permanent("the run has no job"))?;
         if let JobKind::Regroup { bits } = job.kind() {
             return self.regroup(claimed, job, range, bits).await;
         }
@@ -70,7 +71,8 @@ impl Engine {
     ) -> Result<JobContext> {
         let mapping = plan.mapping_named(&job.mapping)?;
         let relink = run.relink_of(&plan, mapping).cloned();
-        let batch_limit = target.capabilities().max_batch_keys;
+        let row_sizes = run.mappings.iter().find(|noted| noted.key == job.mapping).map(|noted| noted.before.row_sizes);
+        let limits = [target.capabilities().max_batch_keys, Some(row_sizes.unwrap_or_default().batch_keys(mapping))];
         Ok(JobContext {
             mapper: Mapper::new(&plan, mapping, run.started_at)?,
             keyspaces: Keyspaces::of(&plan, mapping),
@@ -84,7 +86,7 @@ impl Engine {
             release: run.options().only.as_ref().and_then(Only::release).cloned(),
             undoes: run.options().undoes.clone(),
             decisions: run.decisions.clone(),
-            batch_keys: batch_limit.map_or(self.budgets.batch_keys, |limit| limit.min(self.budgets.batch_keys)),
+            batch_keys: limits.into_iter().flatten().fold(self.budgets.batch_keys, usize::min),
             ledger,
             target,
             clock: self.ports.clock.clone(),
@@ -106,7 +108,7 @@ impl Engine {
             self.await_indexes(claimed, context).await?;
         }
         while let Some(keys) = rest(&progress) {
-            let (mut journal, commit) = self.open_batch(claimed, context, range, &progress).await?;
+            let (mut journal, commit) = self.open_batch(claimed, context, &progress).await?;
             let (commit, is_journaled) = match commit {
                 Some(commit) => (commit, true),
                 None => {
@@ -170,7 +172,7 @@ impl Engine {
                 if progress.undone.is_some_and(|last| (batch, round) >= last) {
                     continue;
                 }
-                let (mut journal, commit) = self.open_batch(claimed, context, range, &progress).await?;
+                let (mut journal, commit) = self.open_batch(claimed, context, &progress).await?;
                 let commit = match commit {
                     Some(commit) => (commit, true),
                     None => {
@@ -198,16 +200,15 @@ impl Engine {
         &self,
         claimed: &mut Claimed<'_>,
         context: &JobContext,
-        range: u32,
         progress: &WriteProgress,
     ) -> Result<(Journal<'_>, Option<Commit>)> {
-        let name =
-            claimed.run.journal_name(claimed.partition, claimed.run.job_queue.jobs.len() - 1, range, progress.batches);
+        let (job, range) = claimed.run.job_queue.job_of(claimed.number);
+        let name = claimed.run.journal_name(claimed.partition, job, range, progress.batches);
         let mut journal = Journal::new(&*self.ports.staging, name);
         if !std::mem::take(&mut claimed.is_retry) {
             return Ok((journal, None));
         }
-        let commit = journal.load().await?;
+        let commit = journal.reopen(&*context.ledger, &context.keyspaces).await?;
         self.settle_round(&mut journal, &context.plan, &*context.target).await?;
         Ok((journal, commit))
     }

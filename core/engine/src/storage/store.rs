@@ -1,6 +1,7 @@
 //! Typed access to the documents that the state holds for a package or for one of its connections.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use inlet_plan::split_partition;
 use inlet_ports::{Document, ListOptions, Revision, RunId, State};
@@ -168,6 +169,15 @@ impl<T: Serialize + DeserializeOwned> Folder<'_, T> {
         self.state.get(&self.name, name).await?.map(|document| self.decode(document)).transpose()
     }
 
+    /// Gives `known` back if the document is still at its revision.
+    pub(super) async fn get_again(&self, name: &str, known: Option<Arc<Stored<T>>>) -> Result<Option<Arc<Stored<T>>>> {
+        let Some(known) = known else { return Ok(self.stored(name).await?.map(Arc::new)) };
+        let found = self.state.get_again(&self.name, name, known.revision).await?;
+        found
+            .map(|it| if it.revision == known.revision { Ok(known) } else { self.decode(it).map(Arc::new) })
+            .transpose()
+    }
+
     pub async fn list(&self, listing: ListOptions<'_>) -> Result<Vec<Stored<T>>> {
         self.state.list(&self.name, listing).await?.into_iter().map(|document| self.decode(document)).collect()
     }
@@ -207,8 +217,12 @@ impl<T: Serialize + DeserializeOwned> Folder<'_, T> {
         if names.is_empty() { Ok(()) } else { self.state.delete(&self.name, names).await }
     }
 
+    pub(super) fn path_of(&self, name: &str) -> String {
+        format!("{}/{name}", self.name)
+    }
+
     fn decode(&self, Document { name, revision, body }: Document) -> Result<Stored<T>> {
-        let value = format::from_json(&format!("the stored document {}/{name}", self.name), &body)?;
+        let value = format::from_json(&format!("the stored document {}", self.path_of(&name)), &body)?;
         Ok(Stored { name, revision, value })
     }
 }

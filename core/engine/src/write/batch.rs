@@ -68,11 +68,16 @@ pub async fn gather<T: DeserializeOwned>(
     range: KeyRange,
     sources: BatchInputs<'_>,
 ) -> Result<Batch<T>> {
-    let (ledger, size) = (&*context.ledger, context.batch_keys);
+    let (ledger, size, resting) = (&*context.ledger, context.batch_keys, context.job.resting());
     let mut range = KeyRange { last: slices.end_of_batch(size).unwrap_or(range.last), ..range };
     let mut all_issues: Vec<(KeyHash, KeyIssues)> = Vec::new();
     if let Some(items) = sources.items {
-        all_issues = ledger::scan(ledger, items, range, size).await?;
+        let retried = resting.map_or(&[KeyRange::ALL][..], |resting| &resting.retried);
+        for retried in retried.iter().filter_map(|retried| retried.within(range)) {
+            if all_issues.len() < size {
+                all_issues.extend(ledger::scan(ledger, items, retried, size - all_issues.len()).await?);
+            }
+        }
         range.last = all_issues.get(size - 1).map_or(range.last, |(hash, _)| *hash);
     }
     let mut entries: Vec<(KeyHash, T)> = Vec::new();
@@ -89,8 +94,10 @@ pub async fn gather<T: DeserializeOwned>(
     hashes.sort();
     hashes.dedup();
     if !sources.whole_keyspace {
-        let found = ledger::get(ledger, sources.keyspace, &hashes).await?;
-        entries = hashes.iter().zip(found).filter_map(|(hash, entry)| Some((*hash, entry?))).collect();
+        entries = entries_of(context, sources.keyspace, &hashes).await?;
+    }
+    if let Some(items) = sources.items.filter(|_| resting.is_some()) {
+        all_issues = entries_of(context, items, &hashes).await?;
     }
     let (mut staged, mut entries, mut all_issues) =
         (InOrder::new(staged), InOrder::new(entries), InOrder::new(all_issues));
@@ -101,6 +108,15 @@ pub async fn gather<T: DeserializeOwned>(
         issues: all_issues.take(hash).unwrap_or_default(),
     });
     Ok(Batch { keys: keys.collect(), through: range.last })
+}
+
+async fn entries_of<T: DeserializeOwned>(
+    context: &JobContext,
+    keyspace: &str,
+    hashes: &[KeyHash],
+) -> Result<Vec<(KeyHash, T)>> {
+    let found = ledger::get(&*context.ledger, keyspace, hashes).await?;
+    Ok(hashes.iter().zip(found).filter_map(|(hash, entry)| Some((*hash, entry?))).collect())
 }
 
 /// Looks up values in a sorted list, for hashes that are asked for in ascending order.

@@ -7,8 +7,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 use inlet_plan::{Entity, Plan};
-use inlet_ports::{Capabilities, Change, Entry, Ledger, Outcome, Probe, Record, RecordPage, Target, Unlisted, Write};
-use inlet_value::{KeyHash, KeyRange, RecordId, Result, Value};
+use inlet_ports::{
+    Capabilities, Change, Entry, Ledger, Outcome, Probe, Record, RecordPage, RunId, Target, Unlisted, Write,
+};
+use inlet_value::{Digest, KeyHash, KeyRange, RecordId, Result, Value};
 
 use crate::storage::ledger::{self, Keyspaces, owner_key};
 
@@ -37,9 +39,14 @@ impl DryRun {
 
     /// Per id: `None` if the dry run hasn't touched the record, `Some(None)` if it deleted it, and else its values.
     async fn scratch_records(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Option<Option<Vec<Value>>>>> {
-        let keys: Vec<_> = ids.iter().map(|id| owner_key(&entity.key, id)).collect();
+        let keys: Vec<_> = ids.iter().map(|id| record_key(entity, id)).collect();
         ledger::get(&*self.scratch, &self.keyspace(&records_keyspace(entity)), &keys).await
     }
+}
+
+/// A batch's derived ids are neighbours, and keys that are neighbours too are quicker to store.
+fn record_key(entity: &Entity, id: &RecordId) -> KeyHash {
+    id.derived_from().unwrap_or_else(|| owner_key(&entity.key, id))
 }
 
 fn records_keyspace(entity: &Entity) -> String {
@@ -124,6 +131,21 @@ impl Target for DryRun {
         Ok(records.into_iter().map(Option::flatten).collect())
     }
 
+    async fn has(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<bool>> {
+        let scratch = self.scratch_records(entity, ids).await?;
+        let untouched: Vec<_> =
+            ids.iter().zip(&scratch).filter(|(_, it)| it.is_none()).map(|(id, _)| id.clone()).collect();
+        let mut real = self.target.has(entity, &untouched).await?.into_iter();
+        Ok(scratch.iter().map(|it| it.as_ref().map_or_else(|| real.next() == Some(true), Option::is_some)).collect())
+    }
+
+    async fn lists(&self, entity: &Entity, run: &RunId, fields: &[usize], records: &[Digest]) -> Result<Vec<bool>> {
+        match self.scratch.scan(&self.keyspace(&records_keyspace(entity)), KeyRange::ALL, 1).await?.is_empty() {
+            true => self.target.lists(entity, run, fields, records).await,
+            false => Ok(vec![false; records.len()]),
+        }
+    }
+
     async fn unlisted(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Vec<Unlisted>>> {
         self.target.unlisted(entity, ids).await
     }
@@ -165,9 +187,11 @@ impl Target for DryRun {
             };
             set.iter().for_each(|(field, value)| record.values[*field] = value.clone());
             let values = (!matches!(write, Write::Delete { .. })).then_some(&record.values);
-            let key = owner_key(&entity.key, &record.id);
+            let key = record_key(entity, &record.id);
             records.insert(key, ledger::change(key, Some(&values)));
-            for fields in &entity.lookups {
+            let is_update = matches!(write, Write::Update { .. } | Write::Delete { .. });
+            let changes = |fields: &&Vec<usize>| !is_update || set.iter().any(|(field, _)| fields.contains(field));
+            for fields in entity.lookups.iter().filter(changes) {
                 let key = lookup_key(fields, fields.iter().map(|field| &record.values[*field]));
                 lookups.insert(key, ledger::change(key, Some(&record.id)));
             }

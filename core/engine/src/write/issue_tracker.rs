@@ -247,10 +247,14 @@ impl IssueTracker {
         let held = self.old.open_items.iter().filter(|old| self.stays_held && old.kind == OpenItemKind::HeldDelete);
         self.new.open_items.extend(held.cloned());
         for open_item in self.new.open_items.iter().filter(|open_item| open_item.is_open()) {
-            counts.open.count(open_item);
+            counts.open.count(open_item, 1);
+            counts.opened += i64::from(open_item.run == context.run);
             if open_item.kind == OpenItemKind::HeldClear {
                 *counts.held_values.entry(open_item.field.clone().unwrap_or_default().into()).or_default() += 1;
             }
+        }
+        if context.job.resting().is_some() {
+            self.old.open_items.iter().filter(|old| old.is_open()).for_each(|old| counts.open.count(old, -1));
         }
         if self.new.open_items.is_empty() {
             return (self.old != KeyIssues::default()).then(|| ledger::change(self.hash, None::<&KeyIssues>));

@@ -32,6 +32,7 @@ mod relink;
 mod remaining_values;
 mod returns;
 mod rounds;
+mod settled;
 mod successors;
 pub mod tenant;
 mod twins;
@@ -64,7 +65,7 @@ pub struct JobContext {
     pub mapper: Mapper,
     pub keyspaces: Keyspaces,
     pub job: Job,
-    pub preflight: Preflight,
+    pub preflight: Arc<Preflight>,
     pub run: RunId,
     /// The run's start.
     pub now: Instant,

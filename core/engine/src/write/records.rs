@@ -15,9 +15,9 @@ use super::reconcile::{Reconciled, Reconciler};
 use super::references::{self, Referrer, Resolved};
 use super::rounds::Rounds;
 use super::work::{RecordTask, RecordWork};
-use super::{JobContext, co_writers, handover, lines, refused, relink, returns, successors, twins, unlisted};
-use crate::run::{JobCounts, Round};
-use crate::storage::journal::{Journal, WriteResult, owner_change};
+use super::{JobContext, co_writers, handover, lines, refused, relink, returns, settled, successors, twins, unlisted};
+use crate::run::{JobCounts, Round, RowSizes};
+use crate::storage::journal::{Journal, Marks, WriteResult, owner_change};
 use crate::storage::ledger::{self, Counted, Link, OpenItemKind};
 use crate::storage::staging::{Mapped, Op, OpKind, Slices};
 
@@ -54,7 +54,7 @@ pub async fn run(
     resolve_references(context, works.iter_mut().collect(), counts).await?;
     add_parts(context, &mut works).await?;
     restore_patches(context, &mut works).await?;
-    pass_settled(context, &reconciler, &mut works).await?;
+    settled::pass(context, &reconciler, &mut works).await?;
     write_rounds(context, &reconciler, &mut locator, &mut works, journal, counts).await?;
 
     let (mut links, mut owners) = (Vec::new(), BTreeMap::new());
@@ -122,6 +122,7 @@ pub(super) fn begin(
     let mut work = RecordWork {
         key,
         former_id: link.as_ref().map(|link| Digest::of_text(link.id.as_str())),
+        stored_marks: link.as_ref().filter(|_| context.relink.is_none()).map(|link| link.fields.digest()),
         was_older: link.as_ref().is_some_and(|link| link.linked_by != context.run),
         is_outdated: false,
         link,
@@ -149,6 +150,9 @@ pub(super) fn begin(
     };
     work.notes.was_linked = work.link.as_ref().is_some_and(Link::is_linked);
     work.task = task(context, &mut work, chosen, seed, is_touched);
+    if let Some(mapped) = work.mapped().filter(|_| work.read > 0) {
+        counts.row_sizes.add(RowSizes::of(mapped.values.bytes()));
+    }
     work
 }
 
@@ -286,28 +290,6 @@ async fn restore_patches(context: &JobContext, works: &mut [RecordWork]) -> Resu
     Ok(())
 }
 
-/// Finishes the unchanged rows with an existence check, instead of reading their records. On a full sync these are
-/// nearly all rows.
-async fn pass_settled(context: &JobContext, reconciler: &Reconciler<'_>, works: &mut [RecordWork]) -> Result<()> {
-    for mapping in context.mapping().destinations() {
-        let is_bound_here =
-            |work: &RecordWork| work.link.as_ref().is_some_and(|link| link.entity == mapping.entity.key);
-        let settled = works.iter_mut().filter(|work| is_bound_here(work)).filter_map(|work| {
-            let id = reconciler.settled(work)?.id.clone();
-            Some((work, id))
-        });
-        let (settled, ids): (Vec<_>, Vec<_>) = settled.unzip();
-        if ids.is_empty() {
-            continue;
-        }
-        for (work, _) in settled.into_iter().zip(context.target.has(&mapping.entity, &ids).await?).filter(|it| it.1) {
-            work.count(Counted::Unchanged);
-            work.finish(context);
-        }
-    }
-    Ok(())
-}
-
 /// Reads, decides and writes. Repeats that for the keys whose record changed in between or whose write was refused.
 async fn write_rounds(
     context: &JobContext,
@@ -349,7 +331,10 @@ async fn write_rounds(
                     work.notes.new.open_items.clear();
                     doubters.push(work);
                 }
-                Ok(Reconciled::Write(intent, write)) => {
+                Ok(Reconciled::Write(mut intent, write)) => {
+                    if intent.before.as_ref().is_some_and(|before| Some(before.fields.digest()) == work.stored_marks) {
+                        intent.marks = Marks::Changed;
+                    }
                     rounds.push(&intent, write);
                     // The link of a key's first record isn't needed after this write, so it isn't kept.
                     let link = (intent.counted != Counted::Created || work.former_id.is_some())

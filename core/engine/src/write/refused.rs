@@ -25,7 +25,7 @@ pub async fn gather(context: &JobContext, range: KeyRange) -> Result<(Batch<Link
     {
         for (hash, issues) in all_issues {
             if !issues.open_items.iter().any(|it| it.kind == OpenItemKind::Rejected && it.cause.starts_with(CAUSE)) {
-                issues.open_items.iter().filter(|it| it.is_open()).for_each(|open_item| others.count(open_item));
+                issues.open_items.iter().filter(|it| it.is_open()).for_each(|open_item| others.count(open_item, 1));
                 continue;
             }
             bytes += issues.rows.iter().map(|row| row.raw.len()).sum::<usize>();

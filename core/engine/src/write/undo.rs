@@ -10,7 +10,7 @@ use super::batch::BatchOutput;
 use super::rounds::Rounds;
 use super::verify::link_matches;
 use super::{JobContext, unlisted};
-use crate::storage::journal::{FieldChange, IntendedWrite, Intent, Journal, WriteResult};
+use crate::storage::journal::{FieldChange, IntendedWrite, Intent, Journal, Marks, WriteResult};
 use crate::storage::ledger::{self, Counted, KeyIssues, Link, LinkState, OpenItem, OpenItemKind};
 
 /// A write that took effect, with the link that it left.
@@ -150,8 +150,16 @@ fn reverse(
     let left = |why: &str| Reversal { left: Some(why.to_owned()), ..Reversal::default() };
     let write = |action, counted, restored: Link, write| {
         let before = Some(Box::new(link.clone()));
-        let reverse =
-            Intent { hash: intent.hash, action, counted, before, after: restored, issues: None, reverts: true };
+        let reverse = Intent {
+            hash: intent.hash,
+            action,
+            counted,
+            before,
+            after: restored,
+            issues: None,
+            reverts: true,
+            marks: Marks::All,
+        };
         Reversal { write: Some((reverse, write)), ..Reversal::default() }
     };
     // A soft delete may be the first half of a move, whose second half has just been taken back.
@@ -202,10 +210,7 @@ fn reverse(
             if back.is_empty() {
                 return Reversal { write: None, link: (restored != link).then_some(restored), left };
             }
-            let set = back
-                .iter()
-                .filter_map(|change| Some((entity.position(&change.field)?, change.after.clone())))
-                .collect();
+            let (set, back) = back.into_iter().map(|(field, change)| ((field, change.after.clone()), change)).unzip();
             let counted = match intent.counted {
                 Counted::Created => Counted::Deleted,
                 Counted::Deleted => Counted::Created,
@@ -216,7 +221,7 @@ fn reverse(
     }
 }
 
-/// Returns the link without the run's changes, the field changes that revert them, and the fields that were edited
+/// Returns the link without the run's changes, the changes that revert them by field, and the fields that were edited
 /// since.
 fn restore_fields<'a>(
     entity: &Entity,
@@ -224,19 +229,25 @@ fn restore_fields<'a>(
     changes: &'a [FieldChange],
     link: &Link,
     seen: &Record,
-) -> (Link, Vec<FieldChange>, Vec<&'a str>) {
+) -> (Link, Vec<(usize, FieldChange)>, Vec<&'a str>) {
     let (mut restored, mut back, mut edited) = (link.clone(), Vec::new(), Vec::new());
     let before = intent.before.as_deref().filter(|before| before.id == after.id);
+    // Changes are mostly in the order of their fields, so each search goes on where the last has ended.
+    let mut fields = entity.fields.iter().enumerate().cycle();
     for change in changes {
-        let Some(now) = entity.position(&change.field).map(|field| &seen.values[field]) else { continue };
-        let tag = Digest::tag(&change.field);
+        let found = fields.by_ref().take(entity.fields.len()).find(|(_, field)| field.name == change.field);
+        let Some((field, _)) = found else { continue };
+        let (now, tag) = (&seen.values[field], Digest::tag(&change.field));
         let written = after.baseline(tag).map_or(change.after.digest(), |baseline| baseline.stored());
         if now.digest() != change.before.digest() {
             if now.digest() != written {
                 edited.push(change.field.as_str());
                 continue;
             }
-            back.push(FieldChange { field: change.field.clone(), before: now.clone(), after: change.before.clone() });
+            back.push((
+                field,
+                FieldChange { field: change.field.clone(), before: now.clone(), after: change.before.clone() },
+            ));
         }
         restored.forget(tag);
         if let Some((before, baseline)) = before.and_then(|before| Some((before, before.baseline(tag)?))) {

@@ -23,6 +23,8 @@ pub struct RecordWork {
     pub neighbours: Vec<Link>,
     /// The digest of the record id that the link had when the job began.
     pub former_id: Option<Digest>,
+    /// The digest of the link's marks as the ledger has them.
+    pub stored_marks: Option<Digest>,
     /// The link that the job began with was made by an earlier run.
     pub was_older: bool,
     /// Another mapping has created the link's record again.

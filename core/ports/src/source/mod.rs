@@ -60,7 +60,7 @@ pub struct ReadScope {
     pub round: Round,
 }
 
-/// The reads that a run begins together. It matters to a source that gives all its streams in one go.
+/// The reads that a run begins together. Only a program is told, since it gives all its streams in one go.
 #[derive(Debug, Clone, Default)]
 pub struct Round {
     /// Above 0 for the reads that confirm or complete earlier ones, which must ask the source anew.

@@ -63,6 +63,10 @@ impl Packed {
         })
     }
 
+    pub fn bytes(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn unpack(&self) -> Vec<Value> {
         self.iter().map(BorrowedValue::to_value).collect()
     }

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::storage::ledger::{Counted, KeyIssues, Link};
 use crate::write::ownership::Baseline;
 
+const MAX_ABRIDGED: usize = 32;
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Intent {
     pub hash: KeyHash,
@@ -20,6 +22,16 @@ pub struct Intent {
     pub issues: Option<Box<KeyIssues>>,
     /// The write is part of an undo, so its values are not the source's.
     pub reverts: bool,
+    pub marks: Marks,
+}
+
+/// What the journal needs of the marks in an intent's links. Most of an update's are the same before and after, and
+/// would make up most of its journal.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Marks {
+    All,
+    /// The ledger has the marks of `before`, so the journal leaves out those that stay.
+    Changed,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -51,6 +63,20 @@ pub enum WriteResult {
 }
 
 impl Intent {
+    /// `before` and `after` as the journal stores them, if that is without some marks.
+    pub(super) fn abridged(&self) -> Option<[Link; 2]> {
+        let (Marks::Changed, IntendedWrite::Update(changes), Some(before)) = (self.marks, &self.action, &self.before)
+        else {
+            return None;
+        };
+        let stays = before.is_linked() && self.after.is_linked() && before.id == self.after.id;
+        // With many changes there is little to leave out.
+        let tags: Vec<_> = changes.iter().map(|change| Digest::tag(&change.field)).take(MAX_ABRIDGED + 1).collect();
+        let marks = (stays && tags.len() <= MAX_ABRIDGED).then(|| before.fields.differences(&self.after.fields, &tags));
+        let [old, new] = marks.flatten()?;
+        Some([Link { fields: old, ..Link::clone(before) }, Link { fields: new, ..self.after.clone() }])
+    }
+
     pub(super) fn link_after<'a>(&'a self, write_result: &'a WriteResult) -> Option<&'a Link> {
         match write_result {
             WriteResult::Applied => Some(&self.after),

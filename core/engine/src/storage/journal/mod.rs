@@ -21,7 +21,7 @@ use crate::run::JobCounts;
 use crate::storage::ledger::{self, Keyspaces, Link, LinkState};
 use crate::storage::staging::ChunkRef;
 pub use cycle::Vacated;
-pub use intent::{FieldChange, IntendedWrite, Intent, WriteResult};
+pub use intent::{FieldChange, IntendedWrite, Intent, Marks, WriteResult};
 pub use round::JournalRound;
 
 const WHAT: &str = "a run's journal";
@@ -98,6 +98,19 @@ impl<'a> Journal<'a> {
         }
         self.write_results.clone_from(&commit.write_results);
         Ok(Some(commit))
+    }
+
+    /// As [`Self::load`], to go on with the batch. The links get back the marks that the journal has left out, which the
+    /// ledger has whether or not the commit has reached it.
+    pub async fn reopen(&mut self, ledger: &dyn Ledger, keyspaces: &Keyspaces) -> Result<Option<Commit>> {
+        let commit = self.load().await?;
+        let abridged: Vec<_> = self.rounds.iter_mut().flatten().filter(|it| it.marks == Marks::Changed).collect();
+        let hashes: Vec<_> = abridged.iter().map(|intent| intent.hash).collect();
+        for (intent, stored) in abridged.into_iter().zip(ledger::get::<Link>(ledger, &keyspaces.links, &hashes).await?)
+        {
+            intent.after.fields = intent.after.fields.over(&stored.map(|link| link.fields).unwrap_or_default());
+        }
+        Ok(commit)
     }
 
     /// Journals the round's intents, makes its writes, and returns the result of each. An open round must be settled

@@ -15,16 +15,23 @@ use inlet_value::format::{self, FORMAT};
 use inlet_value::{Instant, KeyHash, RecordId, Result, Text, Value};
 
 use super::cycle::{self, Vacated};
-use super::intent::{IntendedWrite, Intent, WriteResult};
+use super::intent::{IntendedWrite, Intent, Marks, WriteResult};
 use super::{AppliedWrite, WHAT, owner_change};
+use crate::storage::ledger::Link;
 
 /// The usual size of an intent, or of an uncompressed link.
 const INTENT_BYTES: usize = 320;
+
+/// An intent's flags.
+const REVERTS: u8 = 1;
+const ABRIDGED: u8 = 2;
 
 pub struct JournalRound {
     body: Vec<u8>,
     /// The entries' links, uncompressed.
     links: Vec<u8>,
+    /// The last link as the journal stores it, uncompressed.
+    last_link: Vec<u8>,
     entries: Vec<JournalEntry>,
     /// The writes by entity, each with its position in the round.
     writes: BTreeMap<Text, (Vec<usize>, Vec<Write>)>,
@@ -65,6 +72,7 @@ impl JournalRound {
         Self {
             body,
             links,
+            last_link: Vec::new(),
             entries: Vec::with_capacity(writes),
             writes: BTreeMap::new(),
             cycles: Vec::new(),
@@ -87,14 +95,21 @@ impl JournalRound {
 
     /// Encodes the intent and returns its position in the round.
     fn note(&mut self, intent: &Intent, write: &Write) -> usize {
-        let Intent { hash, action, counted, before, after, issues, reverts } = intent;
-        let (position, start) = (self.entries.len(), self.body.len() + 1);
-        let last = self.entries.last().map_or(0..0, |entry| entry.link.clone());
+        let Intent { hash, action, counted, before, after, issues, reverts, .. } = intent;
+        let (position, start, link_start) = (self.entries.len(), self.body.len() + 1, self.links.len());
         format::append(&(FORMAT, after), &mut self.links);
-        let link = last.end..self.links.len();
-        let shared = format::shared_start(&self.links[last], &self.links[link.clone()]);
-        let rest = &self.links[link.start + shared..];
-        format::append(&(true, hash, action, counted, before, issues, reverts, shared, rest.len()), &mut self.body);
+        let link = link_start..self.links.len();
+        let abridged = intent.abridged().map(|[before, after]| (before, format::to_binary(&after)));
+        let (old, new) = match &abridged {
+            Some((before, after)) => (Some(before), &after[..]),
+            None => (before.as_deref(), &self.links[link.clone()]),
+        };
+        let flags = (u8::from(*reverts) * REVERTS) | (u8::from(abridged.is_some()) * ABRIDGED);
+        let shared = format::shared_start(&self.last_link, new);
+        let rest = &new[shared..];
+        format::append(&(true, hash, action, counted, old, issues, flags, shared, rest.len()), &mut self.body);
+        self.last_link.truncate(shared);
+        self.last_link.extend_from_slice(rest);
         self.body.extend_from_slice(rest);
         let owner = owner_change(*hash, before.as_deref(), after);
         self.entries.push(JournalEntry { hash: *hash, start, link, owner });
@@ -154,7 +169,8 @@ impl SealedRound {
                         WriteResult::Applied
                     }
                     Outcome::Stored(record) => {
-                        let intent = take_intent(&mut &self.body[*start..], &mut self.links[link.clone()].to_vec())?;
+                        let whole = |_, _: &[u8]| format::from_binary(WHAT, &self.links[link.clone()]);
+                        let intent = take_intent(&mut &self.body[*start..], whole)?;
                         let write_result = intent.as_stored(entity, &write, &record);
                         landed.extend(intent.link_after(&write_result).map(|link| AppliedWrite::of(&intent, link)));
                         write_result
@@ -173,7 +189,11 @@ pub(super) fn read(mut body: &[u8]) -> Result<(Vec<Intent>, Vec<Vec<WriteResult>
     format::check(WHAT, format::take::<u8>(WHAT, &mut body)?.into())?;
     let (mut intents, mut link) = (Vec::new(), Vec::new());
     while format::take(WHAT, &mut body)? {
-        intents.push(take_intent(&mut body, &mut link)?);
+        intents.push(take_intent(&mut body, |shared, rest| {
+            link.truncate(shared);
+            link.extend_from_slice(rest);
+            format::from_binary(WHAT, &link)
+        })?);
     }
     let (images, earlier): (Vec<(usize, Option<Value>)>, _) = format::take(WHAT, &mut body)?;
     for (position, image) in images {
@@ -183,13 +203,19 @@ pub(super) fn read(mut body: &[u8]) -> Result<(Vec<Intent>, Vec<Vec<WriteResult>
     Ok((intents, earlier))
 }
 
-/// Decodes the next intent. `link` must start with the prefix that the intent's link shares, and holds that whole link
-/// afterwards.
-fn take_intent(body: &mut &[u8], link: &mut Vec<u8>) -> Result<Intent> {
-    let (hash, action, counted, before, issues, reverts, shared, rest): (_, _, _, _, _, _, usize, &[u8]) =
+/// Decodes the next intent. `link` is given the length of the prefix that its link shares, and the remaining bytes.
+fn take_intent(body: &mut &[u8], link: impl FnOnce(usize, &[u8]) -> Result<Link>) -> Result<Intent> {
+    let (hash, action, counted, before, issues, flags, shared, rest): (_, _, _, _, _, u8, usize, &[u8]) =
         format::take(WHAT, body)?;
-    link.truncate(shared);
-    link.extend_from_slice(rest);
-    let after = format::from_binary(WHAT, link)?;
-    Ok(Intent { hash, action, counted, before, after, issues, reverts })
+    let marks = if flags & ABRIDGED == 0 { Marks::All } else { Marks::Changed };
+    Ok(Intent {
+        hash,
+        action,
+        counted,
+        before,
+        after: link(shared, rest)?,
+        issues,
+        reverts: flags & REVERTS != 0,
+        marks,
+    })
 }

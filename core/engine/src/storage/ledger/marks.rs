@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 const HEAD_BYTES: usize = 6;
 const MARK_BYTES: usize = HEAD_BYTES + 8;
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct FieldMark {
     /// [`Digest::tag`] of the field's name.
     pub tag: u32,
@@ -46,8 +46,32 @@ impl FieldMarks {
     }
 
     pub fn remove(&mut self, tag: u32) {
-        let others: Vec<_> = self.iter().filter(|mark| mark.tag != tag).collect();
-        *self = Self::of(others.into_iter());
+        let Some(position) = self.position(tag) else { return };
+        let source = self.len() * HEAD_BYTES + position * (MARK_BYTES - HEAD_BYTES);
+        self.0.drain(source..source + MARK_BYTES - HEAD_BYTES);
+        self.0.drain(position * HEAD_BYTES..(position + 1) * HEAD_BYTES);
+    }
+
+    pub fn digest(&self) -> Digest {
+        Digest::of_bytes(&self.0)
+    }
+
+    /// Of both, the marks that differ or that are `wanted`. `None` unless they have the same tags in the same order.
+    pub fn differences(&self, other: &Self, wanted: &[u32]) -> Option<[Self; 2]> {
+        let pairs = || self.iter().zip(other.iter());
+        if self.len() != other.len() || pairs().any(|(own, other)| own.tag != other.tag) {
+            return None;
+        }
+        let (own, others): (Vec<_>, Vec<_>) =
+            pairs().filter(|(own, other)| own != other || wanted.contains(&own.tag)).unzip();
+        Some([own, others].map(|marks| Self::of(marks.into_iter())))
+    }
+
+    /// These marks, and for all other fields those of `base`.
+    pub fn over(&self, base: &Self) -> Self {
+        let mut all = base.clone();
+        self.iter().for_each(|mark| all.put(mark));
+        all
     }
 
     pub fn has_writer(&self, writer: u16) -> bool {

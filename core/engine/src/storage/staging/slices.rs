@@ -6,7 +6,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use inlet_ports::Staging;
-use inlet_value::{Fault, KeyHash, KeyRange, Result, format};
+use inlet_value::{Fault, KeyHash, KeyRange, Result, format, memory};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::layout::{ChunkWriter, Entry, LINE_BYTES, RawPlace, raw_checksum};
@@ -15,6 +15,9 @@ use super::{Band, ChunkRef, Op, Raw, Section};
 const PARALLEL_READS: usize = 16;
 /// Entries of up to this size are fetched whole, in one request with their index.
 const SMALL_CHUNK: u64 = 64 << 10;
+
+/// The least memory that a row takes while its key is worked on.
+const OP_BYTES: u64 = 800;
 
 pub struct Slices<'a> {
     staging: &'a dyn Staging,
@@ -69,6 +72,11 @@ impl<'a> Slices<'a> {
         let taken = &self.entries[start..self.taken];
         let mut by_key = Vec::with_capacity(taken.len());
         for entries in taken.chunk_by(|a, b| a.0 == b.0) {
+            memory::require_or(
+                entries.len() as u64 * OP_BYTES,
+                "the rows of one group or parent",
+                "spread them over several",
+            )?;
             // `collect` would allocate room for four operations, and nearly every key has only one.
             let mut ops = Vec::with_capacity(entries.len());
             for &(_, slice, offset) in entries {

@@ -8,7 +8,7 @@ mod update;
 mod want;
 
 use inlet_plan::Mapping;
-use inlet_ports::{ColumnRules, IdSource, Record, Write};
+use inlet_ports::{ColumnRules, Record, Write};
 use inlet_value::{KeyHash, Result, Stamp, Text, Value, ValueError};
 
 use super::layout::{EntityLayout, passive_rules};
@@ -16,7 +16,7 @@ use super::locate::Location;
 use super::work::{RecordTask, RecordWork};
 use super::{JobContext, columns};
 use crate::run::Take;
-use crate::storage::journal::{FieldChange, IntendedWrite, Intent};
+use crate::storage::journal::{FieldChange, IntendedWrite, Intent, Marks};
 use crate::storage::ledger::{Counted, Link};
 use crate::write::ownership;
 use delete::is_marked_by_inlet;
@@ -111,7 +111,6 @@ impl<'a> Reconciler<'a> {
         let destination = self.destinations.get(usize::from(work.mapped()?.destination))?;
         let (layout, link) = (&destination.layout, work.link.as_ref().filter(|link| link.is_linked())?);
         let needs_record = !layout.delete_marks.is_empty()
-            || self.context.preflight.ids(&layout.entity.key) == IdSource::Recycled
             || self.context.doubts_links
             || self.context.release.is_some()
             || self.context.preflight.unverified_ids.contains(&self.context.job.mapping)
@@ -216,6 +215,7 @@ impl<'a> Reconciler<'a> {
             after,
             issues,
             reverts: false,
+            marks: Marks::All,
         }
     }
 }
