@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from cases import CASES, Case
 from harness import conduct, inlet_program, options
 from json_server import serving
-from project import Project, Step
+from workbench import Project, Step
 
 MAX_GROWTH, MAX_COST, MAX_MEGABYTES = 12, 2, 160
 MAX_GROWTH_WITHOUT_WORK = 2
@@ -50,13 +50,20 @@ def main() -> None:
     if unknown := set(arguments.cases) - set(CASES):
         parser.error(f"there is no case {', '.join(unknown)}")
     program = inlet_program(arguments)
-    tuned = min((play(CASES["flat"], arguments.rows, [program])[0] for _ in range(3)), key=lambda it: it.measured.processor_seconds)
-    print(f"The tuned path takes {tuned.measured.processor_seconds / tuned.work.rows * 1e6:.1f} µs of processor time a row.\n")
+    tuned = min(
+        (play(CASES["flat"], arguments.rows, [program])[0] for _ in range(3)),
+        key=lambda it: it.measured.processor_seconds,
+    )
+    print(
+        f"The tuned path takes {tuned.measured.processor_seconds / tuned.work.rows * 1e6:.1f} µs of processor time a row.\n"
+    )
     print("| Path | Rows | Time | Growth | Cost | Memory |\n|---|--:|--:|--:|--:|--:|")
     missed = 0
     for name in arguments.cases or CASES:
         sizes = (arguments.rows // 10, arguments.rows)
-        for small, large in zip(*(play(CASES[name], size, [*shlex.split(arguments.under), program]) for size in sizes), strict=True):
+        for small, large in zip(
+            *(play(CASES[name], size, [*shlex.split(arguments.under), program]) for size in sizes), strict=True
+        ):
             shown, is_within = line(small, large, tuned)
             missed += not is_within
             print(shown, flush=True)

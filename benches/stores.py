@@ -77,7 +77,10 @@ def main() -> None:
         legacy.ask(COPY_TABLE)
         fill(legacy, file, write_csv(workload, file))
         legacy.ask("VACUUM ANALYZE item")
-        output_of([install("xlsxwriter") / "bin/python", BENCHES / "write_workbook.py", file, str(sheet_rows), workbook], folder)
+        output_of(
+            [install("xlsxwriter") / "bin/python", BENCHES / "write_workbook.py", file, str(sheet_rows), workbook],
+            folder,
+        )
         # Inlet waits for a file that has only just been written.
         os.utime(workbook, (0, 0))
         with serve(workload) as api:

@@ -1,6 +1,6 @@
 """Rows that are put together: groups, children, references and lists within rows."""
 
-from project import Json, Project, Work
+from workbench import Json, Project, Work
 
 from .rows import ENTITY, FIELDS, case, code, contacts, mapping
 
@@ -14,7 +14,12 @@ def groups(project: Project, count: int) -> None:
     entity = {"key": "total", "fields": {"name": "text", "total": "decimal"}}
     for name, by, created in [("Three groups", "region", 3), ("A group for each row", "code", work.rows)]:
         group = {"by": [by], "columns": [{"as": "total", "sum": "balance"}]}
-        own = {"entity": by, "stream": "contacts", "match": [{"field": "name", "expr": by}], "fields": [{"target": "total"}]}
+        own = {
+            "entity": by,
+            "stream": "contacts",
+            "match": [{"field": "name", "expr": by}],
+            "fields": [{"target": "total"}],
+        }
         project.forget()
         project.package([{**entity, "key": by}], [{"key": by, "group": group, **own}])
         project.run(name, work, created=created)
@@ -25,7 +30,9 @@ def embed(project: Project, count: int, teams: int, name: str) -> None:
     work = project.serve("contacts", ({**row, "team": row["team"] % teams} for row in contacts(count)))
     rules = [{"target": name, "type": kind} for name, kind in FIELDS.items() if name != "code"]
     composite = {"type": "child", "parent": "teams", "link": "team", "as": "members"}
-    project.package([TEAM], [TEAMS, {"key": "contacts", "composite": composite, "match": [{"field": "code"}], "fields": rules}])
+    project.package(
+        [TEAM], [TEAMS, {"key": "contacts", "composite": composite, "match": [{"field": "code"}], "fields": rules}]
+    )
     project.run(name, work, created=teams)
     project.run("The same, unchanged", work, unchanged=teams)
 

@@ -2,7 +2,7 @@
 
 import json
 
-from project import Project, Work
+from workbench import Project, Work
 
 from .rows import ENTITY, case, contacts, mapping, plain
 
@@ -21,7 +21,11 @@ def changes(project: Project, count: int) -> None:
     project.time("`runs --changes`", work, "runs", "last", "--changes")
     project.run("Undo of that", work, "undo", "last", updated=count)
     rest = project.serve("contacts", contacts(count - count // 3))
-    project.run("A third of the rows go, confirmed by a second read", Work(work.rows + rest.rows, work.size + rest.size), deleted=count // 3)
+    project.run(
+        "A third of the rows go, confirmed by a second read",
+        Work(work.rows + rest.rows, work.size + rest.size),
+        deleted=count // 3,
+    )
 
 
 @case
@@ -34,7 +38,9 @@ def looking(project: Project, count: int) -> None:
         api.time("a search", work, "/entities/contact/records?search=nobody")
         api.time("preview", Work(), "/mappings/contacts/preview", {})
         api.time("empty delta", Work(), "/runs", {})
-    record = json.loads(project.time("`records`", Work(), "records", "contact", "--limit", "50", "--json").splitlines()[0])
+    record = json.loads(
+        project.time("`records`", Work(), "records", "contact", "--limit", "50", "--json").splitlines()[0]
+    )
     project.time("`explain`", Work(), "explain", "contact", record["id"])
     project.time("`edits`", work, "edits", "contact")
     project.time("`state export`", work, "state", "export", "state.gz")
@@ -55,7 +61,12 @@ def items(project: Project, count: int) -> None:
     project.time("`status` beside them", Work(), "status")
     with project.api() as api:
         first, second = api.time("a page of items", Work(), "/items")["data"][:2]
-        api.time("deciding one", Work(), "/decisions", {"items": [{"id": first["id"], "place": first["place"]}], "take": "source"})
+        api.time(
+            "deciding one",
+            Work(),
+            "/decisions",
+            {"items": [{"id": first["id"], "place": first["place"]}], "take": "source"},
+        )
     project.time("Deciding one", Work(), "resolve", second["id"], "--take", "source")
     item = json.loads(project.time("`items`", work, "items", "--json").splitlines()[0])
     project.run("Deciding all", work, "resolve", item["group"], "--take", "source", updated=count - 2)

@@ -2,14 +2,21 @@
 
 from collections.abc import Callable, Iterator
 
-from project import Json, Project, Work
+from workbench import Json, Project, Work
 
 Case = Callable[[Project, int], None]
 
 CASES: dict[str, Case] = {}
 
 FIELDS = {"code": "text", "title": "text", "email": "text", "street": "text", "region": "text", "comment": "text"}
-FIELDS |= {"team": "integer", "score": "integer", "balance": "decimal", "vip": "boolean", "born": "date", "seen": "datetime"}
+FIELDS |= {
+    "team": "integer",
+    "score": "integer",
+    "balance": "decimal",
+    "vip": "boolean",
+    "born": "date",
+    "seen": "datetime",
+}
 ENTITY = {"key": "contact", "fields": FIELDS}
 
 

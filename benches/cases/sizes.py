@@ -2,7 +2,7 @@
 
 import json
 
-from project import Project, Work
+from workbench import Project, Work
 
 from .rows import case, contacts
 

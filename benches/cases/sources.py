@@ -7,7 +7,7 @@ import os
 from xml.sax.saxutils import escape
 
 from contenders import BENCHES, install, output_of
-from project import Json, Project, Work
+from workbench import Json, Project, Work
 
 from .rows import ENTITY, FIELDS, case, contacts, mapping
 
@@ -28,7 +28,9 @@ def files(project: Project, count: int) -> None:
     (folder / "a.jsonl.gz").write_bytes(gzip.compress("\n".join(map(json.dumps, rows)).encode(), 1))
     elements = ("".join(f"<{name}>{escape(str(value))}</{name}>" for name, value in row.items()) for row in rows)
     (folder / "a.xml").write_text(f"<all>{''.join(f'<row>{row}</row>' for row in elements)}</all>", encoding="utf-8")
-    output_of([install("xlsxwriter") / "bin/python", BENCHES / "write_workbook.py", "a.csv", str(count), "a.xlsx"], folder)
+    output_of(
+        [install("xlsxwriter") / "bin/python", BENCHES / "write_workbook.py", "a.csv", str(count), "a.xlsx"], folder
+    )
     for path in sorted(folder.iterdir()):
         # A file that has only just arrived may still be growing.
         os.utime(path, (0, 1e9))
@@ -41,13 +43,20 @@ def database(project: Project, count: int) -> None:
     project.sql(f"CREATE TABLE contacts ({', '.join(FIELDS)}, PRIMARY KEY (code))", file="old.db")
     values = (list(row.values()) for row in contacts(count))
     project.sql(f"INSERT INTO contacts VALUES ({','.join('?' * len(FIELDS))})", values, "old.db")
-    load(project, "A SQLite table", count, {"api": "sql", "baseUrl": "sqlite:old.db", "actions": [{"key": "contacts", "table": "contacts"}]})
+    load(
+        project,
+        "A SQLite table",
+        count,
+        {"api": "sql", "baseUrl": "sqlite:old.db", "actions": [{"key": "contacts", "table": "contacts"}]},
+    )
 
 
 @case
 def external(project: Project, count: int) -> None:
     project.serve("items", contacts(count))
-    (project.folder / "manifest.yaml").write_text((BENCHES / "manifest.yaml").read_text().replace("key: number", "key: code"))
+    (project.folder / "manifest.yaml").write_text(
+        (BENCHES / "manifest.yaml").read_text().replace("key: number", "key: code")
+    )
     connector = {"api": "airbyte", "manifest": "manifest.yaml", "config": {"url": project.url}}
     load(project, "An Airbyte manifest", count, connector, stream="items")
 

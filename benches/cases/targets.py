@@ -4,7 +4,7 @@ from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 from json_server import serving
-from project import Project, Work
+from workbench import Project, Work
 
 from .rows import ENTITY, FIELDS, case, contacts, mapping
 
@@ -56,11 +56,16 @@ def http_target(project: Project, count: int) -> None:
         if "code" in query:
             return {"data": [by_code[query["code"]]] if query["code"] in by_code else []}
         start = int(query.get("start", 0))
-        return {"data": records[start : start + 100], "next": f"/contact?start={start + 100}" if start + 100 < count else None}
+        return {
+            "data": records[start : start + 100],
+            "next": f"/contact?start={start + 100}" if start + 100 < count else None,
+        }
 
     work = project.serve("contacts", records)
     with serving(answer) as url:
-        project.package([ENTITY], [mapping()], target={"type": "http", "baseUrl": url, "records": "data", "next": "next"})
+        project.package(
+            [ENTITY], [mapping()], target={"type": "http", "baseUrl": url, "records": "data", "next": "next"}
+        )
         project.run(None, work, unchanged=count)
         requests.clear()
         project.run("An HTTP target, unchanged", work, unchanged=count)

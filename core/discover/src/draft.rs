@@ -97,6 +97,12 @@ impl DraftConnector {
             Auth::Basic { username, password } => {
                 vec![("type", "basic".into()), ("username", setting(username)), ("password", setting(password))]
             }
+            Auth::ApiKeyHeader { header, value } => {
+                vec![("type", "apiKey".into()), ("header", header.into()), ("value", setting(value))]
+            }
+            Auth::ApiKeyParam { param, value } => {
+                vec![("type", "apiKey".into()), ("param", param.into()), ("value", setting(value))]
+            }
             _ => Vec::new(),
         };
         entries.extend((!auth.is_empty()).then(|| ("auth", YamlNode::map(auth).inline())));

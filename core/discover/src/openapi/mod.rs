@@ -138,8 +138,12 @@ pub fn add_credentials(description: &Description, connector: &mut DraftConnector
         ["user", "password", "token"].map(|name| words::variable(&format!("{} {name}", connector.key)));
     let mut secrets = token.clone();
     match (scheme.text("type").as_str(), scheme.text("in").as_str()) {
-        ("apiKey", "query") => connector.secret_params.push((scheme.text("name"), token)),
-        ("apiKey", "header") => connector.secret_headers.push((scheme.text("name"), token)),
+        ("apiKey", "query") => {
+            connector.auth = Auth::ApiKeyParam { param: scheme.text("name"), value: Setting::Secret(token) }
+        }
+        ("apiKey", "header") => {
+            connector.auth = Auth::ApiKeyHeader { header: scheme.text("name"), value: Setting::Secret(token) }
+        }
         ("apiKey" | "mutualTLS", _) => return Some("Add `auth` to the connector.".to_owned()),
         (kind, _) if kind == "basic" || scheme.text("scheme").eq_ignore_ascii_case("basic") => {
             secrets = format!("{user} and {password}");

@@ -58,14 +58,18 @@ class Project:
             pages[-1].append(text)
             size, count = size + len(text), count + 1
         following = [*range(1, len(pages)), "null"]
-        self.pages[f"/{path}"] = [f'{{"data":[{",".join(a)}],"next":{b}}}'.encode() for a, b in zip(pages, following, strict=True)]
+        self.pages[f"/{path}"] = [
+            f'{{"data":[{",".join(a)}],"next":{b}}}'.encode() for a, b in zip(pages, following, strict=True)
+        ]
         return Work(count, sum(map(len, self.pages[f"/{path}"])))
 
     def package(self, entities: list[Json], mappings: list[Json], connector: Json | None = None, **top: object) -> None:
         """Without `api`, the connector has an action for each list that is served."""
         own: Json = {"key": "source", "imports": {"mappings": mappings}, **(connector or {})}
         if "api" not in own:
-            actions = [{"key": path[1:], "path": path, "records": "data"} for path in self.pages if path.count("/") == 1]
+            actions = [
+                {"key": path[1:], "path": path, "records": "data"} for path in self.pages if path.count("/") == 1
+            ]
             paging = {"type": "cursor", "param": "cursor", "cursorPath": "next"}
             own |= {"baseUrl": self.url, "pagination": paging, "actions": actions + own.get("actions", [])}
         package = {"key": "bench", "entities": entities, "connectors": [own], **top}
@@ -122,6 +126,8 @@ class Api(NamedTuple):
             while not call(self.connection, "GET", f"/bench/runs/{run}")["endedAt"]:
                 time.sleep(0.02)
         peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.process}/status").read_text())[0]
-        measured = Measurement(time.perf_counter() - start, int(peak) * 1024 / 1e6, processor_seconds(self.process) - used)
+        measured = Measurement(
+            time.perf_counter() - start, int(peak) * 1024 / 1e6, processor_seconds(self.process) - used
+        )
         self.project.steps.append(Step(f"API: {name}", work, measured))
         return answer
