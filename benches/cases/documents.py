@@ -57,7 +57,7 @@ def with_rule(field: str, kind: Json | str, rule: Json) -> tuple[Json, Json]:
 def references(project: Project, count: int) -> None:
     project.serve("teams", ({"id": number} for number in range(5000)))
     work = project.serve("contacts", ({**row, "boss": code(n // 7)} for n, row in enumerate(contacts(count))))
-    cases = [
+    cases: list[tuple[str, str, str, Json]] = [
         ("A reference in each row", "team", "team", {"ref": "teams"}),
         ("A lookup in each row", "team", "team", {"lookup": {"entity": "team", "by": "number"}}),
         ("A reference to the same mapping", "boss", "own2", {"ref": "own2"}),
