@@ -8,12 +8,12 @@ use anyhow::Result;
 use inlet_engine::Engine;
 use inlet_local::Inbox;
 use inlet_ports::Message;
-use inlet_postgres_host::Presence;
+use inlet_postgres_host::WorkerPresence;
 use inlet_value::{Fault, Instant};
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 
-use crate::turns::{Activity, SETTLED, Turns};
+use crate::turns::{Activity, DueMessages, SETTLED};
 
 /// Lambda's maximum run time.
 const STEP_TIME: Duration = Duration::from_secs(900);
@@ -26,11 +26,11 @@ pub const WINDING_DOWN: Duration = Duration::from_secs(7);
 pub struct Driver {
     pub engine: Engine,
     inbox: Inbox,
-    turns: Turns,
+    turns: DueMessages,
     /// A running step holds a second reference to its own.
     activities: Vec<Arc<Activity>>,
     /// Set where other processes take this one's runs over if it falls silent.
-    presence: Option<Arc<Presence>>,
+    presence: Option<Arc<WorkerPresence>>,
     /// How long the steps are waited for, once they have been asked to end.
     last_moment: Option<tokio::time::Instant>,
     steps: JoinSet<(RunningStep, Result<(), Fault>)>,
@@ -46,14 +46,14 @@ struct RunningStep {
 }
 
 impl Driver {
-    pub fn new(engine: Engine, inbox: Inbox, presence: Option<Arc<Presence>>) -> Self {
+    pub fn new(engine: Engine, inbox: Inbox, presence: Option<Arc<WorkerPresence>>) -> Self {
         // Run more steps than there are cores, since each spends part of its time waiting for the disk.
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         let capacity = (2 * cores).min(MAX_STEPS);
         Self {
             engine,
             inbox,
-            turns: Turns::default(),
+            turns: DueMessages::default(),
             activities: Vec::new(),
             presence,
             last_moment: None,

@@ -14,7 +14,7 @@ pub const SETTLED: Duration = Duration::from_millis(100);
 
 /// The messages that are due. Their partitions take turns.
 #[derive(Default)]
-pub struct Turns {
+pub struct DueMessages {
     order: VecDeque<String>,
     messages: HashMap<String, VecDeque<Message>>,
 }
@@ -28,7 +28,7 @@ pub struct Activity {
     worked_micros: AtomicU64,
 }
 
-impl Turns {
+impl DueMessages {
     pub fn add(&mut self, message: Message) {
         let queue = self.messages.entry(message.partition.clone()).or_default();
         self.order.extend(queue.is_empty().then(|| message.partition.clone()));
@@ -119,7 +119,7 @@ mod tests {
 
     #[test]
     fn a_backlog_and_steps_that_wait_for_their_source_hold_up_no_other_partition() {
-        let mut turns = Turns::default();
+        let mut turns = DueMessages::default();
         ["huge", "huge", "huge", "huge", "small", "other"]
             .into_iter()
             .for_each(|it| turns.add(message(it, Lane::Write)));

@@ -20,4 +20,5 @@ pub mod source;
 pub mod sql;
 pub mod store_in_postgres;
 pub mod stored_tables;
+pub mod waiting;
 pub mod world;

@@ -8,7 +8,7 @@ use inlet_value::{Fault, Result, Value};
 
 use super::table::{self, Flow, Grid, GridKind, GridRow};
 use super::text::{Metered, line_breaks, not_utf8};
-use super::{Decoding, Envelope, Input, Output};
+use super::{Decoding, Envelope, Input, RowOutput};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 
@@ -24,7 +24,7 @@ pub fn decode(
     input: &Input<'_>,
     settings: &CsvSettings,
     decoding: Decoding<'_>,
-    output: &mut Output<'_>,
+    output: &mut RowOutput<'_>,
 ) -> Result<Envelope> {
     let mut csv = Csv {
         input,

@@ -8,10 +8,10 @@ use jiter::{Jiter, JiterErrorType, JsonErrorType, Peek};
 
 use super::text::line_breaks;
 use super::xml::ANY;
-use super::{Envelope, Output, malformed};
+use super::{Envelope, RowOutput, malformed};
 
 /// Leaves an empty list in the envelope where the rows were.
-pub fn decode(body: &Bytes, records: &[String], key_as: Option<&str>, output: &mut Output<'_>) -> Result<Envelope> {
+pub fn decode(body: &Bytes, records: &[String], key_as: Option<&str>, output: &mut RowOutput<'_>) -> Result<Envelope> {
     let mut read = |body: &Bytes| {
         output.rewind();
         let mut walk = Walk { body, parser: Jiter::new(body), key_as, output, has_list: false, counted: 0, line: 1 };
@@ -60,7 +60,7 @@ struct Walk<'a, 'o> {
     body: &'a Bytes,
     parser: Jiter<'a>,
     key_as: Option<&'a str>,
-    output: &'a mut Output<'o>,
+    output: &'a mut RowOutput<'o>,
     has_list: bool,
     /// The byte up to which lines are counted, and the line that it is on.
     counted: usize,

@@ -20,7 +20,7 @@ use inlet_plan::Format;
 use inlet_value::{Fault, Result, Row, Value};
 
 pub use input::{Input, MAX_FILE_BYTES};
-use output::Output;
+use output::RowOutput;
 pub use sink::{Overflow, Sink};
 pub use workbook::sheets_of;
 
@@ -67,7 +67,7 @@ pub fn decode(
     explain: impl FnOnce() -> String,
     take: &mut dyn FnMut(Row) -> Result<()>,
 ) -> Result<Envelope> {
-    let (output, start) = (&mut Output::new(decoding, take), input.first_characters());
+    let (output, start) = (&mut RowOutput::new(decoding, take), input.first_characters());
     let expected = decoding.format.name();
     let is_html = start.starts_with("<!doctype html") || start.starts_with("<html");
     let found = match (decoding.format, start.chars().next()) {
@@ -114,6 +114,6 @@ pub fn rows_of_list(list: &Bytes) -> Result<Vec<Row>> {
         rows.push(row);
         Ok(())
     };
-    json::decode(list, &[], None, &mut Output::new(Decoding::of(&Format::Json), &mut take))?;
+    json::decode(list, &[], None, &mut RowOutput::new(Decoding::of(&Format::Json), &mut take))?;
     Ok(rows)
 }

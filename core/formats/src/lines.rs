@@ -8,10 +8,10 @@ use inlet_value::path::{find, items};
 use inlet_value::{Fault, Result, Value};
 
 use super::text::{Metered, not_utf8};
-use super::{Envelope, Output, malformed};
+use super::{Envelope, RowOutput, malformed};
 
 /// `records` leads to the row, or rows, within each line.
-pub fn decode(mut text: BufReader<Metered<'_>>, records: &[String], output: &mut Output<'_>) -> Result<Envelope> {
+pub fn decode(mut text: BufReader<Metered<'_>>, records: &[String], output: &mut RowOutput<'_>) -> Result<Envelope> {
     let mut buffer = Vec::new();
     for number in 1.. {
         let unreadable = |cause: String| {

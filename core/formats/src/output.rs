@@ -9,7 +9,7 @@ use super::Decoding;
 /// More than the JSON of a row's place takes, apart from the file's name.
 const PLACE_BYTES: usize = 40;
 
-pub struct Output<'a> {
+pub struct RowOutput<'a> {
     take: &'a mut dyn FnMut(Row) -> Result<()>,
     file: Option<Value>,
     /// The number of rows in this pass.
@@ -19,7 +19,7 @@ pub struct Output<'a> {
     last_length: usize,
 }
 
-impl<'a> Output<'a> {
+impl<'a> RowOutput<'a> {
     pub fn new(decoding: Decoding<'_>, take: &'a mut dyn FnMut(Row) -> Result<()>) -> Self {
         Self { take, file: decoding.file.map(Value::from), count: 0, done: decoding.rows_done, last_length: 0 }
     }

@@ -10,7 +10,7 @@ use quick_xml::events::{BytesRef, BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
 use super::text::{LineCounter, Metered, not_utf8};
-use super::{Envelope, Output};
+use super::{Envelope, RowOutput};
 
 /// Holds the text of an element that is an object.
 const TEXT: &str = "_text";
@@ -33,7 +33,7 @@ pub fn parse_without(document: &[u8], names: &[&str]) -> Result<Value> {
 }
 
 /// `records` may begin at the root or below it. Without it, the rows are the root's children.
-pub(super) fn decode(text: BufReader<Metered<'_>>, records: &[String], output: &mut Output<'_>) -> Result<Envelope> {
+pub(super) fn decode(text: BufReader<Metered<'_>>, records: &[String], output: &mut RowOutput<'_>) -> Result<Envelope> {
     let any_child = [ANY.to_owned(), ANY.to_owned()];
     let path = if records.is_empty() { &any_child } else { records };
     let (mut row_name, mut has_holder, mut has_empty_list) = (None, false, false);

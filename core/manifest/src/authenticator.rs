@@ -7,8 +7,8 @@ use inlet_value::{Fault, Object, Result, Value};
 use url::Url;
 
 use crate::component::Component;
-use crate::request::{Injections, Place, RequestOption, address};
-use crate::template::{Template, Templates, steps};
+use crate::request::{Injections, OptionPlace, RequestOption, address};
+use crate::template::{JinjaTemplate, Templates, steps};
 use crate::time::IsoDuration;
 use crate::{Compiled, Context, Partition, PlannedRequest, Refusal, Requester};
 
@@ -21,19 +21,19 @@ const SESSION_TOKEN: &str = "session_token";
 pub enum Authenticator {
     ApiKey {
         option: RequestOption,
-        token: Template,
+        token: JinjaTemplate,
     },
-    Bearer(Template),
+    Bearer(JinjaTemplate),
     Basic {
-        username: Template,
-        password: Template,
+        username: JinjaTemplate,
+        password: JinjaTemplate,
     },
     OAuth(Box<OAuthTemplates>),
     Session {
         login: Box<Requester>,
-        path: Vec<Template>,
+        path: Vec<JinjaTemplate>,
         header: RequestOption,
-        value: Template,
+        value: JinjaTemplate,
         lifetime: Option<Duration>,
     },
     /// Only the choice that the config makes needs to be one that Inlet has.
@@ -44,11 +44,11 @@ pub enum Authenticator {
 }
 
 pub struct OAuthTemplates {
-    endpoint: Option<Template>,
-    access_token: Option<Template>,
+    endpoint: Option<JinjaTemplate>,
+    access_token: Option<JinjaTemplate>,
     /// The values of the first four of [`OAUTH_FIELDS`], and the names of all.
-    values: Vec<Option<Template>>,
-    names: Vec<Option<Template>>,
+    values: Vec<Option<JinjaTemplate>>,
+    names: Vec<Option<JinjaTemplate>>,
     /// Where the config has a refresh token that is used only once.
     single_use_path: Option<Vec<String>>,
     scopes: Vec<String>,
@@ -98,7 +98,7 @@ pub struct OAuth {
 
 impl Authenticator {
     pub fn compile(own: &Component<'_>) -> Compiled<Option<Self>> {
-        let or_empty = |key| Ok(own.template(key)?.unwrap_or_else(|| Template::of_text("")));
+        let or_empty = |key| Ok(own.template(key)?.unwrap_or_else(|| JinjaTemplate::of_text("")));
         Ok(Some(match own.kind() {
             "NoAuth" => return Ok(None),
             "ApiKeyAuthenticator" => {
@@ -128,13 +128,16 @@ impl Authenticator {
         own.child("decoder", "JsonDecoder")?.iter().try_for_each(|decoder| decoder.expect("JsonDecoder", &[]))?;
         let usage = own.needed_child("request_authentication", "")?;
         let (header, value) = match RequestOption::compile(&usage, "inject_into")? {
-            Some(option) if option.place != Place::Header => {
+            Some(option) if option.place != OptionPlace::Header => {
                 return Err(Refusal("sends its session token outside a header, which Inlet doesn't".into()));
             }
-            Some(option) => (option, usage.template("api_token")?.unwrap_or_else(|| Template::of_text(SESSION_TOKEN))),
-            None => {
-                (RequestOption::header(Template::of_text("Authorization")), Template::of_text("Bearer session_token"))
+            Some(option) => {
+                (option, usage.template("api_token")?.unwrap_or_else(|| JinjaTemplate::of_text(SESSION_TOKEN)))
             }
+            None => (
+                RequestOption::header(JinjaTemplate::of_text("Authorization")),
+                JinjaTemplate::of_text("Bearer session_token"),
+            ),
         };
         let lifetime = own.text("expiration_duration")?.and_then(|text| IsoDuration::parse(&text)?.exact.to_std().ok());
         let login = Requester::compile(&own.needed_child("login_requester", "HttpRequester")?)?.into();
@@ -156,7 +159,7 @@ impl Authenticator {
     }
 
     /// The templates of the addresses at which it may log in.
-    pub fn addresses(&self) -> Vec<&Template> {
+    pub fn addresses(&self) -> Vec<&JinjaTemplate> {
         match self {
             Self::OAuth(oauth) => oauth.endpoint.iter().collect(),
             Self::Session { login, .. } => vec![login.base()],
@@ -169,7 +172,7 @@ impl Authenticator {
 
     pub fn inject_into_body(&self, context: &Context, injections: &mut Injections) -> Result<()> {
         match self.chosen(context)? {
-            Some(Self::ApiKey { option, token }) if matches!(option.place, Place::Form | Place::Json) => {
+            Some(Self::ApiKey { option, token }) if matches!(option.place, OptionPlace::Form | OptionPlace::Json) => {
                 injections.add(Some(option), context, token.text(context)?.into())
             }
             _ => Ok(()),
@@ -180,8 +183,8 @@ impl Authenticator {
         Ok(Some(match self.chosen(context)? {
             None | Some(Self::Selective { .. }) => return Ok(None),
             Some(Self::ApiKey { option, token }) => match (option.place, option.name(context)?, token.text(context)?) {
-                (Place::Header, name, value) => Credential::Header { name, value },
-                (Place::Param, name, value) => Credential::Param { name, value },
+                (OptionPlace::Header, name, value) => Credential::Header { name, value },
+                (OptionPlace::Param, name, value) => Credential::Param { name, value },
                 _ => return Ok(None),
             },
             Some(Self::Bearer(token)) => Credential::Bearer(token.text(context)?),
@@ -230,7 +233,8 @@ impl OAuthTemplates {
     }
 
     fn credential(&self, context: &Context) -> Result<Credential> {
-        let text = |template: &Option<Template>| template.as_ref().map_or(Ok(String::new()), |it| it.text(context));
+        let text =
+            |template: &Option<JinjaTemplate>| template.as_ref().map_or(Ok(String::new()), |it| it.text(context));
         let fields = |part: &Option<Templates>| part.as_ref().map_or(Ok(Object::default()), |it| it.fields(context));
         let (access_token, grant_type) = (text(&self.access_token)?, text(&self.values[3])?);
         let single_use = self.single_use_path.as_ref().and_then(|path| find(&context.config.0, path));

@@ -5,20 +5,20 @@ use std::sync::Arc;
 
 use inlet_value::{Object, Value};
 
-use crate::template::{Template, Templates, is_true};
+use crate::template::{JinjaTemplate, Templates, is_true};
 use crate::{Compiled, Refusal};
 
 /// References can make a small manifest endless or huge.
 const MAX_DEPTH: usize = 64;
 const MAX_NODES: usize = 1_000_000;
 
-pub struct Document<'a> {
+pub struct ManifestTree<'a> {
     root: &'a Value,
     nodes: Cell<usize>,
 }
 
 pub struct Component<'a> {
-    document: &'a Document<'a>,
+    document: &'a ManifestTree<'a>,
     /// Its own keys come before those of what it refers to.
     entries: Vec<(&'a str, &'a Value)>,
     /// The innermost come first.
@@ -29,7 +29,7 @@ pub struct Component<'a> {
     depth: usize,
 }
 
-impl<'a> Document<'a> {
+impl<'a> ManifestTree<'a> {
     pub fn new(root: &'a Value) -> Self {
         Self { root, nodes: Cell::new(0) }
     }
@@ -143,12 +143,12 @@ impl<'a> Component<'a> {
         Ok(self.text(key)?.is_some_and(|text| text.eq_ignore_ascii_case("true")))
     }
 
-    pub fn template(&self, key: &str) -> Compiled<Option<Template>> {
+    pub fn template(&self, key: &str) -> Compiled<Option<JinjaTemplate>> {
         self.data(key)?.filter(|value| !value.is_empty()).map(|value| self.template_of(&value)).transpose()
     }
 
-    pub fn template_of(&self, value: &Value) -> Compiled<Template> {
-        Template::new(value, &self.parameter_values)
+    pub fn template_of(&self, value: &Value) -> Compiled<JinjaTemplate> {
+        JinjaTemplate::new(value, &self.parameter_values)
     }
 
     pub fn templates(&self, key: &str) -> Compiled<Option<Templates>> {
@@ -156,7 +156,7 @@ impl<'a> Component<'a> {
     }
 
     /// A list of templates, each one step.
-    pub fn path(&self, key: &str) -> Compiled<Vec<Template>> {
+    pub fn path(&self, key: &str) -> Compiled<Vec<JinjaTemplate>> {
         self.list(key)?.iter().map(|step| self.template_of(step)).collect()
     }
 

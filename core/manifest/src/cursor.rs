@@ -8,7 +8,7 @@ use inlet_value::{Fault, Instant, Object, Result, Value};
 use crate::component::Component;
 use crate::request::{Injections, RequestOption};
 use crate::stream::{MUCH_LATER, fixed_text};
-use crate::template::Template;
+use crate::template::JinjaTemplate;
 use crate::time::{IsoDuration, read_iso};
 use crate::{Compiled, Context, Partition};
 
@@ -23,9 +23,9 @@ pub struct DatetimeCursor {
     format: Strftime,
     start: Bound,
     end: Option<Bound>,
-    step: Option<Template>,
-    granularity: Option<Template>,
-    lookback: Option<Template>,
+    step: Option<JinjaTemplate>,
+    granularity: Option<JinjaTemplate>,
+    lookback: Option<JinjaTemplate>,
     /// For the start and the end: the name in the slice, and the place in the request.
     edges: [(String, Option<RequestOption>); 2],
     /// The source lists the newest records first, and can't be told where to stop.
@@ -37,20 +37,20 @@ pub struct DatetimeCursor {
 
 /// `MinMaxDatetime`.
 struct Bound {
-    time: Template,
+    time: JinjaTemplate,
     format: Strftime,
-    earliest: Option<Template>,
-    latest: Option<Template>,
+    earliest: Option<JinjaTemplate>,
+    latest: Option<JinjaTemplate>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Window {
+pub struct CursorWindow {
     pub start: Time,
     pub end: Time,
 }
 
-pub struct Windows {
-    pub all: Vec<Window>,
+pub struct CursorWindows {
+    pub all: Vec<CursorWindow>,
     /// The start date, and the end date unless that is the present.
     pub from: Instant,
     pub until: Option<Instant>,
@@ -77,7 +77,7 @@ impl Bound {
 
     /// `None` if the config leaves it open.
     fn at(&self, context: &Context) -> Result<Option<Time>> {
-        let read = |template: Option<&Template>| {
+        let read = |template: Option<&JinjaTemplate>| {
             let text = template.map(|template| template.text(context)).transpose()?.unwrap_or_default();
             let unfit = || {
                 Fault::permanent(format!("the manifest's cursor can't read `{text}` as a time"))
@@ -93,7 +93,7 @@ impl Bound {
 
 impl DatetimeCursor {
     /// `templates` are those of the stream's request and filter.
-    pub(crate) fn compile(own: &Component<'_>, templates: &[&Template]) -> Compiled<Self> {
+    pub(crate) fn compile(own: &Component<'_>, templates: &[&JinjaTemplate]) -> Compiled<Self> {
         own.expect("DatetimeBasedCursor", &["clamping"])?;
         let format = Strftime::new(&own.needed("datetime_format", Component::text)?);
         let formats = own.list("cursor_datetime_formats")?.into_iter().map(|text| Strftime::new(&text.to_text()));
@@ -139,8 +139,8 @@ impl DatetimeCursor {
     }
 
     /// From the start date, or from `since` if that is later.
-    pub fn windows(&self, context: &Context, since: Option<Instant>) -> Result<Windows> {
-        let duration = |template: &Option<Template>| {
+    pub fn windows(&self, context: &Context, since: Option<Instant>) -> Result<CursorWindows> {
+        let duration = |template: &Option<JinjaTemplate>| {
             let text = template.as_ref().map(|it| it.text(context)).transpose()?.filter(|text| !text.is_empty());
             let unfit = |text| Fault::permanent(format!("`{text}` is no ISO 8601 duration")).remedy("Check `config`.");
             text.map(|text| IsoDuration::parse(&text).ok_or_else(|| unfit(text))).transpose()
@@ -154,7 +154,7 @@ impl DatetimeCursor {
         while start < end || start == end && all.is_empty() || !self.is_applied && all.is_empty() {
             let next = step.and_then(|step| step.after(start)).filter(|next| *next > start && *next < end);
             let last = next.and_then(|next| granularity.times(-1).after(next));
-            all.push(Window { start, end: last.unwrap_or(end) });
+            all.push(CursorWindow { start, end: last.unwrap_or(end) });
             start = next.unwrap_or(end);
             if all.len() > MAX_WINDOWS {
                 return Err(Fault::permanent(format!("the stream has more than the limit of {MAX_WINDOWS} windows"))
@@ -162,17 +162,17 @@ impl DatetimeCursor {
             }
         }
         let until = Some(end.to_utc()).filter(|_| self.end(&context.at(context.now + MUCH_LATER)).ok() == Some(end));
-        Ok(Windows { all, from: from.to_utc(), until })
+        Ok(CursorWindows { all, from: from.to_utc(), until })
     }
 
     /// The window from the end of `last` to the present, if the source can tell the two apart.
-    pub fn window_since(&self, last: &Window, context: &Context) -> Result<Option<Window>> {
+    pub fn window_since(&self, last: &CursorWindow, context: &Context) -> Result<Option<CursorWindow>> {
         let end = self.end(context)?;
         let is_later = end > last.end && self.format.write(end) != self.format.write(last.end);
-        Ok(is_later.then_some(Window { start: last.end, end }))
+        Ok(is_later.then_some(CursorWindow { start: last.end, end }))
     }
 
-    pub(crate) fn describe(&self, window: &Window, slice: &mut Object) -> Result<()> {
+    pub(crate) fn describe(&self, window: &CursorWindow, slice: &mut Object) -> Result<()> {
         for ((name, _), time) in self.edges.iter().zip([window.start, window.end]) {
             let unknown = || Fault::permanent("the manifest's `datetime_format` has an unknown field");
             slice.insert(name, self.format.write(time).ok_or_else(unknown)?.into());
@@ -187,7 +187,7 @@ impl DatetimeCursor {
     }
 
     /// A record without a stamp isn't.
-    pub fn is_before(&self, record: &Value, window: &Window) -> bool {
+    pub fn is_before(&self, record: &Value, window: &CursorWindow) -> bool {
         let stamp = record.get(&self.field).and_then(|stamp| self.stamp_format.read(stamp, Tz::UTC).ok());
         stamp.is_some_and(|stamp| stamp < window.start)
     }

@@ -6,7 +6,7 @@ use inlet_value::{Result, Value};
 use regex::Regex;
 
 use crate::component::Component;
-use crate::template::Template;
+use crate::template::JinjaTemplate;
 use crate::{Compiled, Context, Refusal};
 
 #[derive(Default)]
@@ -14,15 +14,15 @@ pub struct ErrorHandler {
     /// Of a composite's handlers, in their order.
     filters: Vec<ResponseFilter>,
     backoffs: Vec<Backoff>,
-    max_retries: Option<Template>,
+    max_retries: Option<JinjaTemplate>,
 }
 
 struct ResponseFilter {
     statuses: Vec<u16>,
-    predicate: Option<Template>,
+    predicate: Option<JinjaTemplate>,
     message_part: Option<String>,
     action: ResponseAction,
-    message: Option<Template>,
+    message: Option<JinjaTemplate>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -41,13 +41,13 @@ pub struct Resolution {
 }
 
 enum Backoff {
-    Constant(Template),
-    Exponential(Template),
+    Constant(JinjaTemplate),
+    Exponential(JinjaTemplate),
     /// The header has a number of seconds or, with `until`, a time and the shortest wait.
     Header {
-        name: Template,
+        name: JinjaTemplate,
         pattern: Option<Regex>,
-        until: Option<Template>,
+        until: Option<JinjaTemplate>,
     },
 }
 
@@ -84,7 +84,7 @@ impl ErrorHandler {
             });
         }
         for backoff in own.children("backoff_strategies", "")? {
-            let or = |key, number: i64| Ok(backoff.template(key)?.unwrap_or(Template::Fixed(number.into())));
+            let or = |key, number: i64| Ok(backoff.template(key)?.unwrap_or(JinjaTemplate::Fixed(number.into())));
             self.backoffs.push(match backoff.kind() {
                 "ConstantBackoffStrategy" => Backoff::Constant(or("backoff_time_in_seconds", 0)?),
                 "ExponentialBackoffStrategy" => Backoff::Exponential(or("factor", 5)?),
@@ -99,7 +99,7 @@ impl ErrorHandler {
         Ok(())
     }
 
-    pub(crate) fn templates(&self) -> impl Iterator<Item = &Template> {
+    pub(crate) fn templates(&self) -> impl Iterator<Item = &JinjaTemplate> {
         self.filters.iter().flat_map(|filter| &filter.predicate)
     }
 
@@ -130,7 +130,7 @@ impl ErrorHandler {
         context: &Context,
         header: impl Fn(&str) -> Option<&'a str>,
     ) -> Option<Duration> {
-        let number = |template: &Template| template.number(context).ok().flatten();
+        let number = |template: &JinjaTemplate| template.number(context).ok().flatten();
         let seconds = |backoff: &Backoff| match backoff {
             Backoff::Constant(seconds) => number(seconds),
             Backoff::Exponential(factor) => Some(number(factor)? * 2_f64.powi(attempts.min(20) as i32 + 1)),

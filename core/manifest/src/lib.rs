@@ -25,14 +25,14 @@ use std::time::Duration;
 use inlet_value::{Digest, Value};
 
 pub use authenticator::{Credential, OAuth};
-use component::{Component, Document};
-pub use cursor::{DatetimeCursor, Window, Windows};
+use component::{Component, ManifestTree};
+pub use cursor::{CursorWindow, CursorWindows, DatetimeCursor};
 pub use error_handler::{ErrorHandler, Resolution, ResponseAction};
-pub use paginator::{NextPage, Paginator, SeenPage};
+pub use paginator::{LastPage, NextPageToken, Paginator};
 pub use partitions::{Partition, PartitionTask, Partitions};
-pub use request::{Body, PlannedRequest, Requester};
-pub use selector::{Decoder, Selected, Selector};
-pub use spec::{ConfigMistake, Property, Spec};
+pub use request::{PlannedBody, PlannedRequest, Requester};
+pub use selector::{AnswerFormat, Selected, Selector};
+pub use spec::{ConfigMistake, Spec, SpecProperty};
 pub use stream::DeclarativeStream;
 pub use template::{Config, Context};
 
@@ -61,7 +61,7 @@ impl Manifest {
         if !Self::is_one(&root) {
             return Err(Refusal("is no manifest of Airbyte's: it lacks `streams` and `check`".into()));
         }
-        let document = Document::new(&root);
+        let document = ManifestTree::new(&root);
         let source = document.source()?;
         let names = declared_streams(&source)?.iter().map(stream::name_of).collect::<Compiled<Vec<_>>>()?;
         let spec = source.child("spec", "Spec")?;
@@ -93,7 +93,7 @@ impl Manifest {
         let position = self.stream_names().position(|own| own == name);
         let position = position.ok_or_else(|| Refusal("isn't in the manifest".into()))?;
         let compile = || {
-            let document = Document::new(&self.root);
+            let document = ManifestTree::new(&self.root);
             DeclarativeStream::compile(&declared_streams(&document.source()?)?[position]).map(Arc::new)
         };
         self.streams[position].1.get_or_init(compile).as_ref().map_err(Refusal::clone)

@@ -6,12 +6,12 @@ use inlet_value::{Result, Value};
 
 use crate::component::Component;
 use crate::request::{Injections, RequestOption};
-use crate::template::{Template, is_true, to_python};
+use crate::template::{JinjaTemplate, is_true, to_python};
 use crate::{Compiled, Context};
 
 pub struct Paginator {
     strategy: Strategy,
-    size: Option<Template>,
+    size: Option<JinjaTemplate>,
     size_option: Option<RequestOption>,
     token_option: Option<RequestOption>,
     /// `RequestPath`.
@@ -23,10 +23,10 @@ pub struct Paginator {
 enum Strategy {
     Page { first: i64 },
     Offset,
-    Cursor { value: Template, stop: Option<Template> },
+    Cursor { value: JinjaTemplate, stop: Option<JinjaTemplate> },
 }
 
-pub struct SeenPage<'a> {
+pub struct LastPage<'a> {
     /// With the answer as `response` and `headers`.
     pub context: &'a Context,
     pub token: Option<&'a Value>,
@@ -36,7 +36,7 @@ pub struct SeenPage<'a> {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum NextPage {
+pub enum NextPageToken {
     To(Value),
     /// The page is shorter than was asked for, which Airbyte takes for the end. This token would show whether it is.
     Doubtful(Value),
@@ -77,7 +77,7 @@ impl Paginator {
         !matches!(self.strategy, Strategy::Cursor { .. })
     }
 
-    pub(crate) fn templates(&self) -> impl Iterator<Item = &Template> {
+    pub(crate) fn templates(&self) -> impl Iterator<Item = &JinjaTemplate> {
         let Strategy::Cursor { value, stop } = &self.strategy else { return None.into_iter().chain(&None) };
         Some(value).into_iter().chain(stop)
     }
@@ -101,7 +101,7 @@ impl Paginator {
         injections.add(self.size_option.as_ref(), context, self.size(context)?.map(Value::from).unwrap_or_default())
     }
 
-    pub fn next_page(&self, SeenPage { context, token, records, last_record }: SeenPage<'_>) -> Result<NextPage> {
+    pub fn next_page(&self, LastPage { context, token, records, last_record }: LastPage<'_>) -> Result<NextPageToken> {
         let (number, records) = (token.and_then(|token| token.to_text().parse::<i64>().ok()), records as i64);
         let next = match &self.strategy {
             Strategy::Page { first } => number.unwrap_or(*first) + 1,
@@ -110,15 +110,15 @@ impl Paginator {
                 let last_record = Arc::new(last_record.cloned().unwrap_or_default());
                 let context = &context.with("last_record", last_record).with("last_page_size", Value::from(records));
                 if stop.as_ref().map_or(Ok(false), |stop| stop.holds(context))? {
-                    return Ok(NextPage::End);
+                    return Ok(NextPageToken::End);
                 }
-                return Ok(Some(value.value(context)?).filter(is_true).map_or(NextPage::End, NextPage::To));
+                return Ok(Some(value.value(context)?).filter(is_true).map_or(NextPageToken::End, NextPageToken::To));
             }
         };
         Ok(match self.size(context)? {
-            _ if records == 0 => NextPage::End,
-            Some(size) if records < size => NextPage::Doubtful(next.into()),
-            _ => NextPage::To(next.into()),
+            _ if records == 0 => NextPageToken::End,
+            Some(size) if records < size => NextPageToken::Doubtful(next.into()),
+            _ => NextPageToken::To(next.into()),
         })
     }
 }

@@ -10,7 +10,7 @@ use inlet_value::{Fault, Object, Result, Value};
 
 use crate::component::Component;
 use crate::request::{Injections, RequestOption};
-use crate::template::{Template, Templates, is_true};
+use crate::template::{JinjaTemplate, Templates, is_true};
 use crate::{Compiled, Context, DeclarativeStream, Refusal};
 
 const MAX_ROUTES: usize = 64;
@@ -26,7 +26,7 @@ pub struct Partition {
 pub struct Partitions {
     routes: Vec<Vec<Step>>,
     /// The values of a partition that are sent without a template.
-    options: Vec<(Template, RequestOption)>,
+    options: Vec<(JinjaTemplate, RequestOption)>,
 }
 
 #[derive(Clone)]
@@ -34,15 +34,15 @@ enum Step {
     /// Begins the partition of a parent stream.
     Begin,
     /// Adds each of the values to the top partition.
-    List { field: Template, values: Templates },
+    List { field: JinjaTemplate, values: Templates },
     /// Reads a parent stream for the top partition, and adds each record's key to the partition below.
     Read { parent: Arc<Parent>, takes_watermark: bool },
 }
 
 struct Parent {
     stream: DeclarativeStream,
-    key: Template,
-    field: Template,
+    key: JinjaTemplate,
+    field: JinjaTemplate,
     extra_fields: Vec<Vec<String>>,
 }
 

@@ -7,15 +7,15 @@ use url::Url;
 
 use crate::authenticator::Authenticator;
 use crate::component::Component;
-use crate::template::{Template, Templates, steps, to_python};
+use crate::template::{JinjaTemplate, Templates, steps, to_python};
 use crate::{Compiled, Context, Credential, ErrorHandler, Partition, Refusal};
 
 /// What would end a value in a path or a query. Slashes stay, since many services have them in their ids.
 const IN_ADDRESS: &AsciiSet = &CONTROLS.add(b' ').add(b'?').add(b'#').add(b'&').add(b'+').add(b'\\');
 
 pub struct Requester {
-    base: Template,
-    path: Option<Template>,
+    base: JinjaTemplate,
+    path: Option<JinjaTemplate>,
     method: String,
     params: Option<Templates>,
     headers: Option<Templates>,
@@ -32,17 +32,17 @@ pub struct PlannedRequest {
     pub url: Url,
     pub params: Vec<(String, String)>,
     pub headers: Vec<(String, String)>,
-    pub body: Option<Body>,
+    pub body: Option<PlannedBody>,
 }
 
-pub enum Body {
+pub enum PlannedBody {
     Form(Vec<(String, String)>),
     Json(Value),
     Text(String),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Place {
+pub enum OptionPlace {
     Param,
     Header,
     Form,
@@ -51,15 +51,15 @@ pub enum Place {
 
 #[derive(Clone)]
 pub struct RequestOption {
-    pub place: Place,
+    pub place: OptionPlace,
     /// It has several steps only in a JSON body.
-    path: Vec<Template>,
+    path: Vec<JinjaTemplate>,
 }
 
 /// What the paginator, the partition and the cursor add to a request.
 #[derive(Default)]
 pub struct Injections {
-    values: Vec<(Place, Vec<String>, Value)>,
+    values: Vec<(OptionPlace, Vec<String>, Value)>,
     /// Replaces the path.
     pub link: Option<String>,
 }
@@ -71,10 +71,10 @@ impl RequestOption {
 
     pub fn of(option: &Component<'_>) -> Compiled<Self> {
         let place = match option.needed("inject_into", Component::text)?.as_str() {
-            "request_parameter" => Place::Param,
-            "header" => Place::Header,
-            "body_data" => Place::Form,
-            "body_json" => Place::Json,
+            "request_parameter" => OptionPlace::Param,
+            "header" => OptionPlace::Header,
+            "body_data" => OptionPlace::Form,
+            "body_json" => OptionPlace::Json,
             other => return Err(Refusal::unbuilt(&format!("inject_into: {other}"))),
         };
         let path = match option.template("field_name")? {
@@ -84,8 +84,8 @@ impl RequestOption {
         Ok(Self { place, path })
     }
 
-    pub fn header(name: Template) -> Self {
-        Self { place: Place::Header, path: vec![name] }
+    pub fn header(name: JinjaTemplate) -> Self {
+        Self { place: OptionPlace::Header, path: vec![name] }
     }
 
     pub fn name(&self, context: &Context) -> Result<String> {
@@ -101,7 +101,7 @@ impl Injections {
         Ok(())
     }
 
-    fn onto(&self, place: Place, own: Value) -> Value {
+    fn onto(&self, place: OptionPlace, own: Value) -> Value {
         self.values.iter().filter(|(own, ..)| *own == place).fold(own, |mut all, (_, path, value)| {
             all.set_nested(&path.iter().map(String::as_str).collect::<Vec<_>>(), value.clone());
             all
@@ -109,7 +109,7 @@ impl Injections {
     }
 
     /// A list repeats its name.
-    fn pairs(&self, place: Place, own: Option<&Templates>, context: &Context) -> Result<Vec<(String, String)>> {
+    fn pairs(&self, place: OptionPlace, own: Option<&Templates>, context: &Context) -> Result<Vec<(String, String)>> {
         let own = own.map(|own| own.fields(context)).transpose()?.unwrap_or_default();
         let Value::Object(fields) = self.onto(place, Value::Object(own)) else { return Ok(Vec::new()) };
         let values =
@@ -150,7 +150,7 @@ impl Requester {
     }
 
     /// Those that may select records.
-    pub(crate) fn templates(&self) -> impl Iterator<Item = &Template> {
+    pub(crate) fn templates(&self) -> impl Iterator<Item = &JinjaTemplate> {
         let parts = [&self.params, &self.headers, &self.data, &self.json].into_iter().flatten();
         [&self.base].into_iter().chain(&self.path).chain(parts.flat_map(Templates::leaves))
     }
@@ -174,7 +174,7 @@ impl Requester {
     }
 
     pub(crate) fn is_in_an_address(&self, property: &str) -> bool {
-        let is_in_authority = |template: &Template| {
+        let is_in_authority = |template: &JinjaTemplate| {
             let start = template.source().split(property).next().filter(|start| *start != template.source());
             start.is_some_and(|start| start.rsplit("://").next().is_some_and(|rest| !rest.contains('/')))
         };
@@ -183,7 +183,7 @@ impl Requester {
         [&self.base].into_iter().chain(whole_path).chain(logins).any(is_in_authority)
     }
 
-    pub(crate) fn base(&self) -> &Template {
+    pub(crate) fn base(&self) -> &JinjaTemplate {
         &self.base
     }
 
@@ -219,10 +219,10 @@ impl Requester {
         }
         let context = &context.with_slice(slice);
         self.authenticator.iter().try_for_each(|it| it.inject_into_body(context, &mut added))?;
-        let mut params = added.pairs(Place::Param, self.params.as_ref(), context)?;
+        let mut params = added.pairs(OptionPlace::Param, self.params.as_ref(), context)?;
         // A link to the next page may bring these along.
         params.retain(|(name, value)| url.query_pairs().all(|own| (&*own.0, &*own.1) != (name, value)));
-        let headers = added.pairs(Place::Header, self.headers.as_ref(), context)?;
+        let headers = added.pairs(OptionPlace::Header, self.headers.as_ref(), context)?;
         Ok(PlannedRequest { method: self.method.clone(), body: self.body(context, &added)?, url, params, headers })
     }
 
@@ -243,21 +243,21 @@ impl Requester {
         Ok(None)
     }
 
-    fn body(&self, context: &Context, added: &Injections) -> Result<Option<Body>> {
+    fn body(&self, context: &Context, added: &Injections) -> Result<Option<PlannedBody>> {
         let own = self.json.as_ref().map(|json| json.value(context)).transpose()?.unwrap_or_default();
         // JSON that is written as text, with its `true` and `null`, is no Python literal.
         let own = own.as_str().and_then(|text| inlet_value::json::parse(text.as_bytes()).ok()).unwrap_or(own);
-        let json = added.onto(Place::Json, own);
+        let json = added.onto(OptionPlace::Json, own);
         if crate::template::is_true(&json) {
-            return Ok(Some(Body::Json(json)));
+            return Ok(Some(PlannedBody::Json(json)));
         }
         if let Some(Templates::Leaf(template)) = &self.data
             && let Value::Text(text) = template.value(context)?
         {
-            return Ok(Some(Body::Text(text.into())));
+            return Ok(Some(PlannedBody::Text(text.into())));
         }
-        let fields = added.pairs(Place::Form, self.data.as_ref(), context)?;
-        Ok((!fields.is_empty()).then_some(Body::Form(fields)))
+        let fields = added.pairs(OptionPlace::Form, self.data.as_ref(), context)?;
+        Ok((!fields.is_empty()).then_some(PlannedBody::Form(fields)))
     }
 }
 

@@ -6,14 +6,14 @@ use inlet_value::path::items;
 use inlet_value::{Number, Result, Value};
 
 use crate::component::Component;
-use crate::template::{Template, steps, to_python};
+use crate::template::{JinjaTemplate, steps, to_python};
 use crate::transformation::Transformation;
 use crate::{Compiled, Context, DeclarativeStream};
 
 const ANY: &str = "*";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Decoder {
+pub enum AnswerFormat {
     Json,
     JsonLines,
     Xml,
@@ -28,16 +28,16 @@ pub enum Selected {
 }
 
 pub struct Selector {
-    pub decoder: Decoder,
-    path: Vec<Template>,
-    pub(crate) filter: Option<Template>,
+    pub decoder: AnswerFormat,
+    path: Vec<JinjaTemplate>,
+    pub(crate) filter: Option<JinjaTemplate>,
     transformations: Vec<Transformation>,
     transforms_first: bool,
     /// Set if values are cast to the types of this schema.
     normalization: Option<Value>,
 }
 
-impl Decoder {
+impl AnswerFormat {
     fn compile(own: Option<Component<'_>>) -> Compiled<Self> {
         let Some(own) = own else { return Ok(Self::Json) };
         Ok(match own.kind() {
@@ -71,9 +71,9 @@ impl Selector {
         };
         let transformations = stream.children("transformations", "")?;
         Ok(Self {
-            decoder: Decoder::compile(retriever.child("decoder", "JsonDecoder")?)?,
+            decoder: AnswerFormat::compile(retriever.child("decoder", "JsonDecoder")?)?,
             path: extractor.path("field_path")?,
-            filter: condition.map(Template::comparing_as_python).transpose()?,
+            filter: condition.map(JinjaTemplate::comparing_as_python).transpose()?,
             transformations: transformations.iter().map(Transformation::compile).collect::<Compiled<_>>()?,
             transforms_first: own.flag("transform_before_filtering")?,
             normalization,
@@ -84,7 +84,7 @@ impl Selector {
     /// or has several lines, a path that begins with a name applies to each item.
     pub fn path(&self, context: &Context, is_list: bool) -> Result<(Vec<String>, Option<Vec<String>>)> {
         let mut path = steps(&self.path, context)?;
-        let has_items = self.decoder == Decoder::JsonLines || self.decoder == Decoder::Json && is_list;
+        let has_items = self.decoder == AnswerFormat::JsonLines || self.decoder == AnswerFormat::Json && is_list;
         if has_items && path.first().is_some_and(|step| step != ANY && step.parse::<usize>().is_err()) {
             path.insert(0, ANY.to_owned());
         }
@@ -141,7 +141,7 @@ impl DeclarativeStream {
         let templates =
             self.paginator.iter().flat_map(|it| it.templates()).chain(self.requester.error_handler.templates());
         let is_whole = |rest: &str| rest.trim_start().starts_with(['}', '|']);
-        templates.map(Template::source).filter(|source| source.contains("response")).any(|source| {
+        templates.map(JinjaTemplate::source).filter(|source| source.contains("response")).any(|source| {
             path.last().is_none_or(|name| source.contains(name)) || source.split("response").skip(1).any(is_whole)
         })
     }

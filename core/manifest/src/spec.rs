@@ -12,7 +12,7 @@ pub struct Spec(Value);
 
 /// A scalar or a list in the config.
 #[derive(Debug, Clone)]
-pub struct Property {
+pub struct SpecProperty {
     pub path: Vec<String>,
     pub title: String,
     pub is_secret: bool,
@@ -82,7 +82,7 @@ impl Spec {
 
     /// What a new config has to fill in or may, for the variants that suit `given`. Of the others it takes the one that
     /// needs least, which is rarely OAuth.
-    pub fn properties(&self, given: &Value) -> Vec<Property> {
+    pub fn properties(&self, given: &Value) -> Vec<SpecProperty> {
         let mut found = Vec::new();
         collect(&self.0, given, (&[], true), &mut found);
         found
@@ -114,7 +114,7 @@ impl Spec {
     }
 }
 
-fn collect(schema: &Value, given: &Value, (path, is_needed): (&[String], bool), found: &mut Vec<Property>) {
+fn collect(schema: &Value, given: &Value, (path, is_needed): (&[String], bool), found: &mut Vec<SpecProperty>) {
     let schema = variant(schema, given);
     for (name, own) in properties(schema) {
         let (path, has_default) = (below(path, name), own.get("default").is_some());
@@ -129,7 +129,7 @@ fn collect(schema: &Value, given: &Value, (path, is_needed): (&[String], bool), 
         let title = own.get("title").and_then(Value::as_str).unwrap_or(name).to_owned();
         let (constant, is_secret) = (constant(own).cloned(), is_secret(name, own));
         let is_required = if constant.is_some() { is_needed } else { is_required && !has_default };
-        found.push(Property { path, title, is_secret, is_required, constant });
+        found.push(SpecProperty { path, title, is_secret, is_required, constant });
     }
 }
 

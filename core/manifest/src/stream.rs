@@ -5,10 +5,10 @@ use inlet_value::{Result, Value};
 
 use crate::component::Component;
 use crate::request::Injections;
-use crate::template::Template;
+use crate::template::JinjaTemplate;
 use crate::{
-    Compiled, Config, Context, DatetimeCursor, Paginator, Partition, Partitions, PlannedRequest, Requester, Selector,
-    Window,
+    Compiled, Config, Context, CursorWindow, DatetimeCursor, Paginator, Partition, Partitions, PlannedRequest,
+    Requester, Selector,
 };
 
 /// What changes when the clock is put forward by this much depends on the clock.
@@ -35,12 +35,12 @@ pub fn name_of(stream: &Component<'_>) -> Compiled<String> {
 }
 
 /// For a name, which may depend on parameters, but has to be known without a config.
-pub fn fixed_text(template: Option<&Template>) -> Compiled<String> {
+pub fn fixed_text(template: Option<&JinjaTemplate>) -> Compiled<String> {
     let context = Context::new(&Config(Default::default()), Default::default());
     Ok(template.and_then(|template| template.spelled(&context).ok()).unwrap_or_default())
 }
 
-pub fn reads_clock(template: &Template) -> bool {
+pub fn reads_clock(template: &JinjaTemplate) -> bool {
     CLOCK_FUNCTIONS.iter().any(|name| template.source().contains(name))
 }
 
@@ -86,7 +86,7 @@ impl DeclarativeStream {
     }
 
     /// What templates see as `stream_slice`.
-    pub fn slice(&self, partition: &Partition, window: Option<&Window>) -> Result<Partition> {
+    pub fn slice(&self, partition: &Partition, window: Option<&CursorWindow>) -> Result<Partition> {
         let mut slice = partition.clone();
         if let Some((cursor, window)) = self.cursor.as_ref().zip(window) {
             cursor.describe(window, &mut slice.values)?;
@@ -117,7 +117,7 @@ impl DeclarativeStream {
     pub fn is_selected_by_clock(&self, context: &Context) -> bool {
         let later = &context.at(context.now + MUCH_LATER);
         let asks_by_clock = |stream: &Self| {
-            let differs = |template: &Template| template.spelled(context).ok() != template.spelled(later).ok();
+            let differs = |template: &JinjaTemplate| template.spelled(context).ok() != template.spelled(later).ok();
             stream.requester.templates().filter(|template| reads_clock(template)).any(differs)
                 || stream.selector.filter.as_ref().is_some_and(reads_clock)
         };

@@ -7,26 +7,26 @@ use inlet_value::{Result, Value};
 
 use crate::component::Component;
 use crate::stream::reads_clock;
-use crate::template::{Template, steps};
+use crate::template::{JinjaTemplate, steps};
 use crate::{Compiled, Context};
 
 pub enum Transformation {
     Add {
         fields: Vec<AddedField>,
-        condition: Option<Template>,
+        condition: Option<JinjaTemplate>,
     },
     /// A step of a path may be `*`, or `**` for any number of steps.
     Remove {
         paths: Vec<Vec<String>>,
-        condition: Option<Template>,
+        condition: Option<JinjaTemplate>,
     },
     KeysToLower,
     KeysReplace {
-        old: Template,
-        new: Template,
+        old: JinjaTemplate,
+        new: JinjaTemplate,
     },
     Flatten {
-        path: Vec<Template>,
+        path: Vec<JinjaTemplate>,
         removes_origin: bool,
         replaces_record: bool,
     },
@@ -34,7 +34,7 @@ pub enum Transformation {
 
 pub struct AddedField {
     path: Vec<String>,
-    value: Template,
+    value: JinjaTemplate,
     is_text: bool,
 }
 
@@ -47,7 +47,7 @@ impl Transformation {
         Ok(match own.kind() {
             "AddFields" => {
                 let field = |field: &Component<'_>| {
-                    let value = field.template("value")?.unwrap_or_else(|| Template::of_text(""));
+                    let value = field.template("value")?.unwrap_or_else(|| JinjaTemplate::of_text(""));
                     let is_text = field.text("value_type")?.as_deref() == Some("string");
                     Ok(AddedField { path: texts(&field.list("path")?), value, is_text })
                 };
@@ -62,7 +62,7 @@ impl Transformation {
             "KeysToLower" => Self::KeysToLower,
             "KeysReplace" => Self::KeysReplace {
                 old: own.needed("old", Component::template)?,
-                new: own.template("new")?.unwrap_or_else(|| Template::of_text("")),
+                new: own.template("new")?.unwrap_or_else(|| JinjaTemplate::of_text("")),
             },
             "DpathFlattenFields" => {
                 own.expect("DpathFlattenFields", &["key_transformation"])?;
@@ -94,7 +94,7 @@ impl Transformation {
             }
             Self::Remove { paths, condition } => {
                 let is_unwanted = |value: &Value| {
-                    let holds = |condition: &Template| condition.holds(&context.with("property", value.clone()));
+                    let holds = |condition: &JinjaTemplate| condition.holds(&context.with("property", value.clone()));
                     condition.as_ref().is_none_or(|condition| holds(condition).unwrap_or(false))
                 };
                 paths.iter().for_each(|path| remove(Arc::make_mut(record), path, &is_unwanted));

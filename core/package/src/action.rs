@@ -12,10 +12,10 @@ use super::answer::{AnswerFormat, Charset, HintName};
 use super::config_field::{ConfigField, List, Named};
 use super::connector::ApiKind;
 use super::grammar::{Choice, Written, keys};
-use super::graphql::{Operation, WrittenQuery};
+use super::graphql::{GraphqlOperation, WrittenQuery};
 use super::names::PackageKey;
 use super::pagination::without_optional_paths;
-use super::report::{Report, Span};
+use super::report::{Report, TextSpan};
 use super::request::{Headers, Mention, Params, RequestPart, Variables, mentions_in, merge_headers, merge_params};
 use super::scalars::{AnswerPath, read_text};
 use super::tree::Node;
@@ -138,7 +138,7 @@ pub struct CheckedAction<'a> {
     /// The placeholders in a SQL `query`.
     pub query_mentions: Vec<Mention>,
     /// For GraphQL.
-    pub operation: Option<&'a Operation>,
+    pub operation: Option<&'a GraphqlOperation>,
 }
 
 impl WrittenAction {
@@ -333,7 +333,7 @@ impl CheckedAction<'_> {
     }
 
     /// Where `{deltaSince}` appears in the action itself.
-    pub fn own_delta_since(&self) -> Option<Span> {
+    pub fn own_delta_since(&self) -> Option<TextSpan> {
         delta_since(self.other_mentions().chain(self.path_mentions()))
     }
 
@@ -462,6 +462,6 @@ pub fn mentions<'a>(
     parts.flat_map(|part| &part.mentions)
 }
 
-pub fn delta_since<'a>(mut mentions: impl Iterator<Item = &'a Mention>) -> Option<Span> {
+pub fn delta_since<'a>(mut mentions: impl Iterator<Item = &'a Mention>) -> Option<TextSpan> {
     mentions.find(|mention| mention.name == DELTA_SINCE).map(|mention| mention.at)
 }

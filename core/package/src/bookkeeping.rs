@@ -7,7 +7,7 @@ use inlet_value::{Instant, ParseOptions, Value};
 use crate::config_field::{ConfigField, Named};
 use crate::entity::CheckedEntity;
 use crate::grammar::keys;
-use crate::report::{Report, Span};
+use crate::report::{Report, TextSpan};
 
 keys! {
     pub struct WrittenSet is "`onCreate`, `onUpdate` or `onDelete`" {
@@ -55,7 +55,7 @@ fn entries(event: &ConfigField<WrittenSet>) -> &[ConfigField<Expr>] {
     event.get().and_then(|event| event.set.get()).map_or(&[], |set| &set.0)
 }
 
-fn check_value(field: &Field, expr: &Expr, is_delete_mark: bool, at: Span, report: &mut Report) {
+fn check_value(field: &Field, expr: &Expr, is_delete_mark: bool, at: TextSpan, report: &mut Report) {
     // Any instant with a time of day shows whether `now()` fits.
     let value = expr.evaluate(Scope::new(&Value::Null, Instant::UNIX_EPOCH + chrono::TimeDelta::seconds(1)));
     match value.and_then(|value| field.kind.fit(value.into_owned(), &ParseOptions::default())) {

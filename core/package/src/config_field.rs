@@ -4,7 +4,7 @@ use inlet_value::Digest;
 use serde_json::{Value as Json, json};
 
 use super::grammar::Written;
-use super::report::{Report, Span};
+use super::report::{Report, TextSpan};
 use super::tree::{MapEntry, Node, digest_by_name};
 
 /// A map's key or a list's item. It is absent, valid or broken. A broken field's mistake is already reported.
@@ -12,8 +12,8 @@ pub struct ConfigField<T> {
     /// Empty for an item of a list.
     pub name: String,
     /// The position of the value or, if it is absent, of the enclosing map.
-    pub at: Span,
-    pub name_at: Span,
+    pub at: TextSpan,
+    pub name_at: TextSpan,
     pub digest: Digest,
     is_given: bool,
     value: Option<T>,
@@ -35,11 +35,11 @@ impl<T: Written> ConfigField<T> {
 }
 
 impl<T> ConfigField<T> {
-    pub fn left_out(name: &str, owner: Span) -> Self {
+    pub fn left_out(name: &str, owner: TextSpan) -> Self {
         Self { name: name.into(), at: owner, name_at: owner, digest: Digest::NULL, is_given: false, value: None }
     }
 
-    pub fn broken(name: &str, at: Span) -> Self {
+    pub fn broken(name: &str, at: TextSpan) -> Self {
         Self { is_given: true, ..Self::left_out(name, at) }
     }
 

@@ -7,7 +7,7 @@ use inlet_value::{FieldType, ParseOptions, Value};
 use crate::config_field::{ConfigField, Named};
 use crate::connector::WrittenConnector;
 use crate::grammar::{Choice, Written, keys};
-use crate::report::{Report, Span};
+use crate::report::{Report, TextSpan};
 use crate::tree::Node;
 
 const MAX_INPUTS: usize = 50;
@@ -159,7 +159,7 @@ fn could_divert_secrets(connector: &Node) -> bool {
 }
 
 /// Checks that `{ connection: NAME }` or `{connection.NAME}` names something here. Returns whether it is a secret.
-pub fn check_input(name: &str, at: Span, report: &mut Report) -> bool {
+pub fn check_input(name: &str, at: TextSpan, report: &mut Report) -> bool {
     let Some(declared) = report.inputs.take() else {
         let help = "Declare it under the connector's `connections.inputs`. Nothing outside a connector can use it.";
         report.add(at, format!("there is no connection here to give `{name}`"), help);
@@ -178,7 +178,7 @@ pub fn check_input(name: &str, at: Span, report: &mut Report) -> bool {
 }
 
 /// Within a connector that has a connection, `connection` is no property of the row.
-pub fn mark_inputs(expr: &mut Expr, at: Span, report: &mut Report) {
+pub fn mark_inputs(expr: &mut Expr, at: TextSpan, report: &mut Report) {
     if report.inputs.is_none() {
         return;
     }

@@ -10,7 +10,7 @@ use super::bookkeeping::{self, WrittenSet};
 use super::config_field::{ConfigField, List, Named};
 use super::grammar::{Choice, keys};
 use super::names::{Declared, Distinct, PackageKey};
-use super::report::{Report, Span};
+use super::report::{Report, TextSpan};
 use super::stored_as;
 
 const DEFAULT_ID_FIELD: &str = "id";
@@ -145,7 +145,7 @@ pub fn check_entities<'a>(
     entities
 }
 
-fn check_table_name(table: &str, is_given: bool, target: Option<&TargetKind>, at: Span, report: &mut Report) {
+fn check_table_name(table: &str, is_given: bool, target: Option<&TargetKind>, at: TextSpan, report: &mut Report) {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
     let help = match target {
         Some(TargetKind::DynamoDb) => {
@@ -205,7 +205,7 @@ impl WrittenEntity {
         self.table.is_given() && self.fields.name_at == self.table.name_at
     }
 
-    fn table(&self) -> Option<(&str, Span)> {
+    fn table(&self) -> Option<(&str, TextSpan)> {
         let named = self.table.or(&self.path);
         if named.is_given() {
             return Some((named.get()?, named.at));

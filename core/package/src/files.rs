@@ -9,7 +9,7 @@ use crate::action::CheckedAction;
 use crate::config_field::{ConfigField, Named};
 use crate::grammar::Choice;
 use crate::http_keys::NOT_FOR_FILES;
-use crate::report::{Report, Span};
+use crate::report::{Report, TextSpan};
 use crate::stream::written::WrittenStream;
 
 impl Choice for FileChoice {
@@ -17,7 +17,7 @@ impl Choice for FileChoice {
     const WORDS: &[(&str, Self)] = &[("newest", Self::Newest), ("all", Self::All), ("new", Self::New)];
 }
 
-pub fn check_folder(base_url: &Setting, at: Span, report: &mut Report) {
+pub fn check_folder(base_url: &Setting, at: TextSpan, report: &mut Report) {
     let Setting::Literal(text) = base_url else { return };
     if text != UPLOADS && text.contains("://") && bucket_and_prefix(text).is_none_or(|(bucket, _)| bucket.is_empty()) {
         let help = "Write a path such as `./inbox`, or `s3://BUCKET/PREFIX`. A file on the web needs `api: rest`.";

@@ -6,7 +6,7 @@ use inlet_value::{Digest, closest};
 use serde_json::{Map, Value as Json, json};
 
 use super::config_field::ConfigField;
-use super::report::{Report, Span, listing, suggestion};
+use super::report::{Report, TextSpan, listing, suggestion};
 use super::tree::{MapEntry, Node, digest_by_name};
 
 /// A type that can be read from a package.
@@ -113,7 +113,7 @@ pub enum Presence {
 
 /// What is known about a map beyond its values.
 pub struct MapContext {
-    pub at: Span,
+    pub at: TextSpan,
     /// The map has an unknown key, so a key that seems absent may only be misspelled.
     pub is_doubtful: bool,
     digests: Vec<(&'static str, Digest)>,

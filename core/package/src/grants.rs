@@ -11,7 +11,7 @@ use inlet_value::Digest;
 use super::conceal::is_credential;
 use super::connector::ApiKind;
 use super::grammar::Written;
-use super::report::{Report, Span};
+use super::report::{Report, TextSpan};
 use super::tree::Node;
 use super::{Concealed, MAX_BYTES, Mistakes, PackageFiles, within_folder};
 
@@ -159,7 +159,7 @@ fn grants(
     marked: &PackageFiles,
     concealed: &Concealed,
     report: &mut Report,
-) -> Vec<(Grant, Span)> {
+) -> Vec<(Grant, TextSpan)> {
     let marked = marked.tree(report);
     if report.count() > 0 {
         return Vec::new();
@@ -221,7 +221,7 @@ fn kind_of(connector: &Node) -> ConnectorKind {
     api.map_or(ConnectorKind::Http, ApiKind::connector_kind)
 }
 
-fn reaches(connector: &Node) -> Vec<(Grant, Span)> {
+fn reaches(connector: &Node) -> Vec<(Grant, TextSpan)> {
     let texts = |list, key| {
         let items = connector.get(list).and_then(Node::items).unwrap_or_default();
         items.iter().filter_map(move |item| Some((key, item.get(key)?.text()?.to_owned(), item.get(key)?.at)))

@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 
 use super::config_field::ConfigField;
 use super::grammar::Written;
-use super::report::{Report, Span, listing};
+use super::report::{Report, TextSpan, listing};
 use super::request::is_built_in;
 use super::scalars::read_text;
 use super::tree::Node;
@@ -19,10 +19,10 @@ const MAX_QUERY_BYTES: usize = 64 << 10;
 pub struct WrittenQuery {
     pub text: String,
     /// Set once the text is checked as GraphQL. `None` if it is none.
-    operations: OnceCell<Option<Vec<Operation>>>,
+    operations: OnceCell<Option<Vec<GraphqlOperation>>>,
 }
 
-pub struct Operation {
+pub struct GraphqlOperation {
     name: Option<String>,
     is_query: bool,
     pub variables: Vec<Variable>,
@@ -49,7 +49,7 @@ impl Written for WrittenQuery {
     }
 }
 
-fn operations_in(text: &str, at: Span, report: &mut Report) -> Option<Vec<Operation>> {
+fn operations_in(text: &str, at: TextSpan, report: &mut Report) -> Option<Vec<GraphqlOperation>> {
     if let Some(found) = placeholders(text).find(|found| is_built_in(found.name)) {
         let help = "Declare a variable in the query, and give it the placeholder under `variables`.";
         report.add(report.narrow(at, text, found.bytes), "placeholders aren't filled in `query`", help);
@@ -57,14 +57,14 @@ fn operations_in(text: &str, at: Span, report: &mut Report) -> Option<Vec<Operat
     }
     let document = parse_query::<String>(text).map_err(|error| report_syntax(&error.to_string(), text, at, report));
     let operations = document.ok()?.definitions.into_iter().filter_map(|definition| match definition {
-        Definition::Operation(operation) => Some(Operation::of(operation)),
+        Definition::Operation(operation) => Some(GraphqlOperation::of(operation)),
         Definition::Fragment(_) => None,
     });
     Some(operations.collect())
 }
 
 /// The parser gives its error as text alone: `…at LINE:COLUMN`, and then a line for each finding.
-fn report_syntax(error: &str, query: &str, scalar: Span, report: &mut Report) {
+fn report_syntax(error: &str, query: &str, scalar: TextSpan, report: &mut Report) {
     let (head, findings) = error.trim().split_once('\n').unwrap_or((error, ""));
     let place = head.rsplit(' ').next().and_then(|place| {
         let (line, column) = place.split_once(':')?;
@@ -79,7 +79,7 @@ fn report_syntax(error: &str, query: &str, scalar: Span, report: &mut Report) {
     report.add(at, "this is not valid GraphQL", help.join(" "));
 }
 
-impl Operation {
+impl GraphqlOperation {
     fn of(definition: OperationDefinition<'_, String>) -> Self {
         let (name, is_query, variables) = match definition {
             OperationDefinition::SelectionSet(_) => (None, true, Vec::new()),
@@ -98,7 +98,7 @@ impl Operation {
         self.variables.iter().any(|variable| name.split('.').next() == Some(&variable.name))
     }
 
-    pub fn check_declares(&self, name: &str, at: Span, report: &mut Report) {
+    pub fn check_declares(&self, name: &str, at: TextSpan, report: &mut Report) {
         if !self.declares(name) {
             let declared = listing(self.variables.iter().map(|variable| variable.name.as_str()), "and");
             let others = if self.variables.is_empty() { String::new() } else { format!(" It has {declared}.") };
@@ -109,7 +109,7 @@ impl Operation {
 
 impl ConfigField<WrittenQuery> {
     /// The operation that the server will run.
-    pub fn operation(&self, chosen: &ConfigField<String>, report: &mut Report) -> Option<&Operation> {
+    pub fn operation(&self, chosen: &ConfigField<String>, report: &mut Report) -> Option<&GraphqlOperation> {
         let query = self.get()?;
         let operations = query.operations.get_or_init(|| operations_in(&query.text, self.at, report));
         let operations = operations.as_ref().filter(|_| !chosen.is_broken())?;

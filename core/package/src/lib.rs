@@ -81,7 +81,7 @@ pub use lineage::Lineage;
 pub use manifests::{MAX_MANIFEST_BYTES, manifest_file_of, read_manifest, within_folder};
 pub use mistakes::{Mistake, Mistakes};
 pub use names::is_key;
-use report::{Report, Span};
+use report::{Report, TextSpan};
 pub use tables::Tables;
 
 /// For the package file and its catalog files together.
@@ -174,7 +174,7 @@ impl PackageFiles {
         };
         let mut report = Report::default();
         let file = report.add_file(&self.name, "");
-        report.add(Span { file, start: 0, end: 0 }, excess, SPLIT_IT);
+        report.add(TextSpan { file, start: 0, end: 0 }, excess, SPLIT_IT);
         Err(report.into_mistakes())
     }
 

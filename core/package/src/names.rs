@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 
 use super::config_field::ConfigField;
 use super::grammar::Written;
-use super::report::{Report, Span, suggestion};
+use super::report::{Report, TextSpan, suggestion};
 use super::scalars::read_text;
 use super::tree::Node;
 
@@ -48,7 +48,7 @@ impl ConfigField<PackageKey> {
 #[derive(Clone)]
 pub struct Distinct {
     what: &'static str,
-    seen: HashMap<String, (String, Span)>,
+    seen: HashMap<String, (String, TextSpan)>,
 }
 
 impl Distinct {
@@ -57,7 +57,7 @@ impl Distinct {
     }
 
     /// Whether the name was still free.
-    pub fn claim(&mut self, name: &str, at: Span, report: &mut Report) -> bool {
+    pub fn claim(&mut self, name: &str, at: TextSpan, report: &mut Report) -> bool {
         let what = self.what;
         let Some((first, first_at)) = self.seen.get(&name.to_lowercase()) else {
             self.seen.insert(name.to_lowercase(), (name.into(), at));

@@ -17,7 +17,7 @@ const MAX_MESSAGE_CHARS: usize = 400;
 
 /// A byte range in one file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Span {
+pub struct TextSpan {
     pub file: usize,
     pub start: usize,
     pub end: usize,
@@ -32,7 +32,7 @@ pub struct Report {
     pub manifests: crate::manifests::Manifests,
     files: Vec<ReportedFile>,
     /// The mistakes with their help. A map, so that text which several aliases repeat is reported once.
-    found: IndexMap<(Span, String), Option<String>>,
+    found: IndexMap<(TextSpan, String), Option<String>>,
 }
 
 struct ReportedFile {
@@ -47,7 +47,7 @@ impl Report {
     }
 
     /// `help` is made of full sentences.
-    pub fn add(&mut self, at: Span, message: impl AsRef<str>, help: impl AsRef<str>) {
+    pub fn add(&mut self, at: TextSpan, message: impl AsRef<str>, help: impl AsRef<str>) {
         if self.is_full() {
             return;
         }
@@ -56,7 +56,7 @@ impl Report {
     }
 
     /// The first sentence is the message, and the others are the help.
-    pub fn add_sentences(&mut self, at: Span, text: &str) {
+    pub fn add_sentences(&mut self, at: TextSpan, text: &str) {
         let is_outside_backticks = |end: &usize| text[..*end].matches('`').count().is_multiple_of(2);
         match text.match_indices(". ").take(20).map(|(end, _)| end).find(is_outside_backticks) {
             Some(end) => self.add(at, &text[..end], &text[end + 2..]),
@@ -65,7 +65,7 @@ impl Report {
     }
 
     /// `what` is the kind of thing that `name` should have been, such as "entity".
-    pub fn unknown<'a>(&mut self, at: Span, what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) {
+    pub fn unknown<'a>(&mut self, at: TextSpan, what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) {
         if !self.is_full() {
             self.add(at, format!("unknown {what} `{name}`"), suggestion(name, known));
         }
@@ -85,7 +85,7 @@ impl Report {
     }
 
     /// Names the place of `at` for a mistake that is shown at `seen_from`.
-    pub fn place(&self, at: Span, seen_from: Span) -> String {
+    pub fn place(&self, at: TextSpan, seen_from: TextSpan) -> String {
         if self.is_full() {
             return String::new();
         }
@@ -95,7 +95,7 @@ impl Report {
     }
 
     /// Finds `part` of a scalar's `value` in the file, where quotes, escapes and folded lines shift its position.
-    pub fn narrow(&self, scalar: Span, value: &str, part: Range<usize>) -> Span {
+    pub fn narrow(&self, scalar: TextSpan, value: &str, part: Range<usize>) -> TextSpan {
         let written = self.files[scalar.file].text.get(scalar.start..scalar.end).unwrap_or_default();
         let mut cursor = usize::from(written.starts_with(['"', '\'']));
         let mut start = None;
@@ -109,7 +109,7 @@ impl Report {
             }
             cursor += distance + letter.len_utf8();
         }
-        Span { start: scalar.start + start.unwrap_or(cursor), end: scalar.start + cursor, ..scalar }
+        TextSpan { start: scalar.start + start.unwrap_or(cursor), end: scalar.start + cursor, ..scalar }
     }
 
     /// Sorts the mistakes by position, and masks their credentials.

@@ -11,7 +11,7 @@ use super::config_field::ConfigField;
 use super::connections::check_input;
 use super::grammar::{Written, extended, keys};
 use super::names::Distinct;
-use super::report::{Report, Span};
+use super::report::{Report, TextSpan};
 use super::scalars::{read_text, scalar_schema};
 use super::tree::{Content, MapEntry, Node};
 
@@ -86,7 +86,7 @@ impl Written for Setting {
     }
 }
 
-fn check_inputs_in(text: &str, scalar: Span, report: &mut Report) {
+fn check_inputs_in(text: &str, scalar: TextSpan, report: &mut Report) {
     for (place, setting) in Setting::within(text) {
         if let Setting::Input(name) = setting {
             check_input(&name, report.narrow(scalar, text, place), report);
@@ -107,7 +107,7 @@ impl Written for WebAddress {
 }
 
 impl WebAddress {
-    pub fn check(setting: Setting, at: Span, report: &mut Report) -> Option<Self> {
+    pub fn check(setting: Setting, at: TextSpan, report: &mut Report) -> Option<Self> {
         let text = match &setting {
             Setting::Mixed(text) if text.starts_with("{connection.") => {
                 let help = "Begin with `https://`, or let the input be the whole address: `{ connection: NAME }`.";
@@ -143,7 +143,7 @@ impl WebAddress {
 pub struct HeaderName(pub String);
 
 impl HeaderName {
-    fn check(name: &str, at: Span, report: &mut Report) -> Option<Self> {
+    fn check(name: &str, at: TextSpan, report: &mut Report) -> Option<Self> {
         if header::HeaderName::try_from(name).is_err() {
             let help = "Use ASCII letters, digits and `-`, with no space or colon.";
             report.add(at, format!("`{name}` can't be the name of a header"), help);
@@ -173,11 +173,11 @@ pub struct RequestPart<T> {
 #[derive(Clone)]
 pub struct Mention {
     pub name: String,
-    pub at: Span,
+    pub at: TextSpan,
 }
 
 /// Adds the placeholders in a scalar's `text` to `mentions`. Whether they get values is checked with the streams.
-pub fn mentions_in(text: &str, scalar: Span, mentions: &mut Vec<Mention>, report: &mut Report) -> Option<()> {
+pub fn mentions_in(text: &str, scalar: TextSpan, mentions: &mut Vec<Mention>, report: &mut Report) -> Option<()> {
     check_inputs_in(text, scalar, report);
     for found in placeholders(text) {
         if found.is_doubled && is_built_in(found.name) {

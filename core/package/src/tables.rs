@@ -6,7 +6,7 @@ use std::rc::Rc;
 use inlet_plan::Field;
 use inlet_value::FieldType;
 
-use super::report::Span;
+use super::report::TextSpan;
 use super::tree::{Content, MapEntry, Node};
 
 /// By entity, the fields that its table has.
@@ -33,7 +33,7 @@ fn add_fields(entity: &mut Node, tables: &Tables) {
     entries.push(entry("fields", Content::Map(Rc::new(fields)), at));
 }
 
-fn written(kind: &FieldType, at: Span) -> Content {
+fn written(kind: &FieldType, at: TextSpan) -> Content {
     let text = |text: &str| Content::Scalar { text: text.into(), is_plain: false };
     match kind {
         // A package can't declare an enum with a blank value or no values, so those become text. The column still
@@ -48,6 +48,6 @@ fn written(kind: &FieldType, at: Span) -> Content {
     }
 }
 
-fn entry(key: &str, content: Content, at: Span) -> MapEntry {
+fn entry(key: &str, content: Content, at: TextSpan) -> MapEntry {
     MapEntry { key: key.into(), key_at: at, value: Node { at, content, size: 1 } }
 }

@@ -4,12 +4,12 @@ use std::rc::Rc;
 
 use inlet_value::{Digest, Value, json};
 
-use super::report::{Report, Span};
+use super::report::{Report, TextSpan};
 
 /// Cheap to clone, so an alias shares what its anchor holds.
 #[derive(Debug, Clone)]
 pub struct Node {
-    pub at: Span,
+    pub at: TextSpan,
     pub content: Content,
     /// Its approximate size in bytes with every alias expanded.
     pub size: usize,
@@ -32,7 +32,7 @@ pub enum Content {
 #[derive(Debug, Clone)]
 pub struct MapEntry {
     pub key: Rc<str>,
-    pub key_at: Span,
+    pub key_at: TextSpan,
     pub value: Node,
 }
 
@@ -44,7 +44,7 @@ impl MapEntry {
 }
 
 impl Node {
-    pub fn broken(at: Span) -> Self {
+    pub fn broken(at: TextSpan) -> Self {
         Self { at, content: Content::Broken, size: 1 }
     }
 

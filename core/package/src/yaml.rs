@@ -7,7 +7,7 @@ use std::rc::Rc;
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Tag};
 use indexmap::IndexMap;
 
-use super::report::{Report, Span};
+use super::report::{Report, TextSpan};
 use super::tree::{Content, MapEntry, Node};
 
 const MAX_DEPTH: usize = 64;
@@ -31,7 +31,7 @@ struct Built {
 
 /// A list or a map that is still being parsed.
 struct OpenNode {
-    at: Span,
+    at: TextSpan,
     anchor: usize,
     is_broken: bool,
     children: Vec<Node>,
@@ -47,10 +47,10 @@ impl Loader {
     /// Gives a broken node if the file can't be read to its end.
     pub fn load(&mut self, name: &str, text: &str, report: &mut Report) -> Node {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        let start = Span { file: report.add_file(name, text), start: 0, end: 0 };
+        let start = TextSpan { file: report.add_file(name, text), start: 0, end: 0 };
         let mut root = None;
         if let Some(bytes) = (!self.is_lenient).then(|| stray_space(text)).flatten() {
-            let at = Span { start: bytes.start, end: bytes.end, ..start };
+            let at = TextSpan { start: bytes.start, end: bytes.end, ..start };
             let help = "Replace it with an ordinary space. It often comes with text that is copied from a web page.";
             report.add(at, "this is a no-break space, which YAML doesn't take for a space", help);
         } else {
@@ -59,7 +59,7 @@ impl Loader {
         root.unwrap_or(Node::broken(start))
     }
 
-    fn build(&mut self, text: &str, start: Span, report: &mut Report) -> Option<Node> {
+    fn build(&mut self, text: &str, start: TextSpan, report: &mut Report) -> Option<Node> {
         let mut root = Node { at: start, content: Content::Null, size: 1 };
         let mut open = Vec::<OpenNode>::new();
         let mut anchors = HashMap::<usize, Built>::new();
@@ -67,9 +67,9 @@ impl Loader {
         for next in Parser::new_from_str_with_options(text, options) {
             let (event, span) = next.map_err(|error| report_syntax(&error, start, report)).ok()?;
             let bytes = span.byte_range().unwrap_or_default();
-            let at = Span { start: bytes.start, end: bytes.end, ..start };
+            let at = TextSpan { start: bytes.start, end: bytes.end, ..start };
             let tag_bytes = span.tag_span().and_then(|tag| tag.byte_range()).unwrap_or(bytes);
-            let tag_at = Span { start: tag_bytes.start, end: tag_bytes.end, ..start };
+            let tag_at = TextSpan { start: tag_bytes.start, end: tag_bytes.end, ..start };
             let is_broken = event.tag().is_some_and(|tag| !accept_tag(tag, tag_at, report));
             let (built, anchor) = match event {
                 Event::Scalar { anchor_id, .. } if is_broken => {
@@ -109,7 +109,7 @@ impl Loader {
         Some(root)
     }
 
-    fn expand(&mut self, anchored: Option<&Built>, depth: usize, at: Span, report: &mut Report) -> Option<Built> {
+    fn expand(&mut self, anchored: Option<&Built>, depth: usize, at: TextSpan, report: &mut Report) -> Option<Built> {
         let Some(anchored) = anchored else {
             report.add(at, "this alias stands inside its own anchor", "A value can't contain itself.");
             return None;
@@ -125,8 +125,8 @@ impl Loader {
 }
 
 impl OpenNode {
-    fn close(self, end: Span, content: impl FnOnce(Vec<Node>) -> Content) -> (Built, usize) {
-        let at = Span { end: end.end, ..self.at };
+    fn close(self, end: TextSpan, content: impl FnOnce(Vec<Node>) -> Content) -> (Built, usize) {
+        let at = TextSpan { end: end.end, ..self.at };
         let size = 2 + self.children.iter().map(|child| child.size).sum::<usize>();
         let content = if self.is_broken { Content::Broken } else { content(self.children) };
         (Built { node: Node { at, content, size }, height: self.height }, self.anchor)
@@ -159,7 +159,7 @@ fn stray_space(text: &str) -> Option<Range<usize>> {
     })
 }
 
-fn scalar(text: &str, is_plain: bool, at: Span) -> Node {
+fn scalar(text: &str, is_plain: bool, at: TextSpan) -> Node {
     let is_null = is_plain && matches!(text, "" | "~" | "null" | "Null" | "NULL");
     let content = if is_null { Content::Null } else { Content::Scalar { text: text.into(), is_plain } };
     Node { at, content, size: text.len() + 2 }
@@ -212,7 +212,7 @@ fn entries(nodes: Vec<Node>, may_repeat: bool, report: &mut Report) -> Vec<MapEn
     entries.into_values().collect()
 }
 
-fn accept_tag(tag: &Tag, at: Span, report: &mut Report) -> bool {
+fn accept_tag(tag: &Tag, at: TextSpan, report: &mut Report) -> bool {
     let is_known = tag.core_suffix().is_some();
     if !is_known {
         let help = match tag.suffix() {
@@ -224,7 +224,7 @@ fn accept_tag(tag: &Tag, at: Span, report: &mut Report) -> bool {
     is_known
 }
 
-fn check_depth(depth: usize, at: Span, report: &mut Report) -> Option<()> {
+fn check_depth(depth: usize, at: TextSpan, report: &mut Report) -> Option<()> {
     if depth <= MAX_DEPTH {
         return Some(());
     }
@@ -236,9 +236,9 @@ fn too_deep() -> String {
     format!("lists and maps are nested deeper than the limit of {MAX_DEPTH}")
 }
 
-fn report_syntax(error: &ScanError, file: Span, report: &mut Report) {
+fn report_syntax(error: &ScanError, file: TextSpan, report: &mut Report) {
     let start = error.marker().byte_offset().unwrap_or_default();
-    let at = Span { start, end: start + 1, ..file };
+    let at = TextSpan { start, end: start + 1, ..file };
     let help = match error.kind() {
         // The scanner looks ahead, so it can hit its own, higher depth limit before ours is reached.
         ErrorKind::RecursionLimitExceeded => return report.add(at, too_deep(), "Flatten this value."),

@@ -1,13 +1,13 @@
 //! What is particular to state in PostgreSQL: its schema, and processes that fall silent.
 
 use std::future::pending;
-use std::time::Duration;
 
 use inlet_plan::StateDatabase;
 use inlet_ports::{Change, Ports};
 use inlet_postgres_host::Heartbeat;
 use inlet_tests::memory::Memory;
 use inlet_tests::postgres::{Database, Postgres};
+use inlet_tests::waiting::until;
 use inlet_value::{KeyHash, Result};
 
 async fn open(settings: &StateDatabase) -> Result<(Ports, Heartbeat)> {
@@ -16,15 +16,6 @@ async fn open(settings: &StateDatabase) -> Result<(Ports, Heartbeat)> {
 
 async fn refusal(settings: &StateDatabase) -> String {
     open(settings).await.err().expect("it is refused").to_string()
-}
-
-async fn until(condition: impl Fn() -> bool) {
-    let waiting = async {
-        while !condition() {
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
-    };
-    tokio::time::timeout(Duration::from_secs(60), waiting).await.unwrap();
 }
 
 #[tokio::test]
@@ -37,7 +28,7 @@ async fn a_silent_process_is_gone_and_changes_nothing_any_more() {
     assert!(!watcher.workers.is_gone(&frozen.workers.me()));
     drop(heartbeat);
     database.run("UPDATE inlet_workers SET alive_until = now() WHERE number = 2").await;
-    until(|| watcher.workers.is_gone(&frozen.workers.me())).await;
+    until("that holds", async || watcher.workers.is_gone(&frozen.workers.me())).await;
 
     let change = Change { key: KeyHash::of(["a"]), value: Some("late".into()) };
     assert!(frozen.ledger.write("links", vec![change]).await.unwrap_err().to_string().contains("lost contact"));
@@ -52,7 +43,7 @@ async fn a_silent_process_is_gone_and_changes_nothing_any_more() {
 
     let (leaving, heartbeat) = open(&database.for_state(database.url(), 600)).await.unwrap();
     heartbeat.leave().await.unwrap();
-    until(|| watcher.workers.is_gone(&leaving.workers.me())).await;
+    until("that holds", async || watcher.workers.is_gone(&leaving.workers.me())).await;
 }
 
 #[tokio::test]
@@ -66,7 +57,7 @@ async fn a_process_that_is_cut_off_drops_its_work_and_comes_back_as_another() {
     };
     assert_eq!(presence.while_enrolled(cut_off).await, None);
     database.run("ROLLBACK").await;
-    until(|| ports.workers.me() != first && ports.workers.is_gone(&first)).await;
+    until("that holds", async || ports.workers.me() != first && ports.workers.is_gone(&first)).await;
     assert!(ports.state.put("runs", "a", "".into(), None).await.unwrap().is_some());
 }
 

@@ -9,6 +9,7 @@ use std::time::Duration;
 use inlet_tests::cli::{Outcome, Project, repository};
 use inlet_tests::postgres::{Connection, Database, Postgres};
 use inlet_tests::source::{Answer, TestSource};
+use inlet_tests::waiting::until;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
@@ -112,15 +113,6 @@ impl Service {
     fn has_taken_over(&self) -> bool {
         fs::read_to_string(&self.log).unwrap().contains("run revived")
     }
-}
-
-async fn until(what: &str, mut condition: impl AsyncFnMut() -> bool) {
-    let waiting = async {
-        while !condition().await {
-            tokio::time::sleep(Duration::from_millis(25)).await;
-        }
-    };
-    tokio::time::timeout(Duration::from_secs(400), waiting).await.unwrap_or_else(|_| panic!("never: {what}"));
 }
 
 const RECORDS: &str = "SELECT count(*), md5(string_agg(id || number || name, '' ORDER BY id)) FROM item";

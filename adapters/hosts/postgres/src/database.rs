@@ -12,7 +12,7 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Error, Row};
 
-use crate::presence::{Enrolment, Presence, lapsed};
+use crate::presence::{Enrolment, WorkerPresence, lapsed};
 
 /// The heartbeat has one more.
 const CONNECTIONS: usize = 4;
@@ -22,23 +22,23 @@ const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
 pub type Parameters<'a> = &'a [(&'a (dyn ToSql + Sync), Type)];
 
-pub struct Database {
+pub struct HostDatabase {
     pub settings: StateDatabase,
-    pub presence: Arc<Presence>,
+    pub presence: Arc<WorkerPresence>,
     secrets: Arc<dyn Secrets>,
     turns: Semaphore,
     idle: IdleConnections,
 }
 
-pub struct Written {
+pub struct WriteAnswer {
     pub rows: Vec<Row>,
     /// An earlier attempt may have taken effect.
     pub follows_doubt: bool,
 }
 
-impl Database {
+impl HostDatabase {
     pub fn new(settings: &StateDatabase, secrets: Arc<dyn Secrets>) -> Self {
-        let (presence, turns) = (Arc::new(Presence::new()), Semaphore::new(CONNECTIONS));
+        let (presence, turns) = (Arc::new(WorkerPresence::new()), Semaphore::new(CONNECTIONS));
         Self { settings: settings.clone(), presence, secrets, turns, idle: IdleConnections::default() }
     }
 
@@ -48,11 +48,16 @@ impl Database {
 
     /// Takes effect only while this process is enrolled, so that one whose runs were taken over changes nothing. The
     /// statement must be safe to repeat.
-    pub async fn write(&self, statement: &str, parameters: Parameters<'_>) -> Result<Written> {
+    pub async fn write(&self, statement: &str, parameters: Parameters<'_>) -> Result<WriteAnswer> {
         self.repeat(Some(self.presence.enrolment().ok_or_else(lapsed)?), statement, parameters).await
     }
 
-    async fn repeat(&self, writer: Option<Enrolment>, statement: &str, parameters: Parameters<'_>) -> Result<Written> {
+    async fn repeat(
+        &self,
+        writer: Option<Enrolment>,
+        statement: &str,
+        parameters: Parameters<'_>,
+    ) -> Result<WriteAnswer> {
         let _turn = self.turns.acquire().await.map_err(|error| Fault::permanent(error.to_string()))?;
         let (enrolment, mut follows_doubt) = (writer.or(self.presence.enrolment()), false);
         let last_attempt = tokio::time::Instant::now() + self.settings.takeover;
@@ -72,7 +77,7 @@ impl Database {
                     follows_doubt = true;
                     tokio::time::sleep(RETRY_PAUSE).await;
                 }
-                outcome => return outcome.map(|rows| Written { rows, follows_doubt }),
+                outcome => return outcome.map(|rows| WriteAnswer { rows, follows_doubt }),
             }
         }
     }

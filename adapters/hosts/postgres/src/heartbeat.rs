@@ -8,8 +8,8 @@ use tokio::task::JoinHandle;
 use tokio::time::Instant;
 use tokio_postgres::types::Type;
 
-use crate::database::Database;
-use crate::presence::{Enrolment, Presence, Roster};
+use crate::database::HostDatabase;
+use crate::presence::{Enrolment, Roster, WorkerPresence};
 use crate::schema;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
@@ -34,17 +34,17 @@ const BEAT: &str = "
 
 /// Dropping it lets the enrolment expire.
 pub struct Heartbeat {
-    database: Arc<Database>,
+    database: Arc<HostDatabase>,
     task: JoinHandle<()>,
 }
 
 impl Heartbeat {
-    pub(crate) async fn start(database: Arc<Database>) -> Result<Self> {
+    pub(crate) async fn start(database: Arc<HostDatabase>) -> Result<Self> {
         enrol(&database).await?;
         Ok(Self { task: tokio::spawn(keep_enrolled(database.clone())), database })
     }
 
-    pub fn presence(&self) -> Arc<Presence> {
+    pub fn presence(&self) -> Arc<WorkerPresence> {
         self.database.presence.clone()
     }
 
@@ -67,7 +67,7 @@ impl Drop for Heartbeat {
     }
 }
 
-async fn keep_enrolled(database: Arc<Database>) {
+async fn keep_enrolled(database: Arc<HostDatabase>) {
     let (presence, takeover) = (&database.presence, database.settings.takeover);
     let pause = (takeover / 16).min(LONGEST_PAUSE);
     loop {
@@ -96,7 +96,7 @@ async fn keep_enrolled(database: Arc<Database>) {
     }
 }
 
-async fn enrol(database: &Database) -> Result<()> {
+async fn enrol(database: &HostDatabase) -> Result<()> {
     let (token, takeover, sent) = (fastrand::i64(0..), database.settings.takeover, Instant::now());
     let parameters =
         [(&token as _, Type::INT8), (&takeover.as_secs_f64() as _, Type::FLOAT8), (&schema::VERSION as _, Type::INT4)];
@@ -108,7 +108,7 @@ async fn enrol(database: &Database) -> Result<()> {
     beat(database).await
 }
 
-async fn beat(database: &Database) -> Result<()> {
+async fn beat(database: &HostDatabase) -> Result<()> {
     let (presence, takeover, sent) = (&database.presence, database.settings.takeover, Instant::now());
     let enrolment = presence.last_enrolment();
     let parameters = [

@@ -10,13 +10,13 @@ use inlet_value::{KeyHash, KeyRange, Result, format};
 use tokio_postgres::Row;
 use tokio_postgres::types::Type;
 
-use crate::database::Database;
+use crate::database::HostDatabase;
 
 const WRITE: &str = "
     WITH removed AS (DELETE FROM inlet_ledger WHERE keyspace = $1 AND key = ANY ($2))
     INSERT INTO inlet_ledger SELECT $1, unnest($3), unnest($4) ON CONFLICT (keyspace, key) DO UPDATE SET value = excluded.value";
 
-pub struct PostgresLedger(pub Arc<Database>);
+pub struct PostgresLedger(pub Arc<HostDatabase>);
 
 fn hashed(keyspace: &str) -> [u8; 16] {
     KeyHash::of([keyspace]).to_bytes()

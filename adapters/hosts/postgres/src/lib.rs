@@ -18,13 +18,13 @@ use inlet_plan::StateDatabase;
 use inlet_ports::Ports;
 use inlet_value::Result;
 
-use database::Database;
+use database::HostDatabase;
 pub use heartbeat::Heartbeat;
-pub use presence::Presence;
+pub use presence::WorkerPresence;
 
 /// Replaces all that `local` would keep in a folder. Creates or migrates the schema, and enrols this process.
 pub async fn open(settings: &StateDatabase, local: Ports) -> Result<(Ports, Heartbeat)> {
-    let database = Arc::new(Database::new(settings, local.secrets.clone()));
+    let database = Arc::new(HostDatabase::new(settings, local.secrets.clone()));
     schema::prepare(&database).await?;
     let heartbeat = Heartbeat::start(database.clone()).await?;
     let ports = Ports {

@@ -33,7 +33,7 @@ pub struct Roster {
     pub enrolled: Vec<i64>,
 }
 
-pub struct Presence {
+pub struct WorkerPresence {
     standing: watch::Sender<Standing>,
     roster: Mutex<Roster>,
     /// Each piece of work holds it for reading.
@@ -45,7 +45,7 @@ pub fn lapsed() -> Fault {
         .remedy("Check the server and the network.")
 }
 
-impl Presence {
+impl WorkerPresence {
     pub(crate) fn new() -> Self {
         let standing = watch::Sender::new(Standing { enrolment: Enrolment::default(), until: None });
         Self { standing, roster: Mutex::default(), work: RwLock::default() }
@@ -101,7 +101,7 @@ impl Presence {
     }
 }
 
-impl Workers for Presence {
+impl Workers for WorkerPresence {
     fn me(&self) -> WorkerId {
         WorkerId(format!("{PREFIX}{}", self.last_enrolment().number))
     }

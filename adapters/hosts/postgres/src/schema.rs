@@ -4,7 +4,7 @@ use inlet_postgres_client::quoted;
 use inlet_value::{Fault, Result};
 use tokio_postgres::types::Type;
 
-use crate::database::Database;
+use crate::database::HostDatabase;
 
 /// A schema's version is the number of these that it has had. A released one never changes.
 const MIGRATIONS: [&str; 1] = [r#"
@@ -36,7 +36,7 @@ const MISSING_RIGHTS: &str = r"
 const TABLES: [&str; 5] = ["inlet_installation", "inlet_workers", "inlet_documents", "inlet_ledger", "inlet_objects"];
 
 /// Writes nothing unless the schema is older than this release's.
-pub async fn prepare(database: &Database) -> Result<()> {
+pub async fn prepare(database: &HostDatabase) -> Result<()> {
     let schema = &database.settings.schema;
     let (mut has_schema, mut version) = look(database).await?;
     while version < VERSION {
@@ -58,7 +58,7 @@ pub async fn prepare(database: &Database) -> Result<()> {
     Ok(())
 }
 
-async fn look(database: &Database) -> Result<(bool, i32)> {
+async fn look(database: &HostDatabase) -> Result<(bool, i32)> {
     let schema = &database.settings.schema;
     let Some(found) = database.attempt_once(LOOK, &[(schema, Type::TEXT)]).await?.pop() else { return Ok((false, 0)) };
     let lacking = |rights: &str| {

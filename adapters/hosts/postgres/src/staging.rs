@@ -10,13 +10,13 @@ use inlet_ports::Staging;
 use inlet_value::{Result, format};
 use tokio_postgres::types::Type;
 
-use crate::database::Database;
+use crate::database::HostDatabase;
 use crate::starting_with;
 
 /// Part of the stored format.
 const BLOCK_BYTES: usize = 32 << 10;
 
-pub struct PostgresStaging(pub Arc<Database>);
+pub struct PostgresStaging(pub Arc<HostDatabase>);
 
 fn pack(body: &[u8]) -> (Vec<i32>, Vec<u8>) {
     let (mut starts, mut packed) = (vec![0], Vec::with_capacity(body.len() / 2));

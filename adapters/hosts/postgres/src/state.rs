@@ -7,7 +7,7 @@ use inlet_value::{Fault, Result};
 use tokio_postgres::Row;
 use tokio_postgres::types::Type;
 
-use crate::database::Database;
+use crate::database::HostDatabase;
 
 /// Both also succeed on the revision that they write, which an attempt whose answer was lost may have left.
 const CREATE: &str = "
@@ -16,7 +16,7 @@ const CREATE: &str = "
 const REPLACE: &str = "
     UPDATE inlet_documents SET revision = $3, body = $4 WHERE folder = $1 AND name = $2 AND revision IN ($3, $5) RETURNING 1";
 
-pub struct PostgresState(pub Arc<Database>);
+pub struct PostgresState(pub Arc<HostDatabase>);
 
 fn document(row: &Row) -> Document {
     Document {

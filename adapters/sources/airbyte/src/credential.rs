@@ -1,6 +1,6 @@
 //! A manifest's credential, as the `auth` that a package would have for it.
 
-use inlet_manifest::{Body as PlannedBody, Credential, OAuth, PlannedRequest};
+use inlet_manifest::{Credential, OAuth, PlannedBody, PlannedRequest};
 use inlet_plan::{Auth, Body, ClientAuth, Login, LoginToken, Method, OAuth2, Setting, Template, TokenFlow};
 use inlet_value::{Object, Redactor, Value};
 

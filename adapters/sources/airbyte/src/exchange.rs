@@ -2,17 +2,17 @@
 
 use inlet_http::hints::PagingHints;
 use inlet_http::{Answer, Method, Request, RetryState};
-use inlet_manifest::{Body, PlannedRequest, Resolution, ResponseAction};
+use inlet_manifest::{PlannedBody, PlannedRequest, Resolution, ResponseAction};
 use inlet_ports::{ReadPurpose, Sent};
 use inlet_source_http::refuse_failure;
 use inlet_value::{Fault, FaultKind, Result, Value, path};
 use serde::{Deserialize, Serialize};
 
-use crate::paging::Pages;
-use crate::records::{Contents, Found};
+use crate::paging::StreamPages;
+use crate::records::{DecodedAnswer, Found};
 
-pub enum Outcome {
-    Records(Box<(Answer, Contents, PagingHints)>),
+pub enum ExchangeOutcome {
+    Records(Box<(Answer, DecodedAnswer, PagingHints)>),
     Ended(Option<Doubt>),
 }
 
@@ -26,7 +26,7 @@ type Doubt = (String, String);
 
 #[derive(Default, Clone, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Attempts {
+pub struct ExchangeAttempts {
     pub retry_state: RetryState,
     /// Those that had an answer.
     count: u32,
@@ -39,22 +39,22 @@ fn request_of(PlannedRequest { method, url, params, headers, body }: PlannedRequ
     params.iter().for_each(|(name, value)| request.add_param(name, value));
     headers.iter().try_for_each(|(name, value)| request.set_header(name, value))?;
     match body {
-        Some(Body::Json(value)) => request.set_json(&value),
-        Some(Body::Form(fields)) => request.set_form(fields),
-        Some(Body::Text(text)) => request.body = Some(text.into()),
+        Some(PlannedBody::Json(value)) => request.set_json(&value),
+        Some(PlannedBody::Form(fields)) => request.set_form(fields),
+        Some(PlannedBody::Text(text)) => request.body = Some(text.into()),
         None => {}
     }
     Ok(request)
 }
 
-impl Pages<'_> {
+impl StreamPages<'_> {
     /// `is_doubtful` says that the page before may well have been the last.
     pub async fn exchange(
         &self,
         token: Option<&Value>,
         is_doubtful: bool,
-        attempts: &mut Attempts,
-    ) -> Result<Sent<Outcome>> {
+        attempts: &mut ExchangeAttempts,
+    ) -> Result<Sent<ExchangeOutcome>> {
         let request = request_of(self.stream.request(&self.context, &self.slice, token)?)?;
         let (session, handler) = (&self.session, &self.stream.requester.error_handler);
         loop {
@@ -73,9 +73,9 @@ impl Pages<'_> {
             });
             let fault = match self.judge(&answer, &contents, resolution, is_doubtful) {
                 Ok(Verdict::Records(hints)) => {
-                    return Ok(Sent::Answered(Outcome::Records((answer, contents, hints).into())));
+                    return Ok(Sent::Answered(ExchangeOutcome::Records((answer, contents, hints).into())));
                 }
-                Ok(Verdict::End(doubt)) => return Ok(Sent::Answered(Outcome::Ended(doubt))),
+                Ok(Verdict::End(doubt)) => return Ok(Sent::Answered(ExchangeOutcome::Ended(doubt))),
                 Err(fault) => fault,
             };
             attempts.count += 1;
@@ -89,7 +89,11 @@ impl Pages<'_> {
                         format!("a short page couldn't be confirmed as the last: {}", fault.without_remedy()),
                     )
                 };
-                return if is_doubtful { Ok(Sent::Answered(Outcome::Ended(Some(doubt())))) } else { Err(fault) };
+                return if is_doubtful {
+                    Ok(Sent::Answered(ExchangeOutcome::Ended(Some(doubt()))))
+                } else {
+                    Err(fault)
+                };
             }
         }
     }
@@ -97,7 +101,7 @@ impl Pages<'_> {
     fn judge(
         &self,
         answer: &Answer,
-        contents: &Contents,
+        contents: &DecodedAnswer,
         resolution: Option<Resolution>,
         is_doubtful: bool,
     ) -> Result<Verdict> {

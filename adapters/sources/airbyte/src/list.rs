@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use inlet_expr::Expr;
-use inlet_manifest::{DeclarativeStream, Partition, PartitionTask, Window};
+use inlet_manifest::{CursorWindow, DeclarativeStream, Partition, PartitionTask};
 use inlet_plan::{Action, Api, PARTITION_TASK};
 use inlet_ports::{
     Arguments, End, Extent, ListSpec, Position, ReadPurpose, Reader, Sent, Shortfall, SourceList, SourcePage, Span,
@@ -15,7 +15,7 @@ use inlet_value::{Fault, Instant, Result, Row, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::Connection;
-use crate::paging::{PagePosition, Pages};
+use crate::paging::{PagePosition, StreamPages};
 
 /// The name in `overrule` for requests that depend on the clock.
 const CLOCK: &str = "clock";
@@ -32,7 +32,7 @@ pub struct ManifestList {
     since: Option<Instant>,
     constants: Partition,
     /// Of the stream's own cursor.
-    windows: Option<Arc<[Window]>>,
+    windows: Option<Arc<[CursorWindow]>>,
     span: Option<Span>,
 }
 
@@ -41,7 +41,7 @@ struct ManifestReader {
     task: Option<PartitionTask>,
     partition: Partition,
     /// `None` for a stream without a cursor.
-    windows: Option<Arc<[Window]>>,
+    windows: Option<Arc<[CursorWindow]>>,
     numbers: Range<u64>,
     position: ListPosition,
 }
@@ -167,7 +167,7 @@ impl ManifestReader {
         if window.is_none() && self.windows.is_some() {
             return without_request(Vec::new());
         }
-        let pages = Pages::new(list, stream, stream.slice(&self.partition, window.as_ref())?, window).await?;
+        let pages = StreamPages::new(list, stream, stream.slice(&self.partition, window.as_ref())?, window).await?;
         let mut page = match pages.next(&mut position.pages).await? {
             Sent::Answered(page) => page,
             later => return Ok(later),

@@ -5,22 +5,22 @@ use std::sync::Arc;
 use inlet_http::completeness::{self, Cause, Ending, Evidence};
 use inlet_http::hints::{self, PagingHint};
 use inlet_http::{Answer, Session};
-use inlet_manifest::{Context, DeclarativeStream, NextPage, Partition, SeenPage, Window};
+use inlet_manifest::{Context, CursorWindow, DeclarativeStream, LastPage, NextPageToken, Partition};
 use inlet_ports::{End, ReadPurpose, Sent, Shortfall, SourcePage, SpillStore};
 use inlet_source_http::{Progress, Repeats, SpilledAnswer, digests};
 use inlet_value::{Digest, Fault, Result, SealedText, Value, json};
 use serde::{Deserialize, Serialize};
 
-use crate::exchange::{Attempts, Outcome};
+use crate::exchange::{ExchangeAttempts, ExchangeOutcome};
 use crate::list::ManifestList;
-use crate::records::{Contents, Found};
+use crate::records::{DecodedAnswer, Found};
 
-pub struct Pages<'a> {
+pub struct StreamPages<'a> {
     pub list: &'a ManifestList,
     pub stream: &'a DeclarativeStream,
     pub session: Arc<Session>,
     pub slice: Partition,
-    pub window: Option<Window>,
+    pub window: Option<CursorWindow>,
     /// With the slice.
     pub context: Context,
 }
@@ -32,7 +32,7 @@ pub struct PagePosition {
     token: Option<SealedText>,
     /// The page before was short, so this one only shows whether that was the last.
     is_doubtful: bool,
-    attempts: Attempts,
+    attempts: ExchangeAttempts,
     progress: Progress,
     evidence: Evidence,
     repeats: Repeats,
@@ -55,12 +55,12 @@ impl PagePosition {
     }
 }
 
-impl<'a> Pages<'a> {
+impl<'a> StreamPages<'a> {
     pub async fn new(
         list: &'a ManifestList,
         stream: &'a DeclarativeStream,
         slice: Partition,
-        window: Option<Window>,
+        window: Option<CursorWindow>,
     ) -> Result<Self> {
         let (session, context) =
             (list.connection.session(&stream.requester).await?, list.connection.context.with_slice(&slice));
@@ -107,8 +107,8 @@ impl<'a> Pages<'a> {
             .await?
         {
             Sent::Later(delay) => return Ok(Sent::Later(delay)),
-            Sent::Answered(Outcome::Records(all)) => *all,
-            Sent::Answered(Outcome::Ended(doubt)) => {
+            Sent::Answered(ExchangeOutcome::Records(all)) => *all,
+            Sent::Answered(ExchangeOutcome::Ended(doubt)) => {
                 position.is_cut = doubt.is_some() && !position.is_doubtful;
                 doubt.into_iter().for_each(|(name, reason)| position.shortfall.note(self.list.doubt(&name, &reason)));
                 return Ok(Sent::Answered(SourcePage::ended(End::Complete)));
@@ -133,11 +133,11 @@ impl<'a> Pages<'a> {
         position.is_cut = contents.records.has_older && self.stream.cursor.as_ref().is_some_and(|it| it.is_data_feed);
         let next = match self.next_page(&contents, token.as_ref())? {
             _ if position.is_cut => None,
-            NextPage::To(next) => Some((next, false)),
-            NextPage::Doubtful(next) if !is_vouched && !self.list.action.overrule.covers("shortPage") => {
+            NextPageToken::To(next) => Some((next, false)),
+            NextPageToken::Doubtful(next) if !is_vouched && !self.list.action.overrule.covers("shortPage") => {
                 Some((next, true))
             }
-            NextPage::Doubtful(_) | NextPage::End => None,
+            NextPageToken::Doubtful(_) | NextPageToken::End => None,
         };
         if next.is_some() {
             let remedy = "Check the manifest's `paginator` against the source's documentation.";
@@ -149,7 +149,8 @@ impl<'a> Pages<'a> {
         position.more = hints.more().cloned().filter(|_| rows > 0);
         position.token =
             next.as_ref().map(|(next, _)| self.session.redactor().seal(&next.to_string())).or(position.token.take());
-        (position.is_doubtful, position.attempts) = (next.as_ref().is_some_and(|next| next.1), Attempts::default());
+        (position.is_doubtful, position.attempts) =
+            (next.as_ref().is_some_and(|next| next.1), ExchangeAttempts::default());
         let is_single = matches!(contents.found, Ok(Found::Single));
         let (overflow, end) = (contents.records.sink.take_overflow(), next.is_none().then_some(End::Complete));
         let mut page =
@@ -160,11 +161,11 @@ impl<'a> Pages<'a> {
         Ok(Sent::Answered(page))
     }
 
-    fn next_page(&self, contents: &Contents, token: Option<&Value>) -> Result<NextPage> {
+    fn next_page(&self, contents: &DecodedAnswer, token: Option<&Value>) -> Result<NextPageToken> {
         let paginator = self.stream.paginator.as_ref().filter(|_| self.list.purpose != ReadPurpose::OneRow);
         let (context, records) = (&contents.context, &contents.records);
-        let seen = SeenPage { context, token, records: records.count, last_record: records.sink.last_row() };
-        paginator.map_or(Ok(NextPage::End), |paginator| paginator.next_page(seen))
+        let seen = LastPage { context, token, records: records.count, last_record: records.sink.last_row() };
+        paginator.map_or(Ok(NextPageToken::End), |paginator| paginator.next_page(seen))
     }
 
     fn note_evidence(&self, answer: &Answer, hints: &hints::PagingHints, rows: u64, evidence: &mut Evidence) {

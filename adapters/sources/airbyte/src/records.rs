@@ -3,13 +3,13 @@
 use bytes::Bytes;
 use inlet_formats::{Decoding, Input, Sink};
 use inlet_http::{Answer, StatusCode, link};
-use inlet_manifest::{Context, Decoder, Selected, Selector};
+use inlet_manifest::{AnswerFormat, Context, Selected, Selector};
 use inlet_plan::{CsvSettings, Format, TableLayout};
 use inlet_value::{Digest, Fault, Object, Result, Row, Value, path};
 
-use crate::paging::Pages;
+use crate::paging::StreamPages;
 
-pub struct Contents {
+pub struct DecodedAnswer {
     /// The answer without its list of records.
     pub envelope: Value,
     /// With the answer as `response` and `headers`.
@@ -42,8 +42,8 @@ pub struct Records {
     pub has_undecided: bool,
 }
 
-impl Pages<'_> {
-    pub fn contents(&self, answer: &Answer) -> Result<Contents> {
+impl StreamPages<'_> {
+    pub fn contents(&self, answer: &Answer) -> Result<DecodedAnswer> {
         let is_list = answer.body.trim_ascii_start().starts_with(b"[");
         let (path, rest) = self.stream.selector.path(&self.context, is_list)?;
         let (mut records, mut envelope) = (Records::default(), Value::Null);
@@ -52,7 +52,7 @@ impl Pages<'_> {
         let whole = is_whole.then(|| answer.json().or_else(|| inlet_formats::xml::parse(&answer.body).ok())).flatten();
         let response = whole.or_else(|| Some(envelope.clone()).filter(|it| !it.is_null()));
         let context = self.context.with("response", response.unwrap_or(Value::Object(Object::default())));
-        Ok(Contents { envelope, context: context.with_headers(headers(answer)), path, found, records })
+        Ok(DecodedAnswer { envelope, context: context.with_headers(headers(answer)), path, found, records })
     }
 
     fn decode(
@@ -66,10 +66,10 @@ impl Pages<'_> {
             return Ok(Found::List);
         }
         let (format, charset) = match &self.stream.selector.decoder {
-            Decoder::Json => (Format::Json, None),
-            Decoder::JsonLines => (Format::JsonLines, None),
-            Decoder::Xml => (Format::Xml, None),
-            Decoder::Csv { delimiter, encoding } => {
+            AnswerFormat::Json => (Format::Json, None),
+            AnswerFormat::JsonLines => (Format::JsonLines, None),
+            AnswerFormat::Xml => (Format::Xml, None),
+            AnswerFormat::Csv { delimiter, encoding } => {
                 let layout = TableLayout { has_header: Some(true), ..TableLayout::default() };
                 let charset = encoding.as_ref().and_then(|label| encoding_rs::Encoding::for_label(label.as_bytes()));
                 (Format::Csv(CsvSettings { delimiter: Some(*delimiter), layout }), charset)

@@ -24,7 +24,7 @@ static DATE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Manifest {
+pub struct ChosenFiles {
     /// Oldest first.
     pub names: Vec<String>,
     /// For `files: new`, says that all matches have been read.
@@ -34,7 +34,7 @@ pub struct Manifest {
 /// The digests of the files that have been read.
 pub type KnownFiles = HashSet<[u8; 8]>;
 
-/// `None` if the token isn't one of [`Manifest::token`].
+/// `None` if the token isn't one of [`ChosenFiles::token`].
 pub fn files_in(token: &str) -> Option<KnownFiles> {
     Some(BASE64_STANDARD.decode(token.strip_prefix(TOKEN_PREFIX)?).ok()?.as_chunks().0.iter().copied().collect())
 }
@@ -44,7 +44,7 @@ pub fn choose(
     mut matches: Vec<StoredFile>,
     choice: FileChoice,
     known: Option<&KnownFiles>,
-) -> (Manifest, Option<String>) {
+) -> (ChosenFiles, Option<String>) {
     matches.sort_by(|a, b| (a.modified, &a.name).cmp(&(b.modified, &b.name)));
     let changed_last = matches.last().map(|file| file.name.clone());
     // Someone may open last month's file and save it, or copy the folder.
@@ -53,7 +53,7 @@ pub fn choose(
     }
     let names = |files: &[StoredFile]| files.iter().map(|file| file.name.clone()).collect();
     match choice {
-        FileChoice::All => (Manifest { names: names(&matches), token: None }, None),
+        FileChoice::All => (ChosenFiles { names: names(&matches), token: None }, None),
         FileChoice::Newest => {
             let newest = matches.split_off(matches.len().saturating_sub(1));
             let notice = newest.first().zip(changed_last).filter(|_| !matches.is_empty()).map(|(newest, last)| {
@@ -64,7 +64,7 @@ pub fn choose(
                     ),
                 }
             });
-            (Manifest { names: names(&newest), token: None }, notice)
+            (ChosenFiles { names: names(&newest), token: None }, notice)
         }
         FileChoice::New => {
             let token =
@@ -78,7 +78,7 @@ pub fn choose(
                     unread[0].name, later.name
                 )
             });
-            (Manifest { names: names(&unread), token: Some(token) }, notice)
+            (ChosenFiles { names: names(&unread), token: Some(token) }, notice)
         }
     }
 }

@@ -20,7 +20,7 @@ const ROW_WEIGHT: usize = 160;
 const EXCERPT_BYTES: u64 = 200;
 
 /// Dropping it ends the decoding.
-pub struct Decoder(mpsc::Receiver<Result<(SourcePage, bool)>>);
+pub struct FileDecoder(mpsc::Receiver<Result<(SourcePage, bool)>>);
 
 pub struct OpenFile {
     pub name: String,
@@ -28,7 +28,7 @@ pub struct OpenFile {
     pub version: String,
 }
 
-impl Decoder {
+impl FileDecoder {
     pub fn start(list: Arc<FileList>, file: OpenFile, rows_done: u64) -> Self {
         let (sender, pages) = mpsc::channel(1);
         tokio::task::spawn_blocking(move || {

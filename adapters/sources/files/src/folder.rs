@@ -18,10 +18,10 @@ const QUIET: Duration = Duration::from_secs(2);
 /// No upload stalls for longer than this and then goes on.
 const LONGEST_STALL: Duration = Duration::from_secs(3600);
 
-pub struct Folder(pub PathBuf);
+pub struct SourceFolder(pub PathBuf);
 
 #[async_trait]
-impl FileStore for Folder {
+impl FileStore for SourceFolder {
     async fn list(&self, pattern: &FilePattern) -> Result<Vec<StoredFile>> {
         let (root, pattern) = (self.0.clone(), pattern.clone());
         blocking(move || {

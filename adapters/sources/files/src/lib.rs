@@ -85,7 +85,7 @@ impl Sources for FileSources {
                 return Err(Fault::permanent("this build of Inlet has no AWS support, which `s3://` needs")
                     .remedy("Build it without `--no-default-features`."));
             }
-            (None, _, Some(folder)) => Arc::new(folder::Folder(folder.join(&name))),
+            (None, _, Some(folder)) => Arc::new(folder::SourceFolder(folder.join(&name))),
             (None, _, None) => {
                 return Err(Fault::permanent("a stack has no folders to read files from")
                     .remedy("Put the files into S3, and set `baseUrl` to `s3://BUCKET/PREFIX`."));

@@ -15,8 +15,8 @@ use inlet_value::{Fault, Result, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::FileList;
-use crate::choice::{Manifest, choose};
-use crate::decoder::{Decoder, OpenFile, changed};
+use crate::choice::{ChosenFiles, choose};
+use crate::decoder::{FileDecoder, OpenFile, changed};
 use crate::store::Opened;
 
 /// A larger manifest is kept in staging.
@@ -28,8 +28,8 @@ struct FileReader {
     list: Arc<FileList>,
     arguments: Arguments,
     position: FilePosition,
-    manifest: Option<Arc<Manifest>>,
-    decoder: Option<Decoder>,
+    manifest: Option<Arc<ChosenFiles>>,
+    decoder: Option<FileDecoder>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -51,7 +51,7 @@ struct FilePosition {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 enum KeptManifest {
-    Inline(Manifest),
+    Inline(ChosenFiles),
     Spilled(String),
 }
 
@@ -107,7 +107,7 @@ impl Reader for FileReader {
 }
 
 impl FileReader {
-    async fn manifest(&mut self, notices: &mut Vec<String>) -> Result<Arc<Manifest>> {
+    async fn manifest(&mut self, notices: &mut Vec<String>) -> Result<Arc<ChosenFiles>> {
         let manifest = match (&self.manifest, &self.position.manifest) {
             (Some(manifest), _) => return Ok(manifest.clone()),
             (_, Some(KeptManifest::Inline(manifest))) => manifest.clone(),
@@ -119,7 +119,7 @@ impl FileReader {
         Ok(self.manifest.insert(Arc::new(manifest)).clone())
     }
 
-    async fn new_manifest(&mut self, notices: &mut Vec<String>) -> Result<Manifest> {
+    async fn new_manifest(&mut self, notices: &mut Vec<String>) -> Result<ChosenFiles> {
         let FileList { place, files, action, purpose, known, .. } = &*self.list;
         let pattern = self.list.pattern(&self.arguments)?;
         let matches = place.store.list(&pattern).await?;
@@ -153,7 +153,7 @@ impl FileReader {
                     if within.as_ref().is_none_or(|(begun, _)| *begun == version) =>
                 {
                     let (_, rows) = position.within.get_or_insert_with(|| (version.clone(), 0));
-                    none.insert(Decoder::start(
+                    none.insert(FileDecoder::start(
                         self.list.clone(),
                         OpenFile { name: name.to_owned(), file, version },
                         *rows,

@@ -5,7 +5,7 @@ use inlet_ports::Collection;
 use inlet_value::path::items;
 use inlet_value::{Fault, Result, Value, json};
 
-use crate::message::{self, Message};
+use crate::message::{self, ProgramMessage};
 use crate::process::Process;
 use crate::{Connection, Wanted};
 
@@ -25,7 +25,7 @@ impl Connection {
         if self.program.protocol == Protocol::Airbyte {
             let mut process = Process::start(self, &["spec"], &[])?;
             while process.read_line(&mut line).await? {
-                if let Some(Message::Spec(found)) = message::parse(Protocol::Airbyte, &line) {
+                if let Some(ProgramMessage::Spec(found)) = message::parse(Protocol::Airbyte, &line) {
                     spec = found;
                 }
             }
@@ -41,9 +41,9 @@ impl Connection {
         while process.read_line(&mut line).await? {
             match (protocol, message::parse(protocol, &line)) {
                 (Protocol::Singer, _) if !whole.is_empty() || line.starts_with(b"{") => whole.extend_from_slice(&line),
-                (_, Some(Message::Catalog(found))) => catalog = Some(found),
-                (_, Some(Message::Config(config))) => self.keep_config(&config).await?,
-                (_, Some(Message::Error(said))) => error = error.or(Some(said)),
+                (_, Some(ProgramMessage::Catalog(found))) => catalog = Some(found),
+                (_, Some(ProgramMessage::Config(config))) => self.keep_config(&config).await?,
+                (_, Some(ProgramMessage::Error(said))) => error = error.or(Some(said)),
                 _ => {}
             }
         }

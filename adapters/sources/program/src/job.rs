@@ -9,7 +9,7 @@ use inlet_value::{Digest, Fault, Result};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
-use crate::spool::Output;
+use crate::spool::ProgramOutput;
 use crate::{Connection, Wanted};
 
 /// A program whose output no reader has waited for in this time is ended, since its run has been stopped.
@@ -30,12 +30,12 @@ static STARTING: Mutex<()> = Mutex::const_new(());
 enum Status {
     Idle,
     Running { worker: WorkerId, heartbeat: SystemTime },
-    Done(Output),
+    Done(ProgramOutput),
     Failed(String),
 }
 
 #[derive(Clone)]
-pub struct Job {
+pub struct ProgramJob {
     connection: Arc<Connection>,
     wanted: Wanted,
     name: String,
@@ -45,7 +45,7 @@ fn age(time: SystemTime) -> Duration {
     time.elapsed().unwrap_or_default()
 }
 
-impl Job {
+impl ProgramJob {
     pub fn new(connection: &Arc<Connection>, wanted: &Wanted) -> Self {
         let name = format!("program-{}-{}", connection.scope.round.number, Digest::of_text(&format!("{wanted:?}")));
         Self { connection: connection.clone(), wanted: wanted.clone(), name }
@@ -70,7 +70,7 @@ impl Job {
     }
 
     /// Starts the program unless it runs or has run, and waits for its end until the step's deadline.
-    pub async fn output(&self) -> Result<Sent<Output>> {
+    pub async fn output(&self) -> Result<Sent<ProgramOutput>> {
         let (Connection { ports, scope, .. }, mut pause) = (&*self.connection, Duration::from_millis(2));
         let mut waiting_since = SystemTime::UNIX_EPOCH;
         loop {

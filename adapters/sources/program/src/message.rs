@@ -7,7 +7,7 @@ use inlet_value::{Value, json, path};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-pub enum Message<'a> {
+pub enum ProgramMessage<'a> {
     Record {
         stream: Cow<'a, str>,
         json: &'a str,
@@ -46,7 +46,7 @@ struct AirbyteRecord<'a> {
 }
 
 /// `None` for a line that is no message, or whose rows would be lost.
-pub fn parse(protocol: Protocol, line: &[u8]) -> Option<Message<'_>> {
+pub fn parse(protocol: Protocol, line: &[u8]) -> Option<ProgramMessage<'_>> {
     let Line { kind, stream, record } = serde_json::from_slice(line).ok()?;
     if kind == "RECORD" {
         let (stream, data) = match protocol {
@@ -55,7 +55,7 @@ pub fn parse(protocol: Protocol, line: &[u8]) -> Option<Message<'_>> {
                 serde_json::from_str(record?.get()).map(|AirbyteRecord { stream, data }| (stream, data)).ok()?
             }
         };
-        return data.get().starts_with('{').then(|| Message::Record { stream, json: data.get() });
+        return data.get().starts_with('{').then(|| ProgramMessage::Record { stream, json: data.get() });
     }
     let whole = json::parse(line).ok()?;
     let at = |steps: &str| {
@@ -63,25 +63,27 @@ pub fn parse(protocol: Protocol, line: &[u8]) -> Option<Message<'_>> {
     };
     let text = |steps: &str| at(steps).map(|value| value.to_text().into_owned());
     Some(match (protocol, &*kind) {
-        (Protocol::Singer, "STATE") => Message::State(whole.get("value")?.clone()),
-        (Protocol::Singer, "SCHEMA" | "ACTIVATE_VERSION" | "METRIC" | "LOG") => Message::Other,
+        (Protocol::Singer, "STATE") => ProgramMessage::State(whole.get("value")?.clone()),
+        (Protocol::Singer, "SCHEMA" | "ACTIVATE_VERSION" | "METRIC" | "LOG") => ProgramMessage::Other,
         (Protocol::Singer, _) => return None,
-        (_, "STATE") => Message::State(at("state")?.clone()),
-        (_, "CATALOG") => Message::Catalog(at("catalog")?.clone()),
-        (_, "CONTROL") => at("control.connectorConfig.config").cloned().map_or(Message::Other, Message::Config),
+        (_, "STATE") => ProgramMessage::State(at("state")?.clone()),
+        (_, "CATALOG") => ProgramMessage::Catalog(at("catalog")?.clone()),
+        (_, "CONTROL") => {
+            at("control.connectorConfig.config").cloned().map_or(ProgramMessage::Other, ProgramMessage::Config)
+        }
         (_, "TRACE") if at("trace.error").is_some() => {
             let parts = ["trace.error.internal_message", "trace.error.message"].into_iter().filter_map(text);
-            Message::Error(parts.collect::<Vec<_>>().join(": "))
+            ProgramMessage::Error(parts.collect::<Vec<_>>().join(": "))
         }
         (_, "TRACE") if at("trace.stream_status").is_some() => {
             let stream = text("trace.stream_status.stream_descriptor.name").unwrap_or_default();
             match text("trace.stream_status.status").as_deref() {
-                Some("INCOMPLETE") => Message::Error(format!("its stream `{stream}` is incomplete")),
-                status => Message::Status { stream, is_complete: status == Some("COMPLETE") },
+                Some("INCOMPLETE") => ProgramMessage::Error(format!("its stream `{stream}` is incomplete")),
+                status => ProgramMessage::Status { stream, is_complete: status == Some("COMPLETE") },
             }
         }
-        (_, "SPEC") => at("spec.connectionSpecification").cloned().map_or(Message::Other, Message::Spec),
-        _ => Message::Other,
+        (_, "SPEC") => at("spec.connectionSpecification").cloned().map_or(ProgramMessage::Other, ProgramMessage::Spec),
+        _ => ProgramMessage::Other,
     })
 }
 

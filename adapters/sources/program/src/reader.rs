@@ -9,8 +9,8 @@ use inlet_ports::{Arguments, End, Extent, Position, Reader, Sent, SourceList, So
 use inlet_value::{Result, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::job::Job;
-use crate::spool::{Output, StreamOutput};
+use crate::job::ProgramJob;
+use crate::spool::{ProgramOutput, StreamOutput};
 use crate::{Connection, Wanted};
 
 /// The name in `overrule` for lines that are no messages.
@@ -49,9 +49,9 @@ impl SourceList for ProgramList {
 
 impl ProgramList {
     async fn output(&self) -> Result<Sent<(StreamOutput, End)>> {
-        let Output { mut streams, bad_line, is_cut } = match self.connection.scope.is_sample {
+        let ProgramOutput { mut streams, bad_line, is_cut } = match self.connection.scope.is_sample {
             true => self.connection.spool(&self.wanted).await?,
-            false => match Job::new(&self.connection, &self.wanted).output().await? {
+            false => match ProgramJob::new(&self.connection, &self.wanted).output().await? {
                 Sent::Answered(output) => output,
                 Sent::Later(delay) => return Ok(Sent::Later(delay)),
             },

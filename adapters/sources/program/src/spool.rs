@@ -8,7 +8,7 @@ use inlet_ports::{AttemptId, Spill};
 use inlet_value::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::message::{self, Message};
+use crate::message::{self, ProgramMessage};
 use crate::process::Process;
 use crate::state::{self, States};
 use crate::{Connection, Wanted};
@@ -23,7 +23,7 @@ const SAMPLE_ROWS: usize = 200;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Output {
+pub struct ProgramOutput {
     pub streams: BTreeMap<String, StreamOutput>,
     /// The first line that was no message, with its number.
     pub bad_line: Option<(u64, String)>,
@@ -51,7 +51,7 @@ struct OpenPart {
 }
 
 impl Connection {
-    pub async fn spool(&self, wanted: &Wanted) -> Result<Output> {
+    pub async fn spool(&self, wanted: &Wanted) -> Result<ProgramOutput> {
         let (protocol, catalog) = (self.program.protocol, self.discover().await?);
         let (config, selection) = (self.current_config().await?, catalog.selecting(wanted)?);
         let resumable =
@@ -63,7 +63,7 @@ impl Connection {
 
         let stream =
             |name: &String| (name.clone(), StreamOutput { is_delta: deltas.contains(name), ..StreamOutput::default() });
-        let mut output = Output { streams: wanted.keys().map(stream).collect(), ..Output::default() };
+        let mut output = ProgramOutput { streams: wanted.keys().map(stream).collect(), ..ProgramOutput::default() };
         let part = |name: &String| (name.clone(), OpenPart { attempt: AttemptId::random(), json: Vec::new() });
         let mut open: BTreeMap<_, _> = wanted.keys().map(part).collect();
         let part_bytes = PART_BYTES.min(HELD_BYTES / wanted.len().max(1));
@@ -72,7 +72,7 @@ impl Connection {
         while !output.is_cut && process.read_line(&mut line).await? {
             number += 1;
             match message::parse(protocol, &line) {
-                Some(Message::Record { stream, json }) => {
+                Some(ProgramMessage::Record { stream, json }) => {
                     let Some((part, own)) = open.get_mut(&*stream).zip(output.streams.get_mut(&*stream)) else {
                         continue;
                     };
@@ -86,12 +86,12 @@ impl Connection {
                         self.close(part, own).await?;
                     }
                 }
-                Some(Message::Status { stream, is_complete }) => {
+                Some(ProgramMessage::Status { stream, is_complete }) => {
                     finished.get_or_insert_default().extend(is_complete.then_some(stream));
                 }
-                Some(Message::State(state)) => states.note(protocol, state),
-                Some(Message::Config(config)) => self.keep_config(&config).await?,
-                Some(Message::Error(said)) => error = error.or(Some(said)),
+                Some(ProgramMessage::State(state)) => states.note(protocol, state),
+                Some(ProgramMessage::Config(config)) => self.keep_config(&config).await?,
+                Some(ProgramMessage::Error(said)) => error = error.or(Some(said)),
                 None if !line.trim_ascii().is_empty() && output.bad_line.is_none() => {
                     output.bad_line = Some((number, self.redactor.excerpt(&String::from_utf8_lossy(&line))));
                 }

@@ -4,11 +4,11 @@ use inlet_plan::DatabaseKind;
 use inlet_ports::{Collection, ForeignKey};
 use inlet_value::{Fault, Result, closest};
 
-use crate::column::Column;
-use crate::database::{Database, ForeignKeyColumn, ListedTable, Table};
+use crate::column::SourceColumn;
+use crate::database::{ForeignKeyColumn, ListedTable, SourceDatabase, Table};
 use crate::statement::{Statement, quoted};
 
-pub async fn find_table(database: &dyn Database, name: &[String]) -> Result<Table> {
+pub async fn find_table(database: &dyn SourceDatabase, name: &[String]) -> Result<Table> {
     if let Some(table) = database.table(name).await? {
         return Ok(table);
     }
@@ -24,15 +24,19 @@ pub async fn find_table(database: &dyn Database, name: &[String]) -> Result<Tabl
 }
 
 /// `statement` selects all columns, of `table` if it is given.
-pub async fn columns(database: &dyn Database, statement: &Statement, table: Option<&Table>) -> Result<Vec<Column>> {
-    let declared = |column: Column| {
+pub async fn columns(
+    database: &dyn SourceDatabase,
+    statement: &Statement,
+    table: Option<&Table>,
+) -> Result<Vec<SourceColumn>> {
+    let declared = |column: SourceColumn| {
         table.and_then(|table| table.declared.iter().find(|it| it.name == column.name)).cloned().unwrap_or(column)
     };
     Ok(database.describe(statement).await?.into_iter().map(declared).collect())
 }
 
 /// A table whose columns can't be seen is listed without them, and reading it says why.
-pub async fn collections(database: &dyn Database) -> Result<Vec<Collection>> {
+pub async fn collections(database: &dyn SourceDatabase) -> Result<Vec<Collection>> {
     let (mut tables, listed) = (Vec::new(), database.tables().await?);
     for ListedTable { name, is_view } in &listed {
         match find_table(database, name).await {

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use inlet_formats::Sink;
 use inlet_value::{Result, Row, Value};
 
-use crate::column::Column;
+use crate::column::SourceColumn;
 
 #[derive(Default)]
 pub struct Collector {
     /// `None` keeps the cells as they are.
-    columns: Option<Arc<[Column]>>,
+    columns: Option<Arc<[SourceColumn]>>,
     pub cells: Vec<Vec<Value>>,
     pub sink: Sink,
     /// The cells of the last row that lie behind `columns`.
@@ -27,7 +27,7 @@ impl Collector {
     }
 
     /// Takes rows until their JSON has filled `room`.
-    pub fn of_rows(columns: &Arc<[Column]>, room: usize) -> Self {
+    pub fn of_rows(columns: &Arc<[SourceColumn]>, room: usize) -> Self {
         Self { columns: Some(columns.clone()), room, ..Self::default() }
     }
 

@@ -4,7 +4,7 @@ use inlet_plan::DatabaseKind;
 use inlet_value::{FieldType, Text, Value, json};
 
 #[derive(Debug, Clone)]
-pub struct Column {
+pub struct SourceColumn {
     pub name: Text,
     pub kind: ColumnKind,
     /// What stands before and behind the column so that it is selected in a form that the driver reads.
@@ -32,7 +32,7 @@ pub enum ColumnKind {
     Any,
 }
 
-impl Column {
+impl SourceColumn {
     pub fn new(name: &str, kind: ColumnKind) -> Self {
         Self { name: name.into(), kind, wrapping: ("", "") }
     }

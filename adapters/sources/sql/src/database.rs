@@ -7,16 +7,16 @@ use inlet_plan::DatabaseKind;
 use inlet_value::{Fault, Result, Value};
 
 use crate::collector::Collector;
-use crate::column::Column;
+use crate::column::SourceColumn;
 use crate::statement::Statement;
 
 /// Each call is a read-only transaction of its own. A fault is transient if the same call may succeed later.
 #[async_trait]
-pub trait Database: Send + Sync {
+pub trait SourceDatabase: Send + Sync {
     fn kind(&self) -> DatabaseKind;
 
     /// The columns of the statement's result.
-    async fn describe(&self, statement: &Statement) -> Result<Vec<Column>>;
+    async fn describe(&self, statement: &Statement) -> Result<Vec<SourceColumn>>;
 
     async fn select(&self, statement: &Statement, collector: Collector) -> Result<Collector>;
 
@@ -44,7 +44,7 @@ pub struct Table {
     /// The hidden column by which every row can be found.
     pub row_id: Option<&'static str>,
     /// The columns' declared types, where a result doesn't show them.
-    pub declared: Vec<Column>,
+    pub declared: Vec<SourceColumn>,
 }
 
 /// One column of a foreign key. Those of one key follow each other.

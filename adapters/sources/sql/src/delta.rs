@@ -10,8 +10,8 @@ use inlet_ports::Watermark;
 use inlet_value::time::StampFormat;
 use inlet_value::{Instant, Result, Value, scalar};
 
-use crate::column::{Column, ColumnKind};
-use crate::selection::{Listing, Selection};
+use crate::column::{ColumnKind, SourceColumn};
+use crate::selection::{Listing, SqlSelection};
 use crate::statement::{Statement, quoted};
 
 /// How often, and how far apart, transactions of unknown age are looked at again. MySQL renews its list of them only
@@ -22,7 +22,7 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(150);
 /// The column that has the change stamp.
 pub struct StampColumn<'a> {
     incremental: &'a Incremental,
-    column: &'a Column,
+    column: &'a SourceColumn,
     /// What is compared with a bound.
     comparable: String,
     is_julian: bool,
@@ -44,7 +44,7 @@ fn earliest(incremental: Option<&Incremental>) -> Watermark {
 }
 
 /// The value of `{deltaSince}`.
-pub fn written_bound(selection: &Selection) -> Value {
+pub fn written_bound(selection: &SqlSelection) -> Value {
     let incremental = selection.incremental.as_ref();
     match (selection.since.clone().unwrap_or_else(|| earliest(incremental)), incremental) {
         (Watermark::Number(number), _) => number.into(),
@@ -148,7 +148,7 @@ impl<'a> StampColumn<'a> {
 
 /// Whether the list leaves out rows because of the watermark.
 pub fn is_delta(listing: &Listing<'_>, stamp: Option<&StampColumn<'_>>) -> bool {
-    let Selection { since, query, .. } = listing.selection;
+    let SqlSelection { since, query, .. } = listing.selection;
     since.is_some() && (stamp.is_some() || query.delta_filter.is_some() || query.mentions(DELTA_SINCE))
 }
 
@@ -157,7 +157,7 @@ pub async fn next_watermark(
     listing: &Listing<'_>,
     stamp: Option<&StampColumn<'_>>,
 ) -> Result<(Watermark, Option<String>)> {
-    let Selection { session, incremental, since, .. } = listing.selection;
+    let SqlSelection { session, incremental, since, .. } = listing.selection;
     let old = match (since, incremental) {
         (Some(Watermark::Instant(since)), Some(incremental)) => Watermark::Instant(*since + incremental.lookback),
         (since, incremental) => since.clone().unwrap_or_else(|| earliest(incremental.as_ref())),

@@ -25,7 +25,7 @@ use inlet_ports::{
 use inlet_value::{Fault, Redactor, Result};
 
 use collector::Collector;
-use database::Database;
+use database::SourceDatabase;
 use statement::Statement;
 
 const SHOWN_STATEMENTS: usize = 5;
@@ -39,7 +39,7 @@ struct SqlSource(Arc<Session>);
 
 /// What all the lists of one step share.
 struct Session {
-    database: Box<dyn Database>,
+    database: Box<dyn SourceDatabase>,
     ports: Ports,
     scope: ReadScope,
     store: SpillStore,
@@ -60,8 +60,8 @@ impl Sources for SqlSources {
             redactor
                 .learn("the database's password", &percent_encoding::percent_decode_str(password).decode_utf8_lossy());
         }
-        let database: Box<dyn Database> = match DatabaseKind::of_url(&url) {
-            Some(DatabaseKind::Postgres) => Box::new(postgres::Postgres::new(connector, &ports.secrets)),
+        let database: Box<dyn SourceDatabase> = match DatabaseKind::of_url(&url) {
+            Some(DatabaseKind::Postgres) => Box::new(postgres::PostgresSource::new(connector, &ports.secrets)),
             Some(DatabaseKind::MySql) => Box::new(mysql::MySql::new(&url, connector, &*ports.secrets).await?),
             Some(DatabaseKind::Sqlite) if ports.secrets.address_rule().is_some() => {
                 return Err(AddressRule::refuse_local());
@@ -81,7 +81,7 @@ impl Sources for SqlSources {
 #[async_trait]
 impl Source for SqlSource {
     async fn prepare(&self, spec: ListSpec<'_>) -> Result<Arc<dyn SourceList>> {
-        Ok(Arc::new(selection::Selection::new(&self.0, spec).await?))
+        Ok(Arc::new(selection::SqlSelection::new(&self.0, spec).await?))
     }
 
     fn redactor(&self) -> &Redactor {

@@ -13,9 +13,9 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use crate::collector::Collector;
-use crate::column::{Column, ColumnKind, float, utf8};
-use crate::database::{Database, ForeignKeyColumn, ListedTable, OpenTransaction, Table, text, texts, too_slow};
-use crate::pool::Pool;
+use crate::column::{ColumnKind, SourceColumn, float, utf8};
+use crate::database::{ForeignKeyColumn, ListedTable, OpenTransaction, SourceDatabase, Table, text, texts, too_slow};
+use crate::pool::SourcePool;
 use crate::statement::Statement;
 
 const KIND: DatabaseKind = DatabaseKind::MySql;
@@ -56,7 +56,7 @@ const OPEN_TRANSACTIONS: &str = "
 pub struct MySql {
     options: Opts,
     timeout: Duration,
-    pool: Pool<Conn>,
+    pool: SourcePool<Conn>,
 }
 
 impl MySql {
@@ -115,7 +115,7 @@ impl MySql {
                 ),
                 "SET SESSION TRANSACTION READ ONLY, ISOLATION LEVEL READ COMMITTED".to_owned(),
             ]);
-        Ok(Self { options: options.into(), timeout: connector.timeout, pool: Pool::new(connector) })
+        Ok(Self { options: options.into(), timeout: connector.timeout, pool: SourcePool::new(connector) })
     }
 
     async fn connection(&self, idle: Option<Conn>) -> Result<Conn> {
@@ -158,17 +158,17 @@ fn fault(error: &Error, place: &str) -> Fault {
 }
 
 #[async_trait]
-impl Database for MySql {
+impl SourceDatabase for MySql {
     fn kind(&self) -> DatabaseKind {
         KIND
     }
 
-    async fn describe(&self, statement: &Statement) -> Result<Vec<Column>> {
+    async fn describe(&self, statement: &Statement) -> Result<Vec<SourceColumn>> {
         let work = async |idle| {
             let mut connection = self.connection(idle).await?;
             let prepared = self.answered(connection.prep(&statement.text)).await?;
             Ok((
-                prepared.columns().iter().map(|it| Column::new(&it.name_str(), kind_of(it))).collect(),
+                prepared.columns().iter().map(|it| SourceColumn::new(&it.name_str(), kind_of(it))).collect(),
                 Some(connection),
             ))
         };

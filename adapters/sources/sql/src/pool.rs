@@ -8,12 +8,12 @@ use tokio::sync::Semaphore;
 
 const MAX_CONNECTIONS: usize = 4;
 
-pub struct Pool<C> {
+pub struct SourcePool<C> {
     turns: Semaphore,
     idle: Mutex<Vec<C>>,
 }
 
-impl<C> Pool<C> {
+impl<C> SourcePool<C> {
     pub fn new(connector: &Connector) -> Self {
         Self { turns: Semaphore::new(connector.concurrency.min(MAX_CONNECTIONS)), idle: Mutex::default() }
     }

@@ -15,9 +15,9 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{Format, FromSql, IsNull, Kind, ToSql, Type, to_sql_checked};
 
 use crate::collector::Collector;
-use crate::column::{Column, ColumnKind, utf8};
-use crate::database::{Database, ForeignKeyColumn, ListedTable, OpenTransaction, Table, texts, too_slow};
-use crate::pool::Pool;
+use crate::column::{ColumnKind, SourceColumn, utf8};
+use crate::database::{ForeignKeyColumn, ListedTable, OpenTransaction, SourceDatabase, Table, texts, too_slow};
+use crate::pool::SourcePool;
 use crate::statement::{Statement, quoted};
 
 const KIND: DatabaseKind = DatabaseKind::Postgres;
@@ -67,15 +67,15 @@ const OPEN_TRANSACTIONS: &str = "
     UNION ALL SELECT txid_snapshot_xmin(s)::text, NULL FROM txid_current_snapshot() s
     WHERE pg_is_in_recovery() AND txid_snapshot_xmin(s) < txid_snapshot_xmax(s)";
 
-pub struct Postgres {
+pub struct PostgresSource {
     connector: Arc<Connector>,
     secrets: Arc<dyn Secrets>,
-    pool: Pool<PostgresConnection>,
+    pool: SourcePool<PostgresConnection>,
 }
 
-impl Postgres {
+impl PostgresSource {
     pub fn new(connector: &Arc<Connector>, secrets: &Arc<dyn Secrets>) -> Self {
-        Self { connector: connector.clone(), secrets: secrets.clone(), pool: Pool::new(connector) }
+        Self { connector: connector.clone(), secrets: secrets.clone(), pool: SourcePool::new(connector) }
     }
 
     async fn begin(&self, idle: Option<PostgresConnection>) -> Result<PostgresConnection> {
@@ -116,12 +116,12 @@ impl Postgres {
 }
 
 #[async_trait]
-impl Database for Postgres {
+impl SourceDatabase for PostgresSource {
     fn kind(&self) -> DatabaseKind {
         KIND
     }
 
-    async fn describe(&self, statement: &Statement) -> Result<Vec<Column>> {
+    async fn describe(&self, statement: &Statement) -> Result<Vec<SourceColumn>> {
         let work = async |idle| {
             let connection = self.begin(idle).await?;
             let prepared = self.answered(connection.client.prepare(&statement.text)).await?;
@@ -161,7 +161,7 @@ impl Database for Postgres {
         let rows =
             self.ask(&Statement::with(KIND, TABLE, [exact.clone().into(), exact.to_ascii_lowercase().into()])).await?;
         Ok(rows.first().map(|row| {
-            let key = Column::new("", ColumnKind::Array).typed(row[2].clone());
+            let key = SourceColumn::new("", ColumnKind::Array).typed(row[2].clone());
             Table {
                 name: texts(&row[..2]),
                 key: texts(inlet_value::path::items(Some(&key))),
@@ -197,7 +197,7 @@ impl Database for Postgres {
 }
 
 /// The commonest types are read in their binary form, and the others as the server prints them.
-fn column_of(name: &str, kind: &Type) -> Column {
+fn column_of(name: &str, kind: &Type) -> SourceColumn {
     const AS_TEXT: (&str, &str) = ("", "::text");
     const AS_JSON: (&str, &str) = ("to_json(", ")::text");
     let (kind, wrapping) = match *kind {
@@ -221,7 +221,7 @@ fn column_of(name: &str, kind: &Type) -> Column {
             _ => (ColumnKind::Text, AS_TEXT),
         },
     };
-    Column { name: name.into(), kind, wrapping }
+    SourceColumn { name: name.into(), kind, wrapping }
 }
 
 type Coded<T> = Result<T, Box<dyn Error + Sync + Send>>;

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::collector::Collector;
 use crate::delta::{self, StampColumn};
-use crate::selection::{Listing, Selection};
+use crate::selection::{Listing, SqlSelection};
 use crate::statement::Statement;
 
 const FIRST_PAGE_ROWS: u64 = 500;
@@ -29,7 +29,7 @@ const MAX_PAGE_BYTES: usize = 4 << 20;
 const SAMPLE_ROWS: u64 = 10_000;
 
 struct SqlReader {
-    selection: Arc<Selection>,
+    selection: Arc<SqlSelection>,
     arguments: Arguments,
     position: SqlPosition,
 }
@@ -48,7 +48,7 @@ struct SqlPosition {
     restarts: u64,
 }
 
-impl SourceList for Selection {
+impl SourceList for SqlSelection {
     fn open(self: Arc<Self>, arguments: Arguments, _: Range<u64>, position: Position) -> Result<Box<dyn Reader>> {
         Ok(Box::new(SqlReader { selection: self, arguments, position: position.read()? }))
     }

@@ -8,14 +8,14 @@ use inlet_ports::{Arguments, ListSpec, ReadPurpose, Watermark, look_up};
 use inlet_value::{Fault, Result, Value, closest};
 use tokio::sync::OnceCell;
 
-use crate::column::{Column, ColumnKind};
+use crate::column::{ColumnKind, SourceColumn};
 use crate::statement::{Statement, quoted};
 use crate::{Session, delta};
 
 /// What a `query` is called in the statement around it.
 const ALIAS: &str = "selected";
 
-pub struct Selection {
+pub struct SqlSelection {
     pub session: Arc<Session>,
     pub query: Query,
     pub purpose: ReadPurpose,
@@ -24,15 +24,15 @@ pub struct Selection {
     pub since: Option<Watermark>,
     /// The stream's `args`, and the secrets and settings in its SQL.
     constants: HashMap<String, Value>,
-    shape: OnceCell<Shape>,
+    shape: OnceCell<SelectionShape>,
 }
 
-pub struct Shape {
+pub struct SelectionShape {
     /// The table's name, or the query's alias.
     name: Vec<String>,
-    pub columns: Arc<[Column]>,
+    pub columns: Arc<[SourceColumn]>,
     /// Empty if the rows can't be paged, for want of a key that the database enforces.
-    pub key: Vec<Column>,
+    pub key: Vec<SourceColumn>,
     /// See [`crate::database::Table::key`].
     pub unique: Vec<String>,
 }
@@ -40,12 +40,12 @@ pub struct Shape {
 /// A selection with the arguments of one list.
 #[derive(Clone, Copy)]
 pub struct Listing<'a> {
-    pub selection: &'a Selection,
-    pub shape: &'a Shape,
+    pub selection: &'a SqlSelection,
+    pub shape: &'a SelectionShape,
     arguments: &'a Arguments,
 }
 
-impl Selection {
+impl SqlSelection {
     pub async fn new(session: &Arc<Session>, spec: ListSpec<'_>) -> Result<Self> {
         let named =
             spec.query.texts().flat_map(names_in).filter_map(|name| Some((name.to_owned(), Setting::named(name)?)));
@@ -76,7 +76,7 @@ impl Selection {
         })
     }
 
-    async fn find_shape(&self, arguments: &Arguments) -> Result<Shape> {
+    async fn find_shape(&self, arguments: &Arguments) -> Result<SelectionShape> {
         let database = &*self.session.database;
         let table = match &self.query.action.api {
             Api::Sql(Relation::Table(name)) => Some(crate::catalog::find_table(database, name).await?),
@@ -94,10 +94,10 @@ impl Selection {
         }
         let pageable = |name: &String| columns.iter().find(|it| it.name == name && it.can_be_paged_by()).cloned();
         let key = table.as_ref().and_then(|table| match table.row_id {
-            Some(row_id) => Some(vec![Column::new(row_id, ColumnKind::Integer)]),
+            Some(row_id) => Some(vec![SourceColumn::new(row_id, ColumnKind::Integer)]),
             None => table.key.iter().map(pageable).collect(),
         });
-        Ok(Shape {
+        Ok(SelectionShape {
             name,
             columns: columns.into(),
             key: key.unwrap_or_default(),
@@ -122,7 +122,7 @@ impl Selection {
 }
 
 impl Listing<'_> {
-    pub fn column(&self, name: &str) -> Result<&Column> {
+    pub fn column(&self, name: &str) -> Result<&SourceColumn> {
         let columns = &self.shape.columns;
         columns.iter().find(|column| column.name == name).ok_or_else(|| {
             let names = || columns.iter().map(|column| column.name.as_str());
@@ -135,7 +135,7 @@ impl Listing<'_> {
     }
 
     /// A bare name could stand for what is selected under it, which may be the column as text.
-    pub fn reference(&self, column: &Column) -> String {
+    pub fn reference(&self, column: &SourceColumn) -> String {
         quoted(self.selection.kind(), self.shape.name.iter().map(String::as_str).chain([&*column.name]))
     }
 
@@ -161,8 +161,8 @@ impl Listing<'_> {
     }
 
     /// The columns, in the form in which the driver reads them.
-    pub fn outputs<'c>(&self, columns: impl IntoIterator<Item = &'c Column>) -> String {
-        let output = |column: &Column| {
+    pub fn outputs<'c>(&self, columns: impl IntoIterator<Item = &'c SourceColumn>) -> String {
+        let output = |column: &SourceColumn| {
             let name = quoted(self.selection.kind(), [&*column.name]);
             format!("{}{name}{}", column.wrapping.0, column.wrapping.1)
         };

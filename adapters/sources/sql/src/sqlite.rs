@@ -11,9 +11,9 @@ use rusqlite::types::{Value as Parameter, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, params_from_iter};
 
 use crate::collector::Collector;
-use crate::column::{Column, ColumnKind, float, utf8};
-use crate::database::{Database, ForeignKeyColumn, ListedTable, OpenTransaction, Table, text, texts, too_slow};
-use crate::pool::Pool;
+use crate::column::{ColumnKind, SourceColumn, float, utf8};
+use crate::database::{ForeignKeyColumn, ListedTable, OpenTransaction, SourceDatabase, Table, text, texts, too_slow};
+use crate::pool::SourcePool;
 use crate::statement::Statement;
 
 const KIND: DatabaseKind = DatabaseKind::Sqlite;
@@ -33,7 +33,7 @@ const FOREIGN_KEYS: &str = "SELECT id, `from`, `to`, `table` FROM pragma_foreign
 pub struct Sqlite {
     path: PathBuf,
     timeout: Duration,
-    pool: Pool<Connection>,
+    pool: SourcePool<Connection>,
 }
 
 impl Sqlite {
@@ -44,7 +44,7 @@ impl Sqlite {
         })?;
         let path = url.trim_start_matches("sqlite:");
         let path = folder.join(path.strip_prefix("//").unwrap_or(path));
-        Ok(Self { path, timeout: connector.timeout, pool: Pool::new(connector) })
+        Ok(Self { path, timeout: connector.timeout, pool: SourcePool::new(connector) })
     }
 
     /// Does `work` on a thread that may block.
@@ -109,20 +109,21 @@ fn fault(error: rusqlite::Error) -> Fault {
 }
 
 #[async_trait]
-impl Database for Sqlite {
+impl SourceDatabase for Sqlite {
     fn kind(&self) -> DatabaseKind {
         KIND
     }
 
-    async fn describe(&self, statement: &Statement) -> Result<Vec<Column>> {
+    async fn describe(&self, statement: &Statement) -> Result<Vec<SourceColumn>> {
         let text = statement.text.clone();
-        let column = |name: &str| Column::new(name, ColumnKind::Any);
+        let column = |name: &str| SourceColumn::new(name, ColumnKind::Any);
         let columns: Vec<_> = self
             .with(move |connection| Ok(Ok(connection.prepare(&text)?.column_names().map(column).collect())))
             .await?;
         // SQLite renames a subquery's second `id` to `id:1`.
-        let is_repeated =
-            |first: &&Column| columns.iter().any(|other| other.name.eq_ignore_ascii_case(&format!("{}:1", first.name)));
+        let is_repeated = |first: &&SourceColumn| {
+            columns.iter().any(|other| other.name.eq_ignore_ascii_case(&format!("{}:1", first.name)))
+        };
         match columns.iter().find(is_repeated) {
             Some(twice) => {
                 Err(Fault::permanent(format!("the query has two columns `{}`", twice.name))
@@ -160,7 +161,10 @@ impl Database for Sqlite {
             name,
             key: texts(columns.iter().filter(|column| column[2] != 0.into()).map(|column| &column[0])),
             row_id: ["rowid", "_rowid_", "oid"].into_iter().find(is_free).filter(|_| *has_row_id == 1.into()),
-            declared: columns.iter().map(|column| Column::new(&text(&column[0]), kind_of(&text(&column[1])))).collect(),
+            declared: columns
+                .iter()
+                .map(|column| SourceColumn::new(&text(&column[0]), kind_of(&text(&column[1]))))
+                .collect(),
         }))
     }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use inlet_plan::{DatabaseKind, placeholders};
 use inlet_value::{Fault, Result, Value};
 
-use crate::column::Column;
+use crate::column::SourceColumn;
 
 #[derive(Debug, Clone)]
 pub struct Statement {
@@ -54,7 +54,7 @@ impl Statement {
     }
 
     /// Binds a value in the form in which it is read from this column.
-    pub fn bind_for(&mut self, column: &Column, value: &Value) -> &mut Self {
+    pub fn bind_for(&mut self, column: &SourceColumn, value: &Value) -> &mut Self {
         let (before, behind) = column.parameter_wrapping(self.kind);
         self.sql(before).bind(value).sql(behind)
     }

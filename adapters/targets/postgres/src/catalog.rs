@@ -15,7 +15,7 @@ const TABLE: &str = "coalesce(to_regclass($1[1]), to_regclass($1[2]))";
 /// A literal with its casts. Any other default may give each row another value, or draw from a sequence.
 const CONSTANT: &str = r#"^(\(?[0-9.]+\)?|true|false|'([^']|'')*'|ARRAY\[\])(::[\w ."]+(\([0-9,]+\)[\w ]*)?(\[\])*)*$"#;
 
-pub struct Relation {
+pub struct CatalogRelation {
     /// Quoted, with its schema.
     pub name: String,
     pub comment: Option<String>,
@@ -53,7 +53,7 @@ fn names(entity: &Entity) -> [Cells<'static>; 1] {
     [name::candidates(entity).map(|name| Some(name.into())).into()]
 }
 
-pub async fn relation(transaction: &Transaction<'_>, entity: &Entity) -> PostgresResult<Option<Relation>> {
+pub async fn relation(transaction: &Transaction<'_>, entity: &Entity) -> PostgresResult<Option<CatalogRelation>> {
     let table = format!(
         "SELECT format('%s.%I', c.relnamespace::regnamespace, c.relname), obj_description(c.oid, 'pg_class'),
             c.relhasrules OR c.relhassubclass OR c.relrowsecurity
@@ -102,7 +102,7 @@ pub async fn relation(transaction: &Transaction<'_>, entity: &Entity) -> Postgre
     let (columns, indexes) =
         futures::try_join!(transaction.query(&columns, &names), transaction.query(&indexes, &names))?;
     let index = |row: &Row| PostgresIndex { is_unique: row.get(0), is_primary: row.get(1), columns: row.get(2) };
-    Ok(Some(Relation {
+    Ok(Some(CatalogRelation {
         name: table.get(0),
         comment: table.get(1),
         has_triggers: table.get(2),
@@ -192,7 +192,7 @@ pub async fn constraints(transaction: &Transaction<'_>, entity: &Entity) -> Post
 /// Whether the column's values come from a sequence that hands them out in rising order, across all connections.
 pub async fn counts_upwards(
     transaction: &Transaction<'_>,
-    relation: &Relation,
+    relation: &CatalogRelation,
     column: &PostgresColumn,
 ) -> PostgresResult<bool> {
     let sql = "SELECT 1 FROM pg_sequence WHERE seqrelid = pg_get_serial_sequence($1[1], $1[2])::regclass

@@ -5,7 +5,7 @@ use inlet_ports::{IdSource, Record, RecordFilter, Unlisted};
 use inlet_value::{Fault, FieldType, RecordId, Result, Value};
 use tokio_postgres::Row;
 
-use crate::catalog::{self, Relation};
+use crate::catalog::{self, CatalogRelation};
 use crate::column::{ColumnShape, PostgresColumn};
 use crate::failure::PostgresResult;
 use crate::pool::{Cells, Transaction};
@@ -15,7 +15,7 @@ const UUID_LENGTH: usize = 36;
 
 pub struct PostgresTable<'a> {
     pub entity: &'a Entity,
-    pub relation: Relation,
+    pub relation: CatalogRelation,
     pub id: PostgresColumn,
     /// False for a partitioned table, whose key has to include the partition's columns.
     pub is_id_enforced: bool,
@@ -262,14 +262,14 @@ pub fn record_id(row: &Row) -> RecordId {
 }
 
 /// Prefers the exact name. A name that differs only in letter case is accepted if just one column has it.
-fn position(relation: &Relation, name: &str) -> Option<usize> {
+fn position(relation: &CatalogRelation, name: &str) -> Option<usize> {
     let columns = || relation.columns.iter().enumerate();
     let mut alike = columns().filter(|(_, column)| column.name.eq_ignore_ascii_case(name));
     let exact = columns().find(|(_, column)| column.name == name);
     exact.or_else(|| alike.next().filter(|_| alike.next().is_none())).map(|(position, _)| position)
 }
 
-fn no_id(entity: &Entity, relation: &Relation) -> Fault {
+fn no_id(entity: &Entity, relation: &CatalogRelation) -> Fault {
     let primary = relation.indexes.iter().find(|index| index.is_primary && index.columns.len() == 1);
     let primary = primary.and_then(|index| relation.columns.iter().find(|column| index.columns == [column.number]));
     let remedy = match primary {

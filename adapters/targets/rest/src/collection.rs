@@ -12,7 +12,7 @@ use super::RestTarget;
 use crate::property;
 
 #[derive(Clone, Copy)]
-pub struct Collection<'a> {
+pub struct RestCollection<'a> {
     pub target: &'a RestTarget,
     pub entity: &'a Entity,
 }
@@ -24,7 +24,7 @@ pub struct Resource {
     pub tag: Option<String>,
 }
 
-impl Collection<'_> {
+impl RestCollection<'_> {
     pub async fn request(&self, method: Method, id: Option<&RecordId>) -> Result<Request> {
         let whole = self.entity.table.as_deref().unwrap_or(&self.entity.key);
         let Some(id) = id else { return self.target.service.request(method, whole).await };

@@ -17,7 +17,7 @@ use inlet_plan::{Entity, Plan, RateLimit, Rest};
 use inlet_ports::{Capabilities, IdSource, Outcome, Probe, Record, RecordPage, RunId, Target, Write};
 use inlet_value::{Digest, Instant, RecordId, Result, Value};
 
-use collection::Collection;
+use collection::RestCollection;
 pub use seen::SeenLists;
 pub use service::{Attempts, Reply, TargetService};
 
@@ -39,8 +39,8 @@ impl RestTarget {
         Self { service, api, entities, numbered: Mutex::default(), weak_tags_fail: AtomicBool::new(false), seen }
     }
 
-    fn collection<'a>(&'a self, entity: &'a Entity) -> Collection<'a> {
-        Collection { target: self, entity }
+    fn collection<'a>(&'a self, entity: &'a Entity) -> RestCollection<'a> {
+        RestCollection { target: self, entity }
     }
 }
 

@@ -5,7 +5,7 @@ use inlet_ports::{Record, RecordPage};
 use inlet_value::{Fault, Result, Value};
 use tokio::sync::OnceCell;
 
-use super::collection::Collection;
+use super::collection::RestCollection;
 use crate::property::RecordMatches;
 
 const MAX_PAGES: usize = 100_000;
@@ -33,7 +33,7 @@ impl CollectionPage {
     }
 }
 
-impl Collection<'_> {
+impl RestCollection<'_> {
     /// Fails if there is no such collection.
     pub async fn first_page(&self) -> Result<CollectionPage> {
         let request = self.request(Method::GET, None).await?;

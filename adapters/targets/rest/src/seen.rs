@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use inlet_ports::{RunId, listed_digest};
 use inlet_value::Digest;
 
-use super::collection::Collection;
+use super::collection::RestCollection;
 use super::listing::CollectionPage;
 
 /// A batch reads at most one page for this many of its records. That bounds its time, and what is wasted on a list of
@@ -41,7 +41,7 @@ impl SeenLists {
     }
 }
 
-impl Collection<'_> {
+impl RestCollection<'_> {
     /// A list that can't be read further just ends, since the records that it hasn't shown are then asked for one by one.
     pub async fn lists(&self, run: &RunId, fields: &[usize], records: &[Digest]) -> Vec<bool> {
         let seen = self.target.seen.get((run.clone(), self.entity.key.clone(), fields.to_vec()));

@@ -10,7 +10,7 @@ use inlet_ports::{Outcome, Precondition, Record, Write};
 use inlet_value::{Fault, Instant, Object, RecordId, Result, Value};
 use percent_encoding::percent_decode_str;
 
-use super::collection::{Collection, Resource};
+use super::collection::{Resource, RestCollection};
 use crate::property::nests_a_long_number;
 use crate::service::{Attempts, Reply, is_gone};
 
@@ -19,7 +19,7 @@ const MAX_MISMATCHES: usize = 3;
 
 type Set = [(usize, Value)];
 
-impl Collection<'_> {
+impl RestCollection<'_> {
     pub async fn write(&self, write: &Write, write_deadline: Instant) -> Result<Outcome> {
         if let Write::Create { set, .. } | Write::Update { set, .. } = write
             && let Some(name) = self.field_that_may_be_rounded(set)

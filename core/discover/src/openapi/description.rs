@@ -19,7 +19,7 @@ pub struct Description(pub Value);
 
 /// A part of a description, with its references followed. One that is absent, or lies in another file, is null.
 #[derive(Clone, Copy)]
-pub struct Part<'a> {
+pub struct DescriptionPart<'a> {
     root: &'a Value,
     value: &'a Value,
 }
@@ -50,14 +50,14 @@ impl Description {
         })
     }
 
-    pub fn root(&self) -> Part<'_> {
-        Part { root: &self.0, value: &self.0 }
+    pub fn root(&self) -> DescriptionPart<'_> {
+        DescriptionPart { root: &self.0, value: &self.0 }
     }
 
     /// The server at the description's own origin, or else the first. `Err` has the path of one that names no host.
     pub fn server(&self, own: Option<&Url>) -> Result<Url, String> {
         let root = self.root();
-        let filled = |server: Part<'_>| {
+        let filled = |server: DescriptionPart<'_>| {
             let variables = server.get("variables").entries();
             variables
                 .fold(server.text("url"), |url, (name, it)| url.replace(&format!("{{{name}}}"), &it.text("default")))
@@ -83,15 +83,16 @@ impl Description {
     }
 
     /// The first of the schemes that the description requires, or else of those that it defines.
-    pub fn security_scheme(&self) -> Option<Part<'_>> {
+    pub fn security_scheme(&self) -> Option<DescriptionPart<'_>> {
         let root = self.root();
         let defined = root.get("components").get("securitySchemes").or(root.get("securityDefinitions"));
-        let required = root.get("security").items().flat_map(Part::entries).map(|(name, _)| defined.get(name));
+        let required =
+            root.get("security").items().flat_map(DescriptionPart::entries).map(|(name, _)| defined.get(name));
         required.chain(defined.entries().map(|(_, scheme)| scheme)).find(|scheme| !scheme.is_null())
     }
 }
 
-impl<'a> Part<'a> {
+impl<'a> DescriptionPart<'a> {
     fn at(self, mut value: Option<&'a Value>) -> Self {
         for _ in 0..MAX_REFERENCES {
             let Some(pointer) = value.and_then(|value| value.get("$ref")?.as_str()) else { break };

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use inlet_value::FieldType;
 
-use super::description::{Description, Part};
+use super::description::{Description, DescriptionPart};
 use crate::document::{ASIDES, BLAND};
 use crate::draft::DraftAction;
 use crate::profile::ProfileHints;
@@ -18,19 +18,19 @@ pub struct DescribedList<'a> {
     /// As the description has it, without the first slash.
     pub path: &'a str,
     records: Vec<&'a str>,
-    answer: Part<'a>,
-    rows: Part<'a>,
+    answer: DescriptionPart<'a>,
+    rows: DescriptionPart<'a>,
     /// By place and name.
-    parameters: IndexMap<(String, String), Part<'a>>,
+    parameters: IndexMap<(String, String), DescriptionPart<'a>>,
 }
 
 /// A list whose rows fill in another's path: per parameter, its name and the path to its value.
-pub struct Parent<'a> {
+pub struct ParentList<'a> {
     pub path: &'a str,
     pub arguments: Vec<(String, Vec<String>)>,
 }
 
-impl Parent<'_> {
+impl ParentList<'_> {
     pub fn guess(&self) -> String {
         let each = self.arguments.iter().map(|(name, steps)| format!("{{{name}}} = `{}`", steps.join(".")));
         format!("with the guess {} of `{}`", Vec::from_iter(each).join(" and "), self.path)
@@ -41,7 +41,7 @@ pub fn lists(description: &Description) -> Vec<DescribedList<'_>> {
     description.root().get("paths").entries().filter_map(|(path, item)| DescribedList::of(path, item)).collect()
 }
 
-fn answer_of(item: Part<'_>) -> Part<'_> {
+fn answer_of(item: DescriptionPart<'_>) -> DescriptionPart<'_> {
     let responses = item.get("get").get("responses");
     let response = responses.get("200").or(responses.get("2XX")).or(responses.get("default"));
     let is_json = |kind: &str| kind.contains("json") || kind == "*/*";
@@ -60,12 +60,12 @@ fn picks_a_page(name: &str) -> bool {
 }
 
 /// A Swagger parameter is its own schema.
-fn schema_of(parameter: Part<'_>) -> Part<'_> {
+fn schema_of(parameter: DescriptionPart<'_>) -> DescriptionPart<'_> {
     parameter.get("schema").or(parameter)
 }
 
 /// The values that stand beside or above the rows, two levels deep.
-fn envelope(answer: Part<'_>) -> Vec<(Vec<&str>, Part<'_>)> {
+fn envelope(answer: DescriptionPart<'_>) -> Vec<(Vec<&str>, DescriptionPart<'_>)> {
     let own = answer.properties();
     let nested = own.iter().flat_map(|(outer, schema)| {
         schema.properties().into_iter().map(move |(inner, schema)| (vec![*outer, inner], schema))
@@ -75,18 +75,18 @@ fn envelope(answer: Part<'_>) -> Vec<(Vec<&str>, Part<'_>)> {
 
 impl<'a> DescribedList<'a> {
     /// `None` unless it lists objects, and needs no value beyond those in its path.
-    fn of(path: &'a str, item: Part<'a>) -> Option<Self> {
+    fn of(path: &'a str, item: DescriptionPart<'a>) -> Option<Self> {
         let (path, answer) = (path.strip_prefix('/').filter(|path| !path.contains(['?', '#']))?, answer_of(item));
         let (records, rows) = answer.rows().map(|rows| (Vec::new(), rows)).or_else(|| Self::wrapped(path, answer))?;
         let parameters = [item, item.get("get")].into_iter().flat_map(|holder| holder.get("parameters").items());
         // An object in the query is sent as its properties.
-        let spread = |it: Part<'a>| match schema_of(it).properties() {
+        let spread = |it: DescriptionPart<'a>| match schema_of(it).properties() {
             own if own.is_empty() || it.text("style") == "deepObject" => vec![((it.text("in"), it.text("name")), it)],
             own => own.into_iter().map(|(name, schema)| ((it.text("in"), name.to_owned()), schema)).collect(),
         };
         let parameters = parameters.flat_map(spread).collect();
         let list = Self { path, records, answer, rows, parameters };
-        let is_open = |(name, it): (&str, Part<'_>)| {
+        let is_open = |(name, it): (&str, DescriptionPart<'_>)| {
             it.text("required") == "true" && Self::value_for(name, it).is_none() && !picks_a_page(name)
         };
         let has_open = list.query().any(is_open);
@@ -94,8 +94,8 @@ impl<'a> DescribedList<'a> {
     }
 
     /// The rows within an object. That of a single record has lists too, but also an id, or one in its path.
-    fn wrapped(path: &str, answer: Part<'a>) -> Option<(Vec<&'a str>, Part<'a>)> {
-        let is_record = |schema: Part<'_>| schema.properties().contains_key("id");
+    fn wrapped(path: &str, answer: DescriptionPart<'a>) -> Option<(Vec<&'a str>, DescriptionPart<'a>)> {
+        let is_record = |schema: DescriptionPart<'_>| schema.properties().contains_key("id");
         if path.trim_end_matches('/').ends_with('}') || is_record(answer) {
             return None;
         }
@@ -112,12 +112,12 @@ impl<'a> DescribedList<'a> {
         lists.into_iter().next()
     }
 
-    fn query(&self) -> impl Iterator<Item = (&str, Part<'a>)> {
+    fn query(&self) -> impl Iterator<Item = (&str, DescriptionPart<'a>)> {
         self.parameters.iter().filter(|((place, _), _)| place == "query").map(|((_, name), it)| (name.as_str(), *it))
     }
 
     /// What has to be sent: `all` where the default may list only some rows, or a required parameter's only choice.
-    fn value_for(name: &str, parameter: Part<'_>) -> Option<String> {
+    fn value_for(name: &str, parameter: DescriptionPart<'_>) -> Option<String> {
         let schema = schema_of(parameter);
         let choices = schema.get("enum").texts();
         let all = choices.iter().find(|it| ["all", "any"].contains(&it.to_lowercase().as_str()));
@@ -168,7 +168,7 @@ impl<'a> DescribedList<'a> {
     /// `None` leaves paging to `Link` headers. `start` counts where the description gives no first number.
     pub fn pagination(&self, start: Option<u64>) -> Option<YamlNode> {
         let envelope = envelope(self.answer);
-        let property = |kind: FieldType, fits: &dyn Fn(&[String], Part<'_>) -> bool| {
+        let property = |kind: FieldType, fits: &dyn Fn(&[String], DescriptionPart<'_>) -> bool| {
             let mut found = envelope.iter().map(|(steps, schema)| (steps.join("."), *schema));
             found
                 .find(|(path, schema)| schema.field_type() == kind && fits(&words::split(path), *schema))
@@ -193,7 +193,7 @@ impl<'a> DescribedList<'a> {
         let last_id = param(&[&paging::LAST_IDS[..], &["after_id"]].concat()).filter(|(_, it)| {
             !schema_of(*it).text("format").starts_with("date") && self.rows.properties().contains_key("id")
         });
-        let is_token = |schema: Part<'_>| schema.field_type() == FieldType::Text;
+        let is_token = |schema: DescriptionPart<'_>| schema.field_type() == FieldType::Text;
         let token = param(&[&paging::CURSORS[..], &["marker", "continuation", "nextToken"]].concat())
             .map(|it| it.0)
             .or(numbered.filter(|it| is_token(it.2)).map(|it| it.1));
@@ -224,7 +224,7 @@ impl<'a> DescribedList<'a> {
 
     /// A list without parameters that has the rows which this path names: the one above it, or one with the same schema
     /// as such a row. Those that the user has `picked` go first.
-    pub fn parent(&self, description: &'a Description, lists: &[Self], picked: &[String]) -> Option<Parent<'a>> {
+    pub fn parent(&self, description: &'a Description, lists: &[Self], picked: &[String]) -> Option<ParentList<'a>> {
         let row_path = &self.path[..=self.path.rfind('}')?];
         let above = row_path[..row_path.find('{')?].trim_end_matches('/');
         let row = answer_of(description.root().get("paths").get(&format!("/{row_path}")));
@@ -241,7 +241,7 @@ impl<'a> DescribedList<'a> {
             let argument = |(position, name): (usize, &&str)| {
                 Some((name.to_string(), self.value_in(parent.rows, name, position + 1 == names.len())?))
             };
-            Some(Parent {
+            Some(ParentList {
                 path: parent.path,
                 arguments: names.iter().enumerate().map(argument).collect::<Option<_>>()?,
             })
@@ -249,10 +249,10 @@ impl<'a> DescribedList<'a> {
     }
 
     /// Where a parent has the value of a path's parameter. The last one names the parent itself.
-    fn value_in(&self, parent: Part<'a>, name: &str, is_last: bool) -> Option<Vec<String>> {
+    fn value_in(&self, parent: DescriptionPart<'a>, name: &str, is_last: bool) -> Option<Vec<String>> {
         let (wanted, parameter) = (words::split(name), self.parameters.get(&("path".to_owned(), name.to_owned())));
         let is_number = parameter.is_some_and(|it| schema_of(*it).field_type() == FieldType::Integer);
-        let identifier = |schema: Part<'a>| {
+        let identifier = |schema: DescriptionPart<'a>| {
             let usual = if is_number { &NUMBERS[..] } else { &NAMES[..] };
             let own = wanted.last().map(|word| if word == "index" { "number" } else { word.as_str() });
             let properties = schema.properties();

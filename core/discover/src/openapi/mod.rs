@@ -9,7 +9,7 @@ use inlet_value::{Fault, Result, Value, encode_segment};
 use url::Url;
 
 pub use description::Description;
-use lists::{DescribedList, Parent};
+use lists::{DescribedList, ParentList};
 
 use super::DiscoverOptions;
 use super::document::listed;
@@ -154,7 +154,7 @@ pub fn add_credentials(description: &Description, connector: &mut DraftConnector
     Some(format!("Set {secrets}, in the environment or `.env`."))
 }
 
-type Choice<'a, 'l> = (&'l DescribedList<'a>, Option<Parent<'a>>);
+type Choice<'a, 'l> = (&'l DescribedList<'a>, Option<ParentList<'a>>);
 
 /// The lists to import, with the parents that they need before them.
 fn chosen<'a, 'l>(
@@ -193,7 +193,7 @@ fn chosen<'a, 'l>(
     Ok(readable)
 }
 
-fn untried(list: &DescribedList<'_>, parent: Option<&Parent<'_>>) -> DraftCollection {
+fn untried(list: &DescribedList<'_>, parent: Option<&ParentList<'_>>) -> DraftCollection {
     let each = parent.map(|parent| {
         // A parameter's own name could be that of a built-in placeholder, or of a secret.
         let (mut names, mut path, mut args) = (Names::default(), list.path.to_owned(), Vec::new());
@@ -212,7 +212,7 @@ async fn try_for_parents(
     probe: &Explorer,
     list: &DescribedList<'_>,
     collection: &mut DraftCollection,
-    parent: &Parent<'_>,
+    parent: &ParentList<'_>,
     rows: &[Value],
 ) -> Result<()> {
     let template = collection.action.clone();

@@ -44,14 +44,9 @@ impl Engine {
         {
             return Ok(group_revision);
         }
-        // Format 1 stored no revision. Read the lease queue before the halted runs, since a run that can be continued
-        // is marked as halted before it leaves the queue.
+        // Format 1 stored no revision.
         let last_run = store.importers().get(&mapping.importer).await?.and_then(|state| state.last_run);
-        let mut unfinished: Vec<_> =
-            store.leases().all("").await?.into_iter().flat_map(|lease| lease.value.line).collect();
-        for marker in store.halted().all("").await? {
-            unfinished.extend(store.runs().get(&marker.name).await?.map(|run| run.request));
-        }
+        let unfinished = store.unfinished_requests().await?;
         let unfinished = unfinished.iter().filter(|request| request.importer == mapping.importer);
         let last = last_run.as_ref().map(GroupRevision::at).unwrap_or_default();
         Ok(unfinished.map(|request| GroupRevision::before(&request.id)).fold(last, GroupRevision::min))

@@ -201,7 +201,7 @@ impl Engine {
 
     /// Whether no run of the partition is under way or waiting.
     pub async fn is_idle(&self, partition: &str) -> Result<bool> {
-        Ok(self.store(partition).leases().all("").await?.iter().all(|lease| lease.value.line.is_empty()))
+        Ok(self.store(partition).requests_in_line().await?.is_empty())
     }
 
     /// The leases' revisions, which any run changes.

@@ -13,7 +13,7 @@ use serde::Serialize;
 use crate::Engine;
 use crate::read::stream::{StreamRead, StreamReader};
 use crate::storage::Connection;
-use crate::storage::connection::{Entry, StoredAccount};
+use crate::storage::connection::{EnteredInputs, StoredAccount};
 
 const MAX_INPUT_BYTES: usize = 2048;
 const MAX_SECRET_BYTES: usize = 16 << 10;
@@ -110,7 +110,7 @@ impl Engine {
         connector: &Connector,
         request: &Connect,
         before: &StoredAccount,
-    ) -> Result<(Entry, AccountSecrets)> {
+    ) -> Result<(EnteredInputs, AccountSecrets)> {
         let last = before.last_entry();
         let named = |name: &str| {
             let unknown = || Fault::unknown("input", name, connector.inputs().iter().map(|input| input.name.as_str()));
@@ -162,7 +162,7 @@ impl Engine {
             );
             return Err(Fault::usage(message).remedy("Connect it with `inlet connect`, or make those inputs too."));
         }
-        let entry = Entry {
+        let entry = EnteredInputs {
             inputs,
             secrets: connector.inputs().iter().filter(|it| it.kind.is_none()).map(|it| it.name.clone()).collect(),
             slot: Connection::vault_folder(package, &connector.key, request.key.as_deref())
@@ -255,7 +255,7 @@ impl Engine {
         };
         self.change_account(package, (connector, key), change).await?;
         self.vault().erase(&Connection::vault_folder(package, connector, key)).await?;
-        let requests = self.requests_in_line(&plan.partition()).await?;
+        let requests = self.store(&plan.partition()).requests_in_line().await?;
         for request in requests.into_iter().rev().filter(|request| request.options.undoes.is_none()) {
             if plan.importer(&request.importer).is_some_and(|importer| importer.connector.key == connector) {
                 match self.stop(package, &request.id).await {
@@ -319,21 +319,21 @@ impl Engine {
 
 impl StoredAccount {
     /// What was entered last, even if its owner has yet to log in.
-    fn last_entry(&self) -> Option<&Entry> {
+    fn last_entry(&self) -> Option<&EnteredInputs> {
         self.login.as_ref().map(|login| &login.entry).or(self.entry.as_ref())
     }
 
-    pub(super) fn take_up(&mut self, entry: Entry, now: Instant) {
+    pub(super) fn take_up(&mut self, entry: EnteredInputs, now: Instant) {
         let changed_at = self.entry.as_ref().map(|old| if old.inputs == entry.inputs { old.changed_at } else { now });
         *self = Self {
-            entry: Some(Entry { connected_at: now, changed_at: changed_at.unwrap_or_default(), ..entry }),
+            entry: Some(EnteredInputs { connected_at: now, changed_at: changed_at.unwrap_or_default(), ..entry }),
             ..Self::default()
         };
     }
 }
 
 /// `plan`, which is unbound, as if the entry had been saved.
-pub(super) fn with_entry(plan: &Plan, connector: &Connector, key: Option<&str>, entry: &Entry) -> Arc<Plan> {
+pub(super) fn with_entry(plan: &Plan, connector: &Connector, key: Option<&str>, entry: &EnteredInputs) -> Arc<Plan> {
     Arc::new(plan.bound_to(key, |other| (other.key == connector.key).then(|| entry.account(&plan.key, other, key))))
 }
 

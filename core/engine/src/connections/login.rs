@@ -9,7 +9,7 @@ use subtle::ConstantTimeEq;
 
 use super::connect::{Connect, Connected, with_entry};
 use crate::Engine;
-use crate::storage::connection::{Entry, PendingLogin, StoredAccount};
+use crate::storage::connection::{EnteredInputs, PendingLogin, StoredAccount};
 use crate::storage::store::Store;
 
 /// Where the issuer sends the owner back to, below the public URL.
@@ -74,7 +74,7 @@ impl Engine {
         &self,
         package: &str,
         request: &Connect,
-        entry: Entry,
+        entry: EnteredInputs,
         connected: &mut Connected,
     ) -> Result<PendingLogin> {
         let unknown =

@@ -70,13 +70,9 @@ impl Engine {
         wake_ups.delete(&[name]).await
     }
 
-    pub(super) async fn requests_in_line(&self, partition: &str) -> Result<Vec<RunRequest>> {
-        Ok(self.store(partition).leases().all("").await?.into_iter().flat_map(|lease| lease.value.line).collect())
-    }
-
     /// Notes all requests in the partition's lines.
     pub(super) async fn note_lines(&self, partition: &str) -> Result<()> {
-        for request in self.requests_in_line(partition).await? {
+        for request in self.store(partition).requests_in_line().await? {
             self.note_queued(partition, (&request.id, request.resumes), &request.importer, &request.options).await?;
         }
         Ok(())
@@ -107,7 +103,7 @@ impl Engine {
 
     /// Deletes those of the `markers` whose request is in none of the partition's lines.
     pub(crate) async fn drop_stale_markers(&self, partition: &str, markers: &[String]) -> Result<()> {
-        let lines = Vec::from_iter(self.requests_in_line(partition).await?.iter().map(RunRequest::marker));
+        let lines = Vec::from_iter(self.store(partition).requests_in_line().await?.iter().map(RunRequest::marker));
         self.store(partition)
             .active_runs()
             .delete(&Vec::from_iter(markers.iter().filter(|marker| !lines.contains(marker)).cloned()))

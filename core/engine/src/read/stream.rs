@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use inlet_plan::{Call, Connector, Query, Stream};
 use inlet_ports::{
-    Clock, End, ListSpec, Ports, ReadPurpose, ReadScope, Round, Sent, Source, SourcePage, Sources, Span, SpillStore,
-    Watermark,
+    Clock, End, ListSpec, Ports, ReadPurpose, ReadRound, ReadScope, Sent, Source, SourcePage, Sources, Span,
+    SpillStore, Watermark,
 };
 use inlet_value::{Instant, Redactor, Result, Row, Value};
 use serde::{Deserialize, Serialize};
@@ -43,7 +43,7 @@ pub struct StreamRead {
     pub columns: Arc<[String]>,
     /// See [`ReadScope::has_imported`].
     pub has_imported: bool,
-    pub round: Round,
+    pub round: ReadRound,
 }
 
 /// What all parts of one read share.

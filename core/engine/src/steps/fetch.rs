@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use inlet_plan::{Plan, Stream};
-use inlet_ports::{End, Retries, Round};
+use inlet_ports::{End, ReadRound, Retries};
 use inlet_value::{Fault, Instant, Redactor, Result};
 use tokio::sync::mpsc;
 use tokio::task::{JoinError, JoinSet};
@@ -92,7 +92,7 @@ pub(crate) fn read_of(claimed: &Claimed<'_>, plan: &Plan, spec: &ReadSpec, strea
     })
 }
 
-fn round_of(run: &Run, plan: &Plan) -> Round {
+fn round_of(run: &Run, plan: &Plan) -> ReadRound {
     let list = |read: &ReadSpec| {
         let mappings = read.mappings.iter().chain(&read.tombstones).filter_map(|key| plan.mapping(key));
         let mut streams =
@@ -101,7 +101,7 @@ fn round_of(run: &Run, plan: &Plan) -> Round {
         let since = read.since.clone().filter(|_| stream.parents().is_none());
         Some((stream.ancestry().last()?.query()?.action.clone(), since))
     };
-    Round { number: run.rereads, lists: run.fetches().filter_map(list).collect() }
+    ReadRound { number: run.rereads, lists: run.fetches().filter_map(list).collect() }
 }
 
 struct Fetch<'a> {

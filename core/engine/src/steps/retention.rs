@@ -111,11 +111,7 @@ impl Engine {
             }
         }
         // An unfinished undo needs the journal of the run that it undoes.
-        let mut requests: Vec<_> =
-            store.leases().all("").await?.into_iter().flat_map(|lease| lease.value.line).collect();
-        for marker in store.halted().all("").await? {
-            requests.extend(store.runs().get(&marker.name).await?.map(|halted| halted.request));
-        }
+        let requests = store.unfinished_requests().await?;
         Ok(requests.iter().any(|request| request.options.undoes.as_ref() == Some(run.id())))
     }
 

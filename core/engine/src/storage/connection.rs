@@ -22,7 +22,7 @@ pub struct Connection {
 #[serde(rename_all = "camelCase")]
 pub struct StoredAccount {
     /// It outlasts a disconnect, since an undo needs the plain inputs.
-    pub entry: Option<Entry>,
+    pub entry: Option<EnteredInputs>,
     pub is_disconnected: bool,
     pub login: Option<PendingLogin>,
 }
@@ -30,7 +30,7 @@ pub struct StoredAccount {
 /// What one `inlet connect` has entered.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Entry {
+pub struct EnteredInputs {
     pub inputs: BTreeMap<String, String>,
     /// The names of the secret inputs.
     pub secrets: BTreeSet<String>,
@@ -47,7 +47,7 @@ pub struct Entry {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PendingLogin {
-    pub entry: Entry,
+    pub entry: EnteredInputs,
     /// A digest of the link's token.
     pub link: String,
     pub expires_at: Instant,
@@ -123,7 +123,7 @@ impl Connection {
     }
 }
 
-impl Entry {
+impl EnteredInputs {
     /// The package may have changed since the entry was made.
     pub fn account(&self, package: &str, connector: &Connector, key: Option<&str>) -> Account {
         let mut inputs = BTreeMap::from_iter(key.map(|key| ("key".to_owned(), Value::from(key))));

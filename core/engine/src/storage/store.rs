@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::alerts::SentAlerts;
-use crate::run::{Decision, MappingState, Run, Task};
+use crate::run::{Decision, MappingState, Run, RunRequest, Task};
 use crate::storage::{
     Checkout, Connection, ImporterState, IndexedRun, Installation, KeyspaceRegistry, Lease, Sweep, Version,
 };
@@ -56,6 +56,21 @@ impl<'a> Store<'a> {
     /// By connector.
     pub fn leases(&self) -> Folder<'a, Lease> {
         self.folder("leases")
+    }
+
+    /// The requests that hold or wait for a lease.
+    pub async fn requests_in_line(&self) -> Result<Vec<RunRequest>> {
+        Ok(self.leases().all("").await?.into_iter().flat_map(|lease| lease.value.line).collect())
+    }
+
+    /// As [`Self::requests_in_line`], and those of the runs that can be continued. The line is read first, since such a run
+    /// is marked as halted before it leaves the line.
+    pub async fn unfinished_requests(&self) -> Result<Vec<RunRequest>> {
+        let mut requests = self.requests_in_line().await?;
+        for marker in self.halted().all("").await? {
+            requests.extend(self.runs().get(&marker.name).await?.map(|run| run.request));
+        }
+        Ok(requests)
     }
 
     pub fn importers(&self) -> Folder<'a, ImporterState> {

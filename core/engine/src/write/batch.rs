@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 use super::JobContext;
 use crate::run::JobCounts;
-use crate::storage::ledger::{self, KeyIssues};
+use crate::storage::ledger::{self, KeyIssues, Keyspaces};
 use crate::storage::staging::{Op, OpKind, Slices, Staged};
 
 pub struct Batch<T> {
@@ -58,6 +58,18 @@ pub struct BatchInputs<'a> {
     pub items: Option<&'a str>,
     /// Further keys to include.
     pub extra: &'a [KeyHash],
+}
+
+impl<'a> BatchInputs<'a> {
+    /// The links, with their open items.
+    pub fn records(keyspaces: &'a Keyspaces, whole_keyspace: bool) -> Self {
+        Self { keyspace: &keyspaces.links, whole_keyspace, items: Some(&keyspaces.record_items), extra: &[] }
+    }
+
+    /// The child sets, with their open items.
+    pub fn child_sets(keyspaces: &'a Keyspaces, whole_keyspace: bool) -> Self {
+        Self { keyspace: &keyspaces.child_sets, whole_keyspace, items: Some(&keyspaces.child_set_items), extra: &[] }
+    }
 }
 
 /// Gathers the next batch of `range`. It depends only on the staged operations and the ledger, so that a retry gets the

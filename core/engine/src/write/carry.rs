@@ -30,8 +30,7 @@ pub async fn find_claims(
     let seeds = seeds(context, former, generation);
     let extra: Vec<_> = seeds.keys().copied().collect();
     let whole_keyspace = context.findings().lists_everything();
-    let sources =
-        BatchInputs { keyspace: &keyspaces.links, whole_keyspace, items: Some(&keyspaces.record_items), extra: &extra };
+    let sources = BatchInputs { extra: &extra, ..BatchInputs::records(&keyspaces, whole_keyspace) };
     let batch = batch::gather::<Link>(context, slices, range, sources).await?;
 
     let links = batch.keys.iter().filter_map(|key| key.entry.as_ref());
@@ -113,12 +112,7 @@ async fn parked_links(
 /// Stores the carried links under their new keys. A link that an earlier run has stored there stays, since it is newer.
 pub async fn refile(context: &JobContext, slices: &mut Slices<'_>, range: KeyRange) -> Result<BatchOutput> {
     let keyspaces = &context.keyspaces;
-    let sources = BatchInputs {
-        keyspace: &keyspaces.links,
-        whole_keyspace: false,
-        items: Some(&keyspaces.record_items),
-        extra: &[],
-    };
+    let sources = BatchInputs::records(keyspaces, false);
     let batch = batch::gather::<Link>(context, slices, range, sources).await?;
     let mut output = BatchOutput::new(batch.through);
     let (mut links, mut owners, mut items) = (Vec::new(), BTreeMap::new(), Vec::new());

@@ -47,12 +47,7 @@ pub async fn gather(
 ) -> Result<(Vec<ChildSetWork>, BatchOutput)> {
     let keyspaces = &context.keyspaces;
     let whole_keyspace = context.findings().lists_everything();
-    let sources = BatchInputs {
-        keyspace: &keyspaces.child_sets,
-        whole_keyspace,
-        items: Some(&keyspaces.child_set_items),
-        extra: &[],
-    };
+    let sources = BatchInputs::child_sets(keyspaces, whole_keyspace);
     let batch = batch::gather::<ChildSet>(context, slices, range, sources).await?;
     let mut output = BatchOutput::new(batch.through);
     let mut works: Vec<_> = batch.keys.into_iter().map(|key| begin(context, key, &mut output.counts)).collect();

@@ -92,8 +92,7 @@ pub(super) async fn gather(context: &JobContext, slices: &mut Slices<'_>, range:
     let extra: Vec<_> = seeds(context).into_keys().collect();
     // On a full read, one scan of the links is cheaper than asking for each.
     let whole_keyspace = context.findings().is_full && mapping.composite.is_none();
-    let sources =
-        BatchInputs { keyspace: &keyspaces.links, whole_keyspace, items: Some(&keyspaces.record_items), extra: &extra };
+    let sources = BatchInputs { extra: &extra, ..BatchInputs::records(keyspaces, whole_keyspace) };
     let mut batch = batch::gather(context, slices, range, sources).await?;
     relink::find_by_key(context, &mut batch.keys).await?;
     Ok(batch)

@@ -19,12 +19,7 @@ use crate::storage::staging::{Mapped, OpKind, Slices};
 
 pub async fn note_pending_keys(context: &JobContext, slices: &mut Slices<'_>, range: KeyRange) -> Result<BatchOutput> {
     let keyspaces = &context.keyspaces;
-    let sources = BatchInputs {
-        keyspace: &keyspaces.links,
-        whole_keyspace: false,
-        items: Some(&keyspaces.record_items),
-        extra: &[],
-    };
+    let sources = BatchInputs::records(keyspaces, false);
     let batch = batch::gather::<Link>(context, slices, range, sources).await?;
     // A record that is restored or found again may get another id than its link has.
     let coming = batch.keys.into_iter().filter(|key| {

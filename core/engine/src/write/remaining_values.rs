@@ -34,12 +34,7 @@ async fn among_records(
     fields: &BTreeSet<String>,
 ) -> Result<BatchOutput> {
     let keyspaces = &context.keyspaces;
-    let sources = BatchInputs {
-        keyspace: &keyspaces.links,
-        whole_keyspace: true,
-        items: Some(&keyspaces.record_items),
-        extra: &[],
-    };
+    let sources = BatchInputs::records(keyspaces, true);
     let batch = batch::gather::<Link>(context, slices, range, sources).await?;
     let mut output = BatchOutput::new(batch.through);
     let empty = [Value::Null, "".into(), Value::List(Vec::new())].map(|value| value.digest());
@@ -72,12 +67,7 @@ async fn among_children(
     fields: &BTreeSet<String>,
 ) -> Result<BatchOutput> {
     let keyspaces = &context.keyspaces;
-    let sources = BatchInputs {
-        keyspace: &keyspaces.child_sets,
-        whole_keyspace: true,
-        items: Some(&keyspaces.child_set_items),
-        extra: &[],
-    };
+    let sources = BatchInputs::child_sets(keyspaces, true);
     let batch = batch::gather::<ChildSet>(context, slices, range, sources).await?;
     let mut output = BatchOutput::new(batch.through);
     for key in &batch.keys {

@@ -9,14 +9,14 @@ use inlet_value::{Digest, Fault, Object, Result, Value, scalar};
 use super::decimal_marks::{DecimalMarks, ambiguous_in};
 use super::header::{Header, unnamed};
 use super::{Flow, GridKind, GridRow, footer};
-use crate::Output;
+use crate::RowOutput;
 
-pub struct Body<'a, 'o> {
+pub struct TableBody<'a, 'o> {
     header: &'a Header,
     kind: GridKind,
     layout: TableLayout,
     marks: Option<&'a DecimalMarks>,
-    output: &'a mut Output<'o>,
+    output: &'a mut RowOutput<'o>,
     /// A numeral with two readings has come up, and the decimal marks aren't known yet.
     needs_marks: bool,
     /// The last rows, which may be the footer.
@@ -33,14 +33,14 @@ pub struct Body<'a, 'o> {
     subtotals: Vec<u64>,
 }
 
-impl<'a, 'o> Body<'a, 'o> {
+impl<'a, 'o> TableBody<'a, 'o> {
     pub fn new(
         header: &'a Header,
         kind: GridKind,
         layout: TableLayout,
         marks: Option<&'a DecimalMarks>,
         columns: &[String],
-        output: &'a mut Output<'o>,
+        output: &'a mut RowOutput<'o>,
     ) -> Self {
         Self {
             header,

@@ -8,8 +8,8 @@ mod header;
 use inlet_plan::TableLayout;
 use inlet_value::{Result, Value, scalar};
 
-use super::{Envelope, Output};
-use body::Body;
+use super::{Envelope, RowOutput};
+use body::TableBody;
 use decimal_marks::DecimalMarks;
 use header::Header;
 pub use header::{fold, mapped_names_in};
@@ -97,12 +97,17 @@ impl GridRow {
 }
 
 /// `columns` are the names that are read from the rows.
-pub fn read(grid: &mut dyn Grid, layout: TableLayout, columns: &[String], output: &mut Output<'_>) -> Result<Envelope> {
+pub fn read(
+    grid: &mut dyn Grid,
+    layout: TableLayout,
+    columns: &[String],
+    output: &mut RowOutput<'_>,
+) -> Result<Envelope> {
     let header = Header::find(&grid.head()?, grid.kind(), layout, columns);
     // Few tables have a numeral with two readings, and only those take a pass to find their decimal marks.
     let mut marks = None;
     loop {
-        let mut body = Body::new(&header, grid.kind(), layout, marks.as_ref(), columns, output);
+        let mut body = TableBody::new(&header, grid.kind(), layout, marks.as_ref(), columns, output);
         grid.scan(&mut |row| body.add(row))?;
         if let Some(notices) = body.end()? {
             // Without this test, a line of prose, such as an error message, would look like a header with no rows.

@@ -24,7 +24,7 @@ const OVERLAP_BYTES: usize = 64;
 static BARE_FORMULA: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?-u)f>\s*<(/(\w+:)?c>|(\w+:)?v\s*/>|(\w+:)?v></)").expect("a valid pattern"));
 
-pub enum Contents {
+pub enum ArchiveKind {
     Xlsx(Features),
     Ods,
 }
@@ -36,7 +36,7 @@ pub struct Features {
     pub has_bare_formulas: bool,
 }
 
-pub fn inspect(reader: impl Read + Seek) -> Result<Contents> {
+pub fn inspect(reader: impl Read + Seek) -> Result<ArchiveKind> {
     let mut archive = ZipArchive::new(reader).map_err(damaged)?;
     let (mut parts, mut total, mut shared) = (Vec::new(), 0u64, 0u64);
     for index in 0..archive.len() {
@@ -78,7 +78,7 @@ pub fn inspect(reader: impl Read + Seek) -> Result<Contents> {
             Ok(())
         })?;
     }
-    Ok(if is_ods { Contents::Ods } else { Contents::Xlsx(features) })
+    Ok(if is_ods { ArchiveKind::Ods } else { ArchiveKind::Xlsx(features) })
 }
 
 /// Shows a part in overlapping chunks, and checks that it has the size that it claims.

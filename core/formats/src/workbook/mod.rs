@@ -9,7 +9,7 @@ use inlet_plan::ExcelSettings;
 use inlet_value::{Fault, Result};
 
 use super::table::{self, Flow, Grid, GridKind, GridRow, fold};
-use super::{Decoding, Envelope, Input, Output};
+use super::{Decoding, Envelope, Input, RowOutput};
 use crate::input::ZIP;
 
 trait Workbook {
@@ -43,7 +43,7 @@ pub fn decode(
     input: &Input<'_>,
     settings: &ExcelSettings,
     decoding: Decoding<'_>,
-    output: &mut Output<'_>,
+    output: &mut RowOutput<'_>,
 ) -> Result<Envelope> {
     let mut workbook = open(input)?;
     let name = match &settings.sheet {
@@ -66,8 +66,8 @@ fn open<'a>(input: &Input<'a>) -> Result<Box<dyn Workbook + 'a>> {
         return excel::open_xls(reader);
     }
     match archive::inspect(&mut reader)? {
-        archive::Contents::Xlsx(features) => excel::open_xlsx(reader, features),
-        archive::Contents::Ods => ods::open(reader),
+        archive::ArchiveKind::Xlsx(features) => excel::open_xlsx(reader, features),
+        archive::ArchiveKind::Ods => ods::open(reader),
     }
 }
 

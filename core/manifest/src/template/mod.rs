@@ -29,7 +29,7 @@ static ORDERED: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 #[derive(Clone)]
-pub enum Template {
+pub enum JinjaTemplate {
     Fixed(Value),
     Jinja(Arc<Jinja>),
 }
@@ -43,9 +43,9 @@ pub struct Jinja {
 /// Templates in the places of a JSON value's texts and names.
 #[derive(Clone)]
 pub enum Templates {
-    Leaf(Template),
+    Leaf(JinjaTemplate),
     List(Vec<Self>),
-    Map(Vec<(Template, Self)>),
+    Map(Vec<(JinjaTemplate, Self)>),
 }
 
 enum Failure {
@@ -56,7 +56,7 @@ enum Failure {
     Other(Fault),
 }
 
-impl Template {
+impl JinjaTemplate {
     pub fn new(value: &Value, parameters: &Arc<Value>) -> Compiled<Self> {
         let Some(source) = value.as_str() else { return Ok(Self::Fixed(value.clone())) };
         if !["{{", "{%", "{#"].iter().any(|mark| source.contains(mark)) {
@@ -187,7 +187,7 @@ fn said(error: &minijinja::Error) -> String {
     error.detail().map_or_else(|| error.kind().to_string(), |detail| format!("{}: {detail}", error.kind()))
 }
 
-pub fn steps(path: &[Template], context: &Context) -> Result<Vec<String>> {
+pub fn steps(path: &[JinjaTemplate], context: &Context) -> Result<Vec<String>> {
     path.iter().map(|step| step.spelled(context)).collect()
 }
 
@@ -199,34 +199,34 @@ impl Templates {
             }
             Value::Object(object) => {
                 let entry = |(name, value): (&str, _)| {
-                    Ok((Template::new(&name.into(), parameters)?, Self::new(value, parameters)?))
+                    Ok((JinjaTemplate::new(&name.into(), parameters)?, Self::new(value, parameters)?))
                 };
                 Self::Map(object.iter().map(entry).collect::<Compiled<_>>()?)
             }
-            scalar => Self::Leaf(Template::new(scalar, parameters)?),
+            scalar => Self::Leaf(JinjaTemplate::new(scalar, parameters)?),
         })
     }
 
     /// A map leaves out the entries that give nothing.
     pub fn value(&self, context: &Context) -> Result<Value> {
-        self.filled(context, &Template::value)
+        self.filled(context, &JinjaTemplate::value)
     }
 
     /// As [`Self::value`], but plain text stays text.
     pub fn as_written(&self, context: &Context) -> Result<Value> {
-        if let Self::Leaf(Template::Fixed(value)) = self { Ok(value.clone()) } else { self.value(context) }
+        if let Self::Leaf(JinjaTemplate::Fixed(value)) = self { Ok(value.clone()) } else { self.value(context) }
     }
 
     /// The entries of a map, or of the one that a single template gives, each as text or a list.
     pub fn fields(&self, context: &Context) -> Result<Object> {
         let value = match self {
-            Self::Map(_) => self.filled(context, &Template::text_or_list)?,
+            Self::Map(_) => self.filled(context, &JinjaTemplate::text_or_list)?,
             _ => self.value(context)?,
         };
         Ok(if let Value::Object(fields) = value { fields } else { Object::default() })
     }
 
-    fn filled(&self, context: &Context, leaf: &dyn Fn(&Template, &Context) -> Result<Value>) -> Result<Value> {
+    fn filled(&self, context: &Context, leaf: &dyn Fn(&JinjaTemplate, &Context) -> Result<Value>) -> Result<Value> {
         Ok(match self {
             Self::Leaf(template) => leaf(template, context)?,
             Self::List(items) => Value::List(items.iter().map(|it| it.filled(context, leaf)).collect::<Result<_>>()?),
@@ -243,7 +243,7 @@ impl Templates {
         })
     }
 
-    pub fn leaves(&self) -> Vec<&Template> {
+    pub fn leaves(&self) -> Vec<&JinjaTemplate> {
         match self {
             Self::Leaf(template) => vec![template],
             Self::List(items) => items.iter().flat_map(Self::leaves).collect(),

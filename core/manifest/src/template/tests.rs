@@ -7,8 +7,8 @@ fn context() -> Context {
     Context::new(&config, "2025-03-31T10:00:00Z".parse().unwrap())
 }
 
-fn template(source: &str) -> Template {
-    Template::new(&source.into(), &Arc::default()).unwrap()
+fn template(source: &str) -> JinjaTemplate {
+    JinjaTemplate::new(&source.into(), &Arc::default()).unwrap()
 }
 
 #[test]

@@ -15,7 +15,7 @@ pub use operation::{Operation, Step};
 pub use print::{is_visible, quoted};
 pub(crate) use syntax::Syntax;
 
-use crate::report::{Report, Span};
+use crate::report::{Report, TextSpan};
 use crate::tree::{Content, Node};
 use crate::yaml::Loader;
 use crate::{Concealed, Mistake, Mistakes, PackageFiles};
@@ -89,7 +89,7 @@ impl PackageFiles {
     pub fn mistake(&self, path: &[Step], message: String) -> Mistakes {
         let mut report = Report::default();
         let file = report.add_file(&self.name, "");
-        report.add_sentences(Span { file, start: 0, end: 0 }, &message);
+        report.add_sentences(TextSpan { file, start: 0, end: 0 }, &message);
         Mistakes(report.into_mistakes().0.into_iter().map(|it| Mistake { path: path.to_vec(), ..it }).collect())
     }
 }

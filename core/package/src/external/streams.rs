@@ -9,7 +9,7 @@ use inlet_plan::{Action, Api, ConnectorKind, Each, Incremental, PARTITION_TASK, 
 use super::{NOT_FOR_MANIFESTS, NOT_FOR_PROGRAMS, key_for};
 use crate::action::CheckedAction;
 use crate::http_keys::refuse_all;
-use crate::report::{Report, Span};
+use crate::report::{Report, TextSpan};
 use crate::stream::by_the_clock;
 use crate::stream::written::WrittenStream;
 
@@ -46,14 +46,14 @@ impl CheckedAction<'_> {
     }
 
     /// For an action that the package uses at `at`.
-    pub fn check_can_be_read(&self, at: Span, report: &mut Report) {
+    pub fn check_can_be_read(&self, at: TextSpan, report: &mut Report) {
         if let (Some(Err(refusal)), Some(name)) = (self.compiled(), self.stream_name()) {
             let help = "Leave this stream out, or run the whole connector with `api: program`.";
             report.add(at, format!("the manifest's stream `{name}` {refusal}"), help);
         }
     }
 
-    pub fn check_takes_arguments(&self, at: Span, report: &mut Report) {
+    pub fn check_takes_arguments(&self, at: TextSpan, report: &mut Report) {
         if self.kind() == ConnectorKind::Program {
             report.add(
                 at,

@@ -6,10 +6,10 @@ use inlet_expr::Expr;
 use inlet_plan::{Aggregate, Group, GroupColumn};
 
 use super::WrittenMapping;
-use super::parts::Parts;
+use super::parts::KeyParts;
 use crate::config_field::{ConfigField, List};
 use crate::grammar::keys;
-use crate::report::{Report, Span};
+use crate::report::{Report, TextSpan};
 
 keys! {
     pub struct WrittenColumn is "an entry of `derive`" {
@@ -23,7 +23,7 @@ keys! {
 keys! {
     pub struct WrittenGroup is "`group`" {
         /// The expressions in which the rows of one group agree.
-        Required "by" => by: Parts<Expr>,
+        Required "by" => by: KeyParts<Expr>,
         /// What is worked out over the rows of a group.
         Optional "columns" => columns: List<WrittenGroupColumn>,
     }
@@ -52,7 +52,7 @@ impl WrittenMapping {
 
     /// An expression that identifies a row's record can't use group totals, since it is needed before the group is
     /// complete.
-    pub(super) fn check_is_same_throughout_group(&self, expr: &Expr, at: Span, report: &mut Report) {
+    pub(super) fn check_is_same_throughout_group(&self, expr: &Expr, at: TextSpan, report: &mut Report) {
         let columns = self.group.get().into_iter().flat_map(|group| group.columns.values());
         let mut totals = columns.filter(|column| !column.first.is_given()).filter_map(|column| column.name.get());
         if let Some(name) = totals.find(|name| expr.reads(name)) {

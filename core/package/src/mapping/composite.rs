@@ -6,7 +6,7 @@ use inlet_value::{Digest, FieldType};
 
 use super::fields::ListedField;
 use super::outline::{MappingSketch, MappingSketches};
-use super::parts::{KeyShape, Parts};
+use super::parts::{KeyParts, KeyShape};
 use super::rule::WrittenRule;
 use crate::config_field::ConfigField;
 use crate::defaults;
@@ -27,9 +27,9 @@ keys! {
         /// The mapping whose records get the fields.
         Required "base" for ["merge"] => base: PackageKey,
         /// The key of the parent or base, as an expression over this mapping's row; a list for several parts.
-        Required "link" => link: Parts<Expr>,
+        Required "link" => link: KeyParts<Expr>,
         /// What `link` is compared with, as an expression over the parent's row. Default: the parent's key.
-        Optional "parentKey" => parent_key: Parts<Expr>,
+        Optional "parentKey" => parent_key: KeyParts<Expr>,
         /// The parent's `array` or `json` field that holds the children. Default: the mapping's key.
         Optional "as" for ["child"] => field: String,
         /// `embed` (default) writes each parent once, with its children. `patch` updates parents that exist already.

@@ -7,7 +7,7 @@ use inlet_plan::{DeleteGuard, Deletes, Stream, Tombstone};
 use super::WrittenMapping;
 use super::composite::CompositeType;
 use super::outline::MappingSketch;
-use super::parts::{KeyShape, Parts};
+use super::parts::{KeyParts, KeyShape};
 use crate::defaults;
 use crate::grammar::{Choice, keys};
 use crate::names::PackageKey;
@@ -31,7 +31,7 @@ keys! {
         /// The stream or action that lists the deletes.
         Required "stream" => stream: PackageKey,
         /// The deleted row's key, as an expression over the tombstone; a list for several parts.
-        Required "key" => key: Parts<Expr>,
+        Required "key" => key: KeyParts<Expr>,
     }
 }
 

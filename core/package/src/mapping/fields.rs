@@ -13,7 +13,7 @@ use super::rule::{WrittenRule, property};
 use crate::config_field::{ConfigField, List};
 use crate::entity::CheckedEntity;
 use crate::grammar::keys;
-use crate::report::{Report, Span};
+use crate::report::{Report, TextSpan};
 
 keys! {
     pub struct WrittenKeyPart is "an entry of `match`" {
@@ -61,7 +61,7 @@ impl<'a> ListedField<'a> {
         self.matched.keys().chain(self.mapped.keys().filter(|name| !self.matched.contains_key(*name))).copied()
     }
 
-    pub fn place(&self, name: &str) -> Option<Span> {
+    pub fn place(&self, name: &str) -> Option<TextSpan> {
         self.mapped.get(name).map(|rule| rule.target.at).or_else(|| Some(self.matched.get(name)?.field.at))
     }
 
@@ -122,7 +122,7 @@ impl<'a> ListedField<'a> {
 
 impl WrittenKeyPart {
     /// Its own expression, or else that of the field's entry under `fields`, or else the property of that name.
-    fn key_expr(&self, listed: Option<&WrittenRule>, report: &mut Report) -> Option<(Expr, Span)> {
+    fn key_expr(&self, listed: Option<&WrittenRule>, report: &mut Report) -> Option<(Expr, TextSpan)> {
         if self.expr.is_given() {
             return Some((self.expr.cloned()?, self.expr.at));
         }
@@ -174,7 +174,7 @@ impl WrittenMapping {
         }
     }
 
-    pub(super) fn check_key(&self, expr: &Expr, at: Span, report: &mut Report) {
+    pub(super) fn check_key(&self, expr: &Expr, at: TextSpan, report: &mut Report) {
         if expr.reads_clock() {
             let help = "Every run would create the records anew. Use only the row's properties.";
             report.add(at, "a key can't depend on `now()`", help);
@@ -184,7 +184,7 @@ impl WrittenMapping {
 }
 
 impl MappingSketch<'_> {
-    fn check_is_no_clock_field(&self, key: &Expr, at: Span, report: &mut Report) -> Option<()> {
+    fn check_is_no_clock_field(&self, key: &Expr, at: TextSpan, report: &mut Report) -> Option<()> {
         let Api::Airbyte { stream, .. } = &self.reading.as_ref()?.stream.query()?.action.api else { return None };
         let (stream, paths) = (self.importer.as_ref()?.connector.manifest()?.stream(stream).ok()?, key.row_paths());
         let field = stream.selector.clock_fields().find(|field| paths.iter().any(|path| path.touches(field)))?;

@@ -4,7 +4,7 @@ use inlet_plan::{Field, Lookup};
 use inlet_value::FieldType;
 
 use super::outline::{MappingSketch, MappingSketches};
-use super::parts::Parts;
+use super::parts::KeyParts;
 use crate::grammar::keys;
 use crate::names::PackageKey;
 use crate::report::Report;
@@ -14,7 +14,7 @@ keys! {
         /// The entity in which the record is looked up. No mapping has to write it.
         Required "entity" => entity: PackageKey,
         /// The field that has the value; a list for several.
-        Required "by" => by: Parts<String>,
+        Required "by" => by: KeyParts<String>,
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use inlet_plan::Importer;
 
 use super::outline::{MappingSketch, MappingSketches};
-use crate::report::{Report, Span};
+use crate::report::{Report, TextSpan};
 
 /// The run order, as positions in the package.
 pub(super) struct Order {
@@ -18,7 +18,7 @@ struct Need<'all, 'a> {
     later: &'all MappingSketch<'a>,
     earlier: &'all MappingSketch<'a>,
     /// Where the dependency is declared. `None` for a reference, which can be filled in later if it closes a cycle.
-    at: Option<Span>,
+    at: Option<TextSpan>,
 }
 
 pub(super) fn run_order(all: &MappingSketches, importers: &[Importer], report: &mut Report) -> Order {

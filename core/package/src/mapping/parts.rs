@@ -7,18 +7,18 @@ use serde_json::{Value as Json, json};
 
 use crate::config_field::{ConfigField, List, OneOrMore};
 use crate::grammar::Written;
-use crate::report::{Report, Span};
+use crate::report::{Report, TextSpan};
 use crate::scalars::{read_text, scalar_schema};
 use crate::tree::Node;
 
 /// Never empty.
-pub struct Parts<T> {
+pub struct KeyParts<T> {
     pub parts: Vec<T>,
     pub is_list: bool,
     digest: Digest,
 }
 
-impl<T: Written + Clone> Written for Parts<T> {
+impl<T: Written + Clone> Written for KeyParts<T> {
     fn read(node: &Node, report: &mut Report) -> Option<Self> {
         let OneOrMore(List(items)) = OneOrMore::<T>::read(node, report)?;
         let Some(digest) = items.iter().map(|item| item.digest).reduce(Digest::then) else {
@@ -60,7 +60,7 @@ impl KeyShape {
     }
 
     /// Adds `connection.key` where the package has left it out.
-    pub fn complete<T: KeyEntry>(self, mut parts: Vec<T>, at: Span, report: &mut Report) -> Vec<T> {
+    pub fn complete<T: KeyEntry>(self, mut parts: Vec<T>, at: TextSpan, report: &mut Report) -> Vec<T> {
         match self.tenant {
             Some(tenant) if parts.len() + 1 == self.length => parts.insert(tenant, T::connection_key()),
             Some(tenant) if parts.len() == self.length && !parts[tenant].is_connection_key() => {
@@ -98,7 +98,7 @@ impl KeyEntry for KeyLiteral {
     }
 }
 
-impl<T: KeyEntry> ConfigField<Parts<T>> {
+impl<T: KeyEntry> ConfigField<KeyParts<T>> {
     /// Returns the parts, or reports that their number isn't as `expected`. `whose` names what sets the number, as in
     /// "the key of `orders`".
     pub fn counted(&self, expected: Option<KeyShape>, whose: &str, report: &mut Report) -> Option<Vec<T>> {

@@ -10,12 +10,12 @@ use inlet_value::{FieldType, ParseOptions, Value, ValueError};
 
 use super::lookup::WrittenLookup;
 use super::outline::MappingSketches;
-use super::parts::{KeyLiteral, Parts};
+use super::parts::{KeyLiteral, KeyParts};
 use crate::config_field::{ConfigField, List};
 use crate::entity::TypeName;
 use crate::grammar::{Choice, keys};
 use crate::names::PackageKey;
-use crate::report::{Report, Span};
+use crate::report::{Report, TextSpan};
 use crate::tree::{Content, Node};
 
 keys! {
@@ -24,7 +24,7 @@ keys! {
         Required "target" => target: String,
         /// The value, as an expression over the row. Default: the property named like the field.
         /// With `ref` or `lookup`, a list gives the parts of a composite key.
-        Optional "expr" => expr: Parts<Expr>,
+        Optional "expr" => expr: KeyParts<Expr>,
         /// Translates values, as a list of `from` and `to`.
         Optional "map" => map: List<WrittenMapEntry>,
         /// Written in place of an empty or unmapped value. With no `expr` and no `map`, it is always written.
@@ -40,7 +40,7 @@ keys! {
         /// The value is in the field `by` of one record of `entity`, and the id of that record is written.
         Optional "lookup" => lookup: WrittenLookup,
         /// The key of a record to refer to until the right one arrives; a list for several parts.
-        Optional "refElse" => fallback: Parts<KeyLiteral>,
+        Optional "refElse" => fallback: KeyParts<KeyLiteral>,
         /// The type of a child's field. Default: the value stays as the source sends it.
         Optional "type" => kind: TypeName,
     }
@@ -182,7 +182,7 @@ pub fn fit_constant(
 }
 
 /// The expression that reads the property of this name.
-pub fn property(name: &str, at: Span, report: &mut Report) -> Option<Expr> {
+pub fn property(name: &str, at: TextSpan, report: &mut Report) -> Option<Expr> {
     let is_word = name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
     let bare = Expr::parse(name).ok().filter(|expr| is_word && expr.paths() == [name]);
     let expr = bare.or_else(|| Expr::parse(&format!("`{name}`")).ok().filter(|_| !name.contains('`')));

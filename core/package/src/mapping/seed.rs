@@ -6,7 +6,7 @@ use inlet_plan::{Mapping, Reference, Rule, Seed};
 use inlet_value::{FieldType, Value, staged_key};
 
 use super::WrittenMapping;
-use super::parts::{KeyEntry, KeyLiteral, KeyShape, Parts, count_of_parts, row_key};
+use super::parts::{KeyEntry, KeyLiteral, KeyParts, KeyShape, count_of_parts, row_key};
 use super::rule::{fit_constant, fit_either_way};
 use crate::config_field::{ConfigField, Named};
 use crate::grammar::{Written, keys};
@@ -16,7 +16,7 @@ use crate::tree::Node;
 keys! {
     pub struct WrittenSeed is "a seed" {
         /// The record's key, as a row would give it; a list for several parts.
-        Required "key" => key: Parts<KeyLiteral>,
+        Required "key" => key: KeyParts<KeyLiteral>,
         /// The values of the mapping's fields, by name. For a reference, give the key that it refers to.
         Optional "fields" => fields: Named<Node>,
     }
@@ -128,7 +128,7 @@ fn referred(given: &ConfigField<Node>, reference: &Reference, report: &mut Repor
     let shape = KeyShape::of(&reference.key);
     let length = shape.own_length();
     let mut key = |node: &Node| {
-        let parts = shape.complete(Parts::<KeyLiteral>::read(node, report)?.parts, node.at, report);
+        let parts = shape.complete(KeyParts::<KeyLiteral>::read(node, report)?.parts, node.at, report);
         if parts.len() != shape.length {
             let message = format!("the key of `{}` has {}", reference.to.key(), count_of_parts(length));
             report.add(node.at, message, "Give a list with one entry for each part, in the order of `match`.");

@@ -6,13 +6,13 @@ use inlet_plan::{Entity, Mapping};
 
 use super::outline::{MappingSketch, MappingSketches};
 use crate::entity::CheckedEntity;
-use crate::report::{Report, Span, listing};
+use crate::report::{Report, TextSpan, listing};
 
 /// A mapping together with its composites.
 pub(super) struct FieldWriter<'all, 'a> {
     pub outline: &'all MappingSketch<'a>,
     /// Each field, with the mapping that writes it and the position of that rule.
-    pub fields: Vec<(String, &'a str, Span)>,
+    pub fields: Vec<(String, &'a str, TextSpan)>,
     /// False if a mistake leaves it unknown which fields are written.
     pub is_whole: bool,
 }

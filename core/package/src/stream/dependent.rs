@@ -12,7 +12,7 @@ use crate::config_field::{ConfigField, Named};
 use crate::defaults;
 use crate::grammar::{Choice, keys};
 use crate::names::PackageKey;
-use crate::report::{Report, Span, listing};
+use crate::report::{Report, TextSpan, listing};
 use crate::request::Mention;
 use crate::scalars::{AnswerPath, Whole};
 
@@ -122,7 +122,7 @@ impl ConfigField<Named<Expr>> {
     }
 
     /// Checks a call of `action` for one row, which is named at `at`.
-    pub fn check_call(&self, action: &CheckedAction, at: Span, report: &mut Report) {
+    pub fn check_call(&self, action: &CheckedAction, at: TextSpan, report: &mut Report) {
         if self.is_broken() || !action.is_clear() {
             return;
         }

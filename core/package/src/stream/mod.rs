@@ -19,7 +19,7 @@ use inlet_value::{Digest, closest};
 
 use super::action::{CheckedAction, delta_since, mentions};
 use super::names::Declared;
-use super::report::{Report, Span};
+use super::report::{Report, TextSpan};
 use super::request::Mention;
 use crate::connector::WrittenConnector;
 use crate::defaults;
@@ -210,7 +210,7 @@ impl<'a> StreamLink<'a> {
         self.mentions().find(|mention| is_about_parent(mention) && !has_parents)
     }
 
-    fn check_arguments(&self, at: Span, report: &mut Report) {
+    fn check_arguments(&self, at: TextSpan, report: &mut Report) {
         let Some(action) = self.action.filter(|action| action.is_clear() && !self.is_unnest()) else { return };
         let missing = self
             .mentions()
@@ -225,7 +225,7 @@ impl<'a> StreamLink<'a> {
     }
 
     /// For a stream that is read on its own, or as the parents of another.
-    fn check_needs_no_parent(&self, at: Span, report: &mut Report) {
+    fn check_needs_no_parent(&self, at: TextSpan, report: &mut Report) {
         if let Some(Mention { name, .. }) = self.orphan_mention() {
             let message = format!("the stream `{}` uses `{{{name}}}`, but has no parents", self.key);
             report.add(at, message, "Give the stream an `each`, or read it in a mapping that is a composite child.");
@@ -414,7 +414,7 @@ impl CheckedStream<'_> {
     }
 
     /// The stream for the mapping that names it at `at`.
-    pub fn plan(&self, at: Span, report: &mut Report) -> Option<Arc<Stream>> {
+    pub fn plan(&self, at: TextSpan, report: &mut Report) -> Option<Arc<Stream>> {
         self.plan_under(None, at, report)
     }
 
@@ -423,7 +423,7 @@ impl CheckedStream<'_> {
     pub fn plan_under(
         &self,
         parent: Option<(&Arc<Stream>, &[Expr])>,
-        at: Span,
+        at: TextSpan,
         report: &mut Report,
     ) -> Option<Arc<Stream>> {
         if self.own.written.is_none() && self.are_placeholders_known {

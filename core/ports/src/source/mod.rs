@@ -57,12 +57,12 @@ pub struct ReadScope {
     pub columns: Arc<[String]>,
     /// For a [log](inlet_plan::Stream::is_log), whether its importer has finished an import before.
     pub has_imported: bool,
-    pub round: Round,
+    pub round: ReadRound,
 }
 
 /// The reads that a run begins together. Only a program is told, since it gives all its streams in one go.
 #[derive(Debug, Clone, Default)]
-pub struct Round {
+pub struct ReadRound {
     /// Above 0 for the reads that confirm or complete earlier ones, which must ask the source anew.
     pub number: u32,
     /// Each list that is asked for, with its watermark.

@@ -10,7 +10,7 @@ use inlet_ports::{Sent, SourcePage};
 use inlet_value::{Digest, Result};
 use serde::{Deserialize, Serialize};
 
-use super::page_zero::Check;
+use super::page_zero::PageZeroCheck;
 use super::{ListPosition, PagedList};
 use crate::contents::ExpectedShape;
 use crate::template::RequestArguments;
@@ -22,7 +22,7 @@ use crate::{Connection, caps, distinct};
 pub struct Closing {
     cause: Cause,
     more: Option<PagingHint>,
-    check: Option<Check>,
+    check: Option<PageZeroCheck>,
     /// The digest of the first row, if the first page has come twice and paging is yet to be seen working.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repeated_first: Option<Digest>,
@@ -43,7 +43,7 @@ impl PagedList {
         let is_open = self.may_have_page_zero()
             && !position.evidence.has_ignored_page
             && !position.evidence.total_agrees(position.progress.rows);
-        let check = is_open.then_some(Check::PageZero(position.first_row));
+        let check = is_open.then_some(PageZeroCheck::PageZero(position.first_row));
         position.closing = Some(Closing { cause, more, check, repeated_first: None });
         position.retry_state = RetryState::default();
     }

@@ -14,7 +14,7 @@ use crate::template::RequestArguments;
 /// The request that comes next.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Check {
+pub enum PageZeroCheck {
     /// Ask for page 0. Holds the digest of the row that page 1 began with.
     PageZero(Option<Digest>),
     /// Ask for page 1 again, since the list may have changed after it was read. Holds the digest of the row that page 0
@@ -28,11 +28,11 @@ impl PagedList {
     pub(super) async fn check_page_zero(
         &self,
         arguments: &RequestArguments,
-        check: &mut Check,
+        check: &mut PageZeroCheck,
         retry_state: &mut RetryState,
     ) -> Result<Sent<()>> {
         loop {
-            let number = i64::from(matches!(check, Check::PageOne(_)));
+            let number = i64::from(matches!(check, PageZeroCheck::PageOne(_)));
             let (request, _) = self.request(arguments, Some(&PageToken::Number(number))).await?;
             // Many servers turn page 0 into a negative offset, and answer 500.
             let rows = match self.rows_for(&request, retry_state, number == 0).await? {
@@ -41,11 +41,13 @@ impl PagedList {
             };
             let has = |wanted: Digest| rows.iter().any(|row| self.reading.identity(row) == wanted);
             match (*check, rows.first()) {
-                (Check::PageZero(None), None) => return Ok(Sent::Answered(())),
-                (Check::PageZero(_), None) => break,
-                (Check::PageZero(Some(row)) | Check::PageOne(row), _) if has(row) => break,
-                (Check::PageZero(_), Some(first)) => *check = Check::PageOne(self.reading.identity(first)),
-                (Check::PageOne(_), _) => {
+                (PageZeroCheck::PageZero(None), None) => return Ok(Sent::Answered(())),
+                (PageZeroCheck::PageZero(_), None) => break,
+                (PageZeroCheck::PageZero(Some(row)) | PageZeroCheck::PageOne(row), _) if has(row) => break,
+                (PageZeroCheck::PageZero(_), Some(first)) => {
+                    *check = PageZeroCheck::PageOne(self.reading.identity(first))
+                }
+                (PageZeroCheck::PageOne(_), _) => {
                     return Err(Fault::permanent("the source has a page 0, whose rows a read from page 1 leaves out")
                         .remedy("Set `start: 0` under `pagination`, or `start: 1` if that is the first page."));
                 }

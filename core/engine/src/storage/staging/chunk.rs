@@ -9,7 +9,7 @@ use bytes::Bytes;
 use inlet_ports::Staging;
 use inlet_value::{KeyHash, Result, format};
 
-use super::layout::{COMPRESSED_BLOCK_BYTES, ChunkWriter, ENTRY_HEADER, Entry, RawPlace, raw_checksum};
+use super::layout::{COMPRESSED_BLOCK_BYTES, ChunkEntry, ChunkWriter, ENTRY_HEADER, RawPlace, raw_checksum};
 use super::{Band, ChunkRef, Op, Raw, Section, Staged};
 
 /// Collects a chunk per section.
@@ -122,7 +122,7 @@ impl Buffers {
                 None => (&raw, (0, 0)),
             };
             let raw = RawPlace { chunk, start: stored.start, length: stored.end - stored.start, checksum, within };
-            writer.add(&Entry { hash, op: &self.ops[op.start as usize..op.end as usize], raw });
+            writer.add(&ChunkEntry { hash, op: &self.ops[op.start as usize..op.end as usize], raw });
         }
         self.ops.clear();
         writer.finish(section, chunk)

@@ -59,7 +59,7 @@ pub struct RawPlace {
     pub(super) within: (u32, u32),
 }
 
-pub(super) struct Entry<'a> {
+pub(super) struct ChunkEntry<'a> {
     pub hash: KeyHash,
     pub op: &'a [u8],
     pub raw: RawPlace,
@@ -92,7 +92,7 @@ impl Band {
     }
 }
 
-impl<'a> Entry<'a> {
+impl<'a> ChunkEntry<'a> {
     /// Reads the entry at the start of `bytes`, and moves them past it. `chunk` is the name of an uncompressed chunk.
     pub fn take(bytes: &mut &'a [u8], chunk: Option<u64>) -> Option<Self> {
         let (hash, rest) = bytes.split_first_chunk()?;
@@ -132,7 +132,7 @@ impl ChunkWriter {
         Self { body, entries, index, blocks: blocks as u64, band, block: entries, expanded: is_compressed.then_some(0) }
     }
 
-    pub fn add(&mut self, &Entry { hash, op, raw }: &Entry<'_>) {
+    pub fn add(&mut self, &ChunkEntry { hash, op, raw }: &ChunkEntry<'_>) {
         self.close_blocks_before(self.band.block_of(hash, self.blocks));
         self.body.extend_from_slice(&hash.to_bytes());
         for number in [op.len() as u32, raw.start, raw.length, raw.checksum] {

@@ -9,7 +9,7 @@ use inlet_ports::Staging;
 use inlet_value::{Fault, KeyHash, KeyRange, Result, format, memory};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::layout::{ChunkWriter, Entry, LINE_BYTES, RawPlace, raw_checksum};
+use super::layout::{ChunkEntry, ChunkWriter, LINE_BYTES, RawPlace, raw_checksum};
 use super::{Band, ChunkRef, Op, Raw, Section};
 
 const PARALLEL_READS: usize = 16;
@@ -30,7 +30,7 @@ pub struct Slices<'a> {
 
 /// The entries that were read from one chunk.
 struct Slice {
-    /// See [`Entry::take`].
+    /// See [`ChunkEntry::take`].
     chunk: Option<u64>,
     bytes: Bytes,
 }
@@ -45,7 +45,7 @@ impl<'a> Slices<'a> {
             let mut rest = &slice.bytes[..];
             while !rest.is_empty() {
                 let offset = slice.bytes.len() - rest.len();
-                let Entry { hash, .. } = Entry::take(&mut rest, slice.chunk).ok_or_else(lost)?;
+                let ChunkEntry { hash, .. } = ChunkEntry::take(&mut rest, slice.chunk).ok_or_else(lost)?;
                 entries.extend(range.contains(hash).then_some((hash, number as u32, offset)));
             }
         }
@@ -80,7 +80,7 @@ impl<'a> Slices<'a> {
             // `collect` would allocate room for four operations, and nearly every key has only one.
             let mut ops = Vec::with_capacity(entries.len());
             for &(_, slice, offset) in entries {
-                let Entry { op, raw, .. } = self.entry_at(slice, offset)?;
+                let ChunkEntry { op, raw, .. } = self.entry_at(slice, offset)?;
                 let raw = if raw.length == 0 { Raw::None } else { Raw::Staged(raw) };
                 ops.push(Op { raw, ..postcard::from_bytes(op).map_err(|error| lost().caused_by(error))? });
             }
@@ -133,9 +133,9 @@ impl<'a> Slices<'a> {
         places.iter().map(row).collect::<Option<_>>().ok_or_else(lost)
     }
 
-    fn entry_at(&self, slice: u32, offset: usize) -> Result<Entry<'_>> {
+    fn entry_at(&self, slice: u32, offset: usize) -> Result<ChunkEntry<'_>> {
         let Slice { chunk, bytes } = &self.slices[slice as usize];
-        Entry::take(&mut &bytes[offset..], *chunk).ok_or_else(lost)
+        ChunkEntry::take(&mut &bytes[offset..], *chunk).ok_or_else(lost)
     }
 }
 
