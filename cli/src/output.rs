@@ -100,7 +100,14 @@ pub fn wide_table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) 
 
 /// Formats a value for a table cell. A long list or object is shortened, or it would crowd out the other columns.
 pub fn cell(value: &Value) -> String {
-    if matches!(value, Value::List(_) | Value::Object(_)) { value.excerpt() } else { value.to_text().into_owned() }
+    // A table pads each row to its longest cell.
+    const LONGEST: usize = 1000;
+    let is_long = value.as_str().is_some_and(|text| text.len() > LONGEST);
+    if is_long || matches!(value, Value::List(_) | Value::Object(_)) {
+        value.excerpt()
+    } else {
+        value.to_text().into_owned()
+    }
 }
 
 pub fn time(instant: Option<Instant>) -> String {

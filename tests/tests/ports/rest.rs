@@ -6,7 +6,7 @@ use inlet_plan::{Entity, Plan};
 use inlet_ports::{Clock, Outcome, Target, Write};
 use inlet_tests::memory::Memory;
 use inlet_tests::source::{Answer, TestSource};
-use inlet_value::{FaultKind, FieldType, Instant};
+use inlet_value::{FaultKind, FieldType, Instant, KeyHash, RecordId};
 use serde_json::json;
 
 use crate::entities::{create, customer, entity, find, plan, record, target_kind, update, values, write};
@@ -225,4 +225,24 @@ async fn a_collection_that_cannot_serve_is_named() {
         let fault = api.target.probe(&customer()).await.unwrap_err().to_string();
         assert!(fault.contains(cause), "{fault}");
     }
+}
+
+#[tokio::test]
+async fn records_that_a_list_only_summarises_are_read_whole() {
+    let api = Api::with("").await;
+    api.server.rows("/customer", json!([{ "id": 5, "number": 1 }]));
+    api.server.route("/customer/5", |_| ada("a", 1, "Ada"));
+    let whole = [record("5", r#"[1, "Ada"]"#)];
+    assert_eq!(api.target.list(&customer(), None, 10).await.unwrap().records, whole);
+    assert_eq!(api.target.find(&customer(), &[0], &[values("[1]")]).await.unwrap(), [whole]);
+}
+
+#[tokio::test]
+async fn an_id_that_inlet_has_derived_has_no_record_where_the_api_refuses_it() {
+    let (api, id) = (Api::with("").await, RecordId::derived(KeyHash::of(["1"])));
+    for id in [id.as_str(), "5"] {
+        api.server.route(&format!("/customer/{id}"), |_| Answer::status(422));
+    }
+    assert_eq!(api.target.read(&customer(), &[id]).await.unwrap(), [None]);
+    assert!(api.target.read(&customer(), &["5".into()]).await.is_err());
 }

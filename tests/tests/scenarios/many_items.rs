@@ -52,6 +52,9 @@ async fn a_delta_reads_a_share_of_the_items_and_keeps_their_count() {
     let reads = world.spy.take_scanned();
     assert!((800..1200).contains(&reads), "{reads} entries were read");
 
+    let status = serde_json::to_string(&world.engine.status(world.plan()).await.unwrap()).unwrap();
+    assert!(status.contains("2800 of 2803 rows failed"), "{status}");
+
     let corrected = (10..20).map(|id| row(id, 2)).chain([row(0, "huge"), row(20, "huge")]);
     assert_eq!(import(&world, corrected).await, "partial: read 12, created 10, failed 2791");
     assert_eq!(world.items().await.len(), 2791);

@@ -52,3 +52,16 @@ async fn a_run_that_fails_in_any_of_its_mappings_can_be_undone(mut world: World)
     }
     assert_eq!(outcome(&world.run().await), "succeeded: read 1, updated 3");
 }
+
+#[tokio::test]
+async fn undoing_an_unfinished_undo_is_refused_with_the_way_to_finish_it() {
+    let mut world = World::memory().await;
+    push(&mut world, 2).await;
+    let run = world.run().await;
+    world.spy.lose_answer(0, Fault::permanent("cut off"));
+    let undo = world.undo(&run).await.run;
+    let refusal = world.engine.undo(world.key(), &undo, false).await.unwrap_err().to_string();
+    assert!(refusal.contains(&format!("`inlet resume {undo}`")), "{refusal}");
+    world.engine.resume(world.key(), &undo, false).await.unwrap();
+    assert_eq!(outcome(&world.finish(&undo).await), "succeeded: deleted 2");
+}

@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::sync::{MutexGuard, PoisonError};
 
-use inlet_http::{Method, Request};
+use inlet_http::{Answer, Method, Request};
 use inlet_plan::Entity;
 use inlet_ports::Record;
 use inlet_value::{Fault, FieldType, Object, RecordId, Result, Value, encode_segment};
 
 use super::RestTarget;
 use crate::property;
+use crate::service::is_gone;
 
 #[derive(Clone, Copy)]
 pub struct RestCollection<'a> {
@@ -40,7 +41,10 @@ impl RestCollection<'_> {
 
     pub async fn fetch(&self, id: &RecordId) -> Result<Option<Resource>> {
         let (service, request) = (&self.target.service, self.request(Method::GET, Some(id)).await?);
-        let Some((answer, body)) = service.ask(&request).await? else { return Ok(None) };
+        // A link without a record holds a derived id, which an API that assigns its own may refuse as malformed.
+        let is_foreign = !self.target.api.takes_ids && id.derived_from().is_some();
+        let is_absent = |answer: &Answer| is_gone(answer) || is_foreign && matches!(answer.status.as_u16(), 400 | 422);
+        let Some((answer, body)) = service.ask_unless(&request, is_absent).await? else { return Ok(None) };
         if let Some(Value::Object(body)) = inlet_value::path::find(&body, &self.target.api.record)
             && let Some(record) = self.record(body).filter(|record| record.id == *id)
         {

@@ -12,6 +12,8 @@ const MAX_PAGES: usize = 100_000;
 
 pub struct CollectionPage {
     pub records: Vec<Record>,
+    /// No row has some field's property, as in a list of summaries.
+    lacks_fields: bool,
     request: Request,
     rest: Remainder,
 }
@@ -61,6 +63,8 @@ impl RestCollection<'_> {
             Ok(records) => records,
             Err(fault) => return Err(service.with_request(&request, fault).await),
         };
+        let rows = inlet_value::path::items(inlet_value::path::find(&body, &api.records));
+        let lacks_fields = self.entity.fields.iter().any(|field| rows.iter().all(|row| row.get(&field.name).is_none()));
         let in_body = api
             .next
             .as_ref()
@@ -75,7 +79,7 @@ impl RestCollection<'_> {
                 .find(|hint| !hint.is_weak)
                 .map_or(Remainder::None, |hint| Remainder::OutOfReach(hint.evidence)),
         };
-        Ok(Some(CollectionPage { records, request, rest }))
+        Ok(Some(CollectionPage { records, lacks_fields, request, rest }))
     }
 
     pub async fn next_page(&self, page: CollectionPage) -> Result<Option<CollectionPage>> {
@@ -107,6 +111,15 @@ impl RestCollection<'_> {
         Ok(found)
     }
 
+    /// Reads each of the page's `records` by itself if the list may give only a part of it.
+    async fn whole(&self, records: Vec<Record>, lacks_fields: bool) -> Result<Vec<Record>> {
+        if !lacks_fields {
+            return Ok(records);
+        }
+        let ids: Vec<_> = records.into_iter().map(|record| record.id).collect();
+        Ok(self.fetch_all(&ids).await?.into_iter().flatten().map(|resource| resource.record).collect())
+    }
+
     /// `None` if the server ignores the filter.
     async fn search(
         &self,
@@ -125,7 +138,7 @@ impl RestCollection<'_> {
         let Some(page) = self.page(request, true).await? else { return Ok(Some(Vec::new())) };
         let all_match = page.records.iter().all(|record| fields.iter().map(|field| &record.values[*field]).eq(key));
         if all_match && (page.is_last() || page.records.len() > 1) {
-            return Ok(Some(page.records));
+            return self.whole(page.records, page.lacks_fields).await.map(Some);
         }
         if !all_match && page.lists_the_same_as(unfiltered.get_or_try_init(|| self.first_page()).await?) {
             return Ok(None);
@@ -135,12 +148,16 @@ impl RestCollection<'_> {
 
     /// Goes through a list from this page to its end.
     async fn sift(&self, mut page: CollectionPage, mut matches: RecordMatches<'_>) -> Result<Vec<Vec<Record>>> {
-        let mut visited = std::collections::HashSet::new();
+        let (mut visited, mut lacks_fields) = (std::collections::HashSet::new(), false);
         while visited.len() < MAX_PAGES && visited.insert(page.request.url.clone()) {
+            lacks_fields |= page.lacks_fields && !page.records.is_empty();
             std::mem::take(&mut page.records).into_iter().for_each(|record| matches.offer(record));
             match self.next_page(page).await? {
                 Some(next) => page = next,
-                None => return Ok(matches.per_key()),
+                None => {
+                    let whole = matches.per_key().into_iter().map(|hits| self.whole(hits, lacks_fields));
+                    return self.target.service.each(whole.collect::<Vec<_>>()).await;
+                }
             }
         }
         let fault = Fault::permanent(format!("the list's pages go in a circle, or on past the limit of {MAX_PAGES}"));
@@ -169,7 +186,7 @@ impl RestCollection<'_> {
             if !records.is_empty() {
                 let next = skip + records.len();
                 let next = (next < passed || !current.is_last()).then(|| format!("{next}?{query}"));
-                return Ok(RecordPage { records, next });
+                return Ok(RecordPage { records: self.whole(records, current.lacks_fields).await?, next });
             }
             page = self.next_page(current).await?;
         }

@@ -77,12 +77,21 @@ impl TargetService {
 
     /// For a request that changes nothing. `None` if the server has no such thing.
     pub async fn ask(&self, request: &Request) -> Result<Option<(Answer, Value)>> {
+        self.ask_unless(request, is_gone).await
+    }
+
+    /// As [`Self::ask`], with the answers that say that there is no such thing.
+    pub async fn ask_unless(
+        &self,
+        request: &Request,
+        is_absent: impl Fn(&Answer) -> bool,
+    ) -> Result<Option<(Answer, Value)>> {
         let (session, deadline) = (self.session().await?, self.clock.now() + LONGEST_WAIT);
         let answer = match session.call(request, &mut RetryState::default(), deadline).await? {
             Sent::Answered(answer) => answer,
             Sent::Later(delay) => return Err(session.with_request(request, held_back(delay))),
         };
-        if is_gone(&answer) {
+        if is_absent(&answer) {
             return Ok(None);
         }
         if !answer.status.is_success() {

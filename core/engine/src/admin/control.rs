@@ -78,7 +78,8 @@ impl Engine {
         let partition = &partition_of(package, id);
         let run = self.stored_run(partition, id).await?;
         // A run whose process has died will never end by itself.
-        if run.stage != Stage::Ended && self.ports.workers.is_gone(&run.driver) && !dry_run {
+        let is_cut_off = run.stage != Stage::Ended && self.ports.workers.is_gone(&run.driver);
+        if is_cut_off && run.options().undoes.is_none() && !dry_run {
             self.halt(partition, id, None).await?;
         } else {
             self.undoable(partition, id).await?;
@@ -91,6 +92,9 @@ impl Engine {
         let run = self.stored_run(partition, id).await?;
         let why = match &run.undone_by {
             Some(undo) => format!("run {undo} has undone it already"),
+            None if run.options().undoes.is_some() && (run.stage != Stage::Ended || run.can_resume()) => {
+                format!("it is an undo that hasn't finished. `inlet resume {id}` continues it")
+            }
             None if run.stage != Stage::Ended => format!("it hasn't ended. `inlet stop {id}` stops it"),
             None if run.options().undoes.is_some() => {
                 "it is an undo itself. `inlet run` imports its rows again".to_owned()

@@ -157,8 +157,8 @@ fn worst(findings: &[(Light, String)]) -> Light {
 fn row_findings(mapping: &str, health: Health, state: &MappingState) -> Vec<(Light, String)> {
     let OpenCounts { rejected, conflicts, held_deletes, held_clears, .. } = state.open;
     let mut findings = Vec::new();
-    // Each run retries a rejected row, so the row counts as read even if a delta doesn't bring it.
-    let read = state.read.max(rejected);
+    // Rows that earlier runs have rejected are no share of a later delta.
+    let read = if rejected > state.read { rejected + state.present() } else { state.read };
     let reaches = |rate: f64| rejected > 0 && rejected as f64 * 100.0 >= rate * read as f64;
     let light = [(Light::Red, health.red_failure_rate), (Light::Amber, health.amber_failure_rate)]
         .into_iter()

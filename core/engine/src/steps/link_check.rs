@@ -127,8 +127,8 @@ impl LinkCheck<'_> {
         // Look at the records before the state, since a concurrent run notes its mapping in the state before it writes.
         if may_tell && self.has_imported_records(mapping).await? && !self.knows_entity(mapping).await? {
             return Err(stop(format!(
-                "{entity} has records that an import has created, and the state knows nothing of them. Put the state \
-                 back if you can. Otherwise `inlet relink {key}` finds the records again by `match`"
+                "{entity} has records that an import has created, and the state knows nothing of them. If the package's \
+                 `key` has changed or the state is lost, put that right if you can. Otherwise `inlet relink {key}` finds the records again by `match`"
             )));
         }
         Ok(())
