@@ -150,8 +150,10 @@ async fn a_refusal_costs_one_record_and_shows_neither_its_values_nor_a_secret() 
 async fn a_filter_that_is_ignored_costs_one_listing_and_finds_no_stranger() {
     let api = Api::with("next: more").await;
     api.server.route("/item", |request| match request.param("page") {
-        None => Answer::json(json!([{ "id": 1, "number": 10 }])).header("link", "<?page=2>; rel=\"next\""),
-        Some(_) => Answer::json(json!([{ "id": 2, "number": 20 }])),
+        None => {
+            Answer::json(json!([{ "id": 1, "number": 10, "name": null }])).header("link", "<?page=2>; rel=\"next\"")
+        }
+        Some(_) => Answer::json(json!([{ "id": 2, "number": 20, "name": null }])),
     });
     let keys: Vec<_> = (11..=60).map(|number| values(&format!("[{number}]"))).collect();
     let found = api.target.find(&customer(), &[0], &keys).await.unwrap();
@@ -230,8 +232,8 @@ async fn a_collection_that_cannot_serve_is_named() {
 #[tokio::test]
 async fn records_that_a_list_only_summarises_are_read_whole() {
     let api = Api::with("").await;
-    api.server.rows("/customer", json!([{ "id": 5, "number": 1 }]));
-    api.server.route("/customer/5", |_| ada("a", 1, "Ada"));
+    api.server.rows("/item", json!([{ "id": 5, "number": 1 }]));
+    api.server.route("/item/5", |_| ada("a", 1, "Ada"));
     let whole = [record("5", r#"[1, "Ada"]"#)];
     assert_eq!(api.target.list(&customer(), None, 10).await.unwrap().records, whole);
     assert_eq!(api.target.find(&customer(), &[0], &[values("[1]")]).await.unwrap(), [whole]);
@@ -241,7 +243,7 @@ async fn records_that_a_list_only_summarises_are_read_whole() {
 async fn an_id_that_inlet_has_derived_has_no_record_where_the_api_refuses_it() {
     let (api, id) = (Api::with("").await, RecordId::derived(KeyHash::of(["1"])));
     for id in [id.as_str(), "5"] {
-        api.server.route(&format!("/customer/{id}"), |_| Answer::status(422));
+        api.server.route(&format!("/item/{id}"), |_| Answer::status(422));
     }
     assert_eq!(api.target.read(&customer(), &[id]).await.unwrap(), [None]);
     assert!(api.target.read(&customer(), &["5".into()]).await.is_err());

@@ -116,8 +116,9 @@ impl RestCollection<'_> {
         if !lacks_fields {
             return Ok(records);
         }
-        let ids: Vec<_> = records.into_iter().map(|record| record.id).collect();
-        Ok(self.fetch_all(&ids).await?.into_iter().flatten().map(|resource| resource.record).collect())
+        let read = self.fetch_all(&records.iter().map(|record| record.id.clone()).collect::<Vec<_>>()).await?;
+        // One that only the list has must still count as found, or it would be created again.
+        Ok(read.into_iter().zip(records).map(|(read, listed)| read.map_or(listed, |read| read.record)).collect())
     }
 
     /// `None` if the server ignores the filter.
