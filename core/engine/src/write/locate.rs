@@ -356,12 +356,15 @@ impl<'a> Locator<'a> {
 }
 
 /// Whether the record looks newly created: some field differs from what `own` remembers, and holds what `newest`
-/// remembers.
+/// remembers. A soft delete changes its marks in just that way, so they don't count.
 fn has_started_afresh(layout: &EntityLayout, record: &Record, own: &Link, newest: &Link) -> bool {
-    layout.tags.iter().zip(&record.values).any(|(&tag, value)| {
-        let is_theirs = own.baseline(tag).is_none() && newest.baseline(tag).is_some();
-        !is_theirs && value.digest() != own.last_known(tag) && value.digest() == newest.last_known(tag)
-    })
+    let is_mark = |field: usize| layout.delete_marks.iter().any(|(mark, ..)| *mark == field);
+    layout.tags.iter().zip(&record.values).enumerate().filter(|(field, _)| !is_mark(*field)).any(
+        |(_, (&tag, value))| {
+            let is_theirs = own.baseline(tag).is_none() && newest.baseline(tag).is_some();
+            !is_theirs && value.digest() != own.last_known(tag) && value.digest() == newest.last_known(tag)
+        },
+    )
 }
 
 fn taken_cause(entity: &str) -> String {

@@ -95,3 +95,9 @@ fn no_seed_touches_a_stranger_or_shows_an_untruth() {
 fn a_seed_replays_call_for_call() {
     seeds::assert_replays(story::tell);
 }
+
+/// One connector's run adopts what a later run of the other has created, and the other soft-deletes it.
+#[test]
+fn a_soft_delete_is_not_taken_for_a_new_record() {
+    seeds::try_all(story::tell, 1613..1614);
+}
