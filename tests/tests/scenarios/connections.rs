@@ -1,6 +1,6 @@
 //! Connecting and disconnecting accounts, and where their credentials go.
 
-use inlet_engine::{Connect, Engine, ImportOptions, Status};
+use inlet_engine::{Connect, Engine, ImportOptions, Status, Trigger};
 use inlet_ports::SECRET_KEY;
 use inlet_tests::memory::Memory;
 use inlet_tests::source::{Answer, TestSource};
@@ -15,14 +15,24 @@ scenarios!(
     a_connection_makes_no_version_and_keeps_its_links_while_it_is_away,
     the_key_changes_without_a_gap;
     a_change_to_the_package_reaches_every_connection,
+    a_connections_items_are_listed_before_its_summary_is_renewed,
 );
+
+async fn a_connections_items_are_listed_before_its_summary_is_renewed(mut world: World) {
+    open(&mut world, PACKAGE, &["north"]).await;
+    serve(&world, "north", "contacts", json!([{ "id": "one" }]));
+    let run = world.engine.request("saas.north", "crm", Default::default(), Trigger::Manual).await.unwrap();
+    while world.items().await.is_empty() {
+        assert!(world.step().await);
+    }
+    assert_eq!(world.engine.run("saas", &run).await.unwrap().ended_at, None);
+}
 
 async fn a_connection_makes_no_version_and_keeps_its_links_while_it_is_away(mut world: World) {
     open(&mut world, PACKAGE, &["north"]).await;
     run(&world, "north").await;
     assert_eq!(world.engine.versions("saas", None, 9).await.unwrap().len(), 1);
-    let waiting =
-        world.engine.request("saas.north", "crm", Default::default(), inlet_engine::Trigger::Manual).await.unwrap();
+    let waiting = world.engine.request("saas.north", "crm", Default::default(), Trigger::Manual).await.unwrap();
     assert_eq!(
         world.engine.disconnect("saas", "crm", Some("north")).await.unwrap().stopped,
         std::slice::from_ref(&waiting)

@@ -1,6 +1,6 @@
 //! Goes through open items, a page at a time.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use inlet_plan::{Mapping, Plan};
@@ -24,6 +24,8 @@ pub struct ItemCursor<'a> {
     connection: Option<Arc<Plan>>,
     /// Whether further connections may follow.
     goes_on: bool,
+    /// See [`Engine::busy_connections`]. It is read before the first summary.
+    busy: Option<BTreeSet<String>>,
     /// The connection and the number of keyspaces of a position that has yet to be taken up.
     resumes: Option<(String, usize)>,
     /// The keyspaces that are left, each with its mapping, in reverse order.
@@ -46,6 +48,7 @@ impl<'a> ItemCursor<'a> {
             only: only.map(str::to_owned),
             connection: None,
             goes_on: plan.connection.is_none() && plan.has_connections(),
+            busy: None,
             resumes: None,
             keyspaces: keyspaces_of(plan, only),
             whole: KeyRange::ALL,
@@ -118,7 +121,13 @@ impl<'a> ItemCursor<'a> {
             let after = self.current_plan().connection.clone();
             let next = match self.resumes.take() {
                 Some(resumed) => Some(resumed),
-                None => self.engine.next_with_items(self.plan, after.as_deref()).await?.map(|key| (key, usize::MAX)),
+                None => {
+                    let busy = match &mut self.busy {
+                        Some(busy) => busy,
+                        unread => unread.insert(self.engine.busy_connections(&self.plan.key).await?),
+                    };
+                    self.engine.next_with_items(self.plan, busy, after.as_deref()).await?.map(|key| (key, usize::MAX))
+                }
             };
             self.goes_on = next.is_some();
             if let Some((key, keyspaces_left)) = next {

@@ -9,6 +9,7 @@ mod login;
 mod runs;
 mod schedule;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use inlet_plan::{Plan, partition, split_partition};
@@ -95,10 +96,23 @@ impl Engine {
         Ok(all.into_iter().filter_map(|stored| stored.value.key).collect())
     }
 
-    /// The key of the first connection behind `after` whose runs have left open items.
-    pub(crate) async fn next_with_items(&self, plan: &Plan, after: Option<&str>) -> Result<Option<String>> {
-        let has_items = |connection: &Connection| {
-            connection.summary.importers.values().flat_map(|it| it.mappings.values()).any(|(.., open)| !open.is_empty())
+    /// The keys of the connections that have a run in line. A summary is renewed only after its run has ended, and
+    /// before the run leaves the line, so the summaries of all other connections are up to date.
+    pub(crate) async fn busy_connections(&self, package: &str) -> Result<BTreeSet<String>> {
+        let active = self.store(package).active_runs().all("").await?;
+        Ok(active.iter().filter_map(|stored| stored.value.run.connection().map(str::to_owned)).collect())
+    }
+
+    /// The key of the first connection behind `after` that may have open items.
+    pub(crate) async fn next_with_items(
+        &self,
+        plan: &Plan,
+        busy: &BTreeSet<String>,
+        after: Option<&str>,
+    ) -> Result<Option<String>> {
+        let has_items = |Connection { key, summary, .. }: &Connection| {
+            key.as_ref().is_some_and(|key| busy.contains(key))
+                || summary.importers.values().flat_map(|it| it.mappings.values()).any(|(.., open)| !open.is_empty())
         };
         Ok(self.first_connection(&plan.key, after, has_items).await?.and_then(|connection| connection.key))
     }
