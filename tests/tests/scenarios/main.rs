@@ -54,6 +54,7 @@ mod holds;
 mod importers;
 mod isolation;
 mod keys;
+mod large_groups;
 mod large_runs;
 mod line_tables;
 mod logins;

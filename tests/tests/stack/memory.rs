@@ -183,17 +183,25 @@ connectors:
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_group_that_a_function_cannot_hold_is_refused_with_the_remedy() {
+async fn a_large_group_is_added_up_and_as_many_rows_of_one_key_are_refused_with_the_remedy() {
     let (deployment, source) = (Deployment::shared(), TestSource::start().await);
     source.rows("/rows", format!("[{}{{}}]", "{},".repeat(170_000)));
     let project = deployment.point(Project::new(&format!(
-        "key: too-grouped
-entities: [{{ key: total, fields: {{ name: text }} }}]
+        r#"key: one-key
+entities: [{{ key: total, fields: {{ name: text, rows: integer }} }}, {{ key: twin, fields: {{ name: text }} }}]
 connectors:
-  - {{ key: large, baseUrl: '{}', actions: [{{ key: total, path: /rows }}],
-      imports: {{ mappings: [{{ key: total, group: {{ by: [\"'all'\"] }}, match: [{{ field: name, expr: \"'all'\" }}] }}] }} }}",
+  - key: large
+    baseUrl: '{}'
+    actions: [{{ key: rows, path: /rows }}]
+    imports:
+      mappings:
+        - {{ key: total, stream: rows, match: [{{ field: name, expr: "'all'" }}], fields: [{{ target: rows }}],
+            group: {{ by: ["'all'"], columns: [{{ as: rows, count: "1" }}] }} }}
+        - {{ key: twin, stream: rows, match: [{{ field: name, expr: "'all'" }}] }}"#,
         source.url()
     )));
     let error = text(&on_stack(&project, &["run", "--json"]).expect_status(1).json()[0]["error"]);
-    assert!(error.contains("the rows of one group") && error.contains("StepMemory"), "{error}");
+    assert!(error.contains("the rows of one key") && error.contains("StepMemory"), "{error}");
+    let records = on_stack(&project, &["records", "total", "--json"]).expect_status(0).json().to_string();
+    assert!(records.contains(r#""rows":170001"#), "{records}");
 }

@@ -14,8 +14,8 @@ use crate::read::mapping::Mapper;
 use crate::run::{Job, JobKind, Only, Run, WriteProgress, regroup};
 use crate::storage::journal::{Commit, Journal};
 use crate::storage::ledger::Keyspaces;
-use crate::storage::staging::{ChunkRef, Chunks, Section, Slices};
-use crate::write::{BatchOutput, JobContext, undo_round};
+use crate::storage::staging::{Blocks, ChunkRef, Chunks, Section, Slices};
+use crate::write::{BatchOutput, JobContext, large_groups, undo_round};
 
 impl Engine {
     pub(crate) async fn write(&self, claimed: &mut Claimed<'_>, task: u32) -> Result<Worked> {
@@ -101,9 +101,9 @@ impl Engine {
         let rest = |progress: &WriteProgress| progress.through.map_or(Some(whole), |through| whole.after(through));
         let mut progress = claimed.task.write.clone().unwrap_or_default();
         let chunks = self.chunks_of(partition, run, &job.inputs, &job.section).await?;
-        let mut slices =
-            Slices::load(&*self.ports.staging, &run.chunk_folder(partition), &chunks, rest(&progress).unwrap_or(whole))
-                .await?;
+        let (folder, keys) = (run.chunk_folder(partition), rest(&progress).unwrap_or(whole));
+        let blocks = Blocks::find(&*self.ports.staging, &folder, &chunks, keys).await?;
+        let mut slices = large_groups::load(context, blocks, self.budgets.range_bytes).await?;
         if !slices.is_empty() {
             self.await_indexes(claimed, context).await?;
         }

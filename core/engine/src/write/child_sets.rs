@@ -11,14 +11,15 @@ use super::classify::{Coverage, RowSignal};
 use super::issue_tracker::{self, IssueTracker};
 use super::layout::passive_rules;
 use super::references::{self, Referrer, Resolved};
-use super::{JobContext, twins};
+use super::{JobContext, push_tightly, twins};
 use crate::run::JobCounts;
 use crate::storage::ledger::{self, Child, ChildSet, KeyIssues, Keyspaces, Link};
 use crate::storage::staging::{Channel, Op, OpKind, Section, Slices, Staged};
 
 /// One child set while its batch is processed.
 pub struct ChildSetWork {
-    old: Option<ChildSet>,
+    /// The digest of the set as the ledger has it.
+    old: Option<u128>,
     pub link: RowKey,
     pub parents: BTreeSet<KeyHash>,
     /// The parents whose own rows were read, and which therefore look at their child sets anyway.
@@ -99,7 +100,7 @@ pub async fn run(context: &JobContext, slices: &mut Slices<'_>, range: KeyRange)
         let child_set = ChildSet { link: work.link, parents, went_with_parent, children };
         let child_set =
             Some(child_set).filter(|child_set| !child_set.children.is_empty() || !child_set.parents.is_empty());
-        if child_set != work.old {
+        if child_set.as_ref().map(ChildSet::digest) != work.old {
             child_sets.push(ledger::change(work.notes.hash, child_set.as_ref()));
         }
         notes.push(work.notes);
@@ -120,8 +121,9 @@ fn touched_section(context: &JobContext) -> Section {
 }
 
 fn begin(context: &JobContext, gathered: Gathered<ChildSet>, counts: &mut JobCounts) -> ChildSetWork {
-    let Gathered { hash, ops, entry: old, issues } = gathered;
-    let ChildSet { link, parents, went_with_parent, children } = old.clone().unwrap_or_default();
+    let Gathered { hash, ops, entry, issues } = gathered;
+    let old = entry.as_ref().map(ChildSet::digest);
+    let ChildSet { link, parents, went_with_parent, children } = entry.unwrap_or_default();
     let findings = context.findings();
     let mut is_touched = findings.lists_everything() || !issues.open_items.is_empty();
     let (mut claimants, mut asked_in_passes, mut has_rows) = (BTreeSet::new(), BTreeSet::new(), false);
@@ -136,7 +138,7 @@ fn begin(context: &JobContext, gathered: Gathered<ChildSet>, counts: &mut JobCou
                 parent_delete = parent_delete.into_iter().chain([op]).max_by_key(|op| op.stamp)
             }
             OpKind::Touch => {}
-            _ => by_key.entry(op.key.clone()).or_default().0.push(op),
+            _ => push_tightly(&mut by_key.entry(op.key.clone()).or_default().0, op),
         }
     }
 

@@ -8,7 +8,7 @@ use super::JobContext;
 use super::classify::{Coverage, Facts, RowSignal, WhenSkipped};
 use crate::read::mapping::{Input, fold_groups};
 use crate::storage::ledger::{Child, KeptRow, KeyIssues, Link, OpenItem, OpenItemKind};
-use crate::storage::staging::{Channel, Op, OpKind, Raw};
+use crate::storage::staging::{Channel, Op, OpKind, Raw, RowCount};
 
 #[derive(Debug)]
 pub enum RowChoice {
@@ -129,12 +129,12 @@ pub fn choose(context: &JobContext, hash: KeyHash, ops: Vec<Op>, items: &KeyIssu
     tombstones.extend(rows.extract_if(.., |op| op.kind == OpKind::Tombstone));
     rows.retain(Op::is_row);
     let first_pass = rows.iter().map(|op| op.pass).min();
-    let read = rows.iter().filter(|op| Some(op.pass) == first_pass).count() as i64;
-    let mut used = read.min(1);
-    if context.mapping().group.is_some() && read > 0 {
-        let is_used = |op: &&Op| Some(op.pass) == first_pass && !matches!(op.kind, OpKind::Skipped | OpKind::Marked);
-        used = rows.iter().filter(is_used).count().max(1) as i64;
-        rows = fold_groups(&context.mapper, rows);
+    let mut first_read = RowCount::default();
+    rows.iter().filter(|op| Some(op.pass) == first_pass).for_each(|op| first_read.add(op.rows()));
+    let (read, mut used) = (first_read.read, first_read.read.min(1));
+    if let Some(group) = context.mapping().group.as_ref().filter(|_| read > 0) {
+        used = first_read.used.max(1);
+        rows = fold_groups(&context.mapper, group, rows);
     }
 
     let mut stranded = false;

@@ -3,9 +3,9 @@
 use inlet_ports::Change;
 use inlet_value::{KeyHash, Result, RowKey, Stamp, Value, ValueError};
 
-use super::JobContext;
 use super::batch::BatchOutput;
 use super::references::Resolved;
+use super::{JobContext, push_tightly};
 use crate::run::item_id::OpenItemIds;
 use crate::run::{JobCounts, Round, Take};
 use crate::storage::ledger::{self, Counted, CountedRow, KeptRow, KeyIssues, Link, OpenItem, OpenItemKind};
@@ -136,13 +136,13 @@ impl IssueTracker {
                 && (old.kind, &old.key, &old.field) == (open_item.kind, &open_item.key, &open_item.field)
         };
         let Some(old) = self.old.open_items.iter().find(|old| old.is_same(&open_item) || is_kept(old)) else {
-            self.new.open_items.push(open_item);
+            push_tightly(&mut self.new.open_items, open_item);
             return None;
         };
         let take = if old.dismissed { Some(Take::Local) } else { self.decision(context, old) };
         match (take, old.kind) {
             (Some(Take::Source), _) | (Some(Take::Local), OpenItemKind::Conflict) => {}
-            _ => self.new.open_items.push(OpenItem { dismissed: take.is_some(), ..old.clone() }),
+            _ => push_tightly(&mut self.new.open_items, OpenItem { dismissed: take.is_some(), ..old.clone() }),
         }
         take
     }
@@ -172,7 +172,7 @@ impl IssueTracker {
     /// Keeps a row with the key's open items. [`close`] fills in the row's text.
     pub fn keep(&mut self, context: &JobContext, op: &Op) {
         let (op, fingerprint) = (Op { pass: 0, ..op.clone() }, context.mapping().fingerprint.clone());
-        self.new.rows.push(KeptRow { op, raw: String::new(), fingerprint });
+        push_tightly(&mut self.new.rows, KeptRow { op, raw: String::new(), fingerprint });
     }
 
     /// Keeps a key's rows, and all of its open items except a held delete, as they were.

@@ -16,6 +16,7 @@ pub mod dry_run;
 mod handover;
 mod holds;
 mod issue_tracker;
+pub mod large_groups;
 mod layout;
 mod lines;
 mod locate;
@@ -151,4 +152,10 @@ impl JobContext {
         }
         Ok(())
     }
+}
+
+/// For the lists that each key of a batch has. `push` would allocate room for four, and nearly all get only one.
+fn push_tightly<T>(list: &mut Vec<T>, item: T) {
+    list.reserve_exact(usize::from(list.is_empty()));
+    list.push(item);
 }

@@ -15,7 +15,7 @@ use super::verify::read_linked;
 use super::{JobContext, lookup};
 use crate::read::mapping::{Identity, referred_keys};
 use crate::storage::ledger::{self, KeyIssues, Keyspaces, Link, RunNotes};
-use crate::storage::staging::{Mapped, OpKind, Slices};
+use crate::storage::staging::{Mapped, Op, Slices};
 
 pub async fn note_pending_keys(context: &JobContext, slices: &mut Slices<'_>, range: KeyRange) -> Result<BatchOutput> {
     let keyspaces = &context.keyspaces;
@@ -23,7 +23,7 @@ pub async fn note_pending_keys(context: &JobContext, slices: &mut Slices<'_>, ra
     let batch = batch::gather::<Link>(context, slices, range, sources).await?;
     // A record that is restored or found again may get another id than its link has.
     let coming = batch.keys.into_iter().filter(|key| {
-        key.ops.iter().any(|op| matches!(op.kind, OpKind::Row(_) | OpKind::Grouped(_)))
+        key.ops.iter().any(Op::has_values)
             && (context.restore_deleted || context.relink.is_some() || key.entry.as_ref().is_none_or(Link::is_removed))
     });
     let pending = coming.map(|key| {

@@ -18,7 +18,7 @@ impl Mapper {
         staged.truncate(first);
         self.stage(Input { value: &redacted, ..input }, staged);
         if let Some(Staged { op, .. }) = staged.last_mut()
-            && matches!(op.kind, OpKind::Row(_) | OpKind::Grouped(_))
+            && op.has_values()
         {
             let cause = format!("a mapped value holds {}", secret.as_deref().unwrap_or("a secret"));
             let detail = "The source sends it back in this row. Cut it out in the field's expression, or use \

@@ -13,7 +13,7 @@ impl Mapper {
         let (row, _) = self.derive(input.value);
         let scope = Scope { row: &row, source: input.value, now: self.now };
         let grouped = self.mapping.group.as_ref().and_then(|group| self.grouped(group, scope).ok());
-        let group_row = grouped.and_then(|grouped| self.group_row(&[&grouped]).ok());
+        let group_row = grouped.and_then(|grouped| self.group_row(&grouped));
         let scope = group_row.as_ref().map_or(scope, |row| Scope::new(row, self.now));
 
         let mut staged = Vec::new();

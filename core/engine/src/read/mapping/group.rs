@@ -3,14 +3,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use bigdecimal::BigDecimal;
 use inlet_expr::{SOURCE, Scope};
 use inlet_plan::{Aggregate, Group, Mapping, Plan};
-use inlet_value::{Digest, FieldType, Number, Object, ParseOptions, Value, ValueError, annotation};
+use inlet_value::{Digest, FieldType, Object, ParseOptions, RowKey, Value, ValueError, annotation};
 
 use super::paths::output_exprs;
 use super::{Mapper, evaluate_key};
-use crate::storage::staging::{Grouped, Mapped, Op, OpKind};
+use crate::storage::staging::{Grouped, Mapped, Op, OpKind, Totals};
 
 /// The paths that are read from a group's row.
 pub(super) fn properties_read(plan: &Plan, mapping: &Mapping) -> Vec<String> {
@@ -50,95 +49,79 @@ impl Mapper {
         Ok(Grouped { by, primary_key, content, row: Value::Object(row), columns: columns.collect() })
     }
 
-    /// The group's first row, with the aggregated columns added.
-    pub(super) fn group_row(&self, rows: &[&Grouped]) -> Result<Value, ValueError> {
-        let (Some(group), Some(Grouped { row: Value::Object(first), .. })) = (&self.mapping.group, rows.first()) else {
-            return Ok(Value::Null);
-        };
-        let columns: Vec<_> =
-            rows.iter().map(|row| row.columns.as_ref().map_err(Clone::clone)).collect::<Result<_, _>>()?;
-        let mut row = first.clone();
-        for (position, column) in group.columns.iter().enumerate() {
-            let values = columns.iter().map(|columns| &columns[position]);
-            row.insert(
-                &column.name,
-                aggregate(column.aggregate, values).map_err(|value_error| value_error.at(&column.name))?,
-            );
-        }
-        Ok(Value::Object(row))
+    /// The row of a group that has only this row.
+    pub(super) fn group_row(&self, row: &Grouped) -> Option<Value> {
+        let group = self.mapping.group.as_ref()?;
+        let mut totals = Totals::new(group);
+        totals.add(row);
+        totals.into_row(group).ok()
     }
 
-    fn map_group(&self, rows: &[&Grouped]) -> Result<Mapped, ValueError> {
-        let row = self.group_row(rows)?;
+    fn map_group(&self, group: &Group, totals: Totals) -> Result<Mapped, ValueError> {
+        let row = totals.into_row(group)?;
         let scope = Scope::new(&row, self.now);
         let link = self.mapping.composite.as_ref().map(|composite| evaluate_key(&composite.link, scope, "`link`"));
         Ok(Mapped { link: link.transpose()?.unwrap_or_default(), ..self.map(scope)? })
     }
-}
 
-fn aggregate<'a>(aggregate: Aggregate, values: impl Iterator<Item = &'a Value>) -> Result<Value, ValueError> {
-    let mut values = values.filter(|value| !value.is_empty());
-    Ok(match aggregate {
-        Aggregate::First => values.next().cloned().unwrap_or_default(),
-        Aggregate::All => Value::List(values.cloned().collect()),
-        Aggregate::Count => (values.filter(|value| **value != Value::Bool(false)).count() as i64).into(),
-        Aggregate::Sum => {
-            let numbers =
-                values.filter_map(|value| if let Value::Number(number) = value { Some(number.to_big()) } else { None });
-            let too_long = |error| ValueError { cause: "the sum is too long".to_owned(), detail: format!("{error}.") };
-            Value::Number(Number::from_big(&numbers.sum::<BigDecimal>()).map_err(too_long)?)
-        }
-    })
+    /// Whether rows that share this row's key in the stream, or its lack of one, may be one row that is listed twice.
+    pub fn compares_twins(&self, row: &Grouped) -> bool {
+        let has_windows = || self.mapping.stream.query().is_some_and(|query| query.window.is_some());
+        row.content.is_some() && (!row.primary_key.is_empty() || has_windows())
+    }
 }
 
 /// Folds the operations on one key into a row per group. A rejected row rejects them all, since a total without it
 /// would be wrong.
-pub fn fold_groups(mapper: &Mapper, ops: Vec<Op>) -> Vec<Op> {
+pub fn fold_groups(mapper: &Mapper, group: &Group, mut ops: Vec<Op>) -> Vec<Op> {
     let Some(first) = ops.iter().find(|op| matches!(op.kind, OpKind::Rejected(_))).or(ops.first()) else { return ops };
-    let folded = |kind| Op { key: first.key.clone(), raw: first.raw.clone(), ..Op::bare(kind) };
+    let (key, raw) = (first.key.clone(), first.raw.clone());
+    let folded = |kind| Op { key: key.clone(), raw: raw.clone(), ..Op::bare(kind) };
     if matches!(first.kind, OpKind::Rejected(_)) {
         return vec![folded(first.kind.clone())];
     }
-    let distinct = match distinct_rows(&ops, mapper.mapping.stream.query().is_some_and(|query| query.window.is_some()))
-    {
-        Ok(rows) => rows,
-        Err(value_error) => return vec![folded(OpKind::Rejected(value_error))],
-    };
-    let mut groups: Vec<Vec<&Grouped>> = Vec::new();
-    for row in distinct {
-        match groups.iter_mut().find(|rows| rows[0].by == row.by) {
-            Some(rows) => rows.push(row),
-            None => groups.push(vec![row]),
+    let mut groups = BTreeMap::<Digest, Totals>::new();
+    for op in ops.extract_if(.., |op| matches!(op.kind, OpKind::Folded(_))) {
+        if let OpKind::Folded(folded) = op.kind {
+            groups.extend(folded.totals);
         }
+    }
+    match distinct_rows(mapper, &ops) {
+        Ok(rows) => {
+            rows.into_iter().for_each(|row| groups.entry(row.by).or_insert_with(|| Totals::new(group)).add(row))
+        }
+        Err(value_error) => return vec![folded(OpKind::Rejected(value_error))],
     }
     if groups.is_empty() {
         return ops;
     }
-    groups.iter().map(|rows| folded(mapper.map_group(rows).map_or_else(OpKind::Rejected, OpKind::Row))).collect()
+    let mut groups: Vec<_> = groups.into_values().collect();
+    groups.sort_by_cached_key(|totals| totals.first_key().map(RowKey::natural_order));
+    let mapped = groups.into_iter().map(|totals| mapper.map_group(group, totals));
+    mapped.map(|mapped| folded(mapped.map_or_else(OpKind::Rejected, OpKind::Row))).collect()
 }
 
-/// The group's rows, without the repeats that a shifting list has caused. They are sorted by their keys in the stream,
-/// so that `first` and `all` don't depend on how the source sorts.
-fn distinct_rows(ops: &[Op], has_windows: bool) -> Result<Vec<&Grouped>, ValueError> {
+/// The group's rows, without the repeats that a shifting list has caused.
+fn distinct_rows<'a>(mapper: &Mapper, ops: &'a [Op]) -> Result<Vec<&'a Grouped>, ValueError> {
     let mut by_key: BTreeMap<_, Vec<(&Op, &Grouped)>> = BTreeMap::new();
     for op in ops {
         if let OpKind::Grouped(row) = &op.kind {
-            by_key.entry(row.primary_key.natural_order()).or_default().push((op, row));
+            by_key.entry(&row.primary_key).or_default().push((op, row));
         }
     }
     let mut rows = Vec::new();
     for (key, mut twins) in by_key {
         let last_pass = twins.iter().map(|(op, _)| op.pass).max();
         twins.retain(|(op, _)| Some(op.pass) == last_pass);
-        let mut contents = BTreeSet::new();
-        if key.is_empty()
-            && has_windows
+        let (mut contents, are_compared) = (BTreeSet::new(), mapper.compares_twins(twins[0].1));
+        if are_compared
+            && key.is_empty()
             && twins.iter().filter_map(|(_, row)| row.content).any(|it| !contents.insert(it))
         {
             let detail = "They may be one row that two windows list. Give the stream a `primaryKey`.";
             return Err(ValueError::new("two equal rows have no key", detail));
         }
-        if !key.is_empty() && twins[0].1.content.is_some() {
+        if are_compared && !key.is_empty() {
             if twins.iter().all(|(op, _)| op.stamp.is_some()) {
                 let newest = twins.iter().map(|(op, _)| op.stamp).max().flatten();
                 twins.retain(|(op, _)| op.stamp == newest);

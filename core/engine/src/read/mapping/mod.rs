@@ -82,7 +82,7 @@ impl Mapper {
             false => self.check_lists(input.value).and(derived).and_then(|()| self.treatment(scope)),
         };
         let grouped = self.mapping.group.as_ref().map(|group| self.grouped(group, scope));
-        let group_row = grouped.as_ref().and_then(|grouped| self.group_row(&[grouped.as_ref().ok()?]).ok());
+        let group_row = grouped.as_ref().and_then(|grouped| self.group_row(grouped.as_ref().ok()?));
         let scope = group_row.as_ref().map_or(scope, |row| Scope::new(row, self.now));
 
         let key = self.key(scope);

@@ -1,7 +1,8 @@
 //! What the ledger stores about rows that have a parent: child sets, and the entries of the parent index.
 
-use inlet_value::{KeyHash, Object, RowKey, Stamp, Text};
+use inlet_value::{KeyHash, Object, RowKey, Stamp, Text, format};
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
 
 /// A composite's rows that share one `link` value, as the source last gave them. They are stored so that any delta can
 /// rebuild a parent.
@@ -15,6 +16,13 @@ pub struct ChildSet {
     pub went_with_parent: bool,
     /// In the natural order of their keys.
     pub children: Vec<Child>,
+}
+
+impl ChildSet {
+    /// Tells whether the set has changed, without a copy of it.
+    pub fn digest(&self) -> u128 {
+        xxh3_128(&format::to_binary(self))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -1,9 +1,12 @@
 //! The operations that are staged for a key, and the sections that route them to jobs.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use inlet_value::{Digest, KeyHash, Packed, RowKey, Stamp, Text, Value, ValueError};
 use serde::{Deserialize, Serialize};
 
+use super::Totals;
 use super::layout::RawPlace;
 
 /// The input of one job: a mapping and one of its channels.
@@ -119,6 +122,9 @@ pub enum OpKind {
     Departed(KeyHash),
     /// The key's record has passed to a new key.
     Unlink,
+    /// Stands for rows of a large group that a write step has added up already. It is never stored.
+    #[serde(skip)]
+    Folded(Box<Folded>),
 }
 
 /// A row's claim to the link that a former `match` would have given it.
@@ -181,6 +187,26 @@ pub struct Grouped {
     pub columns: Result<Vec<Value>, ValueError>,
 }
 
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Folded {
+    pub rows: RowCount,
+    /// By [`Grouped::by`].
+    pub totals: BTreeMap<Digest, Totals>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct RowCount {
+    pub read: i64,
+    /// Those that are neither skipped nor marked.
+    pub used: i64,
+}
+
+impl RowCount {
+    pub fn add(&mut self, other: Self) {
+        (self.read, self.used) = (self.read + other.read, self.used + other.used);
+    }
+}
+
 impl Carried {
     pub const REKEYED: u32 = u32::MAX;
 }
@@ -196,7 +222,23 @@ impl Op {
 
     /// Whether it stands for a row of the mapping's own stream.
     pub fn is_row(&self) -> bool {
-        use OpKind::{Grouped, Marked, Rejected, Row, Skipped};
-        matches!(self.kind, Row(_) | Grouped(_) | Rejected(_) | Skipped | Marked)
+        self.rows().read > 0
+    }
+
+    pub fn rows(&self) -> RowCount {
+        match &self.kind {
+            OpKind::Row(_) | OpKind::Grouped(_) | OpKind::Rejected(_) => RowCount { read: 1, used: 1 },
+            OpKind::Skipped | OpKind::Marked => RowCount { read: 1, used: 0 },
+            OpKind::Folded(folded) => folded.rows,
+            _ => RowCount::default(),
+        }
+    }
+
+    /// Whether it brings values for a record.
+    pub fn has_values(&self) -> bool {
+        match &self.kind {
+            OpKind::Folded(folded) => !folded.totals.is_empty(),
+            kind => matches!(kind, OpKind::Row(_) | OpKind::Grouped(_)),
+        }
     }
 }

@@ -1,23 +1,20 @@
 //! The operations of one key range from any number of chunks, in the order of their hashes.
 
-use std::collections::HashMap;
-use std::ops::Range;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use inlet_ports::Staging;
-use inlet_value::{Fault, KeyHash, KeyRange, Result, format, memory};
-use xxhash_rust::xxh3::xxh3_64;
+use inlet_value::{KeyHash, KeyRange, Result, memory};
 
-use super::layout::{ChunkEntry, ChunkWriter, LINE_BYTES, RawPlace, raw_checksum};
+use super::blocks::{Blocks, PARALLEL_READS, Slice, expand, lost, read_exactly};
+use super::layout::{ChunkEntry, ChunkWriter, RawPlace, raw_checksum};
 use super::{Band, ChunkRef, Op, Raw, Section};
 
-const PARALLEL_READS: usize = 16;
-/// Entries of up to this size are fetched whole, in one request with their index.
-const SMALL_CHUNK: u64 = 64 << 10;
-
 /// The least memory that a row takes while its key is worked on.
-const OP_BYTES: u64 = 800;
+pub const OP_BYTES: u64 = 800;
+/// Where a range is too large to load, one slice may be most of its chunk.
+const LARGE_READS: usize = 2;
 
 pub struct Slices<'a> {
     staging: &'a dyn Staging,
@@ -25,32 +22,81 @@ pub struct Slices<'a> {
     slices: Vec<Slice>,
     /// The hash, slice and offset of each entry.
     entries: Vec<(KeyHash, u32, usize)>,
+    /// See [`Blocks::load_diverting`].
+    diverted: BTreeMap<KeyHash, Vec<Op>>,
     taken: usize,
 }
 
-/// The entries that were read from one chunk.
-struct Slice {
-    /// See [`ChunkEntry::take`].
-    chunk: Option<u64>,
-    bytes: Bytes,
+impl<'a> Blocks<'a> {
+    pub async fn load(&self) -> Result<Slices<'a>> {
+        self.sorted(self.read(PARALLEL_READS).try_collect().await?)
+    }
+
+    /// Visits each operation in the order of staging, without keeping any.
+    pub async fn visit(&self, mut visit: impl FnMut(KeyHash, Op) -> Result<()>) -> Result<()> {
+        let mut reads = self.read(LARGE_READS);
+        while let Some(slice) = reads.try_next().await? {
+            slice.visit(self.range, |hash, extent| visit(hash, decode(&slice, extent.start)?))?;
+        }
+        Ok(())
+    }
+
+    /// Hands the operations of some keys to `divert`. Each such key keeps one entry as a placeholder for what
+    /// [`Slices::with_diverted`] gives it.
+    pub async fn load_diverting(
+        &self,
+        is_diverted: impl Fn(KeyHash) -> bool,
+        mut divert: impl FnMut(KeyHash, Op) -> Result<()>,
+    ) -> Result<Slices<'a>> {
+        let (mut reads, mut slices, mut placed) = (self.read(LARGE_READS), Vec::new(), HashSet::new());
+        while let Some(slice) = reads.try_next().await? {
+            let mut kept = Vec::new();
+            slice.visit(self.range, |hash, extent| {
+                if is_diverted(hash) {
+                    divert(hash, decode(&slice, extent.start)?)?;
+                }
+                if !is_diverted(hash) || placed.insert(hash) {
+                    kept.extend_from_slice(&slice.bytes[extent]);
+                }
+                Ok(())
+            })?;
+            slices.push(Slice { bytes: kept.into(), ..slice });
+        }
+        self.sorted(slices)
+    }
+
+    fn sorted(&self, slices: Vec<Slice>) -> Result<Slices<'a>> {
+        let mut entries = Vec::new();
+        for (slice, number) in slices.iter().zip(0..) {
+            slice.visit(self.range, |hash, extent| {
+                entries.push((hash, number, extent.start));
+                Ok(())
+            })?;
+        }
+        entries.sort_by_key(|(hash, ..)| *hash);
+        let (staging, folder) = (self.staging, self.folder.clone());
+        Ok(Slices { staging, folder, slices, entries, diverted: BTreeMap::new(), taken: 0 })
+    }
+}
+
+fn decode(slice: &Slice, offset: usize) -> Result<Op> {
+    let ChunkEntry { op, raw, .. } = slice.entry_at(offset)?;
+    let raw = if raw.length == 0 { Raw::None } else { Raw::Staged(raw) };
+    Ok(Op { raw, ..postcard::from_bytes(op).map_err(|error| lost().caused_by(error))? })
 }
 
 impl<'a> Slices<'a> {
     pub async fn load(staging: &'a dyn Staging, folder: &str, chunks: &[ChunkRef], range: KeyRange) -> Result<Self> {
-        let chunks = chunks.iter().filter(|chunk| chunk.overlaps(range));
-        let reads: Vec<_> = chunks.map(|chunk| read_slice(staging, folder, chunk, range)).collect();
-        let slices: Vec<_> = stream::iter(reads).buffered(PARALLEL_READS).try_collect().await?;
-        let mut entries = Vec::new();
-        for (number, slice) in slices.iter().enumerate() {
-            let mut rest = &slice.bytes[..];
-            while !rest.is_empty() {
-                let offset = slice.bytes.len() - rest.len();
-                let ChunkEntry { hash, .. } = ChunkEntry::take(&mut rest, slice.chunk).ok_or_else(lost)?;
-                entries.extend(range.contains(hash).then_some((hash, number as u32, offset)));
-            }
-        }
-        entries.sort_by_key(|(hash, ..)| *hash);
-        Ok(Self { staging, folder: folder.to_owned(), slices, entries, taken: 0 })
+        Blocks::find(staging, folder, chunks, range).await?.load().await
+    }
+
+    #[must_use]
+    pub fn with_diverted(self, diverted: BTreeMap<KeyHash, Vec<Op>>) -> Self {
+        Self { diverted, ..self }
+    }
+
+    pub fn most_per_key(&self) -> usize {
+        self.entries.chunk_by(|a, b| a.0 == b.0).map(<[_]>::len).max().unwrap_or(0)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -72,17 +118,16 @@ impl<'a> Slices<'a> {
         let taken = &self.entries[start..self.taken];
         let mut by_key = Vec::with_capacity(taken.len());
         for entries in taken.chunk_by(|a, b| a.0 == b.0) {
-            memory::require_or(
-                entries.len() as u64 * OP_BYTES,
-                "the rows of one group or parent",
-                "spread them over several",
-            )?;
+            if let Some(diverted) = self.diverted.remove_entry(&entries[0].0) {
+                by_key.push(diverted);
+                continue;
+            }
+            let (what, remedy) = ("the rows of one key or parent", "spread them over several");
+            memory::require_or(entries.len() as u64 * OP_BYTES, what, remedy)?;
             // `collect` would allocate room for four operations, and nearly every key has only one.
             let mut ops = Vec::with_capacity(entries.len());
             for &(_, slice, offset) in entries {
-                let ChunkEntry { op, raw, .. } = self.entry_at(slice, offset)?;
-                let raw = if raw.length == 0 { Raw::None } else { Raw::Staged(raw) };
-                ops.push(Op { raw, ..postcard::from_bytes(op).map_err(|error| lost().caused_by(error))? });
+                ops.push(decode(&self.slices[slice as usize], offset)?);
             }
             by_key.push((entries[0].0, ops));
         }
@@ -94,7 +139,7 @@ impl<'a> Slices<'a> {
         let bytes = self.slices.iter().map(|slice| slice.bytes.len()).sum();
         let mut writer = ChunkWriter::new(Vec::new(), bytes, band, true);
         for &(_, slice, offset) in &self.entries {
-            writer.add(&self.entry_at(slice, offset)?);
+            writer.add(&self.slices[slice as usize].entry_at(offset)?);
         }
         let (chunk, body) = writer.finish(section, fastrand::u64(..));
         self.staging.put(&format!("{}/{}", self.folder, chunk.name), body).await.map(|()| chunk)
@@ -132,61 +177,4 @@ impl<'a> Slices<'a> {
         };
         places.iter().map(row).collect::<Option<_>>().ok_or_else(lost)
     }
-
-    fn entry_at(&self, slice: u32, offset: usize) -> Result<ChunkEntry<'_>> {
-        let Slice { chunk, bytes } = &self.slices[slice as usize];
-        ChunkEntry::take(&mut &bytes[offset..], *chunk).ok_or_else(lost)
-    }
-}
-
-/// A chunk's blocks that may hold keys of `range`.
-async fn read_slice(staging: &dyn Staging, folder: &str, chunk: &ChunkRef, range: KeyRange) -> Result<Slice> {
-    let name = format!("{folder}/{}", chunk.name);
-    let is_read_whole = range == KeyRange::ALL || chunk.index.1 - chunk.entries <= SMALL_CHUNK;
-    let whole =
-        if is_read_whole { Some(read_exactly(staging, &name, chunk.entries..chunk.index.1).await?) } else { None };
-    let read = async |Range { start, end }| match &whole {
-        _ if start == end => Ok(Bytes::new()),
-        Some(whole) => Ok(whole.slice((start - chunk.entries) as usize..(end - chunk.entries) as usize)),
-        None => read_exactly(staging, &name, start..end).await,
-    };
-    let blocks = ((chunk.index.1 - chunk.index.0) / LINE_BYTES as u64).saturating_sub(1);
-    let line = |hash, further| chunk.index.0 + (chunk.band.block_of(hash, blocks) + further) * LINE_BYTES as u64;
-    let mut lines = Vec::new();
-    for [format, line @ ..] in read(line(range.first, 0)..line(range.last, 2)).await?.as_chunks::<LINE_BYTES>().0 {
-        format::check("a staged chunk", (*format).into())?;
-        let line = u128::from_le_bytes(*line);
-        lines.push((line as u64, (line >> 64) as u64));
-    }
-    let [(start, _), .., (end, _)] = lines[..] else { return Err(lost()) };
-    if start < chunk.entries || end > chunk.index.0 || !lines.is_sorted_by_key(|(end, _)| *end) {
-        return Err(lost());
-    }
-    let (stored, mut expanded) = (read(start..end).await?, Vec::new());
-    for [(from, _), (to, checksum)] in lines.array_windows() {
-        let block = &stored[(from - start) as usize..(to - start) as usize];
-        if xxh3_64(block) != *checksum {
-            return Err(lost());
-        }
-        if chunk.expanded.is_some() && !block.is_empty() {
-            expanded.push(expand(block)?);
-        }
-    }
-    Ok(match chunk.expanded {
-        Some(_) => Slice { chunk: None, bytes: expanded.concat().into() },
-        None => Slice { chunk: Some(u64::from_str_radix(&chunk.name, 16).map_err(|_| lost())?), bytes: stored },
-    })
-}
-
-fn expand(block: &[u8]) -> Result<Vec<u8>> {
-    lz4_flex::decompress_size_prepended(block).map_err(|error| lost().caused_by(error))
-}
-
-async fn read_exactly(staging: &dyn Staging, name: &str, range: Range<u64>) -> Result<Bytes> {
-    let length = range.end - range.start;
-    staging.get_range(name, range).await?.filter(|bytes| bytes.len() as u64 == length).ok_or_else(lost)
-}
-
-fn lost() -> Fault {
-    Fault::permanent("rows that this run had staged are missing or damaged").remedy("A new run reads them again.")
 }
