@@ -20,7 +20,8 @@ scenarios!(
 
 async fn a_connections_items_are_listed_before_its_summary_is_renewed(mut world: World) {
     open(&mut world, PACKAGE, &["north"]).await;
-    serve(&world, "north", "contacts", json!([{ "id": "one" }]));
+    // Enough rows for several steps.
+    serve(&world, "north", "contacts", (0..60).map(|id| json!({ "id": format!("no {id}") })).collect());
     let run = world.engine.request("saas.north", "crm", Default::default(), Trigger::Manual).await.unwrap();
     while world.items().await.is_empty() {
         assert!(world.step().await);
