@@ -17,6 +17,7 @@ use std::ops::Range;
 use inlet_value::{Instant, Value, ValueError};
 
 use evaluate::Evaluator;
+use path::PathStep;
 pub use path::{RowPath, SOURCE};
 use tree::ExprNode;
 
@@ -69,7 +70,7 @@ impl SyntaxError {
 
 /// The text of the expression that follows these properties, whatever characters their names contain.
 pub fn path_of(names: &[String]) -> String {
-    path::spell(&names.iter().map(|name| path::PathStep::Name(name.into())).collect::<Vec<_>>())
+    path::spell(&names.iter().map(|name| PathStep::Name(name.into())).collect::<Vec<_>>())
 }
 
 /// Each function's signature and what it gives, for editors.
@@ -95,7 +96,7 @@ impl Expr {
     /// The property's name, if the expression is just the name of one of the row's properties.
     pub fn property_name(&self) -> Option<&str> {
         match &self.root {
-            ExprNode::Path { from_source: false, steps } if let [path::PathStep::Name(name)] = &steps[..] => Some(name),
+            ExprNode::Path { from_source: false, steps } if let [PathStep::Name(name)] = &steps[..] => Some(name),
             _ => None,
         }
     }
@@ -103,7 +104,7 @@ impl Expr {
     /// The names, if the expression is just a path of names.
     pub fn property_path(&self) -> Option<Vec<&str>> {
         let ExprNode::Path { from_source, steps } = &self.root else { return None };
-        let names = steps.iter().map(|step| if let path::PathStep::Name(name) = step { Some(&**name) } else { None });
+        let names = steps.iter().map(PathStep::name);
         from_source.then_some(Some(SOURCE)).into_iter().chain(names).collect()
     }
 
@@ -160,7 +161,7 @@ impl Expr {
         let mut found = false;
         self.root.visit(&mut |node| {
             if let ExprNode::Path { steps, .. } = node {
-                found |= matches!(steps.first(), Some(path::PathStep::Name(name)) if name.as_str() == property);
+                found |= steps.first().and_then(PathStep::name) == Some(property);
             }
         });
         found

@@ -5,7 +5,7 @@ use std::ops::Range;
 use inlet_value::Value;
 
 use super::operators::{Calculation, Comparison, Operator};
-use super::path::{PathStep, RESERVED, continues_name, starts_name};
+use super::path::{PathStep, RESERVED, SOURCE, continues_name, starts_name};
 use super::tree::ExprNode;
 use super::{SyntaxError, check};
 
@@ -154,7 +154,7 @@ impl<'a> Parser<'a> {
         Ok(match name {
             "null" => ExprNode::Literal(Value::Null),
             "true" | "false" => ExprNode::Literal((name == "true").into()),
-            "_source" => ExprNode::Path { from_source: true, steps: Vec::new() },
+            SOURCE => ExprNode::Path { from_source: true, steps: Vec::new() },
             _ if RESERVED.contains(&name) => {
                 let help = format!("write `{}`, or put a property of that name in backticks", name.to_lowercase());
                 return Err(SyntaxError::new(format!("`{name}` is not a literal"), span).with_help(help));

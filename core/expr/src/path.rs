@@ -23,6 +23,12 @@ pub enum PathStep {
     Each,
 }
 
+impl PathStep {
+    pub fn name(&self) -> Option<&str> {
+        if let Self::Name(name) = self { Some(name) } else { None }
+    }
+}
+
 /// A path as an expression has it.
 #[derive(Debug, Clone)]
 pub struct RowPath {
@@ -42,12 +48,12 @@ impl RowPath {
 
     /// The names of the properties along it.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.steps.iter().filter_map(|step| if let PathStep::Name(name) = step { Some(&**name) } else { None })
+        self.steps.iter().filter_map(PathStep::name)
     }
 
     /// Whether the path begins at a column of this name. A path from `_source` never does.
     pub fn begins_at_column(&self, column: &str) -> bool {
-        !self.from_source && matches!(self.steps.first(), Some(PathStep::Name(name)) if name == column)
+        !self.from_source && self.steps.first().and_then(PathStep::name) == Some(column)
     }
 
     /// Whether the path leads to the value under these names, into that value, or to an object that holds it. List
@@ -86,11 +92,7 @@ pub fn follow<'a>(mut value: &'a Value, steps: &[PathStep]) -> Option<Cow<'a, Va
 
 /// A single value counts as a list of one, since XML and some APIs drop the list around a lone item.
 pub fn items_of(value: &Value) -> &[Value] {
-    match value {
-        Value::List(items) => items,
-        _ if value.is_empty() => &[],
-        _ => std::slice::from_ref(value),
-    }
+    inlet_value::path::items(Some(value))
 }
 
 fn item(items: &[Value], index: i64) -> Option<&Value> {

@@ -6,7 +6,7 @@ use inlet_value::path::find;
 use inlet_value::{Fault, Object, Result, Value};
 use url::Url;
 
-use crate::component::Component;
+use crate::component::{Component, texts_of};
 use crate::request::{Injections, OptionPlace, RequestOption, address};
 use crate::template::{JinjaTemplate, Templates, steps};
 use crate::time::IsoDuration;
@@ -98,17 +98,16 @@ pub struct OAuth {
 
 impl Authenticator {
     pub fn compile(own: &Component<'_>) -> Compiled<Option<Self>> {
-        let or_empty = |key| Ok(own.template(key)?.unwrap_or_else(|| JinjaTemplate::of_text("")));
         Ok(Some(match own.kind() {
             "NoAuth" => return Ok(None),
             "ApiKeyAuthenticator" => {
                 let header = || own.needed("header", Component::template).map(RequestOption::header);
                 let option = RequestOption::compile(own, "inject_into")?.map_or_else(header, Ok)?;
-                Self::ApiKey { option, token: or_empty("api_token")? }
+                Self::ApiKey { option, token: own.template_or("api_token", "")? }
             }
-            "BearerAuthenticator" => Self::Bearer(or_empty("api_token")?),
+            "BearerAuthenticator" => Self::Bearer(own.template_or("api_token", "")?),
             "BasicHttpAuthenticator" => {
-                Self::Basic { username: or_empty("username")?, password: or_empty("password")? }
+                Self::Basic { username: own.template_or("username", "")?, password: own.template_or("password", "")? }
             }
             "OAuthAuthenticator" => Self::OAuth(OAuthTemplates::compile(own)?.into()),
             "SessionTokenAuthenticator" => Self::session(own)?,
@@ -118,7 +117,7 @@ impl Authenticator {
                 if let Some((_, Err(refusal))) = choices.first().filter(|_| choices.iter().all(|it| it.1.is_err())) {
                     return Err(refusal.clone());
                 }
-                Self::Selective { path: texts(&own.list("authenticator_selection_path")?), choices }
+                Self::Selective { path: own.texts("authenticator_selection_path")?, choices }
             }
             _ => return own.unknown(),
         }))
@@ -131,9 +130,7 @@ impl Authenticator {
             Some(option) if option.place != OptionPlace::Header => {
                 return Err(Refusal("sends its session token outside a header, which Inlet doesn't".into()));
             }
-            Some(option) => {
-                (option, usage.template("api_token")?.unwrap_or_else(|| JinjaTemplate::of_text(SESSION_TOKEN)))
-            }
+            Some(option) => (option, usage.template_or("api_token", SESSION_TOKEN)?),
             None => (
                 RequestOption::header(JinjaTemplate::of_text("Authorization")),
                 JinjaTemplate::of_text("Bearer session_token"),
@@ -209,23 +206,19 @@ impl Authenticator {
     }
 }
 
-fn texts(values: &[Value]) -> Vec<String> {
-    values.iter().map(|value| value.to_text().into_owned()).collect()
-}
-
 impl OAuthTemplates {
     fn compile(own: &Component<'_>) -> Compiled<Self> {
         own.expect("OAuthAuthenticator", &["use_profile_assertion", "send_refresh_request_as_query_params"])?;
         let single_use_path = own.data("refresh_token_updater")?.map(|updater| {
             let usual = || vec!["credentials".into(), "refresh_token".into()];
-            updater.get("refresh_token_config_path").map_or_else(usual, |it| texts(inlet_value::path::items(Some(it))))
+            updater.get("refresh_token_config_path").map_or_else(usual, texts_of)
         });
         Ok(Self {
             endpoint: own.template("token_refresh_endpoint")?,
             access_token: own.template("access_token_value")?,
             values: OAUTH_FIELDS[..4].iter().map(|field| own.template(field)).collect::<Compiled<_>>()?,
             names: OAUTH_FIELDS.iter().map(|field| own.template(&format!("{field}_name"))).collect::<Compiled<_>>()?,
-            scopes: texts(&own.list("scopes")?),
+            scopes: own.texts("scopes")?,
             body: own.templates("refresh_request_body")?,
             headers: own.templates("refresh_request_headers")?,
             single_use_path,

@@ -99,6 +99,11 @@ fn named<'a>(entries: &[(&str, &'a Value)], name: &str) -> Option<&'a Value> {
     entries.iter().find(|(own, _)| *own == name).map(|(_, value)| *value)
 }
 
+/// The items of a list as text. A single value is a list of one.
+pub fn texts_of(value: &Value) -> Vec<String> {
+    inlet_value::path::items(Some(value)).iter().map(|item| item.to_text().into_owned()).collect()
+}
+
 impl<'a> Component<'a> {
     pub fn kind(&self) -> &'a str {
         named(&self.entries, "type").and_then(Value::as_str).unwrap_or(self.default_kind)
@@ -135,6 +140,10 @@ impl<'a> Component<'a> {
         Ok(inlet_value::path::items(self.data(key)?.as_ref()).to_vec())
     }
 
+    pub fn texts(&self, key: &str) -> Compiled<Vec<String>> {
+        Ok(self.data(key)?.as_ref().map(texts_of).unwrap_or_default())
+    }
+
     pub fn text(&self, key: &str) -> Compiled<Option<String>> {
         Ok(self.data(key)?.filter(|value| !value.is_empty()).map(|value| value.to_text().into_owned()))
     }
@@ -147,7 +156,11 @@ impl<'a> Component<'a> {
         self.data(key)?.filter(|value| !value.is_empty()).map(|value| self.template_of(&value)).transpose()
     }
 
-    pub fn template_of(&self, value: &Value) -> Compiled<JinjaTemplate> {
+    pub fn template_or(&self, key: &str, default: impl Into<Value>) -> Compiled<JinjaTemplate> {
+        Ok(self.template(key)?.unwrap_or_else(|| JinjaTemplate::Fixed(default.into())))
+    }
+
+    fn template_of(&self, value: &Value) -> Compiled<JinjaTemplate> {
         JinjaTemplate::new(value, &self.parameter_values)
     }
 

@@ -84,14 +84,15 @@ impl ErrorHandler {
             });
         }
         for backoff in own.children("backoff_strategies", "")? {
-            let or = |key, number: i64| Ok(backoff.template(key)?.unwrap_or(JinjaTemplate::Fixed(number.into())));
             self.backoffs.push(match backoff.kind() {
-                "ConstantBackoffStrategy" => Backoff::Constant(or("backoff_time_in_seconds", 0)?),
-                "ExponentialBackoffStrategy" => Backoff::Exponential(or("factor", 5)?),
+                "ConstantBackoffStrategy" => Backoff::Constant(backoff.template_or("backoff_time_in_seconds", 0)?),
+                "ExponentialBackoffStrategy" => Backoff::Exponential(backoff.template_or("factor", 5)?),
                 kind @ ("WaitTimeFromHeader" | "WaitUntilTimeFromHeader") => Backoff::Header {
                     name: backoff.needed("header", Component::template)?,
                     pattern: backoff.text("regex")?.and_then(|pattern| Regex::new(&pattern).ok()),
-                    until: (kind == "WaitUntilTimeFromHeader").then(|| or("min_wait", 0)).transpose()?,
+                    until: (kind == "WaitUntilTimeFromHeader")
+                        .then(|| backoff.template_or("min_wait", 0))
+                        .transpose()?,
                 },
                 _ => return backoff.unknown(),
             });

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use inlet_value::path::{find, items};
 use inlet_value::{Fault, Object, Result, Value};
 
-use crate::component::Component;
+use crate::component::{Component, texts_of};
 use crate::request::{Injections, RequestOption};
 use crate::template::{JinjaTemplate, Templates, is_true};
 use crate::{Compiled, Context, DeclarativeStream, Refusal};
@@ -84,12 +84,11 @@ impl Partitions {
     fn routes_through(&mut self, own: &Component<'_>) -> Compiled<Vec<Vec<Step>>> {
         own.expect("ParentStreamConfig", &["lazy_read_pointer"])?;
         let stream = DeclarativeStream::compile(&own.needed_child("stream", "DeclarativeStream")?)?;
-        let path = |path: &Value| items(Some(path)).iter().map(|step| step.to_text().into_owned()).collect();
         let parent = Arc::new(Parent {
             stream,
             key: own.needed("parent_key", Component::template)?,
             field: own.needed("partition_field", Component::template)?,
-            extra_fields: own.list("extra_fields")?.iter().map(path).collect(),
+            extra_fields: own.list("extra_fields")?.iter().map(texts_of).collect(),
         });
         self.options.extend(RequestOption::compile(own, "request_option")?.map(|it| (parent.field.clone(), it)));
         let is_dependent = own.flag("incremental_dependency")?;

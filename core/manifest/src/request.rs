@@ -210,8 +210,7 @@ impl Requester {
         mut added: Injections,
     ) -> Result<PlannedRequest> {
         let starts_with_value = self.path.as_ref().unwrap_or(&self.base).source().starts_with("{{");
-        let in_address = |object: &Object| as_text_in_address(object, starts_with_value);
-        let escaped = Partition { values: in_address(&slice.values), extra_fields: in_address(&slice.extra_fields) };
+        let escaped = escaped_slice(slice, starts_with_value);
         let url = self.url(&context.with_slice(&escaped), added.link.as_deref())?;
         if let Some(step) = self.climbing_value(context, slice)? {
             return Err(Fault::permanent(format!("the value `{step}` would lead the request to another path"))
@@ -232,8 +231,7 @@ impl Requester {
             let path = percent_decode_str(text.split('?').next().unwrap_or_default()).decode_utf8_lossy();
             path.split('/').filter(|step| [".", ".."].contains(&step.trim())).count()
         };
-        let escape = |object| as_text_in_address(object, false);
-        let filled = Partition { values: escape(&slice.values), extra_fields: escape(&slice.extra_fields) };
+        let filled = escaped_slice(slice, false);
         for template in [&self.base].into_iter().chain(&self.path).filter(|it| it.source().contains("stream_")) {
             let text = template.text(&context.with_slice(&filled))?;
             if climbs(&text) > climbs(template.source()) {
@@ -265,7 +263,12 @@ fn is_link(text: &str) -> bool {
     text.starts_with("https://") || text.starts_with("http://")
 }
 
-/// `may_be_link` says that a value may be the whole address.
+/// The slice with its texts escaped for an address. `may_be_link` says that a value may be the whole address.
+fn escaped_slice(slice: &Partition, may_be_link: bool) -> Partition {
+    let escape = |object| as_text_in_address(object, may_be_link);
+    Partition { values: escape(&slice.values), extra_fields: escape(&slice.extra_fields) }
+}
+
 fn as_text_in_address(object: &Object, may_be_link: bool) -> Object {
     let escaped = |value: &Value| match value {
         Value::Text(text) if !(may_be_link && is_link(text)) => {

@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 use inlet_value::{Result, Value};
 
-use crate::component::Component;
+use crate::component::{Component, texts_of};
 use crate::request::Injections;
 use crate::template::JinjaTemplate;
 use crate::{
@@ -57,8 +57,7 @@ impl DeclarativeStream {
         let templates: Vec<_> = requester.templates().chain(&selector.filter).collect();
         let cursor = stream.child("incremental_sync", "DatetimeBasedCursor")?;
         let cursor = cursor.map(|cursor| DatetimeCursor::compile(&cursor, &templates)).transpose()?;
-        let part = |part: &Value| inlet_value::path::items(Some(part)).iter().map(|it| it.to_text().into()).collect();
-        let mut primary_key: Vec<Vec<String>> = stream.list("primary_key")?.iter().map(part).collect();
+        let mut primary_key: Vec<Vec<String>> = stream.list("primary_key")?.iter().map(texts_of).collect();
         if primary_key.iter().any(|part| selector.clock_fields().any(|field| field == part)) {
             primary_key.clear();
         }

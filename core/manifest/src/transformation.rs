@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use inlet_value::path::{find, items};
+use inlet_value::path::find;
 use inlet_value::{Result, Value};
 
-use crate::component::Component;
+use crate::component::{Component, texts_of};
 use crate::stream::reads_clock;
 use crate::template::{JinjaTemplate, steps};
 use crate::{Compiled, Context};
@@ -38,32 +38,27 @@ pub struct AddedField {
     is_text: bool,
 }
 
-fn texts(path: &[Value]) -> Vec<String> {
-    path.iter().map(|step| step.to_text().into_owned()).collect()
-}
-
 impl Transformation {
     pub fn compile(own: &Component<'_>) -> Compiled<Self> {
         Ok(match own.kind() {
             "AddFields" => {
                 let field = |field: &Component<'_>| {
-                    let value = field.template("value")?.unwrap_or_else(|| JinjaTemplate::of_text(""));
+                    let value = field.template_or("value", "")?;
                     let is_text = field.text("value_type")?.as_deref() == Some("string");
-                    Ok(AddedField { path: texts(&field.list("path")?), value, is_text })
+                    Ok(AddedField { path: field.texts("path")?, value, is_text })
                 };
                 let fields =
                     own.children("fields", "AddedFieldDefinition")?.iter().map(field).collect::<Compiled<_>>()?;
                 Self::Add { fields, condition: own.template("condition")? }
             }
             "RemoveFields" => Self::Remove {
-                paths: own.list("field_pointers")?.iter().map(|path| texts(items(Some(path)))).collect(),
+                paths: own.list("field_pointers")?.iter().map(texts_of).collect(),
                 condition: own.template("condition")?,
             },
             "KeysToLower" => Self::KeysToLower,
-            "KeysReplace" => Self::KeysReplace {
-                old: own.needed("old", Component::template)?,
-                new: own.template("new")?.unwrap_or_else(|| JinjaTemplate::of_text("")),
-            },
+            "KeysReplace" => {
+                Self::KeysReplace { old: own.needed("old", Component::template)?, new: own.template_or("new", "")? }
+            }
             "DpathFlattenFields" => {
                 own.expect("DpathFlattenFields", &["key_transformation"])?;
                 let (removes_origin, replaces_record) = (own.flag("delete_origin_value")?, own.flag("replace_record")?);

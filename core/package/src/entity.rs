@@ -295,7 +295,7 @@ impl CheckedEntity<'_> {
     }
 
     pub fn requires(&self, field: &str) -> bool {
-        self.plan.position(field).is_some_and(|field| self.plan.fields[field].required)
+        self.plan.field(field).is_some_and(|field| field.required)
     }
 
     /// Whether it has the field that a mapping names.

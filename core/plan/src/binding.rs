@@ -14,9 +14,9 @@ impl Plan {
     #[must_use]
     pub fn bound_to(&self, key: Option<&str>, account_of: impl Fn(&Connector) -> Option<Account>) -> Self {
         let mut plan = Self { connection: key.map(str::to_owned), ..self.clone() };
+        let is_meant = |it: &Connector| it.connections.is_some() && it.is_per_connection() == key.is_some();
         plan.change_connectors(|connector| {
-            let is_meant = connector.connections.is_some() && connector.is_per_connection() == key.is_some();
-            let account = is_meant.then(|| account_of(connector))?.map(Arc::new);
+            let account = is_meant(connector).then(|| account_of(connector))?.map(Arc::new);
             let mut connector = Connector { account, ..connector.clone() };
             let mut binder = Binder { key, account: connector.account.as_deref() };
             for columns in connector.filter_columns.values_mut() {
@@ -25,9 +25,8 @@ impl Plan {
             }
             Some(connector)
         });
-        let is_meant =
-            |it: &Mapping| it.connector.connections.is_some() && it.connector.is_per_connection() == key.is_some();
-        for mapping in plan.mappings.iter_mut().filter(|mapping| is_meant(mapping)) {
+
+        for mapping in plan.mappings.iter_mut().filter(|mapping| is_meant(&mapping.connector)) {
             let account = mapping.connector.account.clone();
             Binder { key, account: account.as_deref() }.mapping(Arc::make_mut(mapping));
         }

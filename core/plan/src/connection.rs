@@ -198,7 +198,7 @@ impl Plan {
                 Some(lookup) => (self.linked_entity(&lookup.entity)?, &lookup.by[0]),
                 None => (&owner.entity, &tenant.field),
             };
-            let Some(field) = entity.position(name).map(|field| &entity.fields[field]) else { continue };
+            let Some(field) = entity.field(name) else { continue };
             if !field.kind.fit(key.into(), &ParseOptions::default()).is_ok_and(|value| value.to_key_text() == key) {
                 let (kind, entity) = (field.kind.name(), entity.name());
                 let message = format!("the {kind} field `{name}` of {entity} can't hold the key `{key}` as it is");

@@ -74,6 +74,10 @@ impl Entity {
         self.on_create.iter().chain(&self.on_update).any(|(other, _)| *other == field) && !self.is_delete_mark(field)
     }
 
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        self.fields.iter().find(|field| field.name == name)
+    }
+
     pub fn position(&self, field: &str) -> Option<usize> {
         self.fields.iter().position(|candidate| candidate.name == field)
     }

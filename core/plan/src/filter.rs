@@ -132,7 +132,7 @@ impl<'a> FilterParser<'a> {
     }
 
     fn like(&mut self, left: Operand) -> FilterResult<Filter> {
-        let start = self.text.len() - self.rest().len();
+        let start = self.start();
         let pattern = self.quoted('\'')?;
         let core = pattern.trim_matches('%');
         if core.contains('%') {
@@ -212,7 +212,7 @@ impl<'a> FilterParser<'a> {
     }
 
     fn name(&mut self) -> FilterResult<String> {
-        let start = self.text.len() - self.rest().len();
+        let start = self.start();
         let name = match self.rest().chars().next() {
             Some(quote @ ('"' | '`')) => self.quoted(quote)?,
             _ if self.word().is_empty() => return Err(self.expected("a property or a value")),
@@ -265,6 +265,12 @@ impl<'a> FilterParser<'a> {
         let rest = self.text[self.at..].trim_start();
         self.at = self.text.len() - rest.len();
         rest
+    }
+
+    /// Where the next token begins.
+    fn start(&mut self) -> usize {
+        self.rest();
+        self.at
     }
 
     fn word(&mut self) -> &'a str {

@@ -22,6 +22,7 @@ pub fn behind<'a>(name: &str, path: &'a [String]) -> Option<&'a [String]> {
 }
 
 /// A list's items. Anything else is a list of one, since XML can't tell those apart, or of none if it is empty.
+#[inline]
 pub fn items(value: Option<&Value>) -> &[Value] {
     match value {
         Some(Value::List(items)) => items,

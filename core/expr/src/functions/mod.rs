@@ -150,23 +150,27 @@ impl FunctionArguments<'_> {
     }
 
     fn format(&self, position: usize) -> Result<Cow<'_, StampFormat>, ValueError> {
-        let parse = || format(self.value(position)).map(Cow::Owned);
-        self.prepared.format.as_ref().map_or_else(parse, |format| Ok(Cow::Borrowed(format)))
+        prepared_or(self.prepared.format.as_ref(), || format(self.value(position)))
     }
 
     fn pattern(&self, position: usize) -> Result<Cow<'_, Pattern>, ValueError> {
-        let parse = || pattern(self.value(position)).map(Cow::Owned);
-        self.prepared.pattern.as_ref().map_or_else(parse, |pattern| Ok(Cow::Borrowed(pattern)))
+        prepared_or(self.prepared.pattern.as_ref(), || pattern(self.value(position)))
     }
 
     fn regex(&self, position: usize) -> Result<Cow<'_, Regex>, ValueError> {
-        let compile = || regexes::compile(self.value(position)).map(Cow::Owned);
-        self.prepared.regex.as_ref().map_or_else(compile, |regex| Ok(Cow::Borrowed(regex)))
+        prepared_or(self.prepared.regex.as_ref(), || regexes::compile(self.value(position)))
     }
 
     fn zone(&self, position: usize) -> Result<Tz, ValueError> {
         self.prepared.zone.map_or_else(|| self.values.get(position).map_or(Ok(Tz::UTC), |value| zone(value)), Ok)
     }
+}
+
+fn prepared_or<T: Clone>(
+    prepared: Option<&T>,
+    parse: impl FnOnce() -> Result<T, ValueError>,
+) -> Result<Cow<'_, T>, ValueError> {
+    prepared.map_or_else(|| parse().map(Cow::Owned), |prepared| Ok(Cow::Borrowed(prepared)))
 }
 
 fn whole(value: &Value) -> Result<i64, ValueError> {

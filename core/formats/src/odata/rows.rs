@@ -3,6 +3,7 @@
 use chrono::TimeDelta;
 use inlet_plan::{DateOffset, ODataVersion};
 use inlet_value::envelope::{NAVIGATION_LINK, NEXT_LINK};
+use inlet_value::time::split_odata_date;
 use inlet_value::{Fault, Instant, Result, Row, Text, Value};
 
 pub fn normalize(row: &mut Row, version: ODataVersion, date_offset: Option<DateOffset>) -> Result<()> {
@@ -57,8 +58,7 @@ fn unwrap_results(value: Value) -> Value {
 
 /// `None` for text that isn't `/Date(milliseconds)/`, with or without an offset.
 fn read_date(text: &str, date_offset: Option<DateOffset>) -> Result<Option<Instant>> {
-    let parts = text.strip_prefix("/Date(").and_then(|rest| rest.strip_suffix(")/")).and_then(|inner| {
-        let (millis, offset) = inner.split_at(inner.rfind(['+', '-']).filter(|at| *at > 0).unwrap_or(inner.len()));
+    let parts = split_odata_date(text).and_then(|(millis, offset)| {
         let offset = if offset.is_empty() { 0 } else { offset.parse::<i32>().ok()? };
         Some((Instant::from_timestamp_millis(millis.parse().ok()?)?, offset))
     });

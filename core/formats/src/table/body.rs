@@ -11,6 +11,9 @@ use super::header::{Header, unnamed};
 use super::{Flow, GridKind, GridRow, footer};
 use crate::RowOutput;
 
+/// The most lines that one notice names.
+const MAX_NOTICED_LINES: usize = 5;
+
 pub struct TableBody<'a, 'o> {
     header: &'a Header,
     kind: GridKind,
@@ -112,12 +115,12 @@ impl<'a, 'o> TableBody<'a, 'o> {
         if let GridKind::Csv { delimiter } = self.kind {
             self.check_length(&row, delimiter)?;
         } else if row.filled() == 1 && row.merges.iter().any(|merge| merge.columns >= header.width().clamp(2, 3)) {
-            self.headings.extend((self.headings.len() < 5).then_some(line));
+            self.headings.extend((self.headings.len() < MAX_NOTICED_LINES).then_some(line));
             return Ok(());
         }
         self.fill_merged(&mut row);
         if self.layout.footer_rows != Some(0) && footer::is_totals(&row, header) {
-            self.subtotals.extend((self.subtotals.len() < 5).then_some(line));
+            self.subtotals.extend((self.subtotals.len() < MAX_NOTICED_LINES).then_some(line));
             return Ok(());
         }
         let blank = if self.kind == GridKind::Sheet { Value::Null } else { "".into() };

@@ -29,7 +29,10 @@ pub fn numeral_in(text: &str) -> Option<&str> {
     let first = text.as_bytes().iter().take(MAX_AFFIX + 1).position(is_digit)?;
     let behind = text.as_bytes().iter().rev().take(MAX_AFFIX + 1).position(is_digit)?;
     let numeral = &text[first..text.len() - behind];
-    numeral.chars().all(|letter| letter.is_ascii_digit() || ".,'’ \u{a0}\u{202f}".contains(letter)).then_some(numeral)
+    numeral
+        .chars()
+        .all(|letter| letter.is_ascii_digit() || scalar::DIGIT_SEPARATORS.contains(letter))
+        .then_some(numeral)
 }
 
 /// The cell's numeral, if it has two readings.

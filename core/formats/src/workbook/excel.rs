@@ -9,12 +9,11 @@ use calamine::{
 use inlet_value::{Fault, Result, Value};
 
 use super::archive::Features;
-use super::{Workbook, cell, damaged, encrypted, too_large};
+use super::{MAX_COLUMNS, Workbook, cell, damaged, encrypted, too_large};
 use crate::table::{Flow, GridRow, Merge};
 
 const MAX_XLS_BYTES: u64 = 128 << 20;
 const MAX_XLS_CELLS: usize = 1 << 24;
-const MAX_COLUMNS: u32 = 1 << 14;
 
 /// By row, counted from 0.
 type Merges = HashMap<u32, Vec<Merge>>;

@@ -12,6 +12,8 @@ use super::table::{self, Flow, Grid, GridKind, GridRow, fold};
 use super::{Decoding, Envelope, Input, RowOutput};
 use crate::input::ZIP;
 
+const MAX_COLUMNS: u32 = 1 << 14;
+
 trait Workbook {
     /// Each sheet's name, and whether it is visible.
     fn sheets(&mut self) -> Result<Vec<(String, bool)>>;

@@ -9,13 +9,12 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 use zip::ZipArchive;
 
-use super::{Workbook, cell, damaged, too_large};
+use super::{MAX_COLUMNS, Workbook, cell, damaged, too_large};
 use crate::table::{Flow, GridRow, Merge};
 use crate::xml::resolve;
 
 /// A few bytes can say that a cell is repeated millions of times.
 const MAX_CELLS: u64 = 50_000_000;
-const MAX_COLUMNS: u64 = 1 << 14;
 const MAX_BLANKS: u64 = 1000;
 
 struct Ods<R>(ZipArchive<R>);
@@ -75,7 +74,7 @@ impl<R: Read + Seek> Workbook for Ods<R> {
                         if value.is_empty() || name != "table:table-cell" {
                             continue;
                         }
-                        if column > MAX_COLUMNS {
+                        if column > u64::from(MAX_COLUMNS) {
                             return Err(too_large(format!("{MAX_COLUMNS} columns")));
                         }
                         (first..column).for_each(|column| row.set(column as usize, value.clone()));

@@ -194,7 +194,7 @@ impl<'a> MappingSketch<'a> {
         if let Some(own) = parent.entities.first().filter(|_| !parent.entities.iter().any(|entity| entity.has(name))) {
             own.find(&array, report);
         }
-        let mut fields = parent.entities.iter().filter_map(|it| Some(&it.plan.fields[it.plan.position(name)?]));
+        let mut fields = parent.entities.iter().filter_map(|it| it.plan.field(name));
         if fields.any(|field| !matches!(field.kind, FieldType::Array | FieldType::Json)) {
             report.add(array.at, format!("the field `{name}` can't hold a list of children"), "Make it an `array`.");
         }

@@ -32,7 +32,7 @@ impl WrittenLookup {
         let entity = all.values().next()?.declared_entities.find(&self.entity, report)?;
         let (key, by) = (&entity.plan.key, self.by.get()?.parts.clone());
         for (position, name) in by.iter().enumerate() {
-            let kind = entity.plan.position(name).map(|field| &entity.plan.fields[field].kind);
+            let kind = entity.plan.field(name).map(|field| &field.kind);
             if *name == entity.plan.id_field {
                 let help = "A value that is the id already needs no `lookup`. Remove it.";
                 report.add(self.by.at, format!("`{name}` is the id of `{key}`"), help);

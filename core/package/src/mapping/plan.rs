@@ -136,7 +136,7 @@ impl<'a> MappingSketch<'a> {
         listed.matched.retain(|name, _| !is_base_key(name));
         listed.mapped.retain(|name, _| !is_base_key(name));
         for (name, at) in listed.names().filter_map(|name| Some((name, listed.place(name)?))) {
-            let kind = |entity: &CheckedEntity| Some(entity.plan.fields[entity.plan.position(name)?].kind.clone());
+            let kind = |entity: &CheckedEntity| Some(entity.plan.field(name)?.kind.clone());
             if let Some(other) = owner.entities.iter().find(|other| kind(other).is_some() && kind(other) != kind(own)) {
                 let message = format!("`{name}` has another type in `{}` than in `{}`", other.plan.key, own.plan.key);
                 report.add(at, message, "Give a merged field one type in all the entities that its base routes to.");

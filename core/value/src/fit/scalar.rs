@@ -5,6 +5,9 @@ use std::borrow::Cow;
 use crate::error::ValueError;
 use crate::value::{Number, NumberError, Value};
 
+/// The decimal marks, and whatever else may group digits.
+pub const DIGIT_SEPARATORS: &str = ".,'’ \u{a0}\u{202f}";
+
 /// Empty, or text of blanks only.
 pub fn is_blank(value: &Value) -> bool {
     value.is_empty() || value.as_str().is_some_and(|text| text.trim_start().is_empty())
@@ -82,7 +85,7 @@ pub fn with_decimal_mark(text: &str, mark: char) -> Option<Number> {
     let unsigned = text.strip_prefix(['-', '+', '−']).unwrap_or(text);
     let sign = if text.starts_with(['-', '−']) { "-" } else { "" };
     let (whole, fraction) = unsigned.split_once(mark).unwrap_or((unsigned, ""));
-    let Some(separator) = whole.chars().find(|character| ".,'’ \u{a0}\u{202f}".contains(*character)) else {
+    let Some(separator) = whole.chars().find(|character| DIGIT_SEPARATORS.contains(*character)) else {
         return format!("{sign}{whole}.{fraction}")
             .trim_end_matches('.')
             .parse()

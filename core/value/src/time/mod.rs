@@ -15,6 +15,7 @@ use chrono_tz::Tz;
 use crate::error::ValueError;
 use crate::value::{Instant, Number, Value};
 pub use pattern::Pattern;
+pub use spelled::split_odata_date;
 pub use stamp::ParsedTime;
 pub use strftime::Strftime;
 

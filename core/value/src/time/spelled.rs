@@ -17,8 +17,8 @@ pub(super) fn read(text: &str) -> Result<ParsedTime, ValueError> {
     {
         return Ok(ParsedTime::Fixed(fixed));
     }
-    if let Some(inner) = text.strip_prefix("/Date(").and_then(|rest| rest.strip_suffix(")/")) {
-        return read_odata(text, inner);
+    if let Some((millis, offset)) = split_odata_date(text) {
+        return read_odata(text, millis, offset);
     }
     let mut scanner = Scanner::new(text);
     let days = day(&mut scanner);
@@ -132,8 +132,14 @@ fn clock(day: NaiveDate, scanner: &mut Scanner<'_>) -> Option<NaiveDateTime> {
     Some(day.and_time(NaiveTime::from_hms_nano_opt(hour, minute, second, nanos)?))
 }
 
-fn read_odata(text: &str, inner: &str) -> Result<ParsedTime, ValueError> {
-    let (millis, offset) = inner.split_at(inner.rfind(['+', '-']).filter(|at| *at > 0).unwrap_or(inner.len()));
+/// The two parts of `/Date(milliseconds+offset)/`, unchecked. The offset has its sign, or is empty.
+#[inline]
+pub fn split_odata_date(text: &str) -> Option<(&str, &str)> {
+    let inner = text.strip_prefix("/Date(")?.strip_suffix(")/")?;
+    Some(inner.split_at(inner.rfind(['+', '-']).filter(|at| *at > 0).unwrap_or(inner.len())))
+}
+
+fn read_odata(text: &str, millis: &str, offset: &str) -> Result<ParsedTime, ValueError> {
     if millis.parse::<i64>().is_err() || !offset.bytes().skip(1).all(|byte| byte.is_ascii_digit()) {
         return Err(unreadable(text));
     }
