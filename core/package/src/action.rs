@@ -240,11 +240,15 @@ impl CheckedAction<'_> {
         if method.get() == Some(&Method::Get) {
             report.add(method.at, "GraphQL is sent with POST", "Remove `method`.");
         }
-        if !query.is_given() && !origin.is_doubtful {
-            report.add(origin.at, "a GraphQL action needs `query`", "Add it, or set `api: rest` on the action.");
-        } else if !records.is_given() && !origin.is_doubtful {
+        if !query.is_given() {
+            origin.report_missing(
+                "a GraphQL action needs `query`",
+                "Add it, or set `api: rest` on the action.",
+                report,
+            );
+        } else if !records.is_given() {
             let help = "Add the path to the rows from the answer's root, such as `data.invoices.nodes`.";
-            report.add(origin.at, "a GraphQL action needs `records`", help);
+            origin.report_missing("a GraphQL action needs `records`", help, report);
         }
         self.operation = query.operation(operation, report);
         let Some(operation) = self.operation else { return };
@@ -388,19 +392,15 @@ impl CheckedAction<'_> {
             body,
             format: self.format().unwrap_or_else(|| self.with_settings(defaults::FORMAT)),
             charset: own.charset.get().map(|charset| charset.0),
-            records: own.records.cloned().map(|path| path.0).unwrap_or_default(),
+            records: own.records.path().unwrap_or_default(),
             pagination: if self.has_only_rows() { pagination.map(without_optional_paths) } else { pagination },
-            is_last: self
-                .pagination()
-                .and_then(|it| it.is_last_path.cloned())
-                .filter(|_| !self.has_only_rows())
-                .map(|path| path.0),
+            is_last: self.pagination().and_then(|it| it.is_last_path.path()).filter(|_| !self.has_only_rows()),
             key_as: own.key_as.cloned(),
             may_lack_records: own.absent_records.get() == Some(&AbsentRecords::Empty),
             join: own.join.or(&defaults.join).cloned().filter(|_| !self.is_odata()).map(|text| text.0),
             fragments: own.fragments.plan(),
             errors: own.errors.plan().chain(defaults.errors.plan().filter(|_| takes_defaults)).collect(),
-            overrule: Overrule(own.overrule.or(&defaults.overrule).values().map(|sign| sign.0.clone()).collect()),
+            overrule: Overrule(own.overrule.or(&defaults.overrule).values().map(|hint| hint.0.clone()).collect()),
         })
     }
 

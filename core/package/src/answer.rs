@@ -188,7 +188,7 @@ impl ConfigField<List<WrittenErrorRule>> {
             Some(ErrorRule {
                 statuses: rule.status.get().iter().flat_map(|it| it.0.values()).map(|status| status.0 as u16).collect(),
                 body_contains: rule.body_contains.cloned(),
-                field: rule.field.cloned().map(|path| path.0),
+                field: rule.field.path(),
                 equals: rule.equals.get().map(Node::to_value),
                 then: rule.then.cloned()?,
             })

@@ -147,8 +147,8 @@ impl WrittenAuth {
     }
 
     fn require(&self, is_given: bool, what: &str, help: &str, report: &mut Report) {
-        if !is_given && !self.origin.is_doubtful {
-            report.add(self.origin.at, format!("`auth` needs {what}"), help);
+        if !is_given {
+            self.origin.report_missing(format!("`auth` needs {what}"), help, report);
         }
     }
 
@@ -224,20 +224,15 @@ impl WrittenAuth {
             body: body.map(|body| body.content),
             basic: self.basic(),
             lifetime: None,
-            token: self
-                .token_path
-                .get()
-                .map(|path| LoginToken::Path(path.0.clone()))
-                .or_else(header)
-                .unwrap_or(LoginToken::Cookies),
+            token: self.token_path.path().map(LoginToken::Path).or_else(header).unwrap_or(LoginToken::Cookies),
         })
     }
 
     fn api_key(&self, report: &mut Report) -> Option<Auth> {
         self.header.excludes(&self.param, report);
-        if !self.header.is_given() && !self.param.is_given() && !self.origin.is_doubtful {
+        if !self.header.is_given() && !self.param.is_given() {
             let help = "Name the header or the query parameter that carries it, as in `header: X-Api-Key`.";
-            report.add(self.origin.at, "an API key needs `header` or `param`", help);
+            self.origin.report_missing("an API key needs `header` or `param`", help, report);
         }
         let value = self.value.cloned()?;
         match self.header.cloned() {
@@ -257,10 +252,9 @@ impl WrittenAuth {
             && !self.authorize_url.is_given()
             && !self.refresh_token.is_given()
             && !self.params.is_given()
-            && !self.origin.is_doubtful
         {
             let help = "Add one of them, as in `clientSecret: { secret: NAME }`.";
-            report.add(self.origin.at, "OAuth 2 needs `clientSecret` or `refreshToken`", help);
+            self.origin.report_missing("OAuth 2 needs `clientSecret` or `refreshToken`", help, report);
         }
         let scopes = self.scopes.get().into_iter().flat_map(|scopes| scopes.0.values());
         Some(OAuth2 {

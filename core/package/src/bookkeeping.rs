@@ -52,7 +52,7 @@ pub fn plan(
 }
 
 fn entries(event: &ConfigField<WrittenSet>) -> &[ConfigField<Expr>] {
-    event.get().and_then(|event| event.set.get()).map_or(&[], |set| &set.0)
+    event.get().map_or(&[], |event| event.set.entries())
 }
 
 fn check_value(field: &Field, expr: &Expr, is_delete_mark: bool, at: TextSpan, report: &mut Report) {

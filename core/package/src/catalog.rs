@@ -11,16 +11,13 @@ use super::yaml::Loader;
 
 /// The keys of the connectors that a package takes from a catalog.
 pub fn keys(root: &Node) -> BTreeSet<&str> {
-    root.get("connectors").and_then(Node::items).unwrap_or_default().iter().filter_map(catalog_key).collect()
+    root.items_at("connectors").iter().filter_map(catalog_key).collect()
 }
 
 /// Adds to each connector with `catalog: true` the keys of its file that it doesn't have itself.
-pub fn take_in(root: &mut Node, catalog: &BTreeMap<String, String>, loader: &mut Loader, report: &mut Report) {
-    let Content::Map(entries) = &mut root.content else { return };
-    let Some(entry) = Rc::make_mut(entries).iter_mut().find(|entry| &*entry.key == "connectors") else { return };
-    let Content::List(connectors) = &mut entry.value.content else { return };
+pub fn include(root: &mut Node, catalog: &BTreeMap<String, String>, loader: &mut Loader, report: &mut Report) {
     let mut keys = Distinct::new("connector");
-    for connector in Rc::make_mut(connectors) {
+    for connector in root.items_at_mut("connectors") {
         let Some(key) = catalog_key(connector) else { continue };
         let at = connector.get("key").map_or(connector.at, |key| key.at);
         let (file, built_in) = (file_of(key), BuiltIn::file_of(key));
@@ -62,8 +59,7 @@ fn overlaid(own: &[MapEntry], shared: &[MapEntry]) -> Vec<MapEntry> {
 
 /// A package's actions and streams join the built-in ones, and change the one that has their key.
 fn merged_by_key(own: &[Node], shared: &[Node]) -> Vec<Node> {
-    let is_namesake =
-        |one: &Node, other: &Node| one.get("key").and_then(Node::text) == other.get("key").and_then(Node::text);
+    let is_namesake = |one: &Node, other: &Node| one.text_at("key") == other.text_at("key");
     let changed = own.iter().map(|item| {
         let original = shared.iter().find(|other| is_namesake(item, other));
         match item.entries().zip(original.and_then(Node::entries)) {

@@ -17,6 +17,9 @@ const MARK: &str = "hidden-credential-";
 /// The keys whose entries are named by the package's author.
 pub(super) const REQUEST_PARTS: [&str; 4] = ["params", "headers", "body", "variables"];
 
+/// The keys whose entries declare fields and inputs, which may be named like anything and hold no credential.
+pub(super) const DECLARATIONS: [&str; 3] = ["entities", "connection", "connections"];
+
 /// A package that may be shown to someone who mustn't learn its credentials. It has no `Debug`, since it holds them.
 pub struct Concealed {
     /// With a numbered mark in place of each credential.
@@ -106,7 +109,7 @@ pub(super) fn credentials(text: &str) -> Vec<(Range<usize>, Node)> {
 pub(super) fn is_credential(place: &[(&Node, &str)], node: &Node) -> bool {
     let (Some(text), Some(((holder, name), above))) = (node.text(), place.split_last()) else { return false };
     let is_below = |keys: &[&str]| above.iter().any(|(_, key)| keys.contains(key));
-    if text.is_empty() || holder.lookup().is_some() || is_below(&["entities", "connection", "connections"]) {
+    if text.is_empty() || holder.lookup().is_some() || is_below(&DECLARATIONS) {
         return false;
     }
     if *name == "text" && above.last().is_some_and(|(_, key)| *key == "body") {
@@ -126,7 +129,11 @@ pub(super) fn is_credential(place: &[(&Node, &str)], node: &Node) -> bool {
 }
 
 pub(super) fn mentions_a_credential(text: &str) -> bool {
-    text.split(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter)).any(names_a_credential)
+    text.split(|letter| !is_in_word(letter)).any(names_a_credential)
+}
+
+pub(super) fn is_in_word(letter: char) -> bool {
+    letter.is_alphanumeric() || "-_".contains(letter)
 }
 
 fn address_holds_credential(address: &str) -> bool {

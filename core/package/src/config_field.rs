@@ -159,9 +159,15 @@ impl<T: Written> Written for OneOrMore<T> {
 /// A map whose keys the package's author chooses.
 pub struct Named<T>(pub Vec<ConfigField<T>>);
 
+impl<T> ConfigField<Named<T>> {
+    pub fn entries(&self) -> &[ConfigField<T>] {
+        self.get().map_or(&[], |named| &named.0)
+    }
+}
+
 impl<T: Written> Written for Named<T> {
     fn read(node: &Node, report: &mut Report) -> Option<Self> {
-        let entries = node.entries().or_else(|| node.refuse("a map", "Write each entry as `name: value`.", report))?;
+        let entries = node.read_entries(report)?;
         let entries = entries.iter().filter(|entry| !entry.is_annotation());
         Some(Self(entries.map(|entry| ConfigField::of_entry(entry, report)).collect()))
     }

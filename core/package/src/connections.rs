@@ -52,7 +52,7 @@ impl Choice for InputType {
 
 impl WrittenConnections {
     fn inputs(&self, report: &mut Report) -> Vec<Input> {
-        let listed = self.inputs.get().map_or(&[][..], |inputs| &inputs.0);
+        let listed = self.inputs.entries();
         if let Some(excess) = listed.get(MAX_INPUTS) {
             report.add(excess.name_at, format!("there are more than the limit of {MAX_INPUTS} inputs"), "Use fewer.");
         }

@@ -183,14 +183,14 @@ impl WrittenEntity {
             }
         }
         if !matches!(target, None | Some(TargetKind::Sqlite { .. })) {
-            for field in self.fields.get().iter().flat_map(|fields| &fields.0).filter_map(ConfigField::get) {
+            for field in self.fields.entries().iter().filter_map(ConfigField::get) {
                 field.stored_as.refuse("is only for a `sqlite` target", "Remove it.", report);
             }
         }
         let has_columns = matches!(target, None | Some(TargetKind::Sqlite { .. } | TargetKind::Postgres(_)));
-        if !(self.fields.is_given() || self.origin.is_doubtful || has_columns && self.table.is_given()) {
+        if !(self.fields.is_given() || has_columns && self.table.is_given()) {
             let help = "Add them, each with its type. Only an SQLite or PostgreSQL `table` can give them by itself.";
-            report.add(self.origin.at, "an entity needs `fields`", help);
+            self.origin.report_missing("an entity needs `fields`", help, report);
         }
     }
 
@@ -215,7 +215,7 @@ impl WrittenEntity {
 
     fn check(&self, report: &mut Report) -> CheckedEntity<'_> {
         let id_field = self.id_field.get().map_or(DEFAULT_ID_FIELD, String::as_str);
-        let written = self.fields.get().map_or(&[][..], |fields| &fields.0);
+        let written = self.fields.entries();
         if written.len() > MAX_FIELDS {
             let message = format!("the entity has more than the limit of {MAX_FIELDS} fields");
             report.add(self.fields.name_at, message, "Keep the rarely used ones in a `json` field.");

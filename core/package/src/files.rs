@@ -31,11 +31,11 @@ impl CheckedAction<'_> {
         own.query.refuse(NOT_FOR_FILES, "Remove it.", report);
         own.table.refuse(NOT_FOR_FILES, "Name a workbook's sheet with `sheet`.", report);
         self.check_format(report);
-        if !own.path.is_given() && !own.origin.is_doubtful {
-            report.add(
-                own.origin.at,
+        if !own.path.is_given() {
+            own.origin.report_missing(
                 "an action for files needs `path`",
                 "Add a name, or a pattern such as `prices-*.csv`.",
+                report,
             );
         }
         let Some(path) = own.path.get().map(|path| &path.0) else { return };
@@ -72,7 +72,7 @@ impl CheckedAction<'_> {
     }
 
     pub fn check_arguments_are_in_path(&self, args: &ConfigField<Named<Expr>>, report: &mut Report) {
-        args.get().into_iter().flat_map(|args| &args.0).for_each(|arg| self.check_argument_is_in_path(arg, report));
+        args.entries().iter().for_each(|arg| self.check_argument_is_in_path(arg, report));
     }
 }
 

@@ -21,22 +21,22 @@ keys! {
 }
 
 impl ConfigField<Named<WrittenFragment>> {
-    fn entries(&self) -> impl Iterator<Item = (&str, &WrittenFragment)> {
-        self.get().into_iter().flat_map(|named| &named.0).filter_map(|entry| Some((entry.name.as_str(), entry.get()?)))
+    fn valid(&self) -> impl Iterator<Item = (&str, &WrittenFragment)> {
+        self.entries().iter().filter_map(|entry| Some((entry.name.as_str(), entry.get()?)))
     }
 
     pub fn defines(&self, name: &str) -> bool {
-        self.get().is_some_and(|named| named.0.iter().any(|entry| entry.name == name))
+        self.entries().iter().any(|entry| entry.name == name)
     }
 
     pub fn mentions(&self) -> impl Iterator<Item = &Mention> {
-        self.entries().filter_map(|(_, fragment)| fragment.text.get()).flat_map(|text| &text.mentions)
+        self.valid().filter_map(|(_, fragment)| fragment.text.get()).flat_map(|text| &text.mentions)
     }
 
     /// An unused fragment would silently swallow the conditions in it.
     pub fn check_are_used<'a>(&self, mentions: impl Iterator<Item = &'a Mention>, report: &mut Report) {
         let used: Vec<_> = mentions.map(|mention| &mention.name).collect();
-        for entry in self.get().into_iter().flat_map(|named| &named.0).filter(|entry| !used.contains(&&entry.name)) {
+        for entry in self.entries().iter().filter(|entry| !used.contains(&&entry.name)) {
             let help = format!("Put `{{{}}}` into the request, or remove it.", entry.name);
             report.add(entry.name_at, format!("the fragment `{}` is never used", entry.name), help);
         }
@@ -47,7 +47,7 @@ impl ConfigField<Named<WrittenFragment>> {
             let (text, fallback) = (fragment.text.get()?.text.clone(), fragment.fallback.cloned().unwrap_or_default());
             Some(Fragment { name: name.into(), text, fallback })
         };
-        self.entries().filter_map(plan).collect()
+        self.valid().filter_map(plan).collect()
     }
 }
 

@@ -120,6 +120,13 @@ pub struct MapContext {
 }
 
 impl MapContext {
+    /// Reports that the map lacks something, unless an unknown key in it may have been meant as that.
+    pub fn report_missing(&self, message: impl AsRef<str>, help: impl AsRef<str>, report: &mut Report) {
+        if !self.is_doubtful {
+            report.add(self.at, message, help);
+        }
+    }
+
     pub fn digest_without(&self, keys: &[&str]) -> Digest {
         digest_by_name(self.digests.iter().copied().filter(|(name, _)| !keys.contains(name)))
     }

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use inlet_plan::{ConnectorKind, DatabaseKind, Filter, Plan, Relation, Setting, UPLOADS};
 use inlet_value::Digest;
 
-use super::conceal::is_credential;
+use super::conceal::{DECLARATIONS, is_credential};
 use super::connector::ApiKind;
 use super::grammar::Written;
 use super::report::{Report, TextSpan};
@@ -93,7 +93,7 @@ impl PackageFiles {
         }
         if report.count() == 0 && !addressed.is_empty() {
             let root = marked.tree(&mut report);
-            let connectors = root.get("connectors").and_then(Node::items).unwrap_or_default();
+            let connectors = root.items_at("connectors");
             for connector in connectors.iter().filter(|connector| addressed.contains(&key_of(connector))) {
                 check_stands_alone(connector, &concealed, &mut report);
             }
@@ -166,18 +166,18 @@ fn grants(
     }
     let root = sources.tree(&mut Report::default());
     let digest = |node: &Node, key| node.get(key).map_or(Digest::NULL, Node::digest);
-    let items = |node: &'_ Node, key| node.get(key).and_then(Node::items).unwrap_or_default().to_vec();
+
     let at = |node: &Node, key| node.get(key).unwrap_or(node).at;
 
     let mut found = Vec::new();
     for name in ["key", "target", "state", "alerts"] {
         found.push((Grant::Part { name, content: digest(&root, name) }, at(&marked, name)));
     }
-    for service in items(&root, "services") {
+    for service in root.items_at("services") {
         found.push((Grant::Part { name: "services", content: service.digest() }, at(&marked, "services")));
     }
-    let shown = items(&marked, "connectors");
-    for (position, connector) in items(&root, "connectors").iter().enumerate() {
+    let shown = marked.items_at("connectors");
+    for (position, connector) in root.items_at("connectors").iter().enumerate() {
         let content = ["baseUrl", "auth", "ca", "clientCertificate", "connections", "connection"]
             .map(|key| digest(connector, key));
         let external = ["manifest", "config", "protocol", "command", "environment"].map(|key| digest(connector, key));
@@ -223,7 +223,7 @@ fn kind_of(connector: &Node) -> ConnectorKind {
 
 fn reaches(connector: &Node) -> Vec<(Grant, TextSpan)> {
     let texts = |list, key| {
-        let items = connector.get(list).and_then(Node::items).unwrap_or_default();
+        let items = connector.items_at(list);
         items.iter().filter_map(move |item| Some((key, item.get(key)?.text()?.to_owned(), item.get(key)?.at)))
     };
     let schema = |(key, table, at): (_, String, _)| match Relation::table(&table) {
@@ -237,7 +237,7 @@ fn reaches(connector: &Node) -> Vec<(Grant, TextSpan)> {
             .chain(texts("actions", "query"))
             .chain(texts("actions", "table").filter_map(schema))
             .collect(),
-        ConnectorKind::Files if connector.get("baseUrl").and_then(Node::text).is_some_and(is_own_folder) => {
+        ConnectorKind::Files if connector.text_at("baseUrl").is_some_and(is_own_folder) => {
             texts("actions", "path").collect()
         }
         _ => Vec::new(),
@@ -262,10 +262,10 @@ fn only_compares_columns(condition: &str) -> bool {
 /// Accepts more than [`Node::lookup`], since a key without a value counts as absent.
 fn is_lookup(holder: &Node, place: &[(&Node, &str)]) -> bool {
     let mut given = holder.entries().into_iter().flatten().filter(|it| !it.is_annotation() && !it.value.is_null());
-    !["entities", "connection", "connections"].iter().any(|block| place.iter().any(|(_, key)| key == block))
+    !DECLARATIONS.iter().any(|block| place.iter().any(|(_, key)| key == block))
         && given.all(|entry| matches!(&*entry.key, "secret" | "env"))
 }
 
 fn key_of(node: &Node) -> String {
-    node.get("key").and_then(Node::text).unwrap_or_default().to_owned()
+    node.text_at("key").unwrap_or_default().to_owned()
 }

@@ -176,8 +176,8 @@ impl WrittenWebhook {
     fn plan(&self, report: &mut Report) -> Option<Webhook> {
         let WebhookSecret { name, input, origin } = self.secret.get()?;
         name.excludes(input, report);
-        if !name.is_given() && !input.is_given() && !origin.is_doubtful {
-            report.add(origin.at, "no secret is named", "Write `{ secret: NAME }`.");
+        if !name.is_given() && !input.is_given() {
+            origin.report_missing("no secret is named", "Write `{ secret: NAME }`.", report);
         }
         let input = input.get().map(|input| Setting::Input(input.0.clone()));
         Some(Webhook {

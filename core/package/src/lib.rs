@@ -181,14 +181,15 @@ impl PackageFiles {
     /// The tree with the fields that tables imply, and the actions that manifests and programs do.
     fn completed(&self, mut root: tree::Node, tables: &Tables, report: &mut Report) -> tree::Node {
         report.manifests = manifests::load(&root, &self.catalog);
-        external::take_in(&mut root, &report.manifests);
-        tables::take_in(root, tables)
+        external::imply_actions(&mut root, &report.manifests);
+        tables::imply_fields(&mut root, tables);
+        root
     }
 
     fn tree(&self, report: &mut Report) -> tree::Node {
         let mut loader = yaml::Loader::default();
         let mut root = loader.load(&self.name, &self.text, report);
-        catalog::take_in(&mut root, &self.catalog, &mut loader, report);
+        catalog::include(&mut root, &self.catalog, &mut loader, report);
         root
     }
 }

@@ -35,7 +35,7 @@ pub fn manifest_file_of(connector: &str) -> String {
 
 /// The valid paths that a package's connectors name.
 pub(crate) fn paths(root: &Node) -> BTreeSet<&str> {
-    let connectors = root.get("connectors").and_then(Node::items).unwrap_or_default().iter();
+    let connectors = root.items_at("connectors").iter();
     connectors.filter_map(|connector| connector.get("manifest")?.text().and_then(within_folder)).collect()
 }
 

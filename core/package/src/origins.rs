@@ -99,10 +99,8 @@ fn rename(root: &mut Node, entities: &Origins, mappings: &Origins) {
 /// Makes a setting explicit if it defaults to the mapping's key.
 fn spell_out(mapping: &mut Node, setting: &str) {
     let key = mapping.get("key").filter(|_| mapping.get(setting).is_none_or(Node::is_null)).cloned();
-    if let (Some(value), Content::Map(entries)) = (key, &mut mapping.content) {
-        let entries = Rc::make_mut(entries);
-        entries.retain(|entry| &*entry.key != setting);
-        entries.push(MapEntry { key: setting.into(), key_at: value.at, value });
+    if let Some(value) = key {
+        mapping.set(MapEntry { key: setting.into(), key_at: value.at, value });
     }
 }
 

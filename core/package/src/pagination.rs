@@ -153,7 +153,7 @@ impl WrittenPagination {
             PaginationType::Cursor => Pagination::Cursor {
                 request: self.request()?,
                 next: self.next_cursor(primary_key)?,
-                has_more: self.has_more_path.cloned().map(|path| path.0),
+                has_more: self.has_more_path.path(),
             },
             PaginationType::NextUrl => Pagination::NextUrl { url: self.url_path.cloned()?.0 },
             PaginationType::LinkHeader => Pagination::LinkHeader,
@@ -171,7 +171,7 @@ impl WrittenPagination {
     }
 
     fn total(&self) -> Option<Total> {
-        let path = self.total_path.cloned().map(|path| Total::Path(path.0));
+        let path = self.total_path.path().map(Total::Path);
         path.or_else(|| self.total_header.cloned().map(|header| Total::Header(header.0)))
     }
 

@@ -35,10 +35,14 @@ keys! {
 
 pub struct LookupName(pub String);
 
+pub fn is_lookup_name(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-./".contains(&byte))
+}
+
 impl Written for LookupName {
     fn read(node: &Node, report: &mut Report) -> Option<Self> {
         let name = read_text(node, "a name", report)?;
-        if !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-./".contains(&byte)) {
+        if !is_lookup_name(name) {
             // It may be the secret itself, so the message doesn't repeat it.
             let help = "Give the name, such as `ERP_TOKEN`, in ASCII letters, digits and `_-./`.";
             report.add(node.at, "this is not the name of a secret or a setting", help);
@@ -221,7 +225,7 @@ pub struct FixedHeaders(pub Vec<(String, Setting)>);
 
 impl Written for FixedHeaders {
     fn read(node: &Node, report: &mut Report) -> Option<Self> {
-        let entries = node.entries().or_else(|| node.refuse("a map", "Write each entry as `name: value`.", report))?;
+        let entries = node.read_entries(report)?;
         let headers = entries.iter().map(|entry| {
             let name = HeaderName::check(&entry.key, entry.key_at, report);
             let value = ConfigField::<Setting>::of_entry(entry, report).cloned();
@@ -244,7 +248,7 @@ pub struct Variables(pub RequestPart<Vec<(String, Template)>>);
 
 impl Written for Variables {
     fn read(node: &Node, report: &mut Report) -> Option<Self> {
-        let entries = node.entries().or_else(|| node.refuse("a map", "Write each entry as `name: value`.", report))?;
+        let entries = node.read_entries(report)?;
         TemplateReader::read(node, report, |reader| reader.properties(entries)).map(Self)
     }
 
@@ -321,8 +325,12 @@ impl WrittenBody {
         self.form.excludes(&self.text, report);
         self.form.excludes(&self.json, report);
         self.text.excludes(&self.json, report);
-        if !(self.form.is_given() || self.text.is_given() || self.json.is_given() || self.origin.is_doubtful) {
-            report.add(self.origin.at, "a body needs `form`, `text` or `json`", "Add one of them, or remove `body`.");
+        if !(self.form.is_given() || self.text.is_given() || self.json.is_given()) {
+            self.origin.report_missing(
+                "a body needs `form`, `text` or `json`",
+                "Add one of them, or remove `body`.",
+                report,
+            );
         }
         let (content, mentions) = match (self.form.get(), self.text.get(), self.json.get()) {
             (Some(Params(form)), _, _) => (Body::Form(merge(&form.content, str::to_owned)), &form.mentions),
@@ -396,8 +404,7 @@ impl<'a> TemplateReader<'a> {
     }
 
     fn pairs(&mut self, node: &Node) -> Option<Pairs> {
-        let entries =
-            node.entries().or_else(|| node.refuse("a map", "Write each entry as `name: value`.", self.report))?;
+        let entries = node.read_entries(self.report)?;
         all(entries.iter().map(|MapEntry { key, value, .. }| {
             let value = match &value.content {
                 Content::Null => None,

@@ -8,6 +8,7 @@ use inlet_value::time::{StampFormat, parse_zone};
 use inlet_value::{Digest, Number};
 use serde_json::{Value as Json, json};
 
+use super::config_field::ConfigField;
 use super::connections::mark_inputs;
 use super::grammar::Written;
 use super::report::Report;
@@ -191,6 +192,12 @@ impl Written for AnswerPath {
 
     fn schema() -> Json {
         scalar_schema()
+    }
+}
+
+impl ConfigField<AnswerPath> {
+    pub fn path(&self) -> Option<DottedPath> {
+        self.get().map(|path| path.0.clone())
     }
 }
 

@@ -37,8 +37,8 @@ impl CheckedAction<'_> {
     pub fn check_sql(&mut self, report: &mut Report) {
         let own = self.written;
         own.table.excludes(&own.query, report);
-        if !own.table.is_given() && !own.query.is_given() && !own.origin.is_doubtful {
-            report.add(own.origin.at, "an action for a database needs `table` or `query`", "Add one of them.");
+        if !own.table.is_given() && !own.query.is_given() {
+            own.origin.report_missing("an action for a database needs `table` or `query`", "Add one of them.", report);
         }
         own.path.refuse(NOT_FOR_SQL, "Use `table` or `query`.", report);
         refuse_all!(NOT_FOR_SQL, report; own: files, format, csv, sheet, excel, charset, records, key_as, absent_records);

@@ -10,8 +10,9 @@ use inlet_plan::placeholders;
 use inlet_value::{closest, names_a_credential};
 
 use super::auth::AuthType;
-use super::conceal::{REQUEST_PARTS, mentions_a_credential};
+use super::conceal::{REQUEST_PARTS, is_in_word, mentions_a_credential};
 use super::grammar::Choice;
+use super::request::is_lookup_name;
 use super::skim::{Piece, skim};
 
 const AUTH: [&str; 3] = ["auth", "authentication", "credentials"];
@@ -126,9 +127,9 @@ impl<'a> SuspectFile<'a> {
         match (piece.key, place) {
             _ if value.is_empty() || only_names_a_value(value) => false,
             (_, SuspectPlace::Fields) => false,
-            (Some("secret" | "env"), _) if self.is_lookup(piece) => !is_name(unquoted(value)),
+            (Some("secret" | "env"), _) if self.is_lookup(piece) => !is_lookup_name(unquoted(value)),
             (Some("connection"), _) if self.is_lookup(piece) => value.len() > 24 || value.contains(char::is_numeric),
-            (Some("type"), _) if resembles(parent, &AUTH) => !is_name(unquoted(value)),
+            (Some("type"), _) if resembles(parent, &AUTH) => !is_lookup_name(unquoted(value)),
             // A comma is missing, and so the next entry is part of this one.
             (_, SuspectPlace::Elsewhere) if resembles(parent, &AUTH) => value.contains(": "),
             (Some("text"), SuspectPlace::Request) if resembles(parent, &["body"]) => mentions_a_credential(value),
@@ -207,7 +208,7 @@ fn only_names_a_value(value: &str) -> bool {
     let value = SCHEMES.iter().find_map(|scheme| value.strip_prefix(scheme)?.strip_prefix(' ')).unwrap_or(value);
     let tagged = value.strip_prefix("!secret ").or_else(|| value.strip_prefix("!env "));
     let inner = value.trim_start_matches(['$', '{']).trim_end_matches('}');
-    tagged.is_some_and(is_name) || placeholders(value).next().is_some_and(|found| found.name == inner)
+    tagged.is_some_and(is_lookup_name) || placeholders(value).next().is_some_and(|found| found.name == inner)
 }
 
 fn is_request_part(key: &str) -> bool {
@@ -220,14 +221,6 @@ fn is_auth_type(value: &str) -> bool {
 
 fn resembles(key: &str, names: &[&str]) -> bool {
     closest(key, names.iter().copied()).is_some()
-}
-
-fn is_in_word(letter: char) -> bool {
-    letter.is_alphanumeric() || "-_".contains(letter)
-}
-
-fn is_name(text: &str) -> bool {
-    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-./".contains(&byte))
 }
 
 fn unquoted(value: &str) -> &str {

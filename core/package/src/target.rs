@@ -167,9 +167,9 @@ impl WrittenTarget {
     }
 
     fn rest(&self, report: &mut Report) -> Option<Rest> {
-        if !self.base_url.is_given() && !self.origin.is_doubtful {
+        if !self.base_url.is_given() {
             let help = "Add the URL that the entities' paths are appended to.";
-            report.add(self.origin.at, "an `http` target needs `baseUrl`", help);
+            self.origin.report_missing("an `http` target needs `baseUrl`", help, report);
         }
         let find = self.find.get().map_or(DEFAULT_FIND, String::as_str);
         let find = find.split_once('=').filter(|(_, value)| value.contains("{value}") && find.contains("{field}"));
@@ -177,12 +177,11 @@ impl WrittenTarget {
             let help = "Write one parameter, such as `filter[{field}]={value}` or `{field}=eq.{value}`.";
             report.add(self.find.at, "`find` needs `{field}`, and `{value}` behind an `=`", help);
         }
-        let path = |config_field: &ConfigField<AnswerPath>| config_field.get().map(|path| path.0.clone());
         Some(Rest {
             endpoint: self.endpoint(None, report)?,
-            records: path(&self.records).unwrap_or_default(),
-            record: path(&self.record).unwrap_or_default(),
-            next: path(&self.next),
+            records: self.records.path().unwrap_or_default(),
+            record: self.record.path().unwrap_or_default(),
+            next: self.next.path(),
             find: find.map(|(name, value)| (name.to_owned(), value.to_owned()))?,
             update: self.update.cloned().unwrap_or(UpdateMethod::Patch),
             takes_ids: self.ids.get() == Some(&IdGiver::Client),
@@ -191,9 +190,9 @@ impl WrittenTarget {
     }
 
     fn emporix(&self, entities: &ConfigField<List<WrittenEntity>>, report: &mut Report) -> Option<Emporix> {
-        if !self.auth.is_given() && !self.origin.is_doubtful {
+        if !self.auth.is_given() {
             let help = format!("Add it with `type: oauth2` and `tokenUrl: {DEFAULT_EMPORIX_URL}/oauth/token`.");
-            report.add(self.origin.at, "an `emporix` target needs `auth`", help);
+            self.origin.report_missing("an `emporix` target needs `auth`", help, report);
         }
         Some(Emporix {
             endpoint: self.endpoint(Some(DEFAULT_EMPORIX_URL), report)?,

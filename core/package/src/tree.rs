@@ -36,7 +36,19 @@ pub struct MapEntry {
     pub value: Node,
 }
 
+impl Content {
+    /// A scalar that is text, whatever it spells.
+    pub fn quoted(text: &str) -> Self {
+        Self::Scalar { text: text.into(), is_plain: false }
+    }
+}
+
 impl MapEntry {
+    /// An entry that no file holds. Its mistakes are shown at `at`.
+    pub fn implied(key: &str, content: Content, at: TextSpan) -> Self {
+        Self { key: key.into(), key_at: at, value: Node::implied(content, at) }
+    }
+
     /// `x-` keys are for the author, and `$schema` is for the editor.
     pub fn is_annotation(&self) -> bool {
         self.key.starts_with("x-") || &*self.key == "$schema"
@@ -44,8 +56,13 @@ impl MapEntry {
 }
 
 impl Node {
+    /// A node that no file holds. Its mistakes are shown at `at`.
+    pub fn implied(content: Content, at: TextSpan) -> Self {
+        Self { at, content, size: 1 }
+    }
+
     pub fn broken(at: TextSpan) -> Self {
-        Self { at, content: Content::Broken, size: 1 }
+        Self::implied(Content::Broken, at)
     }
 
     pub fn is_null(&self) -> bool {
@@ -107,6 +124,38 @@ impl Node {
 
     pub fn get(&self, key: &str) -> Option<&Node> {
         self.entries()?.iter().find(|entry| &*entry.key == key).map(|entry| &entry.value)
+    }
+
+    pub fn text_at(&self, key: &str) -> Option<&str> {
+        self.get(key)?.text()
+    }
+
+    /// Empty if there is no list under `key`.
+    pub fn items_at(&self, key: &str) -> &[Node] {
+        self.get(key).and_then(Self::items).unwrap_or_default()
+    }
+
+    pub fn items_at_mut(&mut self, key: &str) -> &mut [Node] {
+        let Content::Map(entries) = &mut self.content else { return &mut [] };
+        let entry = Rc::make_mut(entries).iter_mut().find(|entry| &*entry.key == key);
+        match entry.map(|entry| &mut entry.value.content) {
+            Some(Content::List(items)) => Rc::make_mut(items).as_mut_slice(),
+            _ => &mut [],
+        }
+    }
+
+    /// Puts `entry` at the end of a map, in place of any with its key.
+    pub fn set(&mut self, entry: MapEntry) {
+        if let Content::Map(entries) = &mut self.content {
+            let entries = Rc::make_mut(entries);
+            entries.retain(|other| other.key != entry.key);
+            entries.push(entry);
+        }
+    }
+
+    /// As [`Self::entries`], and reports a node that is no map.
+    pub fn read_entries(&self, report: &mut Report) -> Option<&[MapEntry]> {
+        self.entries().or_else(|| self.refuse("a map", "Write each entry as `name: value`.", report))
     }
 
     /// The entry of a map that has just one, annotations aside.

@@ -108,8 +108,7 @@ fn remove(holder: &mut Value, path: &[Step]) {
     let [step, rest @ ..] = path else { return };
     match (holder, step) {
         (Value::Object(entries), Step::Key(name)) if rest.is_empty() => {
-            *entries =
-                entries.iter().filter(|(other, _)| other != name).map(|(name, value)| (name, value.clone())).collect();
+            entries.retain(|other, _| other != name);
         }
         (Value::Object(entries), Step::Key(name)) => {
             entries.get_mut(name).into_iter().for_each(|inner| remove(inner, rest))

@@ -115,21 +115,18 @@ impl Rewriter<'_> {
         let start = |item: &Syntax| if node.is_flow() { item.bytes.start } else { self.dash_before(item.bytes.start) };
         let parts = Vec::from_iter(node.children.iter().map(|item| start(item)..item.bytes.end));
         let column = (!node.is_flow()).then(|| self.column(parts[0].start));
+        let dash = if node.is_flow() { "" } else { "- " };
         let (mut added, mut next) = (Vec::new(), 0);
         for ((wanted, partner), inherited) in new.iter().zip(partners).zip(inherited) {
             let Some(at) = partner else {
                 if inherited.is_none_or(|at| !is_same(&old[at], wanted)) {
-                    added.push((
-                        next,
-                        format!("{}{}", if node.is_flow() { "" } else { "- " }, self.printer.item(wanted, column)),
-                    ));
+                    added.push((next, format!("{dash}{}", self.printer.item(wanted, column))));
                 }
                 continue;
             };
             if column.is_some() && self.outgrows_its_line(&node.children[at], &old[at], wanted)
                 || !self.change_within(&node.children[at], &old[at], wanted)
             {
-                let dash = if node.is_flow() { "" } else { "- " };
                 self.splices.push((parts[at].clone(), format!("{dash}{}", self.printer.item(wanted, column))));
             }
             next = at + 1;

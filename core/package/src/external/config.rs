@@ -17,7 +17,7 @@ pub struct WrittenConfig {
 
 impl Written for WrittenConfig {
     fn read(node: &Node, report: &mut Report) -> Option<Self> {
-        node.entries().or_else(|| node.refuse("a map", "Write each entry as `name: value`.", report))?;
+        node.read_entries(report)?;
         Some(Self { template: entries(node, report)?, node: node.clone() })
     }
 

@@ -14,7 +14,7 @@ use crate::grammar::Choice;
 use crate::http_keys::refuse_all;
 use crate::report::Report;
 pub use config::WrittenConfig;
-pub use implied::{key_for, take_in};
+pub use implied::{imply_actions, key_for};
 
 pub const NOT_FOR_MANIFESTS: &str = "isn't for a manifest, which makes its own requests";
 pub const NOT_FOR_PROGRAMS: &str = "isn't for a program, which makes its own requests";
@@ -50,8 +50,8 @@ impl WrittenConnector {
     }
 
     fn require(&self, is_given: bool, key: &str, help: &str, report: &mut Report) {
-        if !is_given && !self.origin.is_doubtful {
-            report.add(self.origin.at, format!("this connector needs `{key}`"), help);
+        if !is_given {
+            self.origin.report_missing(format!("this connector needs `{key}`"), help, report);
         }
     }
 
@@ -80,7 +80,7 @@ impl WrittenConnector {
             let help = "Anyone on the machine can read a command line. Put it under `config` or `environment`.";
             report.add(word.at, "a command can't hold a secret", help);
         }
-        let variables = self.environment.get().into_iter().flat_map(|variables| &variables.0);
+        let variables = self.environment.entries().iter();
         Some(ExternalCode::Program(Program {
             protocol: self.protocol.cloned()?,
             command: Some(self.command.values().cloned().collect::<Vec<_>>()).filter(|words| !words.is_empty())?,

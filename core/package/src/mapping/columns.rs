@@ -80,10 +80,8 @@ impl WrittenGroupColumn {
         ];
         let mut given = kinds.into_iter().filter(|(_, expr)| expr.is_given());
         let Some((aggregate, expr)) = given.next() else {
-            if !self.origin.is_doubtful {
-                let message = "a group's column needs `sum`, `count`, `all` or `first`";
-                report.add(self.origin.at, message, "Add one of them, as in `sum: amount`.");
-            }
+            let message = "a group's column needs `sum`, `count`, `all` or `first`";
+            self.origin.report_missing(message, "Add one of them, as in `sum: amount`.", report);
             return None;
         };
         given.for_each(|(_, other)| expr.excludes(other, report));

@@ -169,8 +169,8 @@ impl WrittenMapping {
         }
         let may_be_merge = |kind: Option<&CompositeType>| kind != Some(&CompositeType::Child);
         let is_excused = self.composite.is_given() && may_be_merge(self.composite.get().and_then(|it| it.kind.get()));
-        if !self.key_parts.is_given() && !self.origin.is_doubtful && !is_excused {
-            report.add(self.origin.at, "a mapping needs `match`", help);
+        if !self.key_parts.is_given() && !is_excused {
+            self.origin.report_missing("a mapping needs `match`", help, report);
         }
     }
 

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use inlet_plan::{Importer, Stream};
 use inlet_value::Digest;
 
-use super::Missing;
-use super::WrittenMapping;
 use super::composite::{CompositeType, MAX_NESTING};
+use super::{Missing, WrittenMapping};
 use crate::entity::CheckedEntity;
 use crate::names::Declared;
 use crate::report::{Report, listing};
@@ -101,12 +100,14 @@ impl WrittenMapping {
         }
         let at = self.stream.or(&self.key).at;
         let (digest, scope) = (checked.digest(), checked.scope());
+        let on_its_own =
+            |report: &mut Report| Some(SketchedStream { stream: checked.plan(at, report)?, digest, scope });
         let Some(composite) = self.composite.get().filter(|_| checked.needs_parents()) else {
-            return Some(SketchedStream { stream: checked.plan(at, report)?, digest, scope });
+            return on_its_own(report);
         };
         let name = composite.parent().text().filter(|_| depth < MAX_NESTING)?;
         let Some(parent) = around.mappings.iter().find(|mapping| mapping.name() == name) else {
-            return Some(SketchedStream { stream: checked.plan(at, report)?, digest, scope });
+            return on_its_own(report);
         };
         let parents = parent.reading(around, depth + 1, report)?;
         let key = match composite.parent_key.get() {

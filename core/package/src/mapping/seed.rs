@@ -52,7 +52,7 @@ impl WrittenSeed {
             };
         }
         let names = || mapping.rules.iter().map(|rule| mapping.field_of(rule).name.as_str());
-        for given in self.fields.get().into_iter().flat_map(|fields| &fields.0) {
+        for given in self.fields.entries() {
             let Some(position) = names().position(|name| name == given.name) else {
                 unmapped(given, mapping, report);
                 continue;

@@ -94,9 +94,9 @@ impl WrittenFetchOne {
             [] => vec![defaults::PRIMARY_KEY.to_owned()],
             parts => parts.iter().flat_map(|part| part.paths()).collect(),
         };
-        let args: Vec<_> = self.args.get().into_iter().flat_map(|args| &args.0).collect();
+
         let mut unread = known.clone();
-        for arg in &args {
+        for arg in self.args.entries() {
             let Some(paths) = arg.get().map(Expr::paths) else { return };
             if let Some(path) = paths.iter().find(|path| !known.contains(path)) {
                 let help = format!("Use {}, or change `primaryKey`.", listing(known.iter().map(|it| &**it), "and"));
@@ -113,12 +113,11 @@ impl WrittenFetchOne {
 
 impl ConfigField<Named<Expr>> {
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.get().into_iter().flat_map(|args| &args.0).map(|arg| arg.name.as_str())
+        self.entries().iter().map(|arg| arg.name.as_str())
     }
 
     fn plan(&self) -> Vec<Argument> {
-        let args = self.get().into_iter().flat_map(|args| &args.0);
-        args.filter_map(|arg| Some((arg.name.clone(), arg.cloned()?))).collect()
+        self.entries().iter().filter_map(|arg| Some((arg.name.clone(), arg.cloned()?))).collect()
     }
 
     /// Checks a call of `action` for one row, which is named at `at`.

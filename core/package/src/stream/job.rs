@@ -89,16 +89,15 @@ impl CheckedJob<'_> {
     pub fn plan(&self, primary_key: &[Expr]) -> Option<ExportJob> {
         let written = self.written;
         let words = |field: &ConfigField<OneOrMore<String>>| Some(field.get()?.0.values().cloned().collect());
-        let path = |field: &ConfigField<AnswerPath>| field.cloned().map(|path| path.0);
         let header = || written.id_header.cloned().map(|header| ExportId::Header(header.0));
         Some(ExportJob {
-            id: path(&written.id_path).map(ExportId::Path).or_else(header)?,
+            id: written.id_path.path().map(ExportId::Path).or_else(header)?,
             poll: Arc::new(unpaged(self.poll?.plan(primary_key)?)),
-            status: path(&written.status_path)?,
+            status: written.status_path.path()?,
             done: words(&written.done)?,
             failed: words(&written.failed)?,
-            message: path(&written.message_path),
-            parts: path(&written.parts_path),
+            message: written.message_path.path(),
+            parts: written.parts_path.path(),
             first_part: written.first_part.get().map_or(0, |first| first.0),
             result: Arc::new(self.result?.plan(primary_key)?),
             interval: Duration::from_secs(written.poll_seconds.get().map_or(POLL_SECONDS, |seconds| seconds.0)),

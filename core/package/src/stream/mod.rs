@@ -298,15 +298,14 @@ impl<'a> StreamLink<'a> {
         };
         let Some(written) = self.written else {
             let origin = RowOrigin::Query(self.plain_query(&primary_key)?);
-            let (incremental, (max_records, enrich, fetch_one)) = (self.implied_incremental(), Default::default());
             return Some(Stream {
                 key: self.key.into(),
                 origin,
                 primary_key,
-                incremental,
-                max_records,
-                enrich,
-                fetch_one,
+                incremental: self.implied_incremental(),
+                max_records: None,
+                enrich: Vec::new(),
+                fetch_one: None,
             });
         };
         let origin = match (written.unnest.get(), written.each.get()) {
@@ -314,7 +313,7 @@ impl<'a> StreamLink<'a> {
                 parents: parents?,
                 path: unnest.path.cloned()?.0,
                 carry_as: unnest.carry_as.cloned(),
-                has_more: unnest.has_more_path.cloned().map(|path| path.0),
+                has_more: unnest.has_more_path.path(),
                 rest: self.action.and_then(|action| unnest.args.call(action, &primary_key)),
             }),
             (None, Some(each)) => {

@@ -83,7 +83,7 @@ impl WrittenStream {
     }
 
     pub fn constants(&self) -> impl Iterator<Item = &ConfigField<Setting>> {
-        self.args.get().into_iter().flat_map(|args| &args.0)
+        self.args.entries().iter()
     }
 
     /// The names that it has values for in the calls that it makes for single rows.
