@@ -7,8 +7,9 @@ use inlet_plan::{Auth, Body, ClientAuth, Jwt, Login, LoginToken, Method, OAuth2,
 use super::config_field::OneOrMore;
 use super::grammar::{Choice, keys};
 use super::report::Report;
-use super::request::{HeaderName, Headers, Params, Variables, WebAddress, WrittenBody};
+use super::request::{HeaderName, Headers, Params, Variables, WrittenBody};
 use super::scalars::{AnswerPath, Whole};
+use super::setting::WebAddress;
 
 /// Salesforce takes no assertion that lasts longer.
 const LIFETIME_SECONDS: u64 = 180;

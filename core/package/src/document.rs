@@ -12,10 +12,11 @@ use super::names::{Distinct, PackageKey};
 use super::report::Report;
 use super::service::check_services;
 use super::tree::Node;
+use crate::alert::WrittenAlert;
 use crate::connections::FilledConnector;
 use crate::entity::WrittenEntity;
-use crate::hosting::{WrittenAlert, WrittenState};
 use crate::service::WrittenService;
+use crate::state::WrittenState;
 use crate::target::WrittenTarget;
 
 keys! {

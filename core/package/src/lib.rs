@@ -9,6 +9,7 @@
 
 mod action;
 mod ad_hoc;
+mod alert;
 mod answer;
 mod auth;
 mod bookkeeping;
@@ -31,7 +32,6 @@ mod grammar;
 mod grants;
 mod graphql;
 mod health;
-mod hosting;
 mod http_keys;
 mod importer;
 mod lineage;
@@ -46,8 +46,10 @@ mod report;
 mod request;
 mod scalars;
 mod service;
+mod setting;
 mod skim;
 mod sql;
+mod state;
 mod stored_as;
 mod stream;
 mod suspects;
@@ -76,12 +78,12 @@ pub use edit::{Clash, Merged, Operation, Side, Step, is_visible, quoted};
 pub use external::key_for;
 use grammar::Written;
 pub use grants::CheckedEdit;
-pub use hosting::with_state_of;
 pub use lineage::Lineage;
 pub use manifests::{MAX_MANIFEST_BYTES, manifest_file_of, read_manifest, within_folder};
 pub use mistakes::{Mistake, Mistakes};
 pub use names::is_key;
 use report::{Report, TextSpan};
+pub use state::with_state_of;
 pub use tables::Tables;
 
 /// For the package file and its catalog files together.

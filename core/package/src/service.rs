@@ -9,7 +9,7 @@ use super::config_field::{ConfigField, List};
 use super::grammar::keys;
 use super::names::{Declared, PackageKey};
 use super::report::Report;
-use super::request::WebAddress;
+use super::setting::WebAddress;
 use crate::auth::WrittenAuth;
 
 const TIMEOUT: Duration = Duration::from_secs(30);

@@ -12,7 +12,7 @@ use inlet_value::{closest, names_a_credential};
 use super::auth::AuthType;
 use super::conceal::{REQUEST_PARTS, is_in_word, mentions_a_credential};
 use super::grammar::Choice;
-use super::request::is_lookup_name;
+use super::setting::is_lookup_name;
 use super::skim::{Piece, skim};
 
 const AUTH: [&str; 3] = ["auth", "authentication", "credentials"];

@@ -1,16 +1,14 @@
-//! `state` and `alerts`.
+//! `state`: the database that holds Inlet's own state.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use inlet_plan::{Alert, AlertFormat, Auth, Connector, Setting, StateDatabase};
+use inlet_plan::{Setting, StateDatabase};
 
 use crate::grammar::{Choice, Written, keys};
 use crate::report::Report;
-use crate::request::WebAddress;
 use crate::scalars::Whole;
 use crate::target::check_postgres;
-use crate::{MAX_BYTES, Mistakes, PackageFiles, service, yaml};
+use crate::{MAX_BYTES, Mistakes, PackageFiles, yaml};
 
 const DEFAULT_SCHEMA: &str = "inlet";
 
@@ -19,9 +17,6 @@ const DEFAULT_TAKEOVER_SECONDS: u64 = 40;
 
 /// PostgreSQL cuts a longer name silently.
 const MAX_SCHEMA_BYTES: usize = 63;
-
-/// The scheduler waits for an alert, and tries it again later by itself.
-const ALERT_TIMEOUT: Duration = Duration::from_secs(5);
 
 keys! {
     pub struct WrittenState is "`state`" {
@@ -38,26 +33,12 @@ keys! {
     }
 }
 
-keys! {
-    pub struct WrittenAlert is "an alert" {
-        /// Where to post when an importer's health changes, usually as `{ secret: NAME }`.
-        Required "url" => url: WebAddress,
-        /// `slack`, `teams` or `json`. Default: `json`.
-        Optional "format" => format: AlertFormat,
-    }
-}
-
 #[derive(Clone, Copy)]
 pub struct StateType;
 
 impl Choice for StateType {
     const WHAT: &str = "state type";
     const WORDS: &[(&str, Self)] = &[("postgres", Self)];
-}
-
-impl Choice for AlertFormat {
-    const WHAT: &str = "alert format";
-    const WORDS: &[(&str, Self)] = &[("json", Self::Json), ("slack", Self::Slack), ("teams", Self::Teams)];
 }
 
 impl WrittenState {
@@ -77,22 +58,6 @@ impl WrittenState {
             schema: schema.to_owned(),
             takeover: Duration::from_secs(self.takeover_seconds.get().map_or(DEFAULT_TAKEOVER_SECONDS, |it| it.0)),
         })
-    }
-}
-
-impl WrittenAlert {
-    pub fn check(&self, report: &mut Report) -> Option<Alert> {
-        let (url, format) = (self.url.get()?.0.clone(), self.format.cloned().unwrap_or(AlertFormat::Json));
-        if format != AlertFormat::Json && matches!(url, Setting::Literal(_)) {
-            report.add(
-                self.url.name_at,
-                "whoever knows this URL can post to the channel",
-                "Give it as `{ secret: NAME }`.",
-            );
-        }
-        let key = format!("{:016x}", u64::from_be_bytes(self.origin.digest_without(&[]).to_bytes()));
-        let receiver = Connector { timeout: ALERT_TIMEOUT, retries: 0, ..service::callee(key, url, Auth::None) };
-        Some(Alert { receiver: Arc::new(receiver), format })
     }
 }
 
