@@ -6,7 +6,7 @@ use csv::{ByteRecord, ReaderBuilder, StringRecord};
 use inlet_plan::CsvSettings;
 use inlet_value::{Fault, Result, Value};
 
-use super::table::{self, Flow, Grid, GridKind, GridRow};
+use super::table::{self, Grid, GridKind, GridRow, ScanFlow};
 use super::text::{Metered, line_breaks, not_utf8};
 use super::{Decoding, Envelope, Input, RowOutput};
 
@@ -31,14 +31,14 @@ pub fn decode(
         decoding,
         skipped_lines: settings.layout.skip_rows.unwrap_or(0),
         delimiter: b',',
-        ending: Ending::Lf,
+        ending: LineEnding::Lf,
     };
     let mut sample = Vec::new();
     csv.text()?.take(SAMPLE_BYTES).read_to_end(&mut sample).map_err(unreadable)?;
     let announced = take_announced_delimiter(&mut sample);
     csv.skipped_lines += u64::from(announced.is_some());
     csv.delimiter = settings.delimiter.or(announced).unwrap_or_else(|| likeliest_delimiter(&sample));
-    csv.ending = Ending::of(&sample);
+    csv.ending = LineEnding::of(&sample);
     table::read(&mut csv, settings.layout, decoding.columns, output)
 }
 
@@ -47,17 +47,17 @@ struct Csv<'a> {
     decoding: Decoding<'a>,
     skipped_lines: u64,
     delimiter: u8,
-    ending: Ending,
+    ending: LineEnding,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Ending {
+enum LineEnding {
     Lf,
     CrLf,
     Cr,
 }
 
-impl Ending {
+impl LineEnding {
     fn of(sample: &[u8]) -> Self {
         match sample.iter().position(|byte| b"\r\n".contains(byte)).map(|first| &sample[first..]) {
             Some([b'\r', b'\n', ..]) => Self::CrLf,
@@ -84,8 +84,8 @@ impl Grid for Csv<'_> {
         GridKind::Csv { delimiter: self.delimiter.into() }
     }
 
-    fn scan(&mut self, visit: &mut dyn FnMut(GridRow) -> Result<Flow>) -> Result<()> {
-        let ending = if self.ending == Ending::CrLf { "\r\n" } else { "\n" };
+    fn scan(&mut self, visit: &mut dyn FnMut(GridRow) -> Result<ScanFlow>) -> Result<()> {
+        let ending = if self.ending == LineEnding::CrLf { "\r\n" } else { "\n" };
         let mut reader = builder(self.delimiter).from_reader(self.text()?.chain(Cursor::new(format!("{ending}{END}"))));
         let (mut record, mut line) = (StringRecord::new(), self.skipped_lines);
         loop {
@@ -93,7 +93,7 @@ impl Grid for Csv<'_> {
             let is_last = record.as_slice().ends_with(END);
             // The parser has counted line feeds up to the row's end, but not yet the one behind a carriage return.
             let after = self.skipped_lines + reader.position().line();
-            let last_line = after - u64::from(self.ending == Ending::Lf && !is_last);
+            let last_line = after - u64::from(self.ending == LineEnding::Lf && !is_last);
             line = (line + 1).max(last_line.saturating_sub(line_breaks(record.as_byte_record().as_slice())));
             match outcome {
                 Err(error) if error.is_io_error() => return Err(unreadable(error)),
@@ -112,7 +112,7 @@ impl Grid for Csv<'_> {
                 Ok(_) => reader.get_mut().get_mut().0.get_mut().end_row(),
             }
             let row = GridRow { line, cells: record.iter().map(Value::from).collect(), merges: Vec::new() };
-            if row.extent() > 0 && visit(row)? == Flow::Stop {
+            if row.extent() > 0 && visit(row)? == ScanFlow::Stop {
                 return Ok(());
             }
         }
@@ -136,7 +136,7 @@ fn likeliest_delimiter(sample: &[u8]) -> u8 {
         let rows = builder(*delimiter).from_reader(sample).into_byte_records().flatten();
         let has_text = |row: &ByteRecord| !row.as_slice().trim_ascii().is_empty();
         let lengths: Vec<_> = rows.filter(has_text).take(SAMPLE_ROWS).map(|row| row.len()).collect();
-        let width = table::usual(&lengths);
+        let width = table::commonest(&lengths);
         let is_doubtful = *delimiter == b',' && has_only_decimal_commas;
         (width > 1).then(|| (lengths.iter().filter(|length| **length == width).count(), !is_doubtful, width))
     };

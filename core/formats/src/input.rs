@@ -23,14 +23,14 @@ pub(crate) const ZIP: &[u8] = b"PK\x03\x04";
 const COMPOUND_FILE: &[u8] = b"\xd0\xcf\x11\xe0";
 
 pub struct Input<'a> {
-    stored: Stored<'a>,
+    stored: InputContent<'a>,
     pub is_gzipped: bool,
     /// The first bytes, unpacked.
     pub(crate) start: Bytes,
     pub(crate) declared_charset: Option<&'static Encoding>,
 }
 
-enum Stored<'a> {
+enum InputContent<'a> {
     Memory(Bytes),
     File(&'a File),
 }
@@ -42,7 +42,7 @@ impl<T: Read + Seek> Seekable for T {}
 impl<'a> Input<'a> {
     /// The content is in `file` if there is one, and otherwise in `bytes`, which aren't copied.
     pub fn new(bytes: Bytes, file: Option<&'a File>, declared_charset: Option<&'static Encoding>) -> Result<Self> {
-        let stored = file.map_or(Stored::Memory(bytes), Stored::File);
+        let stored = file.map_or(InputContent::Memory(bytes), InputContent::File);
         let mut input = Self { stored, is_gzipped: false, start: Bytes::new(), declared_charset };
         input.start = input.first(START_BYTES)?;
         if input.start.starts_with(GZIP) {
@@ -54,7 +54,7 @@ impl<'a> Input<'a> {
 
     /// Up to this many bytes from the beginning, unpacked.
     pub fn first(&self, length: u64) -> Result<Bytes> {
-        if let (Stored::Memory(bytes), false) = (&self.stored, self.is_gzipped) {
+        if let (InputContent::Memory(bytes), false) = (&self.stored, self.is_gzipped) {
             return Ok(bytes.slice(..bytes.len().min(length as usize)));
         }
         let mut bytes = Vec::new();
@@ -98,8 +98,8 @@ impl<'a> Input<'a> {
     /// Readers of a file share its position, so only the newest may be used.
     fn stored(&self) -> Result<Box<dyn Seekable + 'a>> {
         Ok(match self.stored {
-            Stored::Memory(ref bytes) => Box::new(Cursor::new(bytes.clone())),
-            Stored::File(mut file) => file.rewind().map(|()| Box::new(file)).map_err(unreadable)?,
+            InputContent::Memory(ref bytes) => Box::new(Cursor::new(bytes.clone())),
+            InputContent::File(mut file) => file.rewind().map(|()| Box::new(file)).map_err(unreadable)?,
         })
     }
 

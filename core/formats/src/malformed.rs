@@ -1,3 +1,5 @@
+//! Marks the values that JSON forbids, such as `NaN`, so that each costs only its row.
+
 use std::sync::LazyLock;
 
 use inlet_value::Value;

@@ -186,7 +186,7 @@ impl DatetimeCursor {
         })
     }
 
-    /// A record without a stamp isn't.
+    /// False for a record without a stamp.
     pub fn is_before(&self, record: &Value, window: &CursorWindow) -> bool {
         let stamp = record.get(&self.field).and_then(|stamp| self.stamp_format.read(stamp, Tz::UTC).ok());
         stamp.is_some_and(|stamp| stamp < window.start)

@@ -13,7 +13,7 @@ use crate::{Compiled, Context, Refusal};
 pub struct ErrorHandler {
     /// Of a composite's handlers, in their order.
     filters: Vec<ResponseFilter>,
-    backoffs: Vec<Backoff>,
+    backoffs: Vec<BackoffStrategy>,
     max_retries: Option<JinjaTemplate>,
 }
 
@@ -40,7 +40,7 @@ pub struct Resolution {
     pub message: String,
 }
 
-enum Backoff {
+enum BackoffStrategy {
     Constant(JinjaTemplate),
     Exponential(JinjaTemplate),
     /// The header has a number of seconds or, with `until`, a time and the shortest wait.
@@ -85,9 +85,11 @@ impl ErrorHandler {
         }
         for backoff in own.children("backoff_strategies", "")? {
             self.backoffs.push(match backoff.kind() {
-                "ConstantBackoffStrategy" => Backoff::Constant(backoff.template_or("backoff_time_in_seconds", 0)?),
-                "ExponentialBackoffStrategy" => Backoff::Exponential(backoff.template_or("factor", 5)?),
-                kind @ ("WaitTimeFromHeader" | "WaitUntilTimeFromHeader") => Backoff::Header {
+                "ConstantBackoffStrategy" => {
+                    BackoffStrategy::Constant(backoff.template_or("backoff_time_in_seconds", 0)?)
+                }
+                "ExponentialBackoffStrategy" => BackoffStrategy::Exponential(backoff.template_or("factor", 5)?),
+                kind @ ("WaitTimeFromHeader" | "WaitUntilTimeFromHeader") => BackoffStrategy::Header {
                     name: backoff.needed("header", Component::template)?,
                     pattern: backoff.text("regex")?.and_then(|pattern| Regex::new(&pattern).ok()),
                     until: (kind == "WaitUntilTimeFromHeader")
@@ -132,10 +134,10 @@ impl ErrorHandler {
         header: impl Fn(&str) -> Option<&'a str>,
     ) -> Option<Duration> {
         let number = |template: &JinjaTemplate| template.number(context).ok().flatten();
-        let seconds = |backoff: &Backoff| match backoff {
-            Backoff::Constant(seconds) => number(seconds),
-            Backoff::Exponential(factor) => Some(number(factor)? * 2_f64.powi(attempts.min(20) as i32 + 1)),
-            Backoff::Header { name, pattern, until } => {
+        let seconds = |backoff: &BackoffStrategy| match backoff {
+            BackoffStrategy::Constant(seconds) => number(seconds),
+            BackoffStrategy::Exponential(factor) => Some(number(factor)? * 2_f64.powi(attempts.min(20) as i32 + 1)),
+            BackoffStrategy::Header { name, pattern, until } => {
                 let text = header(&name.spelled(context).ok()?);
                 let text = pattern.as_ref().map_or(text, |pattern| Some(pattern.find(text?)?.as_str()));
                 let given = text.and_then(|text| text.parse::<f64>().ok());

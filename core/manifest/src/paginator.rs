@@ -10,7 +10,7 @@ use crate::template::{JinjaTemplate, is_true, to_python};
 use crate::{Compiled, Context};
 
 pub struct Paginator {
-    strategy: Strategy,
+    strategy: PaginationStrategy,
     size: Option<JinjaTemplate>,
     size_option: Option<RequestOption>,
     token_option: Option<RequestOption>,
@@ -20,7 +20,7 @@ pub struct Paginator {
     numbers_first_page: bool,
 }
 
-enum Strategy {
+enum PaginationStrategy {
     Page { first: i64 },
     Offset,
     Cursor { value: JinjaTemplate, stop: Option<JinjaTemplate> },
@@ -50,11 +50,11 @@ impl Paginator {
         paginator.expect("DefaultPaginator", &[])?;
         let own = paginator.needed_child("pagination_strategy", "")?;
         let strategy = match own.kind() {
-            "PageIncrement" => {
-                Strategy::Page { first: own.text("start_from_page")?.and_then(|it| it.parse().ok()).unwrap_or(0) }
-            }
-            "OffsetIncrement" => Strategy::Offset,
-            "CursorPagination" => Strategy::Cursor {
+            "PageIncrement" => PaginationStrategy::Page {
+                first: own.text("start_from_page")?.and_then(|it| it.parse().ok()).unwrap_or(0),
+            },
+            "OffsetIncrement" => PaginationStrategy::Offset,
+            "CursorPagination" => PaginationStrategy::Cursor {
                 value: own.needed("cursor_value", Component::template)?,
                 stop: own.template("stop_condition")?,
             },
@@ -74,18 +74,18 @@ impl Paginator {
 
     /// Whether pages are asked for by their number or offset.
     pub fn is_numbered(&self) -> bool {
-        !matches!(self.strategy, Strategy::Cursor { .. })
+        !matches!(self.strategy, PaginationStrategy::Cursor { .. })
     }
 
     pub(crate) fn templates(&self) -> impl Iterator<Item = &JinjaTemplate> {
-        let Strategy::Cursor { value, stop } = &self.strategy else { return None.into_iter().chain(&None) };
+        let PaginationStrategy::Cursor { value, stop } = &self.strategy else { return None.into_iter().chain(&None) };
         Some(value).into_iter().chain(stop)
     }
 
     pub(crate) fn first_token(&self) -> Option<Value> {
         match self.strategy {
-            Strategy::Page { first } if self.numbers_first_page => Some(first.into()),
-            Strategy::Offset if self.numbers_first_page => Some(0.into()),
+            PaginationStrategy::Page { first } if self.numbers_first_page => Some(first.into()),
+            PaginationStrategy::Offset if self.numbers_first_page => Some(0.into()),
             _ => None,
         }
     }
@@ -104,9 +104,9 @@ impl Paginator {
     pub fn next_page(&self, LastPage { context, token, records, last_record }: LastPage<'_>) -> Result<NextPageToken> {
         let (number, records) = (token.and_then(|token| token.to_text().parse::<i64>().ok()), records as i64);
         let next = match &self.strategy {
-            Strategy::Page { first } => number.unwrap_or(*first) + 1,
-            Strategy::Offset => number.unwrap_or(0) + records,
-            Strategy::Cursor { value, stop } => {
+            PaginationStrategy::Page { first } => number.unwrap_or(*first) + 1,
+            PaginationStrategy::Offset => number.unwrap_or(0) + records,
+            PaginationStrategy::Cursor { value, stop } => {
                 let last_record = Arc::new(last_record.cloned().unwrap_or_default());
                 let context = &context.with("last_record", last_record).with("last_page_size", Value::from(records));
                 if stop.as_ref().map_or(Ok(false), |stop| stop.holds(context))? {

@@ -24,22 +24,22 @@ pub struct Partition {
 }
 
 pub struct Partitions {
-    routes: Vec<Vec<Step>>,
+    routes: Vec<Vec<RouteStep>>,
     /// The values of a partition that are sent without a template.
     options: Vec<(JinjaTemplate, RequestOption)>,
 }
 
 #[derive(Clone)]
-enum Step {
+enum RouteStep {
     /// Begins the partition of a parent stream.
     Begin,
     /// Adds each of the values to the top partition.
     List { field: JinjaTemplate, values: Templates },
     /// Reads a parent stream for the top partition, and adds each record's key to the partition below.
-    Read { parent: Arc<Parent>, takes_watermark: bool },
+    Read { parent: Arc<ParentStream>, takes_watermark: bool },
 }
 
-struct Parent {
+struct ParentStream {
     stream: DeclarativeStream,
     key: JinjaTemplate,
     field: JinjaTemplate,
@@ -62,7 +62,7 @@ impl Partitions {
                     let field = router.needed("cursor_field", Component::template)?;
                     all.options
                         .extend(RequestOption::compile(&router, "request_option")?.map(|it| (field.clone(), it)));
-                    vec![vec![Step::List { field, values: router.needed("values", Component::templates)? }]]
+                    vec![vec![RouteStep::List { field, values: router.needed("values", Component::templates)? }]]
                 }
                 "SubstreamPartitionRouter" => {
                     let parents = router.children("parent_stream_configs", "ParentStreamConfig")?;
@@ -81,10 +81,10 @@ impl Partitions {
         Ok(all)
     }
 
-    fn routes_through(&mut self, own: &Component<'_>) -> Compiled<Vec<Vec<Step>>> {
+    fn routes_through(&mut self, own: &Component<'_>) -> Compiled<Vec<Vec<RouteStep>>> {
         own.expect("ParentStreamConfig", &["lazy_read_pointer"])?;
         let stream = DeclarativeStream::compile(&own.needed_child("stream", "DeclarativeStream")?)?;
-        let parent = Arc::new(Parent {
+        let parent = Arc::new(ParentStream {
             stream,
             key: own.needed("parent_key", Component::template)?,
             field: own.needed("partition_field", Component::template)?,
@@ -92,15 +92,15 @@ impl Partitions {
         });
         self.options.extend(RequestOption::compile(own, "request_option")?.map(|it| (parent.field.clone(), it)));
         let is_dependent = own.flag("incremental_dependency")?;
-        let inherited = |step: &Step| match step.clone() {
-            Step::Read { parent, takes_watermark } => {
-                Step::Read { parent, takes_watermark: takes_watermark && is_dependent }
+        let inherited = |step: &RouteStep| match step.clone() {
+            RouteStep::Read { parent, takes_watermark } => {
+                RouteStep::Read { parent, takes_watermark: takes_watermark && is_dependent }
             }
             other => other,
         };
-        let read = Step::Read { parent: parent.clone(), takes_watermark: is_dependent };
-        let route = |own: &Vec<Step>| {
-            [Step::Begin].into_iter().chain(own.iter().map(inherited)).chain([read.clone()]).collect()
+        let read = RouteStep::Read { parent: parent.clone(), takes_watermark: is_dependent };
+        let route = |own: &Vec<RouteStep>| {
+            [RouteStep::Begin].into_iter().chain(own.iter().map(inherited)).chain([read.clone()]).collect()
         };
         Ok(parent.stream.partitions.routes.iter().map(route).collect())
     }
@@ -111,13 +111,13 @@ impl Partitions {
 
     /// How many streams are read one after the other, at most, before a partition is known.
     pub fn depth(&self) -> usize {
-        let reads = |route: &Vec<Step>| route.iter().filter(|step| matches!(step, Step::Read { .. })).count();
+        let reads = |route: &Vec<RouteStep>| route.iter().filter(|step| matches!(step, RouteStep::Read { .. })).count();
         self.routes.iter().map(reads).max().unwrap_or(0)
     }
 
     pub(crate) fn parents(&self) -> impl Iterator<Item = &DeclarativeStream> {
         let steps = self.routes.iter().flatten();
-        steps.filter_map(|step| if let Step::Read { parent, .. } = step { Some(&parent.stream) } else { None })
+        steps.filter_map(|step| if let RouteStep::Read { parent, .. } = step { Some(&parent.stream) } else { None })
     }
 
     pub(crate) fn inject(&self, context: &Context, slice: &Partition, injections: &mut Injections) -> Result<()> {
@@ -137,14 +137,14 @@ impl Partitions {
         Ok(tasks)
     }
 
-    fn step(&self, task: &PartitionTask) -> Option<&Step> {
+    fn step(&self, task: &PartitionTask) -> Option<&RouteStep> {
         self.routes.get(task.route)?.get(task.step)
     }
 
     /// The stream to read for the task's partition, and whether a delta's watermark applies to it. `None` once that
     /// partition is the finished one.
     pub fn parent_to_read(&self, task: &PartitionTask) -> Option<(&DeclarativeStream, bool)> {
-        let Step::Read { parent, takes_watermark } = self.step(task)? else { return None };
+        let RouteStep::Read { parent, takes_watermark } = self.step(task)? else { return None };
         Some((&parent.stream, *takes_watermark))
     }
 
@@ -156,7 +156,7 @@ impl Partitions {
         context: &Context,
     ) -> Result<Option<Vec<PartitionTask>>> {
         let (mut tasks, mut next) = (Vec::new(), PartitionTask { step: task.step + 1, ..task.clone() });
-        let Some(Step::Read { parent, .. }) = self.step(task) else { return Ok(Some(tasks)) };
+        let Some(RouteStep::Read { parent, .. }) = self.step(task) else { return Ok(Some(tasks)) };
         let path: Vec<_> = parent.key.spelled(context)?.split('/').map(str::to_owned).collect();
         let (key, parents) = (find(record, &path).filter(|key| !key.is_empty()), next.stack.pop().unwrap_or_default());
         let Some((key, own)) = key.zip(next.stack.last_mut()) else { return Ok(None) };
@@ -170,11 +170,11 @@ impl Partitions {
 
     /// Takes the steps that need no request.
     fn advance(&self, mut task: PartitionTask, context: &Context, tasks: &mut Vec<PartitionTask>) -> Result<()> {
-        while let Some(Step::Begin) = self.step(&task) {
+        while let Some(RouteStep::Begin) = self.step(&task) {
             task.stack.push(Partition::default());
             task.step += 1;
         }
-        let Some(Step::List { field, values }) = self.step(&task) else {
+        let Some(RouteStep::List { field, values }) = self.step(&task) else {
             tasks.push(task);
             let too_many =
                 || Fault::permanent(format!("the manifest lists more than the limit of {MAX_LISTED} partitions"));
@@ -197,7 +197,7 @@ impl Partitions {
 }
 
 impl Partition {
-    /// Of several routers, the first has its way.
+    /// Of several routers, the first wins.
     fn add(&mut self, name: &str, value: Value) {
         if self.values.get(name).is_none() {
             self.values.push(name, value);

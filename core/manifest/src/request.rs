@@ -212,7 +212,7 @@ impl Requester {
         let starts_with_value = self.path.as_ref().unwrap_or(&self.base).source().starts_with("{{");
         let escaped = escaped_slice(slice, starts_with_value);
         let url = self.url(&context.with_slice(&escaped), added.link.as_deref())?;
-        if let Some(step) = self.climbing_value(context, slice)? {
+        if let Some(step) = self.path_traversal(context, slice)? {
             return Err(Fault::permanent(format!("the value `{step}` would lead the request to another path"))
                 .remedy("Correct the record at the source."));
         }
@@ -226,7 +226,7 @@ impl Requester {
     }
 
     /// The address's path, if a value has put `.` or `..` into it.
-    fn climbing_value(&self, context: &Context, slice: &Partition) -> Result<Option<String>> {
+    fn path_traversal(&self, context: &Context, slice: &Partition) -> Result<Option<String>> {
         let climbs = |text: &str| {
             let path = percent_decode_str(text.split('?').next().unwrap_or_default()).decode_utf8_lossy();
             path.split('/').filter(|step| [".", ".."].contains(&step.trim())).count()

@@ -108,7 +108,7 @@ impl Spec {
         is_open: &dyn Fn(&[String]) -> bool,
         is_used: &dyn Fn(&str) -> bool,
     ) -> Result<Value, Vec<ConfigMistake>> {
-        let mut check = Check { is_open, is_used, mistakes: Vec::new() };
+        let mut check = ConfigCheck { is_open, is_used, mistakes: Vec::new() };
         let config = check.value(&self.0, config.clone(), &[]);
         if check.mistakes.is_empty() { Ok(config) } else { Err(check.mistakes) }
     }
@@ -133,13 +133,13 @@ fn collect(schema: &Value, given: &Value, (path, is_needed): (&[String], bool), 
     }
 }
 
-struct Check<'a> {
+struct ConfigCheck<'a> {
     is_open: &'a dyn Fn(&[String]) -> bool,
     is_used: &'a dyn Fn(&str) -> bool,
     mistakes: Vec<ConfigMistake>,
 }
 
-impl Check<'_> {
+impl ConfigCheck<'_> {
     /// No message quotes the value, which may be secret.
     fn refuse(&mut self, path: &[String], problem: &str, help: String) {
         let message =

@@ -8,7 +8,7 @@ use inlet_plan::{
 use inlet_value::Digest;
 use serde_json::{Value as Json, json};
 
-use super::answer::{AnswerFormat, Charset, HintName};
+use super::answer::{Charset, FormatName, HintName};
 use super::config_field::{ConfigField, List, Named};
 use super::connector::ApiKind;
 use super::grammar::{Choice, Written, keys};
@@ -57,7 +57,7 @@ keys! {
         /// Which of the query's operations to run, if it has several.
         Optional "operation" => operation: String,
         /// `json`, `jsonl`, `csv`, `xml` or `excel`. Default: `json`, and for files what their ending says.
-        Optional "format" => format: AnswerFormat,
+        Optional "format" => format: FormatName,
         /// How CSV is laid out, where its first rows don't show that.
         Optional "csv" => csv: WrittenCsv,
         /// The workbook's sheet. Default: the only one with a table, or the one that has the mapped columns.
@@ -197,7 +197,7 @@ impl CheckedAction<'_> {
 
     /// Whether its answers are bare rows, without an envelope that a path could point into.
     pub fn has_only_rows(&self) -> bool {
-        matches!(self.written.format.get(), Some(AnswerFormat::Csv | AnswerFormat::JsonLines | AnswerFormat::Excel))
+        matches!(self.written.format.get(), Some(FormatName::Csv | FormatName::JsonLines | FormatName::Excel))
     }
 
     fn check_keys_apply(&self, report: &mut Report) {
@@ -227,7 +227,7 @@ impl CheckedAction<'_> {
             }
         }
         match own.format.get() {
-            Some(format) if *format != AnswerFormat::Json && api != ApiKind::Rest => {
+            Some(format) if *format != FormatName::Json && api != ApiKind::Rest => {
                 own.format.refuse("must be `json` for OData and GraphQL", "Remove it, or set `api: rest`.", report);
             }
             _ => self.check_format(report),

@@ -38,7 +38,8 @@ impl WrittenAlert {
             );
         }
         let key = format!("{:016x}", u64::from_be_bytes(self.origin.digest_without(&[]).to_bytes()));
-        let receiver = Connector { timeout: ALERT_TIMEOUT, retries: 0, ..service::callee(key, url, Auth::None) };
+        let receiver =
+            Connector { timeout: ALERT_TIMEOUT, retries: 0, ..service::post_connector(key, url, Auth::None) };
         Some(Alert { receiver: Arc::new(receiver), format })
     }
 }

@@ -11,7 +11,7 @@ use super::scalars::{AnswerPath, Whole, read_text};
 use super::tree::Node;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum AnswerFormat {
+pub enum FormatName {
     Json,
     JsonLines,
     Csv,
@@ -19,7 +19,7 @@ pub enum AnswerFormat {
     Excel,
 }
 
-impl Choice for AnswerFormat {
+impl Choice for FormatName {
     const WHAT: &str = "format";
     const WORDS: &[(&str, Self)] = &[
         ("json", Self::Json),

@@ -7,7 +7,7 @@ use crate::report::suggestion;
 
 #[derive(Embed)]
 #[folder = "../../catalog"]
-struct Files;
+struct CatalogFiles;
 
 #[derive(Debug, Clone)]
 pub struct BuiltIn {
@@ -20,11 +20,11 @@ pub struct BuiltIn {
 
 impl BuiltIn {
     pub fn all() -> Vec<Self> {
-        Files::iter().filter_map(|path| Self::named(path.strip_suffix("/connector.yaml")?)).collect()
+        CatalogFiles::iter().filter_map(|path| Self::named(path.strip_suffix("/connector.yaml")?)).collect()
     }
 
     pub fn named(key: &str) -> Option<Self> {
-        let text = |name| String::from_utf8(Files::get(&format!("{key}/{name}.yaml"))?.data.into_owned()).ok();
+        let text = |name| String::from_utf8(CatalogFiles::get(&format!("{key}/{name}.yaml"))?.data.into_owned()).ok();
         Some(Self { key: key.to_owned(), connector: text("connector")?, package: text("package")? })
     }
 

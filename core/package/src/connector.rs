@@ -13,7 +13,7 @@ use super::connections::WrittenConnections;
 use super::entity::CheckedEntity;
 use super::grammar::{Choice, keys};
 use super::importer::check_importers;
-use super::mapping::{MappingSketch, Surroundings};
+use super::mapping::{MappingOutline, Surroundings};
 use super::names::{Declared, Distinct, PackageKey};
 use super::report::Report;
 use super::request::{Headers, Params};
@@ -169,7 +169,7 @@ impl Choice for ApiKind {
 pub struct Imports<'a> {
     pub connectors: Vec<Arc<Connector>>,
     pub importers: Vec<Importer>,
-    pub mappings: Vec<MappingSketch<'a>>,
+    pub mappings: Vec<MappingOutline<'a>>,
     /// Whether `mappings` has all that were written.
     pub is_whole: bool,
     importer_keys: Distinct,

@@ -6,17 +6,17 @@ use inlet_plan::{AbsentField, DeleteGuard, Health, Method, Policy, WriteMode};
 use inlet_value::time::StampFormat;
 use serde::Serialize;
 
-use crate::answer::AnswerFormat;
+use crate::answer::FormatName;
 use crate::connector::ApiKind;
 use crate::grammar::Choice;
-use crate::mapping::{Missing, Strategy};
+use crate::mapping::{ChildStrategy, Missing};
 
 pub const API: ApiKind = ApiKind::Rest;
 pub const TIMEOUT_SECONDS: u64 = 60;
 pub const RETRIES: u32 = 4;
 pub const PER_SECONDS: u64 = 1;
 pub const METHOD: Method = Method::Get;
-pub const FORMAT: AnswerFormat = AnswerFormat::Json;
+pub const FORMAT: FormatName = FormatName::Json;
 pub const FIRST_PAGE: i64 = 1;
 pub const PRIMARY_KEY: &str = "id";
 pub const LOOKBACK: TimeDelta = TimeDelta::minutes(5);
@@ -27,7 +27,7 @@ pub const POLICY_WITH_REPLACE: Policy = Policy::Source;
 pub const ABSENT_FIELD: AbsentField = AbsentField::Clear;
 pub const TIMESTAMP_IS_CHANGE: bool = true;
 pub const STOP_ON_SCHEMA_CHANGE: bool = true;
-pub const STRATEGY: Strategy = Strategy::Embed;
+pub const STRATEGY: ChildStrategy = ChildStrategy::Embed;
 pub const MISSING: Missing = Missing::Keep;
 pub const MISSING_FOR_CHILD: Missing = Missing::Delete;
 

@@ -3,7 +3,7 @@
 use inlet_plan::{ConnectorKind, CsvSettings, ExcelSettings, Format};
 
 use crate::action::CheckedAction;
-use crate::answer::{AnswerFormat, WrittenCsv, WrittenExcel};
+use crate::answer::{FormatName, WrittenCsv, WrittenExcel};
 use crate::defaults;
 use crate::report::Report;
 
@@ -16,13 +16,13 @@ impl CheckedAction<'_> {
         }
     }
 
-    pub fn with_settings(&self, format: AnswerFormat) -> Format {
+    pub fn with_settings(&self, format: FormatName) -> Format {
         match format {
-            AnswerFormat::Json => Format::Json,
-            AnswerFormat::JsonLines => Format::JsonLines,
-            AnswerFormat::Csv => Format::Csv(self.csv()),
-            AnswerFormat::Xml => Format::Xml,
-            AnswerFormat::Excel => Format::Excel(self.excel()),
+            FormatName::Json => Format::Json,
+            FormatName::JsonLines => Format::JsonLines,
+            FormatName::Csv => Format::Csv(self.csv()),
+            FormatName::Xml => Format::Xml,
+            FormatName::Excel => Format::Excel(self.excel()),
         }
     }
 

@@ -18,18 +18,18 @@ use super::{Concealed, MAX_BYTES, Mistakes, PackageFiles, within_folder};
 const IN_THE_FILE: &str = "Make this change in the package file, and save it with `inlet push`.";
 
 #[derive(PartialEq, Eq, Hash)]
-enum Grant {
+enum PackageGrant {
     /// The package's `key`, `target`, `state` or `alerts`, or one of its `services`.
     Part { name: &'static str, content: Digest },
     /// A connector's `baseUrl` with its `auth`, certificates and inputs, or its manifest or program with `config`.
     Address { connector: String, content: Digest },
     /// A text that can lead beyond what the connector is meant for: SQL, a table's schema, or a file beside the package.
-    Reach { connector: String, key: &'static str, text: String },
+    Access { connector: String, key: &'static str, text: String },
     /// A secret, a setting or a hidden credential, with the keys that lead to it.
     Use { place: Vec<String>, kind: &'static str, name: String },
 }
 
-impl Grant {
+impl PackageGrant {
     fn refusal(&self) -> String {
         match self {
             Self::Part { name, .. } => format!("the package's `{name}` can't be changed through the API"),
@@ -38,11 +38,11 @@ impl Grant {
                     "the `baseUrl` and `auth` of `{connector}`, or its manifest, program and `config`, can't be set through the API"
                 )
             }
-            Self::Reach { key: "table", .. } => "a table of another schema can't be named through the API".to_owned(),
-            Self::Reach { key: "path", .. } => {
+            Self::Access { key: "table", .. } => "a table of another schema can't be named through the API".to_owned(),
+            Self::Access { key: "path", .. } => {
                 "a file in the package's own folder can't be named through the API".to_owned()
             }
-            Self::Reach { key, .. } => format!("this SQL can't be set as `{key}` through the API"),
+            Self::Access { key, .. } => format!("this SQL can't be set as `{key}` through the API"),
             Self::Use { kind: "credential", .. } => "a hidden credential can't be moved through the API".to_owned(),
             Self::Use { kind, name, .. } => format!("the package file doesn't use the {kind} {name} in this place"),
         }
@@ -79,15 +79,17 @@ impl PackageFiles {
         let mut report = Report::default();
         let wanted =
             if edited.len() > MAX_BYTES { Vec::new() } else { grants(&sources, &marked, &concealed, &mut report) };
-        let is_files = |key: &str| {
+        let comes_from_file = |key: &str| {
             !added.contains(&key)
-                && allowed.iter().any(|it| matches!(it, Grant::Address { connector, .. } if connector == key))
+                && allowed.iter().any(|it| matches!(it, PackageGrant::Address { connector, .. } if connector == key))
         };
         let mut addressed = BTreeSet::new();
         for (grant, at) in wanted.iter().filter(|(grant, _)| !allowed.contains(grant)) {
             match grant {
-                Grant::Address { connector, .. } if !is_files(connector) => drop(addressed.insert(connector.clone())),
-                Grant::Reach { connector, key, .. } if !is_files(connector) && *key != "path" => {}
+                PackageGrant::Address { connector, .. } if !comes_from_file(connector) => {
+                    addressed.insert(connector.clone());
+                }
+                PackageGrant::Access { connector, key, .. } if !comes_from_file(connector) && *key != "path" => {}
                 _ => report.add(*at, grant.refusal(), IN_THE_FILE),
             }
         }
@@ -110,7 +112,7 @@ impl PackageFiles {
         let concealed = Concealed::new(self);
         let named = grants(self, &concealed.sources, &concealed, &mut Report::default()).into_iter();
         let uses = named.filter_map(|(grant, _)| match grant {
-            Grant::Use { kind: kind @ ("secret" | "setting"), name, .. } => Some((kind, name)),
+            PackageGrant::Use { kind: kind @ ("secret" | "setting"), name, .. } => Some((kind, name)),
             _ => None,
         });
         let setting = |(kind, name)| if kind == "secret" { Setting::Secret(name) } else { Setting::Env(name) };
@@ -159,22 +161,21 @@ fn grants(
     marked: &PackageFiles,
     concealed: &Concealed,
     report: &mut Report,
-) -> Vec<(Grant, TextSpan)> {
+) -> Vec<(PackageGrant, TextSpan)> {
     let marked = marked.tree(report);
     if report.count() > 0 {
         return Vec::new();
     }
     let root = sources.tree(&mut Report::default());
     let digest = |node: &Node, key| node.get(key).map_or(Digest::NULL, Node::digest);
-
     let at = |node: &Node, key| node.get(key).unwrap_or(node).at;
 
     let mut found = Vec::new();
     for name in ["key", "target", "state", "alerts"] {
-        found.push((Grant::Part { name, content: digest(&root, name) }, at(&marked, name)));
+        found.push((PackageGrant::Part { name, content: digest(&root, name) }, at(&marked, name)));
     }
     for service in root.items_at("services") {
-        found.push((Grant::Part { name: "services", content: service.digest() }, at(&marked, "services")));
+        found.push((PackageGrant::Part { name: "services", content: service.digest() }, at(&marked, "services")));
     }
     let shown = marked.items_at("connectors");
     for (position, connector) in root.items_at("connectors").iter().enumerate() {
@@ -187,9 +188,9 @@ fn grants(
             .chain(external)
             .chain(manifest.map(|text| Digest::of_text(text)))
             .fold(Digest::of_text(&format!("{:?}", kind_of(connector))), Digest::then);
-        found.extend(shown.get(position).into_iter().flat_map(reaches));
+        found.extend(shown.get(position).into_iter().flat_map(accesses));
         let place = shown.get(position).map_or(marked.at, |shown| at(shown, "baseUrl"));
-        found.push((Grant::Address { connector: key_of(connector), content }, place));
+        found.push((PackageGrant::Address { connector: key_of(connector), content }, place));
     }
     marked.walk(&mut |place, node| {
         let text = node.text().unwrap_or_default();
@@ -210,7 +211,7 @@ fn grants(
         for (kind, name) in whole.into_iter().chain(within) {
             let owner = place.get(1).map(|(owner, _)| key_of(owner));
             let place = owner.into_iter().chain(place.iter().map(|(_, key)| (*key).to_owned())).collect();
-            found.push((Grant::Use { place, kind, name }, node.at));
+            found.push((PackageGrant::Use { place, kind, name }, node.at));
         }
     });
     found
@@ -221,7 +222,7 @@ fn kind_of(connector: &Node) -> ConnectorKind {
     api.map_or(ConnectorKind::Http, ApiKind::connector_kind)
 }
 
-fn reaches(connector: &Node) -> Vec<(Grant, TextSpan)> {
+fn accesses(connector: &Node) -> Vec<(PackageGrant, TextSpan)> {
     let texts = |list, key| {
         let items = connector.items_at(list);
         items.iter().filter_map(move |item| Some((key, item.get(key)?.text()?.to_owned(), item.get(key)?.at)))
@@ -242,7 +243,10 @@ fn reaches(connector: &Node) -> Vec<(Grant, TextSpan)> {
         }
         _ => Vec::new(),
     };
-    found.into_iter().map(|(key, text, at)| (Grant::Reach { connector: key_of(connector), key, text }, at)).collect()
+    found
+        .into_iter()
+        .map(|(key, text, at)| (PackageGrant::Access { connector: key_of(connector), key, text }, at))
+        .collect()
 }
 
 /// Whether a condition has no call, subquery or comment, in any database's reading of it.

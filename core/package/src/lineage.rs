@@ -144,17 +144,17 @@ fn trace(what: &str, known: &mut Origins, before: &[Traced<'_>], now: &[Traced<'
         tracing.take(old.key, &tracing.known[old.key]);
     }
     for (rank, old) in (0..3).flat_map(|rank| before.iter().map(move |old| (rank, old))) {
-        if let Some(heir) = tracing.only_heir(old, rank) {
-            tracing.take(heir, &tracing.known[old.key]);
+        if let Some(successor) = tracing.only_successor(old, rank) {
+            tracing.take(successor, &tracing.known[old.key]);
         }
     }
-    for old in tracing.gone() {
+    for old in tracing.removed() {
         let remedy = format!("Give the {what} that takes its place `was: {}`.", old.key);
         if let Some((key, was)) = unknown.filter(|(key, _)| !tracing.found.contains_key(*key)) {
             let message = format!("{what} `{key}` was `{was}`, which no version had, and `{}` is gone", old.key);
             return Err(Fault::usage(message).remedy(remedy));
         }
-        if let Some(new) = tracing.come().find(|new| (0..3).any(|rank| old.is_like(new, rank))) {
+        if let Some(new) = tracing.added().find(|new| (0..3).any(|rank| old.is_like(new, rank))) {
             let message =
                 format!("{what} `{}` is gone, and it isn't clear whether `{}` is its new key", old.key, new.key);
             return Err(
@@ -191,19 +191,19 @@ impl<'a> Tracing<'a> {
         self.found.values().any(|taken| taken == origin)
     }
 
-    fn gone(&self) -> impl Iterator<Item = &'a Traced<'a>> {
+    fn removed(&self) -> impl Iterator<Item = &'a Traced<'a>> {
         self.before.iter().filter(|old| !self.is_taken(&self.known[old.key]))
     }
 
-    fn come(&self) -> impl Iterator<Item = &'a Traced<'a>> {
+    fn added(&self) -> impl Iterator<Item = &'a Traced<'a>> {
         self.now.iter().filter(|new| !self.found.contains_key(new.key))
     }
 
     /// The key of the only added item that matches `old`, provided that no other removed item matches it too.
-    fn only_heir(&self, old: &Traced<'_>, rank: usize) -> Option<&'a str> {
-        let mut heirs = self.come().filter(|new| old.is_like(new, rank));
-        let heir = heirs.next().filter(|_| heirs.next().is_none())?;
-        self.gone().all(|other| other.key == old.key || !other.is_like(heir, rank)).then_some(heir.key)
+    fn only_successor(&self, old: &Traced<'_>, rank: usize) -> Option<&'a str> {
+        let mut successors = self.added().filter(|new| old.is_like(new, rank));
+        let successor = successors.next().filter(|_| successors.next().is_none())?;
+        self.removed().all(|other| other.key == old.key || !other.is_like(successor, rank)).then_some(successor.key)
     }
 }
 

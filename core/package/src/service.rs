@@ -49,12 +49,12 @@ pub fn check_services(written: &ConfigField<List<WrittenService>>, is_whole: boo
 impl WrittenService {
     fn plan(&self, report: &mut Report) -> Option<Connector> {
         let auth = self.auth.get().map_or(Some(Auth::None), |auth| auth.check_without_login(report));
-        Some(callee(self.key.text()?.into(), self.url.get()?.0.clone(), auth?))
+        Some(post_connector(self.key.text()?.into(), self.url.get()?.0.clone(), auth?))
     }
 }
 
-/// An address that Inlet posts to.
-pub fn callee(key: String, base_url: Setting, auth: Auth) -> Connector {
+/// A connector without actions, for an address that Inlet posts to.
+pub fn post_connector(key: String, base_url: Setting, auth: Auth) -> Connector {
     Connector {
         key,
         kind: ConnectorKind::Http,

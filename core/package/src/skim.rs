@@ -66,7 +66,7 @@ impl<'a> Skimmer<'a> {
                 }
                 '}' | ']' => self.brackets = self.brackets.saturating_sub(1),
                 '-' if self.text[at + 1..line.end].chars().next().is_none_or(char::is_whitespace) => {}
-                _ if letter == ',' || letter.is_whitespace() || is_stray_sign(&self.text[at..line.end]) => {}
+                _ if letter == ',' || letter.is_whitespace() || is_stray_punctuation(&self.text[at..line.end]) => {}
                 '#' => return self.pieces.push(Piece { parent: None, key: None, value: at..line.end }),
                 _ => {
                     at = self.piece(at..line.end, at - line.start);
@@ -107,7 +107,7 @@ impl<'a> Skimmer<'a> {
 }
 
 /// Whether `text` begins with punctuation that may be the mistake, and that would hide the keys after it.
-fn is_stray_sign(text: &str) -> bool {
+fn is_stray_punctuation(text: &str) -> bool {
     match text.split_at_checked(1) {
         Some(("\"" | "'", _)) => quoted_length(text).is_none(),
         Some((_, rest)) => {

@@ -63,7 +63,7 @@ keys! {
         /// `patch` (default) sends the changed fields, and `put` the whole record.
         Optional "update" for ["http"] => update: UpdateMethod,
         /// Who gives a new record its id: the `server` (default), or Inlet as the `client`.
-        Optional "ids" for ["http"] => ids: IdGiver,
+        Optional "ids" for ["http"] => ids: IdSource,
         /// Says that the API keeps every digit of a JSON number, also where a double would not. Default: false.
         Optional "exactNumbers" for ["http"] => exact_numbers: bool,
         /// The name of the Emporix tenant.
@@ -111,12 +111,12 @@ impl Choice for TargetType {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum IdGiver {
+pub enum IdSource {
     Server,
     Client,
 }
 
-impl Choice for IdGiver {
+impl Choice for IdSource {
     const WHAT: &str = "`ids` setting";
     const WORDS: &[(&str, Self)] = &[("server", Self::Server), ("client", Self::Client)];
 }
@@ -185,7 +185,7 @@ impl WrittenTarget {
             next: self.next.path(),
             find: find.map(|(name, value)| (name.to_owned(), value.to_owned()))?,
             update: self.update.cloned().unwrap_or(UpdateMethod::Patch),
-            takes_ids: self.ids.get() == Some(&IdGiver::Client),
+            takes_ids: self.ids.get() == Some(&IdSource::Client),
             exact_numbers: self.exact_numbers.cloned().unwrap_or(false),
         })
     }

@@ -39,7 +39,7 @@ struct OpenNode {
 }
 
 impl Loader {
-    /// For a file that was written for another program. Of a repeated key the last counts, and no slip is guessed at.
+    /// For a file that was written for another program. Of a repeated key the last counts, and likely typos pass.
     pub fn lenient() -> Self {
         Self { aliased_bytes: 0, is_lenient: true }
     }

@@ -25,7 +25,6 @@ impl Plan {
             }
             Some(connector)
         });
-
         for mapping in plan.mappings.iter_mut().filter(|mapping| is_meant(&mapping.connector)) {
             let account = mapping.connector.account.clone();
             Binder { key, account: account.as_deref() }.mapping(Arc::make_mut(mapping));

@@ -1,3 +1,5 @@
+//! A source, and the requests that can be made to it.
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,3 +1,5 @@
+//! A kind of record in the target, and its fields.
+
 use inlet_expr::Expr;
 use inlet_value::time::StampFormat;
 use inlet_value::{FieldType, UuidStyle};

@@ -109,10 +109,10 @@ impl<'a> FilterParser<'a> {
 
     fn comparison(&mut self) -> Option<&'static str> {
         let rest = self.rest();
-        let hint = &rest[..rest.find(|character| !"=<>!".contains(character)).unwrap_or(rest.len())];
+        let symbol = &rest[..rest.find(|character| !"=<>!".contains(character)).unwrap_or(rest.len())];
         let mut comparisons = COMPARISONS.into_iter();
         comparisons
-            .find(|(name, hints)| (hints.contains(&hint) && self.eat(hint)) || self.eat_word(name))
+            .find(|(name, symbols)| (symbols.contains(&symbol) && self.eat(symbol)) || self.eat_word(name))
             .map(|it| it.0)
     }
 
@@ -278,9 +278,9 @@ impl<'a> FilterParser<'a> {
         &rest[..rest.find(|character| !is_word_character(character)).unwrap_or(rest.len())]
     }
 
-    fn eat(&mut self, hint: &str) -> bool {
-        let is_next = self.rest().starts_with(hint);
-        self.at += if is_next { hint.len() } else { 0 };
+    fn eat(&mut self, symbol: &str) -> bool {
+        let is_next = self.rest().starts_with(symbol);
+        self.at += if is_next { symbol.len() } else { 0 };
         is_next
     }
 
@@ -290,8 +290,8 @@ impl<'a> FilterParser<'a> {
         is_next
     }
 
-    fn expect(&mut self, hint: &str) -> FilterResult<()> {
-        if self.eat(hint) { Ok(()) } else { Err(self.expected(&format!("`{hint}`"))) }
+    fn expect(&mut self, symbol: &str) -> FilterResult<()> {
+        if self.eat(symbol) { Ok(()) } else { Err(self.expected(&format!("`{symbol}`"))) }
     }
 
     fn expect_word(&mut self, word: &str) -> FilterResult<()> {

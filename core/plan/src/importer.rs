@@ -1,3 +1,5 @@
+//! A group of mappings that run together, and what starts and follows their runs.
+
 use std::sync::Arc;
 
 use chrono::TimeDelta;

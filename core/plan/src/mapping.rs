@@ -1,3 +1,5 @@
+//! How a stream's rows become an entity's records.
+
 use std::sync::Arc;
 
 use chrono::TimeDelta;

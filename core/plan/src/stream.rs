@@ -1,3 +1,5 @@
+//! A list of rows: where they come from, and how their changes are found.
+
 use std::sync::Arc;
 use std::time::Duration;
 

@@ -1,3 +1,5 @@
+//! Where records are kept, and how that place is reached.
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;

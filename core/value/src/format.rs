@@ -12,22 +12,22 @@ pub const FORMAT: u8 = 2;
 
 pub fn to_json(body: &impl Serialize) -> String {
     #[derive(Serialize)]
-    struct Numbered<T> {
+    struct WithFormat<T> {
         format: u8,
         #[serde(flatten)]
         body: T,
     }
-    serde_json::to_string(&Numbered { format: FORMAT, body }).expect("stored types are structs with text keys")
+    serde_json::to_string(&WithFormat { format: FORMAT, body }).expect("stored types are structs with text keys")
 }
 
 pub fn from_json<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T> {
     #[derive(Deserialize)]
-    struct Numbered {
+    struct FormatOnly {
         format: u32,
     }
     // What this release wrote starts with this prefix, and needs no separate pass to check its format.
     if !bytes.starts_with(format!(r#"{{"format":{FORMAT},"#).as_bytes()) {
-        let Numbered { format } = serde_json::from_slice(bytes).map_err(|error| damaged(what).caused_by(error))?;
+        let FormatOnly { format } = serde_json::from_slice(bytes).map_err(|error| damaged(what).caused_by(error))?;
         check(what, format)?;
     }
     serde_json::from_slice(bytes).map_err(|error| damaged(what).caused_by(error))

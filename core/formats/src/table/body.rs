@@ -8,7 +8,7 @@ use inlet_value::{Digest, Fault, Object, Result, Value, scalar};
 
 use super::decimal_marks::{DecimalMarks, ambiguous_in};
 use super::header::{Header, unnamed};
-use super::{Flow, GridKind, GridRow, footer};
+use super::{GridKind, GridRow, ScanFlow, footer};
 use crate::RowOutput;
 
 /// The most lines that one notice names.
@@ -61,12 +61,12 @@ impl<'a, 'o> TableBody<'a, 'o> {
         }
     }
 
-    pub fn add(&mut self, row: GridRow) -> Result<Flow> {
+    pub fn add(&mut self, row: GridRow) -> Result<ScanFlow> {
         if row.line > self.header.last_line && !self.header.is_repeated_by(&row)? {
             self.held.push_back(row);
         }
         self.release(self.layout.footer_rows.map_or(footer::MAX_ROWS, |rows| rows as usize))?;
-        Ok(if self.needs_marks { Flow::Stop } else { Flow::Continue })
+        Ok(if self.needs_marks { ScanFlow::Stop } else { ScanFlow::Continue })
     }
 
     /// Returns the notices, or `None` if the table has to be read again with its decimal marks.

@@ -3,20 +3,20 @@
 use inlet_value::annotation::has_two_readings;
 use inlet_value::{Result, scalar};
 
-use super::{Flow, Grid, GridKind};
+use super::{Grid, GridKind, ScanFlow};
 
 /// The most characters of a unit or a currency on either side of a number.
 const MAX_AFFIX: usize = 5;
 
 /// The marks that a column's values show.
 #[derive(Clone, Copy, Default)]
-struct Shown {
+struct MarksSeen {
     point: bool,
     comma: bool,
 }
 
 pub struct DecimalMarks {
-    by_column: Vec<Shown>,
+    by_column: Vec<MarksSeen>,
     /// For a column whose own values show none.
     fallback: Option<char>,
     /// Nothing suggests a decimal comma, so `1.340` is read as in JSON.
@@ -44,9 +44,9 @@ pub fn ambiguous_in(text: &str) -> Option<&str> {
 impl DecimalMarks {
     /// From the rows below `header_line`.
     pub fn of(grid: &mut dyn Grid, header_line: u64) -> Result<Self> {
-        let (mut by_column, mut anywhere) = (Vec::new(), Shown::default());
+        let (mut by_column, mut anywhere) = (Vec::new(), MarksSeen::default());
         grid.scan(&mut |row| {
-            by_column.resize(by_column.len().max(row.cells.len()), Shown::default());
+            by_column.resize(by_column.len().max(row.cells.len()), MarksSeen::default());
             for (cell, shown) in row.cells.iter().zip(&mut by_column).filter(|_| row.line > header_line) {
                 let Some(numeral) = cell.as_str().and_then(numeral_in).filter(|it| it.contains(['.', ','])) else {
                     continue;
@@ -56,7 +56,7 @@ impl DecimalMarks {
                 // Digits that are only grouped may be something else, such as an IP address.
                 anywhere.note(point && !comma && numeral.contains('.'), comma && !point && numeral.contains(','));
             }
-            Ok(Flow::Continue)
+            Ok(ScanFlow::Continue)
         })?;
         // Spreadsheets separate by semicolons where the comma is the decimal mark.
         let may_use_commas = matches!(grid.kind(), GridKind::Csv { delimiter: ';' } | GridKind::Sheet);
@@ -72,15 +72,15 @@ impl DecimalMarks {
     /// The mark by which to read a numeral that has two readings. `None` if the table doesn't show it.
     pub fn for_numeral(&self, column: usize, numeral: &str) -> Option<char> {
         match self.by_column.get(column).copied().unwrap_or_default() {
-            Shown { point: true, comma: true } => None,
-            Shown { point: true, .. } => Some('.'),
-            Shown { comma: true, .. } => Some(','),
+            MarksSeen { point: true, comma: true } => None,
+            MarksSeen { point: true, .. } => Some('.'),
+            MarksSeen { comma: true, .. } => Some(','),
             _ => self.fallback.or((self.is_point_usual && numeral.contains('.')).then_some('.')),
         }
     }
 }
 
-impl Shown {
+impl MarksSeen {
     fn note(&mut self, point: bool, comma: bool) {
         (self.point, self.comma) = (self.point || point, self.comma || comma);
     }

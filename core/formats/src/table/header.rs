@@ -8,7 +8,7 @@ use inlet_value::{Fault, Result, Text, Value, scalar};
 use regex::Regex;
 
 use super::decimal_marks::numeral_in;
-use super::{GridKind, GridRow, footer, usual};
+use super::{GridKind, GridRow, commonest, footer};
 
 /// The most rows that merged cells can join into one header.
 const MAX_HEADER_ROWS: u64 = 3;
@@ -122,7 +122,7 @@ fn first_row(head: &[GridRow], kind: GridKind, layout: TableLayout, columns: &[S
     if layout.skip_rows.is_some() {
         return Some((0, is_header(0)));
     }
-    let length = usual(&head.iter().map(|row| row.cells.len()).collect::<Vec<_>>());
+    let length = commonest(&head.iter().map(|row| row.cells.len()).collect::<Vec<_>>());
     let width = head.iter().map(GridRow::extent).max()?.min(length);
     let fullest = head.iter().map(GridRow::filled).max()?;
     let is_short = |row: &GridRow| kind != GridKind::Sheet && row.cells.len() < width;

@@ -21,13 +21,13 @@ pub trait Grid {
     fn kind(&self) -> GridKind;
 
     /// Visits the rows that aren't blank, from the first one below `skipRows`. It may be called again.
-    fn scan(&mut self, visit: &mut dyn FnMut(GridRow) -> Result<Flow>) -> Result<()>;
+    fn scan(&mut self, visit: &mut dyn FnMut(GridRow) -> Result<ScanFlow>) -> Result<()>;
 
     fn head(&mut self) -> Result<Vec<GridRow>> {
         let mut head = Vec::new();
         self.scan(&mut |row| {
             head.push(row);
-            Ok(if head.len() < HEAD_ROWS { Flow::Continue } else { Flow::Stop })
+            Ok(if head.len() < HEAD_ROWS { ScanFlow::Continue } else { ScanFlow::Stop })
         })?;
         Ok(head)
     }
@@ -42,7 +42,7 @@ pub enum GridKind {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Flow {
+pub enum ScanFlow {
     Continue,
     Stop,
 }
@@ -119,8 +119,8 @@ pub fn read(
     }
 }
 
-/// The commonest of these numbers, or of several the largest.
-pub fn usual(numbers: &[usize]) -> usize {
+/// Of several that are equally common, the largest.
+pub fn commonest(numbers: &[usize]) -> usize {
     let count = |number: &usize| (numbers.iter().filter(|other| *other == number).count(), *number);
     numbers.iter().copied().max_by_key(count).unwrap_or(0)
 }

@@ -25,13 +25,13 @@ static BARE_FORMULA: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?-u)f>\s*<(/(\w+:)?c>|(\w+:)?v\s*/>|(\w+:)?v></)").expect("a valid pattern"));
 
 pub enum ArchiveKind {
-    Xlsx(Features),
+    Xlsx(XlsxFeatures),
     Ods,
 }
 
 /// What some sheet may have.
 #[derive(Clone, Copy, Default)]
-pub struct Features {
+pub struct XlsxFeatures {
     pub has_merges: bool,
     pub has_bare_formulas: bool,
 }
@@ -65,7 +65,7 @@ pub fn inspect(reader: impl Read + Seek) -> Result<ArchiveKind> {
         return Err(Fault::permanent("the answer is a ZIP archive, but no xlsx or ods workbook")
             .remedy("Unpack it, or have it saved as xlsx."));
     }
-    let mut features = Features::default();
+    let mut features = XlsxFeatures::default();
     for (index, name) in parts.iter().filter(|(_, name)| name.ends_with(".xml") || name.ends_with(".rels")) {
         let entry = archive.by_index(*index).map_err(damaged)?;
         let size = entry.size();

@@ -8,9 +8,9 @@ use calamine::{
 };
 use inlet_value::{Fault, Result, Value};
 
-use super::archive::Features;
+use super::archive::XlsxFeatures;
 use super::{MAX_COLUMNS, Workbook, cell, damaged, encrypted, too_large};
-use crate::table::{Flow, GridRow, Merge};
+use crate::table::{GridRow, Merge, ScanFlow};
 
 const MAX_XLS_BYTES: u64 = 128 << 20;
 const MAX_XLS_CELLS: usize = 1 << 24;
@@ -20,20 +20,20 @@ type Merges = HashMap<u32, Vec<Merge>>;
 
 struct XlsxWorkbook<R> {
     workbook: Xlsx<R>,
-    features: Features,
+    features: XlsxFeatures,
     /// Of the sheet that was read last.
-    surveyed: Option<Survey>,
+    details: Option<SheetDetails>,
 }
 
-struct Survey {
+struct SheetDetails {
     sheet: String,
     merges: Merges,
     /// The formulas that were saved without their value.
     bare_formulas: HashSet<(u32, u32)>,
 }
 
-pub fn open_xlsx<'a>(reader: impl Read + Seek + 'a, features: Features) -> Result<Box<dyn Workbook + 'a>> {
-    Ok(Box::new(XlsxWorkbook { workbook: Xlsx::new(reader).map_err(damaged)?, features, surveyed: None }))
+pub fn open_xlsx<'a>(reader: impl Read + Seek + 'a, features: XlsxFeatures) -> Result<Box<dyn Workbook + 'a>> {
+    Ok(Box::new(XlsxWorkbook { workbook: Xlsx::new(reader).map_err(damaged)?, features, details: None }))
 }
 
 pub fn open_xls<'a>(mut reader: impl Read + Seek + 'a) -> Result<Box<dyn Workbook + 'a>> {
@@ -78,7 +78,7 @@ fn row_at(row: u32, cells: Vec<Value>, merges: &Merges) -> GridRow {
 }
 
 impl<R: Read + Seek> XlsxWorkbook<R> {
-    fn survey(&mut self, sheet: &str) -> Result<Survey, XlsxError> {
+    fn read_details(&mut self, sheet: &str) -> Result<SheetDetails, XlsxError> {
         let merged =
             if self.features.has_merges { self.workbook.merge_cells_by_sheet_name(sheet)? } else { Vec::new() };
         let mut bare_formulas = HashSet::new();
@@ -88,7 +88,7 @@ impl<R: Read + Seek> XlsxWorkbook<R> {
                 bare_formulas.extend((cell.formula.is_some() && cell.value == DataRef::Empty).then_some(cell.pos));
             }
         }
-        Ok(Survey { sheet: sheet.to_owned(), merges: by_row(merged), bare_formulas })
+        Ok(SheetDetails { sheet: sheet.to_owned(), merges: by_row(merged), bare_formulas })
     }
 }
 
@@ -97,10 +97,10 @@ impl<R: Read + Seek> Workbook for XlsxWorkbook<R> {
         Ok(sheets(self.workbook.sheets_metadata()))
     }
 
-    fn scan(&mut self, sheet: &str, visit: &mut dyn FnMut(GridRow) -> Result<Flow>) -> Result<()> {
-        let survey = self.surveyed.take().filter(|survey| survey.sheet == sheet);
-        let survey = survey.map_or_else(|| self.survey(sheet), Ok).map_err(damaged)?;
-        let Survey { merges, bare_formulas, .. } = self.surveyed.insert(survey);
+    fn scan(&mut self, sheet: &str, visit: &mut dyn FnMut(GridRow) -> Result<ScanFlow>) -> Result<()> {
+        let details = self.details.take().filter(|details| details.sheet == sheet);
+        let details = details.map_or_else(|| self.read_details(sheet), Ok).map_err(damaged)?;
+        let SheetDetails { merges, bare_formulas, .. } = self.details.insert(details);
         let mut cells = self.workbook.worksheet_cells_reader(sheet).map_err(damaged)?;
         let mut row = GridRow::default();
         while let Some((cell, style)) = cells.next_cell_with_style_id().map_err(damaged)? {
@@ -110,7 +110,7 @@ impl<R: Read + Seek> Workbook for XlsxWorkbook<R> {
             }
             if u64::from(at) + 1 != row.line {
                 let next = row_at(at, Vec::with_capacity(row.cells.len()), merges);
-                if visit(std::mem::replace(&mut row, next))? == Flow::Stop {
+                if visit(std::mem::replace(&mut row, next))? == ScanFlow::Stop {
                     return Ok(());
                 }
             }
@@ -135,14 +135,14 @@ impl<R: Read + Seek> Workbook for Xls<R> {
         Ok(sheets(self.sheets_metadata()))
     }
 
-    fn scan(&mut self, sheet: &str, visit: &mut dyn FnMut(GridRow) -> Result<Flow>) -> Result<()> {
+    fn scan(&mut self, sheet: &str, visit: &mut dyn FnMut(GridRow) -> Result<ScanFlow>) -> Result<()> {
         let merges = by_row(self.merge_cells_by_sheet_name(sheet).map_err(xls_fault)?);
         let range = self.worksheet_range(sheet).map_err(xls_fault)?;
         let (first_row, first_column) = range.start().unwrap_or_default();
         for (cells, at) in range.rows().zip(first_row..) {
             let values =
                 (0..first_column).map(|_| Value::Null).chain(cells.iter().map(|it| cell::value(borrowed(it), None)));
-            if visit(row_at(at, values.collect(), &merges))? == Flow::Stop {
+            if visit(row_at(at, values.collect(), &merges))? == ScanFlow::Stop {
                 break;
             }
         }

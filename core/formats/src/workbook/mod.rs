@@ -8,7 +8,7 @@ mod ods;
 use inlet_plan::ExcelSettings;
 use inlet_value::{Fault, Result};
 
-use super::table::{self, Flow, Grid, GridKind, GridRow, fold};
+use super::table::{self, Grid, GridKind, GridRow, ScanFlow, fold};
 use super::{Decoding, Envelope, Input, RowOutput};
 use crate::input::ZIP;
 
@@ -19,7 +19,7 @@ trait Workbook {
     fn sheets(&mut self) -> Result<Vec<(String, bool)>>;
 
     /// Visits the sheet's rows in order. It may leave out blank ones.
-    fn scan(&mut self, sheet: &str, visit: &mut dyn FnMut(GridRow) -> Result<Flow>) -> Result<()>;
+    fn scan(&mut self, sheet: &str, visit: &mut dyn FnMut(GridRow) -> Result<ScanFlow>) -> Result<()>;
 }
 
 struct Sheet<'a> {
@@ -33,10 +33,10 @@ impl Grid for Sheet<'_> {
         GridKind::Sheet
     }
 
-    fn scan(&mut self, visit: &mut dyn FnMut(GridRow) -> Result<Flow>) -> Result<()> {
+    fn scan(&mut self, visit: &mut dyn FnMut(GridRow) -> Result<ScanFlow>) -> Result<()> {
         self.workbook.scan(self.name, &mut |mut row| {
             row.cells.truncate(row.extent());
-            if row.cells.is_empty() || row.line <= self.skip_rows { Ok(Flow::Continue) } else { visit(row) }
+            if row.cells.is_empty() || row.line <= self.skip_rows { Ok(ScanFlow::Continue) } else { visit(row) }
         })
     }
 }

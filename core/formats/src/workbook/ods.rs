@@ -10,7 +10,7 @@ use quick_xml::{Reader, XmlVersion};
 use zip::ZipArchive;
 
 use super::{MAX_COLUMNS, Workbook, cell, damaged, too_large};
-use crate::table::{Flow, GridRow, Merge};
+use crate::table::{GridRow, Merge, ScanFlow};
 use crate::xml::resolve;
 
 /// A few bytes can say that a cell is repeated millions of times.
@@ -57,7 +57,7 @@ impl<R: Read + Seek> Workbook for Ods<R> {
         }
     }
 
-    fn scan(&mut self, sheet: &str, visit: &mut dyn FnMut(GridRow) -> Result<Flow>) -> Result<()> {
+    fn scan(&mut self, sheet: &str, visit: &mut dyn FnMut(GridRow) -> Result<ScanFlow>) -> Result<()> {
         let (mut content, mut buffer) = (self.content()?, Vec::new());
         let (mut row, mut is_on_sheet) = (GridRow { line: 1, ..GridRow::default() }, false);
         let (mut column, mut repeats, mut cells) = (0u64, 1, 0u64);
@@ -92,7 +92,7 @@ impl<R: Read + Seek> Workbook for Ods<R> {
                     }
                     let lines = row.line..row.line + repeats;
                     for line in lines.clone().take_while(|_| !row.cells.is_empty()) {
-                        if visit(GridRow { line, ..row.clone() })? == Flow::Stop {
+                        if visit(GridRow { line, ..row.clone() })? == ScanFlow::Stop {
                             return Ok(());
                         }
                     }

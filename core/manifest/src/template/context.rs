@@ -42,14 +42,14 @@ impl Context {
     #[must_use]
     pub fn with_slice(&self, slice: &Partition) -> Self {
         let (values, extra_fields) = (Value::Object(slice.values.clone()), Value::Object(slice.extra_fields.clone()));
-        let slice = Slice { values: view(&values.into(), &[]), extra_fields: view(&extra_fields.into(), &[]) };
+        let slice = SliceView { values: view(&values.into(), &[]), extra_fields: view(&extra_fields.into(), &[]) };
         self.with_variable("stream_slice", Jinja::from_object(slice))
     }
 
     /// The names in `headers` are in lower case.
     #[must_use]
     pub fn with_headers(&self, headers: Properties) -> Self {
-        self.with_variable("headers", Jinja::from_object(Headers(view(&Value::Object(headers).into(), &[]))))
+        self.with_variable("headers", Jinja::from_object(HeadersView(view(&Value::Object(headers).into(), &[]))))
     }
 
     #[must_use]
@@ -64,13 +64,13 @@ impl Context {
     }
 
     pub(super) fn with_parameters(&self, parameters: &Arc<Value>) -> Jinja {
-        Jinja::from_object(Variables(self.clone(), parameters.clone()))
+        Jinja::from_object(TemplateScope(self.clone(), parameters.clone()))
     }
 }
 
-struct Variables(Context, Arc<Value>);
+struct TemplateScope(Context, Arc<Value>);
 
-impl Object for Variables {
+impl Object for TemplateScope {
     fn get_value(self: &Arc<Self>, key: &Jinja) -> Option<Jinja> {
         let name = match key.as_str()? {
             "config" => return Some(view(&self.0.config.0, &[])),
@@ -83,9 +83,9 @@ impl Object for Variables {
     }
 }
 
-impl fmt::Debug for Variables {
+impl fmt::Debug for TemplateScope {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Variables")
+        f.write_str("TemplateScope")
     }
 }
 
@@ -194,12 +194,12 @@ fn entry(map: &Jinja, name: &str) -> Option<Jinja> {
 }
 
 #[derive(Debug)]
-struct Slice {
+struct SliceView {
     values: Jinja,
     extra_fields: Jinja,
 }
 
-impl Object for Slice {
+impl Object for SliceView {
     fn get_value(self: &Arc<Self>, key: &Jinja) -> Option<Jinja> {
         match key.as_str()? {
             "extra_fields" => Some(self.extra_fields.clone()),
@@ -214,9 +214,9 @@ impl Object for Slice {
 }
 
 #[derive(Debug)]
-struct Headers(Jinja);
+struct HeadersView(Jinja);
 
-impl Object for Headers {
+impl Object for HeadersView {
     fn get_value(self: &Arc<Self>, key: &Jinja) -> Option<Jinja> {
         entry(&self.0, &key.as_str()?.to_ascii_lowercase())
     }

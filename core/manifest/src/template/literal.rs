@@ -40,13 +40,13 @@ pub fn is_true(value: &Value) -> bool {
 /// `None` if the text is no literal. Neither is a number that wouldn't be spelled the same again, such as `12e3`,
 /// since that is more often a code.
 pub fn parse(text: &str) -> Option<Value> {
-    let mut parser = Parser(text);
+    let mut parser = LiteralParser(text);
     parser.value(0).filter(|_| parser.0.trim().is_empty())
 }
 
-struct Parser<'a>(&'a str);
+struct LiteralParser<'a>(&'a str);
 
-impl Parser<'_> {
+impl LiteralParser<'_> {
     fn takes(&mut self, sign: char) -> bool {
         self.0.trim_start().strip_prefix(sign).map(|rest| self.0 = rest).is_some()
     }

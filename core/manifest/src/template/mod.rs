@@ -48,7 +48,7 @@ pub enum Templates {
     Map(Vec<(JinjaTemplate, Self)>),
 }
 
-enum Failure {
+enum RenderError {
     /// It has read from something that isn't there.
     Undefined,
     /// It has applied an operation to a value of the wrong type.
@@ -66,7 +66,7 @@ impl JinjaTemplate {
         let mut environment = functions::ENVIRONMENT.clone();
         environment
             .add_template_owned(NAME, SHIFT.replace_all(source, shift).into_owned())
-            .map_err(|error| Refusal(format!("has the template {}, with a {}", value.excerpt(), said(&error))))?;
+            .map_err(|error| Refusal(format!("has the template {}, with a {}", value.excerpt(), describe(&error))))?;
         Ok(Self::Jinja(Arc::new(Jinja { source: source.to_owned(), environment, parameters: parameters.clone() })))
     }
 
@@ -85,7 +85,7 @@ impl JinjaTemplate {
         if let Self::Jinja(jinja) = self { &jinja.source } else { "" }
     }
 
-    fn render(&self, context: &Context) -> Result<String, Failure> {
+    fn render(&self, context: &Context) -> Result<String, RenderError> {
         let jinja = match self {
             Self::Fixed(value) => return Ok(to_python(value)),
             Self::Jinja(jinja) => jinja,
@@ -101,16 +101,17 @@ impl JinjaTemplate {
             Fault::permanent(format!("the manifest's template {} {cause}", Value::from(&*jinja.source).excerpt()))
                 .remedy("Check it against `config` and the source's answers.")
         };
-        let (failed, is_about_nothing) = (format!("fails: {}", said(&error)), said(&error).contains("undefined"));
+        let (failed, is_about_nothing) =
+            (format!("fails: {}", describe(&error)), describe(&error).contains("undefined"));
         Err(match error.kind() {
-            ErrorKind::UndefinedError => Failure::Undefined,
-            ErrorKind::InvalidOperation if is_about_nothing => Failure::Undefined,
-            ErrorKind::InvalidOperation => Failure::Type(fault(failed)),
-            ErrorKind::OutOfFuel => Failure::Other(fault(format!("passes the limit of {} steps", functions::FUEL))),
+            ErrorKind::UndefinedError => RenderError::Undefined,
+            ErrorKind::InvalidOperation if is_about_nothing => RenderError::Undefined,
+            ErrorKind::InvalidOperation => RenderError::Type(fault(failed)),
+            ErrorKind::OutOfFuel => RenderError::Other(fault(format!("passes the limit of {} steps", functions::FUEL))),
             ErrorKind::WriteFailure => {
-                Failure::Other(fault(format!("gives more than the limit of {} MB", MAX_OUTPUT_BYTES >> 20)))
+                RenderError::Other(fault(format!("gives more than the limit of {} MB", MAX_OUTPUT_BYTES >> 20)))
             }
-            _ => Failure::Other(fault(failed)),
+            _ => RenderError::Other(fault(failed)),
         })
     }
 
@@ -118,8 +119,8 @@ impl JinjaTemplate {
     pub fn spelled(&self, context: &Context) -> Result<String> {
         match self.render(context) {
             Ok(text) => Ok(text),
-            Err(Failure::Undefined) => Ok(String::new()),
-            Err(Failure::Type(fault) | Failure::Other(fault)) => Err(fault),
+            Err(RenderError::Undefined) => Ok(String::new()),
+            Err(RenderError::Type(fault) | RenderError::Other(fault)) => Err(fault),
         }
     }
 
@@ -176,14 +177,14 @@ impl JinjaTemplate {
                 let value = literal::parse(&text).unwrap_or_else(|| text.into());
                 Ok(Some(is_true(&value) && !matches!(value.as_str(), Some("false" | "False" | "0"))))
             }
-            Err(Failure::Undefined) => Ok(None),
-            Err(Failure::Type(_)) => Ok(Some(true)),
-            Err(Failure::Other(fault)) => Err(fault),
+            Err(RenderError::Undefined) => Ok(None),
+            Err(RenderError::Type(_)) => Ok(Some(true)),
+            Err(RenderError::Other(fault)) => Err(fault),
         }
     }
 }
 
-fn said(error: &minijinja::Error) -> String {
+fn describe(error: &minijinja::Error) -> String {
     error.detail().map_or_else(|| error.kind().to_string(), |detail| format!("{}: {detail}", error.kind()))
 }
 

@@ -31,7 +31,7 @@ struct Merger<'a> {
 }
 
 /// An item as the base, I and they have it.
-struct Item<'a> {
+struct AlignedItem<'a> {
     step: Step,
     sides: [&'a Value; 3],
 }
@@ -97,7 +97,7 @@ impl Merger<'_> {
         });
         // Whoever has reordered the list gives the order.
         let leader = usize::from(origins[0].iter().flatten().is_sorted());
-        let mut items: Vec<(Option<usize>, Item)> = Vec::new();
+        let mut items: Vec<(Option<usize>, AlignedItem)> = Vec::new();
         for side in [leader, 1 - leader] {
             let mut next = 0;
             for (value, origin) in [mine, theirs][side].iter().zip(&origins[side]) {
@@ -120,7 +120,7 @@ impl Merger<'_> {
                     });
                     items.insert(
                         at,
-                        (*origin, Item { step, sides: [origin.map_or(ABSENT, |at| &base[at]), ABSENT, ABSENT] }),
+                        (*origin, AlignedItem { step, sides: [origin.map_or(ABSENT, |at| &base[at]), ABSENT, ABSENT] }),
                     );
                     at
                 });

@@ -4,8 +4,8 @@ use inlet_expr::Expr;
 use inlet_plan::{Composite, CompositeKind, Entity, Field};
 use inlet_value::{Digest, FieldType};
 
-use super::fields::ListedField;
-use super::outline::{MappingSketch, MappingSketches};
+use super::fields::ListedFields;
+use super::outline::{MappingOutline, MappingOutlines};
 use super::parts::{KeyParts, KeyShape};
 use super::rule::WrittenRule;
 use crate::config_field::ConfigField;
@@ -33,7 +33,7 @@ keys! {
         /// The parent's `array` or `json` field that holds the children. Default: the mapping's key.
         Optional "as" for ["child"] => field: String,
         /// `embed` (default) writes each parent once, with its children. `patch` updates parents that exist already.
-        Optional "strategy" for ["child"] => strategy: Strategy,
+        Optional "strategy" for ["child"] => strategy: ChildStrategy,
         /// `true` says that a key under another parent is the same child, which has moved, and `false` that keys start again in each parent. Default: a complete read settles it.
         Optional "uniqueKeys" for ["child"] => unique_keys: bool,
     }
@@ -51,12 +51,12 @@ impl Choice for CompositeType {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Strategy {
+pub enum ChildStrategy {
     Embed,
     Patch,
 }
 
-impl Choice for Strategy {
+impl Choice for ChildStrategy {
     const WHAT: &str = "strategy";
     const WORDS: &[(&str, Self)] = &[("embed", Self::Embed), ("patch", Self::Patch)];
 }
@@ -67,11 +67,11 @@ impl WrittenComposite {
     }
 }
 
-impl<'a> MappingSketch<'a> {
+impl<'a> MappingOutline<'a> {
     /// Whether its rows are written as part of the parent's write.
-    pub(super) fn is_embedded(&self, all: &MappingSketches<'a>) -> bool {
+    pub(super) fn is_embedded(&self, all: &MappingOutlines<'a>) -> bool {
         let strategy = self.written.composite.get().and_then(|it| it.strategy.cloned()).unwrap_or(defaults::STRATEGY);
-        self.parent(all).is_some_and(|parent| strategy == Strategy::Embed && !self.runs_apart_from(parent))
+        self.parent(all).is_some_and(|parent| strategy == ChildStrategy::Embed && !self.runs_apart_from(parent))
     }
 
     /// For a child, the name of its array.
@@ -81,14 +81,14 @@ impl<'a> MappingSketch<'a> {
     }
 
     /// A digest of how it attaches to its parent.
-    pub(super) fn attachment(&self, all: &MappingSketches<'a>) -> Digest {
+    pub(super) fn attachment(&self, all: &MappingOutlines<'a>) -> Digest {
         let way = Digest::of_text(if self.is_embedded(all) { "embed" } else { "patch" });
         [self.written.composite.digest, self.written.policy.digest, way]
             .into_iter()
             .fold(self.written.key.digest, Digest::then)
     }
 
-    pub(super) fn plan_composite(&self, all: &MappingSketches<'a>, report: &mut Report) -> Option<Composite> {
+    pub(super) fn plan_composite(&self, all: &MappingOutlines<'a>, report: &mut Report) -> Option<Composite> {
         let (written, composite) = (self.written, self.written.composite.get()?);
         self.refuse_keys_for_records(report);
         let parent = all.find(composite.parent(), report)?;
@@ -118,12 +118,12 @@ impl<'a> MappingSketch<'a> {
 
     fn refuse_keys_for_records(&self, report: &mut Report) {
         let written = self.written;
-        let (trouble, help) = ("can't be used with `composite`", "Set it on the mapping that has the records.");
-        written.candidates.refuse(trouble, help, report);
-        written.seeds.refuse(trouble, help, report);
-        written.route.refuse(trouble, help, report);
+        let (problem, help) = ("can't be used with `composite`", "Set it on the mapping that has the records.");
+        written.candidates.refuse(problem, help, report);
+        written.seeds.refuse(problem, help, report);
+        written.route.refuse(problem, help, report);
         if written.is_replace() {
-            report.add(written.write.at, format!("`write: replace` {trouble}"), help);
+            report.add(written.write.at, format!("`write: replace` {problem}"), help);
         }
         for rule in written.fields.values().filter(|_| self.is(CompositeType::Child)) {
             let help = "The array is owned as a whole. Set `policy` on the mapping.";
@@ -135,7 +135,7 @@ impl<'a> MappingSketch<'a> {
         &self,
         composite: &WrittenComposite,
         parent: &Self,
-        all: &MappingSketches<'a>,
+        all: &MappingOutlines<'a>,
         report: &mut Report,
     ) -> Option<()> {
         let (at, name) = (composite.parent().at, parent.key());
@@ -163,23 +163,23 @@ impl<'a> MappingSketch<'a> {
         if is_nested {
             let help = "Set it on the outermost child.";
             self.written.policy.refuse("has no effect on the child of a child", help, report);
-            if strategy == Some(&Strategy::Patch) {
+            if strategy == Some(&ChildStrategy::Patch) {
                 report.add(composite.strategy.at, "the child of a child is always embedded", help);
             }
         }
         if !self.runs_apart_from(parent) {
             return;
         }
-        let trouble = format!("needs `{}` in the same importer", parent.key());
-        composite.parent_key.refuse(&trouble, "Move one of the two, or link to the parent's own key.", report);
+        let problem = format!("needs `{}` in the same importer", parent.key());
+        composite.parent_key.refuse(&problem, "Move one of the two, or link to the parent's own key.", report);
         if is_nested {
-            report.add(composite.parent.at, format!("the child of a child {trouble}"), "Move one of the two.");
-        } else if strategy == Some(&Strategy::Embed) {
-            report.add(composite.strategy.at, format!("`embed` {trouble}"), "Move one of the two, or use `patch`.");
+            report.add(composite.parent.at, format!("the child of a child {problem}"), "Move one of the two.");
+        } else if strategy == Some(&ChildStrategy::Embed) {
+            report.add(composite.strategy.at, format!("`embed` {problem}"), "Move one of the two, or use `patch`.");
         }
     }
 
-    fn check_entity(&self, all: &MappingSketches<'a>, report: &mut Report) {
+    fn check_entity(&self, all: &MappingOutlines<'a>, report: &mut Report) {
         let (Some(named), Some(owner)) = (self.written.entity.text(), self.owner(all)) else { return };
         let written = || owner.entities.iter().map(|entity| entity.plan.key.as_str());
         if written().next().is_some() && !written().any(|entity| entity == named) {
@@ -202,10 +202,10 @@ impl<'a> MappingSketch<'a> {
     }
 
     /// A synthetic entity that describes the items in a child's array.
-    pub(super) fn made_up_entity(
+    pub(super) fn synthetic_entity(
         &self,
-        listed: &ListedField,
-        all: &MappingSketches<'a>,
+        listed: &ListedFields,
+        all: &MappingOutlines<'a>,
         report: &mut Report,
     ) -> Entity {
         let own = listed.names().map(|name| {
@@ -222,7 +222,7 @@ impl<'a> MappingSketch<'a> {
 }
 
 impl WrittenRule {
-    fn declared_type(&self, all: &MappingSketches, report: &mut Report) -> Option<FieldType> {
+    fn declared_type(&self, all: &MappingOutlines, report: &mut Report) -> Option<FieldType> {
         match self.kind.get() {
             None | Some(TypeName::Ref) if self.lookup.is_given() => {
                 Some(FieldType::Ref(self.lookup.get()?.entity.text()?.to_owned()))

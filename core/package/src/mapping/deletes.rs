@@ -6,7 +6,7 @@ use inlet_plan::{DeleteGuard, Deletes, Stream, Tombstone};
 
 use super::WrittenMapping;
 use super::composite::CompositeType;
-use super::outline::MappingSketch;
+use super::outline::MappingOutline;
 use super::parts::{KeyParts, KeyShape};
 use crate::defaults;
 use crate::grammar::{Choice, keys};
@@ -61,7 +61,7 @@ impl WrittenMapping {
     }
 }
 
-impl MappingSketch<'_> {
+impl MappingOutline<'_> {
     pub(super) fn plan_deletes(&self, link: Option<&[Expr]>, report: &mut Report) -> Deletes {
         let written = self.written;
         let is_empty =

@@ -7,7 +7,7 @@ use inlet_value::{FieldType, ParseOptions};
 
 use super::WrittenMapping;
 use super::composite::CompositeType;
-use super::outline::{MappingSketch, MappingSketches};
+use super::outline::{MappingOutline, MappingOutlines};
 use super::parts::KeyShape;
 use super::rule::{WrittenRule, property};
 use crate::config_field::{ConfigField, List};
@@ -25,7 +25,7 @@ keys! {
 }
 
 /// The entries of `match`, `fields` and `candidates` that name a known field, by that name.
-pub(super) struct ListedField<'a> {
+pub(super) struct ListedFields<'a> {
     pub matched: IndexMap<&'a str, &'a WrittenKeyPart>,
     pub mapped: IndexMap<&'a str, &'a WrittenRule>,
     candidates: Vec<(&'a str, &'a WrittenKeyPart)>,
@@ -33,9 +33,9 @@ pub(super) struct ListedField<'a> {
     pub is_whole: bool,
 }
 
-impl<'a> ListedField<'a> {
+impl<'a> ListedFields<'a> {
     /// A field must be in one of `entities`, and a match field in all. If `entities` is empty, any name is accepted.
-    pub fn new(outline: &MappingSketch<'a>, entities: &[&CheckedEntity], report: &mut Report) -> Self {
+    pub fn new(outline: &MappingOutline<'a>, entities: &[&CheckedEntity], report: &mut Report) -> Self {
         let written = outline.written;
         let in_all = |name: &ConfigField<String>, report: &mut Report| match entities.split_first() {
             Some((own, routed)) => own.find(name, report) && routed.iter().all(|other| has_key(other, name, report)),
@@ -68,9 +68,9 @@ impl<'a> ListedField<'a> {
     /// For the fields that `entity` has.
     pub fn rules(
         &self,
-        outline: &MappingSketch,
+        outline: &MappingOutline,
         entity: &Entity,
-        all: &MappingSketches,
+        all: &MappingOutlines,
         report: &mut Report,
     ) -> (Vec<KeyPart>, Vec<Rule>) {
         let written = outline.written;
@@ -183,7 +183,7 @@ impl WrittenMapping {
     }
 }
 
-impl MappingSketch<'_> {
+impl MappingOutline<'_> {
     fn check_is_no_clock_field(&self, key: &Expr, at: TextSpan, report: &mut Report) -> Option<()> {
         let Api::Airbyte { stream, .. } = &self.reading.as_ref()?.stream.query()?.action.api else { return None };
         let (stream, paths) = (self.importer.as_ref()?.connector.manifest()?.stream(stream).ok()?, key.row_paths());

@@ -7,7 +7,7 @@ use inlet_plan::{CONNECTION_KEY, Entity, Field, Mapping, Reference, ReferenceTar
 
 use inlet_value::FieldType;
 
-use super::outline::{MappingSketch, MappingSketches};
+use super::outline::{MappingOutline, MappingOutlines};
 use super::rule::WrittenRule;
 use crate::report::Report;
 
@@ -15,27 +15,27 @@ use crate::report::Report;
 type Tenants = HashMap<String, (Tenant, String)>;
 
 /// `mappings` are in the order of `all`.
-pub(super) fn isolate(mappings: &mut [Mapping], all: &MappingSketches, report: &mut Report) {
+pub(super) fn isolate(mappings: &mut [Mapping], all: &MappingOutlines, report: &mut Report) {
     if !mappings.iter().any(|mapping| mapping.connector.is_per_connection()) {
         return;
     }
     let mut tenants = Tenants::new();
-    for (mapping, sketch) in mappings.iter().zip(all.values()) {
+    for (mapping, outline) in mappings.iter().zip(all.values()) {
         if mapping.connector.is_per_connection() && mapping.composite.is_none() {
-            check_tenant(mapping, sketch, &mut tenants, report);
+            check_tenant(mapping, outline, &mut tenants, report);
         }
     }
-    for (mapping, sketch) in mappings.iter_mut().zip(all.values()) {
-        check_neighbours(mapping, sketch, all, &tenants, report);
-        let owner = sketch.owner(all).and_then(|owner| owner.entities.first());
+    for (mapping, outline) in mappings.iter_mut().zip(all.values()) {
+        check_neighbours(mapping, outline, all, &tenants, report);
+        let owner = outline.owner(all).and_then(|owner| owner.entities.first());
         let own = owner.and_then(|entity| tenants.get(&entity.plan.key)).map(|(tenant, _)| tenant);
-        limit_lookups(mapping, sketch, (own, &tenants), report);
+        limit_lookups(mapping, outline, (own, &tenants), report);
     }
 }
 
-fn check_tenant(mapping: &Mapping, sketch: &MappingSketch, tenants: &mut Tenants, report: &mut Report) {
-    let at = sketch.written.key_parts.name_at;
-    if sketch.written.key_shape().is_some_and(|shape| shape.tenant.is_none()) {
+fn check_tenant(mapping: &Mapping, outline: &MappingOutline, tenants: &mut Tenants, report: &mut Report) {
+    let at = outline.written.key_parts.name_at;
+    if outline.written.key_shape().is_some_and(|shape| shape.tenant.is_none()) {
         let help =
             "Add a field for it, as in `{ field: tenant, expr: connection.key }`. Two accounts may have the same ids.";
         return report.add(at, "`match` must hold `connection.key`", help);
@@ -48,7 +48,7 @@ fn check_tenant(mapping: &Mapping, sketch: &MappingSketch, tenants: &mut Tenants
             && reference.as_ref().is_none_or(|it| it.fallback.is_none() && it.lookup().is_some());
         if !is_key_alone {
             let help = "It can hold `connection.key`, or the id that a `lookup` finds for that. Remove the other keys.";
-            let at = written_rule(sketch, &tenant.field).map_or(at, |rule| rule.origin.at);
+            let at = written_rule(outline, &tenant.field).map_or(at, |rule| rule.origin.at);
             report.add(at, format!("`{}` could be the same for two connections", tenant.field), help);
         }
         let (first, by) =
@@ -63,14 +63,14 @@ fn check_tenant(mapping: &Mapping, sketch: &MappingSketch, tenants: &mut Tenants
 
 fn check_neighbours(
     mapping: &Mapping,
-    sketch: &MappingSketch,
-    all: &MappingSketches,
+    outline: &MappingOutline,
+    all: &MappingOutlines,
     tenants: &Tenants,
     report: &mut Report,
 ) {
-    let is_per_connection = |other: &MappingSketch| other.importer.as_ref().is_some_and(|it| it.is_per_connection());
-    let (written, is_own) = (sketch.written, mapping.connector.is_per_connection());
-    if let Some((composite, parent)) = written.composite.get().zip(sketch.parent(all))
+    let is_per_connection = |other: &MappingOutline| other.importer.as_ref().is_some_and(|it| it.is_per_connection());
+    let (written, is_own) = (outline.written, mapping.connector.is_per_connection());
+    if let Some((composite, parent)) = written.composite.get().zip(outline.parent(all))
         && is_per_connection(parent) != is_own
     {
         let message = format!("only one of `{}` and `{}` has connections", mapping.key, parent.key());
@@ -79,7 +79,7 @@ fn check_neighbours(
     if is_own {
         return;
     }
-    for (entity, (_, by)) in sketch.entities.iter().filter_map(|it| tenants.get_key_value(&it.plan.key)) {
+    for (entity, (_, by)) in outline.entities.iter().filter_map(|it| tenants.get_key_value(&it.plan.key)) {
         let message =
             format!("`{by}` writes `{entity}` per connection, and this mapping could write any connection's records");
         report.add(
@@ -97,19 +97,19 @@ fn check_neighbours(
 /// An entity that no connection writes has tenants too if it has a field like the mapping's `own`.
 fn limit_lookups(
     mapping: &mut Mapping,
-    sketch: &MappingSketch,
+    outline: &MappingOutline,
     (own, tenants): (Option<&Tenant>, &Tenants),
     report: &mut Report,
 ) {
     for destination in mapping.route.iter_mut().flat_map(|route| &mut route.destinations) {
-        limit_lookups(destination, sketch, (own, tenants), report);
+        limit_lookups(destination, outline, (own, tenants), report);
     }
     let tenant_rule = mapping.tenant_rule();
     for (position, rule) in mapping.rules.iter_mut().enumerate() {
         let Some(Reference { to: ReferenceTarget::Lookup(lookup), key, fallback }) = &mut rule.reference else {
             continue;
         };
-        let alike = || like_tenant(own?, &sketch.declared_entities.get(&lookup.entity)?.plan);
+        let alike = || like_tenant(own?, &outline.declared_entities.get(&lookup.entity)?.plan);
         let tenant = tenants.get(&lookup.entity).map(|(tenant, _)| tenant.clone()).or_else(alike);
         let Some(tenant) = tenant.filter(|_| tenant_rule != Some(position)) else { continue };
         let (field, entity) = (&tenant.field, &lookup.entity);
@@ -127,8 +127,8 @@ fn limit_lookups(
             (false, None) => format!("Add `{field}` to `by`."),
             _ => continue,
         };
-        let rule = written_rule(sketch, &mapping.entity.fields[rule.field].name);
-        let at = rule.map_or(sketch.written.key.at, |rule| rule.lookup.at);
+        let rule = written_rule(outline, &mapping.entity.fields[rule.field].name);
+        let at = rule.map_or(outline.written.key.at, |rule| rule.lookup.at);
         report.add(at, format!("this could find any connection's record of `{entity}`"), help);
     }
 }
@@ -145,6 +145,6 @@ fn like_tenant(own: &Tenant, entity: &Entity) -> Option<Tenant> {
     named.or_else(|| fields().find(is_for_tenants)).map(|field| Tenant { field: field.name.clone(), ..own.clone() })
 }
 
-fn written_rule<'a>(sketch: &MappingSketch<'a>, field: &str) -> Option<&'a WrittenRule> {
-    sketch.written.fields.values().find(|rule| rule.target.get().is_some_and(|target| target == field))
+fn written_rule<'a>(outline: &MappingOutline<'a>, field: &str) -> Option<&'a WrittenRule> {
+    outline.written.fields.values().find(|rule| rule.target.get().is_some_and(|target| target == field))
 }

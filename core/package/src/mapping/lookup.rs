@@ -3,7 +3,7 @@
 use inlet_plan::{Field, Lookup};
 use inlet_value::FieldType;
 
-use super::outline::{MappingSketch, MappingSketches};
+use super::outline::{MappingOutline, MappingOutlines};
 use super::parts::KeyParts;
 use crate::grammar::keys;
 use crate::names::PackageKey;
@@ -22,13 +22,13 @@ impl WrittenLookup {
     /// The mappings that have records in the entity.
     pub(super) fn writers<'all, 'a>(
         &self,
-        all: &'all MappingSketches<'a>,
-    ) -> impl Iterator<Item = &'all MappingSketch<'a>> {
+        all: &'all MappingOutlines<'a>,
+    ) -> impl Iterator<Item = &'all MappingOutline<'a>> {
         all.values().filter(|other| other.entities.iter().any(|entity| Some(&*entity.plan.key) == self.entity.text()))
     }
 
     /// `field` is `None` while its table hasn't been described.
-    pub(super) fn plan(&self, field: Option<&Field>, all: &MappingSketches, report: &mut Report) -> Option<Lookup> {
+    pub(super) fn plan(&self, field: Option<&Field>, all: &MappingOutlines, report: &mut Report) -> Option<Lookup> {
         let entity = all.values().next()?.declared_entities.find(&self.entity, report)?;
         let (key, by) = (&entity.plan.key, self.by.get()?.parts.clone());
         for (position, name) in by.iter().enumerate() {

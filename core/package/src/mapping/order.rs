@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use inlet_plan::Importer;
 
-use super::outline::{MappingSketch, MappingSketches};
+use super::outline::{MappingOutline, MappingOutlines};
 use crate::report::{Report, TextSpan};
 
 /// The run order, as positions in the package.
@@ -15,14 +15,14 @@ pub(super) struct Order {
 
 /// A dependency: one mapping must be written before another.
 struct Need<'all, 'a> {
-    later: &'all MappingSketch<'a>,
-    earlier: &'all MappingSketch<'a>,
+    later: &'all MappingOutline<'a>,
+    earlier: &'all MappingOutline<'a>,
     /// Where the dependency is declared. `None` for a reference, which can be filled in later if it closes a cycle.
     at: Option<TextSpan>,
 }
 
-pub(super) fn run_order(all: &MappingSketches, importers: &[Importer], report: &mut Report) -> Order {
-    let mut of_mappings = Precedence::new(all.values().map(MappingSketch::key));
+pub(super) fn run_order(all: &MappingOutlines, importers: &[Importer], report: &mut Report) -> Order {
+    let mut of_mappings = Precedence::new(all.values().map(MappingOutline::key));
     let mut of_importers = Precedence::new(importers.iter().map(|importer| importer.key.as_str()));
     for Need { later, earlier, at } in needs(all, &of_mappings, report) {
         let (Some(own), Some(other)) = (&later.importer, &earlier.importer) else { continue };
@@ -47,7 +47,7 @@ pub(super) fn run_order(all: &MappingSketches, importers: &[Importer], report: &
 }
 
 /// The dependencies between mappings, strongest first.
-fn needs<'all, 'a>(all: &'all MappingSketches<'a>, listed: &Precedence, report: &mut Report) -> Vec<Need<'all, 'a>> {
+fn needs<'all, 'a>(all: &'all MappingOutlines<'a>, listed: &Precedence, report: &mut Report) -> Vec<Need<'all, 'a>> {
     let (mut needs, mut asked, mut references) = (Vec::new(), Vec::new(), Vec::new());
     for outline in all.values() {
         let written = outline.written;
@@ -80,7 +80,7 @@ fn needs<'all, 'a>(all: &'all MappingSketches<'a>, listed: &Precedence, report: 
 }
 
 /// The mapping whose write takes this one's rows to the target.
-fn carrier<'all, 'a>(outline: &'all MappingSketch<'a>, all: &'all MappingSketches<'a>) -> &'all MappingSketch<'a> {
+fn carrier<'all, 'a>(outline: &'all MappingOutline<'a>, all: &'all MappingOutlines<'a>) -> &'all MappingOutline<'a> {
     outline.lineage(all).find(|ancestor| !ancestor.is_embedded(all)).unwrap_or(outline)
 }
 

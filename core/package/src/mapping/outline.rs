@@ -21,25 +21,25 @@ pub struct Surroundings<'a, 'connector> {
     pub mappings: &'connector [&'a WrittenMapping],
 }
 
-pub struct MappingSketch<'a> {
+pub struct MappingOutline<'a> {
     pub written: &'a WrittenMapping,
     pub(super) importer: Option<Importer>,
-    pub(super) reading: Option<SketchedStream>,
-    pub(super) tombstones: Option<SketchedStream>,
+    pub(super) reading: Option<OutlinedStream>,
+    pub(super) tombstones: Option<OutlinedStream>,
     /// Its `entity`, then the entities that it routes to. Empty for a composite, or if a mistake leaves one unknown.
     pub(super) entities: Vec<&'a CheckedEntity<'a>>,
     pub(super) declared_entities: &'a Declared<CheckedEntity<'a>>,
 }
 
 /// A stream as one mapping reads it.
-pub(super) struct SketchedStream {
+pub(super) struct OutlinedStream {
     pub stream: Arc<Stream>,
     pub digest: Digest,
     pub scope: Digest,
 }
 
 impl WrittenMapping {
-    pub fn outline<'a>(&'a self, around: &Surroundings<'a, '_>, report: &mut Report) -> MappingSketch<'a> {
+    pub fn outline<'a>(&'a self, around: &Surroundings<'a, '_>, report: &mut Report) -> MappingOutline<'a> {
         let importer = self.find_importer(around.importers, report).cloned();
         let reading = self.reading(around, 0, report);
         if reading.as_ref().is_some_and(|own| own.stream.is_log()) {
@@ -63,10 +63,10 @@ impl WrittenMapping {
                 let help = "Name the change timestamps of both streams as `incremental.field`.";
                 report.add(tombstone.stream.at, "nothing says whether a tombstone or its row is newer", help);
             }
-            Some(SketchedStream { stream, digest: checked.digest(), scope: checked.scope() })
+            Some(OutlinedStream { stream, digest: checked.digest(), scope: checked.scope() })
         });
         let entities = self.find_entities(around.entities, report).unwrap_or_default();
-        MappingSketch { written: self, importer, reading, tombstones, entities, declared_entities: around.entities }
+        MappingOutline { written: self, importer, reading, tombstones, entities, declared_entities: around.entities }
     }
 
     fn find_importer<'a>(
@@ -92,7 +92,7 @@ impl WrittenMapping {
     }
 
     /// A child may be read over its parent's rows, and that one over its own parent's.
-    fn reading(&self, around: &Surroundings, depth: usize, report: &mut Report) -> Option<SketchedStream> {
+    fn reading(&self, around: &Surroundings, depth: usize, report: &mut Report) -> Option<OutlinedStream> {
         let checked = around.streams.find_or_namesake(&self.stream, &self.key, self.origin.is_doubtful, report)?;
         if self.timestamp_is_change.get() == Some(&false) && checked.lacks_stamp() {
             let help = "Name the stamp with `incremental: { field: … }` on the stream.";
@@ -101,7 +101,7 @@ impl WrittenMapping {
         let at = self.stream.or(&self.key).at;
         let (digest, scope) = (checked.digest(), checked.scope());
         let on_its_own =
-            |report: &mut Report| Some(SketchedStream { stream: checked.plan(at, report)?, digest, scope });
+            |report: &mut Report| Some(OutlinedStream { stream: checked.plan(at, report)?, digest, scope });
         let Some(composite) = self.composite.get().filter(|_| checked.needs_parents()) else {
             return on_its_own(report);
         };
@@ -114,7 +114,7 @@ impl WrittenMapping {
             Some(key) => key.parts.clone(),
             None => parent.key_exprs(report)?.into_iter().filter(|part| !part.is_connection_key()).collect(),
         };
-        Some(SketchedStream {
+        Some(OutlinedStream {
             stream: checked.plan_under(Some((&parents.stream, &key)), at, report)?,
             digest: digest.then(parents.digest),
             scope: scope.then(parents.scope),
@@ -142,9 +142,9 @@ impl WrittenMapping {
 }
 
 /// All the package's mappings.
-pub(super) type MappingSketches<'a> = Declared<MappingSketch<'a>>;
+pub(super) type MappingOutlines<'a> = Declared<MappingOutline<'a>>;
 
-impl<'a> MappingSketch<'a> {
+impl<'a> MappingOutline<'a> {
     pub(super) fn key(&self) -> &'a str {
         self.written.name()
     }
@@ -153,21 +153,21 @@ impl<'a> MappingSketch<'a> {
         self.written.composite.get().is_some_and(|composite| composite.kind.get() == Some(&kind))
     }
 
-    pub(super) fn parent<'all>(&self, all: &'all MappingSketches<'a>) -> Option<&'all Self> {
+    pub(super) fn parent<'all>(&self, all: &'all MappingOutlines<'a>) -> Option<&'all Self> {
         all.get(self.written.composite.get()?.parent().text()?)
     }
 
     /// Itself, its parent, and so on. It ends early in a cycle.
-    pub(super) fn lineage<'all>(&'all self, all: &'all MappingSketches<'a>) -> impl Iterator<Item = &'all Self> {
+    pub(super) fn lineage<'all>(&'all self, all: &'all MappingOutlines<'a>) -> impl Iterator<Item = &'all Self> {
         std::iter::successors(Some(self), |outline| outline.parent(all)).take(MAX_NESTING + 1)
     }
 
     /// The mapping whose records its rows end up in.
-    pub(super) fn owner<'all>(&'all self, all: &'all MappingSketches<'a>) -> Option<&'all Self> {
+    pub(super) fn owner<'all>(&'all self, all: &'all MappingOutlines<'a>) -> Option<&'all Self> {
         self.lineage(all).find(|outline| !outline.written.composite.is_given())
     }
 
-    pub(super) fn composites<'all>(&self, all: &'all MappingSketches<'a>) -> impl Iterator<Item = &'all Self> {
+    pub(super) fn composites<'all>(&self, all: &'all MappingOutlines<'a>) -> impl Iterator<Item = &'all Self> {
         let key = self.written.key.text();
         all.values().filter(move |other| other.written.composite.get().is_some_and(|it| it.parent().text() == key))
     }

@@ -7,10 +7,10 @@ use inlet_plan::{AbsentField, Entity, Importer, Mapping, WatermarkKind};
 use inlet_value::Digest;
 
 use super::composite::CompositeType;
-use super::fields::ListedField;
+use super::fields::ListedFields;
 use super::isolation::isolate;
 use super::order::run_order;
-use super::outline::{MappingSketch, MappingSketches};
+use super::outline::{MappingOutline, MappingOutlines};
 use super::sharing::{FieldWriter, check_entity, lookups};
 use crate::defaults;
 use crate::entity::CheckedEntity;
@@ -40,14 +40,14 @@ pub struct Planned {
 
 /// `is_whole` says that `outlines` has all the mappings that were written.
 pub fn plan_mappings<'a>(
-    outlines: Vec<MappingSketch<'a>>,
+    outlines: Vec<MappingOutline<'a>>,
     is_whole: bool,
     entities: &Declared<CheckedEntity>,
     importers: &[Importer],
     target: Digest,
     report: &mut Report,
 ) -> Option<Planned> {
-    let mut all = MappingSketches::new("mapping", is_whole);
+    let mut all = MappingOutlines::new("mapping", is_whole);
     for outline in outlines {
         let written = outline.written;
         all.declare(&written.key, outline, report);
@@ -84,8 +84,8 @@ pub fn adopt_entities(mapping: &mut Mapping, entities: &[Arc<Entity>]) {
 }
 
 fn check_writers<'a>(
-    all: &MappingSketches<'a>,
-    listed: &HashMap<&str, ListedField<'a>>,
+    all: &MappingOutlines<'a>,
+    listed: &HashMap<&str, ListedFields<'a>>,
     entities: &Declared<CheckedEntity>,
     report: &mut Report,
 ) {
@@ -115,11 +115,11 @@ fn check_writers<'a>(
     }
 }
 
-impl<'a> MappingSketch<'a> {
+impl<'a> MappingOutline<'a> {
     /// `None` if its entity is unknown.
-    fn list_fields(&self, all: &MappingSketches<'a>, report: &mut Report) -> Option<ListedField<'a>> {
+    fn list_fields(&self, all: &MappingOutlines<'a>, report: &mut Report) -> Option<ListedFields<'a>> {
         if self.is(CompositeType::Child) {
-            return Some(ListedField::new(self, &[], report));
+            return Some(ListedFields::new(self, &[], report));
         }
         let owner = if self.is(CompositeType::Merge) { self.parent(all)? } else { self };
         let own = owner.entities.first()?;
@@ -127,9 +127,9 @@ impl<'a> MappingSketch<'a> {
             rule.kind.refuse("is only for the fields of a child", "The entity gives this field's type.", report);
         }
         if !self.is(CompositeType::Merge) {
-            return Some(ListedField::new(self, &self.entities, report));
+            return Some(ListedFields::new(self, &self.entities, report));
         }
-        let mut listed = ListedField::new(self, &[own], report);
+        let mut listed = ListedFields::new(self, &[own], report);
         // Only the base mapping writes the base's key fields.
         let is_base_key =
             |name: &str| owner.written.key_parts.values().any(|it| it.field.get().is_some_and(|it| it == name));
@@ -147,8 +147,8 @@ impl<'a> MappingSketch<'a> {
 
     fn plan(
         &self,
-        listed: Option<&ListedField>,
-        all: &MappingSketches<'a>,
+        listed: Option<&ListedFields>,
+        all: &MappingOutlines<'a>,
         target: Digest,
         report: &mut Report,
     ) -> Option<Mapping> {
@@ -168,7 +168,7 @@ impl<'a> MappingSketch<'a> {
         let entities = match written.composite.get().and_then(|composite| composite.kind.get()) {
             None => self.entities.iter().map(|entity| entity.plan.clone()).collect(),
             Some(CompositeType::Merge) => vec![self.parent(all)?.entities.first()?.plan.clone()],
-            Some(CompositeType::Child) => vec![Arc::new(self.made_up_entity(listed, all, report))],
+            Some(CompositeType::Child) => vec![Arc::new(self.synthetic_entity(listed, all, report))],
         };
         let shapes: Vec<_> = (entities.into_iter())
             .map(|entity| (listed.rules(self, &entity, all, report), listed.candidates(&entity, report), entity))
@@ -226,7 +226,7 @@ impl<'a> MappingSketch<'a> {
         Some(mapping)
     }
 
-    fn fingerprint(&self, listed: &ListedField, stream: Digest, target: Digest, all: &MappingSketches<'a>) -> Digest {
+    fn fingerprint(&self, listed: &ListedFields, stream: Digest, target: Digest, all: &MappingOutlines<'a>) -> Digest {
         let written = self.written;
         let touched = |entity: &&CheckedEntity| match written.is_replace() {
             true => entity.digest(entity.fields.iter().map(|field| field.written.name.as_str())),
@@ -240,7 +240,7 @@ impl<'a> MappingSketch<'a> {
         };
         // Referenced ids and child sets depend on the keys of these mappings.
         let referents = written.fields.values().filter_map(|rule| rule.referent(all));
-        let neighbours = self.parent(all).into_iter().chain(referents).map(MappingSketch::identity);
+        let neighbours = self.parent(all).into_iter().chain(referents).map(MappingOutline::identity);
         let attachments = self.parent(all).map(|_| self).into_iter().chain(self.composites(all));
         [stream]
             .into_iter()

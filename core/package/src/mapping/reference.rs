@@ -5,7 +5,7 @@ use inlet_plan::{Field, Reference, ReferenceTarget};
 use inlet_value::FieldType;
 
 use super::composite::CompositeType;
-use super::outline::{MappingSketch, MappingSketches};
+use super::outline::{MappingOutline, MappingOutlines};
 use super::parts::{KeyShape, count_of_parts, row_key};
 use super::rule::WrittenRule;
 use crate::report::{Report, listing};
@@ -16,7 +16,7 @@ impl WrittenRule {
     }
 
     /// The mapping whose records it refers to, which for a merge is its base.
-    pub(super) fn referent<'all, 'a>(&self, all: &'all MappingSketches<'a>) -> Option<&'all MappingSketch<'a>> {
+    pub(super) fn referent<'all, 'a>(&self, all: &'all MappingOutlines<'a>) -> Option<&'all MappingOutline<'a>> {
         let named = all.get(self.reference.text()?)?;
         if named.is(CompositeType::Child) { None } else { named.owner(all) }
     }
@@ -26,7 +26,7 @@ impl WrittenRule {
         &self,
         field: &Field,
         implied: Option<Expr>,
-        all: &MappingSketches,
+        all: &MappingOutlines,
         report: &mut Report,
     ) -> Option<Reference> {
         let (to, shape) = self.check_target(Some(field), all, report)?;
@@ -44,9 +44,9 @@ impl WrittenRule {
         };
         let fallback = self.fallback.counted(shape, &whose, report).map(|parts| row_key(&parts));
         if let Some(length) = shape.map(KeyShape::own_length).filter(|length| *length > 1) {
-            let trouble = format!("gives single values, but {whose} has {}", count_of_parts(length));
-            self.map.refuse(&trouble, "Translate the parts in `expr`.", report);
-            self.default.refuse(&trouble, "Use `coalesce` in `expr`, or `refElse`.", report);
+            let problem = format!("gives single values, but {whose} has {}", count_of_parts(length));
+            self.map.refuse(&problem, "Translate the parts in `expr`.", report);
+            self.default.refuse(&problem, "Use `coalesce` in `expr`, or `refElse`.", report);
             if !self.expr.is_given() {
                 let help = format!("Add `expr` as a list with one entry for each part, in the order of `{order}`.");
                 report.add(at, format!("{whose} has {}", count_of_parts(length)), help);
@@ -64,7 +64,7 @@ impl WrittenRule {
     pub(super) fn check_target(
         &self,
         field: Option<&Field>,
-        all: &MappingSketches,
+        all: &MappingOutlines,
         report: &mut Report,
     ) -> Option<(ReferenceTarget, Option<KeyShape>)> {
         self.reference.excludes(&self.lookup, report);
@@ -82,7 +82,7 @@ impl WrittenRule {
         Some((ReferenceTarget::Mapping(referent.key().into()), referent.written.key_shape()))
     }
 
-    fn check_field_holds(&self, field: &Field, referent: &MappingSketch, report: &mut Report) {
+    fn check_field_holds(&self, field: &Field, referent: &MappingOutline, report: &mut Report) {
         let (name, written) = (&field.name, || referent.entities.iter().map(|entity| entity.plan.key.as_str()));
         match &field.kind {
             // Its mistake is reported already.
@@ -101,10 +101,10 @@ impl WrittenRule {
     }
 
     /// A `ref` field needs a `ref` rule. Otherwise it would silently store the source's key, which is no record's id.
-    pub(super) fn check_needs_no_reference(&self, field: &Field, all: &MappingSketches, report: &mut Report) {
+    pub(super) fn check_needs_no_reference(&self, field: &Field, all: &MappingOutlines, report: &mut Report) {
         self.fallback.needs(&self.reference, "Add `ref`, or use `default`.", report);
         let FieldType::Ref(entity) = &field.kind else { return };
-        let writes_it = |other: &&MappingSketch| other.entities.iter().any(|written| written.plan.key == *entity);
+        let writes_it = |other: &&MappingOutline| other.entities.iter().any(|written| written.plan.key == *entity);
         if let Some(other) = all.values().find(writes_it).filter(|_| !self.is_constant() && !self.origin.is_doubtful) {
             let help = format!("Add `ref: {}`, which turns the source's key into the record's id.", other.key());
             report.add(self.target.at, format!("`{}` is a reference, but has no `ref`", field.name), help);

@@ -19,12 +19,12 @@ keys! {
         /// The value that picks a row's entity.
         Required "expr" => expr: Expr,
         /// The entity for each value, as a list of `from` and `to`. Other values go to the mapping's `entity`.
-        Required "map" => map: List<WrittenWay>,
+        Required "map" => map: List<WrittenRouteEntry>,
     }
 }
 
 keys! {
-    pub struct WrittenWay is "an entry of a route's `map`" {
+    pub struct WrittenRouteEntry is "an entry of a route's `map`" {
         /// The value that the expression gives.
         Required "from" => from: Node,
         /// The entity that such rows go to.
@@ -40,7 +40,7 @@ impl ConfigField<WrittenRoute> {
         report: &mut Report,
     ) -> Option<Vec<&'a CheckedEntity<'a>>> {
         let Some(route) = self.get() else { return (!self.is_given()).then(Vec::new) };
-        let found: Vec<_> = route.map.values().map(|way| entities.find(&way.to, report)).collect();
+        let found: Vec<_> = route.map.values().map(|entry| entities.find(&entry.to, report)).collect();
         found.into_iter().collect::<Option<_>>().filter(|_| route.map.is_whole())
     }
 }
@@ -56,10 +56,10 @@ impl WrittenRoute {
 
     /// `destinations` are for the entities other than the mapping's own.
     pub fn plan(&self, destinations: Vec<Mapping>, report: &mut Report) -> Option<Route> {
-        let index = |way: &WrittenWay| {
-            destinations.iter().position(|other| Some(&*other.entity.key) == way.to.text()).map_or(0, |at| at + 1)
+        let index = |entry: &WrittenRouteEntry| {
+            destinations.iter().position(|other| Some(&*other.entity.key) == entry.to.text()).map_or(0, |at| at + 1)
         };
-        let map = spellings(self.map.values().map(|way| (&way.from, index(way))).collect(), report);
+        let map = spellings(self.map.values().map(|entry| (&entry.from, index(entry))).collect(), report);
         Some(Route { expr: self.expr.cloned()?, map, destinations })
     }
 }

@@ -9,7 +9,7 @@ use inlet_value::time::StampFormat;
 use inlet_value::{FieldType, ParseOptions, Value, ValueError};
 
 use super::lookup::WrittenLookup;
-use super::outline::MappingSketches;
+use super::outline::MappingOutlines;
 use super::parts::{KeyLiteral, KeyParts};
 use crate::config_field::{ConfigField, List};
 use crate::entity::TypeName;
@@ -69,7 +69,7 @@ impl WrittenRule {
         field: &Field,
         match_expr: Option<Expr>,
         default_policy: Policy,
-        all: &MappingSketches,
+        all: &MappingOutlines,
         report: &mut Report,
     ) -> Rule {
         if !matches!(field.kind, FieldType::Date | FieldType::DateTime) && !self.kind.is_broken() {

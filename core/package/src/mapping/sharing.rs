@@ -4,13 +4,13 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use inlet_plan::{Entity, Mapping};
 
-use super::outline::{MappingSketch, MappingSketches};
+use super::outline::{MappingOutline, MappingOutlines};
 use crate::entity::CheckedEntity;
 use crate::report::{Report, TextSpan, listing};
 
 /// A mapping together with its composites.
 pub(super) struct FieldWriter<'all, 'a> {
-    pub outline: &'all MappingSketch<'a>,
+    pub outline: &'all MappingOutline<'a>,
     /// Each field, with the mapping that writes it and the position of that rule.
     pub fields: Vec<(String, &'a str, TextSpan)>,
     /// False if a mistake leaves it unknown which fields are written.
@@ -28,8 +28,8 @@ impl<'a> FieldWriter<'_, 'a> {
         }
     }
 
-    pub fn check_can_create(&self, all: &MappingSketches<'a>, report: &mut Report) {
-        let is_patch = |part: &MappingSketch<'a>| part.written.composite.is_given() && !part.is_embedded(all);
+    pub fn check_can_create(&self, all: &MappingOutlines<'a>, report: &mut Report) {
+        let is_patch = |part: &MappingOutline<'a>| part.written.composite.is_given() && !part.is_embedded(all);
         for (field, _, at) in self.fields.iter().filter(|(_, mapping, _)| all.get(mapping).is_some_and(is_patch)) {
             if self.outline.entities.iter().any(|entity| entity.requires(field)) {
                 let message = format!("`{field}` is required, but is patched in only after the record is created");

@@ -146,16 +146,16 @@ impl WrittenStream {
     fn check_unnest(&self, unnest: &WrittenUnnest, report: &mut Report) {
         self.unnest.excludes(&self.each, report);
         self.action.excludes(&unnest.action, report);
-        let (trouble, help) = ("has no effect with `unnest`", "Put it on the stream that is unnested.");
-        self.filter.refuse(trouble, help, report);
-        self.delta_filter.refuse(trouble, help, report);
-        self.filter_arg.refuse(trouble, help, report);
-        self.window.refuse(trouble, help, report);
-        self.args.refuse(trouble, help, report);
-        self.job.refuse(trouble, help, report);
+        let (problem, help) = ("has no effect with `unnest`", "Put it on the stream that is unnested.");
+        self.filter.refuse(problem, help, report);
+        self.delta_filter.refuse(problem, help, report);
+        self.filter_arg.refuse(problem, help, report);
+        self.window.refuse(problem, help, report);
+        self.args.refuse(problem, help, report);
+        self.job.refuse(problem, help, report);
         if let Some(incremental) = self.incremental.get() {
-            incremental.arg.refuse(trouble, help, report);
-            incremental.template.refuse(trouble, help, report);
+            incremental.arg.refuse(problem, help, report);
+            incremental.template.refuse(problem, help, report);
             incremental.check_sending(true, false, report);
         }
         if unnest.path.get().is_some_and(|path| path.0.is_empty()) {

@@ -15,7 +15,7 @@ const INSTANT: u8 = 5;
 /// A length byte which says that the real length follows in 32 bits.
 const LONG: u8 = u8::MAX;
 
-const SOUND: &str = "values are packed by `push`, and what stores them tells if they are damaged";
+const INTACT: &str = "values are packed by `push`, and what stores them tells if they are damaged";
 
 /// Each value is stored as its length in one byte, followed by its stored form. Text omits the length that its stored
 /// form would repeat.
@@ -58,7 +58,7 @@ impl Packed {
                 [length, ref behind @ ..] => (length.into(), behind),
             };
             let value;
-            (value, rest) = behind.split_at_checked(length).expect(SOUND);
+            (value, rest) = behind.split_at_checked(length).expect(INTACT);
             Some(BorrowedValue::Packed(value))
         })
     }
@@ -76,8 +76,8 @@ impl BorrowedValue<'_> {
     pub fn digest(self) -> Digest {
         match self {
             Self::Packed([TEXT, text @ ..]) => Digest::of_bytes(text),
-            Self::Packed([NUMBER, number @ ..]) => Digest::of_number(&postcard::from_bytes(number).expect(SOUND)),
-            Self::Packed([INSTANT, time @ ..]) => Digest::of_instant(postcard::from_bytes(time).expect(SOUND)),
+            Self::Packed([NUMBER, number @ ..]) => Digest::of_number(&postcard::from_bytes(number).expect(INTACT)),
+            Self::Packed([INSTANT, time @ ..]) => Digest::of_instant(postcard::from_bytes(time).expect(INTACT)),
             Self::Packed(_) => self.to_value().digest(),
             Self::Plain(value) => value.digest(),
         }
@@ -95,8 +95,8 @@ impl BorrowedValue<'_> {
     #[inline]
     pub fn to_value(self) -> Value {
         match self {
-            Self::Packed([TEXT, text @ ..]) => Value::Text(str::from_utf8(text).expect(SOUND).into()),
-            Self::Packed(stored) => postcard::from_bytes(stored).expect(SOUND),
+            Self::Packed([TEXT, text @ ..]) => Value::Text(str::from_utf8(text).expect(INTACT).into()),
+            Self::Packed(stored) => postcard::from_bytes(stored).expect(INTACT),
             Self::Plain(value) => value.clone(),
         }
     }
