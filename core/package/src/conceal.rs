@@ -120,7 +120,9 @@ pub(super) fn is_credential(place: &[(&Node, &str)], node: &Node) -> bool {
         return names_a_credential(name) && names_in(text).next().is_none();
     }
     match *name {
-        "token" | "password" | "value" | "clientSecret" | "refreshToken" => is_below(&["auth"]),
+        "token" | "password" | "value" | "clientSecret" | "refreshToken" | "privateKey" => is_below(&["auth"]),
+        // It comes with its private key.
+        "clientCertificate" => true,
         // Some services take an API key as the user name, with no password or a dummy one.
         "username" => holder.get("password").is_none_or(|it| it.is_null() || it.text().is_some_and(|it| it.len() < 2)),
         "baseUrl" | "tokenUrl" | "url" | "path" => address_holds_credential(text),

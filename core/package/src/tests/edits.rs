@@ -64,6 +64,19 @@ fn a_credential_is_known_by_any_of_its_usual_names() {
 }
 
 #[test]
+fn a_typed_private_key_is_hidden_and_put_back() {
+    for written in [
+        "auth: { type: jwt, algorithm: HS256, privateKey: seventh-credential, claims: { iss: me } }",
+        "clientCertificate: |-\n      seventh-credential",
+    ] {
+        let text = PACKAGE.replace("auth: { type: bearer, token: { secret: CRM_TOKEN } }", written);
+        let concealed = Concealed::new(&PackageFiles { text, ..package() });
+        assert!(!concealed.sources.text.contains("seventh"), "{}", concealed.sources.text);
+        assert!(concealed.reveal(&concealed.sources.text).contains("seventh-credential"));
+    }
+}
+
+#[test]
 fn a_credential_with_a_brace_or_in_a_text_body_is_hidden_and_put_back() {
     let action = r#"{ key: customers, path: /customers, params: { apiKey: "fourth-credential" } }"#;
     for written in [
