@@ -8,7 +8,7 @@ use inlet_plan::{
 use inlet_value::Digest;
 use serde_json::{Value as Json, json};
 
-use super::answer::{AnswerFormat, Charset, HintName};
+use super::answer::{Charset, FormatName, HintName};
 use super::config_field::{ConfigField, List, Named};
 use super::connector::ApiKind;
 use super::grammar::{Choice, Written, keys};
@@ -57,7 +57,7 @@ keys! {
         /// Which of the query's operations to run, if it has several.
         Optional "operation" => operation: String,
         /// `json`, `jsonl`, `csv`, `xml` or `excel`. Default: `json`, and for files what their ending says.
-        Optional "format" => format: AnswerFormat,
+        Optional "format" => format: FormatName,
         /// How CSV is laid out, where its first rows don't show that.
         Optional "csv" => csv: WrittenCsv,
         /// The workbook's sheet. Default: the only one with a table, or the one that has the mapped columns.
@@ -197,7 +197,7 @@ impl CheckedAction<'_> {
 
     /// Whether its answers are bare rows, without an envelope that a path could point into.
     pub fn has_only_rows(&self) -> bool {
-        matches!(self.written.format.get(), Some(AnswerFormat::Csv | AnswerFormat::JsonLines | AnswerFormat::Excel))
+        matches!(self.written.format.get(), Some(FormatName::Csv | FormatName::JsonLines | FormatName::Excel))
     }
 
     fn check_keys_apply(&self, report: &mut Report) {
@@ -227,7 +227,7 @@ impl CheckedAction<'_> {
             }
         }
         match own.format.get() {
-            Some(format) if *format != AnswerFormat::Json && api != ApiKind::Rest => {
+            Some(format) if *format != FormatName::Json && api != ApiKind::Rest => {
                 own.format.refuse("must be `json` for OData and GraphQL", "Remove it, or set `api: rest`.", report);
             }
             _ => self.check_format(report),
@@ -240,11 +240,15 @@ impl CheckedAction<'_> {
         if method.get() == Some(&Method::Get) {
             report.add(method.at, "GraphQL is sent with POST", "Remove `method`.");
         }
-        if !query.is_given() && !origin.is_doubtful {
-            report.add(origin.at, "a GraphQL action needs `query`", "Add it, or set `api: rest` on the action.");
-        } else if !records.is_given() && !origin.is_doubtful {
+        if !query.is_given() {
+            origin.report_missing(
+                "a GraphQL action needs `query`",
+                "Add it, or set `api: rest` on the action.",
+                report,
+            );
+        } else if !records.is_given() {
             let help = "Add the path to the rows from the answer's root, such as `data.invoices.nodes`.";
-            report.add(origin.at, "a GraphQL action needs `records`", help);
+            origin.report_missing("a GraphQL action needs `records`", help, report);
         }
         self.operation = query.operation(operation, report);
         let Some(operation) = self.operation else { return };
@@ -388,19 +392,15 @@ impl CheckedAction<'_> {
             body,
             format: self.format().unwrap_or_else(|| self.with_settings(defaults::FORMAT)),
             charset: own.charset.get().map(|charset| charset.0),
-            records: own.records.cloned().map(|path| path.0).unwrap_or_default(),
+            records: own.records.path().unwrap_or_default(),
             pagination: if self.has_only_rows() { pagination.map(without_optional_paths) } else { pagination },
-            is_last: self
-                .pagination()
-                .and_then(|it| it.is_last_path.cloned())
-                .filter(|_| !self.has_only_rows())
-                .map(|path| path.0),
+            is_last: self.pagination().and_then(|it| it.is_last_path.path()).filter(|_| !self.has_only_rows()),
             key_as: own.key_as.cloned(),
             may_lack_records: own.absent_records.get() == Some(&AbsentRecords::Empty),
             join: own.join.or(&defaults.join).cloned().filter(|_| !self.is_odata()).map(|text| text.0),
             fragments: own.fragments.plan(),
             errors: own.errors.plan().chain(defaults.errors.plan().filter(|_| takes_defaults)).collect(),
-            overrule: Overrule(own.overrule.or(&defaults.overrule).values().map(|sign| sign.0.clone()).collect()),
+            overrule: Overrule(own.overrule.or(&defaults.overrule).values().map(|hint| hint.0.clone()).collect()),
         })
     }
 

@@ -11,7 +11,7 @@ use super::scalars::{AnswerPath, Whole, read_text};
 use super::tree::Node;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum AnswerFormat {
+pub enum FormatName {
     Json,
     JsonLines,
     Csv,
@@ -19,7 +19,7 @@ pub enum AnswerFormat {
     Excel,
 }
 
-impl Choice for AnswerFormat {
+impl Choice for FormatName {
     const WHAT: &str = "format";
     const WORDS: &[(&str, Self)] = &[
         ("json", Self::Json),
@@ -188,7 +188,7 @@ impl ConfigField<List<WrittenErrorRule>> {
             Some(ErrorRule {
                 statuses: rule.status.get().iter().flat_map(|it| it.0.values()).map(|status| status.0 as u16).collect(),
                 body_contains: rule.body_contains.cloned(),
-                field: rule.field.cloned().map(|path| path.0),
+                field: rule.field.path(),
                 equals: rule.equals.get().map(Node::to_value),
                 then: rule.then.cloned()?,
             })

@@ -14,9 +14,10 @@ use super::connections::check_input;
 use super::grammar::{Written, keys};
 use super::names::{Declared, Distinct, PackageKey};
 use super::report::Report;
-use super::request::{HeaderName, LookupName};
+use super::request::HeaderName;
 use super::scalars::{Minutes, read_text};
 use super::service::Services;
+use super::setting::LookupName;
 use super::tree::Node;
 use crate::connector::WrittenConnector;
 use crate::defaults;
@@ -176,8 +177,8 @@ impl WrittenWebhook {
     fn plan(&self, report: &mut Report) -> Option<Webhook> {
         let WebhookSecret { name, input, origin } = self.secret.get()?;
         name.excludes(input, report);
-        if !name.is_given() && !input.is_given() && !origin.is_doubtful {
-            report.add(origin.at, "no secret is named", "Write `{ secret: NAME }`.");
+        if !name.is_given() && !input.is_given() {
+            origin.report_missing("no secret is named", "Write `{ secret: NAME }`.", report);
         }
         let input = input.get().map(|input| Setting::Input(input.0.clone()));
         Some(Webhook {

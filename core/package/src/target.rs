@@ -9,8 +9,9 @@ use url::Url;
 use super::config_field::{ConfigField, List};
 use super::grammar::{Choice, Written, keys};
 use super::report::Report;
-use super::request::{FixedHeaders, WebAddress};
+use super::request::FixedHeaders;
 use super::scalars::{AnswerPath, Whole};
+use super::setting::WebAddress;
 use super::tree::Node;
 use crate::auth::WrittenAuth;
 use crate::connector::WrittenRateLimit;
@@ -62,7 +63,7 @@ keys! {
         /// `patch` (default) sends the changed fields, and `put` the whole record.
         Optional "update" for ["http"] => update: UpdateMethod,
         /// Who gives a new record its id: the `server` (default), or Inlet as the `client`.
-        Optional "ids" for ["http"] => ids: IdGiver,
+        Optional "ids" for ["http"] => ids: IdSource,
         /// Says that the API keeps every digit of a JSON number, also where a double would not. Default: false.
         Optional "exactNumbers" for ["http"] => exact_numbers: bool,
         /// The name of the Emporix tenant.
@@ -110,12 +111,12 @@ impl Choice for TargetType {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum IdGiver {
+pub enum IdSource {
     Server,
     Client,
 }
 
-impl Choice for IdGiver {
+impl Choice for IdSource {
     const WHAT: &str = "`ids` setting";
     const WORDS: &[(&str, Self)] = &[("server", Self::Server), ("client", Self::Client)];
 }
@@ -167,9 +168,9 @@ impl WrittenTarget {
     }
 
     fn rest(&self, report: &mut Report) -> Option<Rest> {
-        if !self.base_url.is_given() && !self.origin.is_doubtful {
+        if !self.base_url.is_given() {
             let help = "Add the URL that the entities' paths are appended to.";
-            report.add(self.origin.at, "an `http` target needs `baseUrl`", help);
+            self.origin.report_missing("an `http` target needs `baseUrl`", help, report);
         }
         let find = self.find.get().map_or(DEFAULT_FIND, String::as_str);
         let find = find.split_once('=').filter(|(_, value)| value.contains("{value}") && find.contains("{field}"));
@@ -177,23 +178,22 @@ impl WrittenTarget {
             let help = "Write one parameter, such as `filter[{field}]={value}` or `{field}=eq.{value}`.";
             report.add(self.find.at, "`find` needs `{field}`, and `{value}` behind an `=`", help);
         }
-        let path = |config_field: &ConfigField<AnswerPath>| config_field.get().map(|path| path.0.clone());
         Some(Rest {
             endpoint: self.endpoint(None, report)?,
-            records: path(&self.records).unwrap_or_default(),
-            record: path(&self.record).unwrap_or_default(),
-            next: path(&self.next),
+            records: self.records.path().unwrap_or_default(),
+            record: self.record.path().unwrap_or_default(),
+            next: self.next.path(),
             find: find.map(|(name, value)| (name.to_owned(), value.to_owned()))?,
             update: self.update.cloned().unwrap_or(UpdateMethod::Patch),
-            takes_ids: self.ids.get() == Some(&IdGiver::Client),
+            takes_ids: self.ids.get() == Some(&IdSource::Client),
             exact_numbers: self.exact_numbers.cloned().unwrap_or(false),
         })
     }
 
     fn emporix(&self, entities: &ConfigField<List<WrittenEntity>>, report: &mut Report) -> Option<Emporix> {
-        if !self.auth.is_given() && !self.origin.is_doubtful {
+        if !self.auth.is_given() {
             let help = format!("Add it with `type: oauth2` and `tokenUrl: {DEFAULT_EMPORIX_URL}/oauth/token`.");
-            report.add(self.origin.at, "an `emporix` target needs `auth`", help);
+            self.origin.report_missing("an `emporix` target needs `auth`", help, report);
         }
         Some(Emporix {
             endpoint: self.endpoint(Some(DEFAULT_EMPORIX_URL), report)?,

@@ -1,3 +1,5 @@
+//! A kind of record in the target, and its fields.
+
 use inlet_expr::Expr;
 use inlet_value::time::StampFormat;
 use inlet_value::{FieldType, UuidStyle};
@@ -72,6 +74,10 @@ impl Entity {
     /// Whether a change to the field says nothing about the record. A delete mark always does.
     pub fn is_bookkeeping(&self, field: usize) -> bool {
         self.on_create.iter().chain(&self.on_update).any(|(other, _)| *other == field) && !self.is_delete_mark(field)
+    }
+
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        self.fields.iter().find(|field| field.name == name)
     }
 
     pub fn position(&self, field: &str) -> Option<usize> {

@@ -8,8 +8,11 @@ use inlet_value::{Digest, Fault, Object, Result, Value, scalar};
 
 use super::decimal_marks::{DecimalMarks, ambiguous_in};
 use super::header::{Header, unnamed};
-use super::{Flow, GridKind, GridRow, footer};
+use super::{GridKind, GridRow, ScanFlow, footer};
 use crate::RowOutput;
+
+/// The most lines that one notice names.
+const MAX_NOTICED_LINES: usize = 5;
 
 pub struct TableBody<'a, 'o> {
     header: &'a Header,
@@ -58,12 +61,12 @@ impl<'a, 'o> TableBody<'a, 'o> {
         }
     }
 
-    pub fn add(&mut self, row: GridRow) -> Result<Flow> {
+    pub fn add(&mut self, row: GridRow) -> Result<ScanFlow> {
         if row.line > self.header.last_line && !self.header.is_repeated_by(&row)? {
             self.held.push_back(row);
         }
         self.release(self.layout.footer_rows.map_or(footer::MAX_ROWS, |rows| rows as usize))?;
-        Ok(if self.needs_marks { Flow::Stop } else { Flow::Continue })
+        Ok(if self.needs_marks { ScanFlow::Stop } else { ScanFlow::Continue })
     }
 
     /// Returns the notices, or `None` if the table has to be read again with its decimal marks.
@@ -112,12 +115,12 @@ impl<'a, 'o> TableBody<'a, 'o> {
         if let GridKind::Csv { delimiter } = self.kind {
             self.check_length(&row, delimiter)?;
         } else if row.filled() == 1 && row.merges.iter().any(|merge| merge.columns >= header.width().clamp(2, 3)) {
-            self.headings.extend((self.headings.len() < 5).then_some(line));
+            self.headings.extend((self.headings.len() < MAX_NOTICED_LINES).then_some(line));
             return Ok(());
         }
         self.fill_merged(&mut row);
         if self.layout.footer_rows != Some(0) && footer::is_totals(&row, header) {
-            self.subtotals.extend((self.subtotals.len() < 5).then_some(line));
+            self.subtotals.extend((self.subtotals.len() < MAX_NOTICED_LINES).then_some(line));
             return Ok(());
         }
         let blank = if self.kind == GridKind::Sheet { Value::Null } else { "".into() };

@@ -9,13 +9,12 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 use zip::ZipArchive;
 
-use super::{Workbook, cell, damaged, too_large};
-use crate::table::{Flow, GridRow, Merge};
+use super::{MAX_COLUMNS, Workbook, cell, damaged, too_large};
+use crate::table::{GridRow, Merge, ScanFlow};
 use crate::xml::resolve;
 
 /// A few bytes can say that a cell is repeated millions of times.
 const MAX_CELLS: u64 = 50_000_000;
-const MAX_COLUMNS: u64 = 1 << 14;
 const MAX_BLANKS: u64 = 1000;
 
 struct Ods<R>(ZipArchive<R>);
@@ -58,7 +57,7 @@ impl<R: Read + Seek> Workbook for Ods<R> {
         }
     }
 
-    fn scan(&mut self, sheet: &str, visit: &mut dyn FnMut(GridRow) -> Result<Flow>) -> Result<()> {
+    fn scan(&mut self, sheet: &str, visit: &mut dyn FnMut(GridRow) -> Result<ScanFlow>) -> Result<()> {
         let (mut content, mut buffer) = (self.content()?, Vec::new());
         let (mut row, mut is_on_sheet) = (GridRow { line: 1, ..GridRow::default() }, false);
         let (mut column, mut repeats, mut cells) = (0u64, 1, 0u64);
@@ -75,7 +74,7 @@ impl<R: Read + Seek> Workbook for Ods<R> {
                         if value.is_empty() || name != "table:table-cell" {
                             continue;
                         }
-                        if column > MAX_COLUMNS {
+                        if column > u64::from(MAX_COLUMNS) {
                             return Err(too_large(format!("{MAX_COLUMNS} columns")));
                         }
                         (first..column).for_each(|column| row.set(column as usize, value.clone()));
@@ -93,7 +92,7 @@ impl<R: Read + Seek> Workbook for Ods<R> {
                     }
                     let lines = row.line..row.line + repeats;
                     for line in lines.clone().take_while(|_| !row.cells.is_empty()) {
-                        if visit(GridRow { line, ..row.clone() })? == Flow::Stop {
+                        if visit(GridRow { line, ..row.clone() })? == ScanFlow::Stop {
                             return Ok(());
                         }
                     }
