@@ -157,7 +157,7 @@ impl Engine {
         for lease in store.leases().all("").await? {
             for request in lease.value.line {
                 let run = store.runs().get(request.id.as_str()).await?;
-                if run.is_none_or(|run| request.resumes == Some(run.phase) && run.can_resume()) {
+                if run.is_none_or(|run| request.continues(&run)) {
                     waiting.push((lease.name.clone(), request));
                 }
             }

@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use inlet_plan::{Mapping, Plan};
 use inlet_ports::{Record, Target};
-use inlet_value::{Fault, KeyHash, KeyRange, Object, RecordId, Result, Row, RowKey, Value, json};
+use inlet_value::{Fault, KeyHash, Object, RecordId, Result, Row, RowKey, Value, json};
 use serde::Serialize;
 
 use super::memory_run::{FOLDER, MemoryRun};
 use crate::Engine;
-use crate::admin::items::Item;
+use crate::admin::items::{Item, ItemKind};
 use crate::read::stager::Stager;
 use crate::run::{ReadProgress, ReadSpec, RunOptions};
 use crate::storage::ledger::{self, ChildSet, KeyIssues, Keyspaces, Link};
-use crate::storage::staging::Channel;
+use crate::storage::staging::{Channel, OpKind, Section};
 use crate::write::dry_run::DryRun;
 use crate::write::refusing_columns;
 
@@ -115,7 +115,7 @@ impl Engine {
                 .collect();
             for key in mapping.referents().chain(mapping.composite.iter().map(|composite| &composite.parent)) {
                 let other = plan.mapping_named(key)?;
-                if self.ports.ledger.scan(&Keyspaces::of(plan, other).links, KeyRange::ALL, 1).await?.is_empty() {
+                if ledger::is_empty(&*self.ports.ledger, &Keyspaces::of(plan, other).links).await? {
                     needed.push(other);
                 }
             }
@@ -139,12 +139,12 @@ impl Engine {
             .await?
             .unwrap_or_default();
         let carries = state.carry(mapping).into_iter().collect();
-        let spec = ReadSpec { mappings: vec![mapping.key.clone()], carries, ..ReadSpec::new(&mapping.stream, None) };
+        let spec = ReadSpec { carries, ..ReadSpec::for_mapping(mapping) };
         let mut stager = Stager::new(&*self.ports.sources, plan, &spec, self.now())?;
         let within = |fault: Fault| fault.within(format_args!("stream `{}`", spec.stream));
         let mut reader = self.open_sample(plan, mapping, None).await.map_err(within)?;
         let (redactor, mut progress, mut samples) = (reader.redactor(), ReadProgress::default(), Vec::new());
-        let section = crate::storage::staging::Section { mapping: mapping.key.as_str().into(), channel: Channel::Rows };
+        let section = Section { mapping: mapping.key.as_str().into(), channel: Channel::Rows };
         while progress.end.is_none() && (progress.rows as usize) < rows {
             let page = reader.next_page().await.map_err(within)?;
             for row in page.rows.iter().take(rows - progress.rows as usize) {
@@ -159,7 +159,7 @@ impl Engine {
                     hash: staged.hash,
                     key: staged.op.key.clone(),
                     row: row.value.clone(),
-                    is_skipped: staged.op.kind == crate::storage::staging::OpKind::Skipped,
+                    is_skipped: staged.op.kind == OpKind::Skipped,
                 }));
             }
             progress.end = page.end;
@@ -220,9 +220,7 @@ async fn describe(plan: &Plan, mapping: &Mapping, sample: PreviewSample, dry_run
         (row.into, row.id) = (entity.name().to_owned(), Some(link.id));
     }
     row.outcome = match (&row.before, &row.record) {
-        _ if row.items.iter().any(|item| item.kind == crate::admin::items::ItemKind::Rejected) => {
-            PreviewOutcome::Reject
-        }
+        _ if row.items.iter().any(|item| item.kind == ItemKind::Rejected) => PreviewOutcome::Reject,
         (Value::Null, Value::Null) => PreviewOutcome::Skip,
         (_, Value::Null) => PreviewOutcome::Delete,
         _ if sample.is_skipped => PreviewOutcome::Skip,

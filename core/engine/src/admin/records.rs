@@ -2,7 +2,7 @@
 
 use chrono::TimeDelta;
 use inlet_plan::{Entity, Plan};
-use inlet_ports::{RecordFilter, RecordPage, Target};
+use inlet_ports::{Record, RecordFilter, RecordPage, Target};
 use inlet_value::{Fault, ParseOptions, RecordId, Result, UuidStyle, Value};
 
 use crate::Engine;
@@ -21,12 +21,7 @@ pub struct RecordQuery {
 
 impl Engine {
     /// Leaves out the ids that have no record, or none of the plan's connection.
-    pub async fn records_by_id(
-        &self,
-        plan: &Plan,
-        entity: &inlet_plan::Entity,
-        ids: &[inlet_value::RecordId],
-    ) -> Result<Vec<inlet_ports::Record>> {
+    pub async fn records_by_id(&self, plan: &Plan, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Record>> {
         let target = self.ports.targets.open(plan)?;
         let Some(own) = tenant::filter(plan, &*target, entity, self.now()).await? else { return Ok(Vec::new()) };
         let mut records = Vec::from_iter(target.read(entity, ids).await?.into_iter().flatten());

@@ -48,7 +48,7 @@ impl Engine {
         patience: Duration,
     ) -> Result<()> {
         let (selection, now) = (only.selection(mapping, &[]), self.now());
-        let spec = ReadSpec { mappings: vec![mapping.key.clone()], selection, ..ReadSpec::new(&mapping.stream, None) };
+        let spec = ReadSpec { selection, ..ReadSpec::for_mapping(mapping) };
         let mut run = MemoryRun::new(self, plan, mapping, RunOptions { only: Some(only), ..RunOptions::default() })?;
         let mut stager = Stager::new(&*self.ports.sources, plan, &spec, now)?;
         let read = StreamRead {

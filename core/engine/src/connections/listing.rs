@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{AT_ONCE, Clocks, PAGE};
 use crate::storage::connection::{ImporterSummary, StoredAccount};
 use crate::storage::{Connection, ImporterState, IndexedRun};
-use crate::{Engine, ImporterStatus, Light, MappingStatus, OpenCounts};
+use crate::{Engine, ImporterStatus, Light, MappingStatus};
 
 /// How many connections an importer's status names.
 const NAMED: usize = 5;
@@ -242,8 +242,6 @@ fn describe(
         .extend(login.filter(|it| it.expires_at <= now && !is_connected).map(|_| "its link has expired".to_owned()));
     let entry =
         account.entry.as_ref().filter(|_| is_connected).or(login.map(|login| &login.entry)).or(account.entry.as_ref());
-    let open =
-        |(.., open): &(Light, i64, OpenCounts)| open.rejected + open.conflicts + open.held_deletes + open.held_clears;
     let owns_records = |key: &String| plan.mapping(key).is_some_and(|mapping| mapping.composite.is_none());
     ConnectionStatus {
         connector: connector.key.clone(),
@@ -267,7 +265,7 @@ fn describe(
         last_success: all.last_success,
         next_run: all.next_run,
         records: all.mappings.iter().filter(|(key, _)| owns_records(key)).map(|(_, (_, records, _))| records).sum(),
-        open_items: all.mappings.values().map(open).sum(),
+        open_items: all.mappings.values().map(|(.., open)| open.total()).sum(),
         reasons: all.reasons,
     }
 }

@@ -1,7 +1,10 @@
 //! A login by link. The link leads its holder to the issuer, and the issuer sends them back with a code. Neither the link
 //! nor `state` allows anything but that, for one account, and once.
 
+use std::sync::Arc;
+
 use chrono::TimeDelta;
+use inlet_plan::Plan;
 use inlet_ports::Authorization;
 use inlet_value::{Fault, Result};
 use inlet_vault::{AccountSecrets, derived_text, ports_for, random_text};
@@ -102,8 +105,7 @@ impl Engine {
             login.link,
             proof(&seed, &nonce)
         );
-        let plan = self.plan_of(package, &self.newest_version(package).await?)?;
-        let plan = with_entry(&plan, plan.connector_named(connector)?, key, &login.entry);
+        let plan = self.plan_for_login(named, &login).await?;
         let connector = plan.connector_named(connector)?;
         let authorization = Authorization { redirect_uri: &login.redirect_uri, verifier: &verifier(&seed, &nonce) };
         self.ports
@@ -134,8 +136,7 @@ impl Engine {
             return Ok(LoginOutcome::Refused);
         }
         let redeem = async |code| {
-            let plan = self.plan_of(package, &self.newest_version(package).await?)?;
-            let plan = with_entry(&plan, plan.connector_named(connector)?, key, &login.entry);
+            let plan = self.plan_for_login(named, &login).await?;
             let (connector, verifier) = (plan.connector_named(connector)?, verifier(&seed, nonce));
             let authorization = Authorization { redirect_uri: &login.redirect_uri, verifier: &verifier };
             self.ports.logins.redeem(&ports_for(&self.ports, connector).await?, connector, authorization, code).await
@@ -169,6 +170,12 @@ impl Engine {
             "login ended"
         );
         Ok(failure.map_or(LoginOutcome::Connected { connector: connector.to_owned() }, |(outcome, _)| outcome))
+    }
+
+    /// The newest plan, as if the login's entry had been saved.
+    async fn plan_for_login(&self, named: Named<'_>, login: &PendingLogin) -> Result<Arc<Plan>> {
+        let plan = self.plan_of(named.package, &self.newest_version(named.package).await?)?;
+        Ok(with_entry(&plan, plan.connector_named(named.connector)?, named.key, &login.entry))
     }
 
     /// The account's login with its seed, if `link` is its own and hasn't expired. Only then is the key read.

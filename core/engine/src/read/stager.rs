@@ -61,8 +61,8 @@ impl Stager {
         let own = mappers.first().map(|mapper| &mapper.mapping.stream);
         let stream = own.or_else(|| Some(&tombstones.first()?.mapping.deletes.tombstone.as_ref()?.stream)).cloned();
         let stream = stream.ok_or_else(|| Fault::permanent(format!("no mapping reads stream `{}`", read.stream)))?;
+        let lists_in_full = read.since.is_none() || stream.lists_children_in_full();
         let feed = |mapper: Mapper| {
-            let lists_in_full = read.since.is_none() || stream.lists_children_in_full();
             let parent = mapper.parent().filter(|_| lists_in_full && mapper.is_read_per_parent());
             let parent = parent.map(|parent| Mapper::new(plan, parent, now)).transpose()?;
             let carries = read.carries.get(&mapper.mapping.key).copied();
@@ -84,7 +84,7 @@ impl Stager {
             selected: selection.filter(|it| !it.hashes.is_empty()).map(|it| it.hashes.iter().copied().collect()),
             is_sequence: stream.has_watermark_of(&WatermarkKind::Number),
             is_partial: read.since.is_some() && stream.has_watermark_of(&WatermarkKind::DeltaLink),
-            lists_lines: read.since.is_none() || stream.lists_children_in_full(),
+            lists_lines: lists_in_full,
             stream,
             feeds,
             tombstones,
@@ -268,11 +268,7 @@ impl Feed {
         if !self.keyless.is_empty() {
             let keyless = self.mapper.keyless_hash(input.value);
             if keyless != *hash && self.keyless.contains(&keyless) {
-                staged.push(Staged {
-                    section: self.mapper.section(Channel::Rows),
-                    hash: keyless,
-                    op: Op::bare(OpKind::Tombstone),
-                });
+                staged.push(self.mapper.place(Channel::Rows, keyless, Op::bare(OpKind::Tombstone)));
             }
         }
     }

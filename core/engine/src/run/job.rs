@@ -279,6 +279,11 @@ impl Job {
         )
     }
 
+    /// Whether the job stores a mapping's rows, as records or as child sets.
+    pub(super) fn stores_rows(&self) -> bool {
+        self.write_pass().is_some()
+    }
+
     pub fn writes_target(&self) -> bool {
         matches!(self.work, JobWork::Records(_) | JobWork::Undo { .. })
     }

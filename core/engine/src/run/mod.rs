@@ -167,6 +167,13 @@ pub struct RunMapping {
     pub before: MappingState,
 }
 
+impl RunRequest {
+    /// Whether it asks to continue `run` from where that has halted.
+    pub(crate) fn continues(&self, run: &Run) -> bool {
+        self.resumes == Some(run.phase) && run.can_resume()
+    }
+}
+
 impl RunMapping {
     pub fn origin(&self) -> &str {
         self.origin.as_ref().unwrap_or(&self.key)
@@ -220,30 +227,32 @@ impl Run {
 
     /// The name prefixes of the present phase's tasks.
     pub fn task_prefixes(&self) -> Vec<String> {
-        match self.stage {
-            Stage::Write => self.job_queue.present().map(task::job_prefix).collect(),
-            _ => vec![self.task_prefix()],
-        }
-    }
-
-    /// In a series of jobs, that of the last.
-    fn task_prefix(&self) -> String {
-        match self.stage {
-            Stage::Fetch if self.rereads == 0 => "read-".to_owned(),
-            Stage::Fetch => format!("reread-{}-", self.rereads),
-            Stage::Plan if self.rereads == 0 => "plan-".to_owned(),
-            Stage::Plan => format!("replan-{}-", self.rereads),
-            Stage::Write => task::job_prefix(self.job_queue.jobs.len() - 1),
-            Stage::Finish | Stage::Ended => format!("finish-{}-", self.phase),
+        match self.stage_prefix() {
+            Some(prefix) => vec![prefix],
+            None => self.job_queue.present().map(Self::job_prefix).collect(),
         }
     }
 
     pub fn task_name(&self, task: u32) -> String {
-        if self.stage == Stage::Write {
-            let (job, range) = self.job_queue.job_of(task);
-            return Self::job_task(job, range);
+        match self.stage_prefix() {
+            Some(prefix) => task::name(&prefix, task),
+            None => {
+                let (job, range) = self.job_queue.job_of(task);
+                Self::job_task(job, range)
+            }
         }
-        task::name(&self.task_prefix(), task)
+    }
+
+    /// `None` in the write stage, where each job has a prefix of its own.
+    fn stage_prefix(&self) -> Option<String> {
+        match self.stage {
+            Stage::Fetch if self.rereads == 0 => Some("read-".to_owned()),
+            Stage::Fetch => Some(format!("reread-{}-", self.rereads)),
+            Stage::Plan if self.rereads == 0 => Some("plan-".to_owned()),
+            Stage::Plan => Some(format!("replan-{}-", self.rereads)),
+            Stage::Write => None,
+            Stage::Finish | Stage::Ended => Some(format!("finish-{}-", self.phase)),
+        }
     }
 
     /// The reads that ask the source in the newest fetch stage, each in a task of its own.
@@ -296,16 +305,16 @@ impl Run {
     pub fn journal_name(&self, partition: &str, job: usize, range: u32, batch: u32) -> String {
         let is_kept = self.job_queue.jobs[job].writes_target() && !self.options().dry_run;
         let folder = if is_kept { self.journal_folder(partition) } else { self.chunk_folder(partition) };
-        format!("{folder}/{}-{batch}", task::name(&task::job_prefix(job), range))
+        format!("{folder}/{}-{batch}", Self::job_task(job, range))
     }
 
     /// The name prefix of a job's tasks.
     pub fn job_prefix(job: usize) -> String {
-        task::job_prefix(job)
+        format!("job-{job}-")
     }
 
     pub fn job_task(job: usize, range: u32) -> String {
-        task::name(&task::job_prefix(job), range)
+        task::name(&Self::job_prefix(job), range)
     }
 
     /// Whether the run is neither an undo, nor a run that only applies decisions or syncs a few rows.

@@ -248,7 +248,12 @@ impl ReadSpec {
         }
     }
 
-    pub fn new(stream: &Stream, since: Option<Watermark>) -> Self {
+    /// A read of the mapping's whole stream that feeds no other mapping.
+    pub fn for_mapping(mapping: &Mapping) -> Self {
+        Self { mappings: vec![mapping.key.clone()], ..Self::new(&mapping.stream, None) }
+    }
+
+    fn new(stream: &Stream, since: Option<Watermark>) -> Self {
         let (within, mappings, tombstones, progress) = Default::default();
         Self {
             stream: stream.key.clone(),

@@ -31,7 +31,7 @@ impl JobQueue {
     /// The mappings that have something to delete once it is confirmed. Rereads of lists come first, since they may
     /// leave fewer rows for `fetchOne`.
     pub(super) fn confirmations(&self, input: &SchedulingInput<'_>) -> Vec<(String, Reread)> {
-        if self.jobs.iter().any(|job| matches!(job.kind(), JobKind::ChildSets | JobKind::Records)) {
+        if self.jobs.iter().any(Job::stores_rows) {
             return Vec::new();
         }
         let confirmation = |(key, before): (&&str, &&MappingState)| {

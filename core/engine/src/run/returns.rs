@@ -65,8 +65,7 @@ impl MappingState {
     /// At the end of a run, notes the returns that its full read has served: those from jobs that ran before the
     /// mapping's own.
     pub fn note_followed(&mut self, run: &Run, plan: &Plan, mapping: &Mapping) {
-        let is_own =
-            |job: &Job| job.mapping == mapping.key && matches!(job.kind(), JobKind::ChildSets | JobKind::Records);
+        let is_own = |job: &Job| job.mapping == mapping.key && job.stores_rows();
         let turn =
             run.job_queue.jobs.iter().position(is_own).filter(|_| run.preflight.about(&mapping.key).lists_everything());
         let earlier = &run.job_queue.jobs[..turn.unwrap_or(0)];

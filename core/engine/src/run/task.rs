@@ -9,10 +9,6 @@ use serde::{Deserialize, Serialize};
 use super::{JobCounts, ReadProgress};
 use crate::storage::staging::ChunkRef;
 
-pub(super) fn job_prefix(job: usize) -> String {
-    format!("job-{job}-")
-}
-
 pub(super) fn name(prefix: &str, task: u32) -> String {
     format!("{prefix}{task:04}")
 }

@@ -31,8 +31,7 @@ impl VanishedCounts {
             _ => {}
         }
         self.values.retain(|field, _| !findings.returned.contains(field));
-        let writing = |kind| matches!(kind, JobKind::ChildSets | JobKind::Records);
-        let jobs: Vec<_> = job_queue.jobs.iter().filter(|job| job.mapping == mapping && writing(job.kind())).collect();
+        let jobs: Vec<_> = job_queue.jobs.iter().filter(|job| job.mapping == mapping && job.stores_rows()).collect();
         for (before, release) in jobs.iter().zip(jobs.iter().skip(1)) {
             if let Some(WritePass::Release { fields, .. }) = release.write_pass() {
                 for field in fields.intersection(&findings.vanished) {

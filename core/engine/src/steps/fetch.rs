@@ -176,7 +176,7 @@ impl Fetch<'_> {
                 return Ok(Pass::Over(Worked::Later(Duration::ZERO)));
             }
             let is_due = self.stream_stager.size() >= engine.budgets.chunk_bytes
-                || self.is_dirty && self.is_overdue(claimed, is_idle);
+                || self.is_dirty && is_commit_due(claimed, self.committed_at, is_idle);
             if is_due {
                 self.begin_storing(claimed).await?;
             }
@@ -201,14 +201,6 @@ impl Fetch<'_> {
             }
         }
         Ok(())
-    }
-
-    /// Whether it is time to commit. The interval grows with the number of chunks, so that a slow source doesn't leave
-    /// thousands of tiny ones. It is longer while pages come quickly, since reading some again after a crash costs less
-    /// than committing them.
-    fn is_overdue(&self, claimed: &Claimed<'_>, is_idle: bool) -> bool {
-        let intervals = (1 + claimed.task.chunks.len() as u32 / 8) * if is_idle { 1 } else { 5 };
-        claimed.engine.now() >= self.committed_at + claimed.engine.budgets.commit_interval * intervals
     }
 
     fn end_pass(&mut self, end: End) -> Pass {
@@ -245,6 +237,14 @@ impl Fetch<'_> {
         self.begin_storing(claimed).await?;
         self.storing.join_next().await.map_or(Ok(()), |stored| note_stored(claimed, stored))
     }
+}
+
+/// Whether it is time to commit. The interval grows with the number of chunks, so that a slow source doesn't leave
+/// thousands of tiny ones. It is longer while pages come quickly, since reading some again after a crash costs less
+/// than committing them.
+pub(super) fn is_commit_due(claimed: &Claimed<'_>, committed_at: Instant, is_idle: bool) -> bool {
+    let intervals = (1 + claimed.task.chunks.len() as u32 / 8) * if is_idle { 1 } else { 5 };
+    claimed.engine.now() >= committed_at + claimed.engine.budgets.commit_interval * intervals
 }
 
 fn note_stored(claimed: &mut Claimed<'_>, stored: Result<Result<StoredChunks>, JoinError>) -> Result<()> {

@@ -8,7 +8,7 @@ use inlet_ports::{Position, Sent};
 use inlet_value::{KeyHash, KeyRange, Redactor, Result, Row, RowKey};
 
 use super::claim::{Claimed, Worked};
-use super::fetch::read_of;
+use super::fetch::{is_commit_due, read_of};
 use crate::Engine;
 use crate::read::fetch_one::{FetchOne, RowLookup, key_row};
 use crate::read::stager::Stager;
@@ -34,7 +34,7 @@ impl Engine {
         let keys = rest(through).unwrap_or(KeyRange::ALL);
         let mut slices = Slices::load(&*self.ports.staging, &folder, &chunks, keys).await?;
         let source = FetchOne::open(&self.ports, read_of(claimed, plan, spec, &mapping.stream)?).await?;
-        let only = ReadSpec { mappings: vec![mapping.key.clone()], ..ReadSpec::new(&mapping.stream, None) };
+        let only = ReadSpec::for_mapping(mapping);
         let mut stager = Stager::new(&*self.ports.sources, plan, &only, run.started_at)?.fetching_alone();
         claimed.task.not_before = None;
 
@@ -67,9 +67,7 @@ impl Engine {
             if claimed.is_out_of_time() {
                 break Worked::Later(Duration::ZERO);
             }
-            let is_overdue =
-                self.now() >= stored_at + self.budgets.commit_interval * 5 * (1 + claimed.task.chunks.len() as u32 / 8);
-            if is_overdue || stager.chunks.size() >= self.budgets.chunk_bytes {
+            if is_commit_due(claimed, stored_at, false) || stager.chunks.size() >= self.budgets.chunk_bytes {
                 claimed.task.chunks.extend(stager.chunks.seal().store(&*self.ports.staging, &folder).await?);
                 let looked_up = Some((through, Position::default()));
                 claimed.task.reads.insert(spec.stream.clone(), ReadProgress { looked_up, ..progress.clone() });

@@ -194,8 +194,7 @@ impl Engine {
             return Ok(());
         }
         let decisions = self.store(partition).decisions();
-        let has_read =
-            |mapping: &str| run.preflight.findings.get(mapping).is_some_and(|findings| findings.lists_everything());
+        let has_read = |mapping: &str| run.preflight.about(mapping).lists_everything();
         let applied = decisions.all("").await?.into_iter().filter(|stored| {
             run.decisions.contains(&stored.value) && (!stored.value.needs_read || has_read(&stored.value.mapping))
         });

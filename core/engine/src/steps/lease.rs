@@ -64,7 +64,7 @@ impl Engine {
             match store.runs().get(request.id.as_str()).await? {
                 None => return self.start(partition, connector, request).await,
                 Some(run) if run.stage != Stage::Ended => return Ok(()),
-                Some(run) if request.resumes == Some(run.phase) && run.can_resume() => {
+                Some(run) if request.continues(&run) => {
                     return self.restart(partition, &request).await;
                 }
                 Some(_) => {

@@ -2,14 +2,14 @@
 
 use inlet_plan::{Mapping, Plan};
 use inlet_ports::{IdSource, Ledger, Target};
-use inlet_value::{Fault, KeyRange, Result, RowKey};
+use inlet_value::{Fault, Result, RowKey};
 
 use super::link_sample::sample_links;
 use super::restore_check::find_restore;
 use crate::Engine;
 use crate::read::mapping::Identity;
 use crate::run::{MappingState, Mismatch, Preflight, Run};
-use crate::storage::ledger::Keyspaces;
+use crate::storage::ledger::{self, Keyspaces};
 use crate::write::tenant;
 
 /// How many records are examined in search of one that an import has created.
@@ -116,7 +116,7 @@ impl LinkCheck<'_> {
         let has_imported = before.records.max(before.present()) > 0 && (!is_empty || before.is_current_for(mapping));
         let has_lost_items = before.is_current_for(mapping)
             && !before.open.is_empty()
-            && self.ledger.scan(&Keyspaces::of(plan, mapping).record_items, KeyRange::ALL, 1).await?.is_empty();
+            && ledger::is_empty(self.ledger, &Keyspaces::of(plan, mapping).record_items).await?;
         if has_imported || has_lost_items {
             return Err(stop(format!(
                 "mapping `{key}` has no links to the records that it has imported: the ledger is lost, or its entity is \
@@ -135,7 +135,7 @@ impl LinkCheck<'_> {
     }
 
     async fn has_links(&self, keyspaces: &Keyspaces) -> Result<bool> {
-        Ok(!self.ledger.scan(&keyspaces.links, KeyRange::ALL, 1).await?.is_empty())
+        Ok(!ledger::is_empty(self.ledger, &keyspaces.links).await?)
     }
 
     /// Whether some record was created by an import, which an id derived from a key shows. In an application's table,

@@ -13,7 +13,7 @@ use super::work::RecordTask;
 use super::{JobContext, child_sets, lines, records, returns, twins};
 use crate::run::JobCounts;
 use crate::storage::ledger::Link;
-use crate::storage::staging::{Channel, Op, OpKind, Slices, Staged};
+use crate::storage::staging::{Channel, Op, OpKind, Slices};
 
 #[derive(Clone, Copy)]
 enum Risk {
@@ -94,8 +94,11 @@ fn count(context: &JobContext, risk: Risk, key: &RowKey, notes: &IssueTracker, o
             output.counts.open.held_deletes += 1;
             output.counts.missing += i64::from(is_seen);
             if is_seen && context.mapping().stream.fetch_one.is_some() {
-                let section = context.mapper.section(Channel::Deletes);
-                output.staged.push(Staged { section, hash: notes.hash, op: Op::about(key, OpKind::Unlisted) });
+                output.staged.push(context.mapper.place(
+                    Channel::Deletes,
+                    notes.hash,
+                    Op::about(key, OpKind::Unlisted),
+                ));
             }
         }
     }

@@ -61,6 +61,10 @@ pub struct BatchInputs<'a> {
 }
 
 impl<'a> BatchInputs<'a> {
+    pub fn without_items(keyspace: &'a str, whole_keyspace: bool) -> Self {
+        Self { keyspace, whole_keyspace, items: None, extra: &[] }
+    }
+
     /// The links, with their open items.
     pub fn records(keyspaces: &'a Keyspaces, whole_keyspace: bool) -> Self {
         Self { keyspace: &keyspaces.links, whole_keyspace, items: Some(&keyspaces.record_items), extra: &[] }
@@ -78,12 +82,12 @@ pub async fn gather<T: DeserializeOwned>(
     context: &JobContext,
     slices: &mut Slices<'_>,
     range: KeyRange,
-    sources: BatchInputs<'_>,
+    inputs: BatchInputs<'_>,
 ) -> Result<Batch<T>> {
     let (ledger, size, resting) = (&*context.ledger, context.batch_keys, context.job.resting());
     let mut range = KeyRange { last: slices.end_of_batch(size).unwrap_or(range.last), ..range };
     let mut all_issues: Vec<(KeyHash, KeyIssues)> = Vec::new();
-    if let Some(items) = sources.items {
+    if let Some(items) = inputs.items {
         let retried = resting.map_or(&[KeyRange::ALL][..], |resting| &resting.retried);
         for retried in retried.iter().filter_map(|retried| retried.within(range)) {
             if all_issues.len() < size {
@@ -93,22 +97,22 @@ pub async fn gather<T: DeserializeOwned>(
         range.last = all_issues.get(size - 1).map_or(range.last, |(hash, _)| *hash);
     }
     let mut entries: Vec<(KeyHash, T)> = Vec::new();
-    if sources.whole_keyspace {
-        entries = ledger::scan(ledger, sources.keyspace, range, 2 * size).await?;
+    if inputs.whole_keyspace {
+        entries = ledger::scan(ledger, inputs.keyspace, range, 2 * size).await?;
         range.last = entries.get(2 * size - 1).map_or(range.last, |(hash, _)| *hash);
     }
 
     let staged = slices.take_through(range.last)?;
     let mut hashes: Vec<_> = staged.iter().map(|(hash, _)| *hash).collect();
     let others =
-        all_issues.iter().map(|(hash, _)| hash).chain(entries.iter().map(|(hash, _)| hash)).chain(sources.extra);
+        all_issues.iter().map(|(hash, _)| hash).chain(entries.iter().map(|(hash, _)| hash)).chain(inputs.extra);
     hashes.extend(others.filter(|hash| range.contains(**hash)));
     hashes.sort();
     hashes.dedup();
-    if !sources.whole_keyspace {
-        entries = entries_of(context, sources.keyspace, &hashes).await?;
+    if !inputs.whole_keyspace {
+        entries = entries_of(context, inputs.keyspace, &hashes).await?;
     }
-    if let Some(items) = sources.items.filter(|_| resting.is_some()) {
+    if let Some(items) = inputs.items.filter(|_| resting.is_some()) {
         all_issues = entries_of(context, items, &hashes).await?;
     }
     let (mut staged, mut entries, mut all_issues) =

@@ -16,7 +16,7 @@ use super::batch::{self, BatchInputs, BatchOutput, Gathered};
 use super::rekey::unlinking;
 use crate::read::mapping::Identity;
 use crate::storage::ledger::{self, KeyIssues, Keyspaces, Link};
-use crate::storage::staging::{Carried, Channel, LinkClaim, Op, OpKind, Slices, Staged};
+use crate::storage::staging::{Carried, Channel, LinkClaim, Op, OpKind, Slices};
 
 pub async fn find_claims(
     context: &JobContext,
@@ -30,8 +30,8 @@ pub async fn find_claims(
     let seeds = seeds(context, former, generation);
     let extra: Vec<_> = seeds.keys().copied().collect();
     let whole_keyspace = context.findings().lists_everything();
-    let sources = BatchInputs { extra: &extra, ..BatchInputs::records(&keyspaces, whole_keyspace) };
-    let batch = batch::gather::<Link>(context, slices, range, sources).await?;
+    let inputs = BatchInputs { extra: &extra, ..BatchInputs::records(&keyspaces, whole_keyspace) };
+    let batch = batch::gather::<Link>(context, slices, range, inputs).await?;
 
     let links = batch.keys.iter().filter_map(|key| key.entry.as_ref());
     let records: Vec<_> = links.map(|link| (&*link.entity, &link.id)).collect();
@@ -81,8 +81,7 @@ pub async fn find_claims(
         };
         if let Some((hash, row, rank)) = place.filter(|_| key.entry.is_some() || !key.issues.open_items.is_empty()) {
             let carried = OpKind::Carried(Box::new(carried(key, &row, hash, rank, is_owner, parked_at)));
-            let section = context.mapper.section(Channel::Carried);
-            output.staged.push(Staged { section, hash, op: Op::about(&row, carried) });
+            output.staged.push(context.mapper.place(Channel::Carried, hash, Op::about(&row, carried)));
         }
     }
     Ok(output)
@@ -101,7 +100,7 @@ async fn parked_links(
     let (mut places, mut parked) = (Vec::from_iter(keys.iter().map(|key| key.hash)), vec![None; keys.len()]);
     for _ in context.mapping().formers_from(generation) {
         places.iter_mut().for_each(|place| *place = parking_place(*place));
-        let links = ledger::get::<Link>(&*context.ledger, &context.keyspaces.links, &places).await?;
+        let links = context.own_links(&places).await?;
         for ((parked, place), link) in parked.iter_mut().zip(&places).zip(links) {
             *parked = parked.take().or(link.filter(|link| !link.has_passed_on()).map(|link| (*place, link)));
         }
@@ -112,8 +111,8 @@ async fn parked_links(
 /// Stores the carried links under their new keys. A link that an earlier run has stored there stays, since it is newer.
 pub async fn refile(context: &JobContext, slices: &mut Slices<'_>, range: KeyRange) -> Result<BatchOutput> {
     let keyspaces = &context.keyspaces;
-    let sources = BatchInputs::records(keyspaces, false);
-    let batch = batch::gather::<Link>(context, slices, range, sources).await?;
+    let inputs = BatchInputs::records(keyspaces, false);
+    let batch = batch::gather::<Link>(context, slices, range, inputs).await?;
     let mut output = BatchOutput::new(batch.through);
     let (mut links, mut owners, mut items) = (Vec::new(), BTreeMap::new(), Vec::new());
     for Gathered { hash, ops, entry, issues } in batch.keys {

@@ -13,7 +13,7 @@ use super::layout::passive_rules;
 use super::references::{self, Referrer, Resolved};
 use super::{JobContext, push_tightly, twins};
 use crate::run::JobCounts;
-use crate::storage::ledger::{self, Child, ChildSet, KeyIssues, Keyspaces, Link};
+use crate::storage::ledger::{self, Child, ChildSet, KeyIssues};
 use crate::storage::staging::{Channel, Op, OpKind, Section, Slices, Staged};
 
 /// One child set while its batch is processed.
@@ -48,8 +48,8 @@ pub async fn gather(
 ) -> Result<(Vec<ChildSetWork>, BatchOutput)> {
     let keyspaces = &context.keyspaces;
     let whole_keyspace = context.findings().lists_everything();
-    let sources = BatchInputs::child_sets(keyspaces, whole_keyspace);
-    let batch = batch::gather::<ChildSet>(context, slices, range, sources).await?;
+    let inputs = BatchInputs::child_sets(keyspaces, whole_keyspace);
+    let batch = batch::gather::<ChildSet>(context, slices, range, inputs).await?;
     let mut output = BatchOutput::new(batch.through);
     let mut works: Vec<_> = batch.keys.into_iter().map(|key| begin(context, key, &mut output.counts)).collect();
     load_parent_links(context, &mut works).await?;
@@ -143,8 +143,7 @@ fn begin(context: &JobContext, gathered: Gathered<ChildSet>, counts: &mut JobCou
     }
 
     let has_all_parents = findings.lists_everything()
-        && (context.mapper.parent().and_then(|parent| context.preflight.findings.get(&parent.key)))
-            .is_some_and(|parent| parent.lists_everything());
+        && context.mapper.parent().is_some_and(|parent| context.preflight.about(&parent.key).lists_everything());
     let went_with_parent =
         (has_all_parents || went_with_parent) && claimants.is_empty() && !has_rows && !parents.is_empty();
     let listing = if !asked_in_passes.is_empty() && findings.is_complete {
@@ -244,7 +243,7 @@ async fn load_parent_links(context: &JobContext, works: &mut [ChildSetWork]) -> 
         |work: &ChildSetWork| work.listing != Coverage::Partial && work.rows.iter().any(|row| row.chosen.read == 0);
     let asking: Vec<_> = works.iter_mut().filter(|work| work.parents.is_empty() || lacks_rows(work)).collect();
     let hashes: Vec<_> = asking.iter().map(|work| work.notes.hash).collect();
-    let links = ledger::get::<Link>(&*context.ledger, &Keyspaces::of(&context.plan, parent).links, &hashes).await?;
+    let links = context.links_of(parent, &hashes).await?;
     for (work, link) in asking.into_iter().zip(links).filter_map(|(work, link)| Some((work, link?))) {
         work.is_touched |= work.parents.insert(work.notes.hash);
         let deletes = |delete: &Op| match delete.kind {

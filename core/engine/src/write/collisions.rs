@@ -9,13 +9,12 @@ use inlet_value::{KeyRange, Result};
 use super::JobContext;
 use super::batch::BatchOutput;
 use super::rekey::{self, Succession};
-use crate::storage::staging::{Channel, Op, OpKind, Slices, Staged};
+use crate::storage::staging::{Channel, Op, OpKind, Slices};
 
 /// The row with the first key goes ahead, and each of the others gets an [`OpKind::Collision`]. Rows
 /// that meet a departed key here may take its record.
 pub async fn run(context: &JobContext, slices: &mut Slices<'_>, range: KeyRange) -> Result<BatchOutput> {
     let mut output = BatchOutput::new(slices.end_of_batch(context.batch_keys).unwrap_or(range.last));
-    let section = context.mapper.section(Channel::Rows);
     let mut successions = Vec::new();
     for (_, ops) in slices.take_through(output.through)?.into_iter().filter(|(_, ops)| ops.len() > 1) {
         let (mut rows, mut departed) = (BTreeMap::new(), Vec::new());
@@ -26,8 +25,7 @@ pub async fn run(context: &JobContext, slices: &mut Slices<'_>, range: KeyRange)
                 _ => {}
             }
         }
-        let collision =
-            |(hash, _): &(_, _)| Staged { section: section.clone(), hash: *hash, op: Op::bare(OpKind::Collision) };
+        let collision = |(hash, _): &(_, _)| context.mapper.place(Channel::Rows, *hash, Op::bare(OpKind::Collision));
         output.staged.extend(rows.values().skip(1).map(collision));
         // Of several records, none is guessed.
         if let [departed] = departed[..] {

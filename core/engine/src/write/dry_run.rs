@@ -44,6 +44,11 @@ impl DryRun {
     }
 }
 
+/// The ids that only the real target can answer for.
+fn untouched<T>(ids: &[RecordId], scratch: &[Option<T>]) -> Vec<RecordId> {
+    ids.iter().zip(scratch).filter(|(_, it)| it.is_none()).map(|(id, _)| id.clone()).collect()
+}
+
 /// A batch's derived ids are neighbours, and keys that are neighbours too are quicker to store.
 fn record_key(entity: &Entity, id: &RecordId) -> KeyHash {
     id.derived_from().unwrap_or_else(|| owner_key(&entity.key, id))
@@ -117,30 +122,23 @@ impl Target for DryRun {
     }
 
     async fn read(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Option<Record>>> {
-        let mut records = self
-            .scratch_records(entity, ids)
-            .await?
-            .into_iter()
-            .zip(ids)
-            .map(|(values, id)| values.map(|values| values.map(|values| Record::new(id.clone(), values))))
-            .collect::<Vec<_>>();
-        let untouched: Vec<_> =
-            ids.iter().zip(&records).filter(|(_, record)| record.is_none()).map(|(id, _)| id.clone()).collect();
-        let real = self.target.read(entity, &untouched).await?;
-        records.iter_mut().filter(|record| record.is_none()).zip(real).for_each(|(record, real)| *record = Some(real));
-        Ok(records.into_iter().map(Option::flatten).collect())
+        let scratch = self.scratch_records(entity, ids).await?;
+        let mut real = self.target.read(entity, &untouched(ids, &scratch)).await?.into_iter();
+        let records = scratch.into_iter().zip(ids).map(|(scratch, id)| match scratch {
+            Some(values) => values.map(|values| Record::new(id.clone(), values)),
+            None => real.next().flatten(),
+        });
+        Ok(records.collect())
     }
 
     async fn has(&self, entity: &Entity, ids: &[RecordId]) -> Result<Vec<bool>> {
         let scratch = self.scratch_records(entity, ids).await?;
-        let untouched: Vec<_> =
-            ids.iter().zip(&scratch).filter(|(_, it)| it.is_none()).map(|(id, _)| id.clone()).collect();
-        let mut real = self.target.has(entity, &untouched).await?.into_iter();
+        let mut real = self.target.has(entity, &untouched(ids, &scratch)).await?.into_iter();
         Ok(scratch.iter().map(|it| it.as_ref().map_or_else(|| real.next() == Some(true), Option::is_some)).collect())
     }
 
     async fn lists(&self, entity: &Entity, run: &RunId, fields: &[usize], records: &[Digest]) -> Result<Vec<bool>> {
-        match self.scratch.scan(&self.keyspace(&records_keyspace(entity)), KeyRange::ALL, 1).await?.is_empty() {
+        match ledger::is_empty(&*self.scratch, &self.keyspace(&records_keyspace(entity))).await? {
             true => self.target.lists(entity, run, fields, records).await,
             false => Ok(vec![false; records.len()]),
         }

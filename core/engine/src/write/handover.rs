@@ -9,7 +9,7 @@ use super::JobContext;
 use super::locate::Location;
 use super::reconcile::Reconciler;
 use super::work::RecordWork;
-use crate::storage::ledger::{self, Keyspaces, Link};
+use crate::storage::ledger::Link;
 
 pub async fn take_baselines(
     context: &JobContext,
@@ -38,7 +38,7 @@ pub async fn take_baselines(
         };
         let doubtful: Vec<_> = works.iter_mut().zip(locations).filter(|(work, it)| seems_edited(work, it)).collect();
         let hashes: Vec<_> = doubtful.iter().map(|(work, _)| work.notes.hash).collect();
-        let patches = ledger::get::<Link>(&*context.ledger, &Keyspaces::of(&context.plan, part).links, &hashes).await?;
+        let patches = context.links_of(part, &hashes).await?;
         for ((work, _), patch) in doubtful.into_iter().zip(patches) {
             // A patch's link that is older than the record says nothing about that record.
             if let Some(patch) =

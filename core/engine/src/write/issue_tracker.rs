@@ -9,7 +9,7 @@ use super::{JobContext, push_tightly};
 use crate::run::item_id::OpenItemIds;
 use crate::run::{JobCounts, Round, Take};
 use crate::storage::ledger::{self, Counted, CountedRow, KeptRow, KeyIssues, Link, OpenItem, OpenItemKind};
-use crate::storage::staging::{Channel, Op, OpKind, Raw, Slices, Staged};
+use crate::storage::staging::{Channel, Op, OpKind, Raw, Slices};
 
 pub struct IssueTracker {
     pub hash: KeyHash,
@@ -164,8 +164,7 @@ impl IssueTracker {
     pub fn report_held(&self, context: &JobContext, key: &RowKey, output: &mut BatchOutput) {
         output.counts.missing += i64::from(self.is_missing);
         if self.is_confirmed {
-            let section = context.mapper.section(Channel::Deletes);
-            output.staged.push(Staged { section, hash: self.hash, op: Op::about(key, OpKind::Confirmed) });
+            output.staged.push(context.mapper.place(Channel::Deletes, self.hash, Op::about(key, OpKind::Confirmed)));
         }
     }
 

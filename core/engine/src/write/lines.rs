@@ -11,8 +11,8 @@ use super::JobContext;
 use super::batch::{self, BatchInputs, BatchOutput, Gathered};
 use super::work::{RecordTask, RecordWork};
 use crate::run::Take;
-use crate::storage::ledger::{self, KeyIssues, Keyspaces, LineParents, Link, OpenItemKind};
-use crate::storage::staging::{Channel, Op, OpKind, Slices, Staged};
+use crate::storage::ledger::{self, KeyIssues, Keyspaces, LineParents, OpenItemKind};
+use crate::storage::staging::{Channel, Op, OpKind, Slices};
 
 const MAX_PARENTS: usize = 8;
 
@@ -20,7 +20,7 @@ const MAX_PARENTS: usize = 8;
 pub async fn compare_sets(context: &JobContext, slices: &mut Slices<'_>, range: KeyRange) -> Result<BatchOutput> {
     let (keyspaces, findings) = (&context.keyspaces, context.findings());
     let whole_keyspace = findings.lists_everything();
-    let inputs = BatchInputs { keyspace: &keyspaces.child_sets, whole_keyspace, items: None, extra: &[] };
+    let inputs = BatchInputs::without_items(&keyspaces.child_sets, whole_keyspace);
     let batch = batch::gather::<BTreeSet<KeyHash>>(context, slices, range, inputs).await?;
     let (mut output, mut sets) = (BatchOutput::new(batch.through), Vec::new());
     for Gathered { hash, ops, entry, .. } in &batch.keys {
@@ -33,12 +33,12 @@ pub async fn compare_sets(context: &JobContext, slices: &mut Slices<'_>, range: 
             .flat_map(|line| passes.iter().map(move |pass| (line, pass)))
         {
             let op = Op { pass, ..Op::bare(OpKind::Dropped(*hash)) };
-            output.staged.push(Staged { section: context.mapper.section(Channel::LineIndex), hash: line, op });
+            output.staged.push(context.mapper.place(Channel::LineIndex, line, op));
         }
         sets.push((listed, unlisted));
     }
     let unlisted: Vec<_> = sets.iter().flat_map(|(_, unlisted)| unlisted).copied().collect();
-    let mut links = ledger::get::<Link>(&*context.ledger, &keyspaces.links, &unlisted).await?.into_iter();
+    let mut links = context.own_links(&unlisted).await?.into_iter();
     let changes = batch.keys.iter().zip(sets).filter_map(|(key, (mut set, unlisted))| {
         set.extend(unlisted.into_iter().filter(|_| links.next().flatten().is_some_and(|link| link.is_linked())));
         let set = Some(set).filter(|set| !set.is_empty());
@@ -49,8 +49,7 @@ pub async fn compare_sets(context: &JobContext, slices: &mut Slices<'_>, range: 
 }
 
 pub async fn index_parents(context: &JobContext, slices: &mut Slices<'_>, range: KeyRange) -> Result<BatchOutput> {
-    let inputs =
-        BatchInputs { keyspace: &context.keyspaces.parent_index, whole_keyspace: false, items: None, extra: &[] };
+    let inputs = BatchInputs::without_items(&context.keyspaces.parent_index, false);
     let batch = batch::gather::<LineParents>(context, slices, range, inputs).await?;
     let (mut output, mut changes) = (BatchOutput::new(batch.through), Vec::new());
     for Gathered { hash, ops, entry, .. } in batch.keys {
@@ -59,7 +58,7 @@ pub async fn index_parents(context: &JobContext, slices: &mut Slices<'_>, range:
         if !now.parents.is_empty() && now.parents.iter().all(|(_, is_dropped)| *is_dropped) {
             for pass in ops.iter().map(|op| op.pass).collect::<BTreeSet<_>>() {
                 let op = Op { pass, ..Op::bare(OpKind::Absent) };
-                output.staged.push(Staged { section: context.mapper.section(Channel::Rows), hash, op });
+                output.staged.push(context.mapper.place(Channel::Rows, hash, op));
             }
         }
         changes.extend((entry.as_ref() != Some(&now)).then(|| ledger::change(hash, Some(&now))));

@@ -9,9 +9,9 @@ use inlet_value::{KeyHash, RecordId, Result, RowKey, Text, Value, ValueError};
 use super::layout::EntityLayout;
 use super::reconcile::Reconciler;
 use super::verify::{are_recycled, link_matches};
-use super::work::{RecordTask, RecordWork};
+use super::work::RecordWork;
 use super::{JobContext, rekey};
-use crate::storage::ledger::{self, Keyspaces, Link, LinkState};
+use crate::storage::ledger::{self, Link, LinkState};
 
 pub enum Location {
     /// The record that the key's link names.
@@ -51,10 +51,9 @@ impl<'a> Locator<'a> {
         let parent = mapper.parent().map(|parent| &**parent);
         for neighbour in parent.into_iter().chain(context.plan.neighbours(&mapper.mapping).filter(|_| parent.is_none()))
         {
-            let open: Vec<_> = works.iter_mut().filter(|work| !matches!(work.task, RecordTask::Done)).collect();
+            let open: Vec<_> = works.iter_mut().filter(|work| !work.is_done()).collect();
             let hashes: Vec<_> = open.iter().map(|work| work.notes.hash).collect();
-            let links =
-                ledger::get::<Link>(&*context.ledger, &Keyspaces::of(&context.plan, neighbour).links, &hashes).await?;
+            let links = context.links_of(neighbour, &hashes).await?;
             for (work, link) in open.into_iter().zip(links) {
                 work.neighbours.extend(link);
             }
@@ -63,8 +62,7 @@ impl<'a> Locator<'a> {
         // created again.
         for other in parent.into_iter().flat_map(|parent| context.plan.neighbours(parent)) {
             let hashes: Vec<_> = works.iter().map(|work| work.notes.hash).collect();
-            let links =
-                ledger::get::<Link>(&*context.ledger, &Keyspaces::of(&context.plan, other).links, &hashes).await?;
+            let links = context.links_of(other, &hashes).await?;
             for (base, link) in
                 works.iter_mut().zip(links).filter_map(|(work, link)| work.neighbours.first_mut().zip(link))
             {
@@ -302,7 +300,7 @@ impl<'a> Locator<'a> {
             context.mapper.identity.hash(&RowKey::of(fields.iter().map(|field| &record.values[*field])))
         };
         let hashes: Vec<_> = found.iter().map(hash).collect();
-        let links = ledger::get::<Link>(&*context.ledger, &context.keyspaces.links, &hashes).await?;
+        let links = context.own_links(&hashes).await?;
         let bearer = |((hash, link), (_, entity, record)): ((KeyHash, Option<Link>), &(usize, &str, &Record))| {
             link.filter(|link| link.is_linked() && link.entity == *entity && link.id == record.id).map(|_| hash)
         };

@@ -47,12 +47,12 @@ use std::sync::Arc;
 
 use inlet_plan::{Entity, Mapping, Plan};
 use inlet_ports::{Clock, Ledger, RunId, Target};
-use inlet_value::{Fault, Instant, KeyRange, Result, Value};
+use inlet_value::{Fault, Instant, KeyHash, KeyRange, Result, Value};
 
 use crate::read::mapping::Mapper;
 use crate::run::{Decision, Job, JobWork, Preflight, ReadFindings, Release, Relink, Round, Take};
 use crate::storage::journal::Journal;
-use crate::storage::ledger::Keyspaces;
+use crate::storage::ledger::{self, Keyspaces, Link};
 use crate::storage::staging::Slices;
 pub use batch::BatchOutput;
 pub use columns::refusing_columns;
@@ -118,6 +118,19 @@ impl JobContext {
 
     fn mapping(&self) -> &Mapping {
         &self.mapper.mapping
+    }
+
+    /// The mapping that owns the records: for a composite, its parent.
+    fn owner(&self) -> &Mapping {
+        self.mapper.parent().map_or(self.mapping(), |parent| &**parent)
+    }
+
+    async fn own_links(&self, hashes: &[KeyHash]) -> Result<Vec<Option<Link>>> {
+        ledger::get(&*self.ledger, &self.keyspaces.links, hashes).await
+    }
+
+    async fn links_of(&self, mapping: &Mapping, hashes: &[KeyHash]) -> Result<Vec<Option<Link>>> {
+        ledger::get(&*self.ledger, &Keyspaces::of(&self.plan, mapping).links, hashes).await
     }
 
     /// What the run's read says about the mapping. Empty after the first round, since only that round processes the

@@ -10,7 +10,7 @@ use inlet_value::{KeyHash, KeyRange, Result, RowKey, Stamp};
 use super::JobContext;
 use super::batch::{self, BatchInputs, BatchOutput};
 use crate::storage::ledger::{self, ChildSet, ParentEntry};
-use crate::storage::staging::{Channel, Op, OpKind, Slices, Staged};
+use crate::storage::staging::{Channel, Op, OpKind, Slices};
 
 const FORMER_PARENTS: usize = 8;
 
@@ -28,9 +28,8 @@ struct IndexedKey {
 }
 
 pub async fn run(context: &JobContext, slices: &mut Slices<'_>, range: KeyRange) -> Result<BatchOutput> {
-    let sources =
-        BatchInputs { keyspace: &context.keyspaces.parent_index, whole_keyspace: false, items: None, extra: &[] };
-    let batch = batch::gather::<ParentEntry>(context, slices, range, sources).await?;
+    let inputs = BatchInputs::without_items(&context.keyspaces.parent_index, false);
+    let batch = batch::gather::<ParentEntry>(context, slices, range, inputs).await?;
     let (mut output, mut changes, mut keys) = (BatchOutput::new(batch.through), Vec::new(), Vec::new());
     for gathered in batch.keys {
         let key = follow(context, gathered.entry.as_ref(), gathered.ops);
@@ -57,8 +56,7 @@ pub async fn run(context: &JobContext, slices: &mut Slices<'_>, range: KeyRange)
     };
     let child_sets = children_of(context, keys.iter().flat_map(in_question).collect()).await?;
 
-    let section = context.mapper.section(Channel::Rows);
-    let tell = |hash, op| Staged { section: section.clone(), hash, op };
+    let tell = |hash, op| context.mapper.place(Channel::Rows, hash, op);
     for key in keys {
         let has_it =
             |child_set: &KeyHash| child_sets.get(child_set).is_some_and(|children| children.contains(&key.key));
@@ -108,10 +106,7 @@ pub async fn run(context: &JobContext, slices: &mut Slices<'_>, range: KeyRange)
 impl IndexedKey {
     /// The child sets in which the key was seen before, and in which this read doesn't list it.
     fn elsewhere(&self) -> impl Iterator<Item = KeyHash> {
-        let known = self
-            .parent_entry
-            .iter()
-            .flat_map(|parent_entry| [parent_entry.child_set].into_iter().chain(parent_entry.former.iter().copied()));
+        let known = self.parent_entry.iter().flat_map(ParentEntry::child_sets);
         known.filter(|child_set| !self.listed.contains(child_set))
     }
 }
@@ -148,9 +143,7 @@ fn follow(context: &JobContext, before: Option<&ParentEntry>, ops: Vec<Op>) -> I
     if !was_shared && (is_unique || has_moved_meanwhile) {
         listed = last_pass.filter(|(_, other, _)| *other == stamp).map(|(.., child_set)| *child_set).collect();
     }
-    let earlier = before
-        .into_iter()
-        .flat_map(|parent_entry| [parent_entry.child_set].into_iter().chain(parent_entry.former.iter().copied()));
+    let earlier = before.into_iter().flat_map(ParentEntry::child_sets);
     let mut seen = BTreeSet::from([child_set]);
     let former =
         sightings.iter().rev().map(|(.., child_set)| *child_set).chain(earlier).filter(|other| seen.insert(*other));

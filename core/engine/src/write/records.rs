@@ -92,8 +92,8 @@ pub(super) async fn gather(context: &JobContext, slices: &mut Slices<'_>, range:
     let extra: Vec<_> = seeds(context).into_keys().collect();
     // On a full read, one scan of the links is cheaper than asking for each.
     let whole_keyspace = context.findings().is_full && mapping.composite.is_none();
-    let sources = BatchInputs { extra: &extra, ..BatchInputs::records(keyspaces, whole_keyspace) };
-    let mut batch = batch::gather(context, slices, range, sources).await?;
+    let inputs = BatchInputs { extra: &extra, ..BatchInputs::records(keyspaces, whole_keyspace) };
+    let mut batch = batch::gather(context, slices, range, inputs).await?;
     relink::find_by_key(context, &mut batch.keys).await?;
     Ok(batch)
 }
@@ -258,14 +258,13 @@ async fn add_parts(context: &JobContext, works: &mut [RecordWork]) -> Result<()>
     if composites.is_empty() {
         return Ok(());
     }
-    let is_written = |work: &RecordWork| matches!(work.task, RecordTask::Row { .. } | RecordTask::Touch);
-    let parents = works.iter().filter(|work| is_written(work)).map(|work| {
+    let parents = works.iter().filter(|work| work.has_values()).map(|work| {
         let link = if mapping.composite.is_some() { work.neighbours.first() } else { work.link.as_ref() };
         let aliases = work.mapped().map(|mapped| &mapped.aliases).or(link.map(|link| &link.aliases));
         Parent { hash: work.notes.hash, aliases: aliases.map_or(&[], Vec::as_slice) }
     });
     let parts = assemble::assemble(context, composites, &parents.collect::<Vec<_>>()).await?;
-    works.iter_mut().filter(|work| is_written(work)).zip(parts).for_each(|(work, parts)| work.parts = parts);
+    works.iter_mut().filter(|work| work.has_values()).zip(parts).for_each(|(work, parts)| work.parts = parts);
     Ok(())
 }
 
@@ -300,8 +299,7 @@ async fn write_rounds(
 ) -> Result<()> {
     let mut rounds = Rounds::new(context)?;
     loop {
-        let mut open: Vec<&mut RecordWork> =
-            works.iter_mut().filter(|work| !matches!(work.task, RecordTask::Done)).collect();
+        let mut open: Vec<&mut RecordWork> = works.iter_mut().filter(|work| !work.is_done()).collect();
         if open.is_empty() {
             break;
         }

@@ -19,8 +19,8 @@ use crate::storage::staging::{Mapped, Op, Slices};
 
 pub async fn note_pending_keys(context: &JobContext, slices: &mut Slices<'_>, range: KeyRange) -> Result<BatchOutput> {
     let keyspaces = &context.keyspaces;
-    let sources = BatchInputs::records(keyspaces, false);
-    let batch = batch::gather::<Link>(context, slices, range, sources).await?;
+    let inputs = BatchInputs::records(keyspaces, false);
+    let batch = batch::gather::<Link>(context, slices, range, inputs).await?;
     // A record that is restored or found again may get another id than its link has.
     let coming = batch.keys.into_iter().filter(|key| {
         key.ops.iter().any(Op::has_values)

@@ -16,7 +16,7 @@ use super::work::RecordTask;
 use super::{JobContext, records, relink};
 use crate::read::mapping::{Identity, candidate_hash};
 use crate::run::JobCounts;
-use crate::storage::ledger::{self, KeyIssues, Keyspaces, Link, LinkState};
+use crate::storage::ledger::{self, KeyIssues, Link, LinkState};
 use crate::storage::staging::{Carried, Channel, Op, OpKind, Slices, Staged};
 
 /// A departed key, and the rows that have its record's candidate value, in the order of their keys.
@@ -58,8 +58,11 @@ pub async fn find_departures(context: &JobContext, slices: &mut Slices<'_>, rang
             if let Some((_, link)) = owner.filter(|(owner, link)| *owner != hash && link.is_linked()) {
                 output.staged.push(unlinking(context, hash, &link.key));
             } else if let Some(candidate) = first_candidate(mapping, &record) {
-                let section = context.mapper.section(Channel::ParentIndex);
-                output.staged.push(Staged { section, hash: candidate, op: Op::bare(OpKind::Departed(hash)) });
+                output.staged.push(context.mapper.place(
+                    Channel::ParentIndex,
+                    candidate,
+                    Op::bare(OpKind::Departed(hash)),
+                ));
             }
         }
     }
@@ -72,7 +75,7 @@ async fn follow_references(context: &JobContext, departed: &[(KeyHash, Link)]) -
     let mut keys: Vec<_> = departed.iter().map(|(_, link)| link.key.clone()).collect();
     for (parts, referent) in mapping.references_in_key() {
         let referent = context.plan.mapping_named(referent)?;
-        let (identity, keyspace) = (Identity::of(referent), Keyspaces::of(&context.plan, referent).links);
+        let identity = Identity::of(referent);
         // The part holds the other key without its connection.
         let tenant = referent.tenant_part().filter(|_| referent.key_parts.len() > parts.len());
         let referred = |key: &RowKey| {
@@ -85,7 +88,7 @@ async fn follow_references(context: &JobContext, departed: &[(KeyHash, Link)]) -
             referred
         };
         let hashes: Vec<_> = keys.iter().map(|key| identity.hash(&referred(key))).collect();
-        for (key, link) in keys.iter_mut().zip(ledger::get::<Link>(&*context.ledger, &keyspace, &hashes).await?) {
+        for (key, link) in keys.iter_mut().zip(context.links_of(referent, &hashes).await?) {
             let successor = link.filter(Link::has_passed_on).into_iter().flat_map(|link| link.key.0);
             let successor = successor.enumerate().filter(|(at, _)| Some(*at) != tenant).map(|(_, part)| part);
             key.0.iter_mut().skip(parts.start).zip(successor).for_each(|(part, new)| *part = new);
@@ -109,8 +112,7 @@ fn first_candidate(mapping: &Mapping, record: &Record) -> Option<KeyHash> {
 pub async fn pair(context: &JobContext, successions: &[Succession], output: &mut BatchOutput) -> Result<()> {
     let hashes =
         successions.iter().flat_map(|it| [it.departed].into_iter().chain(it.rows.iter().map(|(hash, _)| *hash)));
-    let mut links =
-        ledger::get::<Link>(&*context.ledger, &context.keyspaces.links, &hashes.collect::<Vec<_>>()).await?.into_iter();
+    let mut links = context.own_links(&hashes.collect::<Vec<_>>()).await?.into_iter();
     let mut pairs = Vec::new();
     for Succession { departed, rows } in successions {
         let (old, own) = (links.next().flatten(), links.by_ref().take(rows.len()).collect::<Vec<_>>());
@@ -119,7 +121,7 @@ pub async fn pair(context: &JobContext, successions: &[Succession], output: &mut
             own.as_ref().is_none_or(|own| own.is_removed() || !own.is_linked() && own.id == old.id)
         };
         if let Some(((hash, key), _)) = rows.iter().zip(own).find(|(_, own)| is_free(own)) {
-            pairs.push((*departed, *hash, Link { key: key.clone(), stamp: None, outlived_tombstone: false, ..old }));
+            pairs.push((*departed, *hash, old.rekeyed(key.clone())));
         }
     }
     for mapping in context.mapping().destinations() {
@@ -144,7 +146,7 @@ pub async fn pair(context: &JobContext, successions: &[Succession], output: &mut
                 parked_at: None,
             };
             let op = Op::about(&link.key, OpKind::Carried(Box::new(carried)));
-            output.staged.push(Staged { section: context.mapper.section(Channel::Carried), hash: *hash, op });
+            output.staged.push(context.mapper.place(Channel::Carried, *hash, op));
             output.staged.push(unlinking(context, *departed, &link.key));
         }
     }
@@ -152,13 +154,13 @@ pub async fn pair(context: &JobContext, successions: &[Succession], output: &mut
 }
 
 pub(super) fn unlinking(context: &JobContext, hash: KeyHash, successor: &RowKey) -> Staged {
-    Staged { section: context.mapper.section(Channel::Unlinks), hash, op: Op::about(successor, OpKind::Unlink) }
+    context.mapper.place(Channel::Unlinks, hash, Op::about(successor, OpKind::Unlink))
 }
 
 /// Closes the old keys' items, and leaves each a link that [has passed its record on](Link::has_passed_on).
 pub async fn unlink(context: &JobContext, slices: &mut Slices<'_>, range: KeyRange) -> Result<BatchOutput> {
     let keyspaces = &context.keyspaces;
-    let inputs = BatchInputs { keyspace: &keyspaces.links, whole_keyspace: false, items: None, extra: &[] };
+    let inputs = BatchInputs::without_items(&keyspaces.links, false);
     let batch = batch::gather::<Link>(context, slices, range, inputs).await?;
     let (mut output, mut links, mut items) = (BatchOutput::new(batch.through), Vec::new(), Vec::new());
     for (hash, old, op) in batch.keys.into_iter().filter_map(|mut key| Some((key.hash, key.entry?, key.ops.pop()?))) {
@@ -180,7 +182,7 @@ pub async fn unlink(context: &JobContext, slices: &mut Slices<'_>, range: KeyRan
 pub async fn drop_passed_on(context: &JobContext, links: &mut [Option<(KeyHash, Link)>]) -> Result<()> {
     for other in context.plan.neighbours(context.mapping()).filter(|other| !other.candidates.is_empty()) {
         let hashes: Vec<_> = links.iter().flatten().map(|(hash, _)| *hash).collect();
-        let theirs = ledger::get::<Link>(&*context.ledger, &Keyspaces::of(&context.plan, other).links, &hashes).await?;
+        let theirs = context.links_of(other, &hashes).await?;
         for (own, theirs) in links.iter_mut().filter(|own| own.is_some()).zip(theirs) {
             own.take_if(|(_, own)| theirs.is_some_and(|it| it.has_passed_on() && it.linked_by > own.linked_by));
         }

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use inlet_value::{Digest, KeyRange, Result, Value};
 
 use super::JobContext;
-use super::batch::{self, BatchInputs, BatchOutput};
+use super::batch::{self, BatchInputs, BatchOutput, Gathered};
 use super::verify::read_linked;
 use crate::storage::ledger::{ChildSet, Link};
 use crate::storage::staging::Slices;
@@ -17,32 +17,29 @@ pub async fn run(
     range: KeyRange,
     fields: &BTreeSet<String>,
 ) -> Result<BatchOutput> {
-    let mut output = match context.mapping().composite {
-        Some(_) => among_children(context, slices, range, fields).await?,
-        None => among_records(context, slices, range, fields).await?,
+    let (filled, through) = if context.mapping().composite.is_some() {
+        let batch = batch::gather(context, slices, range, BatchInputs::child_sets(&context.keyspaces, true)).await?;
+        (among_children(&batch.keys, fields), batch.through)
+    } else {
+        let batch = batch::gather(context, slices, range, BatchInputs::records(&context.keyspaces, true)).await?;
+        (among_records(context, &batch.keys, fields).await?, batch.through)
     };
-    if output.counts.filled == *fields {
-        output.through = range.last;
-    }
+    let mut output = BatchOutput::new(if filled == *fields { range.last } else { through });
+    output.counts.filled = filled;
     Ok(output)
 }
 
 async fn among_records(
     context: &JobContext,
-    slices: &mut Slices<'_>,
-    range: KeyRange,
+    keys: &[Gathered<Link>],
     fields: &BTreeSet<String>,
-) -> Result<BatchOutput> {
-    let keyspaces = &context.keyspaces;
-    let sources = BatchInputs::records(keyspaces, true);
-    let batch = batch::gather::<Link>(context, slices, range, sources).await?;
-    let mut output = BatchOutput::new(batch.through);
+) -> Result<BTreeSet<String>> {
+    let mut filled = BTreeSet::new();
     let empty = [Value::Null, "".into(), Value::List(Vec::new())].map(|value| value.digest());
     let was_given = |link: &Link, field: &str| {
         link.baseline(Digest::tag(field)).is_some_and(|baseline| !empty.contains(&baseline.source))
     };
-    let untouched =
-        batch.keys.iter().filter(|key| key.issues.open_items.is_empty()).filter_map(|key| key.entry.as_ref());
+    let untouched = keys.iter().filter(|key| key.issues.open_items.is_empty()).filter_map(|key| key.entry.as_ref());
     let untouched = untouched.filter(|link| link.is_linked() && fields.iter().any(|it| was_given(link, it)));
     for mapping in context.mapping().destinations() {
         let links: Vec<_> = untouched.clone().filter(|link| link.entity == mapping.entity.key).collect();
@@ -54,31 +51,22 @@ async fn among_records(
             let has_value = |field: &&String| {
                 was_given(link, field) && mapping.entity.position(field).is_some_and(|at| !record.values[at].is_empty())
             };
-            output.counts.filled.extend(fields.iter().filter(has_value).cloned());
+            filled.extend(fields.iter().filter(has_value).cloned());
         }
     }
-    Ok(output)
+    Ok(filled)
 }
 
-async fn among_children(
-    context: &JobContext,
-    slices: &mut Slices<'_>,
-    range: KeyRange,
-    fields: &BTreeSet<String>,
-) -> Result<BatchOutput> {
-    let keyspaces = &context.keyspaces;
-    let sources = BatchInputs::child_sets(keyspaces, true);
-    let batch = batch::gather::<ChildSet>(context, slices, range, sources).await?;
-    let mut output = BatchOutput::new(batch.through);
-    for key in &batch.keys {
-        let with_items: std::collections::BTreeSet<_> =
-            key.issues.open_items.iter().map(|open_item| &open_item.key).collect();
+fn among_children(keys: &[Gathered<ChildSet>], fields: &BTreeSet<String>) -> BTreeSet<String> {
+    let mut filled = BTreeSet::new();
+    for key in keys {
+        let with_items: BTreeSet<_> = key.issues.open_items.iter().map(|open_item| &open_item.key).collect();
         for child in
             key.entry.iter().flat_map(|child_set| &child_set.children).filter(|it| !with_items.contains(&it.key))
         {
             let has_value = |field: &&String| child.values.get(field).is_some_and(|value| !value.is_empty());
-            output.counts.filled.extend(fields.iter().filter(has_value).cloned());
+            filled.extend(fields.iter().filter(has_value).cloned());
         }
     }
-    Ok(output)
+    filled
 }

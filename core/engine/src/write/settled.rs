@@ -40,7 +40,7 @@ pub async fn pass(context: &JobContext, reconciler: &Reconciler<'_>, works: &mut
 
 /// Whether the target's list has each link's record, with the match values that it was linked with.
 async fn are_listed(context: &JobContext, mapping: &Mapping, links: &[(usize, &Link)]) -> Result<Vec<bool>> {
-    let fields: Vec<_> = mapping.key_parts.iter().map(|part| mapping.rules[part.rule].field).collect();
+    let fields = mapping.match_fields();
     let tags: Vec<_> = fields.iter().map(|field| Digest::tag(&mapping.entity.fields[*field].name)).collect();
     let records = links.iter().map(|(_, link)| listed_digest(&link.id, tags.iter().map(|tag| link.last_known(*tag))));
     context.target.lists(&mapping.entity, &context.run, &fields, &records.collect::<Vec<_>>()).await

@@ -43,7 +43,7 @@ pub async fn inherit(
             match link.state {
                 LinkState::SoftDeleted(_) => {
                     work.former_id.get_or_insert(Digest::of_text(link.id.as_str()));
-                    work.link = Some(Link { key: work.key.clone(), stamp: None, outlived_tombstone: false, ..link });
+                    work.link = Some(link.rekeyed(work.key.clone()));
                     locations[at] = Location::Linked(record);
                 }
                 // The key under which the record was deleted is back, and its link still leads to the record.

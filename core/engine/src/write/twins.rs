@@ -7,8 +7,8 @@ use super::JobContext;
 use super::batch::{BatchOutput, Gathered};
 use super::issue_tracker::IssueTracker;
 use super::work::{RecordTask, RecordWork};
-use crate::storage::ledger::{self, Link};
-use crate::storage::staging::{Channel, Op, OpKind, Staged};
+use crate::storage::ledger::Link;
+use crate::storage::staging::{Channel, Op, OpKind};
 
 const CAUSE: &str = "its key is an imported one but for its spelling";
 
@@ -31,27 +31,23 @@ pub fn is_in_question(read: i64, notes: &IssueTracker) -> bool {
 /// Tells each near twin of a linked key whether the read lists the linked key too. If it doesn't, the twin's row is
 /// taken for that key's, so the key isn't missing.
 pub async fn compare(context: &JobContext, keys: &mut [Gathered<Link>], output: &mut BatchOutput) -> Result<()> {
-    let section = context.mapper.section(Channel::Rows);
+    let tell = |hash, kind| context.mapper.place(Channel::Rows, hash, Op::bare(kind));
     let mut unlisted = Vec::new();
     for (position, key) in keys.iter().enumerate().filter(|(_, key)| key.entry.as_ref().is_some_and(Link::is_linked)) {
         for twin in key.ops.iter().filter_map(|op| if let OpKind::NearTwin(twin) = op.kind { Some(twin) } else { None })
         {
             match key.ops.iter().any(Op::is_row) {
-                true => output.staged.push(Staged {
-                    section: section.clone(),
-                    hash: twin,
-                    op: Op::bare(OpKind::BothListed),
-                }),
+                true => output.staged.push(tell(twin, OpKind::BothListed)),
                 false => unlisted.push((position, twin)),
             }
         }
     }
     let hashes: Vec<KeyHash> = unlisted.iter().map(|(_, twin)| *twin).collect();
-    let links = ledger::get::<Link>(&*context.ledger, &context.keyspaces.links, &hashes).await?;
+    let links = context.own_links(&hashes).await?;
     for ((position, _), _) in unlisted.into_iter().zip(links).filter(|(_, link)| link.is_none()) {
         let key = &mut keys[position];
         key.ops.push(Op::bare(OpKind::Exists));
-        output.staged.push(Staged { section: section.clone(), hash: key.hash, op: Op::bare(OpKind::Exists) });
+        output.staged.push(tell(key.hash, OpKind::Exists));
     }
     Ok(())
 }
@@ -67,7 +63,7 @@ pub async fn reject_new_keys(context: &JobContext, works: &mut [RecordWork]) -> 
     let twins: Vec<_> =
         new.flat_map(|(position, work)| work.key.near_twins().into_iter().map(move |twin| (position, twin))).collect();
     let hashes: Vec<_> = twins.iter().map(|(_, twin)| context.mapper.identity.hash(twin)).collect();
-    let links = ledger::get::<Link>(&*context.ledger, &context.keyspaces.links, &hashes).await?;
+    let links = context.own_links(&hashes).await?;
     for ((position, twin), link) in twins.into_iter().zip(links) {
         // A link that this run has made comes from a row of the same read.
         let work = &mut works[position];

@@ -98,9 +98,9 @@ async fn reopen_items(
 
 async fn decide(context: &JobContext, open: &[Done<'_>]) -> Result<Vec<Reversal>> {
     let hashes: Vec<_> = open.iter().map(|(intent, _)| intent.hash).collect();
-    let mut links = ledger::get::<Link>(&*context.ledger, &context.keyspaces.links, &hashes).await?;
+    let mut links = context.own_links(&hashes).await?;
     let mut reversals: Vec<_> = open.iter().map(|_| Reversal::default()).collect();
-    let owner = context.mapper.parent().map_or(context.mapping(), |parent| &**parent);
+    let owner = context.owner();
     for entity in open.iter().map(|(_, link)| &link.entity).collect::<BTreeSet<_>>() {
         let positions: Vec<_> = (0..open.len()).filter(|&position| open[position].1.entity == *entity).collect();
         let entity = context.plan.linked_entity(entity)?;

@@ -80,6 +80,15 @@ impl RecordWork {
         }
     }
 
+    pub fn is_done(&self) -> bool {
+        matches!(self.task, RecordTask::Done)
+    }
+
+    /// Whether the key has values for its record, from a row or from its composites.
+    pub fn has_values(&self) -> bool {
+        matches!(self.task, RecordTask::Row { .. } | RecordTask::Touch)
+    }
+
     /// What the source gave for the rule last time, unless that is in doubt.
     pub fn previous(&self, mapping: &Mapping, rule: usize) -> Option<Digest> {
         let link = self.link.as_ref().filter(|_| !self.doubted_references.contains(&rule))?;

@@ -195,7 +195,7 @@ impl Mapper {
         Some(candidate_hash(entity, usize::from(*field), value))
     }
 
-    fn place(&self, channel: Channel, hash: KeyHash, op: Op) -> Staged {
+    pub fn place(&self, channel: Channel, hash: KeyHash, op: Op) -> Staged {
         Staged { section: self.section(channel), hash, op }
     }
 

@@ -49,6 +49,13 @@ pub struct ParentEntry {
     pub is_shared: bool,
 }
 
+impl ParentEntry {
+    /// The child sets in which the key was seen, the latest first.
+    pub fn child_sets(&self) -> impl Iterator<Item = KeyHash> {
+        [self.child_set].into_iter().chain(self.former.iter().copied())
+    }
+}
+
 /// A line table's entry in the parent index: the parents whose lists have had the line.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct LineParents {

@@ -70,6 +70,12 @@ impl Link {
         }
     }
 
+    /// The link as a new key takes it over, without what it remembers of the former key's row.
+    #[must_use]
+    pub fn rekeyed(self, key: RowKey) -> Self {
+        Self { key, stamp: None, outlived_tombstone: false, ..self }
+    }
+
     pub fn is_linked(&self) -> bool {
         self.state == LinkState::Linked
     }

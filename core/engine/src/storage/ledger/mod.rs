@@ -110,6 +110,10 @@ pub async fn scan<T: DeserializeOwned>(
     decode(ledger.scan(keyspace, range, limit).await?)
 }
 
+pub async fn is_empty(ledger: &dyn Ledger, keyspace: &str) -> Result<bool> {
+    Ok(ledger.scan(keyspace, KeyRange::ALL, 1).await?.is_empty())
+}
+
 fn decode<T: DeserializeOwned>(entries: Vec<Entry>) -> Result<Vec<(KeyHash, T)>> {
     let mut decoded = Vec::with_capacity(entries.len());
     for entry in entries {

@@ -59,7 +59,7 @@ struct RowMetadata<'a> {
 
 impl<'a> Reconciler<'a> {
     pub fn new(context: &'a JobContext) -> Result<Self> {
-        let owner = context.mapper.parent().map_or(context.mapping(), |parent| &**parent);
+        let owner = context.owner();
         let destination = |mapping: &'a Mapping| {
             let rules = context.preflight.rules(&mapping.entity.key);
             let changes_values = |it: &&ColumnRules| it.takes_empty_text || it.fits_values();
@@ -140,7 +140,7 @@ impl<'a> Reconciler<'a> {
             }
         }
         let is_moving = row_entity.is_some_and(|entity| entity != destination.layout.entity.key);
-        let is_written = matches!(work.task, RecordTask::Row { .. } | RecordTask::Touch) && !is_moving;
+        let is_written = work.has_values() && !is_moving;
         let may_revive = |record: &Record| {
             let is_ours = |link: &Link| is_marked_by_inlet(&destination.layout, link, record);
             work.mapped().is_some() && (self.context.restore_deleted || work.link.as_ref().is_some_and(is_ours))

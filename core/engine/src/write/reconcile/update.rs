@@ -38,7 +38,6 @@ impl Reconciler<'_> {
         set.iter().for_each(|(field, value)| link.set_unmapped(layout.tags[*field], value.digest()));
 
         let (mut passive, mut has_news_already) = (Vec::new(), is_new);
-        let keys = if context.relink.is_some() { destination.mapping.match_fields() } else { Vec::new() };
         let wants = destination.wants(&work.task, &work.resolved.values, &work.parts, &link);
         for want in wants.filter(|want| !destination.ignores(want)).collect::<Vec<_>>() {
             let (tag, local, name) =
@@ -64,7 +63,7 @@ impl Reconciler<'_> {
             };
             // A link is verified by the baselines of its match fields, so those are never put in doubt.
             if let Some(baseline) = self.doubted_baseline(work, (&link, is_new), (&want, tag), local)
-                && !keys.contains(&want.field)
+                && !destination.match_fields.contains(&want.field)
             {
                 link.set(tag, baseline, None);
             }
