@@ -10,7 +10,7 @@ use super::issue_tracker::IssueTracker;
 use super::layout::EntityLayout;
 use super::verify::read_linked;
 use super::work::RecordTask;
-use super::{JobContext, child_sets, lines, records, returns, twins};
+use super::{JobContext, child_sets, lines, record_batch, returns, twins};
 use crate::run::JobCounts;
 use crate::storage::ledger::Link;
 use crate::storage::staging::{Channel, Op, OpKind, Slices};
@@ -29,7 +29,7 @@ pub async fn run(context: &JobContext, slices: &mut Slices<'_>, range: KeyRange)
 }
 
 async fn of_records(context: &JobContext, slices: &mut Slices<'_>, range: KeyRange) -> Result<BatchOutput> {
-    let (mut batch, seeds) = (records::gather(context, slices, range).await?, records::seeds(context));
+    let (mut batch, seeds) = (record_batch::gather(context, slices, range).await?, record_batch::seeds(context));
     let mut output = BatchOutput::new(batch.through);
     twins::compare(context, &mut batch.keys, &mut output).await?;
     batch.keys.retain(|key| key.entry.is_some());
@@ -37,8 +37,9 @@ async fn of_records(context: &JobContext, slices: &mut Slices<'_>, range: KeyRan
     output.counts.returns = returns::foresee(context, unlinked);
     output.counts.live = batch.keys.len() as i64;
 
-    let begin =
-        |key: Gathered<Link>| records::begin(context, seeds.get(&key.hash).copied(), key, &mut JobCounts::default());
+    let begin = |key: Gathered<Link>| {
+        record_batch::begin(context, seeds.get(&key.hash).copied(), key, &mut JobCounts::default())
+    };
     let mut works: Vec<_> = batch.keys.into_iter().filter(|key| !key.is_plain_row()).map(begin).collect();
     lines::spare_those_of_kept_parents(context, works.iter_mut().collect()).await?;
     let mut at_risk = Vec::new();

@@ -13,7 +13,7 @@ use super::batch::{self, BatchInputs, BatchOutput};
 use super::layout::EntityLayout;
 use super::verify::read_linked;
 use super::work::RecordTask;
-use super::{JobContext, records, relink};
+use super::{JobContext, record_batch, relink};
 use crate::read::mapping::{Identity, candidate_hash};
 use crate::run::JobCounts;
 use crate::storage::ledger::{self, KeyIssues, Link, LinkState};
@@ -26,14 +26,14 @@ pub struct Succession {
 }
 
 pub async fn find_departures(context: &JobContext, slices: &mut Slices<'_>, range: KeyRange) -> Result<BatchOutput> {
-    let (batch, seeds) = (records::gather(context, slices, range).await?, records::seeds(context));
+    let (batch, seeds) = (record_batch::gather(context, slices, range).await?, record_batch::seeds(context));
     let mut output = BatchOutput::new(batch.through);
     // A relink finds the records by their keys, and a list that ends at a usual cap may have been cut off.
     let (is_relink, trusts_absence) = (context.relink.is_some(), context.findings().cap.is_none());
     let doubtful =
         batch.keys.into_iter().filter(|key| !is_relink && !key.is_plain_row() && !seeds.contains_key(&key.hash));
     let departed = doubtful.filter_map(|key| {
-        let work = records::begin(context, None, key, &mut JobCounts::default());
+        let work = record_batch::begin(context, None, key, &mut JobCounts::default());
         let has_departed = work.is_gone && trusts_absence || matches!(work.task, RecordTask::Delete(_));
         Some((work.notes.hash, work.link.filter(|link| has_departed && link.is_linked())?))
     });

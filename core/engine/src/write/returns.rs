@@ -9,7 +9,7 @@ use super::layout::EntityLayout;
 use super::locate::Location;
 use super::reconcile::Reconciler;
 use super::work::{RecordTask, RecordWork};
-use super::{JobContext, co_writers, records};
+use super::{JobContext, co_writers, record_batch};
 use crate::run::{JobCounts, Returns};
 use crate::storage::ledger::{Counted, Link, OpenItemKind};
 
@@ -19,7 +19,7 @@ pub fn foresee(context: &JobContext, keys: impl Iterator<Item = Gathered<Link>>)
     // Rejected rows are left out, since one that stays rejected would cost a full read on every run.
     let is_rejected = |key: &Gathered<Link>| key.issues.open_items.iter().any(|it| it.kind == OpenItemKind::Rejected);
     for key in keys.filter(|key| !key.ops.is_empty() && !is_rejected(key)) {
-        let work = records::begin(context, None, key, &mut JobCounts::default());
+        let work = record_batch::begin(context, None, key, &mut JobCounts::default());
         if let (RecordTask::Row { .. }, Some(link)) = (&work.task, &work.link) {
             let is_derived = context.preflight.ids(&link.entity) == IdSource::Given
                 && link.id.derived_from() == Some(work.notes.hash);
