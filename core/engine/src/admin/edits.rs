@@ -47,7 +47,7 @@ impl FieldExplanation {
 }
 
 impl Engine {
-    /// The edits of about `limit` records. It looks at records for half of `patience`, and reads the source for the
+    /// The edits of about `limit` records. It looks at records for half of `time_limit`, and reads the source for the
     /// other half.
     pub async fn edits(
         &self,
@@ -55,7 +55,7 @@ impl Engine {
         entity: &str,
         from: Option<&str>,
         limit: usize,
-        patience: Duration,
+        time_limit: Duration,
     ) -> Result<EditPage> {
         let (target, entity) = (self.ports.targets.open(plan)?, plan.entity_named(entity)?);
         if plan.connection.is_none() && plan.tenant_of(entity).is_some() {
@@ -65,7 +65,7 @@ impl Engine {
         let Some(own) = tenant::filter(plan, &*target, entity, self.now()).await? else {
             return Ok(EditPage { data: Vec::new(), next: None, notices: Vec::new() });
         };
-        let (mut edited, mut next, until) = (Vec::new(), from.map(str::to_owned), self.now() + patience / 2);
+        let (mut edited, mut next, until) = (Vec::new(), from.map(str::to_owned), self.now() + time_limit / 2);
         loop {
             let page = tenant::page(&*target, entity, &own, next.as_deref(), PAGE.min(limit)).await?;
             let explained = self.explain_all(plan, entity, page.records).await?.into_iter();
@@ -75,7 +75,7 @@ impl Engine {
                 break;
             }
         }
-        let (notices, mut data) = (self.ask_source(plan, &mut edited, patience / 2).await, Vec::new());
+        let (notices, mut data) = (self.ask_source(plan, &mut edited, time_limit / 2).await, Vec::new());
         for Explained { explanation, .. } in edited {
             for FieldExplanation { field, value, owner, source, source_known, .. } in
                 explanation.fields.into_iter().filter(FieldExplanation::is_edit)

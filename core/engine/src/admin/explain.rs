@@ -14,7 +14,7 @@ use crate::storage::ledger::{self, KeyIssues, Keyspaces, Link};
 use crate::write::{EntityLayout, link_matches};
 
 /// How long the source is read for the values of edited fields.
-const PATIENCE: Duration = Duration::from_secs(5);
+const SOURCE_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -70,7 +70,7 @@ impl Engine {
     pub async fn explain(&self, plan: &Arc<Plan>, entity: &str, id: &RecordId) -> Result<Explanation> {
         let plan = &self.plan_for_record(plan, entity, id).await?;
         let mut explained = [self.explain_one(plan, entity, id).await?];
-        let notices = self.ask_source(plan, &mut explained, PATIENCE).await;
+        let notices = self.ask_source(plan, &mut explained, SOURCE_TIME).await;
         let [Explained { mut explanation, .. }] = explained;
         for field in &mut explanation.fields {
             let owner = field.owner.as_deref().and_then(|owner| plan.mapping(owner));

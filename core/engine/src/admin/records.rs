@@ -9,7 +9,7 @@ use crate::Engine;
 use crate::write::tenant;
 
 /// A search that has found nothing after this long returns an empty page, from which the next call goes on.
-const PATIENCE: TimeDelta = TimeDelta::seconds(10);
+const SEARCH_TIME: TimeDelta = TimeDelta::seconds(10);
 
 /// What records have to meet. The default is met by all.
 #[derive(Debug, Clone, Default)]
@@ -65,7 +65,7 @@ impl Engine {
         let (mut from, began) = (from.map(str::to_owned), self.now());
         loop {
             let page = tenant::page(&*target, entity, &filter, from.as_deref(), limit).await?;
-            if !page.records.is_empty() || page.next.is_none() || self.now() > began + PATIENCE {
+            if !page.records.is_empty() || page.next.is_none() || self.now() > began + SEARCH_TIME {
                 return Ok(page);
             }
             from = page.next;

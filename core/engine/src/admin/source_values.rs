@@ -25,14 +25,14 @@ impl Engine {
         &self,
         plan: &Arc<Plan>,
         records: &mut [Explained<'_>],
-        patience: Duration,
+        time_limit: Duration,
     ) -> Vec<String> {
         let is_wanted = |field: &FieldExplanation| field.changed_here && field.owner.is_some() && !field.source_known;
         let release = release_of(plan, records, is_wanted);
-        let (mut notices, deadline) = (Vec::new(), self.now() + patience);
+        let (mut notices, deadline) = (Vec::new(), self.now() + time_limit);
         for mapping in plan.mappings.iter().filter(|mapping| release.keys.contains_key(&mapping.key)) {
-            let patience = (deadline - self.now()).to_std().unwrap_or_default();
-            if let Err(fault) = self.ask_for(plan, mapping, Only::Release(release.clone()), records, patience).await {
+            let time_limit = (deadline - self.now()).to_std().unwrap_or_default();
+            if let Err(fault) = self.ask_for(plan, mapping, Only::Release(release.clone()), records, time_limit).await {
                 notices.push(format!("{}: what the source says is unknown: {fault}", mapping.key));
             }
         }
@@ -45,7 +45,7 @@ impl Engine {
         mapping: &Mapping,
         only: Only,
         records: &mut [Explained<'_>],
-        patience: Duration,
+        time_limit: Duration,
     ) -> Result<()> {
         let (selection, now) = (only.selection(mapping, &[]), self.now());
         let spec = ReadSpec { selection, ..ReadSpec::for_mapping(mapping) };
@@ -54,7 +54,7 @@ impl Engine {
         let read = StreamRead {
             keys: spec.keys(),
             now,
-            deadline: now + patience,
+            deadline: now + time_limit,
             sample: false,
             ..self.sample_read(plan, mapping, None)
         };
@@ -69,7 +69,7 @@ impl Engine {
         let outcome = tokio::select! {
             biased;
             outcome = stage_selected(reader, mapping, &spec, &mut stager) => outcome,
-            () = self.ports.clock.alarm(patience) => Err(Fault::transient(format!("it wasn't read to its end in {} s", patience.as_secs()))),
+            () = self.ports.clock.alarm(time_limit) => Err(Fault::transient(format!("it wasn't read to its end in {} s", time_limit.as_secs()))),
         };
         // Some of a group's or a parent's rows would give a wrong value.
         if outcome.is_ok() || has_one_row_per_key(mapping) {

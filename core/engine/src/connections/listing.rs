@@ -181,8 +181,8 @@ impl Engine {
             }
         }
         let mut statuses = Vec::new();
-        for Sum { importer, counts, all, troubles } in sums {
-            let more = (counts.amber + counts.red).saturating_sub(troubles.len() as u64);
+        for Sum { importer, counts, all, worst } in sums {
+            let more = (counts.amber + counts.red).saturating_sub(worst.len() as u64);
             let more = (more > 0).then(|| format!("and {more} more, which `inlet connections` lists"));
             let newest_active = active.iter().filter(|it| it.importer == importer.key).map(|it| &it.run).max();
             let mapping = |key: &String| {
@@ -197,7 +197,7 @@ impl Engine {
                 connections: Some(counts),
                 needs_reconnecting: counts.needs_reconnecting > 0,
                 health: all.health,
-                reasons: troubles.into_iter().map(|(_, reason)| reason).chain(more).collect(),
+                reasons: worst.into_iter().map(|(_, reason)| reason).chain(more).collect(),
                 sync: clocks.is_switched_on(importer, &ImporterState::default()),
                 paused_by_undo: false,
                 last_success: all.last_success,
@@ -275,12 +275,12 @@ struct Sum<'a> {
     counts: ConnectionCounts,
     all: ImporterSummary,
     /// The worst few connections, each with its first reason.
-    troubles: BTreeSet<(std::cmp::Reverse<(Light, bool)>, String)>,
+    worst: BTreeSet<(std::cmp::Reverse<(Light, bool)>, String)>,
 }
 
 impl<'a> Sum<'a> {
     fn new(importer: &'a Importer) -> Self {
-        Self { importer, counts: Default::default(), all: Default::default(), troubles: BTreeSet::new() }
+        Self { importer, counts: Default::default(), all: Default::default(), worst: BTreeSet::new() }
     }
 
     fn add(&mut self, clocks: &Clocks, connection: &Connection, active: &[IndexedRun], now: Instant) {
@@ -302,12 +302,12 @@ impl<'a> Sum<'a> {
         if let Some((key, reason)) =
             connection.key.as_ref().zip(own.reasons.first()).filter(|_| own.health > Light::Green)
         {
-            self.troubles.insert((
+            self.worst.insert((
                 std::cmp::Reverse((own.health, own.has_failed || own.needs_reconnecting)),
                 format!("{key}: {reason}"),
             ));
-            if self.troubles.len() > NAMED {
-                self.troubles.pop_last();
+            if self.worst.len() > NAMED {
+                self.worst.pop_last();
             }
         }
         self.all.add(&own);

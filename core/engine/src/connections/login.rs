@@ -39,7 +39,7 @@ pub enum LoginOutcome {
 
 /// The account that a link or a `state` names.
 #[derive(Clone, Copy)]
-struct Named<'a> {
+struct AccountName<'a> {
     package: &'a str,
     connector: &'a str,
     key: Option<&'a str>,
@@ -96,16 +96,16 @@ impl Engine {
 
     /// The issuer's page for the link that ends in `text`. `None` if the link isn't valid.
     pub async fn open_link(&self, text: &str) -> Result<Option<String>> {
-        let Some((named, [token])) = parse(text) else { return Ok(None) };
-        let Some((login, seed)) = self.pending(named, &link_of(token)).await? else { return Ok(None) };
-        let (nonce, Named { package, connector, key }) = (random_text(8)?, named);
+        let Some((name, [token])) = parse(text) else { return Ok(None) };
+        let Some((login, seed)) = self.pending(name, &link_of(token)).await? else { return Ok(None) };
+        let (nonce, AccountName { package, connector, key }) = (random_text(8)?, name);
         let state = format!(
             "{package}.{connector}.{}.{}.{nonce}.{}",
             key.unwrap_or_default(),
             login.link,
             proof(&seed, &nonce)
         );
-        let plan = self.plan_for_login(named, &login).await?;
+        let plan = self.plan_for_login(name, &login).await?;
         let connector = plan.connector_named(connector)?;
         let authorization = Authorization { redirect_uri: &login.redirect_uri, verifier: &verifier(&seed, &nonce) };
         self.ports
@@ -117,11 +117,11 @@ impl Engine {
 
     /// `answer` is the issuer's code, or else its error.
     pub async fn finish_login(&self, state: &str, answer: Result<&str, &str>) -> Result<LoginOutcome> {
-        let Some((named @ Named { package, connector, key }, [link, nonce, given])) = parse(state) else {
+        let Some((name @ AccountName { package, connector, key }, [link, nonce, given])) = parse(state) else {
             return Ok(LoginOutcome::Refused);
         };
         let Some((login, seed)) =
-            self.pending(named, link).await?.filter(|(_, seed)| is_same(&proof(seed, nonce), given))
+            self.pending(name, link).await?.filter(|(_, seed)| is_same(&proof(seed, nonce), given))
         else {
             return Ok(LoginOutcome::Refused);
         };
@@ -136,7 +136,7 @@ impl Engine {
             return Ok(LoginOutcome::Refused);
         }
         let redeem = async |code| {
-            let plan = self.plan_for_login(named, &login).await?;
+            let plan = self.plan_for_login(name, &login).await?;
             let (connector, verifier) = (plan.connector_named(connector)?, verifier(&seed, nonce));
             let authorization = Authorization { redirect_uri: &login.redirect_uri, verifier: &verifier };
             self.ports.logins.redeem(&ports_for(&self.ports, connector).await?, connector, authorization, code).await
@@ -173,15 +173,15 @@ impl Engine {
     }
 
     /// The newest plan, as if the login's entry had been saved.
-    async fn plan_for_login(&self, named: Named<'_>, login: &PendingLogin) -> Result<Arc<Plan>> {
-        let plan = self.plan_of(named.package, &self.newest_version(named.package).await?)?;
-        Ok(with_entry(&plan, plan.connector_named(named.connector)?, named.key, &login.entry))
+    async fn plan_for_login(&self, name: AccountName<'_>, login: &PendingLogin) -> Result<Arc<Plan>> {
+        let plan = self.plan_of(name.package, &self.newest_version(name.package).await?)?;
+        Ok(with_entry(&plan, plan.connector_named(name.connector)?, name.key, &login.entry))
     }
 
     /// The account's login with its seed, if `link` is its own and hasn't expired. Only then is the key read.
-    async fn pending(&self, named: Named<'_>, link: &str) -> Result<Option<(PendingLogin, String)>> {
-        let connection = self.connection(named.package, named.key).await?.filter(|it| it.key.as_deref() == named.key);
-        let login = connection.and_then(|mut connection| connection.accounts.remove(named.connector)?.login);
+    async fn pending(&self, name: AccountName<'_>, link: &str) -> Result<Option<(PendingLogin, String)>> {
+        let connection = self.connection(name.package, name.key).await?.filter(|it| it.key.as_deref() == name.key);
+        let login = connection.and_then(|mut connection| connection.accounts.remove(name.connector)?.login);
         let Some(login) = login.filter(|login| is_same(&login.link, link) && self.now() < login.expires_at) else {
             return Ok(None);
         };
@@ -190,9 +190,9 @@ impl Engine {
     }
 }
 
-fn parse<const N: usize>(text: &str) -> Option<(Named<'_>, [&str; N])> {
+fn parse<const N: usize>(text: &str) -> Option<(AccountName<'_>, [&str; N])> {
     let mut parts = text.split('.');
     let (package, connector, key) = (parts.next()?, parts.next()?, parts.next()?);
-    let named = Named { package, connector, key: Some(key).filter(|key| !key.is_empty()) };
-    Some((named, Vec::from_iter(parts).try_into().ok()?))
+    let name = AccountName { package, connector, key: Some(key).filter(|key| !key.is_empty()) };
+    Some((name, Vec::from_iter(parts).try_into().ok()?))
 }

@@ -12,7 +12,7 @@ use inlet_value::{Fault, Instant, KeyHash, KeyRange, Redactor, Result, Row, Stam
 use super::DeltaFilter;
 use super::delta_filter::change_stamp;
 use super::observer::Observer;
-use crate::read::mapping::{Input, LineStager, Mapper, source_paths};
+use crate::read::mapping::{InputRow, LineStager, Mapper, source_paths};
 use crate::read::stream::StreamPage;
 use crate::run::{ReadProgress, ReadSpec};
 use crate::storage::ledger::{self, KeyIssues, Keyspaces};
@@ -184,7 +184,7 @@ impl Stager {
         }
         let redacted = redactor.redact_bytes(&row.json);
         let raw = redacted.as_ref().unwrap_or(&row.json);
-        let input = Input { value: &row.value, raw, stamp: stamp.map(Stamp), pass: progress.pass };
+        let input = InputRow { value: &row.value, raw, stamp: stamp.map(Stamp), pass: progress.pass };
         let is_echo = redacted.is_some() && redactor.unmistakable_in(&row.json).is_some();
         let scope = Scope::new(&row.value, self.now);
         let parent = parent.or_else(|| row.value.get(self.stream.carries_parent_as()?));
@@ -263,7 +263,7 @@ impl Stager {
 
 impl Feed {
     /// Closes the item that the row had while it lacked a key. The mapper must have just staged the row's operation.
-    fn close_keyless_item(&self, input: Input<'_>, staged: &mut Vec<Staged>) {
+    fn close_keyless_item(&self, input: InputRow<'_>, staged: &mut Vec<Staged>) {
         let Some(Staged { hash, .. }) = staged.last() else { return };
         if !self.keyless.is_empty() {
             let keyless = self.mapper.keyless_hash(input.value);

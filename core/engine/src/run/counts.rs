@@ -114,12 +114,13 @@ impl JobCounts {
     }
 
     /// Counts a record that an undo leaves as it is.
-    pub fn leave(&mut self, report: String) {
+    pub fn count_left(&mut self, report: String) {
         self.skipped += 1;
         self.left.extend((self.left.len() < NAMED).then_some(report));
     }
 
-    pub fn owe(&mut self, report: String) {
+    /// Counts a write that an undo has failed to revert.
+    pub fn count_unreverted(&mut self, report: String) {
         self.unreverted += 1;
         self.unreverted_named.extend((self.unreverted_named.len() < NAMED).then_some(report));
     }

@@ -2,6 +2,7 @@
 //! have ended.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::mem::replace;
 
 use inlet_plan::{Mapping, Plan};
 use serde::{Deserialize, Serialize};
@@ -175,19 +176,16 @@ impl JobQueue {
         if let Some(job) = self.open_regroup(input) {
             return self.begin(job);
         }
-        // A job that has nothing to do changes no reason to read again, so each question is asked once.
-        let mut asked = None;
+        // A job that has nothing to do changes no reason to read again, so once at each of the two points is enough.
+        let (mut has_reached_audits, mut has_ended_checks) = (false, false);
         loop {
-            // Decide on full reads before any audit, since auditing a delta is wasted if a full read replaces it.
-            let is_between = self.checks.front().is_none_or(|next| next.kind() == JobKind::Audit);
-            if is_between && asked.replace(self.checks.is_empty()) != Some(self.checks.is_empty()) {
-                let mut rereads = self.full_reads(input);
-                if rereads.is_empty() && self.checks.is_empty() {
-                    rereads = self.confirmations(input);
-                }
-                if !rereads.is_empty() {
-                    return NextJob::Reread(rereads);
-                }
+            let may_reread = match self.checks.front() {
+                // Decide on full reads before any audit, since auditing a delta is wasted if a full read replaces it.
+                Some(next) => next.kind() == JobKind::Audit && !replace(&mut has_reached_audits, true),
+                None => !replace(&mut has_ended_checks, true),
+            };
+            if may_reread && let Some(rereads) = self.rereads(input) {
+                return NextJob::Reread(rereads);
             }
             if self.planned.is_empty() {
                 self.plan_next_undo_pass();
@@ -200,6 +198,15 @@ impl JobQueue {
                 return self.begin(job);
             }
         }
+    }
+
+    /// Deletes are confirmed only after all checks, and once no delta has to be replaced.
+    fn rereads(&self, input: &SchedulingInput<'_>) -> Option<Vec<(String, Reread)>> {
+        let mut rereads = self.full_reads(input);
+        if rereads.is_empty() && self.checks.is_empty() {
+            rereads = self.confirmations(input);
+        }
+        (!rereads.is_empty()).then_some(rereads)
     }
 
     fn begin(&mut self, job: Job) -> NextJob {

@@ -15,9 +15,9 @@ impl JobQueue {
     pub(super) fn plan_next_refused_pass(&mut self, input: &SchedulingInput<'_>) {
         let mappings = input.plan.mappings.iter().filter(|mapping| input.before.contains_key(&*mapping.key));
         let mappings: Vec<_> = mappings.map(|mapping| &**mapping).collect();
-        let hopeful: Vec<_> = mappings.iter().rev().filter(|mapping| self.may_get_through(mapping, input)).collect();
-        if !hopeful.is_empty() || self.has_released_referents(&mappings) {
-            self.planned.extend(hopeful.into_iter().map(|mapping| Job::new(mapping, JobKind::Records, Round::Refused)));
+        let retried: Vec<_> = mappings.iter().rev().filter(|mapping| self.may_get_through(mapping, input)).collect();
+        if !retried.is_empty() || self.has_released_referents(&mappings) {
+            self.planned.extend(retried.into_iter().map(|mapping| Job::new(mapping, JobKind::Records, Round::Refused)));
             self.plan_references(&mappings);
         }
     }

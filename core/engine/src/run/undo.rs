@@ -33,8 +33,9 @@ impl JobQueue {
 
     pub(super) fn plan_next_undo_pass(&mut self) {
         if self.last_undo_pass().any(|job| job.counts.has_written()) {
-            let owing = self.last_undo_pass().filter(|job| job.counts.unreverted > 0 && job.undo_pass() < Some(PASSES));
-            self.planned = owing
+            let unfinished =
+                self.last_undo_pass().filter(|job| job.counts.unreverted > 0 && job.undo_pass() < Some(PASSES));
+            self.planned = unfinished
                 .map(|job| {
                     let mut again = Job { counts: JobCounts::default(), ..job.clone() };
                     if let JobWork::Undo { pass, .. } = &mut again.work {

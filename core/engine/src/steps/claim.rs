@@ -31,7 +31,8 @@ pub(crate) struct Claimed<'a> {
     pub is_retry: bool,
     pub has_progressed: bool,
     pub retries: Retries,
-    /// When other runs get their turn. A read has no such time unless it is a connection's, since going on with it may be slow.
+    /// When the step hands over, so that other runs get their turn. Resuming a read may be slow, so a read has no such
+    /// time unless it is a connection's.
     pub slice_ends: Option<Instant>,
     name: String,
     revision: Option<Revision>,

@@ -128,7 +128,8 @@ impl LinkCheck<'_> {
         if may_tell && self.has_imported_records(mapping).await? && !self.knows_entity(mapping).await? {
             return Err(stop(format!(
                 "{entity} has records that an import has created, and the state knows nothing of them. If the package's \
-                 `key` has changed or the state is lost, put that right if you can. Otherwise `inlet relink {key}` finds the records again by `match`"
+                 `key` has changed or the state is lost, put that right if you can. Otherwise `inlet relink {key}` \
+                 finds the records again by `match`"
             )));
         }
         Ok(())

@@ -25,7 +25,7 @@ pub(crate) struct LinkSample {
     /// A link's record is gone.
     pub has_gap: bool,
     links: usize,
-    believed: usize,
+    matching: usize,
     strangers: usize,
     entities: BTreeSet<String>,
 }
@@ -39,7 +39,7 @@ pub(crate) async fn sample_links(
     let (keyspace, mut sample, mut rest) =
         (Keyspaces::of(plan, mapping).links, LinkSample::default(), Some(KeyRange::ALL));
     for size in SAMPLES {
-        let Some(range) = rest.filter(|_| sample.believed == 0 && sample.strangers < MIN_STRANGERS) else { break };
+        let Some(range) = rest.filter(|_| sample.matching == 0 && sample.strangers < MIN_STRANGERS) else { break };
         let links = ledger::scan::<Link>(ledger, &keyspace, range, size).await?;
         sample.has_no_links = links.is_empty() && range == KeyRange::ALL;
         rest = links.get(size - 1).and_then(|(last, _)| range.after(*last));
@@ -51,13 +51,13 @@ pub(crate) async fn sample_links(
 impl LinkSample {
     /// Fails if the links lead to records with other match values more often than to their own.
     pub fn check(&self, mapping: &Mapping) -> Result<()> {
-        let (Self { links, believed, strangers, .. }, key) = (self, &mapping.key);
-        if *strangers < MIN_STRANGERS || strangers <= believed {
+        let (Self { links, matching, strangers, .. }, key) = (self, &mapping.key);
+        if *strangers < MIN_STRANGERS || strangers <= matching {
             return Ok(());
         }
         let fault = Fault::permanent(format!(
             "the target isn't the one that mapping `{key}` has imported into: of {links} links checked, {strangers} lead \
-             to records of {} with other match values, and {believed} to their own",
+             to records of {} with other match values, and {matching} to their own",
             self.entities()
         ));
         Err(fault.remedy(
@@ -68,7 +68,7 @@ impl LinkSample {
 
     /// A notice, if none of the sampled links leads to its record.
     pub fn notice(&self, mapping: &Mapping) -> Option<String> {
-        (self.links > 0 && self.believed == 0).then(|| {
+        (self.links > 0 && self.matching == 0).then(|| {
             format!(
                 "{}: the target for {} seems to have been emptied or replaced, since the imported records are gone. They \
                  count as deleted here. `inlet relink` looks for them, and `inlet run --restore-deleted` brings them back.",
@@ -121,7 +121,7 @@ async fn follow(
             links.iter().zip(&records).filter_map(|((hash, link), record)| Some((*hash, link, record.as_ref()?)));
         let (own, others): (Vec<_>, Vec<_>) =
             found.partition(|(hash, link, record)| link_matches(destination, entity, (*hash, link), record));
-        sample.believed += own.len();
+        sample.matching += own.len();
         if others.is_empty() {
             continue;
         }

@@ -9,7 +9,7 @@ use crate::read::mapping::Identity;
 use crate::storage::ledger::{self, Child, ChildSet, Keyspaces};
 
 /// A record or a child whose composites are to be assembled.
-pub struct Parent<'a> {
+pub struct ParentRef<'a> {
     /// The hash of its key.
     pub hash: KeyHash,
     pub aliases: &'a [(Text, KeyHash)],
@@ -27,7 +27,7 @@ pub struct RecordPart {
 pub fn assemble<'a>(
     context: &'a JobContext,
     composites: Vec<(&'a Mapping, &'a Composite)>,
-    parents: &'a [Parent<'a>],
+    parents: &'a [ParentRef<'a>],
 ) -> BoxFuture<'a, Result<Vec<Vec<RecordPart>>>> {
     Box::pin(async move {
         let mut parts = vec![Vec::new(); parents.len()];
@@ -72,9 +72,9 @@ pub async fn child_sets(
     context: &JobContext,
     mapping: &Mapping,
     composite: &Composite,
-    parents: &[Parent<'_>],
+    parents: &[ParentRef<'_>],
 ) -> Result<Vec<ChildSet>> {
-    let hash = |parent: &Parent<'_>| match composite.parent_key {
+    let hash = |parent: &ParentRef<'_>| match composite.parent_key {
         None => Some(parent.hash),
         Some(_) => parent.aliases.iter().find(|(owner, _)| *owner == mapping.origin).map(|(_, hash)| *hash),
     };
@@ -98,7 +98,7 @@ async fn arrays(context: &JobContext, mapping: &Mapping, mut child_sets: Vec<Vec
         let identity = Identity::of(mapping);
         let children = child_sets.iter().flatten();
         let parents: Vec<_> =
-            children.map(|child| Parent { hash: identity.hash(&child.key), aliases: &child.aliases }).collect();
+            children.map(|child| ParentRef { hash: identity.hash(&child.key), aliases: &child.aliases }).collect();
         let parts = assemble(context, nested, &parents).await?;
         for (child, parts) in child_sets.iter_mut().flatten().zip(parts) {
             for part in parts {

@@ -6,7 +6,7 @@ use inlet_value::{KeyHash, Packed, Stamp, ValueError, json};
 
 use super::JobContext;
 use super::classify::{Coverage, Facts, RowSignal, WhenSkipped};
-use crate::read::mapping::{Input, fold_groups};
+use crate::read::mapping::{InputRow, fold_groups};
 use crate::storage::ledger::{Child, KeptRow, KeyIssues, Link, OpenItem, OpenItemKind};
 use crate::storage::staging::{Channel, Op, OpKind, Raw, RowCount};
 
@@ -241,7 +241,7 @@ fn revive(context: &JobContext, hash: KeyHash, kept: &KeptRow) -> Option<Op> {
     }
     let value = json::parse(&raw).ok().filter(|_| context.mapping().group.is_none())?;
     let mut staged = Vec::new();
-    context.mapper.stage(Input { value: &value, raw: &raw, stamp: kept.op.stamp, pass: 0 }, &mut staged);
+    context.mapper.stage(InputRow { value: &value, raw: &raw, stamp: kept.op.stamp, pass: 0 }, &mut staged);
     let section = context.mapper.section(Channel::Rows);
     staged.into_iter().find(|staged| staged.section == section && staged.hash == hash).map(|staged| staged.op)
 }

@@ -236,10 +236,10 @@ impl<'a> Locator<'a> {
         };
         let hashes: Vec<_> = found.iter().map(hash).collect();
         let links = context.own_links(&hashes).await?;
-        let bearer = |((hash, link), (_, entity, record)): ((KeyHash, Option<Link>), &(usize, &str, &Record))| {
+        let owner = |((hash, link), (_, entity, record)): ((KeyHash, Option<Link>), &(usize, &str, &Record))| {
             link.filter(|link| link.is_linked() && link.entity == *entity && link.id == record.id).map(|_| hash)
         };
-        Ok(hashes.into_iter().zip(links).zip(found).map(bearer).collect())
+        Ok(hashes.into_iter().zip(links).zip(found).map(owner).collect())
     }
 
     /// Refuses the found records that belong to another key, since a record belongs to only one key of a mapping.
@@ -260,16 +260,17 @@ impl<'a> Locator<'a> {
         rekey::drop_passed_on(context, &mut owners).await?;
         let match_owners = self.match_owners(&found).await?;
         let mut refused = Vec::new();
-        for (((position, entity, record), owner), bearer) in found.into_iter().zip(owners).zip(match_owners) {
+        for (((position, entity, record), owner), match_owner) in found.into_iter().zip(owners).zip(match_owners) {
             let hash = works[position].notes.hash;
             let owner = owner.filter(|(owner, link)| link.is_linked() && self.is_same_record(*owner, link, record));
             let first = *self
                 .taken
                 .entry((entity.into(), record.id.clone()))
-                .or_insert(bearer.or(owner.map(|(owner, _)| owner)).unwrap_or(hash));
+                .or_insert(match_owner.or(owner.map(|(owner, _)| owner)).unwrap_or(hash));
             if first != hash {
                 let detail = format!(
-                    "Record {} matches this row too. If the other key is gone, a full run clears this up. Otherwise correct the rows or the record.",
+                    "Record {} matches this row too. If the other key is gone, a full run clears this up. \
+                     Otherwise correct the rows or the record.",
                     record.id
                 );
                 refused.push((position, ValueError { cause: taken_cause(context.plan.entity_name(entity)), detail }));

@@ -34,7 +34,7 @@ impl From<&Value> for FieldState {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
+pub enum FieldVerdict {
     /// The target has the source's value, which becomes the baseline.
     Agree,
     Write,
@@ -45,20 +45,20 @@ pub enum Verdict {
 }
 
 /// Decides one field of a record that exists. Without a baseline, Inlet meets the field for the first time.
-pub fn decide(policy: Policy, last: Option<Baseline>, source: FieldState, target: FieldState) -> Verdict {
+pub fn decide(policy: Policy, last: Option<Baseline>, source: FieldState, target: FieldState) -> FieldVerdict {
     if source.digest == target.digest {
-        return Verdict::Agree;
+        return FieldVerdict::Agree;
     }
     let source_changed = last.is_none_or(|last| last.source != source.digest);
     let changed_here = last.map_or(!target.is_empty, |last| last.stored() != target.digest);
     match policy {
-        Policy::Create => Verdict::Keep,
-        Policy::Empty if target.is_empty && !source.is_empty && (source_changed || changed_here) => Verdict::Write,
-        Policy::Empty => Verdict::Keep,
-        Policy::Source if source_changed || changed_here => Verdict::Write,
-        Policy::Protected if source_changed && !changed_here => Verdict::Write,
-        Policy::Protected if source_changed && !(source.is_empty && target.is_empty) => Verdict::Conflict,
-        Policy::Source | Policy::Protected => Verdict::Keep,
+        Policy::Create => FieldVerdict::Keep,
+        Policy::Empty if target.is_empty && !source.is_empty && (source_changed || changed_here) => FieldVerdict::Write,
+        Policy::Empty => FieldVerdict::Keep,
+        Policy::Source if source_changed || changed_here => FieldVerdict::Write,
+        Policy::Protected if source_changed && !changed_here => FieldVerdict::Write,
+        Policy::Protected if source_changed && !(source.is_empty && target.is_empty) => FieldVerdict::Conflict,
+        Policy::Source | Policy::Protected => FieldVerdict::Keep,
     }
 }
 
@@ -90,7 +90,7 @@ mod tests {
         for (last, source, target) in cases() {
             let is_local = !target.is_empty && last.is_none_or(|last| last.stored() != target.digest);
             for policy in POLICIES {
-                let writes = decide(policy, last, source, target) == Verdict::Write;
+                let writes = decide(policy, last, source, target) == FieldVerdict::Write;
                 if is_local {
                     assert_eq!(
                         writes,
@@ -106,7 +106,7 @@ mod tests {
     fn a_protected_field_that_was_cleared_here_stays_cleared() {
         for (last, source, target) in cases() {
             if target.is_empty && last.is_some_and(|last| last.stored() != target.digest) {
-                assert_ne!(decide(Policy::Protected, last, source, target), Verdict::Write);
+                assert_ne!(decide(Policy::Protected, last, source, target), FieldVerdict::Write);
             }
         }
     }
@@ -116,7 +116,10 @@ mod tests {
         for (_, source, target) in cases() {
             for policy in POLICIES {
                 let verdict = decide(policy, Some(Baseline::new(source.digest, target.digest)), source, target);
-                assert!(matches!(verdict, Verdict::Agree | Verdict::Keep), "{policy:?} {source:?} {target:?}");
+                assert!(
+                    matches!(verdict, FieldVerdict::Agree | FieldVerdict::Keep),
+                    "{policy:?} {source:?} {target:?}"
+                );
             }
         }
     }
@@ -128,7 +131,7 @@ mod tests {
             cases.filter(|(policy, (last, source, _))| is_settled(*policy, *last, source.digest)).collect();
         assert!(!settled.is_empty());
         for (policy, (last, source, target)) in settled {
-            assert!(matches!(decide(policy, last, source, target), Verdict::Agree | Verdict::Keep));
+            assert!(matches!(decide(policy, last, source, target), FieldVerdict::Agree | FieldVerdict::Keep));
         }
     }
 
@@ -138,9 +141,9 @@ mod tests {
             if last.is_none_or(|last| last.source != source.digest) && !(source.is_empty && target.is_empty) {
                 let untouched = last.map_or(target.is_empty, |last| last.stored() == target.digest);
                 let expected = match (source == target, untouched) {
-                    (true, _) => Verdict::Agree,
-                    (false, true) => Verdict::Write,
-                    (false, false) => Verdict::Conflict,
+                    (true, _) => FieldVerdict::Agree,
+                    (false, true) => FieldVerdict::Write,
+                    (false, false) => FieldVerdict::Conflict,
                 };
                 assert_eq!(decide(Policy::Protected, last, source, target), expected);
             }
@@ -150,12 +153,12 @@ mod tests {
     #[test]
     fn the_other_policies_never_conflict_and_write_only_where_they_may() {
         for (last, source, target) in cases() {
-            assert!(matches!(decide(Policy::Create, last, source, target), Verdict::Agree | Verdict::Keep));
-            assert_ne!(decide(Policy::Source, last, source, target), Verdict::Conflict);
+            assert!(matches!(decide(Policy::Create, last, source, target), FieldVerdict::Agree | FieldVerdict::Keep));
+            assert_ne!(decide(Policy::Source, last, source, target), FieldVerdict::Conflict);
             let verdict = decide(Policy::Empty, last, source, target);
-            assert_ne!(verdict, Verdict::Conflict);
+            assert_ne!(verdict, FieldVerdict::Conflict);
             if last.is_none() {
-                assert_eq!(verdict == Verdict::Write, target.is_empty && !source.is_empty);
+                assert_eq!(verdict == FieldVerdict::Write, target.is_empty && !source.is_empty);
             }
         }
     }

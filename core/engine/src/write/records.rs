@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use inlet_plan::Policy;
 use inlet_value::{KeyRange, Result, ValueError};
 
-use super::assemble::{self, Parent, RecordPart};
+use super::assemble::{self, ParentRef, RecordPart};
 use super::batch::BatchOutput;
 use super::locate::Locator;
 use super::reconcile::{Reconciled, Reconciler};
@@ -126,7 +126,7 @@ async fn add_parts(context: &JobContext, works: &mut [RecordWork]) -> Result<()>
     let parents = works.iter().filter(|work| work.has_values()).map(|work| {
         let link = if mapping.composite.is_some() { work.neighbours.first() } else { work.link.as_ref() };
         let aliases = work.mapped().map(|mapped| &mapped.aliases).or(link.map(|link| &link.aliases));
-        Parent { hash: work.notes.hash, aliases: aliases.map_or(&[], Vec::as_slice) }
+        ParentRef { hash: work.notes.hash, aliases: aliases.map_or(&[], Vec::as_slice) }
     });
     let parts = assemble::assemble(context, composites, &parents.collect::<Vec<_>>()).await?;
     works.iter_mut().filter(|work| work.has_values()).zip(parts).for_each(|(work, parts)| work.parts = parts);
@@ -145,7 +145,7 @@ async fn restore_patches(context: &JobContext, works: &mut [RecordWork]) -> Resu
             })
     };
     let works: Vec<_> = works.iter_mut().filter(|work| !composites.is_empty() && is_anew(work)).collect();
-    let parents: Vec<_> = works.iter().map(|work| Parent { hash: work.notes.hash, aliases: &[] }).collect();
+    let parents: Vec<_> = works.iter().map(|work| ParentRef { hash: work.notes.hash, aliases: &[] }).collect();
     for (work, parts) in works.into_iter().zip(assemble::assemble(context, composites, &parents).await?) {
         let parts = parts.into_iter().filter(|part| part.value.is_some());
         work.parts.extend(parts.map(|part| RecordPart { policy: Policy::Create, ..part }));

@@ -126,7 +126,7 @@ pub async fn pair(context: &JobContext, successions: &[Succession], output: &mut
     }
     for mapping in context.mapping().destinations() {
         let here = pairs.iter().filter(|(.., link)| link.entity == mapping.entity.key);
-        let here: Vec<_> = here.map(|pair| (pair, relink::match_values(context, mapping, &pair.2.key))).collect();
+        let here: Vec<_> = here.map(|pair| (pair, relink::values_of_key(context, mapping, &pair.2.key))).collect();
         let keys: Vec<_> = here.iter().filter_map(|(_, values)| values.clone()).collect();
         let mut hits = match keys.is_empty() {
             true => Vec::new().into_iter(),

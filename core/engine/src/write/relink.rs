@@ -34,7 +34,7 @@ pub async fn find_by_key(context: &JobContext, keys: &mut [Gathered<Link>]) -> R
                     if record.is_some() {
                         link.id = RecordId::derived(hash);
                     }
-                    lost.push((match_values(context, mapping, &link.key), link));
+                    lost.push((values_of_key(context, mapping, &link.key), link));
                 }
                 _ => {}
             }
@@ -52,7 +52,7 @@ pub async fn find_by_key(context: &JobContext, keys: &mut [Gathered<Link>]) -> R
 
 /// The values that the match fields hold for `key`. `None` if they can't be recovered from the key, in which case only
 /// the row can find its record.
-pub fn match_values(context: &JobContext, mapping: &Mapping, key: &RowKey) -> Option<Vec<Value>> {
+pub fn values_of_key(context: &JobContext, mapping: &Mapping, key: &RowKey) -> Option<Vec<Value>> {
     let values = mapping.key_parts.iter().zip(key.parts()).map(|(part, text)| {
         let rule = &mapping.rules[part.rule];
         let is_plain = rule.reference.is_none() && rule.map.is_empty();

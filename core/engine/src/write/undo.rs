@@ -68,9 +68,9 @@ pub async fn undo_round(context: &JobContext, done: &[Done<'_>], journal: &mut J
     // Only the first pass reports these. A later pass sees records that an earlier one has already reverted or
     // reported.
     for record in left.into_values().filter(|_| context.job.undo_pass() == Some(0)) {
-        output.counts.leave(report(record));
+        output.counts.count_left(report(record));
     }
-    refused.into_iter().for_each(|record| output.counts.owe(report(record)));
+    refused.into_iter().for_each(|record| output.counts.count_unreverted(report(record)));
     output
         .change(&context.keyspaces.links, links.iter().map(|(hash, link)| ledger::change(*hash, Some(link))).collect());
     output.change(&context.keyspaces.record_items, reopen_items(context, done, &reverted).await?);

@@ -45,10 +45,10 @@ pub async fn read_linked(
 ) -> Result<Vec<Option<Record>>> {
     let ids: Vec<_> = links.iter().map(|link| link.id.clone()).collect();
     let (identity, records) = (Identity::of(mapping), target.read(entity, &ids).await?);
-    let believed = |(link, record): (&&Link, Option<Record>)| {
+    let verified = |(link, record): (&&Link, Option<Record>)| {
         record.filter(|record| link_matches(mapping, entity, (identity.hash(&link.key), link), record))
     };
-    Ok(links.iter().zip(records).map(believed).collect())
+    Ok(links.iter().zip(records).map(verified).collect())
 }
 
 /// Whether each record belongs to another key of the same mapping, which proves that its id was recycled.

@@ -10,7 +10,7 @@ use inlet_ports::{Arguments, End, ReadPurpose, Sent, Watermark};
 use inlet_value::{Fault, KeyHash, Result, Value};
 
 use super::parent_list::record_parents;
-use super::paths::Paths;
+use super::paths::CheckedPaths;
 use super::{arguments_for, carry, evaluate, has_all, listed_texts, unworkable};
 use crate::read::cursor::{Cursor, PreparedList};
 use crate::read::fan_out::Branches;
@@ -88,8 +88,8 @@ impl EachWork {
         filter.holds(Scope::new(parent, self.context.now)).map_err(|value_error| unworkable(filter, value_error))
     }
 
-    pub(super) fn paths(&self) -> Paths {
-        let (mut paths, stream) = (Paths::default(), &self.each.parents.key);
+    pub(super) fn paths(&self) -> CheckedPaths {
+        let (mut paths, stream) = (CheckedPaths::default(), &self.each.parents.key);
         paths.add(&self.each.filter, "`each.filter`", stream);
         paths.add(self.each.args.iter().map(|(_, expr)| expr), "`each.args`", stream);
         paths.add(self.each.batch.iter().map(|batch| &batch.parent_key), "`{parentKeys}`", stream);

@@ -7,7 +7,7 @@ use inlet_plan::{Enrich, Format, Stream};
 use inlet_ports::{Arguments, End, ReadPurpose, RowKind, Sent};
 use inlet_value::{Fault, Instant, Result, Row, Value};
 
-use super::paths::Paths;
+use super::paths::CheckedPaths;
 use super::{arguments_for, has_all, listed_texts, with_property};
 use crate::read::StreamPage;
 use crate::read::cursor::{Cursor, PreparedList};
@@ -33,8 +33,8 @@ impl EnrichWork {
         Ok(Self { stream: stream.key.clone(), enrich: enrich.clone(), list, now: context.now })
     }
 
-    pub(super) fn paths(&self) -> Paths {
-        let mut paths = Paths::default();
+    pub(super) fn paths(&self) -> CheckedPaths {
+        let mut paths = CheckedPaths::default();
         paths.add(self.enrich.call.args.iter().map(|(_, expr)| expr), "`enrich.args`", &self.stream);
         paths
     }

@@ -28,7 +28,7 @@ use super::{ReadSummary, StreamPage};
 pub use each::EachWork;
 pub use enrich::EnrichWork;
 pub use parent_list::ParentLists;
-use paths::Paths;
+use paths::CheckedPaths;
 pub use unnest::UnnestWork;
 
 const PART_BYTES: usize = 4 << 20;
@@ -83,7 +83,7 @@ pub struct Dependent {
     work: DependentWork,
     follows_parents: bool,
     /// The paths to check for misspellings. Empty on a delta, whose few rows needn't have them all.
-    paths: Paths,
+    paths: CheckedPaths,
     /// The preceding stage. `None` once it has been read to its end.
     before: Option<Box<dyn ReadStage>>,
     gathered: SpilledRows,
@@ -155,7 +155,7 @@ impl Dependent {
         };
         let (context, attempt) = (context.clone(), AttemptId::random());
         let paths = match &work {
-            _ if is_delta => Paths::default(),
+            _ if is_delta => CheckedPaths::default(),
             DependentWork::Each(work) => work.paths(),
             DependentWork::Unnest(work) => work.paths(),
             DependentWork::Enrich(work) => work.paths(),

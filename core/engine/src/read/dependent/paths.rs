@@ -6,9 +6,9 @@ use inlet_expr::{Expr, RowPath, Scope};
 use inlet_value::{Instant, Value};
 
 #[derive(Default)]
-pub struct Paths(Vec<(RowPath, String)>);
+pub struct CheckedPaths(Vec<(RowPath, String)>);
 
-impl Paths {
+impl CheckedPaths {
     /// `setting` is where the package has the expressions, and `stream` whose rows they read.
     pub fn add<'a>(&mut self, exprs: impl IntoIterator<Item = &'a Expr>, setting: &str, stream: &str) {
         for path in exprs.into_iter().flat_map(Expr::row_paths) {

@@ -11,7 +11,7 @@ use inlet_value::envelope::NAVIGATION_LINK;
 use inlet_value::path::{behind, find, items};
 use inlet_value::{Instant, Object, Result, Row, Value};
 
-use super::paths::Paths;
+use super::paths::CheckedPaths;
 use super::{arguments_for, carry};
 use crate::read::cursor::{Cursor, PreparedList};
 use crate::read::fan_out::Branches;
@@ -46,8 +46,8 @@ impl UnnestWork {
             || self.is_cut(parent)
     }
 
-    pub(super) fn paths(&self) -> Paths {
-        let mut paths = Paths::default();
+    pub(super) fn paths(&self) -> CheckedPaths {
+        let mut paths = CheckedPaths::default();
         let args = self.unnest.rest.iter().flat_map(|call| &call.args);
         paths.add(args.map(|(_, expr)| expr), "`unnest.args`", &self.unnest.parents.key);
         paths

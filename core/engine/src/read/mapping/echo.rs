@@ -2,12 +2,12 @@
 
 use inlet_value::{Redactor, ValueError, format, json};
 
-use super::{Input, Mapper};
+use super::{InputRow, Mapper};
 use crate::storage::staging::{OpKind, Raw, Staged};
 
 impl Mapper {
     /// Like [`Self::stage`], for a row that holds a secret. Only `input.raw` has been redacted.
-    pub fn stage_echo(&self, input: Input<'_>, redactor: &Redactor, staged: &mut Vec<Staged>) {
+    pub fn stage_echo(&self, input: InputRow<'_>, redactor: &Redactor, staged: &mut Vec<Staged>) {
         let first = staged.len();
         self.stage(input, staged);
         let secret = staged[first..].iter().find_map(|it| redactor.unmistakable_in(&format::to_binary(&it.op)));
@@ -16,7 +16,7 @@ impl Mapper {
         let is_rejected = staged[first..].iter().any(|it| matches!(it.op.kind, OpKind::Rejected(_)));
         let (true, Ok(redacted)) = (secret.is_some() || is_rejected, json::parse(input.raw)) else { return };
         staged.truncate(first);
-        self.stage(Input { value: &redacted, ..input }, staged);
+        self.stage(InputRow { value: &redacted, ..input }, staged);
         if let Some(Staged { op, .. }) = staged.last_mut()
             && op.has_values()
         {

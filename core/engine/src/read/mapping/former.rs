@@ -4,12 +4,12 @@ use inlet_expr::Scope;
 use inlet_plan::FormerMatch;
 use inlet_value::{Digest, RowKey, Text};
 
-use super::{Identity, Input, Mapper, evaluate_key};
+use super::{Identity, InputRow, Mapper, evaluate_key};
 use crate::storage::staging::{Channel, LinkClaim, Op, OpKind, Staged};
 
 impl Mapper {
     /// The row's claims for the generations from `first` on. `own` is what [`Self::stage`] has made of the row.
-    pub fn stage_link_claims(&self, first: u32, input: Input<'_>, own: &Staged) -> Vec<Staged> {
+    pub fn stage_link_claims(&self, first: u32, input: InputRow<'_>, own: &Staged) -> Vec<Staged> {
         let (row, _) = self.derive(input.value);
         let scope = Scope { row: &row, source: input.value, now: self.now };
         let grouped = self.mapping.group.as_ref().and_then(|group| self.grouped(group, scope).ok());

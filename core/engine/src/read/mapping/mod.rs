@@ -31,7 +31,7 @@ pub use values::referred_keys;
 
 /// The row that a mapper is given.
 #[derive(Clone, Copy)]
-pub struct Input<'a> {
+pub struct InputRow<'a> {
     pub value: &'a Value,
     pub raw: &'a Bytes,
     pub stamp: Option<Stamp>,
@@ -73,7 +73,7 @@ impl Mapper {
     }
 
     /// Stages a row of the mapping's own stream.
-    pub fn stage(&self, input: Input<'_>, staged: &mut Vec<Staged>) {
+    pub fn stage(&self, input: InputRow<'_>, staged: &mut Vec<Staged>) {
         let op = |key, kind, raw| Op { key, stamp: input.stamp, pass: input.pass, kind, raw };
         let (row, derived) = self.derive(input.value);
         let scope = Scope { row: &row, source: input.value, now: self.now };
@@ -138,7 +138,7 @@ impl Mapper {
     }
 
     /// Stages a row of the mapping's tombstone stream.
-    pub fn stage_tombstone(&self, input: Input<'_>, staged: &mut Vec<Staged>) -> Result<(), ValueError> {
+    pub fn stage_tombstone(&self, input: InputRow<'_>, staged: &mut Vec<Staged>) -> Result<(), ValueError> {
         let exprs = self.mapping.deletes.tombstone.as_ref().map_or(&[][..], |tombstone| &tombstone.key);
         let skip_with = "a key that no record has, as in `coalesce(trim(id), 'none')`";
         let key = key_or_advice(exprs, Scope::new(input.value, self.now), "`deletes.tombstone`", skip_with)?;

@@ -10,7 +10,7 @@ use crate::run::Take;
 use crate::storage::ledger::{Counted, Link, LinkState, OpenItem, OpenItemKind};
 use crate::write::JobContext;
 use crate::write::layout::EntityLayout;
-use crate::write::ownership::{self, Baseline, FieldState, Verdict};
+use crate::write::ownership::{self, Baseline, FieldState, FieldVerdict};
 use crate::write::work::RecordWork;
 
 impl Reconciler<'_> {
@@ -70,15 +70,15 @@ impl Reconciler<'_> {
             let last = link.baseline(tag);
             let about = |open_item| OpenItem { record: Some((link.entity.clone(), record.id.clone())), ..open_item };
             let writes = match ownership::decide(policy, last, source, local.into()) {
-                Verdict::Agree => {
+                FieldVerdict::Agree => {
                     has_news_already |=
                         last.is_some_and(|last| last.source != source.digest && last.stored() != source.digest);
                     link.set(tag, agreed, None);
                     false
                 }
-                Verdict::Keep => false,
-                Verdict::Conflict if want.is_passive => false,
-                Verdict::Conflict => {
+                FieldVerdict::Keep => false,
+                FieldVerdict::Conflict if want.is_passive => false,
+                FieldVerdict::Conflict => {
                     let open_item = about(conflict(context, work, name, last, &value, local));
                     let take = context.take_at_once().or_else(|| work.notes.raise(context, open_item));
                     if take == Some(Take::Local) {
@@ -86,7 +86,7 @@ impl Reconciler<'_> {
                     }
                     take == Some(Take::Source)
                 }
-                Verdict::Write if (want.is_absent || source.is_empty) && !local.is_empty() && !is_released => {
+                FieldVerdict::Write if (want.is_absent || source.is_empty) && !local.is_empty() && !is_released => {
                     work.notes.clearing(
                         context,
                         about(context.held_clear(&work.key, name, local.clone(), want.is_absent)),
@@ -94,7 +94,7 @@ impl Reconciler<'_> {
                         work.is_confirmed,
                     )
                 }
-                Verdict::Write => true,
+                FieldVerdict::Write => true,
             };
             if writes {
                 check_required(layout, want.field, &value)?;
