@@ -2,14 +2,14 @@
 
 use chrono::TimeDelta;
 use inlet_plan::{Entity, Plan};
-use inlet_ports::{RecordFilter, RecordPage, Target};
+use inlet_ports::{Record, RecordFilter, RecordPage, Target};
 use inlet_value::{Fault, ParseOptions, RecordId, Result, UuidStyle, Value};
 
 use crate::Engine;
 use crate::write::tenant;
 
 /// A search that has found nothing after this long returns an empty page, from which the next call goes on.
-const PATIENCE: TimeDelta = TimeDelta::seconds(10);
+const SEARCH_TIME: TimeDelta = TimeDelta::seconds(10);
 
 /// What records have to meet. The default is met by all.
 #[derive(Debug, Clone, Default)]
@@ -21,12 +21,7 @@ pub struct RecordQuery {
 
 impl Engine {
     /// Leaves out the ids that have no record, or none of the plan's connection.
-    pub async fn records_by_id(
-        &self,
-        plan: &Plan,
-        entity: &inlet_plan::Entity,
-        ids: &[inlet_value::RecordId],
-    ) -> Result<Vec<inlet_ports::Record>> {
+    pub async fn records_by_id(&self, plan: &Plan, entity: &Entity, ids: &[RecordId]) -> Result<Vec<Record>> {
         let target = self.ports.targets.open(plan)?;
         let Some(own) = tenant::filter(plan, &*target, entity, self.now()).await? else { return Ok(Vec::new()) };
         let mut records = Vec::from_iter(target.read(entity, ids).await?.into_iter().flatten());
@@ -70,7 +65,7 @@ impl Engine {
         let (mut from, began) = (from.map(str::to_owned), self.now());
         loop {
             let page = tenant::page(&*target, entity, &filter, from.as_deref(), limit).await?;
-            if !page.records.is_empty() || page.next.is_none() || self.now() > began + PATIENCE {
+            if !page.records.is_empty() || page.next.is_none() || self.now() > began + SEARCH_TIME {
                 return Ok(page);
             }
             from = page.next;

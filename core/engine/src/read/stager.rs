@@ -12,7 +12,7 @@ use inlet_value::{Fault, Instant, KeyHash, KeyRange, Redactor, Result, Row, Stam
 use super::DeltaFilter;
 use super::delta_filter::change_stamp;
 use super::observer::Observer;
-use crate::read::mapping::{Input, LineStager, Mapper, source_paths};
+use crate::read::mapping::{InputRow, LineStager, Mapper, source_paths};
 use crate::read::stream::StreamPage;
 use crate::run::{ReadProgress, ReadSpec};
 use crate::storage::ledger::{self, KeyIssues, Keyspaces};
@@ -61,8 +61,8 @@ impl Stager {
         let own = mappers.first().map(|mapper| &mapper.mapping.stream);
         let stream = own.or_else(|| Some(&tombstones.first()?.mapping.deletes.tombstone.as_ref()?.stream)).cloned();
         let stream = stream.ok_or_else(|| Fault::permanent(format!("no mapping reads stream `{}`", read.stream)))?;
+        let lists_in_full = read.since.is_none() || stream.lists_children_in_full();
         let feed = |mapper: Mapper| {
-            let lists_in_full = read.since.is_none() || stream.lists_children_in_full();
             let parent = mapper.parent().filter(|_| lists_in_full && mapper.is_read_per_parent());
             let parent = parent.map(|parent| Mapper::new(plan, parent, now)).transpose()?;
             let carries = read.carries.get(&mapper.mapping.key).copied();
@@ -84,7 +84,7 @@ impl Stager {
             selected: selection.filter(|it| !it.hashes.is_empty()).map(|it| it.hashes.iter().copied().collect()),
             is_sequence: stream.has_watermark_of(&WatermarkKind::Number),
             is_partial: read.since.is_some() && stream.has_watermark_of(&WatermarkKind::DeltaLink),
-            lists_lines: read.since.is_none() || stream.lists_children_in_full(),
+            lists_lines: lists_in_full,
             stream,
             feeds,
             tombstones,
@@ -184,7 +184,7 @@ impl Stager {
         }
         let redacted = redactor.redact_bytes(&row.json);
         let raw = redacted.as_ref().unwrap_or(&row.json);
-        let input = Input { value: &row.value, raw, stamp: stamp.map(Stamp), pass: progress.pass };
+        let input = InputRow { value: &row.value, raw, stamp: stamp.map(Stamp), pass: progress.pass };
         let is_echo = redacted.is_some() && redactor.unmistakable_in(&row.json).is_some();
         let scope = Scope::new(&row.value, self.now);
         let parent = parent.or_else(|| row.value.get(self.stream.carries_parent_as()?));
@@ -263,16 +263,12 @@ impl Stager {
 
 impl Feed {
     /// Closes the item that the row had while it lacked a key. The mapper must have just staged the row's operation.
-    fn close_keyless_item(&self, input: Input<'_>, staged: &mut Vec<Staged>) {
+    fn close_keyless_item(&self, input: InputRow<'_>, staged: &mut Vec<Staged>) {
         let Some(Staged { hash, .. }) = staged.last() else { return };
         if !self.keyless.is_empty() {
             let keyless = self.mapper.keyless_hash(input.value);
             if keyless != *hash && self.keyless.contains(&keyless) {
-                staged.push(Staged {
-                    section: self.mapper.section(Channel::Rows),
-                    hash: keyless,
-                    op: Op::bare(OpKind::Tombstone),
-                });
+                staged.push(self.mapper.place(Channel::Rows, keyless, Op::bare(OpKind::Tombstone)));
             }
         }
     }

@@ -6,12 +6,11 @@ use inlet_plan::Mapping;
 use inlet_ports::Record;
 use inlet_value::{KeyHash, RecordId, Result, RowKey, Text, Value, ValueError};
 
-use super::layout::EntityLayout;
 use super::reconcile::Reconciler;
 use super::verify::{are_recycled, link_matches};
-use super::work::{RecordTask, RecordWork};
+use super::work::RecordWork;
 use super::{JobContext, rekey};
-use crate::storage::ledger::{self, Keyspaces, Link, LinkState};
+use crate::storage::ledger::{self, Link, LinkState};
 
 pub enum Location {
     /// The record that the key's link names.
@@ -42,72 +41,6 @@ pub struct Locator<'a> {
 impl<'a> Locator<'a> {
     pub fn new(context: &'a JobContext, reconciler: &'a Reconciler<'a>) -> Self {
         Self { context, reconciler, taken: HashMap::new() }
-    }
-
-    /// Loads the other mappings' links for the same keys, since all mappings that write a record must agree on whether
-    /// it exists.
-    pub async fn find_neighbours(&self, works: &mut [RecordWork]) -> Result<()> {
-        let (context, mapper) = (self.context, &self.context.mapper);
-        let parent = mapper.parent().map(|parent| &**parent);
-        for neighbour in parent.into_iter().chain(context.plan.neighbours(&mapper.mapping).filter(|_| parent.is_none()))
-        {
-            let open: Vec<_> = works.iter_mut().filter(|work| !matches!(work.task, RecordTask::Done)).collect();
-            let hashes: Vec<_> = open.iter().map(|work| work.notes.hash).collect();
-            let links =
-                ledger::get::<Link>(&*context.ledger, &Keyspaces::of(&context.plan, neighbour).links, &hashes).await?;
-            for (work, link) in open.into_iter().zip(links) {
-                work.neighbours.extend(link);
-            }
-        }
-        // The parent's link is out of date until the parent's mapping has seen the record that another mapping has
-        // created again.
-        for other in parent.into_iter().flat_map(|parent| context.plan.neighbours(parent)) {
-            let hashes: Vec<_> = works.iter().map(|work| work.notes.hash).collect();
-            let links =
-                ledger::get::<Link>(&*context.ledger, &Keyspaces::of(&context.plan, other).links, &hashes).await?;
-            for (base, link) in
-                works.iter_mut().zip(links).filter_map(|(work, link)| work.neighbours.first_mut().zip(link))
-            {
-                if link.is_linked() && link.created_by_inlet && link.linked_by > base.linked_by {
-                    *base = Link { aliases: std::mem::take(&mut base.aliases), ..link };
-                }
-            }
-        }
-        self.drop_outdated_links(works).await
-    }
-
-    /// Drops a link whose record was created again since. What this mapping wrote into the old record says nothing
-    /// about the new one.
-    async fn drop_outdated_links(&self, works: &mut [RecordWork]) -> Result<()> {
-        let mut doubtful: BTreeMap<&str, Vec<(&mut Option<Link>, &Link)>> = BTreeMap::new();
-        for RecordWork { key, link, neighbours, .. } in works {
-            let Some(newest) = neighbours.iter().max_by_key(|link| &link.linked_by) else { continue };
-            if key.is_empty() {
-                key.clone_from(&newest.key);
-            }
-            let is_anew = newest.created_by_inlet || self.context.mapper.parent().is_some();
-            let Some(own) = link.as_ref().filter(|own| newest.linked_by > own.linked_by) else { continue };
-            let is_same = (&own.entity, &own.id) == (&newest.entity, &newest.id);
-            // Another mapping has revived the record. If it is gone now, it was deleted here, and not by this mapping.
-            let is_revived = !is_anew && newest.is_linked() && matches!(own.state, LinkState::SoftDeleted(_));
-            // Runs of two connectors overlap, so the earlier one may have adopted what the later one created.
-            if is_same && (is_revived || is_anew && own.is_linked()) {
-                doubtful.entry(&newest.entity).or_default().push((link, newest));
-            } else if is_anew {
-                *link = None;
-            }
-        }
-        for (entity, links) in doubtful {
-            let Some(layout) = self.reconciler.layout(entity) else { continue };
-            let ids: Vec<_> = links.iter().map(|(_, newest)| newest.id.clone()).collect();
-            for ((link, newest), record) in links.into_iter().zip(self.context.target.read(&layout.entity, &ids).await?)
-            {
-                link.take_if(|own| {
-                    record.is_none_or(|record| own.is_linked() && has_started_afresh(layout, &record, own, newest))
-                });
-            }
-        }
-        Ok(())
     }
 
     /// `is_retry` says that a write was stale, so that a record may exist where none was expected.
@@ -302,11 +235,11 @@ impl<'a> Locator<'a> {
             context.mapper.identity.hash(&RowKey::of(fields.iter().map(|field| &record.values[*field])))
         };
         let hashes: Vec<_> = found.iter().map(hash).collect();
-        let links = ledger::get::<Link>(&*context.ledger, &context.keyspaces.links, &hashes).await?;
-        let bearer = |((hash, link), (_, entity, record)): ((KeyHash, Option<Link>), &(usize, &str, &Record))| {
+        let links = context.own_links(&hashes).await?;
+        let owner = |((hash, link), (_, entity, record)): ((KeyHash, Option<Link>), &(usize, &str, &Record))| {
             link.filter(|link| link.is_linked() && link.entity == *entity && link.id == record.id).map(|_| hash)
         };
-        Ok(hashes.into_iter().zip(links).zip(found).map(bearer).collect())
+        Ok(hashes.into_iter().zip(links).zip(found).map(owner).collect())
     }
 
     /// Refuses the found records that belong to another key, since a record belongs to only one key of a mapping.
@@ -327,16 +260,17 @@ impl<'a> Locator<'a> {
         rekey::drop_passed_on(context, &mut owners).await?;
         let match_owners = self.match_owners(&found).await?;
         let mut refused = Vec::new();
-        for (((position, entity, record), owner), bearer) in found.into_iter().zip(owners).zip(match_owners) {
+        for (((position, entity, record), owner), match_owner) in found.into_iter().zip(owners).zip(match_owners) {
             let hash = works[position].notes.hash;
             let owner = owner.filter(|(owner, link)| link.is_linked() && self.is_same_record(*owner, link, record));
             let first = *self
                 .taken
                 .entry((entity.into(), record.id.clone()))
-                .or_insert(bearer.or(owner.map(|(owner, _)| owner)).unwrap_or(hash));
+                .or_insert(match_owner.or(owner.map(|(owner, _)| owner)).unwrap_or(hash));
             if first != hash {
                 let detail = format!(
-                    "Record {} matches this row too. If the other key is gone, a full run clears this up. Otherwise correct the rows or the record.",
+                    "Record {} matches this row too. If the other key is gone, a full run clears this up. \
+                     Otherwise correct the rows or the record.",
                     record.id
                 );
                 refused.push((position, ValueError { cause: taken_cause(context.plan.entity_name(entity)), detail }));
@@ -353,18 +287,6 @@ impl<'a> Locator<'a> {
         }
         Ok(())
     }
-}
-
-/// Whether the record looks newly created: some field differs from what `own` remembers, and holds what `newest`
-/// remembers. A soft delete changes its marks in just that way, so they don't count.
-fn has_started_afresh(layout: &EntityLayout, record: &Record, own: &Link, newest: &Link) -> bool {
-    let is_mark = |field: usize| layout.delete_marks.iter().any(|(mark, ..)| *mark == field);
-    layout.tags.iter().zip(&record.values).enumerate().filter(|(field, _)| !is_mark(*field)).any(
-        |(_, (&tag, value))| {
-            let is_theirs = own.baseline(tag).is_none() && newest.baseline(tag).is_some();
-            !is_theirs && value.digest() != own.last_known(tag) && value.digest() == newest.last_known(tag)
-        },
-    )
 }
 
 fn taken_cause(entity: &str) -> String {

@@ -68,9 +68,9 @@ pub async fn undo_round(context: &JobContext, done: &[Done<'_>], journal: &mut J
     // Only the first pass reports these. A later pass sees records that an earlier one has already reverted or
     // reported.
     for record in left.into_values().filter(|_| context.job.undo_pass() == Some(0)) {
-        output.counts.leave(report(record));
+        output.counts.count_left(report(record));
     }
-    refused.into_iter().for_each(|record| output.counts.owe(report(record)));
+    refused.into_iter().for_each(|record| output.counts.count_unreverted(report(record)));
     output
         .change(&context.keyspaces.links, links.iter().map(|(hash, link)| ledger::change(*hash, Some(link))).collect());
     output.change(&context.keyspaces.record_items, reopen_items(context, done, &reverted).await?);
@@ -98,9 +98,9 @@ async fn reopen_items(
 
 async fn decide(context: &JobContext, open: &[Done<'_>]) -> Result<Vec<Reversal>> {
     let hashes: Vec<_> = open.iter().map(|(intent, _)| intent.hash).collect();
-    let mut links = ledger::get::<Link>(&*context.ledger, &context.keyspaces.links, &hashes).await?;
+    let mut links = context.own_links(&hashes).await?;
     let mut reversals: Vec<_> = open.iter().map(|_| Reversal::default()).collect();
-    let owner = context.mapper.parent().map_or(context.mapping(), |parent| &**parent);
+    let owner = context.owner();
     for entity in open.iter().map(|(_, link)| &link.entity).collect::<BTreeSet<_>>() {
         let positions: Vec<_> = (0..open.len()).filter(|&position| open[position].1.entity == *entity).collect();
         let entity = context.plan.linked_entity(entity)?;
