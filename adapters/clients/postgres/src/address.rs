@@ -59,12 +59,12 @@ pub async fn connect(server: Server<'_>, secrets: &dyn Secrets) -> Result<Postgr
     let roots = if is_encrypted { tls::roots(ca.as_deref())? } else { RootCertStore::empty() };
     // Anyone can get a certificate from the system's CAs, so with those only the name proves anything.
     let tls = tls::connector(roots, address.checks_host_name || ca.is_none())?;
-    let patience = config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
-    config.connect_timeout(patience);
+    let timeout = config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
+    config.connect_timeout(timeout);
     let hosts = config.get_hosts().len().max(1) as u32;
-    let (client, connection) = tokio::time::timeout(patience * hosts, config.connect(tls))
+    let (client, connection) = tokio::time::timeout(timeout * hosts, config.connect(tls))
         .await
-        .map_err(|_| failure::silence("can't connect to PostgreSQL", patience))?
+        .map_err(|_| failure::silence("can't connect to PostgreSQL", timeout))?
         .map_err(|error| redactor.redact_fault(failure::of_connecting(&error, server.key)))?;
     // The task ends when the client is dropped, and its errors reach the client's calls.
     tokio::spawn(connection);

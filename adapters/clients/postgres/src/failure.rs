@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use inlet_value::Fault;
 use tokio_postgres::Error;
-use tokio_postgres::error::SqlState;
+use tokio_postgres::error::{DbError, SqlState};
 
 /// For an error that isn't the server's answer.
 pub fn broken(error: &Error) -> Fault {
@@ -36,9 +36,14 @@ pub fn of_connecting(error: &Error, key: &str) -> Fault {
     }
 }
 
-pub fn silence(what: &str, patience: Duration) -> Fault {
-    Fault::transient(format!("{what}: no answer came within {} s", patience.as_secs()))
+pub fn silence(what: &str, timeout: Duration) -> Fault {
+    Fault::transient(format!("{what}: no answer came within {} s", timeout.as_secs()))
         .remedy("Check the database's URL, and that the server can be reached from here.")
+}
+
+/// An error's SQLSTATE, as its class of two characters and the rest.
+pub fn sql_state(said: &DbError) -> (&str, &str) {
+    said.code().code().split_at_checked(2).unwrap_or_default()
 }
 
 fn root_cause(error: &Error) -> String {

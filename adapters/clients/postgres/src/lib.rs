@@ -6,7 +6,7 @@ mod idle;
 mod tls;
 
 pub use address::{PostgresConnection, Server, connect, is_this_machine};
-pub use failure::{broken, silence};
+pub use failure::{broken, silence, sql_state};
 pub use idle::IdleConnections;
 
 pub fn quoted(name: &str) -> String {

@@ -10,6 +10,7 @@ use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_sdk_s3::Client;
 use aws_sdk_s3::config::http::HttpResponse;
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
+use inlet_dynamodb::{KMS_REMEDY, message_of};
 use inlet_plan::FilePattern;
 use inlet_source_files::{Buckets, FileStore, MAX_FILES, Opened, StoredFile, too_large, too_many};
 use inlet_value::{Fault, Instant, Result};
@@ -65,11 +66,10 @@ impl Prefix {
     }
 
     fn fault<E: Error + ProvideErrorMetadata + 'static>(&self, error: &SdkError<E, HttpResponse>) -> Fault {
-        let innermost = std::iter::successors(Some(error as &dyn Error), |error| (*error).source()).last();
-        let cause = error.message().map(str::to_owned).or(innermost.map(ToString::to_string)).unwrap_or_default();
+        let cause = message_of(error);
         let message = format!("the bucket {} can't be read: {}", self.bucket, cause.trim_end_matches('.'));
         match error.raw_response().map(|response| response.status().as_u16()) {
-            Some(403) if cause.contains("kms:") => Fault::permanent(message).remedy(inlet_dynamodb::KMS_REMEDY),
+            Some(403) if cause.contains("kms:") => Fault::permanent(message).remedy(KMS_REMEDY),
             Some(403) => Fault::permanent(message).remedy(
                 "On a stack, name it in the SourceBuckets parameter. Otherwise your AWS identity needs s3:ListBucket and s3:GetObject.",
             ),

@@ -103,7 +103,7 @@ impl Stack {
 
     /// `in_use` has the entities' tables.
     pub async fn check_backups(&self, in_use: &[String]) -> Result<String> {
-        let tables = [&[self.resources.state_table.clone(), self.resources.ledger_table.clone()], in_use].concat();
+        let tables = [&self.resources.tables(), in_use].concat();
         let copies = copies(&self.dynamo, &self.resources.stack, &tables).await?;
         if !copies.is_empty() {
             return Err(Fault::permanent(format!("a restore hasn't ended, and has left {}", copies.join(", ")))

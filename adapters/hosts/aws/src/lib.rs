@@ -94,8 +94,8 @@ impl Aws {
             workers: Arc::new(Unobserved(WorkerId(format!("aws-{:016x}", fastrand::u64(..))))),
             events: Arc::new(events::BusEvents::new(config, &meter, resources)),
         };
-        let tables = [resources.state_table.clone(), resources.ledger_table.clone()];
-        let upkeep = Upkeep { state: ports.state.clone(), dynamo, tables, is_protected: false.into() };
+        let upkeep =
+            Upkeep { state: ports.state.clone(), dynamo, tables: resources.tables(), is_protected: false.into() };
         Self { ports, meter, secrets, upkeep }
     }
 }

@@ -37,6 +37,11 @@ impl Resources {
         })
     }
 
+    /// The stack's own tables, with the state's first.
+    pub(crate) fn tables(&self) -> [String; 2] {
+        [self.state_table.clone(), self.ledger_table.clone()]
+    }
+
     pub(crate) fn from_outputs(outputs: &Outputs) -> Result<Self> {
         let output = |key| outputs.get(key);
         Ok(Self {

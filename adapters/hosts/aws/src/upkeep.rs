@@ -13,7 +13,7 @@ const FOLDER: &str = "stack:";
 const LAST_ROUND: &str = "last-round";
 
 #[derive(Serialize, Deserialize)]
-struct Round {
+struct LastRound {
     at: Instant,
 }
 
@@ -27,7 +27,7 @@ pub struct Upkeep {
 impl Upkeep {
     pub async fn note_round(&self) -> Result<()> {
         let revision = self.state.get(FOLDER, LAST_ROUND).await?.map(|document| document.revision);
-        let round = format::to_json(&Round { at: chrono::Utc::now() });
+        let round = format::to_json(&LastRound { at: chrono::Utc::now() });
         self.state.put(FOLDER, LAST_ROUND, round.into(), revision).await.map(drop)
     }
 
@@ -51,5 +51,5 @@ impl Upkeep {
 
 pub(crate) async fn last_round(state: &dyn State) -> Result<Option<Instant>> {
     let Some(document) = state.get(FOLDER, LAST_ROUND).await? else { return Ok(None) };
-    Ok(Some(format::from_json::<Round>("the scheduler's last round", &document.body)?.at))
+    Ok(Some(format::from_json::<LastRound>("the scheduler's last round", &document.body)?.at))
 }

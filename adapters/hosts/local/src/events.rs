@@ -7,7 +7,8 @@ pub struct LoggedEvents;
 #[async_trait]
 impl Events for LoggedEvents {
     async fn run_ended(&self, event: &RunEnded) -> Result<()> {
-        tracing::info!(package = event.package, summary = %event.summary, "run ended");
+        // The engine logs "run ended" itself, on every host.
+        tracing::info!(package = event.package, summary = %event.summary, "run summary");
         Ok(())
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use inlet_plan::StateDatabase;
 use inlet_ports::Secrets;
-use inlet_postgres_client::{IdleConnections, PostgresConnection, Server, broken, connect, quoted, silence};
+use inlet_postgres_client::{IdleConnections, PostgresConnection, Server, broken, connect, quoted, silence, sql_state};
 use inlet_value::{Fault, FaultKind, Result};
 use tokio::sync::Semaphore;
 use tokio_postgres::error::SqlState;
@@ -30,7 +30,7 @@ pub struct HostDatabase {
     idle: IdleConnections,
 }
 
-pub struct WriteAnswer {
+pub struct StatementResult {
     pub rows: Vec<Row>,
     /// An earlier attempt may have taken effect.
     pub follows_doubt: bool,
@@ -48,7 +48,7 @@ impl HostDatabase {
 
     /// Takes effect only while this process is enrolled, so that one whose runs were taken over changes nothing. The
     /// statement must be safe to repeat.
-    pub async fn write(&self, statement: &str, parameters: Parameters<'_>) -> Result<WriteAnswer> {
+    pub async fn write(&self, statement: &str, parameters: Parameters<'_>) -> Result<StatementResult> {
         self.repeat(Some(self.presence.enrolment().ok_or_else(lapsed)?), statement, parameters).await
     }
 
@@ -57,7 +57,7 @@ impl HostDatabase {
         writer: Option<Enrolment>,
         statement: &str,
         parameters: Parameters<'_>,
-    ) -> Result<WriteAnswer> {
+    ) -> Result<StatementResult> {
         let _turn = self.turns.acquire().await.map_err(|error| Fault::permanent(error.to_string()))?;
         let (enrolment, mut follows_doubt) = (writer.or(self.presence.enrolment()), false);
         let last_attempt = tokio::time::Instant::now() + self.settings.takeover;
@@ -77,7 +77,7 @@ impl HostDatabase {
                     follows_doubt = true;
                     tokio::time::sleep(RETRY_PAUSE).await;
                 }
-                outcome => return outcome.map(|rows| WriteAnswer { rows, follows_doubt }),
+                outcome => return outcome.map(|rows| StatementResult { rows, follows_doubt }),
             }
         }
     }
@@ -111,9 +111,9 @@ impl HostDatabase {
             client.query_typed(statement, parameters),
             client.batch_execute("COMMIT"),
         );
-        let patience = STATEMENT_TIMEOUT + GRACE;
+        let timeout = STATEMENT_TIMEOUT + GRACE;
         let (begun, rows, committed) =
-            tokio::time::timeout(patience, pipelined).await.map_err(|_| silence("the state's database", patience))?;
+            tokio::time::timeout(timeout, pipelined).await.map_err(|_| silence("the state's database", timeout))?;
         if let (Err(error), Some(writer)) = (&begun, writer)
             && error.code() == Some(&SqlState::DIVISION_BY_ZERO)
         {
@@ -150,7 +150,7 @@ impl HostDatabase {
 fn fault_of(error: &Error) -> Fault {
     let Some(said) = error.as_db_error() else { return broken(error) };
     let message = format!("the state's database: {}", said.message());
-    match said.code().code().split_at_checked(2).unwrap_or_default() {
+    match sql_state(said) {
         ("53", "100") => Fault::permanent(message).remedy("Free some space on the server's disk, then run again."),
         ("08" | "40" | "53" | "57" | "58", _) | ("25", "P03") | ("55", "P03") => Fault::transient(message),
         // After a failover, a connection can still lead to the former primary.

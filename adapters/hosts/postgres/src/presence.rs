@@ -20,7 +20,7 @@ pub struct Enrolment {
 }
 
 #[derive(Clone, Copy)]
-struct Standing {
+struct EnrolmentTerm {
     enrolment: Enrolment,
     /// `None` once it has lapsed. An enrolment never comes back from that.
     until: Option<Instant>,
@@ -34,7 +34,7 @@ pub struct Roster {
 }
 
 pub struct WorkerPresence {
-    standing: watch::Sender<Standing>,
+    term: watch::Sender<EnrolmentTerm>,
     roster: Mutex<Roster>,
     /// Each piece of work holds it for reading.
     work: RwLock<()>,
@@ -47,8 +47,8 @@ pub fn lapsed() -> Fault {
 
 impl WorkerPresence {
     pub(crate) fn new() -> Self {
-        let standing = watch::Sender::new(Standing { enrolment: Enrolment::default(), until: None });
-        Self { standing, roster: Mutex::default(), work: RwLock::default() }
+        let term = watch::Sender::new(EnrolmentTerm { enrolment: Enrolment::default(), until: None });
+        Self { term, roster: Mutex::default(), work: RwLock::default() }
     }
 
     /// Does `work`, and drops it if the enrolment lapses. `None` says that it has, and that its run is anyone's now.
@@ -62,7 +62,7 @@ impl WorkerPresence {
     }
 
     pub(crate) async fn lapses(&self) {
-        let mut changes = self.standing.subscribe();
+        let mut changes = self.term.subscribe();
         loop {
             let until = changes.borrow_and_update().until;
             let Some(until) = until.filter(|until| *until > Instant::now()) else { return };
@@ -76,24 +76,24 @@ impl WorkerPresence {
     }
 
     pub(crate) fn enrolment(&self) -> Option<Enrolment> {
-        let Standing { enrolment, until } = *self.standing.borrow();
+        let EnrolmentTerm { enrolment, until } = *self.term.borrow();
         until.is_some_and(|until| until > Instant::now()).then_some(enrolment)
     }
 
     pub(crate) fn last_enrolment(&self) -> Enrolment {
-        self.standing.borrow().enrolment
+        self.term.borrow().enrolment
     }
 
     pub(crate) fn begin(&self, enrolment: Enrolment, until: Instant) {
-        self.standing.send_replace(Standing { enrolment, until: Some(until) });
+        self.term.send_replace(EnrolmentTerm { enrolment, until: Some(until) });
     }
 
     pub(crate) fn extend(&self, later: Instant) {
-        self.standing.send_modify(|it| it.until = it.until.filter(|until| *until > Instant::now()).map(|_| later));
+        self.term.send_modify(|it| it.until = it.until.filter(|until| *until > Instant::now()).map(|_| later));
     }
 
     pub(crate) fn lapse(&self, enrolment: Enrolment) {
-        self.standing.send_modify(|it| it.until = it.until.filter(|_| it.enrolment != enrolment));
+        self.term.send_modify(|it| it.until = it.until.filter(|_| it.enrolment != enrolment));
     }
 
     pub(crate) fn roster(&self) -> MutexGuard<'_, Roster> {

@@ -21,8 +21,8 @@ const MIGRATIONS: [&str; 1] = [r#"
 
 pub const VERSION: i32 = MIGRATIONS.len() as i32;
 
-/// Whether the schema exists, whether it may be used, and whether it has Inlet's tables.
-const LOOK: &str = r"
+/// No row unless the schema exists. Then whether it may be used, and whether it has Inlet's tables.
+const INSPECT: &str = r"
     SELECT has_schema_privilege(oid, 'USAGE'),
         EXISTS (SELECT FROM pg_class WHERE relnamespace = pg_namespace.oid AND relname = 'inlet_installation')
     FROM pg_namespace WHERE nspname = $1";
@@ -38,7 +38,7 @@ const TABLES: [&str; 5] = ["inlet_installation", "inlet_workers", "inlet_documen
 /// Writes nothing unless the schema is older than this release's.
 pub async fn prepare(database: &HostDatabase) -> Result<()> {
     let schema = &database.settings.schema;
-    let (mut has_schema, mut version) = look(database).await?;
+    let (mut has_schema, mut version) = inspect(database).await?;
     while version < VERSION {
         let create = if has_schema { String::new() } else { format!("CREATE SCHEMA {};", quoted(schema)) };
         // Of the processes that start together, all but the first fail here, on a table or on the version.
@@ -50,7 +50,7 @@ pub async fn prepare(database: &HostDatabase) -> Result<()> {
             .run_script(&format!("{create} {check} {steps}; UPDATE inlet_installation SET version = {version} + 1"))
             .await;
         let before = version;
-        (has_schema, version) = look(database).await?;
+        (has_schema, version) = inspect(database).await?;
         if version == before {
             migrated.map_err(|fault| fault.within(format_args!("setting up the schema `{schema}`")))?;
         }
@@ -58,9 +58,12 @@ pub async fn prepare(database: &HostDatabase) -> Result<()> {
     Ok(())
 }
 
-async fn look(database: &HostDatabase) -> Result<(bool, i32)> {
+/// Whether the schema exists, and its version, which is 0 without Inlet's tables.
+async fn inspect(database: &HostDatabase) -> Result<(bool, i32)> {
     let schema = &database.settings.schema;
-    let Some(found) = database.attempt_once(LOOK, &[(schema, Type::TEXT)]).await?.pop() else { return Ok((false, 0)) };
+    let Some(found) = database.attempt_once(INSPECT, &[(schema, Type::TEXT)]).await?.pop() else {
+        return Ok((false, 0));
+    };
     let lacking = |rights: &str| {
         Fault::permanent(format!("the user of the state's `url` lacks rights in the schema `{schema}`: {rights}"))
             .remedy("Grant them, or make that user the schema's owner.")

@@ -54,10 +54,10 @@ enum FailureKind {
 }
 
 /// Five to ten seconds in all. The engine waits out a longer outage, with the step back in its queue.
-pub struct Backoff(ExponentialBackoff);
+struct RetryDelays(ExponentialBackoff);
 
-impl Backoff {
-    pub fn new() -> Self {
+impl RetryDelays {
+    fn new() -> Self {
         let delays = ExponentialBuilder::new()
             .with_min_delay(Duration::from_millis(20))
             .with_max_delay(Duration::from_secs(2))
@@ -66,7 +66,7 @@ impl Backoff {
     }
 
     /// Waits before the next attempt. Returns false when no retries are left.
-    pub async fn wait(&mut self) -> bool {
+    async fn wait(&mut self) -> bool {
         let Some(delay) = self.0.next() else { return false };
         tokio::time::sleep(delay).await;
         true
@@ -99,7 +99,7 @@ impl Meter {
         Sent: Future<Output = Result<T, SdkError<E, HttpResponse>>>,
         E: Error + ProvideErrorMetadata + 'static,
     {
-        let (mut backoff, mut follows_doubt) = (Backoff::new(), false);
+        let (mut delays, mut follows_doubt) = (RetryDelays::new(), false);
         loop {
             self.with(|usage| *usage.requests.entry(operation.to_owned()).or_default() += 1);
             // Boxed because the SDK's futures are large, and would make every caller's future large too.
@@ -108,7 +108,7 @@ impl Meter {
                 Err(error) => CallFailure::new(format!("{operation} on {resource}"), &error, follows_doubt),
             };
             if !matches!(failure.kind, FailureKind::NotNow | FailureKind::Doubt)
-                || !backoff.wait().await
+                || !delays.wait().await
                 || SystemClock.now() > write_deadline
             {
                 return Err(failure);
@@ -123,14 +123,14 @@ pub async fn until_done<T, Sent>(place: &str, mut batch: Vec<T>, send: impl Fn(V
 where
     Sent: Future<Output = Result<Vec<T>>>,
 {
-    let mut backoff = Backoff::new();
+    let mut delays = RetryDelays::new();
     while !batch.is_empty() {
         let before = batch.len();
         batch = send(batch).await?;
         if batch.len() < before {
-            backoff = Backoff::new();
+            delays = RetryDelays::new();
         }
-        if !batch.is_empty() && !backoff.wait().await {
+        if !batch.is_empty() && !delays.wait().await {
             return Err(Fault::transient(format!("{place} keeps leaving part of a batch undone")));
         }
     }
@@ -154,9 +154,7 @@ impl CallFailure {
             }
             _ => FailureKind::Doubt,
         };
-        let innermost = std::iter::successors(Some(error as &dyn Error), |error| (*error).source()).last();
-        let message = error.message().map(str::to_owned).or(innermost.map(ToString::to_string)).unwrap_or_default();
-        Self { place, kind, code, message, follows_doubt }
+        Self { place, kind, code, message: message_of(error), follows_doubt }
     }
 
     pub fn is(&self, code: &str) -> bool {
@@ -185,6 +183,12 @@ impl From<CallFailure> for Fault {
             _ => Self::permanent(format!("{text} ({code})")),
         }
     }
+}
+
+/// What the service said or, if it said nothing, the innermost cause.
+pub fn message_of<E: Error + ProvideErrorMetadata + 'static>(error: &SdkError<E, HttpResponse>) -> String {
+    let innermost = std::iter::successors(Some(error as &dyn Error), |error| (*error).source()).last();
+    error.message().map(str::to_owned).or(innermost.map(ToString::to_string)).unwrap_or_default()
 }
 
 /// Turns a failure with the expected error `code` into `None`.

@@ -24,7 +24,7 @@ use inlet_ports::{
 };
 use inlet_value::{Fault, Instant, RecordId, Result, Value};
 
-pub use call::{KMS_REMEDY, unless, until_done};
+pub use call::{KMS_REMEDY, message_of, unless, until_done};
 pub use dynamo::{
     CONDITION_FAILED, Dynamo, DynamoItem, NO_SUCH_TABLE, check_format, damaged, delete_request, malformed, own_item,
     put_request,
@@ -42,12 +42,12 @@ const DESCRIPTION_LIFE: Duration = Duration::from_secs(60);
 pub struct DynamoTargets {
     dynamo: Dynamo,
     stack: String,
-    known: Arc<Mutex<KnownTable>>,
+    known: Arc<Mutex<KnownTables>>,
 }
 
 /// What the process has cached about tables, by name.
 #[derive(Default)]
-struct KnownTable {
+struct KnownTables {
     tables: HashMap<String, (time::Instant, Arc<DynamoTable>)>,
     /// Tables that were found to be Inlet's own and to have backups, each with its owner's tag.
     settled: HashSet<(String, String)>,
@@ -78,7 +78,7 @@ struct DynamoTarget {
     dynamo: Dynamo,
     stack: String,
     package: String,
-    known: Arc<Mutex<KnownTable>>,
+    known: Arc<Mutex<KnownTables>>,
 }
 
 impl DynamoTarget {
@@ -86,7 +86,7 @@ impl DynamoTarget {
         entity.table.clone().unwrap_or_else(|| own_table_name(&self.stack, &self.package, &entity.key))
     }
 
-    fn known(&self) -> std::sync::MutexGuard<'_, KnownTable> {
+    fn known(&self) -> std::sync::MutexGuard<'_, KnownTables> {
         self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -229,8 +229,8 @@ impl Target for DynamoTarget {
         let outcomes: BTreeMap<_, _> = started.map(apply).buffer_unordered(WRITES_AT_ONCE).collect().await;
         let outcomes: Vec<_> = outcomes.into_values().collect::<Result<_>>()?;
         // After a stale create the engine searches for the existing record, which the index may not have yet.
-        let has_twin = |it| matches!(it, (&Write::Create { id: None, .. }, &Outcome::Stale));
-        if writes.iter().zip(&outcomes).any(has_twin) {
+        let is_duplicate = |it| matches!(it, (&Write::Create { id: None, .. }, &Outcome::Stale));
+        if writes.iter().zip(&outcomes).any(is_duplicate) {
             tokio::time::sleep(INDEX_LAG).await;
         }
         Ok(outcomes)

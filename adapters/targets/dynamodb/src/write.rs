@@ -71,7 +71,7 @@ impl DynamoWriter<'_> {
             if outcome != Outcome::Stale {
                 return Ok(outcome);
             }
-            let holder = self.dynamo.get(&self.table.name, &self.table.key(&id).unwrap_or_default()).await?;
+            let holder = self.read(&id).await?;
             let has_key = |holder: Record| fields.iter().map(|field| &holder.values[*field]).eq(key);
             if holder.is_none_or(|holder| has_key(attribute::record(self.entity, &holder))) {
                 return Ok(Outcome::Stale);
@@ -124,7 +124,7 @@ impl DynamoWriter<'_> {
             WriteAnswer::Refused(cause) => Ok(Outcome::Refused(cause)),
             WriteAnswer::ConditionFailed { follows_doubt: false } => Ok(Outcome::Stale),
             WriteAnswer::ConditionFailed { follows_doubt: true } => {
-                let now = self.dynamo.get(&self.table.name, &self.table.key(id).unwrap_or_default()).await?;
+                let now = self.read(id).await?;
                 let record = |item: &Option<DynamoItem>| item.as_ref().map(|item| attribute::record(self.entity, item));
                 if record(&now) == record(put.get_item()) { Ok(Outcome::Done) } else { Err(self.lost_answer()) }
             }
@@ -223,6 +223,10 @@ impl DynamoWriter<'_> {
             .return_consumed_capacity(ReturnConsumedCapacity::Total);
         let sent = meter.call_until("dynamodb:UpdateItem", table, self.write_deadline, || update.clone().send()).await;
         self.answer(sent.map(|output| output.consumed_capacity))
+    }
+
+    async fn read(&self, id: &RecordId) -> Result<Option<DynamoItem>> {
+        Ok(self.dynamo.get(&self.table.name, &self.table.key(id).unwrap_or_default()).await?)
     }
 
     fn check_time(&self) -> Result<()> {

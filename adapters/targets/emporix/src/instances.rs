@@ -8,6 +8,7 @@ use inlet_ports::Record;
 use inlet_rest::property::{self, RecordMatches};
 use inlet_value::{Fault, FieldType, RecordId, Result, Value, encode_segment};
 
+use super::body::{object, property_at};
 use super::{BULK, EmporixTarget, query};
 
 /// The field that is the instance's own name, and no part of the mixin.
@@ -33,7 +34,12 @@ impl<'a> Instances<'a> {
     }
 
     pub fn type_id(&self) -> String {
-        self.entity.table.clone().unwrap_or_else(|| self.entity.key.to_ascii_uppercase())
+        self.entity.table.clone().unwrap_or_else(|| self.type_of(&self.entity.key))
+    }
+
+    /// The custom entity type of the entity with this key.
+    fn type_of(&self, entity: &str) -> String {
+        self.target.tenant.mixins.get(entity).map_or_else(|| entity.to_ascii_uppercase(), |mixin| mixin.type_id.clone())
     }
 
     /// Where an instance holds the field.
@@ -50,11 +56,7 @@ impl<'a> Instances<'a> {
         match (&field.kind, value) {
             (FieldType::Ref(_), Value::List(ids)) => Value::List(ids.iter().map(|id| self.encode(field, id)).collect()),
             (FieldType::Ref(entity), id) if !id.is_null() => {
-                let referred = self.target.tenant.mixins.get(entity);
-                let type_id = referred.map_or_else(|| entity.to_ascii_uppercase(), |mixin| mixin.type_id.clone());
-                Value::Object(
-                    [("emporixReferenceType", type_id.as_str().into()), ("id", id.clone())].into_iter().collect(),
-                )
+                object([("emporixReferenceType", self.type_of(entity).as_str().into()), ("id", id.clone())])
             }
             (kind, value) => property::encode(value, kind),
         }
@@ -73,7 +75,7 @@ impl<'a> Instances<'a> {
 
     fn instance(&self, body: Value) -> Option<Instance> {
         let value = |field: &'a Field| {
-            let property = self.path(field).into_iter().try_fold(&body, |value, name| value.get(name));
+            let property = property_at(&body, &self.path(field));
             let stands_in = field.name == NAME && property == body.get("id");
             match property.filter(|_| !stands_in) {
                 Some(reference) if matches!(field.kind, FieldType::Ref(_)) => field.kind.recognize(ids_in(reference)),
@@ -90,7 +92,9 @@ impl<'a> Instances<'a> {
             None => self.request(Method::GET, "").await?,
             Some(_) => self.request(Method::POST, "/search").await?,
         };
-        condition.into_iter().for_each(|q| request.set_json(&Value::Object([("q", q.into())].into_iter().collect())));
+        if let Some(condition) = condition {
+            request.set_json(&object([("q", condition.into())]));
+        }
         request.add_param("pageNumber", &number.to_string());
         request.add_param("pageSize", &size.to_string());
         request.add_param("sort", "id");

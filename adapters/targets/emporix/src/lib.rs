@@ -1,6 +1,7 @@
 //! The Emporix target: an entity is a custom entity type, and its fields are one mixin of that type's instances. It
 //! must never know the engine, a source or a host.
 
+mod body;
 mod instances;
 mod query;
 mod write;

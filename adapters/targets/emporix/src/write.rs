@@ -7,8 +7,9 @@ use inlet_http::Method;
 use inlet_ports::{Outcome, Precondition, Write};
 use inlet_rest::{Attempts, Reply};
 use inlet_value::path::items;
-use inlet_value::{Fault, Instant, Object, RecordId, Result, Value};
+use inlet_value::{Fault, Instant, RecordId, Result, Value};
 
+use super::body::{object, property_at, put};
 use super::instances::{Instance, Instances, NAME};
 
 /// The result of one item of a bulk call.
@@ -19,6 +20,7 @@ struct BulkStatus {
 
 /// The code of an item whose call may have taken effect, but whose result didn't arrive.
 const UNANSWERED: i64 = 0;
+const VERSION: &[&str] = &["metadata", "version"];
 
 impl Instances<'_> {
     /// `writes` must fit in one bulk call.
@@ -107,10 +109,10 @@ impl Instances<'_> {
     }
 
     fn versioned(&self, body: &Value) -> Result<Value> {
-        let version = body.get("metadata").and_then(|metadata| metadata.get("version")).filter(|it| !it.is_null());
+        let version = property_at(body, VERSION).filter(|it| !it.is_null());
         let unguarded = || Fault::permanent(format!("an instance of `{}` has no `metadata.version`", self.type_id()));
         let mut versioned = writable(body);
-        put(&mut versioned, &["metadata", "version"], version.ok_or_else(unguarded)?.clone());
+        put(&mut versioned, VERSION, version.ok_or_else(unguarded)?.clone());
         Ok(versioned)
     }
 
@@ -204,9 +206,8 @@ fn without_answer(position: usize) -> (usize, BulkStatus) {
 /// An update raises the version. So an instance that holds exactly what a PUT sent, under a version no higher than
 /// before, was created by that PUT. One that the application recreated would have values of its own.
 fn is_revived(before: &Instance, set: &[(usize, Value)], after: &Instance) -> bool {
-    let version = |instance: &Instance| -> Option<i64> {
-        instance.body.get("metadata")?.get("version")?.to_key_text().parse().ok()
-    };
+    let version =
+        |instance: &Instance| -> Option<i64> { property_at(&instance.body, VERSION)?.to_key_text().parse().ok() };
     let mut sent = before.record.values.clone();
     for (field, value) in set {
         sent[*field].clone_from(value);
@@ -240,23 +241,9 @@ fn message_of(result: &Value) -> Option<String> {
 fn writable(body: &Value) -> Value {
     let mut writable = object([]);
     for path in [&["id"][..], &[NAME], &["mixins"], &["metadata", "mixins"]] {
-        let value = path.iter().try_fold(body, |value, name| value.get(name));
-        value.into_iter().for_each(|value| put(&mut writable, path, value.clone()));
+        if let Some(value) = property_at(body, path) {
+            put(&mut writable, path, value.clone());
+        }
     }
     writable
-}
-
-fn object<const COUNT: usize>(properties: [(&str, Value); COUNT]) -> Value {
-    Value::Object(properties.into_iter().collect())
-}
-
-/// Sets the property at `path`. A null removes it, since an attribute takes nulls only if its schema says so.
-fn put(body: &mut Value, path: &[&str], value: Value) {
-    let Some((name, rest)) = path.split_first() else { return *body = value };
-    let mut properties =
-        if let Value::Object(properties) = std::mem::take(body) { properties } else { Object::default() };
-    let mut inner = properties.get_mut(name).map(std::mem::take).unwrap_or_default();
-    put(&mut inner, rest, value);
-    properties.insert(name, inner);
-    *body = Value::Object(properties.into_iter().filter(|(key, value)| key != name || !value.is_null()).collect());
 }

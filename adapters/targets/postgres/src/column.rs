@@ -149,8 +149,7 @@ impl PostgresColumn {
 
     /// An expression for the column's text, which [`Self::cast`] turns back into the same value.
     pub fn text(&self) -> String {
-        let is_money = self.shape == ColumnShape::Money && !self.is_array;
-        format!("{}{}::text", self.reference(), if is_money { "::numeric" } else { "" })
+        format!("{}{}::text", self.reference(), self.intermediate_cast())
     }
 
     /// An expression for the text that [`crate::cell::decode`] reads.
@@ -174,8 +173,12 @@ impl PostgresColumn {
     }
 
     pub fn cast(&self, text: &str) -> String {
-        let is_money = self.shape == ColumnShape::Money && !self.is_array;
-        format!("{text}{}::{}", if is_money { "::numeric" } else { "" }, self.base_type)
+        format!("{text}{}::{}", self.intermediate_cast(), self.base_type)
+    }
+
+    /// The text of `money` depends on the server's locale, so it goes through `numeric` in both directions.
+    fn intermediate_cast(&self) -> &'static str {
+        if self.shape == ColumnShape::Money && !self.is_array { "::numeric" } else { "" }
     }
 
     /// A condition that the column holds `text`. Only the types whose text Inlet has checked are cast, because one key

@@ -8,7 +8,7 @@ use inlet_value::RecordId;
 use crate::catalog::{self, PostgresDependant};
 use crate::failure::PostgresResult;
 use crate::pool::Transaction;
-use crate::table::{PostgresTable, rows_of};
+use crate::table::{PostgresTable, parameter_index, rows_of};
 use crate::write::IGNORED;
 
 /// Takes rows that are locked, each with the position of its write, and gives an outcome per position.
@@ -35,7 +35,7 @@ pub async fn rows(
         outcomes.extend(held);
         outcomes.extend(free.iter().map(|(position, _)| (*position, Outcome::Refused(IGNORED.to_owned()))));
         for row in transaction.query(&delete, &[table.id_cells(free.iter().map(|(_, id)| *id))]).await? {
-            outcomes.insert(free[row.get::<_, i64>(0) as usize - 1].0, Outcome::Done);
+            outcomes.insert(free[parameter_index(&row)].0, Outcome::Done);
         }
         if free.is_empty() || open.is_empty() || !dependants.iter().any(|dependant| dependant.is_same_table) {
             return Ok(outcomes);

@@ -1,5 +1,6 @@
 //! Classifies a database error: it refuses one row, is worth a retry, or fails the run.
 
+use inlet_postgres_client::{broken, sql_state};
 use inlet_value::Fault;
 use tokio_postgres::Error;
 use tokio_postgres::error::DbError;
@@ -32,11 +33,10 @@ impl From<PostgresFailure> for Fault {
 
 impl From<Error> for PostgresFailure {
     fn from(error: Error) -> Self {
-        let Some(said) = error.as_db_error() else { return Self::Other(inlet_postgres_client::broken(&error)) };
+        let Some(said) = error.as_db_error() else { return Self::Other(broken(&error)) };
         let message = format!("PostgreSQL: {}", said.message());
-        // The first two characters of a SQLSTATE are its class. A trigger may raise any code, so the list names
-        // those that are not about a row.
-        match said.code().code().split_at_checked(2).unwrap_or_default() {
+        // A trigger may raise any code, so the list names those that are not about a row.
+        match sql_state(said) {
             ("40", _) | ("55", "P03") => Self::Contention(
                 Fault::transient(message).remedy("Look for a long transaction that holds locks on the table."),
             ),
@@ -54,7 +54,7 @@ impl From<Error> for PostgresFailure {
 
 /// A data exception quotes the value. A broken constraint keeps it to the error's detail, which is left out.
 fn without_values(said: &DbError) -> String {
-    match said.code().code().split_at_checked(2).unwrap_or_default() {
+    match sql_state(said) {
         ("22", _) => match (said.message().split_once('"'), said.message().rsplit_once('"')) {
             (Some((before, _)), Some((_, after))) => format!("{}{after}", before.trim_end_matches([':', ' '])),
             _ => said.message().to_owned(),

@@ -65,7 +65,7 @@ impl SharedFilter {
 
 /// The table and key columns that a filter covers.
 #[derive(PartialEq, Eq)]
-pub struct Label {
+pub struct FilterScope {
     pub entity: String,
     pub table: String,
     pub columns: Vec<i16>,
@@ -73,32 +73,32 @@ pub struct Label {
 
 /// The filters of one database, with the most recently used last.
 #[derive(Default)]
-pub struct KeyFilters(Mutex<VecDeque<(Label, SharedFilter, Instant)>>);
+pub struct KeyFilters(Mutex<VecDeque<(FilterScope, SharedFilter, Instant)>>);
 
 impl KeyFilters {
-    pub fn get(&self, label: &Label) -> Option<SharedFilter> {
+    pub fn get(&self, scope: &FilterScope) -> Option<SharedFilter> {
         let mut filters = self.lock();
-        let position = filters.iter().position(|(known, ..)| known == label)?;
-        let (label, filter, _) = filters.remove(position)?;
-        filters.push_back((label, filter.clone(), Instant::now()));
+        let position = filters.iter().position(|(known, ..)| known == scope)?;
+        let (scope, filter, _) = filters.remove(position)?;
+        filters.push_back((scope, filter.clone(), Instant::now()));
         Some(filter)
     }
 
-    pub fn add(&self, label: Label) -> SharedFilter {
+    pub fn add(&self, scope: FilterScope) -> SharedFilter {
         let (mut filters, filter) = (self.lock(), SharedFilter(Arc::new(Mutex::new(KeyFilter::new()))));
         if filters.len() == MAX_FILTERS {
             filters.pop_front();
         }
-        filters.push_back((label, filter.clone(), Instant::now()));
+        filters.push_back((scope, filter.clone(), Instant::now()));
         filter
     }
 
     /// Drops the entity's filters, so that a new run sees the table as it is now.
     pub fn forget(&self, entity: &Entity) {
-        self.lock().retain(|(label, ..)| label.entity != entity.key);
+        self.lock().retain(|(scope, ..)| scope.entity != entity.key);
     }
 
-    fn lock(&self) -> MutexGuard<'_, VecDeque<(Label, SharedFilter, Instant)>> {
+    fn lock(&self) -> MutexGuard<'_, VecDeque<(FilterScope, SharedFilter, Instant)>> {
         let mut filters = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         filters.retain(|(.., used)| used.elapsed() < LONGEST_IDLE);
         filters

@@ -7,6 +7,7 @@ mod catalog;
 mod cell;
 mod column;
 mod delete;
+mod duplicates;
 mod failure;
 mod key_filter;
 mod name;
@@ -15,7 +16,6 @@ mod pool;
 mod probe;
 mod search;
 mod table;
-mod twins;
 mod write;
 
 use std::collections::HashMap;

@@ -15,7 +15,10 @@ pub fn candidates(entity: &Entity) -> [String; 2] {
         character == '.' && !is_quoted
     });
     let spellings = |part: &str| match part.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
-        Some(inner) => (quoted(&inner.replace("\"\"", "\"")), quoted(&inner.replace("\"\"", "\""))),
+        Some(inner) => {
+            let name = quoted(&inner.replace("\"\"", "\""));
+            (name.clone(), name)
+        }
         None => (quoted(part), quoted(&part.to_ascii_lowercase())),
     };
     let (exact, folded): (Vec<_>, Vec<_>) = parts.map(spellings).unzip();

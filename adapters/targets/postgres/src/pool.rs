@@ -181,8 +181,8 @@ fn copy_text(columns: &[Cells<'_>]) -> Vec<u8> {
 }
 
 async fn answered<T>(
-    patience: Duration,
+    timeout: Duration,
     call: impl Future<Output = Result<T, tokio_postgres::Error>>,
 ) -> PostgresResult<T> {
-    Ok(tokio::time::timeout(patience, call).await.map_err(|_| silence("PostgreSQL", patience))??)
+    Ok(tokio::time::timeout(timeout, call).await.map_err(|_| silence("PostgreSQL", timeout))??)
 }

@@ -158,7 +158,7 @@ impl<'a> PostgresTable<'a> {
             self.id.reference()
         );
         let rows = transaction.query(&sql, keys).await?;
-        Ok(rows.into_iter().map(|row| (row.get::<_, i64>(row.len() - 1) as usize - 1, row)).collect())
+        Ok(rows.into_iter().map(|row| (parameter_index(&row), row)).collect())
     }
 
     /// One answer per id. `ending` may lock the rows.
@@ -166,13 +166,13 @@ impl<'a> PostgresTable<'a> {
         &self,
         transaction: &Transaction<'_>,
         ids: &[&RecordId],
-        extent: RowDepth,
+        depth: RowDepth,
         ending: &str,
     ) -> PostgresResult<Vec<Option<Record>>> {
         let mut records = vec![None; ids.len()];
         if !ids.is_empty() {
             let keys = [self.id_cells(ids.iter().copied())];
-            let (list, record): (_, fn(&Self, &Row) -> Record) = match extent {
+            let (list, record): (_, fn(&Self, &Row) -> Record) = match depth {
                 RowDepth::Fields => (self.record_list(), Self::record),
                 RowDepth::Whole => (self.whole_list(), Self::whole_record),
             };
@@ -254,6 +254,11 @@ impl<'a> PostgresTable<'a> {
 pub fn rows_of(count: usize) -> String {
     let numbered = |prefix: &str| (1..=count).map(|n| format!("{prefix}{n}")).collect::<Vec<_>>().join(", ");
     format!("unnest({}) WITH ORDINALITY v ({}, position)", numbered("$"), numbered("c"))
+}
+
+/// Reads the `position` of [`rows_of`] from a row's last column, as an index into the parameters.
+pub fn parameter_index(row: &Row) -> usize {
+    row.get::<_, i64>(row.len() - 1) as usize - 1
 }
 
 /// Reads the id from a row's first column.

@@ -12,12 +12,12 @@ use inlet_value::{FieldType, RecordId, Result, Value};
 use tokio_postgres::Row;
 
 use crate::column::{ClockKind, ColumnShape, PostgresColumn};
+use crate::duplicates::DuplicateCreates;
 use crate::failure::{PostgresFailure, PostgresResult};
 use crate::key_filter::KeyFilters;
 use crate::name::quoted;
 use crate::pool::{Cells, Transaction};
-use crate::table::{PostgresTable, RowDepth, record_id, rows_of};
-use crate::twins::Twins;
+use crate::table::{PostgresTable, RowDepth, parameter_index, record_id, rows_of};
 use crate::{cell, delete};
 
 pub const IGNORED: &str = "a trigger or policy of the table ignored the write";
@@ -93,7 +93,7 @@ impl<'a> PostgresWriter<'a> {
         is_last: bool,
     ) -> PostgresResult<Vec<Outcome>> {
         let mut outcomes = vec![Outcome::Stale; writes.len()];
-        let twins = Twins::find(transaction, self.table, self.filters, writes).await?;
+        let duplicates = DuplicateCreates::find(transaction, self.table, self.filters, writes).await?;
         let before = self.lock(transaction, writes).await?;
         let (mut deletes, mut updates, mut inserts) = (Vec::new(), Groups::new(), Groups::new());
         for (position, write) in writes.iter().enumerate() {
@@ -114,7 +114,7 @@ impl<'a> PostgresWriter<'a> {
                     }
                     (&mut updates, self.cells(Some(&seen.id), set))
                 }
-                Write::Create { .. } if twins.has(position) || now.is_some() => continue,
+                Write::Create { .. } if duplicates.has(position) || now.is_some() => continue,
                 Write::Create { id, set, .. } => (&mut inserts, self.cells(id.as_ref(), set)),
                 Write::Restore { .. } if now.is_some() => continue,
                 Write::Restore { image, .. } => (&mut inserts, Ok(self.image_cells(image))),
@@ -144,7 +144,7 @@ impl<'a> PostgresWriter<'a> {
         for changes in inserts.into_values().filter(|changes| !changes.is_empty()) {
             self.insert(transaction, changes, writes, &mut outcomes).await?;
         }
-        twins.confirm(&outcomes)?;
+        duplicates.confirm(&outcomes)?;
         // Run deferred constraints and triggers now. At the commit they would run after the last check of the deadline.
         if is_last {
             transaction.run("SET CONSTRAINTS ALL IMMEDIATE").await?;
@@ -181,7 +181,7 @@ impl<'a> PostgresWriter<'a> {
             );
             for row in transaction.query(&sql, &[cells.collect()]).await? {
                 let cause = format!("the column `{name}` is {declared}, which can't hold a smaller unit");
-                outcomes[changes[row.get::<_, i64>(0) as usize - 1].write] = Outcome::Refused(cause);
+                outcomes[changes[parameter_index(&row)].write] = Outcome::Refused(cause);
             }
             changes.retain(|change| !matches!(outcomes[change.write], Outcome::Refused(_)));
         }
@@ -200,8 +200,8 @@ impl<'a> PostgresWriter<'a> {
         let deletes = writes.iter().any(|write| matches!(write, Write::Delete { .. }));
         let strength = if deletes { "UPDATE" } else { "NO KEY UPDATE" };
         let ending = format!("ORDER BY {} FOR {strength} OF t", self.table.id.reference());
-        let extent = if deletes || self.table.relation.has_triggers { RowDepth::Whole } else { RowDepth::Fields };
-        let records = self.table.read(transaction, &ids, extent, &ending).await?;
+        let depth = if deletes || self.table.relation.has_triggers { RowDepth::Whole } else { RowDepth::Fields };
+        let records = self.table.read(transaction, &ids, depth, &ending).await?;
         Ok(positions.into_iter().zip(records).filter_map(|(position, record)| Some((position, record?))).collect())
     }
 
@@ -253,7 +253,7 @@ impl<'a> PostgresWriter<'a> {
         written.iter().for_each(|write| outcomes[*write] = Outcome::Refused(IGNORED.to_owned()));
         let parameters: Vec<_> = std::iter::once(ids).chain(columns.into_values()).collect();
         for row in transaction.query(&sql, &parameters).await? {
-            let write = written[row.get::<_, i64>(row.len() - 1) as usize - 1];
+            let write = written[parameter_index(&row)];
             outcomes[write] = if self.reads_back { Outcome::Stored(self.table.record(&row)) } else { Outcome::Done };
         }
         Ok(())

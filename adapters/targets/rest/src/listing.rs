@@ -105,14 +105,14 @@ impl RestCollection<'_> {
             let searches: Vec<_> = some.iter().map(|key| self.search(fields, key, &unfiltered)).collect();
             match service.each(searches).await?.into_iter().collect::<Option<Vec<_>>>() {
                 Some(hits) => found.extend(hits),
-                None => return self.sift(self.first_page().await?, RecordMatches::new(fields, keys)).await,
+                None => return self.collect_matches(self.first_page().await?, RecordMatches::new(fields, keys)).await,
             }
         }
         Ok(found)
     }
 
     /// Reads each of the page's `records` by itself if the list may give only a part of it.
-    async fn whole(&self, records: Vec<Record>, lacks_fields: bool) -> Result<Vec<Record>> {
+    async fn read_whole(&self, records: Vec<Record>, lacks_fields: bool) -> Result<Vec<Record>> {
         if !lacks_fields {
             return Ok(records);
         }
@@ -139,16 +139,20 @@ impl RestCollection<'_> {
         let Some(page) = self.page(request, true).await? else { return Ok(Some(Vec::new())) };
         let all_match = page.records.iter().all(|record| fields.iter().map(|field| &record.values[*field]).eq(key));
         if all_match && (page.is_last() || page.records.len() > 1) {
-            return self.whole(page.records, page.lacks_fields).await.map(Some);
+            return self.read_whole(page.records, page.lacks_fields).await.map(Some);
         }
         if !all_match && page.lists_the_same_as(unfiltered.get_or_try_init(|| self.first_page()).await?) {
             return Ok(None);
         }
-        Ok(self.sift(page, RecordMatches::new(fields, &[key.to_vec()])).await?.pop())
+        Ok(self.collect_matches(page, RecordMatches::new(fields, &[key.to_vec()])).await?.pop())
     }
 
     /// Goes through a list from this page to its end.
-    async fn sift(&self, mut page: CollectionPage, mut matches: RecordMatches<'_>) -> Result<Vec<Vec<Record>>> {
+    async fn collect_matches(
+        &self,
+        mut page: CollectionPage,
+        mut matches: RecordMatches<'_>,
+    ) -> Result<Vec<Vec<Record>>> {
         let (mut visited, mut lacks_fields) = (std::collections::HashSet::new(), false);
         while visited.len() < MAX_PAGES && visited.insert(page.request.url.clone()) {
             lacks_fields |= page.lacks_fields && !page.records.is_empty();
@@ -156,7 +160,7 @@ impl RestCollection<'_> {
             match self.next_page(page).await? {
                 Some(next) => page = next,
                 None => {
-                    let whole = matches.per_key().into_iter().map(|hits| self.whole(hits, lacks_fields));
+                    let whole = matches.per_key().into_iter().map(|hits| self.read_whole(hits, lacks_fields));
                     return self.target.service.each(whole.collect::<Vec<_>>()).await;
                 }
             }
@@ -187,7 +191,7 @@ impl RestCollection<'_> {
             if !records.is_empty() {
                 let next = skip + records.len();
                 let next = (next < passed || !current.is_last()).then(|| format!("{next}?{query}"));
-                return Ok(RecordPage { records: self.whole(records, current.lacks_fields).await?, next });
+                return Ok(RecordPage { records: self.read_whole(records, current.lacks_fields).await?, next });
             }
             page = self.next_page(current).await?;
         }

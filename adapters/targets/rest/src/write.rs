@@ -151,7 +151,7 @@ impl RestCollection<'_> {
             let Some(before) = current.filter(|now| holds(now) && mismatches < MAX_MISMATCHES) else {
                 return Ok(Outcome::Stale);
             };
-            let request = self.changing(&before, set.map(|_| &properties)).await?;
+            let request = self.change_request(&before, set.map(|_| &properties)).await?;
             let is_guarded = request.headers.contains_key("if-match");
             let answer = match service.attempt(&request, attempts).await? {
                 Reply::Answered(answer) => *answer,
@@ -199,7 +199,7 @@ impl RestCollection<'_> {
         }
     }
 
-    async fn changing(&self, before: &Resource, properties: Option<&Object>) -> Result<Request> {
+    async fn change_request(&self, before: &Resource, properties: Option<&Object>) -> Result<Request> {
         let (method, body) = match (properties, self.target.api.update) {
             (None, _) => (Method::DELETE, None),
             (Some(properties), UpdateMethod::Patch) => (Method::PATCH, Some(properties.clone())),

@@ -95,7 +95,8 @@ fn find(connection: &Connection, table: &SqliteTable<'_>) -> Result<Conventions>
         let spelling = match (stored_as, table.columns[position].as_ref().filter(|_| !table.is_own), &field.kind) {
             (Some((_, stored_as)), ..) => Some(stored_as.into()),
             (_, Some(column), FieldType::Date | FieldType::DateTime) => {
-                let framework = framework.or_else(|| author_of(table, column).filter(|_| values.is_empty()));
+                let framework =
+                    framework.or_else(|| framework_by_declaration(table, column).filter(|_| values.is_empty()));
                 time_spelling(connection, column, values, framework)?
             }
             (_, Some(_), FieldType::Boolean) => boolean_spelling(values),
@@ -141,7 +142,7 @@ fn sample(connection: &Connection, table: &SqliteTable<'_>) -> Result<Vec<Vec<Va
 }
 
 /// For a database without migrations, the framework that declares a column in this style.
-fn author_of(table: &SqliteTable<'_>, column: &SqliteColumn) -> Option<Framework> {
+fn framework_by_declaration(table: &SqliteTable<'_>, column: &SqliteColumn) -> Option<Framework> {
     let declares = |word: &str| table.sql.contains(&format!("{} {word}", quoted(&column.name)));
     match () {
         () if declares("datetime") => Some(Framework::Django),
@@ -167,7 +168,7 @@ fn time_spelling(
             Some(Framework::Django | Framework::Rails),
         ) => Some(Spelling::Clock(ClockText::SQL)),
         (Some(Spelling::Clock(ClockText { separator: ' ', zone: "", .. })) | None, Some(Framework::Prisma)) => {
-            Some(prismas_elsewhere(connection)?.unwrap_or(Spelling::Format(StampFormat::EpochMillis)))
+            Some(prisma_spelling_in_other_columns(connection)?.unwrap_or(Spelling::Format(StampFormat::EpochMillis)))
         }
         (None, Some(Framework::SqlAlchemy)) => Some(Spelling::Clock(ClockText { is_padded: true, ..ClockText::SQL })),
         (seen, _) => seen,
@@ -175,7 +176,7 @@ fn time_spelling(
 }
 
 /// Prisma's spelling depends on its driver, which only the values in other columns show.
-fn prismas_elsewhere(connection: &Connection) -> Result<Option<Spelling>> {
+fn prisma_spelling_in_other_columns(connection: &Connection) -> Result<Option<Spelling>> {
     let mut columns = connection.prepare(
         "SELECT t.name, c.name FROM sqlite_schema t JOIN pragma_table_info(t.name, 'main') c
          WHERE t.type = 'table' AND t.rootpage > 0 AND t.name <> '_prisma_migrations' AND c.type = 'DATETIME'",
@@ -206,8 +207,8 @@ fn most_used(values: &[Value], counts_millis: bool) -> Option<(Spelling, usize)>
     let is_all_millis = texts.iter().all(|(text, ..)| text.digits == 3);
     let texts: Vec<_> = texts.into_iter().filter(|(_, _, is_inlets)| is_all_millis || !is_inlets).collect();
     let alike = |one: &ClockText| {
-        let family = (one.separator, one.zone);
-        texts.iter().filter(move |(other, ..)| (other.separator, other.zone) == family)
+        let style = (one.separator, one.zone);
+        texts.iter().filter(move |(other, ..)| (other.separator, other.zone) == style)
     };
     let clock = texts.iter().map(|(text, ..)| text).max_by_key(|text| (alike(text).count(), text.zone)).map(|text| {
         let digits = alike(text).map(|(text, ..)| text.digits).max().filter(|digits| *digits > 0).unwrap_or(6);

@@ -209,25 +209,25 @@ impl<'a> SqliteTable<'a> {
 
     pub fn has(&self, connection: &Connection, ids: &[RecordId]) -> rusqlite::Result<Vec<bool>> {
         let mut select = connection.prepare_cached(&format!("SELECT 1 FROM {} WHERE {}", self.name, self.has_id()))?;
-        let met = self.meet_in_order(connection, ids)?;
-        ids.iter().zip(met).map(|(id, is_met)| Ok(is_met || select.exists([id.as_str()])?)).collect()
+        let found = self.scan_for_ids(connection, ids)?;
+        ids.iter().zip(found).map(|(id, is_found)| Ok(is_found || select.exists([id.as_str()])?)).collect()
     }
 
     /// Which of the ids are found by a short scan of the id index. A full run asks for derived ids in order, and
     /// stepping from one to the next is several times quicker than looking each up.
-    fn meet_in_order(&self, connection: &Connection, ids: &[RecordId]) -> rusqlite::Result<Vec<bool>> {
-        let (Self { name, id, .. }, mut met) = (self, vec![false; ids.len()]);
-        let Some(first) = ids.first().filter(|_| self.is_own) else { return Ok(met) };
+    fn scan_for_ids(&self, connection: &Connection, ids: &[RecordId]) -> rusqlite::Result<Vec<bool>> {
+        let (Self { name, id, .. }, mut found) = (self, vec![false; ids.len()]);
+        let Some(first) = ids.first().filter(|_| self.is_own) else { return Ok(found) };
         let mut walk = connection.prepare_cached(&format!("SELECT {id} FROM {name} WHERE {id} >= ? ORDER BY {id}"))?;
-        let (mut rows, mut wanted) = (walk.query([first.as_str()])?, ids.iter().zip(&mut met).peekable());
+        let (mut rows, mut wanted) = (walk.query([first.as_str()])?, ids.iter().zip(&mut found).peekable());
         for _ in 0..2 * ids.len() {
             let Some(row) = rows.next()?.filter(|_| wanted.peek().is_some()) else { break };
             let ValueRef::Text(stored) = row.get_ref(0)? else { break };
-            while let Some((id, is_met)) = wanted.next_if(|(id, _)| id.as_str().as_bytes() <= stored) {
-                *is_met = id.as_str().as_bytes() == stored;
+            while let Some((id, is_found)) = wanted.next_if(|(id, _)| id.as_str().as_bytes() <= stored) {
+                *is_found = id.as_str().as_bytes() == stored;
             }
         }
-        Ok(met)
+        Ok(found)
     }
 
     pub fn column(&self, field: usize) -> String {

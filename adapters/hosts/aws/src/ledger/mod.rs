@@ -169,7 +169,12 @@ impl PackedLedger {
         Ok(Some(in_items))
     }
 
-    async fn write_group(&self, keyspace: &str, directory: &Directory, changes: &[Change]) -> Result<Option<Written>> {
+    async fn write_group(
+        &self,
+        keyspace: &str,
+        directory: &Directory,
+        changes: &[Change],
+    ) -> Result<Option<WrittenGroup>> {
         let Placement { in_page, in_items } = self.place(keyspace, changes).await?;
         let page = directory.place_of(changes[0].key).ok().map(|position| directory.pages[position]);
         let old = match page.filter(|_| !in_page.is_empty()) {
@@ -179,9 +184,9 @@ impl PackedLedger {
         let Some(old) = old else { return Ok(None) };
         let has_effect = |it: &Change| it.value.is_some() || old.binary_search_by_key(&it.key, |old| old.key).is_ok();
         if !in_page.iter().any(has_effect) {
-            return Ok(Some(Written { in_items, replaced: None, added: Vec::new() }));
+            return Ok(Some(WrittenGroup { in_items, replaced: None, added: Vec::new() }));
         }
-        Ok(Some(Written { in_items, replaced: page, added: self.pages.store(keyspace, &old, &in_page).await? }))
+        Ok(Some(WrittenGroup { in_items, replaced: page, added: self.pages.store(keyspace, &old, &in_page).await? }))
     }
 
     async fn write_shard(&self, keyspace: &str, mut directory: Directory, changes: &[Change]) -> Result<Vec<Change>> {
@@ -195,7 +200,7 @@ impl PackedLedger {
     }
 }
 
-struct Written {
+struct WrittenGroup {
     in_items: Vec<Change>,
     replaced: Option<PageRef>,
     added: Vec<PageRef>,

@@ -14,7 +14,7 @@ const COPIES_AT_ONCE: usize = 16;
 /// kept. One that no item names does no harm.
 const SLACK: i64 = 60;
 
-struct Version {
+struct ObjectVersion {
     second: i64,
     is_latest: bool,
     /// Its id and the tag of its content. `None` for a delete marker.
@@ -28,7 +28,7 @@ enum Repair {
 }
 
 /// `history` has the versions before the delete markers, and each kind newest first.
-fn repair(name: &str, mut history: Vec<Version>, at: i64) -> Option<Repair> {
+fn repair(name: &str, mut history: Vec<ObjectVersion>, at: i64) -> Option<Repair> {
     history.sort_by_key(|version| std::cmp::Reverse((version.second, version.is_latest)));
     let as_of = |second: i64| history.iter().position(|version| version.second <= second);
     let object_at = |position: usize| history[position].object.as_ref();
@@ -49,8 +49,11 @@ pub async fn rewind(bucket: &Bucket, at: Instant) -> Result<Restored> {
     loop {
         let page = meter.call("s3:ListObjectVersions", name, || list.clone().send()).await?;
         let mut note = |key: &Option<String>, time: Option<DateTime>, is_latest: Option<bool>, object| {
-            let version =
-                Version { second: time.map_or(0, |time| time.secs()), is_latest: is_latest == Some(true), object };
+            let version = ObjectVersion {
+                second: time.map_or(0, |time| time.secs()),
+                is_latest: is_latest == Some(true),
+                object,
+            };
             histories.entry(key.clone().unwrap_or_default()).or_default().push(version);
         };
         page.versions()
@@ -101,7 +104,7 @@ mod tests {
             ("values/a", &[(1061, Some("1"))], Some(Repair::Remove)),
             ("values/a", &[(1010, Some("2")), (900, Some("1"))], revive("1")),
         ] {
-            let version = |(position, &(second, id)): (usize, &(i64, Option<&str>))| Version {
+            let version = |(position, &(second, id)): (usize, &(i64, Option<&str>))| ObjectVersion {
                 second,
                 is_latest: position == 0,
                 object: id.map(|id| (id.to_owned(), id.trim_end_matches(" again").to_owned())),

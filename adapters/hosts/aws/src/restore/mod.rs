@@ -31,8 +31,8 @@ pub struct Restored {
 impl Stack {
     /// The tables that a restore covers.
     pub async fn tables_to_restore(&self, options: &RestoreOptions) -> Result<Vec<String>> {
-        let mut tables = vec![self.resources.state_table.clone(), self.resources.ledger_table.clone()];
-        let created = tables::created_at(&self.dynamo, &tables[0]).await?;
+        let mut tables = Vec::from(self.resources.tables());
+        let created = tables::created_at(&self.dynamo, &self.resources.state_table).await?;
         if options.at < created || options.at > chrono::Utc::now() {
             let fault = Fault::usage(format!("the stack has no backup of {}", options.at.format("%F %TZ")));
             return Err(fault.remedy(format!("Name a past time from {} on.", created.format("%F %TZ"))));

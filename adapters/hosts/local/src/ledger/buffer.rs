@@ -28,7 +28,7 @@ const CHANGE_BYTES: usize = 100;
 
 /// What this connection has read of the table, by keyspace.
 #[derive(Default)]
-pub struct Buffers(HashMap<String, Buffer>);
+pub struct KeyspaceBuffers(HashMap<String, Buffer>);
 
 #[derive(Default)]
 pub struct Buffer {
@@ -44,7 +44,7 @@ fn has_table(connection: &Connection) -> SqliteResult<bool> {
     Ok(connection.prepare_cached("PRAGMA user_version")?.query_one([], |row| row.get::<_, u32>(0))? >= FORMAT)
 }
 
-impl Buffers {
+impl KeyspaceBuffers {
     /// The keyspace's buffer as the open transaction sees it, if it has any changes.
     pub fn current(&mut self, connection: &Connection, keyspace: &str) -> SqliteResult<Option<&Buffer>> {
         let sql = "SELECT min(number) FROM buffered WHERE book = ?";

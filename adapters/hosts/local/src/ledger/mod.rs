@@ -10,9 +10,9 @@ use inlet_sqlite::{SqliteDatabase, StateFolder};
 use inlet_value::{KeyHash, KeyRange, Result};
 use rusqlite::TransactionBehavior;
 
-use buffer::Buffers;
+use buffer::KeyspaceBuffers;
 
-pub struct SqliteLedger(SqliteDatabase<Buffers>);
+pub struct SqliteLedger(SqliteDatabase<KeyspaceBuffers>);
 
 impl SqliteLedger {
     pub fn new(folder: &StateFolder) -> Self {

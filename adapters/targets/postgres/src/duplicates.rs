@@ -12,7 +12,7 @@ use tokio_postgres::Row;
 
 use crate::column::{ColumnShape, PostgresColumn};
 use crate::failure::{PostgresFailure, PostgresResult};
-use crate::key_filter::{KeyFilter, KeyFilters, Label, SharedFilter};
+use crate::key_filter::{FilterScope, KeyFilter, KeyFilters, SharedFilter};
 use crate::pool::Transaction;
 use crate::table::PostgresTable;
 use crate::{catalog, cell};
@@ -25,7 +25,7 @@ const FILTER_FROM_KEYS: usize = 32;
 const ROWS_PER_KEY: usize = 32;
 
 #[derive(Default)]
-pub struct Twins {
+pub struct DuplicateCreates {
     /// By position among the writes.
     stale: HashSet<usize>,
     advances: Vec<Advance>,
@@ -45,7 +45,7 @@ struct UniqueKey<'a> {
     parts: Vec<(&'a FieldType, &'a PostgresColumn)>,
 }
 
-impl Twins {
+impl DuplicateCreates {
     /// Must be the first call in its transaction. See [`Transaction::take_turn`].
     pub async fn find(
         transaction: &Transaction<'_>,
@@ -53,7 +53,7 @@ impl Twins {
         filters: &KeyFilters,
         writes: &[Write],
     ) -> PostgresResult<Self> {
-        let (mut twins, groups) = (Self::default(), UniqueCreates::among(writes));
+        let (mut duplicates, groups) = (Self::default(), UniqueCreates::among(writes));
         let brings_id = |write: &Write| matches!(write, Write::Create { id: Some(_), .. } | Write::Restore { .. });
         if !groups.is_empty() || !table.is_id_enforced && writes.iter().any(brings_id) {
             transaction.take_turn(&table.relation.name).await?;
@@ -67,7 +67,7 @@ impl Twins {
                     let filter = filter.lock();
                     is_taken = creates.keys.iter().map(|values| filter.may_have(key.hash(values))).collect();
                 }
-                twins.advances.push(Advance { filter, through, positions: creates.positions.clone() });
+                duplicates.advances.push(Advance { filter, through, positions: creates.positions.clone() });
             }
             let doubtful = creates.keys.iter().zip(&is_taken).filter(|(_, may_be)| **may_be);
             let doubtful: Vec<_> = doubtful.map(|(values, _)| values.clone()).collect();
@@ -75,9 +75,9 @@ impl Twins {
                 let found = table.find(transaction, creates.fields, &doubtful).await?;
                 is_taken.iter_mut().filter(|may_be| **may_be).zip(found).for_each(|(is, hits)| *is = !hits.is_empty());
             }
-            twins.stale.extend(creates.stale(is_taken));
+            duplicates.stale.extend(creates.stale(is_taken));
         }
-        Ok(twins)
+        Ok(duplicates)
     }
 
     pub fn has(&self, position: usize) -> bool {
@@ -130,11 +130,11 @@ impl<'a> UniqueKey<'a> {
         if is_indexed || !comes_back_equal || !matches!(id.shape, ColumnShape::Whole { .. }) {
             return Ok(None);
         }
-        let label = Label { entity: entity.key.clone(), table: relation.name.clone(), columns };
-        Ok(match filters.get(&label) {
+        let scope = FilterScope { entity: entity.key.clone(), table: relation.name.clone(), columns };
+        Ok(match filters.get(&scope) {
             Some(filter) => Some(filter).filter(|filter| !filter.lock().is_useless),
             None if creates < FILTER_FROM_KEYS => None,
-            None => catalog::counts_upwards(transaction, relation, id).await?.then(|| filters.add(label)),
+            None => catalog::counts_upwards(transaction, relation, id).await?.then(|| filters.add(scope)),
         })
     }
 
