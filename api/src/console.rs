@@ -15,7 +15,7 @@ use rust_embed::Embed;
 #[derive(Embed)]
 #[folder = "../console/dist"]
 #[allow_missing = true]
-struct Files;
+struct ConsoleFiles;
 
 /// Allows nothing from or to another host. Inline styles are allowed because the editor and the graph set their own.
 const POLICY: &str = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; object-src 'none'; \
@@ -26,7 +26,7 @@ pub fn console() -> Router {
         return Router::new().route("/", get(async move || (StatusCode::NOT_FOUND, reason)));
     }
     // The build script's stamp is no part of the console.
-    Files::iter().filter(|path| path != ".stamp").fold(Router::new(), |router, path| {
+    ConsoleFiles::iter().filter(|path| path != ".stamp").fold(Router::new(), |router, path| {
         let route = if path == "index.html" { "/".to_owned() } else { format!("/{path}") };
         let prepared = Arc::new(OnceLock::new());
         router.route(
@@ -46,7 +46,7 @@ pub fn why_console_is_missing() -> Option<String> {
 
 /// Text is sent compressed to every caller, or a stranger could ask for three times the traffic. All browsers take gzip.
 fn prepare(path: &str) -> Option<(HeaderMap, Bytes)> {
-    let file = Files::get(path)?;
+    let file = ConsoleFiles::get(path)?;
     let (kind, mut headers) = (file.metadata.mimetype(), HeaderMap::new());
     let is_text = kind.starts_with("text/");
     let kind = if is_text { format!("{kind}; charset=utf-8") } else { kind.to_owned() };

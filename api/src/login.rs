@@ -24,7 +24,7 @@ pub fn login(engine: Engine) -> Router {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Callback {
+struct CallbackQuery {
     state: String,
     code: String,
     error: String,
@@ -40,7 +40,10 @@ async fn open_link(State(engine): State<Engine>, Path(link): Path<String>) -> Re
     }
 }
 
-async fn finish(State(engine): State<Engine>, Query(Callback { state, code, error }): Query<Callback>) -> Response {
+async fn finish(
+    State(engine): State<Engine>,
+    Query(CallbackQuery { state, code, error }): Query<CallbackQuery>,
+) -> Response {
     // A visitor who leaves must not cut the exchange short, since the code is spent by then.
     let finished = tokio::spawn(async move {
         engine.finish_login(&state, if code.is_empty() || !error.is_empty() { Err(&error) } else { Ok(&code) }).await

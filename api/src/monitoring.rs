@@ -8,10 +8,9 @@ use axum::Router;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use inlet_engine::{Counts, Engine, ImporterStatus, MappingStatus, OpenCounts, is_bearer};
+use inlet_engine::{Counts, Engine, ImporterStatus, MappingStatus, OpenCounts};
 use inlet_value::Instant;
 use prometheus::{GaugeVec, Opts, Registry, TEXT_FORMAT, TextEncoder};
-use secrecy::ExposeSecret;
 
 use crate::Token;
 
@@ -35,8 +34,7 @@ async fn health(engine: &Engine) -> (StatusCode, &'static str) {
 }
 
 async fn metrics(engine: &Engine, tokens: &[Token], headers: &HeaderMap) -> Response {
-    let sent = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
-    if !sent.is_some_and(|sent| tokens.iter().any(|token| is_bearer(sent, token.0.expose_secret()))) {
+    if !tokens.iter().any(|token| token.is_sent_in(headers)) {
         let advice = "send INLET_METRICS_TOKEN or the API's token as `Authorization: Bearer TOKEN`\n";
         return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], advice).into_response();
     }

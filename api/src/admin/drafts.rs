@@ -11,8 +11,9 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::edit::{Edit, raw};
-use super::failure::{ApiResult, Failure};
+use super::edit::Edit;
+use super::failure::ApiResult;
+use super::json::raw;
 use super::outline::Parts;
 use super::package::{Package, PackagePath};
 use crate::schema;
@@ -141,7 +142,7 @@ async fn review_edit(
     if mistakes.is_empty() {
         touched = touched_by(&package.plan, &*package.plan_after(Some(&merged)).await?);
     }
-    Ok::<_, Failure>(Json(Review {
+    Ok(Json(Review {
         base: package.version,
         before: Concealed::new(&newest).sources.text,
         text,

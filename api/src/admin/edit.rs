@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use inlet_engine::Edited;
 use inlet_package::{Mistakes, PackageFiles, Step};
-use inlet_value::{Fault, Value};
+use inlet_value::Fault;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use super::expressions::exact;
+use super::json::{even_if_null, exact, raw};
 use crate::schema;
 
 const MAX_OPERATIONS: usize = 5000;
@@ -73,14 +73,4 @@ impl From<inlet_package::Operation> for Operation {
     fn from(inlet_package::Operation { path, value, yaml }: inlet_package::Operation) -> Self {
         Self { path, value: value.as_ref().map(raw), yaml }
     }
-}
-
-pub fn raw(value: &Value) -> Box<RawValue> {
-    RawValue::from_string(value.to_string()).unwrap_or_default()
-}
-
-pub fn even_if_null<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(
-    deserializer: D,
-) -> Result<Option<T>, D::Error> {
-    T::deserialize(deserializer).map(Some)
 }

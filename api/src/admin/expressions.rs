@@ -12,6 +12,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::failure::ApiResult;
+use super::json::exact;
 
 const MAX_ROWS: usize = 100;
 
@@ -89,11 +90,6 @@ struct ExpressionPaths {
     expr: String,
     /// The paths that it reads, written like a sample's `paths`. Empty if the expression is invalid.
     paths: Vec<String>,
-}
-
-/// Parses JSON without rounding its numbers.
-pub fn exact(json: &RawValue) -> Result<Value, Fault> {
-    json::parse(json.get().as_bytes()).map_err(|error| Fault::usage(format!("the JSON can't be read: {error}")))
 }
 
 /// Lists the functions of the expression language.

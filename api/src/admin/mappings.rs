@@ -14,8 +14,8 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::edit::Edit;
-use super::expressions::exact;
 use super::failure::ApiResult;
+use super::json::exact;
 use super::package::{OfConnection, Package, PackagePath};
 use super::page_size;
 use crate::schema;

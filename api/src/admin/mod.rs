@@ -9,19 +9,21 @@ mod entities;
 mod expressions;
 mod failure;
 mod items;
+mod json;
 mod mappings;
 mod outline;
 mod package;
 mod runs;
 mod sources;
 mod status;
+mod uploads;
 mod versions;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::{DefaultBodyLimit, Request};
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -37,7 +39,6 @@ use utoipa_axum::router::OpenApiRouter;
 pub use answer_limit::with_answers_of_at_most;
 use failure::{Failure, Problem};
 
-/// A package of 1 MB, with room for JSON's escapes.
 /// Holds the largest package with its manifests, as JSON spells them.
 const MAX_BODY_BYTES: usize = 6 << 20;
 /// API Gateway times out after 30 seconds, with a less helpful message.
@@ -48,6 +49,14 @@ const MAX_TIME: Duration = Duration::from_secs(25);
 #[derive(Clone)]
 pub struct Token(pub Arc<SecretString>);
 
+impl Token {
+    /// False for an empty token, whatever is sent.
+    pub(crate) fn is_sent_in(&self, headers: &HeaderMap) -> bool {
+        let sent = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
+        sent.is_some_and(|sent| is_bearer(sent, self.0.expose_secret()))
+    }
+}
+
 #[derive(OpenApi)]
 #[openapi(
     info(title = "Inlet", description = "Runs imports, edits packages and decides open items."),
@@ -55,7 +64,7 @@ pub struct Token(pub Arc<SecretString>);
     security(("token" = [])),
     components(schemas(Problem))
 )]
-struct Heading;
+struct ApiInfo;
 
 /// One page of a list.
 #[derive(Serialize, ToSchema)]
@@ -70,10 +79,11 @@ fn page_size(asked: Option<usize>) -> usize {
 }
 
 fn routes() -> OpenApiRouter<Engine> {
-    OpenApiRouter::with_openapi(Heading::openapi())
+    OpenApiRouter::with_openapi(ApiInfo::openapi())
         .merge(outline::routes())
         .merge(versions::routes())
         .merge(drafts::routes())
+        .merge(uploads::routes())
         .merge(sources::routes())
         .merge(status::routes())
         .merge(connections::routes())
@@ -116,10 +126,8 @@ pub fn admin(engine: Engine) -> Router {
 
 /// The token is accepted only in a header, which a browser never adds by itself, and no answer allows another origin.
 /// So other sites can neither use nor read the API.
-async fn guard(Extension(Token(token)): Extension<Token>, request: Request, next: Next) -> Response {
-    let token = token.expose_secret();
-    let sent = request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
-    let mut response = if token.is_empty() || !sent.is_some_and(|sent| is_bearer(sent, token)) {
+async fn guard(Extension(token): Extension<Token>, request: Request, next: Next) -> Response {
+    let mut response = if !token.is_sent_in(request.headers()) {
         let failure = Failure::new(StatusCode::UNAUTHORIZED, "send the API's token as `Authorization: Bearer TOKEN`");
         ([(header::WWW_AUTHENTICATE, "Bearer")], failure).into_response()
     } else if let Ok(response) = tokio::time::timeout(MAX_TIME, next.run(request)).await {

@@ -12,8 +12,9 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::edit::{Edit, even_if_null};
+use super::edit::Edit;
 use super::failure::{ApiResult, Failure};
+use super::json::even_if_null;
 use super::package::{OfConnection, Package, PackagePath};
 use super::{Page, page_size};
 use crate::schema;

@@ -1,29 +1,27 @@
-//! Connecting a system: built-in connectors, uploaded files, and what a connector offers to import.
+//! Connecting a system: built-in connectors, definitions, and what a connector offers to import.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use axum::Json;
-use axum::body::Bytes;
-use axum::extract::{DefaultBodyLimit, Path, Query};
+use axum::extract::{DefaultBodyLimit, Path};
 use inlet_discover::{DiscoverOptions, Place, Recipient, Standalone};
 use inlet_engine::Engine;
 use inlet_package::{BuiltIn, PackageFiles};
-use inlet_plan::{Format, Setting, UPLOADS};
-use inlet_ports::{MAX_UPLOAD_BYTES, Upload, Uploads};
-use inlet_value::{Fault, Instant};
+use inlet_ports::MAX_UPLOAD_BYTES;
+use inlet_value::Fault;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::edit::{Edit, Operation, raw};
+use super::edit::{Edit, Operation};
 use super::failure::{ApiResult, Failure};
+use super::json::raw;
 use super::package::{OfConnection, Package, PackagePath};
 
 pub fn routes() -> OpenApiRouter<Engine> {
     OpenApiRouter::new()
-        .routes(routes!(get_upload, upload_file))
         .routes(routes!(read_definition))
         .routes(routes!(list_offers))
         .layer(DefaultBodyLimit::max(MAX_UPLOAD_BYTES))
@@ -33,8 +31,8 @@ pub fn routes() -> OpenApiRouter<Engine> {
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Path)]
-struct ConnectorPath {
-    connector: String,
+pub struct ConnectorPath {
+    pub connector: String,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -118,21 +116,6 @@ struct Offer {
     writing: Vec<Operation>,
 }
 
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-struct FileName {
-    /// Its ending says how it is read.
-    name: String,
-}
-
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-struct UploadedFile {
-    name: String,
-    #[schema(value_type = String, format = DateTime)]
-    uploaded_at: Instant,
-}
-
 /// Lists the built-in connectors.
 #[utoipa::path(get, path = "/catalog", tag = "Sources", responses((status = OK, body = Vec<CatalogEntry>)))]
 async fn list_catalog() -> ApiResult<Vec<CatalogEntry>> {
@@ -200,50 +183,4 @@ fn without_options(text: &str) -> String {
     text.replace(", which --bearer, --basic and --header take from a secret", "")
         .replace("with --records", "the lists")
         .replace("Set the action's `charset`, such as `windows-1252`", "Choose its encoding, and look again")
-}
-
-/// Gives the file that was last uploaded for a connector, or null.
-#[utoipa::path(get, path = "/packages/{package}/connectors/{connector}/file", tag = "Sources",
-    params(PackagePath, OfConnection, ConnectorPath), responses((status = OK, body = Option<UploadedFile>)))]
-async fn get_upload(
-    package: Package,
-    Path(ConnectorPath { connector }): Path<ConnectorPath>,
-) -> ApiResult<Option<UploadedFile>> {
-    Ok(Json(uploads(&package, &connector)?.newest().await?.map(UploadedFile::from)))
-}
-
-/// Replaces the file that a connector with `baseUrl: inlet://uploads` reads. It starts no run.
-#[utoipa::path(put, path = "/packages/{package}/connectors/{connector}/file", tag = "Sources",
-    params(PackagePath, OfConnection, ConnectorPath, FileName), request_body(content = Vec<u8>, content_type = "application/octet-stream"),
-    responses((status = OK, body = UploadedFile)))]
-async fn upload_file(
-    package: Package,
-    Path(ConnectorPath { connector }): Path<ConnectorPath>,
-    Query(FileName { name }): Query<FileName>,
-    body: Bytes,
-) -> ApiResult<UploadedFile> {
-    if Format::of_file(&name).is_none() {
-        return Err(Fault::usage("the file's ending names no format")
-            .remedy("Upload a workbook, or CSV, JSON or XML.")
-            .into());
-    } else if body.is_empty() {
-        return Err(Fault::usage("the file is empty").into());
-    }
-    Ok(Json(uploads(&package, &connector)?.replace(&name, body, package.engine.ports().clock.now()).await?.into()))
-}
-
-fn uploads<'a>(package: &'a Package, connector: &str) -> Result<Uploads<'a>, Failure> {
-    let connector = package.plan.connector_named(connector).map_err(Failure::not_found)?;
-    if connector.base_url != Setting::Literal(UPLOADS.into()) {
-        return Err(Fault::usage(format!("`{}` doesn't have `baseUrl: {UPLOADS}`", connector.key)).into());
-    } else if connector.is_per_connection() && package.plan.connection.is_none() {
-        return Err(Fault::usage("each connection has a file of its own").remedy("Name one.").into());
-    }
-    Ok(Uploads::of(&*package.engine.ports().staging, &package.plan.partition_of(connector), &connector.key))
-}
-
-impl From<Upload> for UploadedFile {
-    fn from(upload: Upload) -> Self {
-        Self { name: upload.name, uploaded_at: upload.at }
-    }
 }

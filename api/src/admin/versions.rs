@@ -13,8 +13,9 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::edit::{Edit, raw};
+use super::edit::Edit;
 use super::failure::{ApiResult, Failure};
+use super::json::raw;
 use super::package::{Package, PackagePath};
 use super::{Page, page_size};
 use crate::schema;
@@ -25,6 +26,8 @@ pub fn routes() -> OpenApiRouter<Engine> {
         .routes(routes!(get_version))
         .routes(routes!(restore_version))
 }
+
+type Created = Result<(StatusCode, Json<VersionText>), Failure>;
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -94,7 +97,7 @@ async fn get_version(package: Package, Path((_, number)): Path<(String, u32)>) -
 /// isn't the newest, and 422 if the edit has mistakes.
 #[utoipa::path(post, path = "/packages/{package}/versions", tag = "Packages", params(PackagePath), request_body = Edit,
     responses((status = CREATED, body = VersionText)))]
-async fn save_version(package: Package, Json(edit): Json<Edit>) -> Result<(StatusCode, Json<VersionText>), Failure> {
+async fn save_version(package: Package, Json(edit): Json<Edit>) -> Created {
     let draft = package.draft(&edit).await;
     if edit.base == package.version {
         return save(&package, draft?).await;
@@ -110,7 +113,7 @@ async fn restore_version(
     package: Package,
     Path((_, number)): Path<(String, u32)>,
     Json(Restore { base }): Json<Restore>,
-) -> Result<(StatusCode, Json<VersionText>), Failure> {
+) -> Created {
     if base != package.version {
         return Err(outdated(base));
     }
@@ -118,23 +121,21 @@ async fn restore_version(
     save(&package, package.engine.draft(package.key(), &earlier).await.map_err(Failure::not_found)??).await
 }
 
-async fn save(package: &Package, draft: Draft) -> Result<(StatusCode, Json<VersionText>), Failure> {
+async fn save(package: &Package, draft: Draft) -> Created {
     let saved = package.engine.save_draft(&draft, package.version).await?;
     let Some(number) = saved else { return already_saved(package, Some(&draft), package.version).await };
-    Ok((StatusCode::CREATED, Json(package.engine.version(package.key(), number).await?.into())))
+    created(package, number).await
 }
 
-async fn already_saved(
-    package: &Package,
-    draft: Option<&Draft>,
-    base: u32,
-) -> Result<(StatusCode, Json<VersionText>), Failure> {
+async fn already_saved(package: &Package, draft: Option<&Draft>, base: u32) -> Created {
     match draft {
-        Some(draft) if package.engine.has_saved(draft, base).await? => {
-            Ok((StatusCode::CREATED, Json(package.engine.version(package.key(), base + 1).await?.into())))
-        }
+        Some(draft) if package.engine.has_saved(draft, base).await? => created(package, base + 1).await,
         _ => Err(outdated(base)),
     }
+}
+
+async fn created(package: &Package, number: u32) -> Created {
+    Ok((StatusCode::CREATED, Json(package.engine.version(package.key(), number).await?.into())))
 }
 
 fn outdated(base: u32) -> Failure {
