@@ -71,14 +71,14 @@ pub enum Command {
     Doctor,
     /// Take a paused stack's tables and bucket back to a point in time
     #[command(after_help = "Example:\n  inlet restore 2030-06-01T09:30:00Z --stack inlet --dry-run")]
-    Restore(Restore),
+    Restore(RestoreArguments),
     /// Print completions for a shell
     #[command(after_help = "Example:\n  source <(inlet completions bash)")]
     Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Debug, Args)]
-pub struct Restore {
+pub struct RestoreArguments {
     /// With its zone, as in 2030-06-01T09:30:00Z or 2030-06-01T11:30:00+02:00
     #[arg(value_parser = instant)]
     pub time: Instant,
@@ -167,7 +167,7 @@ pub enum HostCommand {
         dry_run: bool,
         /// Decide every difference at once, instead of opening conflicts
         #[arg(long)]
-        take: Option<Side>,
+        take: Option<TakeArgument>,
     },
     /// List open items by cause, or those of one group
     #[command(after_help = "Examples:\n  inlet items\n  inlet items g5d41402abc4b\n  inlet items --csv > rejected.csv")]
@@ -188,7 +188,7 @@ pub enum HostCommand {
         #[arg(required = true)]
         items: Vec<String>,
         #[arg(long)]
-        take: Side,
+        take: TakeArgument,
     },
     /// Print an entity's records, or find some
     #[command(
@@ -239,7 +239,7 @@ pub enum HostCommand {
     #[command(
         after_help = "Examples:\n  inlet connect crm acme --set account=acme --secret token=ACME_TOKEN\n  inlet connect calendar"
     )]
-    Connect(Connect),
+    Connect(ConnectArguments),
     /// List connections with their health
     #[command(after_help = "Examples:\n  inlet connections\n  inlet connections crm --health red")]
     Connections {
@@ -249,7 +249,7 @@ pub enum HostCommand {
         #[arg(long, value_name = "TEXT")]
         search: Option<String>,
         #[arg(long)]
-        health: Option<Health>,
+        health: Option<HealthArgument>,
         /// Also those that were disconnected
         #[arg(long)]
         all: bool,
@@ -307,7 +307,7 @@ pub enum StateCommand {
 }
 
 #[derive(Debug, Args)]
-pub struct Connect {
+pub struct ConnectArguments {
     pub connector: String,
     /// The key by which your application knows the account; only for a connector with `connections`
     pub key: Option<String>,
@@ -332,18 +332,18 @@ pub struct Connect {
 }
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
-pub enum Health {
+pub enum HealthArgument {
     Green,
     Amber,
     Red,
 }
 
-impl From<Health> for Light {
-    fn from(health: Health) -> Self {
+impl From<HealthArgument> for Light {
+    fn from(health: HealthArgument) -> Self {
         match health {
-            Health::Green => Self::Green,
-            Health::Amber => Self::Amber,
-            Health::Red => Self::Red,
+            HealthArgument::Green => Self::Green,
+            HealthArgument::Amber => Self::Amber,
+            HealthArgument::Red => Self::Red,
         }
     }
 }
@@ -438,18 +438,18 @@ pub struct RunArguments {
 }
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
-pub enum Side {
+pub enum TakeArgument {
     /// Write the source's value, or delete what it has deleted
     Source,
     /// Keep what is here; dismiss a rejected row
     Local,
 }
 
-impl From<Side> for Take {
-    fn from(side: Side) -> Self {
+impl From<TakeArgument> for Take {
+    fn from(side: TakeArgument) -> Self {
         match side {
-            Side::Source => Self::Source,
-            Side::Local => Self::Local,
+            TakeArgument::Source => Self::Source,
+            TakeArgument::Local => Self::Local,
         }
     }
 }

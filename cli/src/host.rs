@@ -15,9 +15,10 @@ use inlet_value::{Fault, FaultKind};
 use crate::arguments::Global;
 use crate::driver::Driver;
 use crate::output::{self, Output};
+use crate::stack;
 
-const LEAVING: Duration = Duration::from_secs(2);
-const REFRESHING: Duration = Duration::from_secs(10);
+const LEAVE_TIMEOUT: Duration = Duration::from_secs(2);
+const REFRESH_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Host {
     pub engine: Engine,
@@ -41,6 +42,10 @@ pub struct PackageFile {
 
 pub fn package_path(global: &Global) -> PathBuf {
     if global.package.is_dir() { global.package.join("inlet.yaml") } else { global.package.clone() }
+}
+
+fn folder_of(file: &Path) -> &Path {
+    file.parent().unwrap_or(Path::new(""))
 }
 
 /// Where people reach the console: `given`, or else `INLET_PUBLIC_URL`.
@@ -79,10 +84,10 @@ impl Host {
         let (file, output) = (package_path(global), global.into());
         let connection = global.connection.clone();
         if global.stack.is_some() {
-            let (engine, stack_url) = connect(global).await?;
+            let (engine, stack_url) = stack::connect(global).await?;
             return Ok(Self { engine, driver: None, file, output, stack_url, connection, heartbeat: None });
         }
-        let local = inlet_local::open(file.parent().unwrap_or(Path::new("")), buckets())?;
+        let local = inlet_local::open(folder_of(&file), stack::buckets())?;
         let (ports, heartbeat) = match &state {
             Some(state) => inlet_postgres_host::open(state, local.ports).await.map(|(ports, it)| (ports, Some(it)))?,
             None => (local.ports, None),
@@ -93,9 +98,14 @@ impl Host {
         Ok(Self { driver: Some(driver), engine, file, output, stack_url: None, connection, heartbeat })
     }
 
+    /// The package file's folder.
+    pub fn folder(&self) -> &Path {
+        folder_of(&self.file)
+    }
+
     /// Those of this machine, also where the command works on a stack.
     pub fn own_secrets(&self) -> Result<Arc<dyn Secrets>> {
-        Ok(inlet_local::open(self.file.parent().unwrap_or(Path::new("")), None)?.ports.secrets)
+        Ok(inlet_local::open(self.folder(), None)?.ports.secrets)
     }
 
     pub async fn push(&self, PackageFile { sources, plan }: &PackageFile, force: bool) -> Result<Saved, Fault> {
@@ -118,10 +128,10 @@ impl Host {
 
     /// Lets other processes go on with this one's runs at once. A folder's lock does that by itself.
     pub async fn close(mut self) {
-        _ = tokio::time::timeout(REFRESHING, inlet_adapters::finish_refreshes()).await;
+        _ = tokio::time::timeout(REFRESH_TIMEOUT, inlet_adapters::finish_refreshes()).await;
         let (Some(driver), Some(heartbeat)) = (&mut self.driver, self.heartbeat) else { return };
         if driver.wind_down().await
-            && let Ok(Err(fault)) = tokio::time::timeout(LEAVING, heartbeat.leave()).await
+            && let Ok(Err(fault)) = tokio::time::timeout(LEAVE_TIMEOUT, heartbeat.leave()).await
         {
             tracing::warn!(%fault, "the other processes learn only later that this one has ended");
         }
@@ -210,57 +220,4 @@ impl Host {
         }
         self.bound(self.engine.newest_plan(&file.plan.key).await?.1).await
     }
-}
-
-#[cfg(feature = "aws")]
-pub async fn stack(global: &Global) -> Result<inlet_aws::Stack, Fault> {
-    let unnamed = || Fault::usage("this command works on an AWS deployment").remedy("Name it with `--stack`.");
-    inlet_aws::Stack::connect(global.stack.as_ref().ok_or_else(unnamed)?).await
-}
-
-#[cfg(feature = "aws")]
-pub fn engine_of_stack(stack: &inlet_aws::Stack) -> Engine {
-    Engine::new(inlet_adapters::complete(stack.ports.clone()), Budgets::functions())
-}
-
-/// The tables that Inlet has created, and in which it has records.
-#[cfg(feature = "aws")]
-pub async fn tables_in_use(stack: &inlet_aws::Stack) -> Result<Vec<String>, Fault> {
-    let (engine, mut tables) = (engine_of_stack(stack), Vec::new());
-    for package in engine.packages().await? {
-        let (_, plan) = engine.newest_plan(&package).await?;
-        tables.extend(stack.own_tables(&plan, &engine.entities_with_records(&plan).await?));
-    }
-    Ok(tables)
-}
-
-/// The engine of `--stack`, and where people reach that.
-#[cfg(feature = "aws")]
-async fn connect(global: &Global) -> Result<(Engine, Option<String>), Fault> {
-    let stack = stack(global).await?;
-    if stack.is_paused() {
-        output::note(format_args!(
-            "warning: the stack is paused, so runs wait for `{}`.",
-            stack.redeploy("Paused=false")
-        ));
-    }
-    Ok((engine_of_stack(&stack), stack.resources.public_url))
-}
-
-#[cfg(not(feature = "aws"))]
-async fn connect(_: &Global) -> Result<(Engine, Option<String>), Fault> {
-    Err(without_aws())
-}
-
-#[cfg(not(feature = "aws"))]
-pub fn without_aws() -> Fault {
-    Fault::usage("this build of Inlet has no AWS support, which `--stack` needs")
-        .remedy("Build it without `--no-default-features`.")
-}
-
-fn buckets() -> Option<Arc<dyn inlet_adapters::Buckets>> {
-    #[cfg(feature = "aws")]
-    return Some(Arc::<inlet_aws::S3Buckets>::default());
-    #[cfg(not(feature = "aws"))]
-    None
 }

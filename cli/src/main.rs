@@ -8,6 +8,8 @@ mod host;
 mod output;
 mod progress;
 mod signals;
+#[cfg_attr(not(feature = "aws"), path = "no_stack.rs")]
+mod stack;
 mod turns;
 
 use std::mem::ManuallyDrop;

@@ -124,6 +124,11 @@ pub fn count(number: impl Display, one: &str, many: &str) -> String {
     format!("{number} {}", if number == "1" { one } else { many })
 }
 
+/// What follows the name of an importer or a mapping, if it is that of one connection.
+pub fn of_connection(key: Option<&str>) -> String {
+    key.map(|key| format!(" of {key}")).unwrap_or_default()
+}
+
 /// Much of the output is source data, whose control characters must not reach the terminal.
 fn harmless(text: &str, allowed: &[char]) -> String {
     let reorders = |character| matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use inlet_engine::RunSummary;
 use inlet_ports::RunId;
-use tokio::time::MissedTickBehavior;
+use tokio::time::{Interval, MissedTickBehavior};
 
 use crate::driver::Driver;
 use crate::host::Host;
@@ -14,6 +14,13 @@ use crate::output;
 
 pub fn spinner() -> Result<ProgressBar> {
     Ok(ProgressBar::new_spinner().with_style(ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")?))
+}
+
+/// Doesn't catch up on the ticks that it has missed.
+pub fn ticker(period: Duration) -> Interval {
+    let mut ticker = tokio::time::interval(period);
+    ticker.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    ticker
 }
 
 impl Host {
@@ -25,13 +32,12 @@ impl Host {
     }
 
     async fn wait(&mut self, partition: &str, id: &RunId, spinner: &ProgressBar) -> Result<RunSummary> {
-        let mut looks = tokio::time::interval(Duration::from_millis(if self.driver.is_some() { 200 } else { 500 }));
-        looks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut polls = ticker(Duration::from_millis(if self.driver.is_some() { 200 } else { 500 }));
         let mut interrupt = std::pin::pin!(crate::signals::asked_to_end()?);
         let mut told = None;
         loop {
-            let is_look = tokio::select! {
-                _ = looks.tick() => true,
+            let is_poll = tokio::select! {
+                _ = polls.tick() => true,
                 Some(stepped) = async { Some(self.driver.as_mut()?.step().await) } => {
                     stepped.with_context(|| format!("run {id} can't go on. Nothing is lost, and the next `inlet run` continues it"))?;
                     false
@@ -42,7 +48,7 @@ impl Host {
                 },
             };
             // A summary reads every task, and a large run has thousands of steps.
-            if !is_look && self.driver.as_ref().is_some_and(Driver::is_busy) {
+            if !is_poll && self.driver.as_ref().is_some_and(Driver::is_busy) {
                 continue;
             }
             let summary = self.engine.run(partition, id).await?;
@@ -52,7 +58,7 @@ impl Host {
                 }
                 return Ok(summary);
             }
-            if is_look && self.driver.is_some() {
+            if is_poll && self.driver.is_some() {
                 // Another process may own this run, or the run ahead of it, and that process may have died.
                 self.engine.revive(partition).await?;
             }

@@ -1,6 +1,7 @@
 //! The setup and the logging that all functions share.
 
 use std::env;
+use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -27,15 +28,15 @@ pub struct FunctionHost {
 impl FunctionHost {
     pub async fn from_environment() -> Result<Self> {
         let mut budgets = budgets(&env::var("INLET_BUDGETS").unwrap_or_default())?;
-        if let Some(seconds) = env::var("INLET_STEP_SECONDS").ok().and_then(|seconds| seconds.parse().ok()) {
+        if let Some(seconds) = number_in("INLET_STEP_SECONDS") {
             // The usual margin would leave a short step no time to work.
             budgets.margin = budgets.margin.min(Duration::from_secs(seconds) / 3);
         }
-        if let Some(steps) = env::var("INLET_WRITE_CONCURRENCY").ok().and_then(|steps| steps.parse().ok()) {
+        if let Some(steps) = number_in("INLET_WRITE_CONCURRENCY") {
             budgets.ranges_at_once = steps;
         }
         let role = env::var("_HANDLER").unwrap_or_default();
-        let memory = env::var("AWS_LAMBDA_FUNCTION_MEMORY_SIZE").ok().and_then(|megabytes| megabytes.parse().ok());
+        let memory = number_in("AWS_LAMBDA_FUNCTION_MEMORY_SIZE");
         if let Some(megabytes) = memory.filter(|_| matches!(role.as_str(), "fetch" | "write")) {
             inlet_value::memory::limit_to(megabytes, "the stack's StepMemory");
         }
@@ -75,6 +76,10 @@ pub fn log_as_json() {
     let level = env::var("INLET_LOG_LEVEL").unwrap_or_else(|_| "info".into());
     let filter = EnvFilter::new(format!("warn,lambda_runtime=info,inlet={level}"));
     tracing_subscriber::fmt().json().flatten_event(true).with_span_list(true).with_env_filter(filter).init();
+}
+
+fn number_in<T: FromStr>(variable: &str) -> Option<T> {
+    env::var(variable).ok()?.parse().ok()
 }
 
 fn peak_memory_kb() -> Option<u64> {

@@ -10,7 +10,7 @@ use crate::arguments::Global;
 use crate::output::{self, Output};
 
 pub fn catalog(global: &Global, key: Option<&str>) -> Result<Exit> {
-    let output = Output { is_json: global.json };
+    let output = Output::from(global);
     if let Some(key) = key {
         let found = BuiltIn::find(key)?;
         let shown = json!({ "key": found.key, "connector": found.connector });
@@ -26,6 +26,6 @@ pub fn catalog(global: &Global, key: Option<&str>) -> Result<Exit> {
 
 pub fn starting_package(global: &Global, key: &str) -> Result<Exit> {
     let discovery = Discovery { package: BuiltIn::find(key)?.package, ..Discovery::default() };
-    Output { is_json: global.json }.show(&discovery, |discovery| discovery.package.trim_end().to_owned())?;
+    Output::from(global).show(&discovery, |discovery| discovery.package.trim_end().to_owned())?;
     Ok(Exit::Succeeded)
 }

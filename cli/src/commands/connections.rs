@@ -10,14 +10,14 @@ use tokio::net::TcpListener;
 use url::Url;
 
 use crate::Exit;
-use crate::arguments::{self, DEFAULT_PORT};
+use crate::arguments::{ConnectArguments, DEFAULT_PORT};
 use crate::host::{Host, public_url};
 use crate::output::{self, count};
 
-const LOOK: Duration = Duration::from_millis(500);
+const POLL: Duration = Duration::from_millis(500);
 
-pub async fn connect(host: &mut Host, arguments: arguments::Connect) -> Result<()> {
-    let arguments::Connect { connector, key, set, secret, no_test, link_minutes, .. } = arguments;
+pub async fn connect(host: &mut Host, arguments: ConnectArguments) -> Result<()> {
+    let ConnectArguments { connector, key, set, secret, no_test, link_minutes, .. } = arguments;
     let package = host.plan_to_run().await?.key.clone();
     let mut request = Connect { connector, key, skips_test: no_test, link_minutes, ..Connect::default() };
     for text in &set {
@@ -88,13 +88,13 @@ async fn await_login(
 ) -> Result<()> {
     let (began, mut told) = (host.engine.ports().clock.now(), Vec::new());
     loop {
-        tokio::time::sleep(LOOK).await;
+        tokio::time::sleep(POLL).await;
         let status = host.engine.connection_status(package, connector, key.as_deref()).await?;
         match status {
             Some(status) if status.connected_at >= Some(began) => {
                 output::note(format_args!("{} is connected.", name_of(connector, key.as_deref())));
                 // The owner's browser is still waiting for its page.
-                tokio::time::sleep(LOOK).await;
+                tokio::time::sleep(POLL).await;
                 return Ok(());
             }
             Some(status) if status.link_expires_at == *expires_at => {

@@ -26,7 +26,7 @@ pub async fn discover(host: &Host, arguments: Discover) -> Result<Exit> {
     let headers = header.iter().map(|text| pair(text, "--header NAME=SECRET")).collect::<Result<_, _>>()?;
     let config = config(&arguments.config, !command.is_empty())?;
     let options = DiscoverOptions { records, bearer, basic, headers, charset, footer_rows, date_offset, config };
-    let (ports, folder) = (host.engine.ports(), host.file.parent().unwrap_or(Path::new("")));
+    let (ports, folder) = (host.engine.ports(), host.folder());
     let sampler_over = &|ports| Box::new(Engine::new(ports, Budgets::local())) as Box<dyn Sampler>;
     let discovery = if let Some(protocol) = arguments.protocol {
         let protocol = if protocol == "singer" { Protocol::Singer } else { Protocol::Airbyte };
@@ -183,8 +183,8 @@ fn read_sample(source: &str) -> Result<Vec<u8>, Fault> {
             .remedy("An address begins with https:// or http://.")
     })?;
     if sample.len() as u64 > MAX_ANSWER_BYTES {
-        let trouble = format!("the sample is larger than the limit of {} MB", MAX_ANSWER_BYTES >> 20);
-        return Err(Fault::usage(trouble).remedy("Give its first rows."));
+        let message = format!("the sample is larger than the limit of {} MB", MAX_ANSWER_BYTES >> 20);
+        return Err(Fault::usage(message).remedy("Give its first rows."));
     }
     Ok(sample)
 }

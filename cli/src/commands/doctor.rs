@@ -10,8 +10,8 @@ use inlet_ports::Uploads;
 use inlet_value::Fault;
 
 use crate::Exit;
-use crate::host::{engine_of_stack, tables_in_use};
 use crate::output::{self, Output};
+use crate::stack::{engine_of_stack, tables_in_use};
 
 const KEY: &str = "inlet-doctor";
 const PACKAGE: &str = "\

@@ -13,12 +13,12 @@ use crate::output;
 
 /// Each page reads the source again.
 const RECORDS_PER_PAGE: usize = 20_000;
-const PATIENCE: Duration = Duration::from_secs(3600);
+const PAGE_TIME: Duration = Duration::from_secs(3600);
 
 pub async fn list(host: &Host, entity: &str) -> Result<()> {
     let (plan, mut from, mut is_empty) = (host.plan_to_read().await?, None, true);
     loop {
-        let page = host.engine.edits(&plan, entity, from.as_deref(), RECORDS_PER_PAGE, PATIENCE).await?;
+        let page = host.engine.edits(&plan, entity, from.as_deref(), RECORDS_PER_PAGE, PAGE_TIME).await?;
         is_empty &= page.data.is_empty();
         let row = |Edit { record, key, field, local, source, source_known, .. }: &Edit| {
             [record.to_string(), key.clone(), field.clone(), output::cell(local), source_cell(source, *source_known)]

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::runs::follow_and_report;
 use crate::Exit;
-use crate::arguments::Side;
+use crate::arguments::TakeArgument;
 use crate::host::Host;
 use crate::output::{self, count};
 
@@ -78,7 +78,7 @@ async fn list_one(host: &Host, plan: &Plan, id: &str, mapping: Option<&str>) -> 
     }
 }
 
-pub async fn resolve(host: &mut Host, ids: &[String], side: Side) -> Result<Exit> {
+pub async fn resolve(host: &mut Host, ids: &[String], side: TakeArgument) -> Result<Exit> {
     let plan = host.plan_to_run().await?;
     let take = Take::from(side);
     let mut exit = Exit::Succeeded;
@@ -121,7 +121,7 @@ fn describe_group(group: &ItemGroup) -> String {
             "To delete: `inlet resolve ID --take source`. To keep: `--take local`",
         ),
     };
-    let whose = group.connection.as_ref().map(|key| format!(" of {key}")).unwrap_or_default();
+    let whose = output::of_connection(group.connection.as_deref());
     let mut lines = vec![format!("{}  {what} in {}{whose}: {}", group.id, group.mapping, group.cause)];
     lines.extend(group.examples.iter().take(EXAMPLES).map(describe_item));
     if group.count > EXAMPLES as u64 {

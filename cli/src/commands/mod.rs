@@ -38,13 +38,13 @@ pub async fn execute(CommandLine { global, command }: CommandLine) -> Result<Exi
         Command::Discover(Discover { catalog: Some(key), .. }) => catalog::starting_package(&global, &key),
         Command::Discover(arguments) => discover::discover(&Host::without_package(&global).await?, arguments).await,
         #[cfg(feature = "aws")]
-        Command::Doctor => doctor::doctor(&crate::host::stack(&global).await?, (&global).into()).await,
+        Command::Doctor => doctor::doctor(&crate::stack::open(&global).await?, (&global).into()).await,
         #[cfg(feature = "aws")]
         Command::Restore(arguments) => {
-            restore::restore(&crate::host::stack(&global).await?, (&global).into(), arguments).await
+            restore::restore(&crate::stack::open(&global).await?, (&global).into(), arguments).await
         }
         #[cfg(not(feature = "aws"))]
-        Command::Doctor | Command::Restore(_) => Err(crate::host::without_aws().into()),
+        Command::Doctor | Command::Restore(_) => Err(crate::stack::without_aws().into()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut CommandLine::command(), "inlet", &mut script);

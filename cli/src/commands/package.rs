@@ -1,7 +1,6 @@
 //! `validate`, `schema`, `push`, `pull` and `versions`.
 
 use std::fs;
-use std::path::Path;
 
 use anyhow::{Context, Result};
 use inlet_engine::Saved;
@@ -26,7 +25,7 @@ pub fn validate(global: &Global) -> Result<Exit> {
         json!({ "importer": importer.key, "mappings": plan.mappings_of(&importer.key).map(|mapping| &mapping.key).collect::<Vec<_>>() })
     });
     let result = json!({ "valid": true, "package": plan.key, "order": order.collect::<Vec<_>>() });
-    Output { is_json: global.json }
+    Output::from(global)
         .show(&result, |_| format!("{} is valid. It runs in this order:\n\n{}", sources.name, run_order(&plan)))?;
     Ok(Exit::Succeeded)
 }
@@ -55,7 +54,7 @@ fn destination(mapping: &Mapping) -> String {
 }
 
 pub fn schema(global: &Global) -> Result<()> {
-    Ok(Output { is_json: global.json }.show(&inlet_package::schema(), |schema| format!("{schema:#}"))?)
+    Ok(Output::from(global).show(&inlet_package::schema(), |schema| format!("{schema:#}"))?)
 }
 
 pub async fn push(host: &Host, force: bool) -> Result<()> {
@@ -92,7 +91,7 @@ pub async fn pull(host: &Host) -> Result<()> {
             .iter()
             .any(|version| version.sources.text == *text || version.sources.catalog.values().any(|saved| saved == text))
     };
-    let folder = host.file.parent().unwrap_or(Path::new(""));
+    let folder = host.folder();
     let catalog = newest.sources.catalog.iter().filter(|(path, _)| !path.starts_with(inlet_package::BuiltIn::FOLDER));
     let catalog = catalog.map(|(path, text)| (folder.join(path), text));
     // A version that has moved here names the place that it came from, and would lead back there.

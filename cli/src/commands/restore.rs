@@ -5,11 +5,15 @@ use inlet_aws::{DELETED_TABLE, RestoreOptions, Restored, Stack};
 use serde_json::json;
 
 use crate::Exit;
-use crate::arguments::Restore;
-use crate::host::{engine_of_stack, tables_in_use};
+use crate::arguments::RestoreArguments;
 use crate::output::{self, Output};
+use crate::stack::{engine_of_stack, tables_in_use};
 
-pub async fn restore(stack: &Stack, output: Output, Restore { time, keep_records, dry_run }: Restore) -> Result<Exit> {
+pub async fn restore(
+    stack: &Stack,
+    output: Output,
+    RestoreArguments { time, keep_records, dry_run }: RestoreArguments,
+) -> Result<Exit> {
     let options = RestoreOptions { at: time, keeps_records: keep_records };
     let at = output::time(Some(time));
     if dry_run {

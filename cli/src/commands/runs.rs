@@ -87,7 +87,7 @@ pub async fn list(host: &Host, importer: Option<&str>, limit: Option<usize>) -> 
         let table =
             output::wide_table(&[&["Run", "Importer", "Status", "Mode"][..], &COUNTS].concat(), runs.iter().map(row));
         let activities = runs.iter().filter_map(|run| Some(format!("\n{} is {}.", run.run, run.activity.as_ref()?)));
-        table.to_string() + &activities.collect::<String>()
+        table + &activities.collect::<String>()
     })?)
 }
 
@@ -169,7 +169,7 @@ fn report(run: &RunSummary) -> String {
         (None, false) => format!("{} run {}", output::word(run.mode), run.run),
         (None, true) => format!("{} dry run", output::word(run.mode)),
     };
-    let whose = run.connection.as_ref().map(|key| format!(" of {key}")).unwrap_or_default();
+    let whose = output::of_connection(run.connection.as_deref());
     let took =
         run.started_at.zip(run.ended_at).map(|(start, end)| format!(", {:.1} s", (end - start).as_seconds_f64()));
     let mut lines =

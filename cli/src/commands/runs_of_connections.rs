@@ -7,13 +7,13 @@ use anyhow::{Context, Result, bail};
 use inlet_engine::{RunOptions, RunSummary, Status, Trigger};
 use inlet_plan::{Importer, Plan, partition};
 use inlet_ports::RunId;
-use tokio::time::{Instant, MissedTickBehavior};
+use tokio::time::Instant;
 
 use super::runs::{exit_of, report_ended, totals};
 use crate::Exit;
 use crate::host::Host;
 use crate::output::{self, count};
-use crate::progress::spinner;
+use crate::progress::{spinner, ticker};
 
 /// How many runs are asked for ahead. One that has lasted for `SLOW` no longer counts, so that it holds up no other.
 const WINDOW: usize = 32;
@@ -43,9 +43,8 @@ pub async fn run(host: &mut Host, plan: &Plan, importers: &[&Importer], options:
             .for_each(|key| waiting.entry(partition(&plan.key, Some(key))).or_default().push_back(&importer.key));
     }
     let total: usize = waiting.values().map(VecDeque::len).sum();
-    let (mut tally, mut under_way, spinner) = (Tally::default(), BTreeMap::<String, UnderWay>::new(), spinner()?);
-    let mut looks = tokio::time::interval(Duration::from_millis(500));
-    looks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let (mut ended, mut under_way, spinner) = (EndedRuns::default(), BTreeMap::<String, UnderWay>::new(), spinner()?);
+    let mut polls = ticker(Duration::from_millis(500));
     let mut interrupt = std::pin::pin!(crate::signals::asked_to_end()?);
     loop {
         while under_way.values().filter(|it| it.since.elapsed() < SLOW).count() < WINDOW
@@ -58,8 +57,8 @@ pub async fn run(host: &mut Host, plan: &Plan, importers: &[&Importer], options:
         if under_way.is_empty() {
             break;
         }
-        let (partitions, is_look) = tokio::select! {
-            _ = looks.tick() => (under_way.keys().cloned().collect(), true),
+        let (partitions, is_poll) = tokio::select! {
+            _ = polls.tick() => (under_way.keys().cloned().collect(), true),
             Some(stepped) = async { Some(host.driver.as_mut()?.step().await) } => {
                 (vec![stepped.context("the runs can't go on. Nothing is lost, and the next `inlet run` continues them")?], false)
             }
@@ -72,15 +71,15 @@ pub async fn run(host: &mut Host, plan: &Plan, importers: &[&Importer], options:
             let Some(UnderWay { run, since, .. }) = under_way.get(&partition) else { continue };
             let summary = host.engine.run(&partition, run).await?;
             if summary.status.has_ended() {
-                spinner.suspend(|| tally.add(host, summary, total <= FEW))?;
+                spinner.suspend(|| ended.add(host, summary, total <= FEW))?;
                 let rest = under_way.remove(&partition).map(|it| it.rest).filter(|rest| !rest.is_empty());
                 waiting.extend(rest.map(|rest| (partition, rest)));
-            } else if is_look && host.driver.is_some() && since.elapsed() >= SLOW {
+            } else if is_poll && host.driver.is_some() && since.elapsed() >= SLOW {
                 // Another process may own this run, or the run ahead of it, and that process may have died.
                 host.engine.revive(&partition).await?;
             }
         }
-        spinner.set_message(format!("{} of {total} runs have ended", tally.statuses.len()));
+        spinner.set_message(format!("{} of {total} runs have ended", ended.statuses.len()));
         spinner.tick();
     }
     spinner.finish_and_clear();
@@ -88,18 +87,18 @@ pub async fn run(host: &mut Host, plan: &Plan, importers: &[&Importer], options:
         driver.drain().await?;
     }
     if total > FEW && !host.output.is_json {
-        output::print(tally.describe(options))?;
+        output::print(ended.describe(options))?;
     }
-    Ok(tally.statuses.into_iter().map(exit_of).max().unwrap_or(Exit::Succeeded))
+    Ok(ended.statuses.into_iter().map(exit_of).max().unwrap_or(Exit::Succeeded))
 }
 
 #[derive(Default)]
-struct Tally {
+struct EndedRuns {
     statuses: Vec<Status>,
     mappings: Vec<inlet_engine::MappingSummary>,
 }
 
-impl Tally {
+impl EndedRuns {
     fn add(&mut self, host: &Host, run: RunSummary, is_in_full: bool) -> Result<()> {
         let name = format!("{} of {}", run.importer, run.connection.as_deref().unwrap_or_default());
         if is_in_full || host.output.is_json {

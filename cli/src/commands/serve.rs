@@ -23,7 +23,7 @@ use crate::signals::asked_to_end;
 
 const TICK: Duration = Duration::from_secs(2);
 /// How long a run pauses after a step couldn't write the state, as on a full disk.
-const REST: Duration = Duration::from_secs(5);
+const RECOVERY_PAUSE: Duration = Duration::from_secs(5);
 
 /// Refuses what is wrong with the options, before anything is written.
 pub fn check(arguments: &Serve) -> Result<(), Fault> {
@@ -130,14 +130,14 @@ async fn work(engine: &Engine, driver: &mut Driver) -> Infallible {
         }
     };
     let steps = async {
-        let mut rests = tokio::time::interval(REST);
+        let mut recoveries = tokio::time::interval(RECOVERY_PAUSE);
         loop {
             tokio::select! {
                 stepped = driver.step() => if let Err(error) = stepped {
                     tracing::error!("a step failed: {error:#}");
-                    rests.reset();
+                    recoveries.reset();
                 },
-                _ = rests.tick() => if let Err(error) = driver.recover().await {
+                _ = recoveries.tick() => if let Err(error) = driver.recover().await {
                     tracing::debug!("a run can't go on yet: {error:#}");
                 },
             }

@@ -41,7 +41,7 @@ pub async fn sync(host: &Host, switch: OnOff, importer: Option<&str>) -> Result<
 
 fn describe(plan: &Plan, status: &ImporterStatus) -> String {
     let name = status.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
-    let whose = status.connection.as_ref().map(|key| format!(" of {key}")).unwrap_or_default();
+    let whose = output::of_connection(status.connection.as_deref());
     let mut lines = vec![format!("{}{name}{whose}: {}", status.importer, output::word(status.health))];
     lines.extend(status.connections.map(connections));
     lines.extend(status.reasons.iter().map(|reason| format!("  {reason}")));
@@ -58,12 +58,11 @@ fn describe(plan: &Plan, status: &ImporterStatus) -> String {
     lines.push(format!("Automatic sync: {}", automatic_sync(plan, status)));
     if !status.mappings.is_empty() {
         let row = |MappingStatus { mapping, health, watermark, last_full_read, records, open }: &MappingStatus| {
-            let open = open.rejected + open.conflicts + open.held_deletes + open.held_clears;
             [
                 mapping.clone(),
                 output::word(health),
                 records.to_string(),
-                open.to_string(),
+                open.total().to_string(),
                 output::time(*watermark),
                 output::time(*last_full_read),
             ]
