@@ -6,7 +6,7 @@ export const parseJson = (text: string): unknown =>
 
 export const toJson = (value: unknown, indent?: number): string => stringify(value, null, indent) ?? "";
 
-export const isNumber = (value: unknown): boolean => typeof value === "number" || value instanceof LosslessNumber;
+const isNumber = (value: unknown): boolean => typeof value === "number" || value instanceof LosslessNumber;
 
 export const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value) && !isNumber(value);

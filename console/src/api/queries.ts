@@ -61,6 +61,9 @@ export function useQueue(): UseMutationResult<Schemas["Queued"], Error, Work> {
   });
 }
 
+/** The console's page on which to follow queued work. */
+export const pageOf = ({ runs }: Schemas["Queued"]): string => (runs.length === 1 ? `/runs/${runs[0]}` : "/runs");
+
 export interface Paged<T> {
   query: UseQueryResult<Page<T>>;
   number: number;

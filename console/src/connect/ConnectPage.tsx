@@ -9,36 +9,36 @@ import { usePackage } from "../package/context";
 import { Card, PageHeader } from "../ui/Layout";
 import { Loaded, Loading } from "../ui/States";
 import { NewConnector } from "./NewConnector";
-import type { Beginning } from "./NewConnector";
+import type { AddedConnector } from "./NewConnector";
 import { Offers } from "./Offers";
 
 /** Adds a connector, connects its account, and offers its streams. With `connector`, that one exists already. */
 export default function ConnectPage({ connector }: { connector?: string }): ReactNode {
-  const [{ outline }, [begun, setBegun]] = [
+  const [{ outline }, [added, setAdded]] = [
     usePackage(),
-    useState<Beginning | undefined>(connector ? { key: connector } : undefined),
+    useState<AddedConnector | undefined>(connector ? { key: connector } : undefined),
   ];
-  const own = outline.connectors.find(({ key }) => key === begun?.key);
+  const own = outline.connectors.find(({ key }) => key === added?.key);
   return (
     <div className="stack narrow">
       <PageHeader
-        title={begun ? `Import from ${begun.key}` : "Connect a system"}
+        title={added ? `Import from ${added.key}` : "Connect a system"}
         description="Nothing is imported until you have seen a preview and saved."
       />
-      {!begun ? (
-        <NewConnector onAdded={setBegun} />
+      {!added ? (
+        <NewConnector onAdded={setAdded} />
       ) : !own ? (
         <Loading />
       ) : own.isConnectable ? (
-        <Connected connector={own} begun={begun} />
+        <Connected connector={own} added={added} />
       ) : (
-        <Offers begun={begun} />
+        <Offers added={added} />
       )}
     </div>
   );
 }
 
-function Connected({ connector, begun }: { connector: Connector; begun: Beginning }): ReactNode {
+function Connected({ connector, added }: { connector: Connector; added: AddedConnector }): ReactNode {
   const [{ root }, [isEntering, setEntering]] = [usePackage(), useState<boolean>()];
   const query = useQuery({
     queryKey: [LIVE, root, "first connections", connector.key],
@@ -48,11 +48,11 @@ function Connected({ connector, begun }: { connector: Connector; begun: Beginnin
     <Loaded query={query}>
       {({ data }) => {
         const working = data.find(({ state }) => state === "connected");
-        if (!(isEntering ?? !working)) return <Offers begun={begun} onReconnect={() => setEntering(true)} />;
+        if (!(isEntering ?? !working)) return <Offers added={added} onReconnect={() => setEntering(true)} />;
         return (
           <Card
             title={connector.hasLogin ? "Log in" : "Credentials"}
-            description={begun.advice ?? "They are stored encrypted, and go only to this system."}
+            description={added.advice ?? "They are stored encrypted, and go only to this system."}
           >
             <div className="padded">
               <ConnectForm connector={connector} existing={working} onConnected={() => setEntering(false)} />

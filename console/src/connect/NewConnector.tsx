@@ -15,7 +15,7 @@ import { capitalised } from "../ui/format";
 import { FILE_ENDINGS, upload } from "./Upload";
 
 /** A connector that is saved, and where to look for its streams. */
-export interface Beginning {
+export interface AddedConnector {
   key: string;
   path?: string;
   catalog?: string;
@@ -26,7 +26,7 @@ export interface Beginning {
   refusal?: Error;
 }
 
-interface Planned extends Partial<Beginning> {
+interface Planned extends Partial<AddedConnector> {
   connector: object;
   inputs: Record<string, string>;
   manifests?: Record<string, string>;
@@ -87,7 +87,7 @@ const LOGINS: Record<
   ],
 };
 
-export function NewConnector({ onAdded }: { onAdded: (begun: Beginning) => void }): ReactNode {
+export function NewConnector({ onAdded }: { onAdded: (added: AddedConnector) => void }): ReactNode {
   const [{ root, outline }, draft, queries] = [usePackage(), useDraft(), useQueryClient()];
   const [[kind, setKind], [file, setFile], [hasConnections, setConnections]] = [
     useState("catalog"),
@@ -154,7 +154,7 @@ export function NewConnector({ onAdded }: { onAdded: (begun: Beginning) => void 
         value("name") || suggested,
         [...connectors, ...outline.importers].map((it) => it.key),
       );
-      const { connector, inputs, manifests, ...begun } = await plan(key);
+      const { connector, inputs, manifests, ...added } = await plan(key);
       const accounts =
         hasConnections && kind !== "file"
           ? { connections: { inputs } }
@@ -170,7 +170,7 @@ export function NewConnector({ onAdded }: { onAdded: (begun: Beginning) => void 
         (error: Error) => error,
       );
       await queries.invalidateQueries({ queryKey: ["package"] });
-      onAdded({ ...begun, key, refusal });
+      onAdded({ ...added, key, refusal });
     },
   });
 

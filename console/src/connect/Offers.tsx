@@ -13,7 +13,7 @@ import { EXTERNAL, PROTOCOLS, UPLOADS, describeSetting } from "../package/settin
 import { Card, Table } from "../ui/Layout";
 import { Failure, Loading, Notices } from "../ui/States";
 import { capitalised, every, plural } from "../ui/format";
-import type { Beginning } from "./NewConnector";
+import type { AddedConnector } from "./NewConnector";
 import { Upload } from "./Upload";
 
 type Offer = Schemas["Offer"];
@@ -33,10 +33,10 @@ const INTERVALS = [15, 60, 1440].map((minutes) => [String(minutes), capitalised(
 
 /** Shows what a connector's source has, and adds the chosen streams to the draft. */
 export function Offers({
-  begun: { key, path, catalog, description, refusal },
+  added: { key, path, catalog, description, refusal },
   onReconnect,
 }: {
-  begun: Beginning;
+  added: AddedConnector;
   onReconnect?: () => void;
 }): ReactNode {
   const [{ api }, { view, edit }, defaults, own] = [usePackage(), useDraft(), useDefaults(), connectorPath(key)];
@@ -97,13 +97,13 @@ export function Offers({
           <Link href="/mappings">Or add a mapping by hand.</Link>
         </Failure>
       ) : (
-        query.data && <Choosing connector={key} found={query.data} />
+        query.data && <StreamPicker connector={key} found={query.data} />
       )}
     </>
   );
 }
 
-function Choosing({
+function StreamPicker({
   connector,
   found: { offers, warnings },
 }: {

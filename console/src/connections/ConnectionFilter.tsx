@@ -5,7 +5,7 @@ import type { ReactNode } from "react";
 import { get } from "../api/client";
 import type { Connection, Page } from "../api/types";
 import { usePackage } from "../package/context";
-import { useSettled } from "../package/draft";
+import { useSettled } from "../ui/settled";
 
 /** Limits every page to one connection. */
 export function ConnectionFilter(): ReactNode {

@@ -7,12 +7,13 @@ import { post, send } from "../api/client";
 import { LIVE, usePaged } from "../api/queries";
 import type { Connection, Connector, Schemas } from "../api/types";
 import { usePackage } from "../package/context";
-import { useSettled } from "../package/draft";
 import { Badge, HEALTH, HealthDot, Spinner } from "../ui/Badges";
-import { Dialog, PageHeader, Pager, Table } from "../ui/Layout";
-import { Empty, Failure, Loaded, Message, Notices } from "../ui/States";
+import { Dialog, PageHeader } from "../ui/Layout";
+import { PagedTable } from "../ui/Paging";
+import { Empty, Failure, Message, Notices } from "../ui/States";
 import { Time } from "../ui/Values";
 import { capitalised, number } from "../ui/format";
+import { useSettled } from "../ui/settled";
 import { ConnectForm, connectionPath } from "./ConnectForm";
 
 const STATES = {
@@ -91,30 +92,17 @@ function List({
     ...(health === "all" ? { all: "true" } : { health: health || undefined }),
   });
   return (
-    <>
-      <Loaded query={paged.query}>
-        {({ data }) =>
-          data.length === 0 ? (
-            <Empty icon={Plug} title="No connections" />
-          ) : (
-            <Table
-              stacks
-              label="Connections"
-              head={["Connection", "State", "# Records", "# Open", "Last success", "_ Actions"]}
-            >
-              {data.map((connection) => (
-                <Row
-                  key={`${connection.connector} ${connection.key}`}
-                  connection={connection}
-                  onReconnect={onReconnect}
-                />
-              ))}
-            </Table>
-          )
-        }
-      </Loaded>
-      <Pager paged={paged} />
-    </>
+    <PagedTable
+      stacks
+      label="Connections"
+      head={["Connection", "State", "# Records", "# Open", "Last success", "_ Actions"]}
+      paged={paged}
+      empty={<Empty icon={Plug} title="No connections" />}
+    >
+      {(connection) => (
+        <Row key={`${connection.connector} ${connection.key}`} connection={connection} onReconnect={onReconnect} />
+      )}
+    </PagedTable>
   );
 }
 

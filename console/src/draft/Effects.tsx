@@ -9,7 +9,7 @@ import type { Connection, Page, Schemas } from "../api/types";
 import { ChangedRows } from "../mapping/Preview";
 import { importerName, usePackage } from "../package/context";
 import type { Edit } from "../package/draft";
-import { MappingCounts } from "../runs/Counts";
+import { MappingCounts, hasChangedRows } from "../runs/Counts";
 import { Spinner } from "../ui/Badges";
 import { Failure, Notice, Notices } from "../ui/States";
 
@@ -58,8 +58,7 @@ function DryRun({ importer, touched, edit }: { importer: string; touched: Touche
   useEffect(() => () => void (id && post(`${root}/runs/${id}/stop`).catch(() => {})), [root, id]);
   const title = `What a run of ${importerName(outline, importer)} would do${run?.connection ? ` for ${run.connection}` : ""}`;
   const writes = run?.mappings.filter(
-    ({ mapping, counts }) =>
-      counts.created + counts.updated + counts.failed > 0 && touched.some((it) => it.mapping === mapping),
+    ({ mapping, counts }) => hasChangedRows(counts) && touched.some((it) => it.mapping === mapping),
   );
   return (
     <section className="stack" aria-label={title}>

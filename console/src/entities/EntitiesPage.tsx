@@ -7,7 +7,7 @@ import { AllSettings } from "../forms/AllSettings";
 import { Choice, Marks, Text } from "../forms/Fields";
 import { Remove, Rows } from "../forms/Lists";
 import { FIELD_TYPES } from "../mapping/targets";
-import { entityPath, freeKey, usePackage } from "../package/context";
+import { declaredFields, entityPath, fieldPath, freeKey, usePackage } from "../package/context";
 import type { Path } from "../package/document";
 import { useDraft, useVariants } from "../package/draft";
 import { Card, PageHeader } from "../ui/Layout";
@@ -60,7 +60,7 @@ export default function EntitiesPage({ entityKey }: { entityKey?: string }): Rea
 
 function Entity({ entityKey }: { entityKey: string }): ReactNode {
   const [{ outline }, { view, set }, path] = [usePackage(), useDraft(), entityPath(entityKey)];
-  const names = view.names([...path, "fields"]).filter((name) => !name.startsWith("x-"));
+  const names = declaredFields(view, entityKey);
   const columns = outline.entities
     .find(({ key }) => key === entityKey)
     ?.fields.map(({ name, type }) => `${name} (${type})`);
@@ -81,10 +81,10 @@ function Entity({ entityKey }: { entityKey: string }): ReactNode {
         ) : (
           <ul className="items">
             {names.map((name) => (
-              <Field key={name} path={[...path, "fields", name]} name={name} />
+              <Field key={name} path={fieldPath(entityKey, name)} name={name} />
             ))}
             <li>
-              <Adder noun="field" taken={names} onAdd={(name) => set([...path, "fields", name], "text")} />
+              <Adder noun="field" taken={names} onAdd={(name) => set(fieldPath(entityKey, name), "text")} />
             </li>
           </ul>
         )}

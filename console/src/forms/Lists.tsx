@@ -6,6 +6,7 @@ import { useDraft } from "../package/draft";
 import { Message } from "../ui/States";
 import { Adder } from "./Adder";
 import { Marks, Text } from "./Fields";
+import { withToggled } from "./toggle";
 
 interface ListProps {
   path: Path;
@@ -80,7 +81,7 @@ export function Several({ path, label, hint, options }: Omit<ListProps, "noun"> 
   const { view, start, set } = useDraft();
   const chosen = view.list(path);
   const toggle = (option: string): void => {
-    const next = chosen.includes(option) ? chosen.filter((other) => other !== option) : [...chosen, option];
+    const next = withToggled(chosen, option);
     const isAsBefore = String(next.toSorted()) === String(start.list(path).toSorted());
     set(path, isAsBefore ? new Exact(start.data(path)) : next.length > 0 ? next : undefined);
   };

@@ -5,7 +5,7 @@ import type { EntityField } from "../api/types";
 import { Adder } from "../forms/Adder";
 import { SampleContext } from "../package/columns";
 import type { Column } from "../package/columns";
-import { entityPath, mappingPath, usePackage } from "../package/context";
+import { entityPath, fieldPath, mappingPath, usePackage } from "../package/context";
 import { useDraft } from "../package/draft";
 import { useExpressions } from "../package/expressions";
 import { derivedNames, rulePath } from "../package/rules";
@@ -128,7 +128,7 @@ function NewField({ mapping, taken }: TabProps & { taken: string[] }): ReactNode
   const add = (name: string): void =>
     void (mapping.embeddedAs
       ? set(rulePath(mappingPath(mapping), name), { target: name, type })
-      : set([...entityPath(mapping.entity.key), "fields", name], type));
+      : set(fieldPath(mapping.entity.key, name), type));
   if (!mapping.embeddedAs && !view.has([...entityPath(mapping.entity.key), "fields"]))
     return <p className="muted">The fields are the table's columns.</p>;
   return (

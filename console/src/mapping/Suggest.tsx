@@ -4,6 +4,7 @@ import { useState } from "react";
 import type { ReactNode } from "react";
 import { post } from "../api/client";
 import type { Schemas } from "../api/types";
+import { withToggled } from "../forms/toggle";
 import { mappingPath, usePackage } from "../package/context";
 import { useDraft } from "../package/draft";
 import { rulePath } from "../package/rules";
@@ -26,8 +27,6 @@ export function Suggest({ mapping }: TabProps): ReactNode {
   const isAsking = suggest.variables?.askFirst && suggest.isSuccess;
   const { proposals = [], unmatched = [], notices = [] } = (!isAsking && suggest.data) || {};
   const accepted = proposals.filter(({ target, hasMisfits }) => hasMisfits === toggled.includes(target));
-  const flipped = (all: string[], one: string): string[] =>
-    all.includes(one) ? all.filter((other) => other !== one) : [...all, one];
   const accept = (): void => {
     for (const { target, expr, map, format, ref } of accepted) {
       set(rulePath(mappingPath(mapping), target), {
@@ -72,7 +71,7 @@ export function Suggest({ mapping }: TabProps): ReactNode {
                         <input
                           type="checkbox"
                           checked={!withheld.includes(path)}
-                          onChange={() => setWithheld(flipped(withheld, path))}
+                          onChange={() => setWithheld(withToggled(withheld, path))}
                         />{" "}
                         {path}
                       </label>
@@ -93,7 +92,7 @@ export function Suggest({ mapping }: TabProps): ReactNode {
                       <input
                         type="checkbox"
                         checked={accepted.some((it) => it.target === target)}
-                        onChange={() => setToggled(flipped(toggled, target))}
+                        onChange={() => setToggled(withToggled(toggled, target))}
                       />{" "}
                       {target}
                     </label>

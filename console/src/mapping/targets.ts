@@ -1,5 +1,5 @@
 import type { EntityField, Mapping, Outline } from "../api/types";
-import { entityPath, mappingPath } from "../package/context";
+import { declaredFields, fieldPath, mappingPath } from "../package/context";
 import type { PackageView } from "../package/document";
 import type { Draft } from "../package/draft";
 import { expressionPath, isMapped, ruleNames, rulePath } from "../package/rules";
@@ -15,12 +15,14 @@ export function targetsOf(mapping: Mapping, view: PackageView): EntityField[] {
       view.get([...rulePath(path, name), "ref"]) ? "ref" : view.text([...rulePath(path, name), "type"]);
     return ruleNames(view, path).map((name) => field(name, typeOf(name)));
   }
-  const fields = [...entityPath(mapping.entity.key), "fields"];
-  const declared = view.names(fields).filter((name) => !name.startsWith("x-"));
+  const declared = declaredFields(view, mapping.entity.key);
   const known = (name: string): EntityField => mapping.entity.fields.find((it) => it.name === name) ?? field(name);
   return declared.length === 0
     ? mapping.entity.fields
-    : declared.map((name) => ({ ...known(name), type: view.text([...fields, name, "type"]) ?? known(name).type }));
+    : declared.map((name) => ({
+        ...known(name),
+        type: view.text([...fieldPath(mapping.entity.key, name), "type"]) ?? known(name).type,
+      }));
 }
 
 /** The mappings whose records a field can refer to. */

@@ -14,7 +14,7 @@ export type Column = Schemas["SamplePath"];
 export const SampleContext = createContext<{ rows: unknown[]; columns: Column[] }>({ rows: [], columns: [] });
 
 /** What becomes of the rows doesn't change them. */
-export const leavesRowsAlone = ({ path }: Operation): boolean =>
+const leavesRowsAlone = ({ path }: Operation): boolean =>
   path[0] === "entities" || (path[3] === "mappings" && path.length > 5 && path[5] !== "stream");
 
 export const useSample = (mapping: string): UseQueryResult<Schemas["Sample"]> =>

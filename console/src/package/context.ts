@@ -29,6 +29,8 @@ export const connectorPath = (key: string): Path => ["connectors", { key }];
 
 export const entityPath = (key: string): Path => ["entities", { key }];
 
+export const fieldPath = (entity: string, field: string): Path => [...entityPath(entity), "fields", field];
+
 export const importerPath = (connector: string, key: string): Path => [
   ...connectorPath(connector),
   "imports",
@@ -54,6 +56,10 @@ export const actionPath = ({ connector, action }: Mapping): Path => [
   "actions",
   { key: action ?? "" },
 ];
+
+/** Without the `x-` keys, which are no fields. */
+export const declaredFields = (view: PackageView, entity: string): string[] =>
+  view.names([...entityPath(entity), "fields"]).filter((name) => !name.startsWith("x-"));
 
 /** Declared streams, and the actions that are streams by themselves. */
 export function streamsOf(view: PackageView, connector: string): string[] {

@@ -2,15 +2,16 @@
 
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import type { UseQueryResult } from "@tanstack/react-query";
-import { createContext, useContext, useEffect, useMemo, useRef, useState, useSyncExternalStore } from "react";
+import { createContext, useContext, useMemo, useRef, useSyncExternalStore } from "react";
 import { post } from "../api/client";
 import { parseJson, toJson } from "../api/json";
 import type { Outline, Schemas } from "../api/types";
+import { useSettled } from "../ui/settled";
 import { usePackage } from "./context";
 import { Exact, PackageView, appended, isSame } from "./document";
 import type { NewValue, Operation, Path } from "./document";
 
-interface Kept extends Edit {
+interface StoredDraft extends Edit {
   operations: Operation[];
   /** The data that the operations begin with. */
   start: unknown;
@@ -57,9 +58,9 @@ export function useDraftOf(root: string, newest: Outline["newest"]): Draft {
   const slot = `inlet-draft ${location.pathname} ${root}`;
   const stored = useSyncExternalStore(subscribe, () => localStorage.getItem(slot));
   const draft = useMemo(() => {
-    const read = (text: string | null): Kept =>
-      text === null ? { base: newest.version, operations: [], start: newest.data } : (parseJson(text) as Kept);
-    const write = (kept?: Kept): void => {
+    const read = (text: string | null): StoredDraft =>
+      text === null ? { base: newest.version, operations: [], start: newest.data } : (parseJson(text) as StoredDraft);
+    const write = (kept?: StoredDraft): void => {
       if (kept && (kept.text != null || kept.operations.length > 0)) localStorage.setItem(slot, toJson(kept));
       else localStorage.removeItem(slot);
       dispatchEvent(new Event(CHANGED));
@@ -121,16 +122,6 @@ export function useVariants(
     else if (kindOf(start) === kind && start.has(path)) set(path, new Exact(start.data(path)));
     else make();
   };
-}
-
-/** The value once it has stood still for a moment. */
-export function useSettled<T>(value: T, milliseconds = 350): T {
-  const [settled, setSettled] = useState(value);
-  useEffect(() => {
-    const timer = setTimeout(() => setSettled(value), milliseconds);
-    return () => clearTimeout(timer);
-  }, [value, milliseconds]);
-  return settled;
 }
 
 /** Asks the API about the draft, and again whenever typing pauses. Changes to `ignored` ask nothing anew. */

@@ -11,7 +11,7 @@ export const POLICIES = {
 
 export const rulePath = (mapping: Path, field: string): Path => [...mapping, "fields", { target: field }];
 
-export const keyPartPath = (mapping: Path, field: string): Path => [...mapping, "match", { field }];
+const keyPartPath = (mapping: Path, field: string): Path => [...mapping, "match", { field }];
 
 export const isKeyField = (view: PackageView, mapping: Path, field: string): boolean =>
   view.get(keyPartPath(mapping, field)) !== undefined;

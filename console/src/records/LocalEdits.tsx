@@ -2,8 +2,8 @@ import { Equal } from "lucide-react";
 import type { ReactNode } from "react";
 import { usePaged, useQueue } from "../api/queries";
 import type { Schemas } from "../api/types";
-import { Pager, Table } from "../ui/Layout";
-import { Empty, Failure, Loaded, Notices } from "../ui/States";
+import { PagedTable } from "../ui/Paging";
+import { Empty, Failure, Notices } from "../ui/States";
 import { Value } from "../ui/Values";
 import { RecordLink } from "./RecordLink";
 
@@ -18,36 +18,33 @@ export function LocalEdits({ entity }: { entity: string }): ReactNode {
     <>
       <Failure error={queue.error} />
       <Notices texts={paged.query.data?.notices ?? []} />
-      <Loaded query={paged.query}>
-        {({ data }) =>
-          data.length === 0 ? (
-            <Empty icon={Equal} title="No mapped field has been edited here" />
-          ) : (
-            <Table stacks label="Local edits" head={["Record", "Field", "Here", "At the source", "_ Release"]}>
-              {data.map(({ record, key, field, local, source, sourceKnown }) => (
-                <tr key={record + field}>
-                  <td>
-                    <RecordLink entity={entity} id={record}>
-                      <Value value={key} />
-                    </RecordLink>
-                  </td>
-                  <td>{field}</td>
-                  <td>
-                    <Value value={local} />
-                  </td>
-                  <td>{sourceKnown ? <Value value={source} /> : <span className="nothing">not known</span>}</td>
-                  <td className="count">
-                    <button disabled={queue.isPending} onClick={() => release(record, field)}>
-                      Give back to the source
-                    </button>
-                  </td>
-                </tr>
-              ))}
-            </Table>
-          )
-        }
-      </Loaded>
-      <Pager paged={paged} />
+      <PagedTable
+        stacks
+        label="Local edits"
+        head={["Record", "Field", "Here", "At the source", "_ Release"]}
+        paged={paged}
+        empty={<Empty icon={Equal} title="No mapped field has been edited here" />}
+      >
+        {({ record, key, field, local, source, sourceKnown }) => (
+          <tr key={record + field}>
+            <td>
+              <RecordLink entity={entity} id={record}>
+                <Value value={key} />
+              </RecordLink>
+            </td>
+            <td>{field}</td>
+            <td>
+              <Value value={local} />
+            </td>
+            <td>{sourceKnown ? <Value value={source} /> : <span className="nothing">not known</span>}</td>
+            <td className="count">
+              <button disabled={queue.isPending} onClick={() => release(record, field)}>
+                Give back to the source
+              </button>
+            </td>
+          </tr>
+        )}
+      </PagedTable>
     </>
   );
 }

@@ -8,7 +8,7 @@ interface Props {
 }
 
 // The router decodes some escapes and not others, so an id's are spelled with a sign that it leaves alone.
-export const encodeId = (id: string): string => encodeURIComponent(id).replaceAll("%", "$");
+const encodeId = (id: string): string => encodeURIComponent(id).replaceAll("%", "$");
 
 export const escapedId = (encoded: string): string => encoded.replaceAll("$", "%");
 

@@ -6,11 +6,12 @@ import { asText } from "../api/json";
 import { usePaged } from "../api/queries";
 import type { Schemas } from "../api/types";
 import { usePackage } from "../package/context";
-import { useSettled } from "../package/draft";
-import { PageHeader, Pager, Switch, Table } from "../ui/Layout";
-import { Empty, Loaded } from "../ui/States";
+import { PageHeader, Switch } from "../ui/Layout";
+import { PagedTable } from "../ui/Paging";
+import { Empty } from "../ui/States";
 import { Value } from "../ui/Values";
 import { plural } from "../ui/format";
+import { useSettled } from "../ui/settled";
 import { Explanation } from "./Explanation";
 import { LocalEdits } from "./LocalEdits";
 import { RecordLink, escapedId } from "./RecordLink";
@@ -95,36 +96,34 @@ function RecordList({
   where?: string;
 }): ReactNode {
   const paged = usePaged<Record<string, unknown>>(`entities/${entity.key}/records`, filter);
+  const empty =
+    (filter.search ?? filter.where) ? (
+      <Empty icon={Database} title="No record matches" />
+    ) : (
+      <Empty icon={Database} title="No records yet">
+        An import from the <Link href="/">overview</Link> brings them.
+      </Empty>
+    );
   return (
-    <>
-      <Loaded query={paged.query}>
-        {({ data }) =>
-          data.length === 0 && (filter.search ?? filter.where) ? (
-            <Empty icon={Database} title="No record matches" />
-          ) : data.length === 0 ? (
-            <Empty icon={Database} title="No records yet">
-              An import from the <Link href="/">overview</Link> brings them.
-            </Empty>
-          ) : (
-            <Table label={`Records of ${entity.key}`} head={["id", ...entity.fields.map(({ name }) => name)]}>
-              {data.map((record) => (
-                <tr key={asText(record.id)}>
-                  <td>
-                    <IdLink entity={entity.key} id={asText(record.id)} />
-                  </td>
-                  {entity.fields.map((field) => (
-                    <td key={field.name}>
-                      <Cell value={record[field.name]} refersTo={field.entity} />
-                    </td>
-                  ))}
-                </tr>
-              ))}
-            </Table>
-          )
-        }
-      </Loaded>
-      <Pager paged={paged} />
-    </>
+    <PagedTable
+      label={`Records of ${entity.key}`}
+      head={["id", ...entity.fields.map(({ name }) => name)]}
+      paged={paged}
+      empty={empty}
+    >
+      {(record) => (
+        <tr key={asText(record.id)}>
+          <td>
+            <IdLink entity={entity.key} id={asText(record.id)} />
+          </td>
+          {entity.fields.map((field) => (
+            <td key={field.name}>
+              <Cell value={record[field.name]} refersTo={field.entity} />
+            </td>
+          ))}
+        </tr>
+      )}
+    </PagedTable>
   );
 }
 

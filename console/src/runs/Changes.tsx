@@ -4,45 +4,40 @@ import { usePaged } from "../api/queries";
 import type { Schemas } from "../api/types";
 import { RecordLink } from "../records/RecordLink";
 import { OutcomeBadge } from "../ui/Badges";
-import { Pager, Table } from "../ui/Layout";
-import { Empty, Loaded } from "../ui/States";
+import { PagedTable } from "../ui/Paging";
+import { Empty } from "../ui/States";
 import { Changed, Value } from "../ui/Values";
 
 export function Changes({ run }: { run: string }): ReactNode {
   const paged = usePaged<Schemas["RecordChange"]>(`runs/${run}/changes`);
   return (
-    <>
-      <Loaded query={paged.query}>
-        {({ data }) =>
-          data.length === 0 ? (
-            <Empty icon={Equal} title="No record changed" />
-          ) : (
-            <Table stacks label="Changes" head={["Record", "Entity", "Action", "Fields"]}>
-              {data.map(({ key, entity, record, action, fields }, position) => (
-                <tr key={position}>
-                  <td>
-                    <RecordLink entity={entity} id={action === "deleted" ? null : record}>
-                      <Value value={key} />
-                    </RecordLink>
-                  </td>
-                  <td>{entity}</td>
-                  <td>
-                    <OutcomeBadge outcome={action} />
-                  </td>
-                  <td className="fill">
-                    {fields.map(({ field, before, after }) => (
-                      <div key={field} className="row">
-                        <span className="muted">{field}</span> <Changed before={before} after={after} />
-                      </div>
-                    ))}
-                  </td>
-                </tr>
-              ))}
-            </Table>
-          )
-        }
-      </Loaded>
-      <Pager paged={paged} />
-    </>
+    <PagedTable
+      stacks
+      label="Changes"
+      head={["Record", "Entity", "Action", "Fields"]}
+      paged={paged}
+      empty={<Empty icon={Equal} title="No record changed" />}
+    >
+      {({ key, entity, record, action, fields }, position) => (
+        <tr key={position}>
+          <td>
+            <RecordLink entity={entity} id={action === "deleted" ? null : record}>
+              <Value value={key} />
+            </RecordLink>
+          </td>
+          <td>{entity}</td>
+          <td>
+            <OutcomeBadge outcome={action} />
+          </td>
+          <td className="fill">
+            {fields.map(({ field, before, after }) => (
+              <div key={field} className="row">
+                <span className="muted">{field}</span> <Changed before={before} after={after} />
+              </div>
+            ))}
+          </td>
+        </tr>
+      )}
+    </PagedTable>
   );
 }

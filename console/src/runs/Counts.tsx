@@ -18,6 +18,10 @@ export const COUNTS = [
 
 export const COUNT_HEADS = COUNTS.map((name) => `# ${capitalised(name)}`);
 
+/** Whether a dry run with these counts has rows to show as examples. */
+export const hasChangedRows = ({ created, updated, failed }: Schemas["Counts"]): boolean =>
+  created + updated + failed > 0;
+
 export function CountCells({ counts }: { counts: Schemas["Counts"] }): ReactNode {
   return COUNTS.map((name) => (
     <td key={name} className={counts[name] === 0 ? "count muted zero" : "count"}>

@@ -1,7 +1,7 @@
 import { useState } from "react";
 import type { ReactNode } from "react";
 import { useLocation } from "wouter";
-import { useQueue } from "../api/queries";
+import { pageOf, useQueue } from "../api/queries";
 import { importerName, usePackage } from "../package/context";
 import { Dialog, Switch } from "../ui/Layout";
 import { Failure } from "../ui/States";
@@ -18,7 +18,7 @@ export function ImportDialog({ importer, onClose }: { importer: string; onClose:
   const start = (): void =>
     queue.mutate(
       { path: "runs", body: { importer, full: true, ...options } },
-      { onSuccess: ({ runs }) => navigate(runs.length === 1 ? `/runs/${runs[0]}` : "/runs") },
+      { onSuccess: (queued) => navigate(pageOf(queued)) },
     );
   return (
     <Dialog

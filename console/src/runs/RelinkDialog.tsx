@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import { useLocation } from "wouter";
-import { useQueue } from "../api/queries";
+import { pageOf, useQueue } from "../api/queries";
 import { Select, plain } from "../forms/Inputs";
 import { useBound } from "../forms/bound";
 import { usePackage } from "../package/context";
@@ -20,7 +20,7 @@ export function RelinkDialog({ importer, onClose }: { importer: string; onClose:
   const start = (dryRun: boolean): void =>
     queue.mutate(
       { path: "relink", body: { mapping: value("mapping") || undefined, take: value("take") || undefined, dryRun } },
-      { onSuccess: ({ runs }) => navigate(runs.length === 1 ? `/runs/${runs[0]}` : "/runs") },
+      { onSuccess: (queued) => navigate(pageOf(queued)) },
     );
   const footer = (
     <>

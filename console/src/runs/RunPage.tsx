@@ -11,7 +11,7 @@ import { Card, PageHeader } from "../ui/Layout";
 import { Failure, Loaded, Notice, Notices } from "../ui/States";
 import { STARTERS, capitalised, duration, fullTime, number, plural, runKind, withoutCommand } from "../ui/format";
 import { Changes } from "./Changes";
-import { COUNTS, MappingCounts } from "./Counts";
+import { COUNTS, MappingCounts, hasChangedRows } from "./Counts";
 import { UndoDialog } from "./UndoDialog";
 
 export function RunPage({ id }: { id: string }): ReactNode {
@@ -19,7 +19,7 @@ export function RunPage({ id }: { id: string }): ReactNode {
 }
 
 function RunDetails({ run }: { run: Run }): ReactNode {
-  const [{ outline }, queue, rehearsal] = [usePackage(), useQueue(), useQueue()];
+  const [{ outline }, queue, dryRunRequest] = [usePackage(), useQueue(), useQueue()];
   const [isUndoing, setUndoing] = useState(false);
   const path = `runs/${run.run}`;
   const facts = [
@@ -31,8 +31,8 @@ function RunDetails({ run }: { run: Run }): ReactNode {
     run.run,
   ];
   const needsForce = !!run.error?.includes("--force");
-  const rehearseUndo = (): void => {
-    rehearsal.mutate({ path: `${path}/undo`, body: { dryRun: true } });
+  const previewUndo = (): void => {
+    dryRunRequest.mutate({ path: `${path}/undo`, body: { dryRun: true } });
     setUndoing(true);
   };
   const actions = (
@@ -52,7 +52,7 @@ function RunDetails({ run }: { run: Run }): ReactNode {
         </button>
       )}
       {!isActive(run) && !run.dryRun && !run.undoes && !run.undoneBy && (
-        <button onClick={rehearseUndo}>
+        <button onClick={previewUndo}>
           <Undo2 size={14} aria-hidden /> Undo
         </button>
       )}
@@ -96,13 +96,13 @@ function RunDetails({ run }: { run: Run }): ReactNode {
         !run.undoes &&
         !run.relinks &&
         run.mappings
-          .filter(({ counts }) => counts.created + counts.updated + counts.failed > 0)
+          .filter(({ counts }) => hasChangedRows(counts))
           .map(({ mapping }) => (
             <div key={mapping} className="card padded">
               <ChangedRows mapping={mapping} connection={run.connection} />
             </div>
           ))}
-      {isUndoing && <UndoDialog run={run} rehearsal={rehearsal} onClose={() => setUndoing(false)} />}
+      {isUndoing && <UndoDialog run={run} dryRunRequest={dryRunRequest} onClose={() => setUndoing(false)} />}
     </>
   );
 }

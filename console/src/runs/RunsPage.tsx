@@ -6,8 +6,9 @@ import { usePaged, useRecentRuns } from "../api/queries";
 import type { Run } from "../api/types";
 import { importerName, usePackage } from "../package/context";
 import { RunBadge } from "../ui/Badges";
-import { PageHeader, Pager, Table } from "../ui/Layout";
-import { Empty, Loaded } from "../ui/States";
+import { PageHeader } from "../ui/Layout";
+import { PagedTable } from "../ui/Paging";
+import { Empty } from "../ui/States";
 import { STARTERS, duration, fullTime, runKind } from "../ui/format";
 import { COUNT_HEADS, CountCells } from "./Counts";
 
@@ -33,43 +34,46 @@ export function RunsPage(): ReactNode {
 }
 
 function RunList({ importer }: { importer?: string }): ReactNode {
-  const [{ outline }, recent] = [usePackage(), useRecentRuns().data];
+  const recent = useRecentRuns().data;
   const paged = usePaged<Run>("runs", { importer });
   const withProgress = (run: Run): Run => recent?.find((other) => other.run === run.run) ?? run;
   return (
     <div className="card">
-      <Loaded query={paged.query}>
-        {({ data }) =>
-          data.length === 0 ? (
-            <Empty icon={Play} title="No runs yet">
-              Start one with Import on the <Link href="/">overview</Link>.
-            </Empty>
-          ) : (
-            <Table stacks label="Runs" head={["Started", "Importer", "Kind", "Status", ...COUNT_HEADS, "# Took"]}>
-              {data.map(withProgress).map((run) => (
-                <tr key={run.run}>
-                  <td>
-                    <Link href={`/runs/${run.run}`}>{run.startedAt ? fullTime(run.startedAt) : "Not yet"}</Link>
-                  </td>
-                  <td>
-                    {importerName(outline, run.importer)} <span className="muted">{run.connection}</span>
-                  </td>
-                  <td>
-                    {runKind(run)}{" "}
-                    <span className="muted">{run.trigger !== "manual" && `by ${STARTERS[run.trigger]}`}</span>
-                  </td>
-                  <td>
-                    <RunBadge run={run} />
-                  </td>
-                  <CountCells counts={run.counts} />
-                  <td className="count muted">{duration(run)}</td>
-                </tr>
-              ))}
-            </Table>
-          )
+      <PagedTable
+        stacks
+        label="Runs"
+        head={["Started", "Importer", "Kind", "Status", ...COUNT_HEADS, "# Took"]}
+        paged={paged}
+        empty={
+          <Empty icon={Play} title="No runs yet">
+            Start one with Import on the <Link href="/">overview</Link>.
+          </Empty>
         }
-      </Loaded>
-      <Pager paged={paged} />
+      >
+        {(listed) => <RunRow key={listed.run} run={withProgress(listed)} />}
+      </PagedTable>
     </div>
+  );
+}
+
+function RunRow({ run }: { run: Run }): ReactNode {
+  const { outline } = usePackage();
+  return (
+    <tr>
+      <td>
+        <Link href={`/runs/${run.run}`}>{run.startedAt ? fullTime(run.startedAt) : "Not yet"}</Link>
+      </td>
+      <td>
+        {importerName(outline, run.importer)} <span className="muted">{run.connection}</span>
+      </td>
+      <td>
+        {runKind(run)} <span className="muted">{run.trigger !== "manual" && `by ${STARTERS[run.trigger]}`}</span>
+      </td>
+      <td>
+        <RunBadge run={run} />
+      </td>
+      <CountCells counts={run.counts} />
+      <td className="count muted">{duration(run)}</td>
+    </tr>
   );
 }

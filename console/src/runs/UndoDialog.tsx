@@ -9,8 +9,8 @@ import { number } from "../ui/format";
 
 interface Props {
   run: Run;
-  /** The request for a dry run of the undo. */
-  rehearsal: ReturnType<typeof useQueue>;
+  /** For a dry run of the undo. */
+  dryRunRequest: ReturnType<typeof useQueue>;
   onClose: () => void;
 }
 
@@ -21,10 +21,10 @@ const EFFECTS = {
   skipped: "Left as edited",
 } as const;
 
-export function UndoDialog({ run, rehearsal, onClose }: Props): ReactNode {
-  const [queue, [, navigate], rehearsed] = [useQueue(), useLocation(), useRun(rehearsal.data?.runs[0])];
-  const error = rehearsal.error ?? rehearsed.error ?? rehearsed.data?.error;
-  const effect = rehearsed.data && !isActive(rehearsed.data) && !error ? rehearsed.data : undefined;
+export function UndoDialog({ run, dryRunRequest, onClose }: Props): ReactNode {
+  const [queue, [, navigate], dryRun] = [useQueue(), useLocation(), useRun(dryRunRequest.data?.runs[0])];
+  const error = dryRunRequest.error ?? dryRun.error ?? dryRun.data?.error;
+  const effect = dryRun.data && !isActive(dryRun.data) && !error ? dryRun.data : undefined;
   const undo = (): void =>
     queue.mutate({ path: `runs/${run.run}/undo` }, { onSuccess: ({ runs }) => navigate(`/runs/${runs[0]}`) });
   return (
@@ -45,7 +45,7 @@ export function UndoDialog({ run, rehearsal, onClose }: Props): ReactNode {
       </p>
       {!effect && !error && (
         <p className="row muted" role="status">
-          <Spinner /> Counting: {rehearsed.data?.activity ?? "starting"}
+          <Spinner /> Counting: {dryRun.data?.activity ?? "starting"}
         </p>
       )}
       {effect && (

@@ -4,7 +4,7 @@ import { Choice, Fields, Text } from "../forms/Fields";
 import type { TabProps } from "../mapping/MappingPage";
 import { Preview } from "../mapping/Preview";
 import { FIELD_TYPES, targetsOf } from "../mapping/targets";
-import { entityPath, freeKey, mappingPath, usePackage } from "../package/context";
+import { entityPath, fieldPath, freeKey, mappingPath, usePackage } from "../package/context";
 import { useDraft, useVariants } from "../package/draft";
 import { ruleNames, rulePath } from "../package/rules";
 import { Card } from "../ui/Layout";
@@ -78,10 +78,10 @@ export function CompositeTab({ mapping }: TabProps): ReactNode {
               {holder &&
                 array &&
                 !holder.parent &&
-                !view.has([...entityPath(holder.entity.key), "fields", array]) &&
+                !view.has(fieldPath(holder.entity.key, array)) &&
                 !lists?.includes(array) && (
                   <div className="wide">
-                    <button onClick={() => set([...entityPath(holder.entity.key), "fields", array], "array")}>
+                    <button onClick={() => set(fieldPath(holder.entity.key, array), "array")}>
                       Add the array {array} to {holder.entity.key}
                     </button>
                   </div>

@@ -6,17 +6,19 @@ import { post } from "../api/client";
 import { prettyAnswer } from "../api/json";
 import type { Schemas } from "../api/types";
 import { Choice, Fields } from "../forms/Fields";
+import { withToggled } from "../forms/toggle";
 import type { TabProps } from "../mapping/MappingPage";
 import { NESTED, NewMapping } from "../mapping/NewMapping";
 import { FIELD_TYPES, targetsOf } from "../mapping/targets";
 import { useProfile } from "../package/columns";
 import { actionPath, usePackage } from "../package/context";
-import { useDraft, useSettled } from "../package/draft";
+import { useDraft } from "../package/draft";
 import { protocolOf } from "../package/settings";
 import { Card, Table } from "../ui/Layout";
 import { Failure, Loaded, Notice } from "../ui/States";
 import { Value } from "../ui/Values";
 import { plural } from "../ui/format";
+import { useSettled } from "../ui/settled";
 import { drop, fieldsFrom, keep, keyColumns, setKey, setType, useProfiled } from "./columnEdits";
 import type { Found } from "./columnEdits";
 
@@ -130,7 +132,7 @@ function Columns({
   const keepAll = (kept: Found[]): void => (onChange(), kept.forEach((column) => keep(draft, mapping, column)));
   const toggleKey = (column: Found): void => {
     onChange();
-    setKey(draft, mapping, key.includes(column) ? key.filter((part) => part !== column) : [...key, column], all);
+    setKey(draft, mapping, withToggled(key, column), all);
   };
   return (
     <Card

@@ -44,13 +44,13 @@ function Branch({ type, ...props }: BranchProps & { type?: GraphQLType | null })
   return (
     <ul>
       {Object.values(named.getFields()).map((field) => (
-        <Twig key={field.name} field={field} {...props} />
+        <FieldEntry key={field.name} field={field} {...props} />
       ))}
     </ul>
   );
 }
 
-function Twig({ field, path, selection, onToggle }: BranchProps & { field: SchemaField }): ReactNode {
+function FieldEntry({ field, path, selection, onToggle }: BranchProps & { field: SchemaField }): ReactNode {
   const node = selected(selection, field.name);
   const [isOpen, setOpen] = useState(node !== undefined);
   const parameters = field.args.map(({ name, type }) => `${name}: ${String(type)}`).join(", ");

@@ -2,7 +2,7 @@
 
 import type { Mapping, Schemas } from "../api/types";
 import { targetsOf } from "../mapping/targets";
-import { mappingPath, streamPath } from "../package/context";
+import { fieldPath, mappingPath, streamPath } from "../package/context";
 import type { PackageView, Path } from "../package/document";
 import type { Draft } from "../package/draft";
 import { useExpressions } from "../package/expressions";
@@ -33,12 +33,7 @@ export function fieldsFrom(view: PackageView, mapping: Mapping, column: Found, a
     .filter(isFromColumn);
 }
 
-const declaration = (mapping: Mapping, field: string): Path => [
-  "entities",
-  { key: mapping.entity.key },
-  "fields",
-  field,
-];
+const declaration = (mapping: Mapping, field: string): Path => fieldPath(mapping.entity.key, field);
 
 export function setType({ view, set }: Draft, mapping: Mapping, field: string, type: string): void {
   if (mapping.embeddedAs) return void set([...rulePath(mappingPath(mapping), field), "type"], type);

@@ -4,7 +4,7 @@ import { isActive } from "../api/queries";
 import type { Run, Schemas } from "../api/types";
 import { capitalised } from "./format";
 
-export type Tone = "green" | "amber" | "red" | "info" | "plain";
+type Tone = "green" | "amber" | "red" | "info" | "plain";
 
 export function Badge({ tone = "plain", children }: { tone?: Tone; children: ReactNode }): ReactNode {
   return <span className={`badge ${tone}`}>{children}</span>;

@@ -1,8 +1,7 @@
-import { ChevronLeft, ChevronRight, X } from "lucide-react";
+import { ChevronLeft, X } from "lucide-react";
 import { useEffect, useId, useRef, useState } from "react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
-import type { Paged } from "../api/queries";
 
 interface Heading {
   title: ReactNode;
@@ -48,9 +47,9 @@ export function Card({ title, description, actions, children }: Heading & { chil
   );
 }
 
-/** A heading that begins with `#` is of a column of numbers, and one that begins with `_` is for screen readers. */
-interface TableProps {
+export interface TableProps {
   label: string;
+  /** A heading that begins with `#` is of a column of numbers, and one that begins with `_` is for screen readers. */
   head: string[];
   /** On a narrow screen, each row becomes a block in which every cell has its heading. */
   stacks?: boolean;
@@ -82,21 +81,6 @@ export function Table({ label, head, stacks, children }: TableProps): ReactNode 
         </thead>
         <tbody>{children}</tbody>
       </table>
-    </div>
-  );
-}
-
-export function Pager<T>({ paged: { number, back, forward } }: { paged: Paged<T> }): ReactNode {
-  if (!back && !forward) return null;
-  return (
-    <div className="pager">
-      <span className="muted">Page {number}</span>
-      <button disabled={!back} onClick={back}>
-        <ChevronLeft size={14} aria-hidden /> Previous
-      </button>
-      <button disabled={!forward} onClick={forward}>
-        Next <ChevronRight size={14} aria-hidden />
-      </button>
     </div>
   );
 }

@@ -55,7 +55,7 @@ export function Notices({ texts }: { texts: string[] }): ReactNode {
   ));
 }
 
-export function Mistakes({ mistakes }: { mistakes: Schemas["Mistake"][] }): ReactNode {
+function Mistakes({ mistakes }: { mistakes: Schemas["Mistake"][] }): ReactNode {
   return (
     <ul className="mistakes">
       {mistakes.slice(0, 5).map(({ message, help }, position) => (

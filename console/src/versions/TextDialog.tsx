@@ -7,9 +7,10 @@ import { post } from "../api/client";
 import type { Schemas } from "../api/types";
 import { CodeEditor } from "../forms/CodeEditor";
 import { usePackage } from "../package/context";
-import { useDraft, useSettled } from "../package/draft";
+import { useDraft } from "../package/draft";
 import { Dialog } from "../ui/Layout";
 import { Failure, Message, Notice } from "../ui/States";
+import { useSettled } from "../ui/settled";
 
 const EXTENSIONS = [yaml(), lineNumbers()];
 
