@@ -70,8 +70,9 @@ impl LineEnding {
 impl Csv<'_> {
     fn text(&self) -> Result<std::io::BufReader<Metered<'_>>> {
         let mut text = Metered::of(self.input, self.decoding)?;
+        let is_cr = LineEnding::of(text.fill_buf().map_err(unreadable)?) == LineEnding::Cr;
         for _ in 0..self.skipped_lines {
-            if text.skip_until(b'\n').map_err(unreadable)? == 0 {
+            if text.skip_until(if is_cr { b'\r' } else { b'\n' }).map_err(unreadable)? == 0 {
                 break;
             }
         }
@@ -122,7 +123,7 @@ impl Grid for Csv<'_> {
 /// Spreadsheets write and obey a first line such as `sep=;`.
 fn take_announced_delimiter(sample: &mut Vec<u8>) -> Option<u8> {
     let (&delimiter, rest) = sample.strip_prefix(b"sep=")?.split_first()?;
-    let length = sample.len() - rest.strip_prefix(b"\r\n").or_else(|| rest.strip_prefix(b"\n"))?.len();
+    let length = sample.len() - [&b"\r\n"[..], b"\n", b"\r"].into_iter().find_map(|end| rest.strip_prefix(end))?.len();
     sample.drain(..length);
     Some(delimiter)
 }

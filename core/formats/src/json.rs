@@ -3,12 +3,17 @@
 use bytes::Bytes;
 use inlet_value::json::{self, JsonError};
 use inlet_value::path::behind;
-use inlet_value::{Fault, Result, Text, Value};
+use inlet_value::{Fault, Result, Text, Value, memory};
 use jiter::{Jiter, JiterErrorType, JsonErrorType, Peek};
 
 use super::text::line_breaks;
 use super::xml::ANY;
 use super::{Envelope, RowOutput, malformed};
+
+/// A value takes about this many times its text's size, once it is parsed and staged.
+const VALUE_FACTOR: u64 = 4;
+/// Values of up to this size fit into what a step has in reserve.
+const SMALL_VALUE_BYTES: usize = 1 << 20;
 
 /// Leaves an empty list in the envelope where the rows were.
 pub fn decode(body: &Bytes, records: &[String], key_as: Option<&str>, output: &mut RowOutput<'_>) -> Result<Envelope> {
@@ -27,13 +32,13 @@ pub fn decode(body: &Bytes, records: &[String], key_as: Option<&str>, output: &m
     };
     outcome.map_err(|stop| match stop {
         Stop::Json(error) => fault(&error, body),
-        Stop::Sink(fault) => fault,
+        Stop::Fault(fault) => fault,
     })
 }
 
 enum Stop {
     Json(JsonError),
-    Sink(Fault),
+    Fault(Fault),
 }
 
 impl<E: Into<JsonError>> From<E> for Stop {
@@ -77,6 +82,21 @@ impl Walk<'_, '_> {
         self.line
     }
 
+    /// Reads the current value whole, unless the host hasn't the memory for that. See [`json::read_item`] for `width`.
+    fn read(&mut self, next: Peek, depth: usize, width: usize) -> Result<Value, Stop> {
+        let needed = |length: usize| self.body.len() as u64 + VALUE_FACTOR * length as u64;
+        if needed(self.body.len()) > memory::room() {
+            let mut ahead = self.parser.clone();
+            ahead.known_skip(next)?;
+            let length = ahead.current_index() - self.parser.current_index();
+            if length > SMALL_VALUE_BYTES {
+                let what = format!("a row or list of {} MB", length >> 20);
+                memory::require_or(needed(length), &what, "have its nested lists sent apart").map_err(Stop::Fault)?;
+            }
+        }
+        Ok(json::read_item(&mut self.parser, next, depth, width)?)
+    }
+
     fn document(&mut self, records: &[String]) -> Result<Value, Stop> {
         let next = self.parser.peek()?;
         let envelope = self.towards(records, next, 0)?;
@@ -92,7 +112,7 @@ impl Walk<'_, '_> {
             // PHP writes an object without properties, or with the keys 0, 1 and so on, as a list.
             (Peek::Array, [any]) if any == ANY => {
                 self.line();
-                let Value::List(items) = json::read(&mut self.parser, next, depth)? else { return Ok(Value::Null) };
+                let Value::List(items) = self.read(next, depth, 0)? else { return Ok(Value::Null) };
                 self.has_list = true;
                 let mut rows = items.into_iter().enumerate();
                 rows.try_for_each(|(key, row)| self.push_keyed(&key.to_string(), row)).map(|()| Value::List(Vec::new()))
@@ -118,14 +138,14 @@ impl Walk<'_, '_> {
                 }
                 Ok(Value::Object(properties.into()))
             }
-            _ => Ok(json::read(&mut self.parser, next, depth)?),
+            _ => self.read(next, depth, 0),
         }
     }
 
     fn read_member(&mut self, path: Option<&[String]>, next: Peek, depth: usize) -> Result<Value, Stop> {
         match path {
             Some(path) => self.towards(path, next, depth),
-            None => Ok(json::read(&mut self.parser, next, depth)?),
+            None => self.read(next, depth, 0),
         }
     }
 
@@ -136,7 +156,7 @@ impl Walk<'_, '_> {
         while let Some(key) = property {
             let next = self.parser.peek()?;
             self.line();
-            let row = json::read(&mut self.parser, next, depth)?;
+            let row = self.read(next, depth, 0)?;
             self.push_keyed(&key, row)?;
             property = self.parser.next_key()?.map(Text::from);
         }
@@ -150,7 +170,7 @@ impl Walk<'_, '_> {
             plain => [("value", plain)].into_iter().collect(),
         };
         self.key_as.into_iter().for_each(|name| row.insert(name, key.into()));
-        self.output.push(Value::Object(row), None, self.line).map_err(Stop::Sink)
+        self.output.push(Value::Object(row), None, self.line).map_err(Stop::Fault)
     }
 
     fn read_rows(&mut self, depth: usize) -> Result<(), Stop> {
@@ -158,10 +178,10 @@ impl Walk<'_, '_> {
         let (mut item, mut width) = (self.parser.known_array()?, 0);
         while let Some(next) = item {
             let (start, line) = (self.parser.current_index(), self.line());
-            let value = json::read_item(&mut self.parser, next, depth, width)?;
+            let value = self.read(next, depth, width)?;
             width = json::width(&value) + 2 * usize::from(self.output.wants_lines());
             let text = self.body.slice(start..self.parser.current_index());
-            self.output.push(value, Some(text), line).map_err(Stop::Sink)?;
+            self.output.push(value, Some(text), line).map_err(Stop::Fault)?;
             item = self.parser.array_step()?;
         }
         Ok(())

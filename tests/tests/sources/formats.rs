@@ -44,6 +44,16 @@ async fn csv_settings_override_what_the_first_rows_suggest() {
 }
 
 #[tokio::test]
+async fn lines_above_the_table_are_skipped_whatever_ends_them() {
+    for ending in ["\n", "\r\n", "\r"] {
+        for (above, settings) in [("Title", "format: csv, csv: { skipRows: 1 }"), ("sep=;", "format: csv")] {
+            let answer = Answer::bytes("text/csv", [above, "id;n", "1;a", ""].join(ending));
+            assert_eq!(read(answer, settings).await.json(), json!([{ "id": "1", "n": "a" }]), "{above} {ending:?}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_footer_is_dropped_or_imported_as_the_action_says() {
     let answer = |text: &'static str| Answer::bytes("text/csv", text);
     read(answer("id,n\n1,2\nTotal,2\n\nby Ada"), "format: csv, csv: { footerRows: 2 }").await.assert_complete("1");

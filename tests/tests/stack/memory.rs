@@ -168,7 +168,8 @@ async fn input_that_a_function_cannot_hold_is_refused_with_the_remedy() {
     source.answers("/packed", [Answer::bytes("application/gzip", [gzip(b"["), gzip(&blanks(1)).repeat(129)].concat())]);
     let parts: [(_, &[u8]); 2] = [("xl/workbook.xml", b""), ("xl/sharedStrings.xml", &blanks(65))];
     source.answers("/sheet", [Answer::bytes("application/octet-stream", zip(&parts))]);
-    for (path, format) in [("plain", "json"), ("packed", "json"), ("sheet", "excel")] {
+    source.answers("/row", [Answer::bytes("application/json", [b"[{", &blanks(30)[..], b"}]"].concat())]);
+    for (path, format) in [("plain", "json"), ("packed", "json"), ("row", "json"), ("sheet", "excel")] {
         let project = deployment.point(Project::new(&format!(
             "key: too-{path}
 entities: [{{ key: item, fields: {{ number: integer }} }}]
@@ -186,22 +187,24 @@ connectors:
 async fn a_large_group_is_added_up_and_as_many_rows_of_one_key_are_refused_with_the_remedy() {
     let (deployment, source) = (Deployment::shared(), TestSource::start().await);
     source.rows("/rows", format!("[{}{{}}]", "{},".repeat(170_000)));
+    source.rows("/notes", r#"[{ "id": 1, "of": "all" }]"#);
     let project = deployment.point(Project::new(&format!(
         r#"key: one-key
-entities: [{{ key: total, fields: {{ name: text, rows: integer }} }}, {{ key: twin, fields: {{ name: text }} }}]
+entities: [{{ key: total, fields: {{ name: text, rows: integer, notes: array }} }}, {{ key: twin, fields: {{ name: text }} }}]
 connectors:
   - key: large
     baseUrl: '{}'
-    actions: [{{ key: rows, path: /rows }}]
+    actions: [{{ key: rows, path: /rows }}, {{ key: notes, path: /notes }}]
     imports:
       mappings:
         - {{ key: total, stream: rows, match: [{{ field: name, expr: "'all'" }}], fields: [{{ target: rows }}],
             group: {{ by: ["'all'"], columns: [{{ as: rows, count: "1" }}] }} }}
+        - {{ key: notes, composite: {{ type: child, parent: total, link: of }}, match: [{{ field: id }}] }}
         - {{ key: twin, stream: rows, match: [{{ field: name, expr: "'all'" }}] }}"#,
         source.url()
     )));
     let error = text(&on_stack(&project, &["run", "--json"]).expect_status(1).json()[0]["error"]);
     assert!(error.contains("the rows of one key") && error.contains("StepMemory"), "{error}");
-    let records = on_stack(&project, &["records", "total", "--json"]).expect_status(0).json().to_string();
+    let records = on_stack(&project, &["records", "total", "--json"]).expect_status(0).json()[0].to_string();
     assert!(records.contains(r#""rows":170001"#), "{records}");
 }

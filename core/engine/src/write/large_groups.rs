@@ -123,7 +123,6 @@ impl Fold {
                 example.stamp = example.stamp.max(op.stamp);
                 self.count(&op);
             }
-            (None, _) if self.kept.last() == Some(&op) => {}
             (None, _) => self.kept.push(op),
         }
     }

@@ -36,6 +36,8 @@ struct Place {
     op: Range<u32>,
     raw: Range<u32>,
     checksum: u32,
+    /// See [`Op::counts_once`].
+    counts_once: bool,
 }
 
 impl Chunks {
@@ -93,7 +95,7 @@ impl Buffers {
         format::append(op, &mut self.ops);
         self.body.extend_from_slice(text);
         let (op, raw) = (starts.0..self.ops.len() as u32, starts.1..self.body.len() as u32);
-        self.places.push(Place { hash, op, raw, checksum: raw_checksum(text) });
+        self.places.push(Place { hash, op, raw, checksum: raw_checksum(text), counts_once: op.counts_once() });
     }
 
     /// The raw rows in compressed blocks, and per block where it started before and where it lies now.
@@ -115,7 +117,9 @@ impl Buffers {
         let mut writer = ChunkWriter::new(body, self.entry_bytes(), Band::default(), compresses);
         // Operations on one key stay in the source's order.
         self.places.sort_unstable_by_key(|place| (place.hash, place.op.start));
-        for Place { hash, op, raw, checksum } in self.places.drain(..) {
+        let bytes = |place: &Place| &self.ops[place.op.start as usize..place.op.end as usize];
+        self.places.dedup_by(|next, kept| next.counts_once && next.hash == kept.hash && bytes(next) == bytes(kept));
+        for Place { hash, op, raw, checksum, .. } in self.places.drain(..) {
             let block = blocks[..blocks.partition_point(|(from, _)| *from <= raw.start)].last();
             let (stored, within) = match block.filter(|_| !raw.is_empty()) {
                 Some((from, block)) => (block, (raw.start - from, raw.end - raw.start)),

@@ -234,6 +234,11 @@ impl Op {
         }
     }
 
+    /// Whether a repeat says nothing new. Each row of a group stages the same of these.
+    pub fn counts_once(&self) -> bool {
+        matches!(self.kind, OpKind::Claim(_) | OpKind::ParentEntry(_) | OpKind::LinkClaim(_) | OpKind::NearTwin(_))
+    }
+
     /// Whether it brings values for a record.
     pub fn has_values(&self) -> bool {
         match &self.kind {
