@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8};
-use inlet_value::{Fault, Result, Value, json, memory};
+use inlet_value::{Fault, FaultKind, Result, Value, json, memory};
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use url::Url;
@@ -18,7 +18,7 @@ use super::link;
 pub const MAX_ANSWER_BYTES: u64 = 256 << 20;
 
 /// The same limit for an answer that is read as a stream.
-pub const MAX_STREAMED_BYTES: u64 = 1024 << 20;
+const MAX_STREAMED_BYTES: u64 = 1024 << 20;
 
 /// Of a streamed answer, about this much is held in memory.
 const STREAMED_START_BYTES: usize = 8 << 20;
@@ -69,7 +69,7 @@ impl Answer {
     /// An answer made from a saved body, without a real URL or headers.
     pub fn saved(body: Bytes) -> Self {
         let url = Url::parse("about:blank").expect("a valid URL");
-        Self { status: StatusCode::OK, headers: HeaderMap::new(), url, body, file: None }
+        Self::new(StatusCode::OK, HeaderMap::new(), url, body)
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
@@ -105,6 +105,11 @@ impl Answer {
     /// Whether the status says that the same request may succeed later.
     pub fn is_retryable(&self) -> bool {
         matches!(self.status.as_u16(), 408 | 500..=599) || self.is_throttled()
+    }
+
+    /// The kind of the fault that this answer stands for, if it is a refusal.
+    pub fn fault_kind(&self) -> FaultKind {
+        if self.is_retryable() { FaultKind::Transient } else { FaultKind::Permanent }
     }
 
     /// What the service says about a failure, not yet redacted: an error's message, a page's title, or the body.

@@ -5,7 +5,7 @@ use inlet_ports::End;
 use inlet_value::{Fault, Result};
 use serde::{Deserialize, Serialize};
 
-use super::hints::{CONTENT_RANGE, PagingHint, SuggestedPaging};
+use super::hints::{CONTENT_RANGE, PagingHint, PagingHints, SuggestedPaging};
 
 /// The row counts at which sources tend to cut a list without saying so.
 const USUAL_CAPS: [u64; 9] = [100, 250, 500, 1000, 2000, 5000, 10_000, 50_000, 100_000];
@@ -125,7 +125,16 @@ pub struct Judgement {
 }
 
 impl Evidence {
-    pub fn note_total(&mut self, announced: Announced, page_rows: u64) {
+    /// Adds what an answer with this many rows says about its list.
+    pub fn note_hints(&mut self, hints: &PagingHints, page_rows: u64) {
+        if let Some(total) = hints.total() {
+            self.note_total(total.clone(), page_rows);
+        }
+        self.pages = hints.pages.clone().filter(|(_, pages)| *pages > 0).or(self.pages.take());
+        self.partial = self.partial.take().or_else(|| hints.partial.clone());
+    }
+
+    fn note_total(&mut self, announced: Announced, page_rows: u64) {
         let Announced { hint, rows, is_lower_bound, may_count_page, is_header } = announced;
         let may_count_page = may_count_page && rows <= page_rows;
         let fresh = TotalHistory {

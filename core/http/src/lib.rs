@@ -23,7 +23,7 @@ use inlet_plan::{Auth, Connector, RateLimit, Setting, Tls};
 use inlet_ports::{Clock, Ports, Secrets, State, Workers};
 use inlet_value::{Redactor, Result};
 
-pub use answer::{Answer, MAX_ANSWER_BYTES, MAX_STREAMED_BYTES};
+pub use answer::{Answer, MAX_ANSWER_BYTES};
 pub use request::Request;
 pub use reqwest::{Method, StatusCode, header};
 pub use retry_state::RetryState;

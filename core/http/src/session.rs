@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use inlet_plan::Setting;
-use inlet_ports::{Retry, Sent};
+use inlet_ports::{RequestLog, Retry, Sent};
 use inlet_value::{Fault, FaultKind, Instant, Redactor, Result, SealedText};
 use reqwest::header::{ACCEPT, ACCEPT_LANGUAGE, CONTENT_TYPE};
 use reqwest::{Method, StatusCode};
@@ -34,11 +34,11 @@ pub struct Session {
     retries: u32,
     limiter: Option<Limiter>,
     traffic: Mutex<Traffic>,
+    log: RequestLog,
 }
 
 #[derive(Default)]
 struct Traffic {
-    log: Vec<String>,
     accepted: u64,
     /// When a service throttles one request, all requests pause.
     paused_until: Option<Instant>,
@@ -57,8 +57,8 @@ impl Session {
         let credentials = lookup.credentials(service.auth, &base_url, certificates.clone(), service.timeout).await?;
         remove_user(&mut base_url);
         let Service { timeout, retries, .. } = service;
-        let (longest_sleep, traffic) = (LONGEST_SLEEP, Mutex::default());
-        Ok(Self { lookup, base_url, credentials, certificates, longest_sleep, timeout, retries, limiter, traffic })
+        let (longest_sleep, traffic, log) = (LONGEST_SLEEP, Mutex::default(), RequestLog::new(LOGGED_REQUESTS));
+        Ok(Self { lookup, base_url, credentials, certificates, longest_sleep, timeout, retries, limiter, traffic, log })
     }
 
     /// For a caller that can wait without a worker. The session then sleeps only through the shortest pauses.
@@ -96,7 +96,7 @@ impl Session {
 
     /// The first few requests, redacted, one line each.
     pub fn requests(&self) -> Vec<String> {
-        self.traffic().log.clone()
+        self.log.lines()
     }
 
     /// Sends a request that is safe to repeat, until it gets an answer whose status isn't 408, 429 or 5xx. It doesn't
@@ -127,10 +127,7 @@ impl Session {
     ) -> Result<Sent<Answer>> {
         loop {
             let _shown = retry_state.retry.as_ref().and_then(Retry::show);
-            if let Some(delay) = self.wait_until_due(retry_state, deadline).await {
-                return Ok(Sent::Later(delay));
-            }
-            if let Some(delay) = self.permit(deadline).await? {
+            if let Some(delay) = self.permit_when_due(retry_state, deadline).await? {
                 return Ok(Sent::Later(delay));
             }
             match self.exchange(request, true).await {
@@ -151,10 +148,7 @@ impl Session {
     /// Like [`Self::send_once`], but waits for pauses and the rate limit as [`Self::send`] does. The caller has to pass
     /// faults through [`Self::with_request`].
     pub async fn send_unrepeated(&self, request: &Request, deadline: Instant) -> Result<Sent<Answer>> {
-        if let Some(delay) = self.wait_until_due(&RetryState::default(), deadline).await {
-            return Ok(Sent::Later(delay));
-        }
-        match self.permit(deadline).await? {
+        match self.permit_when_due(&RetryState::default(), deadline).await? {
             Some(delay) => Ok(Sent::Later(delay)),
             None => self.exchange(request, true).await.map(Sent::Answered),
         }
@@ -243,7 +237,7 @@ impl Session {
         };
         let said = self.redactor().excerpt(&answer.explanation());
         let colon = if said.is_empty() { "" } else { ": " };
-        let kind = if answer.is_retryable() { FaultKind::Transient } else { FaultKind::Permanent };
+        let kind = answer.fault_kind();
         Fault::new(kind, format!("the server answered {}{colon}{}", answer.status, said.trim_end_matches('.')))
             .remedy(remedy)
     }
@@ -266,6 +260,14 @@ impl Session {
         let _shown = retry_state.retry.as_ref().and_then(Retry::show);
         self.lookup.shared.clock.sleep(delay).await;
         None
+    }
+
+    /// [`Self::wait_until_due`], and then [`Self::permit`].
+    async fn permit_when_due(&self, retry_state: &RetryState, deadline: Instant) -> Result<Option<Duration>> {
+        match self.wait_until_due(retry_state, deadline).await {
+            None => self.permit(deadline).await,
+            delay => Ok(delay),
+        }
     }
 
     /// Takes a `rateLimit` permit. If the wait is too long to sleep through, returns the delay instead.
@@ -348,19 +350,13 @@ impl Session {
     }
 
     async fn transmit(&self, request: Request) -> Result<Answer> {
-        self.log(&request);
+        self.log.note(|| {
+            let body = self.redactor().excerpt(&String::from_utf8_lossy(request.body.as_deref().unwrap_or_default()));
+            format!("{} {} {body}", request.method, self.redactor().redact(request.url.as_str())).trim_end().to_owned()
+        });
         let answer = self.lookup.shared.transmit(request, self.timeout).await?;
         self.traffic().accepted += u64::from(answer.status.is_success());
         Ok(answer)
-    }
-
-    fn log(&self, request: &Request) {
-        let mut traffic = self.traffic();
-        if traffic.log.len() < LOGGED_REQUESTS {
-            let body = self.redactor().excerpt(&String::from_utf8_lossy(request.body.as_deref().unwrap_or_default()));
-            let line = format!("{} {} {body}", request.method, self.redactor().redact(request.url.as_str()));
-            traffic.log.push(line.trim_end().to_owned());
-        }
     }
 
     pub fn has_credentials(&self) -> bool {

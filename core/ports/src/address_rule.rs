@@ -24,7 +24,7 @@ pub enum AddressRule {
     PublicOr(Vec<String>),
 }
 
-pub fn is_public(address: IpAddr) -> bool {
+fn is_public(address: IpAddr) -> bool {
     static NETWORKS: LazyLock<Vec<IpNet>> = LazyLock::new(|| NOT_PUBLIC.split(' ').flat_map(str::parse).collect());
     let address = match address.to_canonical() {
         // NAT64 leads to the IPv4 address in the last four bytes.
@@ -49,7 +49,7 @@ impl AddressRule {
         })
     }
 
-    pub fn public_or(hosts: &str) -> Self {
+    fn public_or(hosts: &str) -> Self {
         Self::PublicOr(hosts.split([',', ' ', '\n']).filter(|host| !host.is_empty()).map(normal).collect())
     }
 

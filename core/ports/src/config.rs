@@ -2,7 +2,7 @@
 
 use inlet_manifest::Config;
 use inlet_plan::{External, ExternalCode, Template};
-use inlet_value::{Fault, Object, Redactor, Result, Value, names_a_credential};
+use inlet_value::{Fault, Object, Redactor, Result, Value, names_a_credential, names_a_refresh_token};
 
 use crate::{Secrets, look_up};
 
@@ -33,6 +33,13 @@ pub fn learn_secrets(config: &Value, names: &[&str], redactor: &Redactor) {
         }
         _ => {}
     }
+}
+
+/// The values in `config` that are named as refresh tokens, in objects at any depth. Empty ones are included.
+pub fn refresh_tokens_in(config: &Value) -> Vec<&Value> {
+    let Value::Object(object) = config else { return Vec::new() };
+    let tokens = |(name, value)| if names_a_refresh_token(name) { vec![value] } else { refresh_tokens_in(value) };
+    object.iter().flat_map(tokens).collect()
 }
 
 async fn filled(template: &Template, secrets: &dyn Secrets, redactor: &Redactor) -> Result<Value> {

@@ -27,9 +27,9 @@ mod uploads;
 
 use std::sync::Arc;
 
-pub use address_rule::{AddressRule, is_public};
+pub use address_rule::AddressRule;
 pub use capabilities::Capabilities;
-pub use config::{learn_secrets, look_up_config};
+pub use config::{learn_secrets, look_up_config, refresh_tokens_in};
 pub use host::{Callback, Callbacks, Clock, Events, Queue, RunEnded, SystemClock, WorkerId, Workers};
 pub use ledger::{Change, Entry, Ledger};
 pub use logins::{Authorization, Logins};
@@ -38,7 +38,7 @@ pub use migration::{Migration, TableState};
 pub use precondition::Precondition;
 pub use record_filter::{LetterPattern, RecordFilter};
 pub use retry::{Retries, Retry};
-pub use secrets::{InputValue, OpenAccount, SECRET_KEY, Secrets};
+pub use secrets::{OpenAccount, SECRET_KEY, Secrets};
 pub use settings::{look_up, look_up_address, look_up_url};
 pub use source::*;
 pub use staging::Staging;

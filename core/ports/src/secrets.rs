@@ -54,13 +54,13 @@ pub struct OpenAccount {
     pub secrets: BTreeMap<String, SecretString>,
 }
 
-pub enum InputValue<'a> {
+pub(crate) enum InputValue<'a> {
     Plain(String),
     Secret(&'a SecretString),
 }
 
 impl OpenAccount {
-    pub fn input(&self, name: &str) -> Option<InputValue<'_>> {
+    pub(crate) fn input(&self, name: &str) -> Option<InputValue<'_>> {
         let plain = || Some(InputValue::Plain(self.account.inputs.get(name)?.to_text().into_owned()));
         self.secrets.get(name).map(InputValue::Secret).or_else(plain)
     }

@@ -4,7 +4,8 @@ use inlet_plan::{Setting, ends_in_authority};
 use inlet_value::{Fault, Redactor, Result, encode_segment};
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::{InputValue, Secrets};
+use crate::Secrets;
+use crate::secrets::InputValue;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Place {

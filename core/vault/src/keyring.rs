@@ -10,7 +10,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
 const SHORTEST_KEY: usize = 16;
-const WHAT: &str = "a stored credential";
+pub const WHAT: &str = "a stored credential";
 
 /// The first key encrypts, and any of them decrypts. Each has a public name.
 pub struct Keyring(Vec<(String, RandomizedNonceKey)>);

@@ -49,7 +49,7 @@ impl<'a> Vault<'a> {
         let Some(document) = self.state.get(FOLDER, slot).await? else { return Ok(None) };
         let plain = self.keyring(false).await?.open(slot, &document.body)?;
         // Serde's error would quote the value.
-        let value = serde_json::from_slice(&plain).map_err(|_| inlet_value::format::damaged("a stored credential"))?;
+        let value = serde_json::from_slice(&plain).map_err(|_| inlet_value::format::damaged(keyring::WHAT))?;
         Ok(Some((document.revision, value)))
     }
 
@@ -62,6 +62,16 @@ impl<'a> Vault<'a> {
     ) -> Result<Option<Revision>> {
         let plain = serde_json::to_vec(value).expect("a credential is plain data");
         self.state.put(FOLDER, slot, self.keyring(true).await?.seal(slot, plain)?, expected).await
+    }
+
+    /// Writes over whatever value the slot has, unless that can't be read.
+    pub async fn replace<T: Serialize + DeserializeOwned>(&self, slot: &str, value: &T) -> Result<()> {
+        loop {
+            let revision = self.get::<T>(slot).await?.map(|(revision, _)| revision);
+            if self.put(slot, value, revision).await?.is_some() {
+                return Ok(());
+            }
+        }
     }
 
     /// Erases the slots whose names begin with `prefix`. It needs no key.
@@ -145,7 +155,7 @@ pub fn random_text(bytes: usize) -> Result<String> {
     Ok(hex::encode(random))
 }
 
-/// Only who knows `seed` can work it out. It has 64 hexadecimal digits.
+/// A keyed hash of `purpose`, as 64 hexadecimal digits.
 pub fn derived_text(seed: &str, purpose: &str) -> String {
     blake3::keyed_hash(blake3::hash(seed.as_bytes()).as_bytes(), purpose.as_bytes()).to_hex().to_string()
 }

@@ -134,10 +134,7 @@ impl StreamPages<'_> {
                 ))));
             }
             None if !answer.status.is_success() => {
-                return Err(refusal(
-                    if answer.is_retryable() { FaultKind::Transient } else { FaultKind::Permanent },
-                    "",
-                ));
+                return Err(refusal(answer.fault_kind(), ""));
             }
             _ => {}
         }

@@ -51,7 +51,7 @@ impl Sources for ManifestSources {
             context: Context::new(&look_up_config(external, &*ports.secrets, &redactor).await?, scope.now),
             client: self.pool.client(ports),
             secrets: ports.secrets.clone(),
-            store: SpillStore { staging: ports.staging.clone(), folder: scope.folder.clone() },
+            store: SpillStore::of(ports, &scope),
             sessions: Mutex::default(),
             manifest,
             redactor,

@@ -200,7 +200,7 @@ impl Reader for ManifestReader {
     async fn next(&mut self) -> Result<Sent<SourcePage>> {
         let mut sent = self.page().await.map_err(|fault| self.list.connection.redactor.redact_fault(fault))?;
         if let Sent::Answered(page) = &mut sent {
-            page.extent = if self.list.since.is_some() { Extent::Delta } else { Extent::Full };
+            page.extent = Extent::delta_if(self.list.since.is_some());
         }
         Ok(sent)
     }

@@ -170,9 +170,7 @@ impl<'a> StreamPages<'a> {
 
     fn note_evidence(&self, answer: &Answer, hints: &hints::PagingHints, rows: u64, evidence: &mut Evidence) {
         evidence.is_partial_content |= hints::is_partial_content(answer) && !hints::has_row_range(answer);
-        hints.total().into_iter().for_each(|total| evidence.note_total(total.clone(), rows));
-        evidence.pages = hints.pages.clone().filter(|(_, pages)| *pages > 0).or(evidence.pages.take());
-        evidence.partial = evidence.partial.take().or(hints.partial.clone());
+        evidence.note_hints(hints, rows);
         if self.session.has_credentials() && !self.session.is_own(&answer.url) {
             evidence.other_origin.get_or_insert_with(|| answer.url.origin().ascii_serialization());
         }

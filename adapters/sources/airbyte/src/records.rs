@@ -5,6 +5,7 @@ use inlet_formats::{Decoding, Input, Sink};
 use inlet_http::{Answer, StatusCode, link};
 use inlet_manifest::{AnswerFormat, Context, Selected, Selector};
 use inlet_plan::{CsvSettings, Format, TableLayout};
+use inlet_source_http::whole_body;
 use inlet_value::{Digest, Fault, Object, Result, Row, Value, path};
 
 use crate::paging::StreamPages;
@@ -49,7 +50,7 @@ impl StreamPages<'_> {
         let (mut records, mut envelope) = (Records::default(), Value::Null);
         let found = self.decode(answer, (&path, rest.as_deref()), &mut records, &mut envelope);
         let is_whole = found.is_err() || self.stream.reads_records_in_response(&path);
-        let whole = is_whole.then(|| answer.json().or_else(|| inlet_formats::xml::parse(&answer.body).ok())).flatten();
+        let whole = is_whole.then(|| whole_body(answer)).flatten();
         let response = whole.or_else(|| Some(envelope.clone()).filter(|it| !it.is_null()));
         let context = self.context.with("response", response.unwrap_or(Value::Object(Object::default())));
         Ok(DecodedAnswer { envelope, context: context.with_headers(headers(answer)), path, found, records })

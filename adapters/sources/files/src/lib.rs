@@ -10,15 +10,15 @@ mod uploaded;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use inlet_plan::{
     Action, Api, FileChoice, FilePattern, FileSet, Incremental, Query, Setting, UPLOADS, bucket_and_prefix, names_in,
 };
 use inlet_ports::{
-    AddressRule, Collection, ListSpec, Ports, ReadPurpose, ReadScope, Source, SourceList, Sources, SpillStore, Uploads,
-    Watermark, look_up, look_up_address,
+    AddressRule, Collection, ListSpec, Ports, ReadPurpose, ReadScope, RequestLog, Source, SourceList, Sources,
+    SpillStore, Uploads, Watermark, look_up, look_up_address,
 };
 use inlet_value::{Fault, Redactor, Result, Value};
 
@@ -45,7 +45,7 @@ struct Place {
     scope: ReadScope,
     spills: SpillStore,
     redactor: Redactor,
-    opened: Mutex<Vec<String>>,
+    opened: RequestLog,
 }
 
 /// A prepared action.
@@ -91,8 +91,9 @@ impl Sources for FileSources {
                     .remedy("Put the files into S3, and set `baseUrl` to `s3://BUCKET/PREFIX`."));
             }
         };
-        let spills = SpillStore { staging: ports.staging.clone(), folder: scope.folder.clone() };
-        let place = Place { store, name, ports: ports.clone(), scope, spills, redactor, opened: Mutex::default() };
+        let spills = SpillStore::of(ports, &scope);
+        let opened = RequestLog::new(SHOWN_FILES);
+        let place = Place { store, name, ports: ports.clone(), scope, spills, redactor, opened };
         Ok(Arc::new(FileSource(Arc::new(place))))
     }
 }
@@ -137,7 +138,7 @@ impl Source for FileSource {
     }
 
     fn requests(&self) -> Vec<String> {
-        self.0.opened.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.0.opened.lines()
     }
 
     async fn collections(&self, action: Arc<Action>) -> Result<Vec<Collection>> {
@@ -147,12 +148,7 @@ impl Source for FileSource {
 
 impl Place {
     async fn open(&self, name: &str) -> Result<Opened> {
-        {
-            let mut opened = self.opened.lock().unwrap_or_else(PoisonError::into_inner);
-            if opened.len() < SHOWN_FILES {
-                opened.push(self.redactor.redact(&format!("{}/{name}", self.name.trim_end_matches('/'))).into_owned());
-            }
-        }
+        self.opened.note(|| self.redactor.redact(&format!("{}/{name}", self.name.trim_end_matches('/'))).into_owned());
         self.store.open(name).await.map_err(|fault| fault.within(name))
     }
 }

@@ -84,7 +84,7 @@ impl Reader for FileReader {
         page.is_single &= manifest.names.len() == 1;
         if self.position.files >= manifest.names.len() {
             page.end = Some(self.position.shortfall.end());
-            page.extent = if self.list.known.is_some() { Extent::Delta } else { Extent::Full };
+            page.extent = Extent::delta_if(self.list.known.is_some());
             page.watermark = manifest.token.clone().map(Watermark::Token);
         }
         Ok(Sent::Answered(page))

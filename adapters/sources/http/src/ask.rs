@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use inlet_http::RetryState;
 use inlet_plan::{Action, Query};
-use inlet_ports::{Arguments, RawAnswer, Sent};
+use inlet_ports::{Arguments, RawAnswer};
 use inlet_value::{Fault, Result};
 
 use super::paging;
@@ -24,9 +24,7 @@ pub async fn first_page(connection: &Connection, action: Arc<Action>, arguments:
     arguments.into_iter().for_each(|(name, value)| given.set(&name, Filling::Data(value)));
     let mut request = prepared.request(session, &given, &first_page)?;
     request.is_streamed = false;
-    let Sent::Answered(answer) = session.send(&request, &mut RetryState::default(), *deadline).await? else {
-        return Err(Fault::transient("the source asks for a pause").remedy("Try again later."));
-    };
+    let answer = session.send(&request, &mut RetryState::default(), *deadline).await?.answered()?;
     if answer.body.len() > MAX_SHOWN_BYTES {
         return Err(
             Fault::permanent("the answer is larger than the 4 MB that can be shown").remedy("Ask for a smaller page.")

@@ -52,6 +52,11 @@ pub enum FoundRows {
     NoList,
 }
 
+/// The body as one value, if it is JSON or XML.
+pub fn whole_body(answer: &Answer) -> Option<Value> {
+    answer.json().or_else(|| xml::parse(&answer.body).ok())
+}
+
 impl AnswerReader {
     pub async fn contents(self: &Arc<Self>, answer: &Arc<Answer>) -> Contents {
         if answer.body.len() <= INLINE_BYTES && !matches!(self.action.format, Format::Excel(_)) {
@@ -107,8 +112,8 @@ impl AnswerReader {
                 Contents { envelope: envelope.value, found: Ok(found), sink }
             }
             Err(fault) => {
-                let whole = || answer.json().or_else(|| xml::parse(&answer.body).ok());
-                let envelope = (answer.body.len() <= INLINE_BYTES).then(whole).flatten().unwrap_or_default();
+                let envelope =
+                    (answer.body.len() <= INLINE_BYTES).then(|| whole_body(answer)).flatten().unwrap_or_default();
                 Contents { envelope, found: Err(fault), sink: Sink::default() }
             }
         }

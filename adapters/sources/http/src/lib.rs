@@ -29,6 +29,7 @@ use inlet_plan::{Action, Incremental, Query};
 use inlet_ports::{ListSpec, Ports, RawAnswer, ReadScope, Source, SourceList, Sources, SpillStore};
 use inlet_value::{Instant, Redactor, Result};
 
+pub use contents::whole_body;
 pub use distinct::{Repeats, digests};
 pub use progress::Progress;
 pub use rules::refuse_failure;
@@ -67,13 +68,13 @@ impl Sources for HttpSources {
     }
 
     async fn connect(&self, ports: &Ports, scope: ReadScope) -> Result<Arc<dyn Source>> {
-        let ReadScope { partition, connector, now, deadline, folder, is_sample, columns, .. } = scope;
+        let store = SpillStore::of(ports, &scope);
+        let ReadScope { partition, connector, now, deadline, is_sample, columns, .. } = scope;
         let (client, service) = (self.pool.client(ports), Service::of(&connector));
         let name = format!("{partition}.{}", connector.key);
         let session = client.connect_limited(service, name, connector.rate_limit, Redactor::default()).await?;
         let session = if is_sample { session } else { session.handing_back_pauses() };
         let metadata = self.metadata.clone();
-        let store = SpillStore { staging: ports.staging.clone(), folder };
         Ok(Arc::new(HttpSource(Arc::new(Connection {
             partition,
             session,

@@ -81,7 +81,7 @@ impl Reader for HttpReader {
             _ => query.list.page(&self.arguments, position).await?,
         };
         if let Sent::Answered(page) = &mut sent {
-            page.extent = if query.is_delta(position) { Extent::Delta } else { Extent::Full };
+            page.extent = Extent::delta_if(query.is_delta(position));
             if *purpose == ReadPurpose::OneRow
                 && page.end == Some(End::Complete)
                 && position.expects_rows()

@@ -27,7 +27,7 @@ pub fn judge(
     session: &Session,
 ) -> AnswerVerdict {
     let said = || format!("{}: {}", answer.status, session.redactor().excerpt(&answer.explanation()));
-    let rule = action.errors.iter().find(|rule| matches(rule, answer, envelope));
+    let rule = rule_for(action, answer, envelope);
     // The excerpt of a long answer may end before the rule's field.
     let matched = || {
         let path = rule?.field.as_ref()?;
@@ -63,8 +63,8 @@ pub fn judge(
     }
 }
 
-pub fn rule_for(action: &Action, answer: &Answer, envelope: &Value) -> Option<Reaction> {
-    action.errors.iter().find(|rule| matches(rule, answer, envelope)).map(|rule| rule.then)
+pub fn rule_for<'a>(action: &'a Action, answer: &Answer, envelope: &Value) -> Option<&'a ErrorRule> {
+    action.errors.iter().find(|rule| matches(rule, answer, envelope))
 }
 
 /// An answer that calls itself failed may lack any of its rows, whatever its status. It is tried again.
@@ -95,7 +95,7 @@ fn graphql_fault(errors: &[Value], answer: &Answer, session: &Session) -> Fault 
         return Fault::transient(format!("the server is throttling: {said}"))
             .remedy("Run again later, or slow down with `rateLimit`.");
     }
-    let kind = if answer.is_retryable() { FaultKind::Transient } else { FaultKind::Permanent };
+    let kind = answer.fault_kind();
     Fault::new(kind, format!("the server answered with GraphQL errors: {}", said.trim_end_matches('.')))
         .remedy("Check the `query` and `variables`, or add a rule under `errors`.")
 }

@@ -2,7 +2,7 @@
 //! may have changed.
 
 use inlet_formats::Overflow;
-use inlet_ports::{AttemptId, End, SourcePage, Spill, SpillStore};
+use inlet_ports::{End, SourcePage, Spill, SpillStore};
 use inlet_value::Result;
 use serde::{Deserialize, Serialize};
 
@@ -23,10 +23,7 @@ impl SpilledAnswer {
             first.end = Some(End::Limited("a preview reads only the start of a large answer".to_owned()));
             return Ok(None);
         };
-        let (mut spill, attempt) = (Spill::default(), AttemptId::random());
-        for page in overflow.into_pages()? {
-            store.put(&spill.add(&attempt), &page?).await?;
-        }
+        let spill = store.put_all(overflow.into_pages()?).await?;
         Ok(Some(Self { spill, next_part: 0, end: first.end.take() }))
     }
 

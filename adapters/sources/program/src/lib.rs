@@ -69,7 +69,7 @@ impl Sources for ProgramSources {
             environment.push((name.clone(), look_up(setting, &*ports.secrets, &redactor).await?));
         }
         let config = look_up_config(external, &*ports.secrets, &redactor).await?.0;
-        let store = SpillStore { staging: ports.staging.clone(), folder: scope.folder.clone() };
+        let store = SpillStore::of(ports, &scope);
         let connection =
             Connection { ports: ports.clone(), scope, program, folder, environment, config, redactor, store };
         // Rows may repeat a credential that the program has been given since.

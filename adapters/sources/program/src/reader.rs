@@ -92,7 +92,7 @@ impl Reader for ProgramReader {
         Ok(Sent::Answered(SourcePage {
             rows,
             end: is_last.then(|| end.clone()),
-            extent: if own.is_delta { Extent::Delta } else { Extent::Full },
+            extent: Extent::delta_if(own.is_delta),
             watermark: own.token.clone().filter(|_| is_last).map(Watermark::Token),
             ..SourcePage::default()
         }))

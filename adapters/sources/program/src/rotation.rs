@@ -1,7 +1,7 @@
 //! Keeps what a program has changed in its config, as it does when a refresh token can be used only once.
 
-use inlet_ports::learn_secrets;
-use inlet_value::{Result, Value, json, names_a_refresh_token};
+use inlet_ports::{learn_secrets, refresh_tokens_in};
+use inlet_value::{Result, Value, json};
 use inlet_vault::{SHARED_GRANTS, Vault, derived_text};
 
 use crate::Connection;
@@ -11,10 +11,11 @@ impl Connection {
         Vault::new(&*self.ports.state, &*self.ports.secrets)
     }
 
-    /// Another refresh token in the package begins anew. So does any change of a `config` that has none.
+    /// A new refresh token in the package selects a new slot. So does any change of a `config` that has none.
     fn slot(&self) -> String {
         let folder = self.ports.secrets.account().map_or(SHARED_GRANTS, |open| &open.account.folder);
-        let identity = refresh_token(&self.config).unwrap_or(&self.config);
+        let identity =
+            refresh_tokens_in(&self.config).into_iter().find(|token| !token.is_empty()).unwrap_or(&self.config);
         format!("{folder}config-{}", derived_text(&identity.to_string(), "program"))
     }
 
@@ -27,24 +28,12 @@ impl Connection {
     }
 
     pub async fn keep_config(&self, config: &Value) -> Result<()> {
-        let (vault, slot, texts) = (self.vault(), self.slot(), [self.config.to_string(), config.to_string()]);
         learn_secrets(config, &[], &self.redactor);
-        loop {
-            let revision = vault.get::<[String; 2]>(&slot).await?.map(|(revision, _)| revision);
-            if vault.put(&slot, &texts, revision).await?.is_some() {
-                return Ok(());
-            }
-        }
+        self.vault().replace(&self.slot(), &[self.config.to_string(), config.to_string()]).await
     }
 }
 
-fn refresh_token(config: &Value) -> Option<&Value> {
-    let Value::Object(all) = config else { return None };
-    let own = |(name, value)| if names_a_refresh_token(name) { Some(value) } else { refresh_token(value) };
-    all.iter().filter(|(_, value)| !value.is_empty()).find_map(own)
-}
-
-/// The package and the program have each changed `base`. Where both have, the package has its way.
+/// The package and the program have each changed `base`. Where both have, the package wins.
 fn merged(base: Option<&Value>, package: Option<&Value>, program: Option<&Value>) -> Option<Value> {
     match (package, program) {
         _ if package == base => program.cloned(),

@@ -35,6 +35,11 @@ pub trait SourceDatabase: Send + Sync {
     async fn ask(&self, statement: &Statement) -> Result<Vec<Vec<Value>>> {
         Ok(self.select(statement, Collector::of_cells()).await?.cells)
     }
+
+    /// As [`Self::ask`], for a query of the database's own catalog whose parameters are names.
+    async fn ask_catalog(&self, query: &str, names: &[String]) -> Result<Vec<Vec<Value>>> {
+        self.ask(&Statement::with(self.kind(), query, names.iter().map(|name| name.as_str().into()))).await
+    }
 }
 
 pub struct Table {

@@ -15,12 +15,13 @@ mod sqlite;
 mod statement;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use inlet_plan::{Action, DatabaseKind, Incremental, Query};
 use inlet_ports::{
-    AddressRule, Collection, ListSpec, Ports, ReadScope, Source, SourceList, Sources, SpillStore, look_up_url,
+    AddressRule, Collection, ListSpec, Ports, ReadScope, RequestLog, Source, SourceList, Sources, SpillStore,
+    look_up_url,
 };
 use inlet_value::{Fault, Redactor, Result};
 
@@ -44,7 +45,7 @@ struct Session {
     scope: ReadScope,
     store: SpillStore,
     redactor: Redactor,
-    statements: Mutex<Vec<String>>,
+    statements: RequestLog,
 }
 
 #[async_trait]
@@ -72,8 +73,9 @@ impl Sources for SqlSources {
                     .remedy("Begin it with postgres://, mysql:// or sqlite:."));
             }
         };
-        let store = SpillStore { staging: ports.staging.clone(), folder: scope.folder.clone() };
-        let session = Session { database, ports: ports.clone(), scope, store, redactor, statements: Mutex::default() };
+        let store = SpillStore::of(ports, &scope);
+        let statements = RequestLog::new(SHOWN_STATEMENTS);
+        let session = Session { database, ports: ports.clone(), scope, store, redactor, statements };
         Ok(Arc::new(SqlSource(Arc::new(session))))
     }
 }
@@ -89,7 +91,7 @@ impl Source for SqlSource {
     }
 
     fn requests(&self) -> Vec<String> {
-        self.0.statements.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.0.statements.lines()
     }
 
     async fn collections(&self, _: Arc<Action>) -> Result<Vec<Collection>> {
@@ -100,12 +102,7 @@ impl Source for SqlSource {
 impl Session {
     /// Runs a statement for a list's rows, which a preview shows.
     async fn list(&self, statement: &Statement, collector: Collector) -> Result<Collector> {
-        {
-            let mut shown = self.statements.lock().unwrap_or_else(PoisonError::into_inner);
-            if shown.len() < SHOWN_STATEMENTS {
-                shown.push(self.redactor.redact(&statement.to_string()).into_owned());
-            }
-        }
+        self.statements.note(|| self.redactor.redact(&statement.to_string()).into_owned());
         self.database.select(statement, collector).await
     }
 }

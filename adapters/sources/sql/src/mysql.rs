@@ -131,10 +131,6 @@ impl MySql {
         let answer = tokio::time::timeout(self.timeout, call).await.map_err(|_| too_slow(self.timeout))?;
         answer.map_err(|error| fault(&error, "MySQL"))
     }
-
-    async fn about(&self, query: &str, table: &[String]) -> Result<Vec<Vec<Value>>> {
-        self.ask(&Statement::with(KIND, query, table.iter().map(|part| part.as_str().into()))).await
-    }
 }
 
 fn fault(error: &Error, place: &str) -> Fault {
@@ -206,7 +202,7 @@ impl SourceDatabase for MySql {
         };
         let found = self.ask(&Statement::with(KIND, TABLE, [schema, own.clone(), own])).await?;
         let Some(name) = found.first().map(texts) else { return Ok(None) };
-        let parts = self.about(KEYS, &name).await?;
+        let parts = self.ask_catalog(KEYS, &name).await?;
         let has_no_nulls = |key: &&[Vec<Value>]| key.iter().all(|part| !part[1].is_null() && part[2].is_empty());
         let key = parts.chunk_by(|a, b| a[0] == b[0]).find(has_no_nulls).unwrap_or_default();
         Ok(Some(Table {
@@ -218,15 +214,15 @@ impl SourceDatabase for MySql {
     }
 
     async fn tables(&self) -> Result<Vec<ListedTable>> {
-        Ok(self.about(TABLES, &[]).await?.iter().map(|row| ListedTable::of(row)).collect())
+        Ok(self.ask_catalog(TABLES, &[]).await?.iter().map(|row| ListedTable::of(row)).collect())
     }
 
     async fn foreign_keys(&self, table: &Table) -> Result<Vec<ForeignKeyColumn>> {
-        Ok(self.about(FOREIGN_KEYS, &table.name).await?.iter().map(|row| ForeignKeyColumn::of(row)).collect())
+        Ok(self.ask_catalog(FOREIGN_KEYS, &table.name).await?.iter().map(|row| ForeignKeyColumn::of(row)).collect())
     }
 
     async fn open_transactions(&self) -> Result<Option<Vec<OpenTransaction>>> {
-        match self.about(OPEN_TRANSACTIONS, &[]).await {
+        match self.ask_catalog(OPEN_TRANSACTIONS, &[]).await {
             Err(fault) if fault.kind() == inlet_value::FaultKind::Permanent => Ok(None),
             rows => Ok(Some(rows?.iter().map(|row| OpenTransaction::of(row)).collect())),
         }

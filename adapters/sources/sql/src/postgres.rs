@@ -158,8 +158,7 @@ impl SourceDatabase for PostgresSource {
 
     async fn table(&self, name: &[String]) -> Result<Option<Table>> {
         let exact = quoted(KIND, name.iter().map(String::as_str));
-        let rows =
-            self.ask(&Statement::with(KIND, TABLE, [exact.clone().into(), exact.to_ascii_lowercase().into()])).await?;
+        let rows = self.ask_catalog(TABLE, &[exact.clone(), exact.to_ascii_lowercase()]).await?;
         Ok(rows.first().map(|row| {
             let key = SourceColumn::new("", ColumnKind::Array).typed(row[2].clone());
             Table {
@@ -172,27 +171,16 @@ impl SourceDatabase for PostgresSource {
     }
 
     async fn tables(&self) -> Result<Vec<ListedTable>> {
-        Ok(self.ask(&Statement::new(KIND, TABLES)).await?.iter().map(|row| ListedTable::of(row)).collect())
+        Ok(self.ask_catalog(TABLES, &[]).await?.iter().map(|row| ListedTable::of(row)).collect())
     }
 
     async fn foreign_keys(&self, table: &Table) -> Result<Vec<ForeignKeyColumn>> {
-        let name = quoted(KIND, table.name.iter().map(String::as_str)).into();
-        Ok(self
-            .ask(&Statement::with(KIND, FOREIGN_KEYS, [name]))
-            .await?
-            .iter()
-            .map(|row| ForeignKeyColumn::of(row))
-            .collect())
+        let name = quoted(KIND, table.name.iter().map(String::as_str));
+        Ok(self.ask_catalog(FOREIGN_KEYS, &[name]).await?.iter().map(|row| ForeignKeyColumn::of(row)).collect())
     }
 
     async fn open_transactions(&self) -> Result<Option<Vec<OpenTransaction>>> {
-        Ok(Some(
-            self.ask(&Statement::new(KIND, OPEN_TRANSACTIONS))
-                .await?
-                .iter()
-                .map(|row| OpenTransaction::of(row))
-                .collect(),
-        ))
+        Ok(Some(self.ask_catalog(OPEN_TRANSACTIONS, &[]).await?.iter().map(|row| OpenTransaction::of(row)).collect()))
     }
 }
 

@@ -6,8 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use inlet_ports::{
-    Arguments, AttemptId, End, Extent, Position, ReadPurpose, Reader, Sent, SourceList, SourcePage, Spill, SpillStore,
-    Watermark,
+    Arguments, End, Extent, Position, ReadPurpose, Reader, Sent, SourceList, SourcePage, Spill, SpillStore, Watermark,
 };
 use inlet_value::path::items;
 use inlet_value::{Fault, FaultKind, Result, Row, Value, json};
@@ -127,7 +126,7 @@ impl SqlReader {
             is_single: self.selection.purpose == ReadPurpose::Value && self.is_by_key().await?,
             rows,
             notices,
-            extent: if position.is_delta { Extent::Delta } else { Extent::Full },
+            extent: Extent::delta_if(position.is_delta),
             watermark: position.watermark.clone().filter(|_| end.is_some()),
             end,
             ..SourcePage::default()
@@ -182,11 +181,7 @@ impl SqlReader {
             return Ok((result.sink.rows, Some(End::Limited("a preview reads only the first rows".to_owned()))));
         }
         let Some(overflow) = result.sink.take_overflow() else { return Ok((result.sink.rows, Some(End::Complete))) };
-        let (mut spill, attempt) = (Spill::default(), AttemptId::random());
-        for page in overflow.into_pages()? {
-            session.store.put(&spill.add(&attempt), &page?).await?;
-        }
-        position.spilled = Some((spill, 0));
+        position.spilled = Some((session.store.put_all(overflow.into_pages()?).await?, 0));
         Ok((result.sink.rows, None))
     }
 }

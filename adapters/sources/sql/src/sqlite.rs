@@ -76,10 +76,6 @@ impl Sqlite {
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false).map_err(fault)?;
         connection.busy_timeout(self.timeout / 4).map(|()| connection).map_err(fault)
     }
-
-    async fn about(&self, query: &str, table: &[String]) -> Result<Vec<Vec<Value>>> {
-        self.ask(&Statement::with(KIND, query, table.iter().map(|part| part.as_str().into()))).await
-    }
 }
 
 /// Ends a statement that nobody waits for any more.
@@ -155,7 +151,7 @@ impl SourceDatabase for Sqlite {
         let found = self.ask(&Statement::with(KIND, TABLE, [schema, own.as_str().into()])).await?;
         let Some([name, has_row_id]) = found.first().map(Vec::as_slice) else { return Ok(None) };
         let name = vec![text(name)];
-        let columns = self.about(COLUMNS, &name).await?;
+        let columns = self.ask_catalog(COLUMNS, &name).await?;
         let is_free = |alias: &&str| columns.iter().all(|column| !text(&column[0]).eq_ignore_ascii_case(alias));
         Ok(Some(Table {
             name,
@@ -169,11 +165,11 @@ impl SourceDatabase for Sqlite {
     }
 
     async fn tables(&self) -> Result<Vec<ListedTable>> {
-        Ok(self.about(TABLES, &[]).await?.iter().map(|row| ListedTable::of(row)).collect())
+        Ok(self.ask_catalog(TABLES, &[]).await?.iter().map(|row| ListedTable::of(row)).collect())
     }
 
     async fn foreign_keys(&self, table: &Table) -> Result<Vec<ForeignKeyColumn>> {
-        Ok(self.about(FOREIGN_KEYS, &table.name).await?.iter().map(|row| ForeignKeyColumn::of(row)).collect())
+        Ok(self.ask_catalog(FOREIGN_KEYS, &table.name).await?.iter().map(|row| ForeignKeyColumn::of(row)).collect())
     }
 
     /// There is one writer at a time, so what it has yet to commit is newer than all that can be read.

@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use inlet_manifest::Spec;
 use inlet_plan::Setting;
-use inlet_value::{Object, Value, names_a_credential, names_a_refresh_token, path};
+use inlet_ports::refresh_tokens_in;
+use inlet_value::{Object, Value, names_a_credential, path};
 use url::Url;
 
 use crate::words::{self, Names};
@@ -29,10 +30,6 @@ fn holds_a_credential(text: &str) -> bool {
     let pairs = text.split([';', '&', '?', ',', '{', ' ', '\n']).filter_map(|part| part.split_once(['=', ':']));
     let mut names = pairs.map(|(name, _)| name.trim_matches('"')).filter(|name| *name != "key");
     Url::parse(text).is_ok_and(|url| url.password().is_some()) || names.any(names_a_credential)
-}
-
-fn has_refresh_token(value: &Value) -> bool {
-    matches!(value, Value::Object(all) if all.iter().any(|(name, it)| names_a_refresh_token(name) || has_refresh_token(it)))
 }
 
 impl DraftConfig {
@@ -100,8 +97,8 @@ impl DraftConfig {
         look_up("secret", &variable)
     }
 
-    /// A refresh token may work only once, and its successor belongs in the state of the package that is yet to be.
+    /// A refresh token may work only once, and there is no package yet whose state could keep its successor.
     pub fn has_refresh_token(&self) -> bool {
-        has_refresh_token(&self.value)
+        !refresh_tokens_in(&self.value).is_empty()
     }
 }

@@ -64,12 +64,7 @@ impl Logins for HttpPool {
             renewed_at: Some(issuer.now()),
             ..KeptGrant::default()
         };
-        let vault = Vault::new(&*ports.state, &*ports.secrets);
-        let mut expected = None;
-        while vault.put(slot, &kept, expected).await?.is_none() {
-            expected = vault.get::<KeptGrant>(slot).await?.map(|(revision, _)| revision);
-        }
-        Ok(())
+        Vault::new(&*ports.state, &*ports.secrets).replace(slot, &kept).await
     }
 
     async fn revoke(&self, ports: &Ports, connector: &Connector) -> Result<()> {

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use chrono::TimeDelta;
 use inlet_plan::TokenFlow;
-use inlet_value::{Fault, FaultKind, Instant, Result};
+use inlet_value::{Fault, Instant, Result};
 use inlet_vault::Grant;
 use serde::Serialize;
 use tokio::sync::{Mutex, RwLock};
@@ -115,11 +115,8 @@ impl Issuer {
     /// `remedy` is for a refusal that won't pass by itself.
     fn refusal(&self, answer: &Answer, said: &str, remedy: &str) -> Fault {
         let said = self.lookup.redactor.excerpt(said);
-        let (kind, remedy) = match answer.is_retryable() {
-            true => (FaultKind::Transient, "Run again when the issuer is back."),
-            false => (FaultKind::Permanent, remedy),
-        };
-        Fault::new(kind, format!("the issuer answered {}: {said}", answer.status)).remedy(remedy)
+        let remedy = if answer.is_retryable() { "Run again when the issuer is back." } else { remedy };
+        Fault::new(answer.fault_kind(), format!("the issuer answered {}: {said}", answer.status)).remedy(remedy)
     }
 
     fn serves(&self, grant: &Grant, refused: Option<&str>) -> bool {

@@ -6,6 +6,7 @@
 mod collection;
 mod end;
 mod page;
+mod request_log;
 mod row_kind;
 mod span;
 mod spill;
@@ -24,6 +25,7 @@ use crate::Ports;
 pub use collection::{Collection, ForeignKey};
 pub use end::{End, Shortfall};
 pub use page::{Extent, Position, Sent, SourcePage, key_digest};
+pub use request_log::RequestLog;
 pub use row_kind::RowKind;
 pub use span::Span;
 pub use spill::{AttemptId, Spill, SpillStore};

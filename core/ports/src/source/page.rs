@@ -51,6 +51,12 @@ pub enum Extent {
     Delta,
 }
 
+impl Extent {
+    pub fn delta_if(is_delta: bool) -> Self {
+        if is_delta { Self::Delta } else { Self::Full }
+    }
+}
+
 impl<T> Sent<T> {
     /// For a caller that can't wait.
     pub fn answered(self) -> inlet_value::Result<T> {

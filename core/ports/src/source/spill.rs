@@ -7,7 +7,7 @@ use inlet_value::{Fault, Result};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::Staging;
+use crate::{Ports, ReadScope, Staging};
 
 const FORMAT: u8 = 1;
 
@@ -66,6 +66,19 @@ impl Spill {
 }
 
 impl SpillStore {
+    pub fn of(ports: &Ports, scope: &ReadScope) -> Self {
+        Self { staging: ports.staging.clone(), folder: scope.folder.clone() }
+    }
+
+    /// Stores the parts of a new spill.
+    pub async fn put_all(&self, parts: impl IntoIterator<Item = Result<impl AsRef<[u8]>>>) -> Result<Spill> {
+        let (mut spill, attempt) = (Spill::default(), AttemptId::random());
+        for part in parts {
+            self.put(&spill.add(&attempt), part?.as_ref()).await?;
+        }
+        Ok(spill)
+    }
+
     pub async fn put(&self, name: &str, body: &[u8]) -> Result<()> {
         let object = [&[FORMAT][..], &xxh3_64(body).to_le_bytes(), body].concat();
         self.staging.put(&format!("{}/{name}", self.folder), object.into()).await

@@ -18,8 +18,7 @@ use inlet_value::{Digest, Fault, FaultKind, Result, SealedText, Value, envelope,
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::contents::AnswerReader;
-pub use super::contents::ExpectedShape;
+use super::contents::{AnswerReader, ExpectedShape, whole_body};
 use super::distinct::Repeats;
 use super::paging::{self, PageToken};
 use super::progress::Progress;
@@ -248,7 +247,7 @@ impl PagedList {
                 Sent::Answered(answer) => Arc::new(answer),
                 Sent::Later(delay) => return Ok(Sent::Later(delay)),
             };
-            let body = answer.json().or_else(|| inlet_formats::xml::parse(&answer.body).ok()).unwrap_or_default();
+            let body = whole_body(&answer).unwrap_or_default();
             let fault = match rules::judge(action, &answer, &body, false, session) {
                 AnswerVerdict::Fault(fault) => fault,
                 _ if !answer.status.is_success() => session.refusal(&answer),

@@ -110,9 +110,7 @@ impl PagedList {
         if ignored.is_none() {
             let is_range = hints::has_row_range(answer) && (rows == 0 || matches!(next_page, NextPage::To(..)));
             evidence.is_partial_content |= hints::is_partial_content(answer) && !is_range;
-            hints.total().into_iter().for_each(|total| evidence.note_total(total.clone(), rows));
-            evidence.pages = hints.pages.filter(|(_, pages)| *pages > 0).or(evidence.pages.take());
-            evidence.partial = evidence.partial.take().or(hints.partial);
+            evidence.note_hints(&hints, rows);
         }
         evidence.has_ignored_page |= ignored.is_some();
         if page_token.is_none() && self.may_have_page_zero() {
