@@ -83,48 +83,6 @@ impl SourceAddress {
     }
 }
 
-impl DraftConnector {
-    pub fn new(key: &str, base_url: Setting, options: &DiscoverOptions) -> Result<Self> {
-        let basic = options.basic.iter().map(|(_, password)| password);
-        let mut secrets = options.headers.iter().map(|(_, secret)| secret).chain(&options.bearer).chain(basic);
-        let is_name = |name: &String| {
-            name.starts_with(|first: char| first.is_ascii_uppercase())
-                && name.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_')
-        };
-        if !secrets.all(is_name) {
-            // It may be the credential itself, so the message doesn't repeat it.
-            return Err(Fault::usage("a credential is given by the name of its secret, in capitals, digits and `_`")
-                .remedy("Put the value into the environment or `.env`, say as ERP_TOKEN, and give that name."));
-        }
-        let auth = match (&options.bearer, &options.basic) {
-            (Some(token), _) => Auth::Bearer { token: Setting::Secret(token.clone()) },
-            (_, Some((user, password))) => {
-                Auth::Basic { username: Setting::Literal(user.clone()), password: Setting::Secret(password.clone()) }
-            }
-            _ => Auth::None,
-        };
-        let (secret_headers, date_offset) = (options.headers.clone(), options.date_offset.clone());
-        Ok(Self {
-            key: key.to_owned(),
-            api: None,
-            base_url,
-            auth,
-            secret_headers,
-            secret_params: Vec::new(),
-            date_offset,
-            access: None,
-            external: None,
-        })
-    }
-}
-
-/// For the credentials that an address held.
-pub fn advice_about(secrets: &HashMap<String, String>) -> impl Iterator<Item = String> {
-    let advice =
-        |name| format!("The address held a credential. Set the secret {name} to it, in the environment or `.env`.");
-    std::collections::BTreeSet::from_iter(secrets.keys()).into_iter().map(advice)
-}
-
 fn is_credential(name: &str) -> bool {
     let name_words = words::split(name);
     names_a_credential(name)

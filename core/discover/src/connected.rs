@@ -8,7 +8,7 @@ use inlet_value::{Fault, Redactor, Result};
 use url::Url;
 
 use super::address::SourceAddress;
-use super::draft::{DraftAction, DraftConnector};
+use super::draft::DraftConnector;
 use super::openapi::{self, Description};
 use super::probe::Explorer;
 use super::{DiscoverOptions, Discovery, Recipient, external, stores};
@@ -42,11 +42,9 @@ pub async fn explore(
         Access { connector: Arc::new(Connector::clone(connector)), partition: partition.to_string(), base: None };
     let stand_in = DraftConnector::new(&connector.key, Setting::Secret("ADDRESS".into()), options)?;
     let (api, any) = match connector.kind {
-        ConnectorKind::Sql => {
-            ("sql", DraftAction { settings: vec![("table", "any".into())], ..DraftAction::default() })
-        }
+        ConnectorKind::Sql => ("sql", stores::any_table()),
         ConnectorKind::Files if connector.base_url == Setting::Literal(UPLOADS.into()) => {
-            ("files", stores::with_options(DraftAction { path: "*".into(), ..DraftAction::default() }, options))
+            ("files", stores::any_file("*", options))
         }
         ConnectorKind::Files => return Err(Fault::usage("a folder or a bucket is explored by `inlet discover`")),
         ConnectorKind::Airbyte | ConnectorKind::Program => {

@@ -56,7 +56,7 @@ pub async fn explore(
     let action = if is_csv { as_csv(action, description) } else { as_objects(action, description) };
     let sample = probe.read(&action, SampleSize::THOROUGH).await?;
     let hints = ProfileHints { is_untyped: is_csv, ..hints(description) };
-    Ok(Discovered::of(DraftCollection { action, hints, sample, bound: DraftBound::Suffix("__gte"), each: None }))
+    Ok(Discovered::of(DraftCollection::new(action, hints, sample, DraftBound::Suffix("__gte"))))
 }
 
 pub fn of_sample(description: &Value) -> Discovered {
@@ -67,13 +67,7 @@ pub fn of_sample(description: &Value) -> Discovered {
     };
     let sample = Sample::of(items(description.get("rows")).iter().map(object).collect());
     let action = as_objects(DraftAction::default(), description);
-    Discovered::of(DraftCollection {
-        action,
-        hints: hints(description),
-        sample,
-        bound: DraftBound::Unknown,
-        each: None,
-    })
+    Discovered::of(DraftCollection::new(action, hints(description), sample, DraftBound::Unknown))
 }
 
 async fn database(probe: &Explorer, description: &Value, options: &DiscoverOptions) -> Result<Discovered> {
@@ -93,13 +87,7 @@ async fn database(probe: &Explorer, description: &Value, options: &DiscoverOptio
         let sample = probe.read(&action, SampleSize::THOROUGH).await;
         outcomes.push((
             name.to_owned(),
-            sample.map(|sample| DraftCollection {
-                action,
-                hints,
-                sample,
-                bound: DraftBound::Suffix("__gte"),
-                each: None,
-            }),
+            sample.map(|sample| DraftCollection::new(action, hints, sample, DraftBound::Suffix("__gte"))),
         ));
     }
     Discovered::of_service(outcomes, options)

@@ -8,8 +8,7 @@ use inlet_value::{FieldType, Value};
 use super::typing::Typing;
 use super::words;
 
-pub const TIME_WORDS: &str =
-    "at on date day time timestamp datetime ts created updated modified changed since until dob";
+const TIME_WORDS: &str = "at on date day time timestamp datetime ts created updated modified changed since until dob";
 
 const CLOCKS: [&str; 7] = ["", " H:mm", " H:mm:ss", " h:mm a", " h:mm:ss a", ", H:mm:ss", ", h:mm:ss a"];
 

@@ -8,7 +8,7 @@ use inlet_plan::{CsvSettings, ExcelSettings, Format, TableLayout};
 use inlet_value::path::{self, items};
 use inlet_value::{Fault, Object, Redactor, Result, Value, annotation, json, scalar};
 
-use super::draft::DraftAction;
+use super::draft::{DraftAction, advice_to_pick};
 use super::profile::ProfileHints;
 use super::yaml::YamlNode;
 use super::{DiscoverOptions, words};
@@ -25,8 +25,6 @@ const FEED_ITEMS: [&[&str]; 3] = [&["feed", "entry"], &["rss", "channel", "item"
 
 /// Enough for any list of column names.
 const LIST_ITEMS: usize = 2000;
-
-const LISTED_ROOTS: usize = 30;
 
 pub struct SampleDocument {
     pub answer: Answer,
@@ -138,7 +136,7 @@ impl SampleDocument {
     pub fn chosen_roots(&self, picked: &[String]) -> Result<Vec<String>> {
         let roots = self.roots();
         let spelled = |root: &String| if root.is_empty() { ".".to_owned() } else { root.clone() };
-        let choice = || format!("Pick with --records: {}.", listed(roots.iter().map(spelled)));
+        let choice = || advice_to_pick(roots.iter().map(spelled));
         if picked.is_empty() && roots.len() > 1 && self.sheets.is_empty() {
             return Err(Fault::usage("there are several lists that could be the rows").remedy(choice()));
         }
@@ -261,11 +259,4 @@ fn begins_with_headers(rows: &[Value]) -> bool {
     !others.is_empty()
         && first.iter().all(is_word)
         && (0..first.len()).any(|column| others.iter().all(|row| has_number(row, column)))
-}
-
-/// Lists the first few names, for a message.
-pub fn listed(names: impl ExactSizeIterator<Item = String>) -> String {
-    let more = names.len().saturating_sub(LISTED_ROOTS);
-    let names = names.take(LISTED_ROOTS).chain((more > 0).then(|| format!("and {more} more")));
-    names.collect::<Vec<_>>().join(", ")
 }

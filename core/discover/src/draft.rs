@@ -8,13 +8,15 @@ use inlet_plan::{Auth, Plan, Setting, placeholders};
 use inlet_value::{Fault, Result};
 
 use super::DiscoverOptions;
-use super::document::listed;
 use super::profile::ProfileHints;
 use super::sample::Sample;
 use super::yaml::YamlNode;
 
 /// If a service has more collections than this, the user has to pick some.
 const MAX_COLLECTIONS: usize = 50;
+
+/// How many names a message lists.
+const LISTED_NAMES: usize = 30;
 
 #[derive(Debug, Clone)]
 pub struct DraftConnector {
@@ -85,6 +87,39 @@ pub struct Discovered {
 }
 
 impl DraftConnector {
+    pub fn new(key: &str, base_url: Setting, options: &DiscoverOptions) -> Result<Self> {
+        let basic = options.basic.iter().map(|(_, password)| password);
+        let mut secrets = options.headers.iter().map(|(_, secret)| secret).chain(&options.bearer).chain(basic);
+        let is_name = |name: &String| {
+            name.starts_with(|first: char| first.is_ascii_uppercase())
+                && name.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_')
+        };
+        if !secrets.all(is_name) {
+            // It may be the credential itself, so the message doesn't repeat it.
+            return Err(Fault::usage("a credential is given by the name of its secret, in capitals, digits and `_`")
+                .remedy("Put the value into the environment or `.env`, say as ERP_TOKEN, and give that name."));
+        }
+        let auth = match (&options.bearer, &options.basic) {
+            (Some(token), _) => Auth::Bearer { token: Setting::Secret(token.clone()) },
+            (_, Some((user, password))) => {
+                Auth::Basic { username: Setting::Literal(user.clone()), password: Setting::Secret(password.clone()) }
+            }
+            _ => Auth::None,
+        };
+        let (secret_headers, date_offset) = (options.headers.clone(), options.date_offset.clone());
+        Ok(Self {
+            key: key.to_owned(),
+            api: None,
+            base_url,
+            auth,
+            secret_headers,
+            secret_params: Vec::new(),
+            date_offset,
+            access: None,
+            external: None,
+        })
+    }
+
     pub fn node(&self, further: Vec<(&str, YamlNode)>) -> YamlNode {
         let mut entries = vec![("key", YamlNode::from(&self.key))];
         entries.extend(self.api.map(|api| ("api", api.into())));
@@ -171,6 +206,12 @@ fn without_placeholders(text: &str) -> String {
     escaped + &text[done..]
 }
 
+impl DraftCollection {
+    pub fn new(action: DraftAction, hints: ProfileHints, sample: Sample, bound: DraftBound) -> Self {
+        Self { action, hints, sample, bound, each: None }
+    }
+}
+
 impl Discovered {
     pub fn of(collection: DraftCollection) -> Self {
         Self { collections: vec![collection], ..Self::default() }
@@ -193,7 +234,7 @@ impl Discovered {
 
 /// The collections that the user picked, or all of them if none was picked.
 pub fn chosen(names: Vec<String>, options: &DiscoverOptions) -> Result<Vec<String>> {
-    let choice = || format!("Pick with --records: {}.", listed(names.iter().cloned()));
+    let choice = || advice_to_pick(names.iter().cloned());
     if names.is_empty() {
         return Err(Fault::permanent("the service lists nothing that can be read without arguments")
             .remedy("Write its action by hand, and let `inlet suggest` propose the fields."));
@@ -208,6 +249,17 @@ pub fn chosen(names: Vec<String>, options: &DiscoverOptions) -> Result<Vec<Strin
         return Err(Fault::usage(trouble).remedy(choice()));
     }
     Ok(names.into_iter().filter(|name| options.records.is_empty() || options.records.contains(name)).collect())
+}
+
+pub fn advice_to_pick(names: impl ExactSizeIterator<Item = String>) -> String {
+    format!("Pick with --records: {}.", listed(names))
+}
+
+/// Lists the first few names, for a message.
+pub fn listed(names: impl ExactSizeIterator<Item = String>) -> String {
+    let more = names.len().saturating_sub(LISTED_NAMES);
+    let names = names.take(LISTED_NAMES).chain((more > 0).then(|| format!("and {more} more")));
+    names.collect::<Vec<_>>().join(", ")
 }
 
 pub fn check(package: &str, catalog: BTreeMap<String, String>) -> Result<Plan> {

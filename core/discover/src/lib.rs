@@ -17,7 +17,9 @@ mod layout;
 mod odata;
 mod offers;
 mod openapi;
+mod package_data;
 mod paging;
+mod pasted;
 mod paths;
 mod probe;
 mod profile;
@@ -143,7 +145,7 @@ async fn from_address(
         None => graphql::explore(&mut probe, address, options).await,
     };
     let mut findings = findings.map_err(|fault| probe.redactor().redact_fault(fault))?;
-    findings.warnings.extend(address::advice_about(&address.secrets));
+    findings.warnings.extend(pasted::advice("address", &address.secrets));
     write(Some(&probe), &probe.connector, findings).await
 }
 

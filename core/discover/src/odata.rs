@@ -87,7 +87,7 @@ pub fn of_metadata(metadata: &Metadata, options: &DiscoverOptions) -> Result<Dis
         let action = DraftAction { path: encode_segment(&set), ..DraftAction::default() };
         let hints = hints(&action, metadata)?;
         let action = ordered(&action, &hints).paged(by_skip(UNTRIED));
-        Ok(DraftCollection { action, hints, sample: Sample::default(), bound: DraftBound::ODataFilter, each: None })
+        Ok(DraftCollection::new(action, hints, Sample::default(), DraftBound::ODataFilter))
     };
     let collections = draft::chosen(sets(metadata), options)?.into_iter().map(collection).collect::<Result<_>>()?;
     Ok(Discovered { collections, ..Discovered::default() })
@@ -118,8 +118,7 @@ pub fn of_sample(answer: &Value, options: &DiscoverOptions) -> Option<Result<(OD
     };
     let action = DraftAction { path: encode_segment(set), ..DraftAction::default() }.paged(by_skip(UNTRIED));
     let hints = ProfileHints { name: set.to_owned(), ..ProfileHints::default() };
-    let collection =
-        |rows| DraftCollection { action, hints, sample: Sample::of(rows), bound: DraftBound::ODataFilter, each: None };
+    let collection = |rows| DraftCollection::new(action, hints, Sample::of(rows), DraftBound::ODataFilter);
     (!rows.is_empty())
         .then(|| Ok((version, Discovered::of(collection(rows.iter().map(normalized).collect::<Result<_>>()?)))))
 }
@@ -132,13 +131,7 @@ pub fn api(version: ODataVersion) -> &'static str {
 /// back to next links if the service refuses or ignores it.
 async fn read(probe: &Explorer, action: DraftAction, metadata: &Metadata) -> Result<DraftCollection> {
     let hints = hints(&action, metadata)?;
-    let collection = |action, sample| DraftCollection {
-        action,
-        hints: hints.clone(),
-        sample,
-        bound: DraftBound::ODataFilter,
-        each: None,
-    };
+    let collection = |action, sample| DraftCollection::new(action, hints.clone(), sample, DraftBound::ODataFilter);
     for skipping in [ordered(&action, &hints), action.clone()].map(|action| action.paged(by_skip("tried"))) {
         if let Ok(sample) = probe.read(&skipping, SampleSize::THOROUGH).await
             && !sample.repeats_itself()
@@ -171,7 +164,7 @@ fn custom_options(address: &SourceAddress) -> Vec<(String, String)> {
 fn hints(action: &DraftAction, metadata: &Metadata) -> Result<ProfileHints> {
     let resource = percent_decode_str(&action.path).decode_utf8_lossy();
     let entity_type = metadata.type_at(&resource).ok_or_else(|| {
-        let known = super::document::listed(sets(metadata).into_iter());
+        let known = draft::listed(sets(metadata).into_iter());
         Fault::usage(format!("the service's `$metadata` has no type for `{resource}`"))
             .remedy(format!("It has: {known}."))
     })?;

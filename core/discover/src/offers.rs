@@ -1,10 +1,13 @@
 //! Turns a starting package into what can be added to a connector of another package, mapping by mapping.
 
-use inlet_package::{Operation, PackageFiles, Step};
+use inlet_package::{Operation, Step};
 use inlet_plan::{Connector, ConnectorKind, Setting};
 use inlet_ports::{Ports, Sampler};
 use inlet_value::{Fault, Result, Value};
 
+use super::package_data::{
+    child_mut, data, keys, list, list_mut, mappings, mappings_mut, named, set, streams_mut, text,
+};
 use super::words::Names;
 use super::{DiscoverOptions, Place, connected};
 
@@ -228,58 +231,5 @@ fn replace(value: &mut Value, is_mention: bool, mentions: &[&str], (old, new): (
                 .for_each(|(item, is_mention)| replace(item, is_mention, mentions, (old, new)));
         }
         _ => {}
-    }
-}
-
-pub(crate) fn data(package: &str) -> Result<Value> {
-    let files = PackageFiles { name: "inlet.yaml".to_owned(), text: package.to_owned(), catalog: Default::default() };
-    files.data().map_err(|mistakes| Fault::permanent(mistakes.to_string()))
-}
-
-pub(crate) fn list<'a>(holder: &'a Value, name: &str) -> &'a [Value] {
-    holder.get(name).map_or(&[], |value| if let Value::List(items) = value { items } else { &[] })
-}
-
-fn child_mut<'a>(holder: &'a mut Value, name: &str) -> Option<&'a mut Value> {
-    if let Value::Object(entries) = holder { entries.get_mut(name) } else { None }
-}
-
-fn list_mut<'a>(holder: &'a mut Value, name: &str) -> &'a mut [Value] {
-    if let Some(Value::List(items)) = child_mut(holder, name) { items } else { &mut [] }
-}
-
-fn mappings(connector: &Value) -> &[Value] {
-    connector.get("imports").map_or(&[], |imports| list(imports, "mappings"))
-}
-
-fn mappings_mut(package: &mut Value) -> &mut [Value] {
-    child_mut(&mut list_mut(package, "connectors")[0], "imports")
-        .map_or(&mut [], |imports| list_mut(imports, "mappings"))
-}
-
-/// The actions and the streams, which share their keys.
-fn streams_mut(package: &mut Value) -> Vec<&mut [Value]> {
-    let Value::Object(entries) = &mut list_mut(package, "connectors")[0] else { return Vec::new() };
-    entries
-        .values_mut()
-        .filter_map(|value| if let Value::List(items) = value { Some(&mut items[..]) } else { None })
-        .collect()
-}
-
-fn text(holder: &Value, name: &str) -> Option<String> {
-    holder.get(name).filter(|value| !value.is_null()).map(|value| value.to_text().into_owned())
-}
-
-fn keys<'a>(items: impl IntoIterator<Item = &'a Value>) -> Vec<String> {
-    items.into_iter().filter_map(|item| text(item, "key")).collect()
-}
-
-fn named<'a>(items: &'a [Value], key: &str) -> Option<&'a Value> {
-    items.iter().find(|item| text(item, "key").as_deref() == Some(key))
-}
-
-fn set(holder: &mut Value, name: &str, value: Value) {
-    if let Value::Object(entries) = holder {
-        entries.insert(name, value);
     }
 }

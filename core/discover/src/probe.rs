@@ -1,19 +1,17 @@
 //! Calls the source. Rows are read through a checked package, so that what is printed is what was tried.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::Duration;
 
-use async_trait::async_trait;
 use chrono::TimeDelta;
 use inlet_http::{Answer, Method, Request, RetryState, Service, Session};
 use inlet_plan::{Plan, Setting};
-use inlet_ports::{Ports, Secrets};
+use inlet_ports::Ports;
 use inlet_value::{Fault, Instant, Redactor, Result, Value};
-use secrecy::SecretString;
 use url::Url;
 
 use super::draft::{self, DraftAction, DraftConnector};
+use super::pasted::with_pasted;
 use super::sample::{Sample, SampleSize};
 use super::yaml::YamlNode;
 
@@ -143,28 +141,4 @@ pub fn plan_of(connector: &DraftConnector, action: &DraftAction, incremental: Op
         plan.key.clone_from(&access.partition);
     }
     Ok(plan)
-}
-
-/// `pasted` holds the values of secrets that the user has yet to set.
-pub fn with_pasted(ports: &Ports, pasted: HashMap<String, String>) -> Ports {
-    Ports { secrets: Arc::new(PastedFirst { pasted, others: ports.secrets.clone() }), ..ports.clone() }
-}
-
-struct PastedFirst {
-    pasted: HashMap<String, String>,
-    others: Arc<dyn Secrets>,
-}
-
-#[async_trait]
-impl Secrets for PastedFirst {
-    async fn secret(&self, name: &str) -> Result<SecretString> {
-        match self.pasted.get(name) {
-            Some(value) => Ok(value.as_str().into()),
-            None => self.others.secret(name).await,
-        }
-    }
-
-    async fn setting(&self, name: &str) -> Result<String> {
-        self.others.setting(name).await
-    }
 }

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
+use inlet_plan::{Format, Mapping};
 use inlet_ports::ForeignKey;
 use inlet_value::path::items;
 use inlet_value::{FieldType, Value, annotation, json, scalar};
@@ -94,6 +95,18 @@ struct Leaf<'a> {
     cells: Vec<ProfiledCell<'a>>,
     /// The source sends `false` where it has no value, as Odoo does.
     is_false_empty: bool,
+}
+
+impl ProfileHints {
+    pub fn of_format(format: &Format) -> Self {
+        let is_table = matches!(format, Format::Csv(_) | Format::Excel(_));
+        Self { is_untyped: is_table || *format == Format::Xml, is_table, ..Self::default() }
+    }
+
+    pub fn of(mapping: &Mapping) -> Self {
+        let format = mapping.stream.ancestry().find_map(|stream| stream.query()).map(|query| &query.action.format);
+        Self { name: mapping.stream.key.clone(), ..format.map(Self::of_format).unwrap_or_default() }
+    }
 }
 
 impl Profile {

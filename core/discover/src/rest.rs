@@ -48,13 +48,7 @@ pub async fn explore(
             }
         };
         let hints = named(hints, address.name());
-        findings.collections.push(DraftCollection {
-            action,
-            hints,
-            sample,
-            bound: DraftBound::Suffix("_gte"),
-            each: None,
-        });
+        findings.collections.push(DraftCollection::new(action, hints, sample, DraftBound::Suffix("_gte")));
     }
     Ok(findings)
 }
@@ -107,13 +101,7 @@ pub fn of_sample(document: &SampleDocument, name: Option<String>, options: &Disc
             );
         }
         let hints = named(hints, name.clone());
-        findings.collections.push(DraftCollection {
-            action,
-            hints,
-            sample: Sample::of(rows),
-            bound: DraftBound::Unknown,
-            each: None,
-        });
+        findings.collections.push(DraftCollection::new(action, hints, Sample::of(rows), DraftBound::Unknown));
     }
     Ok(findings)
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use chrono::TimeDelta;
-use inlet_plan::{Format, Mapping, Plan};
+use inlet_plan::{Mapping, Plan};
 use inlet_ports::{
     Collection, End, ListSpec, Ports, Position, ReadPurpose, ReadScope, Reader, SamplePages, Sampler, Source,
     SourcePage, Watermark,
@@ -134,18 +134,6 @@ async fn connect(ports: &Ports, plan: &Plan, mapping: &Mapping) -> Result<Arc<dy
         round: Default::default(),
     };
     ports.sources.connect(ports, scope).await
-}
-
-impl ProfileHints {
-    pub fn of_format(format: &Format) -> Self {
-        let is_table = matches!(format, Format::Csv(_) | Format::Excel(_));
-        Self { is_untyped: is_table || *format == Format::Xml, is_table, ..Self::default() }
-    }
-
-    pub fn of(mapping: &Mapping) -> Self {
-        let format = mapping.stream.ancestry().find_map(|stream| stream.query()).map(|query| &query.action.format);
-        Self { name: mapping.stream.key.clone(), ..format.map(Self::of_format).unwrap_or_default() }
-    }
 }
 
 struct QueryPages {

@@ -9,8 +9,8 @@ use url::Url;
 
 use super::address::SourceAddress;
 use super::draft::DraftConnector;
-use super::offers::{data, list};
 use super::openapi::{self, Description};
+use super::package_data::{data, list};
 use super::yaml::YamlNode;
 use super::{DiscoverOptions, FoundManifest};
 

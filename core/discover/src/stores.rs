@@ -10,9 +10,10 @@ use url::Url;
 
 use super::document::table_layout;
 use super::draft::{self, Discovered, DraftAction, DraftBound, DraftCollection, DraftConnector};
+use super::pasted::with_pasted;
 use super::profile::ProfileHints;
 use super::sample::{self, Sample, SampleSize};
-use super::{DiscoverOptions, Discovery, address, probe, words};
+use super::{DiscoverOptions, Discovery, pasted, probe, words};
 
 pub struct FilesAddress {
     /// As the package is to name it.
@@ -31,7 +32,7 @@ pub async fn from_files(ports: &Ports, files: &FilesAddress, options: &DiscoverO
         api: Some("files"),
         ..DraftConnector::new(&key, Setting::Literal(files.reachable.clone()), options)?
     };
-    let any = with_options(DraftAction { path: files.path.clone(), ..DraftAction::default() }, options);
+    let any = any_file(&files.path, options);
     let findings = explore(ports, &connector, &any, options).await?;
     super::write(None, &DraftConnector { base_url: Setting::Literal(files.base_url.clone()), ..connector }, findings)
         .await
@@ -61,9 +62,8 @@ pub async fn from_database(ports: &Ports, url: &str, reachable: &str, options: &
         read_from = base_url.clone();
     }
     let connector = DraftConnector { api: Some("sql"), ..DraftConnector::new(&key, read_from, options)? };
-    let any = DraftAction { settings: vec![("table", "any".into())], ..DraftAction::default() };
-    let mut findings = explore(&probe::with_pasted(ports, pasted.clone()), &connector, &any, options).await?;
-    findings.warnings.extend(address::advice_about(&pasted));
+    let mut findings = explore(&with_pasted(ports, pasted.clone()), &connector, &any_table(), options).await?;
+    findings.warnings.extend(pasted::advice("address", &pasted));
     super::write(None, &DraftConnector { base_url, ..connector }, findings).await
 }
 
@@ -127,7 +127,15 @@ async fn drafted(
     })
 }
 
-pub fn with_options(mut action: DraftAction, options: &DiscoverOptions) -> DraftAction {
+pub fn any_table() -> DraftAction {
+    DraftAction { settings: vec![("table", "any".into())], ..DraftAction::default() }
+}
+
+pub fn any_file(pattern: &str, options: &DiscoverOptions) -> DraftAction {
+    with_options(DraftAction { path: pattern.to_owned(), ..DraftAction::default() }, options)
+}
+
+fn with_options(mut action: DraftAction, options: &DiscoverOptions) -> DraftAction {
     action.settings.extend(options.charset.as_ref().map(|charset| ("charset", charset.into())));
     action
 }

@@ -13,10 +13,11 @@ use inlet_value::{Fault, FieldType, Redactor, Result, Value};
 
 use super::draft::{self, Discovered, DraftAction, DraftBound, DraftCollection, DraftConnector};
 use super::openapi::Description;
+use super::pasted::with_pasted;
 use super::profile::ProfileHints;
 use super::sample::{self, Sample};
 use super::yaml::YamlNode;
-use super::{DiscoverOptions, Discovery, probe, words};
+use super::{DiscoverOptions, Discovery, pasted, probe, words};
 use config::DraftConfig;
 
 /// How many streams of a manifest are tried at once.
@@ -118,7 +119,7 @@ pub async fn from_manifest(
     options: &DiscoverOptions,
 ) -> Result<Discovery> {
     let (connector, config) = found.draft(options)?;
-    let (mut warnings, ports) = (advice_about(&config), probe::with_pasted(ports, config.pasted.clone()));
+    let (mut warnings, ports) = (pasted::advice("config", &config.pasted), with_pasted(ports, config.pasted.clone()));
     let mut unset = Vec::new();
     for (setting, title) in &config.required {
         if let Setting::Secret(name) | Setting::Env(name) = setting
@@ -149,18 +150,10 @@ pub async fn from_program(
     let (bare, _) = draft_program(&key, (protocol, command), &Spec::default(), &DiscoverOptions::default())?;
     let spec = Spec::new(sample::config_schema(ports, &probe::plan_of(&bare, &action_for("any"), None)?).await?);
     let (connector, config) = draft_program(&key, (protocol, command), &spec, options)?;
-    let ports = probe::with_pasted(ports, config.pasted.clone());
+    let ports = with_pasted(ports, config.pasted.clone());
     let findings = of_program(&ports, &*sampler_over(ports.clone()), &connector, options).await?;
-    let warnings = [advice_about(&config), findings.warnings].concat();
+    let warnings = [pasted::advice("config", &config.pasted), findings.warnings].concat();
     super::write(None, &connector, Discovered { warnings, ..findings }).await
-}
-
-fn advice_about(config: &DraftConfig) -> Vec<String> {
-    let mut names = Vec::from_iter(config.pasted.keys());
-    names.sort();
-    let advice =
-        |name| format!("The config held a credential. Set the secret {name} to it, in the environment or `.env`.");
-    names.into_iter().map(advice).collect()
 }
 
 fn action_for(stream: &str) -> DraftAction {

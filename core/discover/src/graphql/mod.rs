@@ -77,7 +77,7 @@ impl GraphQlEndpoint<'_> {
             ))
             .remedy("Write its query and `pagination` by hand."));
         }
-        Ok(DraftCollection { action, hints: list.hints(), sample, bound: DraftBound::Unknown, each: None })
+        Ok(DraftCollection::new(action, list.hints(), sample, DraftBound::Unknown))
     }
 
     /// Drops fields that the server can't deliver or the credentials may not read, since one would fail every run.

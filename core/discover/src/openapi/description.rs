@@ -7,7 +7,7 @@ use inlet_value::{Fault, FieldType, Result, Value};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::offers::data;
+use crate::package_data::data;
 
 const VERSIONS: [&str; 2] = ["openapi", "swagger"];
 const MAX_REFERENCES: usize = 16;

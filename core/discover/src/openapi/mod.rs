@@ -12,7 +12,6 @@ pub use description::Description;
 use lists::{DescribedList, ParentList};
 
 use super::DiscoverOptions;
-use super::document::listed;
 use super::draft::{self, Discovered, DraftAction, DraftBound, DraftCollection, DraftConnector, DraftEach};
 use super::paging;
 use super::probe::Explorer;
@@ -178,7 +177,7 @@ fn chosen<'a, 'l>(
             let trouble = format!("`{path}` lists no objects, or needs a value that no list gives");
             return Err(Fault::usage(trouble).remedy(remedy));
         } else if !alike.is_empty() {
-            let choice = format!("Pick with --records: {}.", listed(alike.into_iter()));
+            let choice = draft::advice_to_pick(alike.into_iter());
             return Err(Fault::usage(format!("the description has no path `{path}`")).remedy(choice));
         }
     }

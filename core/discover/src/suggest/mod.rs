@@ -22,7 +22,7 @@ pub use proposal::{Author, Proposal, Translation};
 /// A model is asked about a field unless the rules are at least this sure.
 const SURE: u8 = 90;
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Suggestions {
     /// In the order of the entity's fields.
@@ -80,13 +80,7 @@ pub async fn for_mapping(
             "Every field of `{}` is mapped. Declare the others in the entity first.",
             mapping.entity.name()
         ));
-        return Ok(Suggestions {
-            proposals: Vec::new(),
-            unmatched: Vec::new(),
-            notices,
-            shown: Vec::new(),
-            failure: None,
-        });
+        return Ok(Suggestions { notices, ..Suggestions::default() });
     }
     let now = ports.clock.now();
     let mut referents = HashMap::new();
