@@ -9,7 +9,7 @@ use inlet_value::time::StampFormat;
 use inlet_value::{Instant, Value};
 
 use super::draft::{DraftBound, DraftCollection};
-use super::probe::Explorer;
+use super::explorer::Explorer;
 use super::profile::{Column, Profile};
 use super::sample::SampleSize;
 use super::yaml::YamlNode;
@@ -28,9 +28,9 @@ pub fn is_usual_bound(parameter: &str) -> bool {
             .any(|name| name.strip_prefix('*').map_or(name == parameter, |end| parameter.ends_with(end)))
 }
 
-/// Without a `probe`, no guess is tested against the source.
+/// Without an `explorer`, no guess is tested against the source.
 pub async fn incremental(
-    probe: Option<&Explorer>,
+    explorer: Option<&Explorer>,
     collection: &DraftCollection,
     profile: &Profile,
 ) -> Option<YamlNode> {
@@ -40,21 +40,21 @@ pub async fn incremental(
         YamlNode::pairs([("field", stamp.path.as_str())].into_iter().chain(further.into_iter().flatten()))
     };
     let is_heeded = Some("the source filters by it");
-    match (collection.bound, probe) {
+    match (collection.bound, explorer) {
         (DraftBound::Pointless | DraftBound::Own, _) => return None,
         (DraftBound::ODataFilter, None) | (DraftBound::Sql, _) => {
             return Some(node(None).noted(Some("guessed from its name")));
         }
         // With OData the bound is always sent, so a service that can't filter by it gets no `incremental`.
-        (DraftBound::ODataFilter, Some(probe)) => {
-            return narrows(probe, collection, stamp, node(None)).await.then(|| node(None).noted(is_heeded));
+        (DraftBound::ODataFilter, Some(explorer)) => {
+            return narrows(explorer, collection, stamp, node(None)).await.then(|| node(None).noted(is_heeded));
         }
-        (DraftBound::Suffix(suffix), Some(probe)) => {
+        (DraftBound::Suffix(suffix), Some(explorer)) => {
             let by_suffix = sorts_as_text(collection, stamp).then(|| format!("{}{suffix}", stamp.path));
             let usual = BOUNDS.split(' ').map(|name| name.replace('*', &stamp.path));
             let usual = usual.filter(|name| *name != format!("{}{suffix}", stamp.path));
             for arg in by_suffix.into_iter().chain(usual).filter(|arg| collection.action.param(arg).is_none()) {
-                if narrows(probe, collection, stamp, node(Some(&arg))).await {
+                if narrows(explorer, collection, stamp, node(Some(&arg))).await {
                     return Some(node(Some(&arg)).noted(is_heeded));
                 }
             }
@@ -73,7 +73,7 @@ fn sorts_as_text(collection: &DraftCollection, stamp: &Column) -> bool {
 
 /// Tests the filter by asking for changes since a recent stamp. It works if it returns no older rows, and all newer ones,
 /// which a filter by the time of creation would not.
-async fn narrows(probe: &Explorer, collection: &DraftCollection, stamp: &Column, incremental: YamlNode) -> bool {
+async fn narrows(explorer: &Explorer, collection: &DraftCollection, stamp: &Column, incremental: YamlNode) -> bool {
     let format = stamp.format.as_deref().and_then(|format| StampFormat::parse(format).ok()).unwrap_or_default();
     let stamps = |rows: &[Value]| -> Vec<Instant> {
         rows.iter().filter_map(|row| format.read(find(row, &stamp.steps)?, UTC).ok()).collect()
@@ -86,7 +86,8 @@ async fn narrows(probe: &Explorer, collection: &DraftCollection, stamp: &Column,
     // The bound is sent in whole seconds.
     let is_older = |stamp: &Instant| *stamp <= bound - TimeDelta::seconds(1);
     let newer = |stamps: &[Instant]| stamps.iter().filter(|stamp| **stamp > bound).count();
-    let Ok(changed) = probe.read_changes(&collection.action, Some((incremental, bound)), SampleSize::TWO_PAGES).await
+    let Ok(changed) =
+        explorer.read_changes(&collection.action, Some((incremental, bound)), SampleSize::TWO_PAGES).await
     else {
         return false;
     };

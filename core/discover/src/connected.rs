@@ -9,8 +9,8 @@ use url::Url;
 
 use super::address::SourceAddress;
 use super::draft::DraftConnector;
+use super::explorer::Explorer;
 use super::openapi::{self, Description};
-use super::probe::Explorer;
 use super::{DiscoverOptions, Discovery, Recipient, external, stores};
 
 /// What a draft connector reads with, in place of its own keys.
@@ -69,14 +69,14 @@ pub async fn explore(
             }
             access.base = Url::parse(&base).ok();
             (address.connector.key, address.connector.access) = (connector.key.clone(), Some(access.clone()));
-            let mut probe = Explorer::open(ports, address.connector.clone(), Default::default()).await?;
+            let mut explorer = Explorer::open(ports, address.connector.clone(), Default::default()).await?;
             let Place::Description(text) = place else {
-                let first = super::first_answer(&probe, &address).await?;
-                return Ok((super::from_address(probe, &address, first, options).await?, access.base));
+                let first = super::first_answer(&explorer, &address).await?;
+                return Ok((super::from_address(explorer, &address, first, options).await?, access.base));
             };
-            let findings = openapi::explore_at(&mut probe, &Description::of(text)?, &address.url, options).await;
-            let findings = findings.map_err(|fault| probe.redactor().redact_fault(fault))?;
-            return Ok((super::write(Some(&probe), &probe.connector, findings).await?, access.base));
+            let findings = openapi::explore_at(&mut explorer, &Description::of(text)?, &address.url, options).await;
+            let findings = findings.map_err(|fault| explorer.redactor().redact_fault(fault))?;
+            return Ok((super::write(Some(&explorer), &explorer.connector, findings).await?, access.base));
         }
     };
     let draft = DraftConnector { api: Some(api), access: Some(access), ..stand_in };

@@ -9,16 +9,16 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use super::DiscoverOptions;
 use super::address::SourceAddress;
 use super::draft::{self, Discovered, DraftAction, DraftBound, DraftCollection};
-use super::probe::Explorer;
+use super::explorer::Explorer;
 use super::profile::ProfileHints;
-use super::sample::{Sample, SampleSize};
+use super::sample::{RowSample, SampleSize};
 use super::yaml::YamlNode;
 
 /// Parameters that change how rows are presented, but not which rows are listed.
 const PRESENTATION: [&str; 5] = ["_shape", "_nl", "_size", "_stream", "_dl"];
 
 /// Datasette's own description of what `address` shows in any format. `None` for any other server.
-pub async fn recognize(probe: &Explorer, address: &SourceAddress, answer: &Answer) -> Option<Value> {
+pub async fn recognize(explorer: &Explorer, address: &SourceAddress, answer: &Answer) -> Option<Value> {
     let path = address.url.path();
     let is_page = answer.header("link").is_some_and(|link| link.contains("application/json+datasette"));
     let is_shaped = address.params.iter().any(|(name, _)| name == "_shape");
@@ -27,7 +27,7 @@ pub async fn recognize(probe: &Explorer, address: &SourceAddress, answer: &Answe
     }
     let mut twin = address.url.clone();
     twin.set_path(&format!("{}.json", stem(path)));
-    probe.try_get(&twin, &conditions(address), "application/json").await?.json().filter(is_description)
+    explorer.try_get(&twin, &conditions(address), "application/json").await?.json().filter(is_description)
 }
 
 pub fn is_description(value: &Value) -> bool {
@@ -36,25 +36,25 @@ pub fn is_description(value: &Value) -> bool {
 }
 
 pub async fn explore(
-    probe: &mut Explorer,
+    explorer: &mut Explorer,
     address: &SourceAddress,
     description: &Value,
     options: &DiscoverOptions,
 ) -> Result<Discovered> {
     if description.get("tables").is_some() {
-        probe.settle(None, stem(address.url.as_str()));
-        return database(probe, description, options).await;
+        explorer.settle(None, stem(address.url.as_str()));
+        return database(explorer, description, options).await;
     }
     if description.get("truncated") == Some(&Value::Bool(true)) {
         return Err(Fault::permanent("Datasette cuts this query's rows short, and has no pages for a query")
             .remedy("Give the address of a table or a view, with filters if you like."));
     }
     let (base_url, action) = address.split();
-    probe.settle(None, &base_url);
+    explorer.settle(None, &base_url);
     let is_csv = action.path.ends_with(".csv");
     let action = DraftAction { path: format!("{}.json", stem(&action.path)), params: conditions(address), ..action };
     let action = if is_csv { as_csv(action, description) } else { as_objects(action, description) };
-    let sample = probe.read(&action, SampleSize::THOROUGH).await?;
+    let sample = explorer.read(&action, SampleSize::THOROUGH).await?;
     let hints = ProfileHints { is_untyped: is_csv, ..hints(description) };
     Ok(Discovered::of(DraftCollection::new(action, hints, sample, DraftBound::Suffix("__gte"))))
 }
@@ -65,12 +65,12 @@ pub fn of_sample(description: &Value) -> Discovered {
         Value::List(cells) => Value::Object(columns.iter().map(String::as_str).zip(cells.iter().cloned()).collect()),
         other => other.clone(),
     };
-    let sample = Sample::of(items(description.get("rows")).iter().map(object).collect());
+    let sample = RowSample::of(items(description.get("rows")).iter().map(object).collect());
     let action = as_objects(DraftAction::default(), description);
     Discovered::of(DraftCollection::new(action, hints(description), sample, DraftBound::Unknown))
 }
 
-async fn database(probe: &Explorer, description: &Value, options: &DiscoverOptions) -> Result<Discovered> {
+async fn database(explorer: &Explorer, description: &Value, options: &DiscoverOptions) -> Result<Discovered> {
     let visible =
         items(description.get("tables")).iter().filter(|table| table.get("hidden") != Some(&Value::Bool(true)));
     let tables: Vec<_> = visible.filter_map(|table| Some((table.get("name")?.as_str()?, table))).collect();
@@ -84,7 +84,7 @@ async fn database(probe: &Explorer, description: &Value, options: &DiscoverOptio
             table,
         );
         let hints = ProfileHints { name: name.to_owned(), ..hints(table) };
-        let sample = probe.read(&action, SampleSize::THOROUGH).await;
+        let sample = explorer.read(&action, SampleSize::THOROUGH).await;
         outcomes.push((
             name.to_owned(),
             sample.map(|sample| DraftCollection::new(action, hints, sample, DraftBound::Suffix("__gte"))),

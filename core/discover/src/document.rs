@@ -14,10 +14,10 @@ use super::yaml::YamlNode;
 use super::{DiscoverOptions, words};
 
 /// Names of lists that many APIs send in addition to the rows.
-pub const ASIDES: &str = "errors warnings messages links _links facets columns fields headers cols";
+pub const NON_ROW_LISTS: &str = "errors warnings messages links _links facets columns fields headers cols";
 
 /// Generic root names, which say nothing about their rows.
-pub const BLAND: &str = "d data item items result results record records row rows value values content list entry entries \
+pub const GENERIC_NAMES: &str = "d data item items result results record records row rows value values content list entry entries \
     element elements hits docs nodes edges objects response root";
 
 /// Where Atom and RSS have their items, which are no list if there is only one.
@@ -105,7 +105,7 @@ impl SampleDocument {
             self.format == Format::Json && self.value.get("id").is_some() && self.value.get("data").is_none();
         let mut roots = Vec::new();
         self.collect_roots(&self.value, "", &mut roots);
-        let is_aside = |root: &String| root.split('.').any(|name| words::is_among(name, ASIDES));
+        let is_aside = |root: &String| root.split('.').any(|name| words::is_among(name, NON_ROW_LISTS));
         if !roots.iter().all(is_aside) {
             roots.retain(|root| !is_aside(root));
         }
@@ -180,7 +180,7 @@ impl SampleDocument {
         let hints = ProfileHints {
             name: records
                 .iter()
-                .rfind(|name| *name != "*" && !words::is_among(&name.to_lowercase(), BLAND))
+                .rfind(|name| *name != "*" && !words::is_among(&name.to_lowercase(), GENERIC_NAMES))
                 .cloned()
                 .unwrap_or_default(),
             headers,

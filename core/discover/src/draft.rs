@@ -9,7 +9,7 @@ use inlet_value::{Fault, Result};
 
 use super::DiscoverOptions;
 use super::profile::ProfileHints;
-use super::sample::Sample;
+use super::sample::RowSample;
 use super::yaml::YamlNode;
 
 /// If a service has more collections than this, the user has to pick some.
@@ -46,7 +46,7 @@ pub struct DraftAction {
 pub struct DraftCollection {
     pub action: DraftAction,
     pub hints: ProfileHints,
-    pub sample: Sample,
+    pub sample: RowSample,
     pub bound: DraftBound,
     pub each: Option<DraftEach>,
 }
@@ -207,7 +207,7 @@ fn without_placeholders(text: &str) -> String {
 }
 
 impl DraftCollection {
-    pub fn new(action: DraftAction, hints: ProfileHints, sample: Sample, bound: DraftBound) -> Self {
+    pub fn new(action: DraftAction, hints: ProfileHints, sample: RowSample, bound: DraftBound) -> Self {
         Self { action, hints, sample, bound, each: None }
     }
 }
@@ -245,8 +245,8 @@ pub fn chosen(names: Vec<String>, options: &DiscoverOptions) -> Result<Vec<Strin
         return Err(Fault::usage(format!("the service has no `{unknown}`")).remedy(remedy));
     }
     if options.records.is_empty() && names.len() > MAX_COLLECTIONS {
-        let trouble = format!("the service has {} lists, and up to {MAX_COLLECTIONS} are taken unasked", names.len());
-        return Err(Fault::usage(trouble).remedy(choice()));
+        let cause = format!("the service has {} lists, and up to {MAX_COLLECTIONS} are taken unasked", names.len());
+        return Err(Fault::usage(cause).remedy(choice()));
     }
     Ok(names.into_iter().filter(|name| options.records.is_empty() || options.records.contains(name)).collect())
 }

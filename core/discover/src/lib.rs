@@ -1,6 +1,6 @@
 //! Explores a source and writes a package that imports it. It must never know the engine, or write to a target.
 //!
-//! One module per kind of source makes `draft` actions and reads their first rows through a `probe`. A `profile` of
+//! One module per kind of source makes `draft` actions and reads their first rows through an `explorer`. A `profile` of
 //! those rows gives the types and the key, and `layout` turns both into a package.
 
 mod address;
@@ -10,6 +10,7 @@ mod datasette;
 mod dates;
 mod document;
 mod draft;
+mod explorer;
 mod external;
 mod graphql;
 mod keys;
@@ -21,7 +22,6 @@ mod package_data;
 mod paging;
 mod pasted;
 mod paths;
-mod probe;
 mod profile;
 mod rest;
 mod sample;
@@ -48,16 +48,16 @@ use address::SourceAddress;
 pub use connected::Place;
 use document::SampleDocument;
 use draft::{Discovered, DraftConnector};
+use explorer::Explorer;
 pub use external::{FoundManifest, SamplerOver, from_manifest, from_program};
 pub use keys::KeyCandidate;
 use layout::PackageLayout;
 pub use offers::{Offer, Offers, Recipient};
 use openapi::Description;
 pub use paths::{SamplePath, paths_in, paths_read_by};
-use probe::Explorer;
 use profile::ProfileHints;
 pub use profile::{Column, Profile};
-use sample::Sample;
+use sample::RowSample;
 pub use standalone::Standalone;
 pub use stores::{FilesAddress, from_database, from_files};
 
@@ -110,43 +110,43 @@ pub async fn from_url(
     options: &DiscoverOptions,
 ) -> Result<Discovery> {
     let address = SourceAddress::parse(url, options)?;
-    let probe = Explorer::open(ports, address.connector.clone(), address.secrets.clone()).await?;
-    let answer = first_answer(&probe, &address).await?;
+    let explorer = Explorer::open(ports, address.connector.clone(), address.secrets.clone()).await?;
+    let answer = first_answer(&explorer, &address).await?;
     let text = answer.as_ref().filter(|(_, answer)| answer.status.is_success()).map(|(_, answer)| answer.lossy_text());
     if let Some(found) = FoundManifest::recognize(&text.unwrap_or_default(), address.url.path())? {
         // The credentials were for fetching it.
         let options = DiscoverOptions { bearer: None, basic: None, headers: Vec::new(), ..options.clone() };
         return from_manifest(ports, sampler_over, &found, &options).await;
     }
-    from_address(probe, &address, answer, options).await
+    from_address(explorer, &address, answer, options).await
 }
 
 /// `None` for an address that is only asked by POST.
-async fn first_answer(probe: &Explorer, address: &SourceAddress) -> Result<Option<(Request, Answer)>> {
+async fn first_answer(explorer: &Explorer, address: &SourceAddress) -> Result<Option<(Request, Answer)>> {
     if graphql::is_named(address) {
         return Ok(None);
     }
-    let mut request = probe.request(&address.url, &address.params, "application/json, */*;q=0.5").await?;
+    let mut request = explorer.request(&address.url, &address.params, "application/json, */*;q=0.5").await?;
     request.is_streamed =
         [".csv", ".tsv", ".jsonl", ".ndjson"].iter().any(|ending| address.url.path().ends_with(ending));
-    let answer = probe.send(&request).await.map_err(|fault| probe.redactor().redact_fault(fault))?;
+    let answer = explorer.send(&request).await.map_err(|fault| explorer.redactor().redact_fault(fault))?;
     Ok(Some((request, answer)))
 }
 
 async fn from_address(
-    mut probe: Explorer,
+    mut explorer: Explorer,
     address: &SourceAddress,
     first: Option<(Request, Answer)>,
     options: &DiscoverOptions,
 ) -> Result<Discovery> {
     options.refuse_config()?;
     let findings = match first {
-        Some(first) => explore(&mut probe, address, first, options).await,
-        None => graphql::explore(&mut probe, address, options).await,
+        Some(first) => explore(&mut explorer, address, first, options).await,
+        None => graphql::explore(&mut explorer, address, options).await,
     };
-    let mut findings = findings.map_err(|fault| probe.redactor().redact_fault(fault))?;
+    let mut findings = findings.map_err(|fault| explorer.redactor().redact_fault(fault))?;
     findings.warnings.extend(pasted::advice("address", &address.secrets));
-    write(Some(&probe), &probe.connector, findings).await
+    write(Some(&explorer), &explorer.connector, findings).await
 }
 
 impl DiscoverOptions {
@@ -188,18 +188,18 @@ pub fn inspect_sample(sample: Bytes, records: Option<&str>) -> Result<Inspection
     let roots = document.roots();
     let records = records.unwrap_or(&roots[0]).to_owned();
     let listing = document.listing(&records)?;
-    let profile = Sample::of(listing.rows).profile(&listing.hints);
+    let profile = RowSample::of(listing.rows).profile(&listing.hints);
     Ok(Inspection { format: document.format_name(), roots, records, profile })
 }
 
 /// Profiles the first rows of a mapping's stream. `plan` needn't be saved.
 pub async fn inspect_stream(ports: &Ports, sampler: &dyn Sampler, plan: &Plan, mapping: &str) -> Result<Profile> {
     let mapping = plan.mapping_named(mapping)?;
-    Ok(Sample::of_mapping(ports, sampler, plan, mapping).await?.profile(&ProfileHints::of(mapping)))
+    Ok(RowSample::of_mapping(ports, sampler, plan, mapping).await?.profile(&ProfileHints::of(mapping)))
 }
 
 async fn explore(
-    probe: &mut Explorer,
+    explorer: &mut Explorer,
     address: &SourceAddress,
     (request, answer): (Request, Answer),
     options: &DiscoverOptions,
@@ -207,31 +207,31 @@ async fn explore(
     if answer.status.is_success()
         && let Some(description) = Description::recognize(&answer)?
     {
-        return openapi::explore(probe, &description, &address.url, options).await;
+        return openapi::explore(explorer, &description, &address.url, options).await;
     }
     if graphql::misses_a_query(&answer) {
-        return graphql::explore(probe, address, options).await;
+        return graphql::explore(explorer, address, options).await;
     }
     if odata::is_suspected(address, &answer)
-        && let Some(service) = odata::recognize(probe, address).await
+        && let Some(service) = odata::recognize(explorer, address).await
     {
-        return odata::explore(probe, address, service, options).await;
+        return odata::explore(explorer, address, service, options).await;
     }
     if !answer.status.is_success() {
-        return Err(probe.refusal(&request, &answer));
+        return Err(explorer.refusal(&request, &answer));
     }
-    match datasette::recognize(probe, address, &answer).await {
-        Some(description) => datasette::explore(probe, address, &description, options).await,
-        None => rest::explore(probe, address, &SampleDocument::read(answer, options)?, options).await,
+    match datasette::recognize(explorer, address, &answer).await {
+        Some(description) => datasette::explore(explorer, address, &description, options).await,
+        None => rest::explore(explorer, address, &SampleDocument::read(answer, options)?, options).await,
     }
 }
 
-async fn write(probe: Option<&Explorer>, connector: &DraftConnector, findings: Discovered) -> Result<Discovery> {
+async fn write(explorer: Option<&Explorer>, connector: &DraftConnector, findings: Discovered) -> Result<Discovery> {
     let Discovered { collections, warnings, needs_edit } = findings;
     let mut profiled = Vec::new();
     for collection in &collections {
         let profile = collection.sample.profile(&collection.hints);
-        let incremental = changes::incremental(probe, collection, &profile).await;
+        let incremental = changes::incremental(explorer, collection, &profile).await;
         profiled.push((collection, profile, incremental));
     }
     let package = PackageLayout::of(profiled).text(connector, &warnings);

@@ -11,9 +11,9 @@ use percent_encoding::percent_decode_str;
 use super::DiscoverOptions;
 use super::address::SourceAddress;
 use super::draft::{self, Discovered, DraftAction, DraftBound, DraftCollection};
-use super::probe::Explorer;
+use super::explorer::Explorer;
 use super::profile::ProfileHints;
-use super::sample::{Sample, SampleSize};
+use super::sample::{RowSample, SampleSize};
 use super::yaml::YamlNode;
 
 const PAGE_SIZE: u64 = 1000;
@@ -42,14 +42,14 @@ pub fn is_suspected(address: &SourceAddress, answer: &Answer) -> bool {
 }
 
 /// Looks for `$metadata` at the address and above it.
-pub async fn recognize(probe: &Explorer, address: &SourceAddress) -> Option<ODataService> {
+pub async fn recognize(explorer: &Explorer, address: &SourceAddress) -> Option<ODataService> {
     let path = address.url.path().trim_end_matches('/');
     let path = path.strip_suffix("/$metadata").or_else(|| path.strip_suffix("/%24metadata")).unwrap_or(path);
     let ends = [path.len()].into_iter().chain(path.rmatch_indices('/').map(|(at, _)| at));
     for (root, resource) in ends.take(3).map(|end| path.split_at(end)) {
         let mut url = address.url.clone();
         url.set_path(&format!("{root}/$metadata"));
-        let Some(answer) = probe.try_get(&url, &custom_options(address), "application/xml").await else { continue };
+        let Some(answer) = explorer.try_get(&url, &custom_options(address), "application/xml").await else { continue };
         let Ok(metadata) = answer.utf8(None).and_then(|document| Metadata::parse(&document)) else { continue };
         let root = format!("{}{root}", url.origin().ascii_serialization());
         return Some(ODataService { root, resource: resource.trim_start_matches('/').to_owned(), metadata });
@@ -58,18 +58,18 @@ pub async fn recognize(probe: &Explorer, address: &SourceAddress) -> Option<ODat
 }
 
 pub async fn explore(
-    probe: &mut Explorer,
+    explorer: &mut Explorer,
     address: &SourceAddress,
     service: ODataService,
     options: &DiscoverOptions,
 ) -> Result<Discovered> {
     let ODataService { root, resource, metadata } = service;
-    probe.settle(Some(api(metadata.version)), &root);
+    explorer.settle(Some(api(metadata.version)), &root);
     if !resource.is_empty() {
         let is_kept =
             |(name, _): &&(String, String)| !["$top", "$count", "$inlinecount", "$format"].contains(&name.as_str());
         let params = address.params.iter().filter(is_kept).cloned().collect();
-        return read(probe, DraftAction { path: resource, params, ..DraftAction::default() }, &metadata)
+        return read(explorer, DraftAction { path: resource, params, ..DraftAction::default() }, &metadata)
             .await
             .map(Discovered::of);
     }
@@ -77,7 +77,7 @@ pub async fn explore(
     for set in draft::chosen(sets(&metadata), options)? {
         let action =
             DraftAction { path: encode_segment(&set), params: custom_options(address), ..DraftAction::default() };
-        outcomes.push((set, read(probe, action, &metadata).await));
+        outcomes.push((set, read(explorer, action, &metadata).await));
     }
     Discovered::of_service(outcomes, options)
 }
@@ -87,7 +87,7 @@ pub fn of_metadata(metadata: &Metadata, options: &DiscoverOptions) -> Result<Dis
         let action = DraftAction { path: encode_segment(&set), ..DraftAction::default() };
         let hints = hints(&action, metadata)?;
         let action = ordered(&action, &hints).paged(by_skip(UNTRIED));
-        Ok(DraftCollection::new(action, hints, Sample::default(), DraftBound::ODataFilter))
+        Ok(DraftCollection::new(action, hints, RowSample::default(), DraftBound::ODataFilter))
     };
     let collections = draft::chosen(sets(metadata), options)?.into_iter().map(collection).collect::<Result<_>>()?;
     Ok(Discovered { collections, ..Discovered::default() })
@@ -118,7 +118,7 @@ pub fn of_sample(answer: &Value, options: &DiscoverOptions) -> Option<Result<(OD
     };
     let action = DraftAction { path: encode_segment(set), ..DraftAction::default() }.paged(by_skip(UNTRIED));
     let hints = ProfileHints { name: set.to_owned(), ..ProfileHints::default() };
-    let collection = |rows| DraftCollection::new(action, hints, Sample::of(rows), DraftBound::ODataFilter);
+    let collection = |rows| DraftCollection::new(action, hints, RowSample::of(rows), DraftBound::ODataFilter);
     (!rows.is_empty())
         .then(|| Ok((version, Discovered::of(collection(rows.iter().map(normalized).collect::<Result<_>>()?)))))
 }
@@ -129,17 +129,17 @@ pub fn api(version: ODataVersion) -> &'static str {
 
 /// Prefers `$skip`, which works with or without next links, and even if the service truncates answers silently. Falls
 /// back to next links if the service refuses or ignores it.
-async fn read(probe: &Explorer, action: DraftAction, metadata: &Metadata) -> Result<DraftCollection> {
+async fn read(explorer: &Explorer, action: DraftAction, metadata: &Metadata) -> Result<DraftCollection> {
     let hints = hints(&action, metadata)?;
     let collection = |action, sample| DraftCollection::new(action, hints.clone(), sample, DraftBound::ODataFilter);
     for skipping in [ordered(&action, &hints), action.clone()].map(|action| action.paged(by_skip("tried"))) {
-        if let Ok(sample) = probe.read(&skipping, SampleSize::THOROUGH).await
+        if let Ok(sample) = explorer.read(&skipping, SampleSize::THOROUGH).await
             && !sample.repeats_itself()
         {
             return Ok(collection(skipping, sample));
         }
     }
-    let sample = probe.read(&action, SampleSize::THOROUGH).await?;
+    let sample = explorer.read(&action, SampleSize::THOROUGH).await?;
     Ok(collection(action, sample))
 }
 

@@ -6,7 +6,7 @@ use inlet_http::hints::SuggestedPaging;
 use inlet_value::{Digest, Value};
 
 use super::draft::DraftAction;
-use super::probe::Explorer;
+use super::explorer::Explorer;
 use super::sample::SampleSize;
 use super::words;
 use super::yaml::YamlNode;
@@ -69,7 +69,7 @@ pub fn is_size(name: &str) -> bool {
 
 impl FirstPage<'_> {
     /// The first guess that works, if there is reason to look for a second page.
-    pub async fn verified(&self, probe: &Explorer, action: &DraftAction) -> Option<YamlNode> {
+    pub async fn verified(&self, explorer: &Explorer, action: &DraftAction) -> Option<YamlNode> {
         let rows = self.rows.len();
         // A source without paging hints may still be paged. A round number of rows suggests that it is.
         let is_cut = ((10..100).contains(&rows) && rows.is_multiple_of(5))
@@ -79,10 +79,10 @@ impl FirstPage<'_> {
             return None;
         }
         for Guess { pagination, from_one } in self.guesses() {
-            let trial = self.trial(probe, action, &pagination).await;
+            let trial = self.trial(explorer, action, &pagination).await;
             // A source that numbers its rows from 1 refuses offset 0, or treats it as 1 and then repeats a row.
             if let (Some(from_one), PagingTrial::Refused | PagingTrial::Overlaps) = (from_one, trial)
-                && self.trial(probe, action, &from_one).await == (PagingTrial::Works { begins_alike: true })
+                && self.trial(explorer, action, &from_one).await == (PagingTrial::Works { begins_alike: true })
             {
                 return Some(from_one);
             }
@@ -93,10 +93,10 @@ impl FirstPage<'_> {
         None
     }
 
-    async fn trial(&self, probe: &Explorer, action: &DraftAction, pagination: &YamlNode) -> PagingTrial {
+    async fn trial(&self, explorer: &Explorer, action: &DraftAction, pagination: &YamlNode) -> PagingTrial {
         let known: HashSet<_> = self.rows.iter().map(identity).collect();
         let is_known = |row: &Value| known.contains(&identity(row));
-        let Ok(sample) = probe.read(&action.paged(pagination.clone()), SampleSize::TWO_PAGES).await else {
+        let Ok(sample) = explorer.read(&action.paged(pagination.clone()), SampleSize::TWO_PAGES).await else {
             return PagingTrial::Refused;
         };
         let (first, second) = sample.rows.split_at(sample.first_page);

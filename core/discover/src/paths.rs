@@ -19,11 +19,11 @@ pub struct SamplePath {
     pub values: Vec<String>,
 }
 
-type Found<'a> = IndexMap<String, Vec<&'a Value>>;
+type ValuesByPath<'a> = IndexMap<String, Vec<&'a Value>>;
 
 /// In the order in which the paths first appear. Rows that aren't objects have none.
 pub fn paths_in(rows: &[Value]) -> Vec<SamplePath> {
-    let mut found = Found::new();
+    let mut found = ValuesByPath::new();
     rows.iter().filter(is_object).for_each(|row| visit(String::new(), row, &mut found));
     let describe = |(path, values): (String, Vec<&Value>)| {
         let distinct: IndexSet<_> = values.iter().copied().map(text).collect();
@@ -46,7 +46,7 @@ pub fn paths_read_by(expr: &str) -> Vec<String> {
     paths.iter().map(|path| path.split_inclusive(']').map(without_index).collect()).collect()
 }
 
-fn visit<'a>(path: String, value: &'a Value, found: &mut Found<'a>) {
+fn visit<'a>(path: String, value: &'a Value, found: &mut ValuesByPath<'a>) {
     match value {
         Value::Object(object) if path.is_empty() || object.iter().len() > 0 => {
             object.iter().for_each(|(name, inner)| visit(joined(&path, name), inner, found));

@@ -7,30 +7,30 @@ use super::DiscoverOptions;
 use super::address::SourceAddress;
 use super::document::{FoundList, SampleDocument};
 use super::draft::{Discovered, DraftAction, DraftBound, DraftCollection};
+use super::explorer::Explorer;
 use super::paging::{self, FirstPage};
-use super::probe::Explorer;
 use super::profile::ProfileHints;
-use super::sample::{Sample, SampleSize};
+use super::sample::{RowSample, SampleSize};
 use super::yaml::YamlNode;
 
 pub async fn explore(
-    probe: &mut Explorer,
+    explorer: &mut Explorer,
     address: &SourceAddress,
     document: &SampleDocument,
     options: &DiscoverOptions,
 ) -> Result<Discovered> {
     let (base_url, action) = address.split();
-    probe.settle(None, &base_url);
+    explorer.settle(None, &base_url);
     let mut findings = Discovered::default();
     for root in &document.chosen_roots(&options.records)? {
         let (FoundList { rows, paging, envelope, hints }, mut action) = (document.listing(root)?, action.clone());
         document.describe(root, &rows, &mut action);
         let leads = paging.iter().map(|hint| hint.lead.clone()).collect();
         let first = FirstPage { rows: &rows, envelope: &envelope, leads, page_param: address.page_param.as_deref() };
-        let sample = match (first.verified(probe, &action).await, paging.first()) {
+        let sample = match (first.verified(explorer, &action).await, paging.first()) {
             (Some(pagination), _) => {
                 action.pagination = Some(pagination.noted(Some("led to a second page")));
-                paged(probe, &mut action).await?
+                paged(explorer, &mut action).await?
             }
             (None, Some(hint)) => {
                 findings.needs_edit = true;
@@ -38,10 +38,10 @@ pub async fn explore(
                     "There are more rows ({}), but none of the usual parameters leads to them. Add `pagination: {}` to the action.",
                     hint.evidence, hint.lead
                 ));
-                Sample::of(rows)
+                RowSample::of(rows)
             }
             (None, None) => {
-                let sample = unpaged(probe, &mut action).await?;
+                let sample = unpaged(explorer, &mut action).await?;
                 let count = sample.rows.len();
                 findings.warnings.extend(paging::is_usual_page(count).then(|| format!("The answer has exactly {count} rows, and no next page was found. If there is one, add `pagination`.")));
                 sample
@@ -54,23 +54,23 @@ pub async fn explore(
 }
 
 /// Reads a source with paging, whose empty pages may lack their list.
-async fn paged(probe: &Explorer, action: &mut DraftAction) -> Result<Sample> {
-    let fault = match probe.read(action, SampleSize::THOROUGH).await {
+async fn paged(explorer: &Explorer, action: &mut DraftAction) -> Result<RowSample> {
+    let fault = match explorer.read(action, SampleSize::THOROUGH).await {
         Ok(sample) => return Ok(sample),
         Err(fault) => fault,
     };
     action.settings.push(("absentRecords", YamlNode::from("empty").noted(Some("a later page had no list"))));
-    probe.read(action, SampleSize::THOROUGH).await.map_err(|_| fault)
+    explorer.read(action, SampleSize::THOROUGH).await.map_err(|_| fault)
 }
 
 /// Reads a source without paging. A size parameter in the URL would only truncate the list, so it is dropped if that
 /// gives more rows.
-async fn unpaged(probe: &Explorer, action: &mut DraftAction) -> Result<Sample> {
-    let sample = probe.read(action, SampleSize::THOROUGH).await?;
+async fn unpaged(explorer: &Explorer, action: &mut DraftAction) -> Result<RowSample> {
+    let sample = explorer.read(action, SampleSize::THOROUGH).await?;
     let mut uncapped = action.clone();
     uncapped.params.retain(|(name, value)| !(paging::is_size(name) && value.parse() == Ok(sample.rows.len())));
     if uncapped.params.len() < action.params.len()
-        && let Ok(larger) = probe.read(&uncapped, SampleSize::THOROUGH).await
+        && let Ok(larger) = explorer.read(&uncapped, SampleSize::THOROUGH).await
         && larger.rows.len() > sample.rows.len()
     {
         *action = uncapped;
@@ -101,7 +101,7 @@ pub fn of_sample(document: &SampleDocument, name: Option<String>, options: &Disc
             );
         }
         let hints = named(hints, name.clone());
-        findings.collections.push(DraftCollection::new(action, hints, Sample::of(rows), DraftBound::Unknown));
+        findings.collections.push(DraftCollection::new(action, hints, RowSample::of(rows), DraftBound::Unknown));
     }
     Ok(findings)
 }

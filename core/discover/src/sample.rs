@@ -31,7 +31,7 @@ const READING_TIME: TimeDelta = TimeDelta::seconds(5);
 const LONGEST_WAIT: TimeDelta = TimeDelta::seconds(20);
 
 #[derive(Debug, Default)]
-pub struct Sample {
+pub struct RowSample {
     pub rows: Vec<Value>,
     /// How many of the rows the first page held.
     pub first_page: usize,
@@ -40,7 +40,7 @@ pub struct Sample {
     redactor: Redactor,
 }
 
-impl Sample {
+impl RowSample {
     /// For rows that weren't read from the source, and so may be incomplete.
     pub fn of(rows: Vec<Value>) -> Self {
         Self { first_page: rows.len(), rows, ..Self::default() }

@@ -12,8 +12,8 @@ use super::document::table_layout;
 use super::draft::{self, Discovered, DraftAction, DraftBound, DraftCollection, DraftConnector};
 use super::pasted::with_pasted;
 use super::profile::ProfileHints;
-use super::sample::{self, Sample, SampleSize};
-use super::{DiscoverOptions, Discovery, pasted, probe, words};
+use super::sample::{self, RowSample, SampleSize};
+use super::{DiscoverOptions, Discovery, explorer, pasted, words};
 
 pub struct FilesAddress {
     /// As the package is to name it.
@@ -74,7 +74,7 @@ pub async fn explore(
     any: &DraftAction,
     options: &DiscoverOptions,
 ) -> Result<Discovered> {
-    let collections = sample::collections(ports, &probe::plan_of(connector, any, None)?).await?;
+    let collections = sample::collections(ports, &explorer::plan_of(connector, any, None)?).await?;
     if collections.is_empty() {
         return Err(Fault::permanent("the database has no table that this user may read").remedy("Check the URL."));
     }
@@ -110,8 +110,8 @@ async fn drafted(
         );
         action
     };
-    let plan = probe::plan_of(connector, &completed(&[]), None)?;
-    let sample = Sample::of_query(ports, &plan, &plan.mappings[0], None, SampleSize::THOROUGH).await?;
+    let plan = explorer::plan_of(connector, &completed(&[]), None)?;
+    let sample = RowSample::of_query(ports, &plan, &plan.mappings[0], None, SampleSize::THOROUGH).await?;
     if sample.rows.is_empty() && columns.is_empty() {
         return Err(Fault::permanent(format!("`{name}` has no rows to learn from")));
     }

@@ -82,7 +82,7 @@ pub struct TotalHistory {
 
 /// How a list came to its end.
 #[derive(Debug, Clone, Default)]
-pub struct Ending {
+pub struct ListEnding {
     pub rows: u64,
     /// How many of the rows were repeats of earlier ones.
     pub repeated_rows: u64,
@@ -191,7 +191,7 @@ impl Evidence {
 }
 
 /// Fails if the settings clearly don't reach the source's further pages, since no read would ever be complete.
-pub fn judge(evidence: &Evidence, ending: &Ending, overrule: &Overrule) -> Result<Judgement> {
+pub fn judge(evidence: &Evidence, ending: &ListEnding, overrule: &Overrule) -> Result<Judgement> {
     let repeated = if overrule.covers(REPEATED_ROWS) { 0 } else { ending.repeated_rows };
     let distinct = ending.rows.saturating_sub(repeated);
     let is_vouched = evidence.total_agrees(distinct);
@@ -240,7 +240,7 @@ fn about_answers(evidence: &Evidence, is_vouched: bool) -> [Doubt<'_>; 4] {
     ]
 }
 
-fn about_end<'a>(evidence: &'a Evidence, ending: &'a Ending, distinct: u64, is_vouched: bool) -> [Doubt<'a>; 4] {
+fn about_end<'a>(evidence: &'a Evidence, ending: &'a ListEnding, distinct: u64, is_vouched: bool) -> [Doubt<'a>; 4] {
     let rows = ending.rows;
     let by_total = evidence.total.as_ref().and_then(|TotalHistory { hint, least, most, is_lower_bound, .. }| {
         if *is_lower_bound && rows <= *most {
@@ -275,7 +275,7 @@ fn about_end<'a>(evidence: &'a Evidence, ending: &'a Ending, distinct: u64, is_v
 }
 
 /// The hint, if any, that a list's only answer is the first of several pages.
-fn unreached(evidence: &Evidence, ending: &Ending, is_vouched: bool) -> Option<PagingHint> {
+fn unreached(evidence: &Evidence, ending: &ListEnding, is_vouched: bool) -> Option<PagingHint> {
     let more = ending.more.clone().filter(|hint| !(hint.is_weak && is_vouched));
     // A `Content-Range` says that the answer is partial, but not how to ask for the rest.
     let total = evidence.total.as_ref().filter(|total| total.least > ending.rows && total.hint != CONTENT_RANGE);
@@ -300,8 +300,8 @@ mod tests {
     use super::*;
 
     /// Each page's rows and total.
-    fn counted(hint: &str, pages: &[(u64, u64)]) -> (Evidence, Ending) {
-        let (mut evidence, mut ending) = (Evidence::default(), Ending::default());
+    fn counted(hint: &str, pages: &[(u64, u64)]) -> (Evidence, ListEnding) {
+        let (mut evidence, mut ending) = (Evidence::default(), ListEnding::default());
         for &(page_rows, rows) in pages {
             let (is_lower_bound, may_count_page) = (hint == "bound", hint == "count");
             evidence.note_total(
@@ -314,7 +314,7 @@ mod tests {
     }
 
     /// The kind of end, with the hint that it names.
-    fn verdict(evidence: &Evidence, ending: &Ending, overruled: &[&str]) -> String {
+    fn verdict(evidence: &Evidence, ending: &ListEnding, overruled: &[&str]) -> String {
         let overrule = Overrule(overruled.iter().map(|hint| (*hint).to_owned()).collect());
         let named = |kind: &str, text: &str| format!("{kind} {}", text.split('"').nth(1).unwrap());
         match judge(evidence, ending, &overrule) {
@@ -366,7 +366,7 @@ mod tests {
             vec![Cap { name: "limit".to_owned(), rows, is_of_list: false }]
         }
         const UNPAGED: Cause = Cause::NoNextPage { has_pagination: false };
-        type Change = fn(&mut Evidence, &mut Ending);
+        type Change = fn(&mut Evidence, &mut ListEnding);
         let table: [(Change, &str, &str); 16] = [
             (|_, _| (), "complete", "complete"),
             (|it, _| it.partial = Some("timed_out".into()), "incomplete timed_out", "incomplete timed_out"),
@@ -390,7 +390,8 @@ mod tests {
             (|it, end| (it.partial, end.caps) = (Some("p".into()), cap(20)), "incomplete p", "incomplete p"),
         ];
         for (row, (change, alone, beside_total)) in table.into_iter().enumerate() {
-            let (mut evidence, mut ending) = (Evidence::default(), Ending { rows: 20, pages: 2, ..Ending::default() });
+            let (mut evidence, mut ending) =
+                (Evidence::default(), ListEnding { rows: 20, pages: 2, ..ListEnding::default() });
             change(&mut evidence, &mut ending);
             assert_eq!(verdict(&evidence, &ending, &[]), alone, "row {row}");
             if let Some(hint) = alone.strip_prefix("incomplete ") {

@@ -30,11 +30,11 @@ const STEPS: i64 = 50;
 #[derive(Default)]
 pub(super) struct Gate {
     waiting: AtomicU32,
-    held: Mutex<Held>,
+    held: Mutex<HeldPermits>,
 }
 
 #[derive(Default)]
-struct Held {
+struct HeldPermits {
     /// The log as this process last saw it. A write from a stale copy fails, so the log need not be read each time.
     log: Log,
     revision: Option<Revision>,
@@ -86,7 +86,7 @@ impl Limiter {
     }
 
     /// Logs `count` permits. Returns false if another process wrote first, and `held` then has that process's log.
-    async fn take(&self, held: &mut Held, count: u32, now: Instant) -> Result<bool> {
+    async fn take(&self, held: &mut HeldPermits, count: u32, now: Instant) -> Result<bool> {
         let step = (self.limit.per.as_millis() as i64 / STEPS).max(1);
         let until = ((now + self.limit.per + TRANSIT).timestamp_millis() / step + 1) * step;
         let mut log = Log { format: FORMAT, ..held.log.clone() };
@@ -97,7 +97,7 @@ impl Limiter {
         let body = serde_json::to_vec(&log).expect("a log is plain data");
         if let Some(revision) = self.shared.state.put(FOLDER, &self.name, body.into(), held.revision).await? {
             let spare_until = self.shared.clock.now() + SPARE_LIFE;
-            *held = Held { log, revision: Some(revision), spare: count - 1, spare_until };
+            *held = HeldPermits { log, revision: Some(revision), spare: count - 1, spare_until };
             return Ok(true);
         }
         let stored = self.shared.state.get(FOLDER, &self.name).await?;
@@ -106,7 +106,7 @@ impl Limiter {
         if log.format > FORMAT {
             return Err(Fault::newer_format("the log of `rateLimit`", log.format, FORMAT));
         }
-        *held = Held { log, revision: stored.map(|stored| stored.revision), ..Held::default() };
+        *held = HeldPermits { log, revision: stored.map(|stored| stored.revision), ..HeldPermits::default() };
         Ok(false)
     }
 }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 
 /// A request that has been throttled for this long, and more often than it may be retried, fails.
-const THROTTLE_PATIENCE: TimeDelta = TimeDelta::minutes(15);
+const MAX_THROTTLED_TIME: TimeDelta = TimeDelta::minutes(15);
 
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(250))
@@ -58,7 +58,7 @@ impl RetryState {
         if retries == 0 {
             return Err(with_request(fault.into_permanent()));
         }
-        if count > retries && now - since > THROTTLE_PATIENCE {
+        if count > retries && now - since > MAX_THROTTLED_TIME {
             let minutes = (now - since).num_minutes();
             return Err(with_request(fault.into_permanent().within(format_args!("gave up after {minutes} minutes"))));
         }

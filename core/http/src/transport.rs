@@ -54,9 +54,9 @@ impl Network {
 }
 
 /// Gives the client only addresses that it may dial, so that a name can't lead elsewhere after it has been judged.
-struct Judged(Arc<AddressRule>);
+struct RuleResolver(Arc<AddressRule>);
 
-impl Resolve for Judged {
+impl Resolve for RuleResolver {
     fn resolve(&self, name: Name) -> Resolving {
         let rule = self.0.clone();
         Box::pin(async move {
@@ -74,7 +74,7 @@ fn build((is_secure, certificates, rule): &ClientKind) -> Result<reqwest::Client
         .redirect(reqwest::redirect::Policy::none());
     if let Some(rule) = rule {
         // A proxy would look the name up itself.
-        builder = builder.no_proxy().dns_resolver(Judged(rule.clone()));
+        builder = builder.no_proxy().dns_resolver(RuleResolver(rule.clone()));
     }
     if !is_secure {
         builder = builder.tls_certs_only([]);

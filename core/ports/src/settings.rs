@@ -8,7 +8,7 @@ use crate::Secrets;
 use crate::secrets::InputValue;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Place {
+enum SettingUse {
     Text,
     Address,
     DatabaseUrl,
@@ -16,20 +16,20 @@ enum Place {
 
 /// The setting's text. `redactor` learns each secret in it.
 pub async fn look_up(setting: &Setting, secrets: &dyn Secrets, redactor: &Redactor) -> Result<String> {
-    filled(setting, secrets, redactor, Place::Text).await
+    filled(setting, secrets, redactor, SettingUse::Text).await
 }
 
 /// As [`look_up`], for a URL or a folder. An input within it stays one label or path segment.
 pub async fn look_up_address(setting: &Setting, secrets: &dyn Secrets, redactor: &Redactor) -> Result<String> {
-    filled(setting, secrets, redactor, Place::Address).await
+    filled(setting, secrets, redactor, SettingUse::Address).await
 }
 
 /// As [`look_up_address`], for a database. A secret within it may hold any character, as a password does.
 pub async fn look_up_url(setting: &Setting, secrets: &dyn Secrets, redactor: &Redactor) -> Result<String> {
-    Ok(filled(setting, secrets, redactor, Place::DatabaseUrl).await?.trim().to_owned())
+    Ok(filled(setting, secrets, redactor, SettingUse::DatabaseUrl).await?.trim().to_owned())
 }
 
-async fn filled(setting: &Setting, secrets: &dyn Secrets, redactor: &Redactor, place: Place) -> Result<String> {
+async fn filled(setting: &Setting, secrets: &dyn Secrets, redactor: &Redactor, used_as: SettingUse) -> Result<String> {
     let learnt = |label: String, secret: &SecretString| {
         // A secret that was piped from a file ends in a line break that isn't part of it.
         let value = secret.expose_secret().trim_end_matches(['\r', '\n']);
@@ -45,8 +45,10 @@ async fn filled(setting: &Setting, secrets: &dyn Secrets, redactor: &Redactor, p
                 done = bytes.end;
                 let value = Box::pin(look_up(&setting, secrets, redactor)).await?;
                 whole += &match setting {
-                    Setting::Input(name) if place != Place::Text => address_part(&name, &value, &whole, &text[done..])?,
-                    Setting::Secret(_) if place == Place::DatabaseUrl && whole.contains("://") => {
+                    Setting::Input(name) if used_as != SettingUse::Text => {
+                        address_part(&name, &value, &whole, &text[done..])?
+                    }
+                    Setting::Secret(_) if used_as == SettingUse::DatabaseUrl && whole.contains("://") => {
                         encode_segment(&value)
                     }
                     _ => value,

@@ -9,26 +9,26 @@ use inlet_value::{Fault, FaultKind, Result, Value, path};
 use serde::{Deserialize, Serialize};
 
 use crate::paging::StreamPages;
-use crate::records::{DecodedAnswer, Found};
+use crate::records::{DecodedAnswer, FoundRecords};
 
 pub enum ExchangeOutcome {
     Records(Box<(Answer, DecodedAnswer, PagingHints)>),
-    Ended(Option<Doubt>),
+    Ended(Option<NamedDoubt>),
 }
 
-enum Verdict {
+enum PageVerdict {
     Records(PagingHints),
-    End(Option<Doubt>),
+    End(Option<NamedDoubt>),
 }
 
 /// Why rows may be missing: a name for `overrule`, and the reason.
-type Doubt = (String, String);
+type NamedDoubt = (String, String);
 
 #[derive(Default, Clone, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ExchangeAttempts {
     pub retry_state: RetryState,
-    /// Those that had an answer.
+    /// The attempts that got an answer.
     count: u32,
 }
 
@@ -59,7 +59,7 @@ impl StreamPages<'_> {
         let (session, handler) = (&self.session, &self.stream.requester.error_handler);
         loop {
             let answer =
-                match session.send(&request, &mut attempts.retry_state, self.list.connection.scope.deadline).await? {
+                match session.send(&request, &mut attempts.retry_state, self.list.shared.scope.deadline).await? {
                     Sent::Answered(answer) => answer,
                     Sent::Later(delay) => return Ok(Sent::Later(delay)),
                 };
@@ -72,10 +72,10 @@ impl StreamPages<'_> {
                 it.action == ResponseAction::RateLimited || answer.is_throttled() && it.action == ResponseAction::Retry
             });
             let fault = match self.judge(&answer, &contents, resolution, is_doubtful) {
-                Ok(Verdict::Records(hints)) => {
+                Ok(PageVerdict::Records(hints)) => {
                     return Ok(Sent::Answered(ExchangeOutcome::Records((answer, contents, hints).into())));
                 }
-                Ok(Verdict::End(doubt)) => return Ok(Sent::Answered(ExchangeOutcome::Ended(doubt))),
+                Ok(PageVerdict::End(doubt)) => return Ok(Sent::Answered(ExchangeOutcome::Ended(doubt))),
                 Err(fault) => fault,
             };
             attempts.count += 1;
@@ -104,7 +104,7 @@ impl StreamPages<'_> {
         contents: &DecodedAnswer,
         resolution: Option<Resolution>,
         is_doubtful: bool,
-    ) -> Result<Verdict> {
+    ) -> Result<PageVerdict> {
         let (status, action) = (answer.status.as_u16(), &self.list.action);
         let refusal = |kind, message: &str| {
             let said = self.session.refusal(answer).without_remedy();
@@ -120,7 +120,7 @@ impl StreamPages<'_> {
         let has_records = contents.records.count > 0;
         match resolution.as_ref().map(|it| (it.action, it.message.as_str())) {
             _ if is_behind_end || self.list.purpose == ReadPurpose::OneRow && [404, 410].contains(&status) => {
-                return Ok(Verdict::End(None));
+                return Ok(PageVerdict::End(None));
             }
             Some((ResponseAction::Fail, message)) => return Err(refusal(FaultKind::Permanent, message)),
             Some((ResponseAction::Retry | ResponseAction::RateLimited, message)) => {
@@ -128,7 +128,7 @@ impl StreamPages<'_> {
             }
             Some((action, _)) if action == ResponseAction::Ignore || !answer.status.is_success() && !has_records => {
                 let said = self.session.refusal(answer).without_remedy();
-                return Ok(Verdict::End(Some((
+                return Ok(PageVerdict::End(Some((
                     format!("ignored{status}"),
                     format!("the manifest ignores that {said}"),
                 ))));
@@ -140,18 +140,19 @@ impl StreamPages<'_> {
         }
         let found = *contents.found.as_ref().map_err(|fault| Fault::new(fault.kind(), fault.to_string()))?;
         // The properties of a lone record are its own, and say nothing about a list.
-        let beside = if found == Found::Single && contents.path.is_empty() { &Value::Null } else { &contents.envelope };
+        let beside =
+            if found == FoundRecords::Single && contents.path.is_empty() { &Value::Null } else { &contents.envelope };
         let mut hints = PagingHints::read(answer, beside, &contents.path, &action.overrule);
         if !has_records {
             hints.read_delay(answer, &action.overrule);
         }
         if is_doubtful && !has_records && hints.failure.is_none() {
-            return Ok(Verdict::Records(hints));
+            return Ok(PageVerdict::Records(hints));
         }
         if resolution.is_none() {
             refuse_failure(&hints, &contents.envelope, &self.session)?;
         }
-        if found == Found::Nothing && !action.may_lack_records {
+        if found == FoundRecords::Nothing && !action.may_lack_records {
             let place =
                 if contents.path.is_empty() { String::new() } else { format!(" at `{}`", contents.path.join(".")) };
             let said = self.session.redactor().excerpt(&answer.explanation());
@@ -163,6 +164,6 @@ impl StreamPages<'_> {
                 "Check `config`.{others} If this means a list without rows, add `{{ key: {}, absentRecords: empty }}` to the connector's `actions`.", action.key
             )));
         }
-        Ok(Verdict::Records(hints))
+        Ok(PageVerdict::Records(hints))
     }
 }

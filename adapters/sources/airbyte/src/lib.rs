@@ -21,10 +21,10 @@ pub struct ManifestSources {
     pool: HttpPool,
 }
 
-struct ManifestSource(Arc<Connection>);
+struct ManifestSource(Arc<ManifestShared>);
 
 /// What all the lists of one step share.
-struct Connection {
+struct ManifestShared {
     scope: ReadScope,
     manifest: Arc<Manifest>,
     /// With the config and the run's start.
@@ -47,7 +47,7 @@ impl Sources for ManifestSources {
         let (connector, redactor) = (&scope.connector, Redactor::default());
         let parts = connector.external.as_ref().zip(connector.manifest().cloned());
         let (external, manifest) = parts.ok_or_else(|| Fault::permanent("the connector has no manifest"))?;
-        Ok(Arc::new(ManifestSource(Arc::new(Connection {
+        Ok(Arc::new(ManifestSource(Arc::new(ManifestShared {
             context: Context::new(&look_up_config(external, &*ports.secrets, &redactor).await?, scope.now),
             client: self.pool.client(ports),
             secrets: ports.secrets.clone(),
@@ -60,7 +60,7 @@ impl Sources for ManifestSources {
     }
 }
 
-impl Connection {
+impl ManifestShared {
     /// Each requester has its own origin and credential. They share the tokens, the rate limit and the redactor.
     async fn session(&self, requester: &Requester) -> Result<Arc<Session>> {
         let (connector, identity) = (&self.scope.connector, std::ptr::from_ref(requester).addr());

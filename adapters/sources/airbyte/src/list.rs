@@ -14,7 +14,7 @@ use inlet_ports::{
 use inlet_value::{Fault, Instant, Result, Row, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::Connection;
+use crate::ManifestShared;
 use crate::paging::{PagePosition, StreamPages};
 
 /// The name in `overrule` for requests that depend on the clock.
@@ -23,7 +23,7 @@ const CLOCK: &str = "clock";
 const KEYLESS_PARENT: &str = "keylessParent";
 
 pub struct ManifestList {
-    pub connection: Arc<Connection>,
+    pub shared: Arc<ManifestShared>,
     pub action: Arc<Action>,
     pub primary_key: Vec<Expr>,
     pub purpose: ReadPurpose,
@@ -43,12 +43,12 @@ struct ManifestReader {
     /// `None` for a stream without a cursor.
     windows: Option<Arc<[CursorWindow]>>,
     numbers: Range<u64>,
-    position: ListPosition,
+    position: ManifestPosition,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct ListPosition {
+struct ManifestPosition {
     /// How many of the reader's windows are finished.
     window: u64,
     /// When the windows of the run's start were finished, if one up to that time follows.
@@ -60,16 +60,15 @@ struct ListPosition {
 }
 
 impl ManifestList {
-    pub async fn new(connection: &Arc<Connection>, spec: ListSpec<'_>) -> Result<Self> {
-        let (action, context) = (spec.query.action.clone(), &connection.context);
+    pub async fn new(shared: &Arc<ManifestShared>, spec: ListSpec<'_>) -> Result<Self> {
+        let (action, context) = (spec.query.action.clone(), &shared.context);
         let Api::Airbyte { stream: name, lists_partitions } = action.api.clone() else {
             return Err(Fault::permanent("the action isn't one of a manifest"));
         };
-        let stream =
-            connection.manifest.stream(&name).map_err(|why| Fault::permanent(format!("`{name}` {why}")))?.clone();
+        let stream = shared.manifest.stream(&name).map_err(|why| Fault::permanent(format!("`{name}` {why}")))?.clone();
         let mut constants = Partition::default();
         for (name, setting) in &spec.query.args {
-            constants.values.insert(name, look_up(setting, &*connection.secrets, &connection.redactor).await?.into());
+            constants.values.insert(name, look_up(setting, &*shared.secrets, &shared.redactor).await?.into());
         }
         let since = spec.since.and_then(Watermark::instant).filter(|_| stream.bounding_cursor().is_some());
         let cursor = stream.cursor.as_ref().filter(|_| !lists_partitions);
@@ -84,7 +83,7 @@ impl ManifestList {
             }),
         };
         Ok(Self {
-            connection: connection.clone(),
+            shared: shared.clone(),
             primary_key: spec.primary_key.to_vec(),
             purpose: spec.purpose,
             windows: windows.map(|windows| windows.all.into()),
@@ -132,7 +131,7 @@ impl SourceList for ManifestList {
             task.as_ref().and_then(|task| self.stream.partitions.parent_to_read(task))
             && let Some(cursor) = &parent.cursor
         {
-            let all = cursor.windows(&self.connection.context, self.since.filter(|_| takes_watermark))?.all;
+            let all = cursor.windows(&self.shared.context, self.since.filter(|_| takes_watermark))?.all;
             (numbers, windows) = (0..all.len().max(1) as u64, Some(all.into()));
         }
         Ok(Box::new(ManifestReader { list: self, task, partition, windows, numbers, position: position.read()? }))
@@ -146,7 +145,7 @@ fn task_rows(tasks: Vec<PartitionTask>) -> impl Iterator<Item = Row> {
 impl ManifestReader {
     async fn page(&mut self) -> Result<Sent<SourcePage>> {
         let (list, position) = (&*self.list, &mut self.position);
-        let (partitions, context) = (&list.stream.partitions, &list.connection.context);
+        let (partitions, context) = (&list.stream.partitions, &list.shared.context);
         let without_request = |tasks| {
             Ok(Sent::Answered(SourcePage { rows: task_rows(tasks).collect(), ..SourcePage::ended(End::Complete) }))
         };
@@ -186,7 +185,7 @@ impl ManifestReader {
         (position.pages, position.window) = (PagePosition::default(), position.window + 1);
         // A row that has changed since the run began lies behind the last window, and mustn't be confirmed as gone.
         let (now, is_last) = (pages.session.now(), number + 1 == all.len() as u64);
-        let confirms = list.connection.scope.round.number > 0;
+        let confirms = list.shared.scope.round.number > 0;
         position.catches_up_to = (is_last && confirms && catching_up(now)?.is_some()).then_some(now);
         if number + 1 >= self.numbers.end && position.catches_up_to.is_none() {
             page.end = Some(position.shortfall.end());
@@ -198,7 +197,7 @@ impl ManifestReader {
 #[async_trait]
 impl Reader for ManifestReader {
     async fn next(&mut self) -> Result<Sent<SourcePage>> {
-        let mut sent = self.page().await.map_err(|fault| self.list.connection.redactor.redact_fault(fault))?;
+        let mut sent = self.page().await.map_err(|fault| self.list.shared.redactor.redact_fault(fault))?;
         if let Sent::Answered(page) = &mut sent {
             page.extent = Extent::delta_if(self.list.since.is_some());
         }
@@ -215,7 +214,8 @@ impl Reader for ManifestReader {
 
     fn restart(&mut self) -> u64 {
         let restarts = self.position.restarts + u64::from(!self.is_at_start());
-        self.position = ListPosition { restarts, pages: self.position.pages.restarted(), ..ListPosition::default() };
+        self.position =
+            ManifestPosition { restarts, pages: self.position.pages.restarted(), ..ManifestPosition::default() };
         restarts
     }
 }

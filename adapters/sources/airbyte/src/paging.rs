@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use inlet_http::completeness::{self, Cause, Ending, Evidence};
+use inlet_http::completeness::{self, Cause, Evidence, ListEnding};
 use inlet_http::hints::{self, PagingHint};
 use inlet_http::{Answer, Session};
 use inlet_manifest::{Context, CursorWindow, DeclarativeStream, LastPage, NextPageToken, Partition};
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::exchange::{ExchangeAttempts, ExchangeOutcome};
 use crate::list::ManifestList;
-use crate::records::{DecodedAnswer, Found};
+use crate::records::{DecodedAnswer, FoundRecords};
 
 pub struct StreamPages<'a> {
     pub list: &'a ManifestList,
@@ -63,14 +63,14 @@ impl<'a> StreamPages<'a> {
         window: Option<CursorWindow>,
     ) -> Result<Self> {
         let (session, context) =
-            (list.connection.session(&stream.requester).await?, list.connection.context.with_slice(&slice));
+            (list.shared.session(&stream.requester).await?, list.shared.context.with_slice(&slice));
         Ok(Self { list, stream, session, slice, window, context })
     }
 
     pub async fn next(&self, position: &mut PagePosition) -> Result<Sent<SourcePage>> {
-        let connection = &self.list.connection;
+        let shared = &self.list.shared;
         let mut page = match position.spilled.take() {
-            Some(spilled) => spilled.next_page(&connection.store, &mut position.spilled).await?,
+            Some(spilled) => spilled.next_page(&shared.store, &mut position.spilled).await?,
             None => match self.fetch(position).await? {
                 Sent::Answered(page) => page,
                 later => return Ok(later),
@@ -78,13 +78,13 @@ impl<'a> StreamPages<'a> {
         };
         if position.evidence.total.is_some() && !page.rows.is_empty() {
             let has_others = position.repeats.has_spilled() || page.end.is_none();
-            let digests = digests(&page.rows, &self.list.primary_key, connection.scope.now);
-            position.repeats.add(digests, connection.spill_store().filter(|_| has_others)).await?;
+            let digests = digests(&page.rows, &self.list.primary_key, shared.scope.now);
+            position.repeats.add(digests, shared.spill_store().filter(|_| has_others)).await?;
         }
         if page.end == Some(End::Complete) {
-            let ending = Ending {
+            let ending = ListEnding {
                 rows: position.progress.rows,
-                repeated_rows: position.repeats.count(&connection.store).await?,
+                repeated_rows: position.repeats.count(&shared.store).await?,
                 pages: position.progress.filled_pages(),
                 cause: if position.is_cut { Cause::Declared } else { Cause::LastPage },
                 more: position.more.take(),
@@ -151,12 +151,12 @@ impl<'a> StreamPages<'a> {
             next.as_ref().map(|(next, _)| self.session.redactor().seal(&next.to_string())).or(position.token.take());
         (position.is_doubtful, position.attempts) =
             (next.as_ref().is_some_and(|next| next.1), ExchangeAttempts::default());
-        let is_single = matches!(contents.found, Ok(Found::Single));
+        let is_single = matches!(contents.found, Ok(FoundRecords::Single));
         let (overflow, end) = (contents.records.sink.take_overflow(), next.is_none().then_some(End::Complete));
         let mut page =
             SourcePage { rows: contents.records.sink.rows, end, may_have_shifted, is_single, ..SourcePage::default() };
         if let Some(overflow) = overflow {
-            position.spilled = SpilledAnswer::of(overflow, &mut page, self.list.connection.spill_store()).await?;
+            position.spilled = SpilledAnswer::of(overflow, &mut page, self.list.shared.spill_store()).await?;
         }
         Ok(Sent::Answered(page))
     }

@@ -17,12 +17,12 @@ pub struct DecodedAnswer {
     pub context: Context,
     /// To the records, up to the first `*`.
     pub path: Vec<String>,
-    pub found: Result<Found>,
+    pub found: Result<FoundRecords>,
     pub records: Records,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Found {
+pub enum FoundRecords {
     List,
     /// An object stands in place of the list.
     Single,
@@ -31,11 +31,11 @@ pub enum Found {
 
 #[derive(Default)]
 pub struct Records {
-    /// Those that are kept, as they are kept.
+    /// The records that pass the filters, after their transformations.
     pub sink: Sink,
-    /// The others too.
+    /// All records, also those that were filtered out.
     pub count: u64,
-    /// Of the first and the last.
+    /// Of the first record and the last.
     pub digest: Option<Digest>,
     /// A record lies before the window's start.
     pub has_older: bool,
@@ -62,9 +62,9 @@ impl StreamPages<'_> {
         (path, rest): (&[String], Option<&[String]>),
         records: &mut Records,
         envelope: &mut Value,
-    ) -> Result<Found> {
+    ) -> Result<FoundRecords> {
         if answer.status == StatusCode::NO_CONTENT {
-            return Ok(Found::List);
+            return Ok(FoundRecords::List);
         }
         let (format, charset) = match &self.stream.selector.decoder {
             AnswerFormat::Json => (Format::Json, None),
@@ -77,7 +77,11 @@ impl StreamPages<'_> {
             }
         };
         if answer.body.trim_ascii().is_empty() {
-            return Ok(if matches!(format, Format::JsonLines | Format::Csv(_)) { Found::List } else { Found::Nothing });
+            return Ok(if matches!(format, Format::JsonLines | Format::Csv(_)) {
+                FoundRecords::List
+            } else {
+                FoundRecords::Nothing
+            });
         }
         let (mut ends, mut items, mut has_place) = (None, 0, false);
         let mut take = |row: Row| match rest {
@@ -105,17 +109,17 @@ impl StreamPages<'_> {
             if records.count == 0 { Fault::permanent(fault.without_remedy()).remedy(remedy) } else { fault }
         })?;
         // Items that all lack the rest of the path are no empty list.
-        let is_astray = items > 0 && records.count == 0 && !has_place;
-        let (mut found, mut single) = (if is_astray { Found::Nothing } else { Found::List }, Vec::new());
+        let lacks_path = items > 0 && records.count == 0 && !has_place;
+        let (mut found, mut single) = (if lacks_path { FoundRecords::Nothing } else { FoundRecords::List }, Vec::new());
         match (path::find(&decoded.value, path), rest) {
             _ if decoded.has_list => {}
             (Some(Value::Object(all)), Some(rest)) => {
                 all.iter().for_each(|(_, it)| Selector::extract(it, rest, &mut single))
             }
             (Some(record @ Value::Object(all)), None) if !all.is_empty() => {
-                (found, single) = (Found::Single, vec![record])
+                (found, single) = (FoundRecords::Single, vec![record])
             }
-            _ => found = Found::Nothing,
+            _ => found = FoundRecords::Nothing,
         }
         single.into_iter().try_for_each(|record| self.keep(Row::of(record.clone()), records, &mut ends))?;
         records.digest = ends.map(|(first, last): (Digest, Bytes)| first.then(Digest::of_bytes(&last)));

@@ -70,7 +70,7 @@ pub fn choose(
             let token =
                 TOKEN_PREFIX.to_owned() + &BASE64_STANDARD.encode(matches.iter().flat_map(digest).collect::<Vec<_>>());
             let is_known = |file: &StoredFile| known.is_some_and(|known| known.contains(&digest(file)));
-            // The files behind a latecomer are read again, or it would undo their changes.
+            // The files after a new or changed one are read again, or it would undo their changes.
             let unread = matches.split_off(matches.iter().take_while(|file| is_known(file)).count());
             let notice = unread.iter().find(|file| is_known(file)).map(|later| {
                 format!(

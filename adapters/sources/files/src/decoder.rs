@@ -45,7 +45,7 @@ impl FileDecoder {
                 Ok(())
             });
             let outcome =
-                if list.place.store.is_unchanged(&file.file, &file.version) { outcome } else { Err(changed()) };
+                if list.shared.store.is_unchanged(&file.file, &file.version) { outcome } else { Err(changed()) };
             let last = |mut page: SourcePage| {
                 page.rows.append(&mut rows);
                 page.notices.iter_mut().for_each(|notice| *notice = format!("{}: {notice}", file.name));
@@ -66,7 +66,7 @@ pub fn changed() -> Fault {
     Fault::permanent("the file has changed while it was read").remedy("Start a new run.")
 }
 
-/// The decoders speak of an answer.
+/// Rewords a decoder's fault, which says "the answer", and names the file.
 pub fn about_file(fault: Fault, name: &str) -> Fault {
     fault.reworded(|text| text.replace("the answer", "the file")).within(name)
 }
@@ -86,7 +86,7 @@ impl FileList {
         take: &mut dyn FnMut(Row) -> Result<()>,
     ) -> Result<Envelope> {
         let start = input.first(EXCERPT_BYTES)?;
-        let explain = || self.place.redactor.excerpt(&String::from_utf8_lossy(&start));
+        let explain = || self.shared.redactor.excerpt(&String::from_utf8_lossy(&start));
         inlet_formats::decode(input, Decoding { charset: self.action.charset, ..decoding }, explain, take)
     }
 }
@@ -108,7 +108,7 @@ fn decode(
     let decoding = Decoding {
         records: &action.records,
         key_as: action.key_as.as_deref(),
-        columns: &list.place.scope.columns,
+        columns: &list.shared.scope.columns,
         file: Some(&file.name),
         rows_done,
         ..Decoding::of(&format)

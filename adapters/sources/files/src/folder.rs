@@ -75,7 +75,7 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + '
         .map_err(|error| Fault::transient("the read was cut short").caused_by(error))?
 }
 
-/// Stops behind [`MAX_FILES`].
+/// Stops once it has more than [`MAX_FILES`].
 fn matches(root: &Path, pattern: &FilePattern) -> io::Result<Vec<StoredFile>> {
     let stored = |name: &str| match fs::metadata(root.join(name)) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),

@@ -34,10 +34,10 @@ pub struct FileSources {
     pub buckets: Option<Arc<dyn Buckets>>,
 }
 
-struct FileSource(Arc<Place>);
+struct FileSource(Arc<FilesShared>);
 
 /// What all the lists of one step share.
-struct Place {
+struct FilesShared {
     store: Arc<dyn FileStore>,
     /// `baseUrl`, for messages.
     name: String,
@@ -50,7 +50,7 @@ struct Place {
 
 /// A prepared action.
 struct FileList {
-    place: Arc<Place>,
+    shared: Arc<FilesShared>,
     action: Arc<Action>,
     files: FileSet,
     purpose: ReadPurpose,
@@ -93,8 +93,8 @@ impl Sources for FileSources {
         };
         let spills = SpillStore::of(ports, &scope);
         let opened = RequestLog::new(SHOWN_FILES);
-        let place = Place { store, name, ports: ports.clone(), scope, spills, redactor, opened };
-        Ok(Arc::new(FileSource(Arc::new(place))))
+        let shared = FilesShared { store, name, ports: ports.clone(), scope, spills, redactor, opened };
+        Ok(Arc::new(FileSource(Arc::new(shared))))
     }
 }
 
@@ -123,7 +123,7 @@ impl FileSource {
             (Some(Watermark::Token(token)), FileChoice::New) => choice::files_in(token),
             _ => None,
         };
-        Ok(FileList { place: self.0.clone(), action: query.action.clone(), files, purpose, known, constants })
+        Ok(FileList { shared: self.0.clone(), action: query.action.clone(), files, purpose, known, constants })
     }
 }
 
@@ -146,7 +146,7 @@ impl Source for FileSource {
     }
 }
 
-impl Place {
+impl FilesShared {
     async fn open(&self, name: &str) -> Result<Opened> {
         self.opened.note(|| self.redactor.redact(&format!("{}/{name}", self.name.trim_end_matches('/'))).into_owned());
         self.store.open(name).await.map_err(|fault| fault.within(name))
@@ -162,7 +162,7 @@ impl FileList {
     }
 
     fn no_match(&self, pattern: &FilePattern) -> Fault {
-        Fault::permanent(format!("no file in {} matches `{}`", self.place.name, pattern.text()))
+        Fault::permanent(format!("no file in {} matches `{}`", self.shared.name, pattern.text()))
             .remedy("Check `baseUrl` and the action's `path`. Hidden files and unfinished uploads never match.")
     }
 }

@@ -14,7 +14,7 @@ use crate::store::Opened;
 /// The pattern `*` stands for each file of the folder by itself. Any other stands for its newest match.
 pub async fn collections(list: &FileList) -> Result<Vec<Collection>> {
     let (pattern, is_folder) = (list.pattern(&[])?, list.action.path == "*");
-    let mut matches = list.place.store.list(&pattern).await?;
+    let mut matches = list.shared.store.list(&pattern).await?;
     matches.retain(|file| {
         !is_folder || Format::of_file(&file.name).is_some() && !file.name.to_lowercase().ends_with(".txt")
     });
@@ -22,7 +22,7 @@ pub async fn collections(list: &FileList) -> Result<Vec<Collection>> {
     names.sort();
     let mut collections = Vec::new();
     for name in &names {
-        let Opened::Whole { file, .. } = list.place.open(name).await? else {
+        let Opened::Whole { file, .. } = list.shared.open(name).await? else {
             return Err(
                 Fault::transient(format!("{name} is still being written")).remedy("Try again when it is whole.")
             );

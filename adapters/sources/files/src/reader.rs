@@ -19,7 +19,7 @@ use crate::choice::{ChosenFiles, choose};
 use crate::decoder::{FileDecoder, OpenFile, changed};
 use crate::store::Opened;
 
-/// A larger manifest is kept in staging.
+/// A larger list of chosen files is kept in staging.
 const INLINE_BYTES: usize = 1000;
 
 const PAUSE: Duration = Duration::from_secs(2);
@@ -28,14 +28,15 @@ struct FileReader {
     list: Arc<FileList>,
     arguments: Arguments,
     position: FilePosition,
-    manifest: Option<Arc<ChosenFiles>>,
+    chosen: Option<Arc<ChosenFiles>>,
     decoder: Option<FileDecoder>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct FilePosition {
-    manifest: Option<KeptManifest>,
+    #[serde(rename = "manifest")]
+    chosen: Option<KeptChoice>,
     /// How many files are done.
     files: usize,
     /// The version of the next file, and how many of its rows are done.
@@ -50,7 +51,7 @@ struct FilePosition {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-enum KeptManifest {
+enum KeptChoice {
     Inline(ChosenFiles),
     Spilled(String),
 }
@@ -64,7 +65,7 @@ impl SourceList for FileList {
     }
 
     fn open(self: Arc<Self>, arguments: Arguments, _: Range<u64>, position: Position) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(FileReader { list: self, arguments, position: position.read()?, manifest: None, decoder: None }))
+        Ok(Box::new(FileReader { list: self, arguments, position: position.read()?, chosen: None, decoder: None }))
     }
 }
 
@@ -72,8 +73,8 @@ impl SourceList for FileList {
 impl Reader for FileReader {
     async fn next(&mut self) -> Result<Sent<SourcePage>> {
         let mut notices = Vec::new();
-        let manifest = self.manifest(&mut notices).await?;
-        let mut page = match manifest.names.get(self.position.files) {
+        let chosen = self.chosen(&mut notices).await?;
+        let mut page = match chosen.names.get(self.position.files) {
             Some(name) => match self.page_of(name).await? {
                 Sent::Answered(page) => page,
                 later => return Ok(later),
@@ -81,11 +82,11 @@ impl Reader for FileReader {
             None => SourcePage::default(),
         };
         page.notices.append(&mut notices);
-        page.is_single &= manifest.names.len() == 1;
-        if self.position.files >= manifest.names.len() {
+        page.is_single &= chosen.names.len() == 1;
+        if self.position.files >= chosen.names.len() {
             page.end = Some(self.position.shortfall.end());
             page.extent = Extent::delta_if(self.list.known.is_some());
-            page.watermark = manifest.token.clone().map(Watermark::Token);
+            page.watermark = chosen.token.clone().map(Watermark::Token);
         }
         Ok(Sent::Answered(page))
     }
@@ -101,54 +102,54 @@ impl Reader for FileReader {
     fn restart(&mut self) -> u64 {
         let restarts = self.position.restarts + u64::from(!self.is_at_start());
         self.position = FilePosition { restarts, waits: self.position.waits, ..FilePosition::default() };
-        (self.manifest, self.decoder) = (None, None);
+        (self.chosen, self.decoder) = (None, None);
         restarts
     }
 }
 
 impl FileReader {
-    async fn manifest(&mut self, notices: &mut Vec<String>) -> Result<Arc<ChosenFiles>> {
-        let manifest = match (&self.manifest, &self.position.manifest) {
-            (Some(manifest), _) => return Ok(manifest.clone()),
-            (_, Some(KeptManifest::Inline(manifest))) => manifest.clone(),
-            (_, Some(KeptManifest::Spilled(name))) => {
-                serde_json::from_slice(&self.list.place.spills.get(name).await?).map_err(|_| SpillStore::damaged())?
+    async fn chosen(&mut self, notices: &mut Vec<String>) -> Result<Arc<ChosenFiles>> {
+        let chosen = match (&self.chosen, &self.position.chosen) {
+            (Some(chosen), _) => return Ok(chosen.clone()),
+            (_, Some(KeptChoice::Inline(chosen))) => chosen.clone(),
+            (_, Some(KeptChoice::Spilled(name))) => {
+                serde_json::from_slice(&self.list.shared.spills.get(name).await?).map_err(|_| SpillStore::damaged())?
             }
-            (None, None) => self.new_manifest(notices).await?,
+            (None, None) => self.choose_files(notices).await?,
         };
-        Ok(self.manifest.insert(Arc::new(manifest)).clone())
+        Ok(self.chosen.insert(Arc::new(chosen)).clone())
     }
 
-    async fn new_manifest(&mut self, notices: &mut Vec<String>) -> Result<ChosenFiles> {
-        let FileList { place, files, action, purpose, known, .. } = &*self.list;
+    async fn choose_files(&mut self, notices: &mut Vec<String>) -> Result<ChosenFiles> {
+        let FileList { shared, files, action, purpose, known, .. } = &*self.list;
         let pattern = self.list.pattern(&self.arguments)?;
-        let matches = place.store.list(&pattern).await?;
+        let matches = shared.store.list(&pattern).await?;
         // Files that were read as deltas may have been moved away since.
         let may_be_none = known.is_some()
-            || files.choice == FileChoice::New && place.scope.has_imported
+            || files.choice == FileChoice::New && shared.scope.has_imported
             || *purpose == ReadPurpose::OneRow
             || *purpose != ReadPurpose::Rows && action.may_lack_records;
         if matches.is_empty() && !may_be_none {
             return Err(self.list.no_match(&pattern));
         }
-        let (manifest, notice) = choose(matches, files.choice, known.as_ref());
+        let (chosen, notice) = choose(matches, files.choice, known.as_ref());
         notices.extend(notice);
-        let text = serde_json::to_vec(&manifest).map_err(|error| Fault::permanent(error.to_string()))?;
-        let is_plain = text.len() <= INLINE_BYTES && place.redactor.redact_bytes(&text).is_none();
-        self.position.manifest = Some(if is_plain || place.scope.is_sample {
-            KeptManifest::Inline(manifest.clone())
+        let text = serde_json::to_vec(&chosen).map_err(|error| Fault::permanent(error.to_string()))?;
+        let is_plain = text.len() <= INLINE_BYTES && shared.redactor.redact_bytes(&text).is_none();
+        self.position.chosen = Some(if is_plain || shared.scope.is_sample {
+            KeptChoice::Inline(chosen.clone())
         } else {
             let name = AttemptId::random().name("files");
-            place.spills.put(&name, &text).await.map(|()| KeptManifest::Spilled(name))?
+            shared.spills.put(&name, &text).await.map(|()| KeptChoice::Spilled(name))?
         });
-        Ok(manifest)
+        Ok(chosen)
     }
 
     async fn page_of(&mut self, name: &str) -> Result<Sent<SourcePage>> {
-        let (place, position) = (&self.list.place, &mut self.position);
+        let (shared, position) = (&self.list.shared, &mut self.position);
         let decoder = match &mut self.decoder {
             Some(decoder) => decoder,
-            none => match (place.open(name).await?, &position.within) {
+            none => match (shared.open(name).await?, &position.within) {
                 (Opened::Whole { file, version }, within)
                     if within.as_ref().is_none_or(|(begun, _)| *begun == version) =>
                 {
@@ -161,7 +162,7 @@ impl FileReader {
                 }
                 (_, Some(_)) => return Err(changed().within(name)),
                 (Opened::BeingWritten, _)
-                    if position.waits < place.scope.connector.retries && !place.scope.is_sample =>
+                    if position.waits < shared.scope.connector.retries && !shared.scope.is_sample =>
                 {
                     position.waits += 1;
                     return Ok(Sent::Later(PAUSE));
@@ -175,7 +176,7 @@ impl FileReader {
             page.rows.first().filter(|_| matches!(self.list.format_of(name), Ok(Format::Csv(_) | Format::Excel(_))))
         {
             let own: BTreeSet<_> =
-                place.scope.columns.iter().filter(|it| row.value.get(it).is_some()).cloned().collect();
+                shared.scope.columns.iter().filter(|it| row.value.get(it).is_some()).cloned().collect();
             let before = position.columns.replace(own.clone()).unwrap_or_else(|| own.clone());
             page.notices.extend(
                 before.difference(&own).map(|it| format!("{name} has no column `{it}`, unlike the file before it.")),

@@ -10,14 +10,14 @@ use inlet_value::{Fault, Result};
 use super::paging;
 use super::request::PreparedAction;
 use super::template::{Filling, RequestArguments};
-use crate::Connection;
+use crate::HttpShared;
 
 /// Lambda answers with 6 MB at most, and text grows when it is put into JSON.
 const MAX_SHOWN_BYTES: usize = 4 << 20;
 
 /// Asks for an action's first page, without conditions, and gives the answer of any status.
-pub async fn first_page(connection: &Connection, action: Arc<Action>, arguments: Arguments) -> Result<RawAnswer> {
-    let Connection { session, deadline, .. } = connection;
+pub async fn first_page(shared: &HttpShared, action: Arc<Action>, arguments: Arguments) -> Result<RawAnswer> {
+    let HttpShared { session, deadline, .. } = shared;
     let prepared = PreparedAction::new(&Query::of(action.clone()), session).await?;
     let first_page = paging::page_values(action.pagination.as_ref(), None);
     let mut given = RequestArguments::default();

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::contents::ExpectedShape;
 use crate::listing::{ListPosition, PagedList};
 use crate::template::{Filling, RequestArguments};
-use crate::{Connection, token};
+use crate::{HttpShared, token};
 
 pub struct Export {
     job: Arc<ExportJob>,
@@ -50,12 +50,12 @@ impl ExportPosition {
 
 impl Export {
     pub async fn new(
-        connection: &Arc<Connection>,
+        shared: &Arc<HttpShared>,
         job: &Arc<ExportJob>,
         key: &[Expr],
         shape: ExpectedShape,
     ) -> Result<Self> {
-        let list = async |action: &Arc<_>| PagedList::new(connection, &Query::of(Arc::clone(action)), key, shape).await;
+        let list = async |action: &Arc<_>| PagedList::new(shared, &Query::of(Arc::clone(action)), key, shape).await;
         Ok(Self { job: job.clone(), poll: list(&job.poll).await?, result: list(&job.result).await? })
     }
 
@@ -66,7 +66,7 @@ impl Export {
         arguments: &RequestArguments,
         position: &mut ListPosition,
     ) -> Result<Sent<SourcePage>> {
-        let Connection { session, is_sample, .. } = &*start.connection;
+        let HttpShared { session, is_sample, .. } = &*start.shared;
         loop {
             let Some((id, started_at)) = position.export.started.clone() else {
                 let (request, answer, body) = match start.answer(arguments, &mut position.retry_state).await? {
@@ -203,7 +203,7 @@ impl Export {
 
     fn said(&self, answer: &Answer, message: Option<&Value>) -> String {
         let text = message.map_or_else(|| answer.explanation(), |message| message.to_text().into_owned());
-        self.poll.connection.session.redactor().excerpt(&text)
+        self.poll.shared.session.redactor().excerpt(&text)
     }
 }
 

@@ -47,10 +47,10 @@ impl HttpSources {
     }
 }
 
-struct HttpSource(Arc<Connection>);
+struct HttpSource(Arc<HttpShared>);
 
 /// What all the lists of one step share.
-struct Connection {
+struct HttpShared {
     partition: String,
     session: Session,
     metadata: Arc<odata::MetadataCache>,
@@ -75,7 +75,7 @@ impl Sources for HttpSources {
         let session = client.connect_limited(service, name, connector.rate_limit, Redactor::default()).await?;
         let session = if is_sample { session } else { session.handing_back_pauses() };
         let metadata = self.metadata.clone();
-        Ok(Arc::new(HttpSource(Arc::new(Connection {
+        Ok(Arc::new(HttpSource(Arc::new(HttpShared {
             partition,
             session,
             metadata,

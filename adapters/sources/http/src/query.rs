@@ -14,7 +14,7 @@ use super::odata::{self, Dialect};
 use super::template::{Filling, RequestArguments};
 use super::window::Windows;
 use super::{token, watermark};
-use crate::Connection;
+use crate::HttpShared;
 use crate::export::Export;
 use crate::token::TokenPlace;
 
@@ -32,8 +32,8 @@ pub struct HttpQuery {
 }
 
 impl HttpQuery {
-    pub async fn new(connection: &Arc<Connection>, spec: ListSpec<'_>, shape: ExpectedShape) -> Result<Self> {
-        let (incremental, session) = (spec.incremental.cloned(), &connection.session);
+    pub async fn new(shared: &Arc<HttpShared>, spec: ListSpec<'_>, shape: ExpectedShape) -> Result<Self> {
+        let (incremental, session) = (spec.incremental.cloned(), &shared.session);
         let kind = incremental.as_ref().map_or(&WatermarkKind::Instant, |incremental| &incremental.kind);
         let query =
             &if *kind == WatermarkKind::DeltaLink { token::tracking_changes(spec.query) } else { spec.query.clone() };
@@ -47,10 +47,10 @@ impl HttpQuery {
             Watermark::Number(_) => *kind == WatermarkKind::Number,
             Watermark::Token(_) => token.is_some(),
         });
-        let mut list = PagedList::new(connection, query, spec.primary_key, shape).await?;
+        let mut list = PagedList::new(shared, query, spec.primary_key, shape).await?;
         list.token_place = incremental.as_ref().and_then(|incremental| TokenPlace::of(incremental, query));
         let export = match &query.job {
-            Some(job) => Some(Export::new(connection, job, spec.primary_key, shape).await?),
+            Some(job) => Some(Export::new(shared, job, spec.primary_key, shape).await?),
             None => None,
         };
         let windows = query.window.clone().map(|window| {
@@ -60,7 +60,7 @@ impl HttpQuery {
                 .and_then(Watermark::instant)
                 .filter(|_| is_moved)
                 .map_or(window.from, |since| since.max(window.from));
-            Windows { window, from, now: connection.now }
+            Windows { window, from, now: shared.now }
         });
         let query = query.clone();
         Ok(Self { query, list, incremental, since, token, windows, export })
@@ -190,7 +190,7 @@ impl HttpQuery {
     }
 
     async fn metadata(&self, position: &mut ListPosition) -> Result<Sent<Option<Arc<Metadata>>>> {
-        self.list.connection.metadata.get(&self.list, &mut position.retry_state).await
+        self.list.shared.metadata.get(&self.list, &mut position.retry_state).await
     }
 
     async fn add_conditions(&self, arguments: &mut RequestArguments, position: &mut ListPosition) -> Result<Sent<()>> {
@@ -220,7 +220,7 @@ impl HttpQuery {
         };
         let zone = self.incremental.as_ref().map_or(chrono_tz::UTC, |incremental| incremental.timezone);
         let dialect =
-            Dialect::new(version, metadata.as_deref(), &self.query.action.path, zone).at(self.list.connection.now);
+            Dialect::new(version, metadata.as_deref(), &self.query.action.path, zone).at(self.list.shared.now);
         let mut parts = Vec::new();
         for filter in conditions.iter().filter_map(|condition| condition.odata.as_ref()) {
             parts.push(dialect.translate(filter, arguments)?);

@@ -8,7 +8,7 @@ use inlet_plan::{Action, DELTA_SINCE, ErrorRule, Pagination, Query, Reaction};
 use inlet_ports::{Arguments, End, Extent, ListSpec, Position, ReadPurpose, Reader, Sent, SourceList, SourcePage};
 use inlet_value::{Result, Value};
 
-use crate::Connection;
+use crate::HttpShared;
 use crate::contents::ExpectedShape;
 use crate::listing::ListPosition;
 use crate::query::HttpQuery;
@@ -27,7 +27,7 @@ struct HttpReader {
 }
 
 impl HttpList {
-    pub async fn new(connection: &Arc<Connection>, spec: ListSpec<'_>) -> Result<Self> {
+    pub async fn new(shared: &Arc<HttpShared>, spec: ListSpec<'_>) -> Result<Self> {
         let shape = match spec.purpose {
             ReadPurpose::Rows => ExpectedShape::Rows,
             ReadPurpose::Children | ReadPurpose::RestOfList => ExpectedShape::Children,
@@ -35,7 +35,7 @@ impl HttpList {
         };
         let one_row = (spec.purpose == ReadPurpose::OneRow).then(|| for_one_row(&spec.query.action));
         let spec = ListSpec { query: one_row.as_ref().unwrap_or(spec.query), ..spec };
-        Ok(Self { query: HttpQuery::new(connection, spec, shape).await?, purpose: spec.purpose })
+        Ok(Self { query: HttpQuery::new(shared, spec, shape).await?, purpose: spec.purpose })
     }
 }
 

@@ -7,7 +7,7 @@ use inlet_value::{Fault, Result, Value, json};
 
 use crate::message::{self, ProgramMessage};
 use crate::process::Process;
-use crate::{Connection, Wanted};
+use crate::{ProgramShared, Wanted};
 
 pub struct Catalog {
     protocol: Protocol,
@@ -18,7 +18,7 @@ fn object<const N: usize>(entries: [(&str, Value); N]) -> Value {
     Value::Object(entries.into_iter().collect())
 }
 
-impl Connection {
+impl ProgramShared {
     /// Null for a tap, and for a connector that gives none.
     pub async fn spec(&self) -> Result<Value> {
         let (mut line, mut spec) = (Vec::new(), Value::Null);

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
 use crate::spool::ProgramOutput;
-use crate::{Connection, Wanted};
+use crate::{ProgramShared, Wanted};
 
 /// A program whose output no reader has waited for in this time is ended, since its run has been stopped.
 const ABANDONED_AFTER: Duration = Duration::from_secs(120);
@@ -27,7 +27,7 @@ static STARTING: Mutex<()> = Mutex::const_new(());
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-enum Status {
+enum ProgramStatus {
     Idle,
     Running { worker: WorkerId, heartbeat: SystemTime },
     Done(ProgramOutput),
@@ -36,7 +36,7 @@ enum Status {
 
 #[derive(Clone)]
 pub struct ProgramJob {
-    connection: Arc<Connection>,
+    shared: Arc<ProgramShared>,
     wanted: Wanted,
     name: String,
 }
@@ -46,44 +46,44 @@ fn age(time: SystemTime) -> Duration {
 }
 
 impl ProgramJob {
-    pub fn new(connection: &Arc<Connection>, wanted: &Wanted) -> Self {
-        let name = format!("program-{}-{}", connection.scope.round.number, Digest::of_text(&format!("{wanted:?}")));
-        Self { connection: connection.clone(), wanted: wanted.clone(), name }
+    pub fn new(shared: &Arc<ProgramShared>, wanted: &Wanted) -> Self {
+        let name = format!("program-{}-{}", shared.scope.round.number, Digest::of_text(&format!("{wanted:?}")));
+        Self { shared: shared.clone(), wanted: wanted.clone(), name }
     }
 
     async fn get<T: serde::de::DeserializeOwned>(&self, kind: &str) -> Result<Option<T>> {
-        let stored = self.connection.store.find(&format!("{}.{kind}", self.name)).await?;
+        let stored = self.shared.store.find(&format!("{}.{kind}", self.name)).await?;
         Ok(stored.and_then(|stored| serde_json::from_slice(&stored).ok()))
     }
 
     async fn put(&self, kind: &str, value: &impl Serialize) -> Result<()> {
         let json = serde_json::to_vec(value).expect("a status is plain data");
-        self.connection.store.put(&format!("{}.{kind}", self.name), &json).await
+        self.shared.store.put(&format!("{}.{kind}", self.name), &json).await
     }
 
     async fn beat(&self) -> Result<()> {
         self.put(
             "status",
-            &Status::Running { worker: self.connection.ports.workers.me(), heartbeat: SystemTime::now() },
+            &ProgramStatus::Running { worker: self.shared.ports.workers.me(), heartbeat: SystemTime::now() },
         )
         .await
     }
 
     /// Starts the program unless it runs or has run, and waits for its end until the step's deadline.
     pub async fn output(&self) -> Result<Sent<ProgramOutput>> {
-        let (Connection { ports, scope, .. }, mut pause) = (&*self.connection, Duration::from_millis(2));
+        let (ProgramShared { ports, scope, .. }, mut pause) = (&*self.shared, Duration::from_millis(2));
         let mut waiting_since = SystemTime::UNIX_EPOCH;
         loop {
             let starting = STARTING.lock().await;
-            match self.get("status").await?.unwrap_or(Status::Idle) {
-                Status::Done(output) => return Ok(Sent::Answered(output)),
+            match self.get("status").await?.unwrap_or(ProgramStatus::Idle) {
+                ProgramStatus::Done(output) => return Ok(Sent::Answered(output)),
                 // A run that is resumed starts the program again.
-                Status::Failed(fault) => {
-                    return self.put("status", &Status::Idle).await.and(Err(Fault::permanent(fault)));
+                ProgramStatus::Failed(fault) => {
+                    return self.put("status", &ProgramStatus::Idle).await.and(Err(Fault::permanent(fault)));
                 }
-                Status::Running { worker, heartbeat }
+                ProgramStatus::Running { worker, heartbeat }
                     if age(heartbeat) < DEAD_AFTER && !ports.workers.is_gone(&worker) => {}
-                Status::Idle | Status::Running { .. } => self.start().await?,
+                ProgramStatus::Idle | ProgramStatus::Running { .. } => self.start().await?,
             }
             drop(starting);
             if age(waiting_since) > HEARTBEAT {
@@ -113,12 +113,12 @@ impl ProgramJob {
 
     async fn work(&self) -> Result<()> {
         let spool = async {
-            let mut retries = self.connection.scope.connector.retries;
+            let mut retries = self.shared.scope.connector.retries;
             loop {
-                match self.connection.spool(&self.wanted).await {
+                match self.shared.spool(&self.wanted).await {
                     Err(_) if retries > 0 => retries -= 1,
-                    Err(fault) => return Status::Failed(self.connection.redactor.redact_fault(fault).to_string()),
-                    Ok(output) => return Status::Done(output),
+                    Err(fault) => return ProgramStatus::Failed(self.shared.redactor.redact_fault(fault).to_string()),
+                    Ok(output) => return ProgramStatus::Done(output),
                 }
             }
         };

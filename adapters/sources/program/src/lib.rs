@@ -29,10 +29,10 @@ pub struct ProgramSources {
     pub folder: Option<PathBuf>,
 }
 
-struct ProgramSource(Arc<Connection>);
+struct ProgramSource(Arc<ProgramShared>);
 
 /// What all the lists of one step share.
-struct Connection {
+struct ProgramShared {
     ports: Ports,
     scope: ReadScope,
     program: Program,
@@ -70,11 +70,11 @@ impl Sources for ProgramSources {
         }
         let config = look_up_config(external, &*ports.secrets, &redactor).await?.0;
         let store = SpillStore::of(ports, &scope);
-        let connection =
-            Connection { ports: ports.clone(), scope, program, folder, environment, config, redactor, store };
+        let shared =
+            ProgramShared { ports: ports.clone(), scope, program, folder, environment, config, redactor, store };
         // Rows may repeat a credential that the program has been given since.
-        connection.current_config().await?;
-        Ok(Arc::new(ProgramSource(Arc::new(connection))))
+        shared.current_config().await?;
+        Ok(Arc::new(ProgramSource(Arc::new(shared))))
     }
 }
 
@@ -97,8 +97,8 @@ impl Source for ProgramSource {
                 .or_insert_with(|| token.clone())
                 .take_if(|other| Some(&*other) != token.as_ref());
         }
-        let (connection, stream) = (self.0.clone(), stream_of(&own.0)?.clone());
-        Ok(Arc::new(reader::ProgramList { connection, stream, action: own.0, wanted }))
+        let (shared, stream) = (self.0.clone(), stream_of(&own.0)?.clone());
+        Ok(Arc::new(reader::ProgramList { shared, stream, action: own.0, wanted }))
     }
 
     fn redactor(&self) -> &Redactor {

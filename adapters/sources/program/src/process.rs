@@ -12,7 +12,7 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
-use crate::Connection;
+use crate::ProgramShared;
 
 const MAX_LINE_BYTES: u64 = 64 << 20;
 
@@ -44,7 +44,7 @@ const PASSED_ON: [&str; 14] = [
 
 /// Dropping it ends the program, and whatever that has started.
 pub struct Process<'a> {
-    connection: &'a Connection,
+    shared: &'a ProgramShared,
     child: Child,
     watchdog: Option<ChildStdin>,
     output: BufReader<ChildStdout>,
@@ -63,15 +63,15 @@ fn start_watchdog() -> Result<(i32, ChildStdin)> {
 
 impl<'a> Process<'a> {
     /// Each of `files` follows its option. They have no name on any disk, and end with the program.
-    pub fn start(connection: &'a Connection, verb: &[&str], files: &[(&str, &Value)]) -> Result<Self> {
+    pub fn start(shared: &'a ProgramShared, verb: &[&str], files: &[(&str, &Value)]) -> Result<Self> {
         let (name, arguments) =
-            connection.program.command.split_first().ok_or_else(|| Fault::usage("`command` is empty"))?;
-        let mut command = Command::new(if name.contains('/') { connection.folder.join(name) } else { name.into() });
+            shared.program.command.split_first().ok_or_else(|| Fault::usage("`command` is empty"))?;
+        let mut command = Command::new(if name.contains('/') { shared.folder.join(name) } else { name.into() });
         let inherited =
             std::env::vars_os().filter(|(name, _)| PASSED_ON.iter().any(|it| name.eq_ignore_ascii_case(it)));
-        command.args(arguments).args(verb).current_dir(connection.folder.join(".")).env_clear().envs(inherited);
+        command.args(arguments).args(verb).current_dir(shared.folder.join(".")).env_clear().envs(inherited);
         let (group, watchdog) = start_watchdog()?;
-        command.envs(connection.environment.iter().cloned()).process_group(group);
+        command.envs(shared.environment.iter().cloned()).process_group(group);
         let mut descriptors = Vec::new();
         for (child_fd, (option, content)) in (3..).zip(files) {
             let mut file = tempfile::tempfile().map_err(Fault::temporary_file)?;
@@ -91,22 +91,22 @@ impl<'a> Process<'a> {
         let (output, errors) =
             child.stdout.take().zip(child.stderr.take()).ok_or_else(|| unstarted("it has no output".into()))?;
         let (output, log) = (BufReader::with_capacity(1 << 16, output), tokio::spawn(last_lines(errors)));
-        Ok(Self { connection, child, watchdog: Some(watchdog), output, log })
+        Ok(Self { shared, child, watchdog: Some(watchdog), output, log })
     }
 
     fn name(&self) -> &str {
-        &self.connection.program.command[0]
+        &self.shared.program.command[0]
     }
 
     fn silent(&self) -> Fault {
-        let seconds = self.connection.scope.connector.timeout.as_secs();
+        let seconds = self.shared.scope.connector.timeout.as_secs();
         Fault::permanent(format!("the program `{}` was silent for {seconds} s, and has been ended", self.name()))
             .remedy("If it needs that long, raise `timeoutSeconds`.")
     }
 
     /// Returns false at the end of the output.
     pub async fn read_line(&mut self, line: &mut Vec<u8>) -> Result<bool> {
-        let limit = self.connection.scope.connector.timeout;
+        let limit = self.shared.scope.connector.timeout;
         let lingers = async {
             _ = self.child.wait().await;
             sleep(LINGERING.min(limit / 2)).await;
@@ -138,7 +138,7 @@ impl<'a> Process<'a> {
     /// Fails unless the program has succeeded. `error` is what it has reported in its output.
     pub async fn finish(mut self, error: Option<String>) -> Result<()> {
         let status =
-            timeout(self.connection.scope.connector.timeout, self.child.wait()).await.map_err(|_| self.silent())?;
+            timeout(self.shared.scope.connector.timeout, self.child.wait()).await.map_err(|_| self.silent())?;
         let status = status.map_err(|error| Fault::permanent("the program can't be waited for").caused_by(error))?;
         if status.success() && error.is_none() {
             return Ok(());
@@ -146,7 +146,7 @@ impl<'a> Process<'a> {
         self.watchdog = None;
         let log = timeout(Duration::from_secs(1), &mut self.log).await.ok().and_then(Result::ok).unwrap_or_default();
         let excerpts = error.map_or_else(|| Vec::from(log), |error| vec![error]);
-        let said = excerpts.iter().map(|line| self.connection.redactor.excerpt(line)).collect::<Vec<_>>().join(" | ");
+        let said = excerpts.iter().map(|line| self.shared.redactor.excerpt(line)).collect::<Vec<_>>().join(" | ");
         let how = if status.success() { String::new() } else { format!(" ({status})") };
         Err(Fault::permanent(format!("the program `{}` failed{how}: {said}", self.name()).trim_end_matches([':', ' ']))
             .remedy("Check `config` against the connector's documentation."))

@@ -11,13 +11,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::job::ProgramJob;
 use crate::spool::{ProgramOutput, StreamOutput};
-use crate::{Connection, Wanted};
+use crate::{ProgramShared, Wanted};
 
 /// The name in `overrule` for lines that are no messages.
 const BAD_LINE: &str = "badLine";
 
 pub struct ProgramList {
-    pub connection: Arc<Connection>,
+    pub shared: Arc<ProgramShared>,
     pub action: Arc<Action>,
     pub stream: String,
     pub wanted: Wanted,
@@ -25,12 +25,12 @@ pub struct ProgramList {
 
 struct ProgramReader {
     list: Arc<ProgramList>,
-    position: ListPosition,
+    position: ProgramPosition,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct ListPosition {
+struct ProgramPosition {
     /// Set once the program has ended, so that the rest comes from the same run of it.
     output: Option<(StreamOutput, End)>,
     part: u64,
@@ -49,9 +49,9 @@ impl SourceList for ProgramList {
 
 impl ProgramList {
     async fn output(&self) -> Result<Sent<(StreamOutput, End)>> {
-        let ProgramOutput { mut streams, bad_line, is_cut } = match self.connection.scope.is_sample {
-            true => self.connection.spool(&self.wanted).await?,
-            false => match ProgramJob::new(&self.connection, &self.wanted).output().await? {
+        let ProgramOutput { mut streams, bad_line, is_cut } = match self.shared.scope.is_sample {
+            true => self.shared.spool(&self.wanted).await?,
+            false => match ProgramJob::new(&self.shared, &self.wanted).output().await? {
                 Sent::Answered(output) => output,
                 Sent::Later(delay) => return Ok(Sent::Later(delay)),
             },
@@ -74,7 +74,7 @@ impl ProgramList {
 #[async_trait]
 impl Reader for ProgramReader {
     async fn next(&mut self) -> Result<Sent<SourcePage>> {
-        let ListPosition { output, part, .. } = &mut self.position;
+        let ProgramPosition { output, part, .. } = &mut self.position;
         let (own, end) = match output {
             Some(output) => output,
             None => match self.list.output().await? {
@@ -84,7 +84,7 @@ impl Reader for ProgramReader {
         };
         let mut json = own.sample.take();
         if *part < own.spill.parts() {
-            json = Some(self.list.connection.store.get(&own.spill.name(*part)).await?);
+            json = Some(self.list.shared.store.get(&own.spill.name(*part)).await?);
             *part += 1;
         }
         let rows = json.as_ref().map(inlet_formats::rows_of_list).transpose()?.unwrap_or_default();

@@ -4,9 +4,9 @@ use inlet_ports::{learn_secrets, refresh_tokens_in};
 use inlet_value::{Result, Value, json};
 use inlet_vault::{SHARED_GRANTS, Vault, derived_text};
 
-use crate::Connection;
+use crate::ProgramShared;
 
-impl Connection {
+impl ProgramShared {
     fn vault(&self) -> Vault<'_> {
         Vault::new(&*self.ports.state, &*self.ports.secrets)
     }

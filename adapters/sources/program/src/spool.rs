@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::message::{self, ProgramMessage};
 use crate::process::Process;
 use crate::state::{self, States};
-use crate::{Connection, Wanted};
+use crate::{ProgramShared, Wanted};
 
 const PART_BYTES: usize = 1 << 20;
 
@@ -50,7 +50,7 @@ struct OpenPart {
     json: Vec<u8>,
 }
 
-impl Connection {
+impl ProgramShared {
     pub async fn spool(&self, wanted: &Wanted) -> Result<ProgramOutput> {
         let (protocol, catalog) = (self.program.protocol, self.discover().await?);
         let (config, selection) = (self.current_config().await?, catalog.selecting(wanted)?);

@@ -72,7 +72,7 @@ impl<'a> StampColumn<'a> {
         };
         let name = listing.reference(column);
         let comparable = match column.kind {
-            // It reads a number as a day of its own calendar, which a stamp in seconds is not.
+            // `julianday` would take a number, such as a stamp in seconds, for a Julian day.
             _ if is_julian => format!("julianday(iif(typeof({name}) = 'text', {name}, NULL))"),
             ColumnKind::Any => format!("({name} + 0)"),
             _ => name,
@@ -126,13 +126,13 @@ impl<'a> StampColumn<'a> {
 
     /// The newest stamp that isn't past the run's start.
     async fn newest(&self, listing: &Listing<'_>) -> Result<Option<Watermark>> {
-        let (session, Incremental { kind, format, timezone, .. }) = (&listing.selection.session, self.incremental);
-        let now = (*kind == WatermarkKind::Instant).then_some(Watermark::Instant(session.scope.now));
+        let (shared, Incremental { kind, format, timezone, .. }) = (&listing.selection.shared, self.incremental);
+        let now = (*kind == WatermarkKind::Instant).then_some(Watermark::Instant(shared.scope.now));
         let mut statement = self.select(listing, &listing.outputs([self.column]), now.as_ref())?;
-        let rows = session.database.ask(statement.sql(&format!(" ORDER BY {} DESC LIMIT 1", self.comparable))).await?;
+        let rows = shared.database.ask(statement.sql(&format!(" ORDER BY {} DESC LIMIT 1", self.comparable))).await?;
         Ok(rows.first().and_then(|row| match kind {
             WatermarkKind::Number => scalar::integer(&row[0]).ok().map(Watermark::Number),
-            _ => format.read(&row[0], *timezone).ok().map(|stamp| Watermark::Instant(stamp.min(session.scope.now))),
+            _ => format.read(&row[0], *timezone).ok().map(|stamp| Watermark::Instant(stamp.min(shared.scope.now))),
         }))
     }
 
@@ -141,7 +141,7 @@ impl<'a> StampColumn<'a> {
         // A bound is written in whole seconds.
         let until = until.instant().map_or(until.clone(), |it| Watermark::Instant(it + Duration::from_secs(1)));
         let statement = self.select(listing, &format!("count(*), sum(crc32({}))", self.comparable), Some(&until))?;
-        let database = &listing.selection.session.database;
+        let database = &listing.selection.shared.database;
         Ok(database.ask(&Statement { is_dirty: true, ..statement.clone() }).await? == database.ask(&statement).await?)
     }
 }
@@ -157,14 +157,14 @@ pub async fn next_watermark(
     listing: &Listing<'_>,
     stamp: Option<&StampColumn<'_>>,
 ) -> Result<(Watermark, Option<String>)> {
-    let SqlSelection { session, incremental, since, .. } = listing.selection;
+    let SqlSelection { shared, incremental, since, .. } = listing.selection;
     let old = match (since, incremental) {
         (Some(Watermark::Instant(since)), Some(incremental)) => Watermark::Instant(*since + incremental.lookback),
         (since, incremental) => since.clone().unwrap_or_else(|| earliest(incremental.as_ref())),
     };
     let newest = match stamp {
         Some(stamp) => stamp.newest(listing).await?,
-        None => Some(Watermark::Instant(session.scope.now)).filter(|_| old.instant().is_some()),
+        None => Some(Watermark::Instant(shared.scope.now)).filter(|_| old.instant().is_some()),
     };
     let Some(newest) = newest.filter(|newest| Watermark::older(Some(newest), Some(&old)).as_ref() != Some(newest))
     else {
@@ -175,7 +175,7 @@ pub async fn next_watermark(
         if look > 0 {
             tokio::time::sleep(BETWEEN_LOOKS).await;
         }
-        let is_settled = match (session.database.open_transactions().await?, stamp) {
+        let is_settled = match (shared.database.open_transactions().await?, stamp) {
             (Some(mut open), _) => {
                 open.retain(|it| awaited.as_ref().is_none_or(|awaited| awaited.contains(&it.id)));
                 // An age says nothing about a sequence number.

@@ -36,10 +36,10 @@ pub struct SqlSources {
     pub folder: Option<PathBuf>,
 }
 
-struct SqlSource(Arc<Session>);
+struct SqlSource(Arc<SqlShared>);
 
 /// What all the lists of one step share.
-struct Session {
+struct SqlShared {
     database: Box<dyn SourceDatabase>,
     ports: Ports,
     scope: ReadScope,
@@ -75,8 +75,8 @@ impl Sources for SqlSources {
         };
         let store = SpillStore::of(ports, &scope);
         let statements = RequestLog::new(SHOWN_STATEMENTS);
-        let session = Session { database, ports: ports.clone(), scope, store, redactor, statements };
-        Ok(Arc::new(SqlSource(Arc::new(session))))
+        let shared = SqlShared { database, ports: ports.clone(), scope, store, redactor, statements };
+        Ok(Arc::new(SqlSource(Arc::new(shared))))
     }
 }
 
@@ -99,7 +99,7 @@ impl Source for SqlSource {
     }
 }
 
-impl Session {
+impl SqlShared {
     /// Runs a statement for a list's rows, which a preview shows.
     async fn list(&self, statement: &Statement, collector: Collector) -> Result<Collector> {
         self.statements.note(|| self.redactor.redact(&statement.to_string()).into_owned());

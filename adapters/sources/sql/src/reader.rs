@@ -56,7 +56,7 @@ impl SourceList for SqlSelection {
 #[async_trait]
 impl Reader for SqlReader {
     async fn next(&mut self) -> Result<Sent<SourcePage>> {
-        let (scope, mut position) = (&self.selection.session.scope, self.position.clone());
+        let (scope, mut position) = (&self.selection.shared.scope, self.position.clone());
         match self.page(&mut position).await {
             Ok(page) => {
                 self.position = SqlPosition { failures: 0, ..position };
@@ -91,16 +91,16 @@ impl Reader for SqlReader {
 
 impl SqlReader {
     async fn page(&self, position: &mut SqlPosition) -> Result<SourcePage> {
-        let (session, mut notices) = (&self.selection.session, Vec::new());
+        let (shared, mut notices) = (&self.selection.shared, Vec::new());
         let (rows, end) = if let Some((spill, next)) = &mut position.spilled {
-            let rows = inlet_formats::rows_of_list(&session.store.get(&spill.name(*next)).await?)?;
+            let rows = inlet_formats::rows_of_list(&shared.store.get(&spill.name(*next)).await?)?;
             *next += 1;
             (rows, (*next == spill.parts()).then_some(End::Complete))
         } else {
             let listing = &self.selection.listing(&self.arguments).await?;
             let stamp = StampColumn::of(listing)?;
             let incremental =
-                self.selection.incremental.as_ref().filter(|_| self.is_at_start() && !session.scope.is_sample);
+                self.selection.incremental.as_ref().filter(|_| self.is_at_start() && !shared.scope.is_sample);
             position.is_delta = delta::is_delta(listing, stamp.as_ref());
             if let Some(incremental) = incremental {
                 let (watermark, notice) = delta::next_watermark(listing, stamp.as_ref()).await?;
@@ -149,7 +149,7 @@ impl SqlReader {
         let (after, limit) = (after.map_err(|_| SpillStore::damaged())?, position.page_rows.unwrap_or(FIRST_PAGE_ROWS));
         listing.write_page(&mut statement, items(after.as_ref()), limit);
         let page =
-            self.selection.session.list(&statement, Collector::of_rows(&listing.shape.columns, MAX_PAGE_BYTES)).await?;
+            self.selection.shared.list(&statement, Collector::of_rows(&listing.shape.columns, MAX_PAGE_BYTES)).await?;
         let (count, is_last) = (page.sink.count, page.sink.count < limit && !page.is_cut);
         let key =
             Value::List(listing.shape.key.iter().zip(page.last_extra).map(|(part, cell)| part.typed(cell)).collect());
@@ -172,16 +172,16 @@ impl SqlReader {
         mut statement: Statement,
         position: &mut SqlPosition,
     ) -> Result<(Vec<Row>, Option<End>)> {
-        let session = &self.selection.session;
-        let sample = session.scope.is_sample.then_some(SAMPLE_ROWS);
+        let shared = &self.selection.shared;
+        let sample = shared.scope.is_sample.then_some(SAMPLE_ROWS);
         sample.iter().for_each(|limit| _ = statement.sql(&format!(" LIMIT {limit}")));
         let room = if sample.is_some() { MAX_PAGE_BYTES } else { usize::MAX };
-        let mut result = session.list(&statement, Collector::of_rows(&listing.shape.columns, room)).await?;
+        let mut result = shared.list(&statement, Collector::of_rows(&listing.shape.columns, room)).await?;
         if result.is_cut || sample == Some(result.sink.count) {
             return Ok((result.sink.rows, Some(End::Limited("a preview reads only the first rows".to_owned()))));
         }
         let Some(overflow) = result.sink.take_overflow() else { return Ok((result.sink.rows, Some(End::Complete))) };
-        position.spilled = Some((session.store.put_all(overflow.into_pages()?).await?, 0));
+        position.spilled = Some((shared.store.put_all(overflow.into_pages()?).await?, 0));
         Ok((result.sink.rows, None))
     }
 }

@@ -10,13 +10,13 @@ use tokio::sync::OnceCell;
 
 use crate::column::{ColumnKind, SourceColumn};
 use crate::statement::{Statement, quoted};
-use crate::{Session, delta};
+use crate::{SqlShared, delta};
 
 /// What a `query` is called in the statement around it.
 const ALIAS: &str = "selected";
 
 pub struct SqlSelection {
-    pub session: Arc<Session>,
+    pub shared: Arc<SqlShared>,
     pub query: Query,
     pub purpose: ReadPurpose,
     pub incremental: Option<Incremental>,
@@ -46,15 +46,15 @@ pub struct Listing<'a> {
 }
 
 impl SqlSelection {
-    pub async fn new(session: &Arc<Session>, spec: ListSpec<'_>) -> Result<Self> {
+    pub async fn new(shared: &Arc<SqlShared>, spec: ListSpec<'_>) -> Result<Self> {
         let named =
             spec.query.texts().flat_map(names_in).filter_map(|name| Some((name.to_owned(), Setting::named(name)?)));
         let (settings, mut constants): (Vec<_>, _) = (named.chain(spec.query.args.clone()).collect(), HashMap::new());
         for (name, setting) in settings {
-            constants.insert(name, look_up(&setting, &*session.ports.secrets, &session.redactor).await?.into());
+            constants.insert(name, look_up(&setting, &*shared.ports.secrets, &shared.redactor).await?.into());
         }
         Ok(Self {
-            session: session.clone(),
+            shared: shared.clone(),
             query: spec.query.clone(),
             purpose: spec.purpose,
             since: spec.since.filter(|since| spec.incremental.is_some_and(|it| delta::fits(it, since))).cloned(),
@@ -65,7 +65,7 @@ impl SqlSelection {
     }
 
     pub fn kind(&self) -> DatabaseKind {
-        self.session.database.kind()
+        self.shared.database.kind()
     }
 
     pub async fn listing<'a>(&'a self, arguments: &'a Arguments) -> Result<Listing<'a>> {
@@ -77,7 +77,7 @@ impl SqlSelection {
     }
 
     async fn find_shape(&self, arguments: &Arguments) -> Result<SelectionShape> {
-        let database = &*self.session.database;
+        let database = &*self.shared.database;
         let table = match &self.query.action.api {
             Api::Sql(Relation::Table(name)) => Some(crate::catalog::find_table(database, name).await?),
             _ => None,
@@ -173,7 +173,7 @@ impl Listing<'_> {
     pub fn write_page(&self, statement: &mut Statement, after: &[Value], limit: u64) {
         let (key, names): (_, Vec<_>) = (&self.shape.key, self.shape.key.iter().map(|it| self.reference(it)).collect());
         if statement.kind == DatabaseKind::MySql {
-            // It uses no index for a comparison of whole rows.
+            // MySQL uses no index for a comparison of row values.
             for greater in 0..after.len() {
                 statement.sql(if greater == 0 { " AND ((" } else { " OR (" });
                 for part in 0..=greater {

@@ -15,9 +15,9 @@ use super::draft::{self, Discovered, DraftAction, DraftBound, DraftCollection, D
 use super::openapi::Description;
 use super::pasted::with_pasted;
 use super::profile::ProfileHints;
-use super::sample::{self, Sample};
+use super::sample::{self, RowSample};
 use super::yaml::YamlNode;
-use super::{DiscoverOptions, Discovery, pasted, probe, words};
+use super::{DiscoverOptions, Discovery, explorer, pasted, words};
 use config::DraftConfig;
 
 /// How many streams of a manifest are tried at once.
@@ -148,7 +148,7 @@ pub async fn from_program(
     let name = names.clone().find(|name| words::has_any(name, "tap source")).or(names.clone().next());
     let key = words::key(&without_filler(name.unwrap_or_default()), "source");
     let (bare, _) = draft_program(&key, (protocol, command), &Spec::default(), &DiscoverOptions::default())?;
-    let spec = Spec::new(sample::config_schema(ports, &probe::plan_of(&bare, &action_for("any"), None)?).await?);
+    let spec = Spec::new(sample::config_schema(ports, &explorer::plan_of(&bare, &action_for("any"), None)?).await?);
     let (connector, config) = draft_program(&key, (protocol, command), &spec, options)?;
     let ports = with_pasted(ports, config.pasted.clone());
     let findings = of_program(&ports, &*sampler_over(ports.clone()), &connector, options).await?;
@@ -183,7 +183,7 @@ pub(crate) async fn of_manifest(
                 collection.sample = sample_of(ports, sampler, connector, &collection.action).await?;
             }
             // Runs would name what the schema has and no row does, as a likely misspelling.
-            if let Sample { rows, is_whole: true, .. } = &collection.sample {
+            if let RowSample { rows, is_whole: true, .. } = &collection.sample {
                 let is_seen = |path: &[String]| rows.iter().any(|row| inlet_value::path::find(row, path).is_some());
                 collection.hints.declared.retain(|path, _| rows.is_empty() || is_seen(path));
             }
@@ -211,7 +211,7 @@ pub(crate) async fn of_program(
     connector: &DraftConnector,
     options: &DiscoverOptions,
 ) -> Result<Discovered> {
-    let collections = sample::collections(ports, &probe::plan_of(connector, &action_for("any"), None)?).await?;
+    let collections = sample::collections(ports, &explorer::plan_of(connector, &action_for("any"), None)?).await?;
     let (chosen, mut outcomes) =
         (draft::chosen(collections.iter().map(|it| it.name.clone()).collect(), options)?, Vec::new());
     for own in collections.iter().filter(|it| chosen.contains(&it.name)) {
@@ -227,7 +227,7 @@ pub(crate) async fn of_program(
             !["_sdc_", "_ab_cdc_"].iter().any(|it| path[0].starts_with(it)) || own.key.contains(&path[0])
         });
         let sample = match collection.hints.declared.len() > collection.hints.key.len() {
-            true => Ok(Sample::default()),
+            true => Ok(RowSample::default()),
             false => sample_of(ports, sampler, connector, &collection.action).await,
         };
         outcomes.push((name, sample.map(|sample| DraftCollection { sample, ..collection })));
@@ -240,9 +240,9 @@ async fn sample_of(
     sampler: &dyn Sampler,
     connector: &DraftConnector,
     action: &DraftAction,
-) -> Result<Sample> {
-    let plan = probe::plan_of(connector, action, None)?;
-    Sample::of_stream(ports, sampler, &plan, &plan.mappings[0]).await
+) -> Result<RowSample> {
+    let plan = explorer::plan_of(connector, action, None)?;
+    RowSample::of_stream(ports, sampler, &plan, &plan.mappings[0]).await
 }
 
 fn drafted(Collection { name, key, schema, .. }: Collection, has_deltas: bool) -> DraftCollection {

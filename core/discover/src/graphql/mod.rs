@@ -10,7 +10,7 @@ use inlet_value::{Fault, Object, Result, Value};
 use super::DiscoverOptions;
 use super::address::SourceAddress;
 use super::draft::{self, Discovered, DraftBound, DraftCollection};
-use super::probe::Explorer;
+use super::explorer::Explorer;
 use super::sample::SampleSize;
 use list::GraphQlList;
 use schema::{GraphQlSchema, INTROSPECTION};
@@ -25,11 +25,15 @@ pub fn misses_a_query(answer: &Answer) -> bool {
     said.is_some_and(|said| said.contains("graphql") || said.contains("must provide query"))
 }
 
-pub async fn explore(probe: &mut Explorer, address: &SourceAddress, options: &DiscoverOptions) -> Result<Discovered> {
-    probe.settle(Some("graphql"), address.url.as_str());
+pub async fn explore(
+    explorer: &mut Explorer,
+    address: &SourceAddress,
+    options: &DiscoverOptions,
+) -> Result<Discovered> {
+    explorer.settle(Some("graphql"), address.url.as_str());
     let is_kept = |(name, _): &&(String, String)| !["query", "variables", "operationName"].contains(&name.as_str());
     let params: Vec<_> = address.params.iter().filter(is_kept).cloned().collect();
-    let endpoint = GraphQlEndpoint { probe, address, params };
+    let endpoint = GraphQlEndpoint { explorer, address, params };
     let answer = endpoint.ask(INTROSPECTION, Object::default()).await?;
     let schema = GraphQlSchema::read(&answer).ok_or_else(|| {
         let said = items(answer.get("errors")).first().map(message).unwrap_or_default();
@@ -48,7 +52,7 @@ pub async fn explore(probe: &mut Explorer, address: &SourceAddress, options: &Di
 }
 
 struct GraphQlEndpoint<'a> {
-    probe: &'a Explorer,
+    explorer: &'a Explorer,
     address: &'a SourceAddress,
     params: Vec<(String, String)>,
 }
@@ -56,18 +60,18 @@ struct GraphQlEndpoint<'a> {
 impl GraphQlEndpoint<'_> {
     async fn ask(&self, query: &str, variables: Object) -> Result<Value> {
         let body = Object::from_iter([("query", query.into()), ("variables", Value::Object(variables))]);
-        self.probe.post(&self.address.url, &self.params, &Value::Object(body)).await
+        self.explorer.post(&self.address.url, &self.params, &Value::Object(body)).await
     }
 
     async fn read(&self, mut list: GraphQlList<'_>, warnings: &mut Vec<String>) -> Result<DraftCollection> {
         while self.drop_failing_fields(&mut list, warnings).await? {}
         let mut action = list.action(&self.params, 0);
-        let mut sample = self.probe.read(&action, SampleSize::THOROUGH).await;
+        let mut sample = self.explorer.read(&action, SampleSize::THOROUGH).await;
         // A service that numbers its pages from 1 refuses page 0, or treats it as page 1.
         let has_pages = list.position().is_some_and(|position| position.name == "page");
         if has_pages && !sample.as_ref().is_ok_and(|sample| sample.first_page > 0 && !sample.repeats_itself()) {
             action = list.action(&self.params, 1);
-            sample = self.probe.read(&action, SampleSize::THOROUGH).await;
+            sample = self.explorer.read(&action, SampleSize::THOROUGH).await;
         }
         let sample = sample?;
         if sample.repeats_itself() || list.cap() == Some(sample.rows.len() as u64) {
@@ -91,7 +95,7 @@ impl GraphQlEndpoint<'_> {
             let name = items(error.get("path")).get(list.depth()).and_then(Value::as_str);
             if let Some(at) = list.selection.iter().position(|(field, _)| Some(field.name.as_str()) == name) {
                 let (field, _) = list.selection.remove(at);
-                let said = self.probe.redactor().excerpt(&message(error));
+                let said = self.explorer.redactor().excerpt(&message(error));
                 warnings.push(format!(
                     "`{}.{}` is left out, since the server fails on it: {said}",
                     list.root.name, field.name

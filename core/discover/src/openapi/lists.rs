@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use inlet_value::FieldType;
 
 use super::description::{Description, DescriptionPart};
-use crate::document::{ASIDES, BLAND};
+use crate::document::{GENERIC_NAMES, NON_ROW_LISTS};
 use crate::draft::DraftAction;
 use crate::profile::ProfileHints;
 use crate::yaml::YamlNode;
@@ -100,14 +100,16 @@ impl<'a> DescribedList<'a> {
             return None;
         }
         let is_rows = |steps: &[&str]| {
-            steps.iter().all(|step| !words::is_among(step, ASIDES) && !step.contains('.'))
+            steps.iter().all(|step| !words::is_among(step, NON_ROW_LISTS) && !step.contains('.'))
                 && !(steps.len() > 1 && answer.properties().get(steps[0]).is_some_and(|holder| is_record(*holder)))
         };
         let lists = envelope(answer).into_iter().filter_map(|(steps, schema)| Some((steps, schema.rows()?)));
         let mut lists: Vec<_> = lists.filter(|(steps, _)| is_rows(steps)).collect();
         if lists.len() > 1 {
             let own = words::split(path).pop().unwrap_or_default();
-            lists.retain(|(steps, _)| words::ends_in(&words::split(steps[steps.len() - 1]), &format!("{own} {BLAND}")));
+            lists.retain(|(steps, _)| {
+                words::ends_in(&words::split(steps[steps.len() - 1]), &format!("{own} {GENERIC_NAMES}"))
+            });
         }
         lists.into_iter().next()
     }

@@ -13,8 +13,8 @@ use lists::{DescribedList, ParentList};
 
 use super::DiscoverOptions;
 use super::draft::{self, Discovered, DraftAction, DraftBound, DraftCollection, DraftConnector, DraftEach};
+use super::explorer::Explorer;
 use super::paging;
-use super::probe::Explorer;
 use super::sample::SampleSize;
 use super::words::{self, Names};
 use super::yaml::YamlNode;
@@ -26,28 +26,28 @@ const UNTRIED: &str = "No request was tried, so check the paging and the keys wi
 
 /// The credentials were given for the description's origin, so a server elsewhere isn't called.
 pub async fn explore(
-    probe: &mut Explorer,
+    explorer: &mut Explorer,
     description: &Description,
     own: &Url,
     options: &DiscoverOptions,
 ) -> Result<Discovered> {
     let Some(server) = description.server(Some(own)).ok().filter(|server| server.origin() == own.origin()) else {
-        let mut connector = DraftConnector::new(&probe.connector.key, Setting::Literal(String::new()), options)?;
+        let mut connector = DraftConnector::new(&explorer.connector.key, Setting::Literal(String::new()), options)?;
         let findings = of_description(description, Some(own), &mut connector, options)?;
-        probe.connector.access.iter().try_for_each(|access| access.check(&connector.base_url))?;
-        probe.connector = connector;
+        explorer.connector.access.iter().try_for_each(|access| access.check(&connector.base_url))?;
+        explorer.connector = connector;
         return Ok(findings);
     };
-    explore_at(probe, description, &server, options).await
+    explore_at(explorer, description, &server, options).await
 }
 
 pub async fn explore_at(
-    probe: &mut Explorer,
+    explorer: &mut Explorer,
     description: &Description,
     server: &Url,
     options: &DiscoverOptions,
 ) -> Result<Discovered> {
-    probe.settle(None, server.as_str().trim_end_matches('/'));
+    explorer.settle(None, server.as_str().trim_end_matches('/'));
     let lists = lists::lists(description);
     let mut outcomes: Vec<(String, Result<DraftCollection>)> = Vec::new();
     let (mut warnings, mut is_cut) = (Vec::new(), false);
@@ -56,12 +56,12 @@ pub async fn explore_at(
         collection.bound = if list.has_bound() { DraftBound::Suffix("_gte") } else { DraftBound::Unknown };
         let tried = match &parent {
             None => {
-                settle_start(probe, list, &mut collection.action).await;
-                probe.read(&collection.action, SampleSize::GLANCE).await.map(|sample| collection.sample = sample)
+                settle_start(explorer, list, &mut collection.action).await;
+                explorer.read(&collection.action, SampleSize::GLANCE).await.map(|sample| collection.sample = sample)
             }
             Some(parent) => match outcomes.iter().find(|(path, _)| path == parent.path) {
                 Some((_, Ok(rows))) => {
-                    let tried = try_for_parents(probe, list, &mut collection, parent, &rows.sample.rows).await;
+                    let tried = try_for_parents(explorer, list, &mut collection, parent, &rows.sample.rows).await;
                     tried.map_err(|fault| fault.within(parent.guess()))
                 }
                 _ => Err(Fault::permanent(format!("it is read for each of `{}`", parent.path))),
@@ -87,10 +87,10 @@ fn unknown_paging(list: &DescribedList<'_>) -> Option<String> {
 }
 
 /// Makes pages count from 0 if that page has rows of its own. Returns whether it has.
-async fn settle_start(probe: &Explorer, list: &DescribedList<'_>, action: &mut DraftAction) -> bool {
+async fn settle_start(explorer: &Explorer, list: &DescribedList<'_>, action: &mut DraftAction) -> bool {
     let Some((zero, one)) = list.pagination(Some(0)).zip(list.pagination(Some(1))) else { return false };
     let first = async |pagination: &YamlNode| {
-        probe.read(&action.paged(pagination.clone()), SampleSize::ONE_PAGE).await.ok()?.rows.into_iter().next()
+        explorer.read(&action.paged(pagination.clone()), SampleSize::ONE_PAGE).await.ok()?.rows.into_iter().next()
     };
     let counts_from_zero = zero.lines() != one.lines()
         && match first(&zero).await {
@@ -153,14 +153,14 @@ pub fn add_credentials(description: &Description, connector: &mut DraftConnector
     Some(format!("Set {secrets}, in the environment or `.env`."))
 }
 
-type Choice<'a, 'l> = (&'l DescribedList<'a>, Option<ParentList<'a>>);
+type ChosenList<'a, 'l> = (&'l DescribedList<'a>, Option<ParentList<'a>>);
 
 /// The lists to import, with the parents that they need before them.
 fn chosen<'a, 'l>(
     description: &'a Description,
     lists: &'l [DescribedList<'a>],
     options: &DiscoverOptions,
-) -> Result<Vec<Choice<'a, 'l>>> {
+) -> Result<Vec<ChosenList<'a, 'l>>> {
     let records = options.records.iter().map(|path| path.trim_start_matches('/').to_owned()).collect();
     let options = DiscoverOptions { records, ..options.clone() };
     let readable = lists.iter().map(|list| (list, list.parent(description, lists, &options.records)));
@@ -174,8 +174,8 @@ fn chosen<'a, 'l>(
         let alike = readable.iter().map(|(list, _)| list.path.to_owned()).filter(|it| it.contains(path.as_str()));
         let alike = Vec::from_iter(alike);
         if is_described(path) {
-            let trouble = format!("`{path}` lists no objects, or needs a value that no list gives");
-            return Err(Fault::usage(trouble).remedy(remedy));
+            let cause = format!("`{path}` lists no objects, or needs a value that no list gives");
+            return Err(Fault::usage(cause).remedy(remedy));
         } else if !alike.is_empty() {
             let choice = draft::advice_to_pick(alike.into_iter());
             return Err(Fault::usage(format!("the description has no path `{path}`")).remedy(choice));
@@ -208,7 +208,7 @@ fn untried(list: &DescribedList<'_>, parent: Option<&ParentList<'_>>) -> DraftCo
 
 /// Takes the sample from the parent with most rows, and leaves the action at that parent's path.
 async fn try_for_parents(
-    probe: &Explorer,
+    explorer: &Explorer,
     list: &DescribedList<'_>,
     collection: &mut DraftCollection,
     parent: &ParentList<'_>,
@@ -225,10 +225,10 @@ async fn try_for_parents(
     let (mut has_worked, mut lacks_some, mut refusal) = (false, false, None);
     for mut action in rows.iter().filter_map(action_for).take(TRIED_PARENTS) {
         action.pagination.clone_from(&collection.action.pagination);
-        if collection.sample.rows.is_empty() && settle_start(probe, list, &mut action).await {
+        if collection.sample.rows.is_empty() && settle_start(explorer, list, &mut action).await {
             collection.action.pagination.clone_from(&action.pagination);
         }
-        match probe.read(&action, SampleSize::TWO_PAGES).await {
+        match explorer.read(&action, SampleSize::TWO_PAGES).await {
             Ok(sample)
                 if !std::mem::replace(&mut has_worked, true) || sample.rows.len() > collection.sample.rows.len() =>
             {
@@ -237,7 +237,7 @@ async fn try_for_parents(
             Ok(_) => {}
             Err(fault) => {
                 action.settings.push(none_if_not_found());
-                if probe.read(&action, SampleSize::TWO_PAGES).await.is_err() {
+                if explorer.read(&action, SampleSize::TWO_PAGES).await.is_err() {
                     return Err(fault);
                 }
                 (lacks_some, refusal) = (true, Some(fault));

@@ -43,23 +43,23 @@ pub struct Shown {
     pub values: Option<Vec<String>>,
 }
 
-pub(super) fn columns(evidence: &SuggestionInput<'_>) -> Vec<Shown> {
+pub(super) fn columns(input: &SuggestionInput<'_>) -> Vec<Shown> {
     let shown = |column: &Column| Shown {
         path: column.path.clone(),
         kind: column.kind.name(),
         format: column.format.clone(),
-        values: repeating_values(column, evidence),
+        values: repeating_values(column, input),
     };
-    evidence.profile.columns.iter().filter(|column| is_schema(column, evidence.profile.rows)).map(shown).collect()
+    input.profile.columns.iter().filter(|column| is_schema(column, input.profile.rows)).map(shown).collect()
 }
 
-pub(super) fn describe(evidence: &SuggestionInput<'_>, open: &[&Field], columns: &[Shown]) -> Json {
+pub(super) fn describe(input: &SuggestionInput<'_>, open: &[&Field], columns: &[Shown]) -> Json {
     let field = |field: &&Field| {
         let mut described = json!({ "name": field.name, "type": field.kind.name() });
         match &field.kind {
             FieldType::Enum(values) => described["values"] = json!(values),
             FieldType::Ref(entity) => {
-                let referents = evidence.referents.iter().filter(|(_, referent)| referent.entity == entity);
+                let referents = input.referents.iter().filter(|(_, referent)| referent.entity == entity);
                 described["mappings"] = referents.map(|(mapping, _)| *mapping).collect();
             }
             _ => {}
@@ -67,7 +67,7 @@ pub(super) fn describe(evidence: &SuggestionInput<'_>, open: &[&Field], columns:
         described
     };
     json!({
-        "entity": evidence.mapping.entity.name(),
+        "entity": input.mapping.entity.name(),
         "fields": open.iter().map(field).collect::<Json>(),
         "columns": columns,
     })
@@ -84,14 +84,14 @@ fn is_schema(column: &Column, rows: usize) -> bool {
     is_common && column.steps.iter().all(is_name)
 }
 
-fn repeating_values(column: &Column, evidence: &SuggestionInput<'_>) -> Option<Vec<String>> {
-    if !is_classification(column, &evidence.profile.columns) || column.distinct > MAX_VALUES {
+fn repeating_values(column: &Column, input: &SuggestionInput<'_>) -> Option<Vec<String>> {
+    if !is_classification(column, &input.profile.columns) || column.distinct > MAX_VALUES {
         return None;
     }
     let (mut uses, mut seen) = (BTreeMap::<_, usize>::new(), HashSet::new());
     let path = Expr::parse(&column.path).ok()?;
     // A record that the source lists several times is still one record.
-    let values = evidence.values(&path).zip(&evidence.rows).filter(|(_, row)| seen.insert(row.digest()));
+    let values = input.values(&path).zip(&input.rows).filter(|(_, row)| seen.insert(row.digest()));
     for value in values.filter_map(|(value, _)| value).filter(|value| !scalar::is_blank(value)) {
         if !is_label(&value) {
             return None;

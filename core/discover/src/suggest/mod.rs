@@ -15,7 +15,7 @@ use inlet_value::{FieldType, Instant, Result, Value};
 use serde::Serialize;
 
 use crate::profile::{Profile, ProfileHints};
-use crate::sample::Sample;
+use crate::sample::RowSample;
 pub use disclosure::Shown;
 pub use proposal::{Author, Proposal, Translation};
 
@@ -52,12 +52,12 @@ struct SuggestionInput<'a> {
     rows: Vec<Value>,
     profile: Profile,
     /// By mapping.
-    referents: HashMap<&'a str, ReferenceTarget<'a>>,
+    referents: HashMap<&'a str, Referent<'a>>,
     now: Instant,
 }
 
 /// A mapping that an unmapped field could refer to.
-struct ReferenceTarget<'a> {
+struct Referent<'a> {
     entity: &'a str,
     keys: HashSet<String>,
     /// Whether `keys` holds all of the mapping's keys.
@@ -88,28 +88,33 @@ pub async fn for_mapping(
         if fields.iter().any(|field| matches!(&field.kind, FieldType::Ref(entity) if *entity == other.entity.key)) {
             referents.insert(
                 other.key.as_str(),
-                ReferenceTarget::of(other, Sample::of_mapping(ports, sampler, plan, other).await?, now),
+                Referent::of(other, RowSample::of_mapping(ports, sampler, plan, other).await?, now),
             );
         }
     }
-    let evidence =
-        SuggestionInput::new(mapping, fields, Sample::of_mapping(ports, sampler, plan, mapping).await?, referents, now);
-    notices.extend(evidence.rows.is_empty().then(|| "The sample has no rows to learn from.".to_owned()));
+    let input = SuggestionInput::new(
+        mapping,
+        fields,
+        RowSample::of_mapping(ports, sampler, plan, mapping).await?,
+        referents,
+        now,
+    );
+    notices.extend(input.rows.is_empty().then(|| "The sample has no rows to learn from.".to_owned()));
 
-    let mut proposals = rules::propose(&evidence);
+    let mut proposals = rules::propose(&input);
     let is_settled = |field: &&Field| proposals.iter().any(|it| it.target == field.name && it.confidence >= SURE);
-    let open: Vec<_> = evidence.fields.iter().copied().filter(|field| !is_settled(field)).collect();
-    let (mut shown, mut failure) = (disclosure::columns(&evidence), None);
+    let open: Vec<_> = input.fields.iter().copied().filter(|field| !is_settled(field)).collect();
+    let (mut shown, mut failure) = (disclosure::columns(&input), None);
     shown.retain(|column| !withheld.contains(&column.path));
-    if let Some(model) = model.filter(|_| !open.is_empty() && !evidence.rows.is_empty()) {
-        let proposed = model.propose(&evidence, (&open, &shown), &mut notices).await;
+    if let Some(model) = model.filter(|_| !open.is_empty() && !input.rows.is_empty()) {
+        let proposed = model.propose(&input, (&open, &shown), &mut notices).await;
         for proposal in proposed.inspect_err(|fault| failure = Some(fault.to_string())).unwrap_or_default() {
             proposals.retain(|earlier| earlier.target != proposal.target);
             proposals.push(proposal);
         }
     }
     proposals.sort_by_key(|proposal| mapping.entity.position(&proposal.target));
-    let unmatched = evidence.fields.iter().filter(|field| proposals.iter().all(|it| it.target != field.name));
+    let unmatched = input.fields.iter().filter(|field| proposals.iter().all(|it| it.target != field.name));
     Ok(Suggestions {
         unmatched: unmatched.map(|field| field.name.clone()).collect(),
         proposals,
@@ -140,8 +145,8 @@ impl<'a> SuggestionInput<'a> {
     fn new(
         mapping: &'a Mapping,
         fields: Vec<&'a Field>,
-        sample: Sample,
-        referents: HashMap<&'a str, ReferenceTarget<'a>>,
+        sample: RowSample,
+        referents: HashMap<&'a str, Referent<'a>>,
         now: Instant,
     ) -> Self {
         let rows: Vec<_> = sample.rows.into_iter().filter_map(|row| as_mapped(mapping, row, now)).collect();
@@ -155,8 +160,8 @@ impl<'a> SuggestionInput<'a> {
     }
 }
 
-impl<'a> ReferenceTarget<'a> {
-    fn of(mapping: &'a Mapping, sample: Sample, now: Instant) -> Self {
+impl<'a> Referent<'a> {
+    fn of(mapping: &'a Mapping, sample: RowSample, now: Instant) -> Self {
         let rows = sample.rows.into_iter().filter_map(|row| as_mapped(mapping, row, now));
         let keys = rows.filter_map(|row| {
             Some(mapping.key_parts[0].expr.evaluate(Scope::new(&row, now)).ok()?.to_key_text().into_owned())

@@ -58,11 +58,11 @@ impl Model {
     /// Adds a notice with the reason for each proposal that it drops.
     pub(super) async fn propose(
         &self,
-        evidence: &SuggestionInput<'_>,
+        input: &SuggestionInput<'_>,
         (open, shown): (&[&Field], &[disclosure::Shown]),
         notices: &mut Vec<String>,
     ) -> Result<Vec<Proposal>> {
-        let reply = self.ask(&disclosure::describe(evidence, open, shown).to_string(), evidence).await?;
+        let reply = self.ask(&disclosure::describe(input, open, shown).to_string(), input).await?;
         let Some(answer) = json_in(&reply) else {
             notices.push("The model's answer isn't the JSON that it was asked for.".to_owned());
             return Ok(Vec::new());
@@ -72,7 +72,7 @@ impl Model {
             let field = open.iter().find(|field| field.name == proposal.target);
             match field
                 .ok_or_else(|| "it wasn't asked about such a field".to_owned())
-                .and_then(|field| validate(&proposal, field, evidence))
+                .and_then(|field| validate(&proposal, field, input))
             {
                 Ok(_) if proposals.iter().any(|earlier| earlier.target == proposal.target) => {}
                 Ok(values) => {
@@ -88,11 +88,11 @@ impl Model {
         Ok(proposals)
     }
 
-    async fn ask(&self, question: &str, evidence: &SuggestionInput<'_>) -> Result<String> {
+    async fn ask(&self, question: &str, input: &SuggestionInput<'_>) -> Result<String> {
         let mut request = Request::new(Method::POST, self.session.url("chat/completions"));
         let messages = json!([{ "role": "system", "content": INSTRUCTIONS }, { "role": "user", "content": question }]);
         request.set_body("application/json", json!({ "model": self.name, "messages": messages }).to_string());
-        let deadline = evidence.now + TimeDelta::minutes(1);
+        let deadline = input.now + TimeDelta::minutes(1);
         let Sent::Answered(answer) = self.session.call(&request, &mut RetryState::default(), deadline).await? else {
             return Err(Fault::transient("the model's endpoint asks for a pause").remedy("Try again later."));
         };
@@ -135,12 +135,12 @@ fn read(entry: &Value) -> Proposal {
 }
 
 /// Returns the number of values that the proposal was tested on.
-fn validate(proposal: &Proposal, field: &Field, evidence: &SuggestionInput<'_>) -> Result<usize, String> {
-    let trial = proposal.try_on(field, evidence)?;
+fn validate(proposal: &Proposal, field: &Field, input: &SuggestionInput<'_>) -> Result<usize, String> {
+    let trial = proposal.try_on(field, input)?;
     let paths = Expr::parse(&proposal.expr).map(|expr| expr.paths()).unwrap_or_default();
     let is_absent = |path: &&String| {
         Expr::parse(path)
-            .is_ok_and(|path| evidence.rows.iter().all(|row| path.rests_on_absent(Scope::new(row, evidence.now))))
+            .is_ok_and(|path| input.rows.iter().all(|row| path.rests_on_absent(Scope::new(row, input.now))))
     };
     if let Some(path) = paths.iter().find(is_absent) {
         return Err(format!("no row has `{path}`"));

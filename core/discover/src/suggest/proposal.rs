@@ -64,7 +64,7 @@ impl Proposal {
     }
 
     /// Tests the proposal on the sample. The error says why it would be invalid in a package.
-    pub(super) fn try_on(&self, field: &Field, evidence: &SuggestionInput<'_>) -> Result<Trial, String> {
+    pub(super) fn try_on(&self, field: &Field, input: &SuggestionInput<'_>) -> Result<Trial, String> {
         let expr = Expr::parse(&self.expr).map_err(|error| format!("its expression is invalid: {}", error.message))?;
         if self.format.is_some() && !matches!(field.kind, FieldType::Date | FieldType::DateTime) {
             return Err("it has a `format`, but the field is no date".to_owned());
@@ -80,7 +80,7 @@ impl Proposal {
                 .fit(to.as_str().into(), &reading)
                 .map_err(|value_error| format!("its `map` gives what is {}", value_error.cause))?;
         }
-        let referent = self.reference.as_deref().and_then(|mapping| evidence.referents.get(mapping));
+        let referent = self.reference.as_deref().and_then(|mapping| input.referents.get(mapping));
         let referent = match &field.kind {
             FieldType::Ref(entity) => Some(
                 referent.filter(|it| it.entity == entity).ok_or(format!("its `ref` names no mapping of `{entity}`"))?,
@@ -90,7 +90,7 @@ impl Proposal {
         };
 
         let mut trial = Trial { values: 0, value_errors: Vec::new() };
-        for value in evidence.values(&expr).filter(|value| !value.as_ref().is_some_and(scalar::is_blank)) {
+        for value in input.values(&expr).filter(|value| !value.as_ref().is_some_and(scalar::is_blank)) {
             let fits = value.as_ref().is_some_and(|value| match referent {
                 _ if self.map.iter().any(|it| it.from == value.to_key_text()) => true,
                 Some(referent) => items(Some(value)).iter().all(|key| {

@@ -18,14 +18,14 @@ const LEAST_CONFIDENCE: u8 = 50;
 const MAX_CHOICES: usize = 50;
 
 /// Each field and each column gets the best partner that is still free.
-pub fn propose(evidence: &SuggestionInput<'_>) -> Vec<Proposal> {
+pub fn propose(input: &SuggestionInput<'_>) -> Vec<Proposal> {
     let mut candidates = Vec::new();
-    let read: HashSet<_> = evidence.mapping.rules.iter().flat_map(|rule| rule.exprs()).flat_map(Expr::paths).collect();
-    for column in &evidence.profile.columns {
+    let read: HashSet<_> = input.mapping.rules.iter().flat_map(|rule| rule.exprs()).flat_map(Expr::paths).collect();
+    for column in &input.profile.columns {
         let Ok(path) = Expr::parse(&column.path) else { continue };
-        let values: Vec<_> = evidence.values(&path).flatten().filter(|value| !scalar::is_blank(value)).collect();
+        let values: Vec<_> = input.values(&path).flatten().filter(|value| !scalar::is_blank(value)).collect();
         let proposals =
-            evidence.fields.iter().filter_map(|field| Pairing { field, column, values: &values, evidence }.propose());
+            input.fields.iter().filter_map(|field| Pairing { field, column, values: &values, input }.propose());
         // A column that is in use already is taken again only on strong evidence.
         let least = if read.contains(&column.path) { super::SURE } else { LEAST_CONFIDENCE };
         candidates
@@ -48,7 +48,7 @@ struct Pairing<'a> {
     column: &'a Column,
     /// The column's values, without the blank ones.
     values: &'a [Value],
-    evidence: &'a SuggestionInput<'a>,
+    input: &'a SuggestionInput<'a>,
 }
 
 impl Pairing<'_> {
@@ -68,7 +68,7 @@ impl Pairing<'_> {
             _ => return None,
         };
         self.convert(&mut proposal);
-        let trial = proposal.try_on(self.field, self.evidence).ok()?;
+        let trial = proposal.try_on(self.field, self.input).ok()?;
         let fitting = 1.0 - trial.value_errors.len() as f64 / trial.values.max(1) as f64;
         proposal.confidence = (likeness * 100.0) as u8;
         proposal.has_misfits = !trial.value_errors.is_empty();
@@ -99,11 +99,11 @@ impl Pairing<'_> {
     }
 
     fn name_likeness(&self) -> f64 {
-        let context = words::singular(&words::split(self.evidence.mapping.entity.name()));
+        let context = words::singular(&words::split(self.input.mapping.entity.name()));
         let with = |name: &str| likeness::of_names(&words::split(name), &self.column.words, &context);
         let own = with(&self.field.name).max(if self.field.name == self.column.field { 1.0 } else { 0.0 });
         match &self.field.kind {
-            FieldType::Ref(entity) if *entity != self.evidence.mapping.entity.key => own.max(with(entity) * 0.9),
+            FieldType::Ref(entity) if *entity != self.input.mapping.entity.key => own.max(with(entity) * 0.9),
             _ => own,
         }
     }
@@ -137,7 +137,7 @@ impl Pairing<'_> {
     /// values count as evidence by themselves.
     fn refer(&self, entity: &str, proposal: &mut Proposal) -> Option<(f64, &'static str)> {
         let keys: Vec<_> = self.values.iter().flat_map(|value| items(Some(value))).map(Value::to_key_text).collect();
-        let referents = self.evidence.referents.iter().filter(|(_, referent)| referent.entity == entity);
+        let referents = self.input.referents.iter().filter(|(_, referent)| referent.entity == entity);
         let known = referents
             .map(|(mapping, referent)| (keys.iter().filter(|key| referent.keys.contains(&***key)).count(), *mapping));
         let (known, mapping) = known.max()?;

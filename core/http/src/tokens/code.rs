@@ -11,7 +11,7 @@ use reqwest::Method;
 use sha2::{Digest, Sha256};
 
 use super::oauth::{OAuthClient, read_grant};
-use super::{Flow, Issuer};
+use super::{Issuer, ResolvedFlow};
 use crate::credentials::SettingLookup;
 use crate::{HttpPool, Request};
 
@@ -103,7 +103,7 @@ fn settings(connector: &Connector) -> Result<&OAuth2> {
 }
 
 fn client_and_slot(issuer: &Issuer) -> Result<(&OAuthClient, &str)> {
-    let Flow::OAuth2(client) = &issuer.flow else { return Err(no_login()) };
+    let ResolvedFlow::OAuth2(client) = &issuer.flow else { return Err(no_login()) };
     Ok((client, &client.chain.as_ref().ok_or_else(no_login)?.slot))
 }
 

@@ -23,10 +23,10 @@ use super::{Answer, Certificates, Request};
 /// Each task that gets a token holds this for reading.
 static REFRESHING: RwLock<()> = RwLock::const_new(());
 
-pub(super) type SharedGrant = Arc<Mutex<Held>>;
+pub(super) type SharedGrant = Arc<Mutex<HeldGrant>>;
 
 #[derive(Default)]
-pub(super) struct Held {
+pub(super) struct HeldGrant {
     grant: Option<Grant>,
     /// Set while the grant hasn't been stored, so that only this process has it.
     unkept: Option<rotation::Unkept>,
@@ -38,7 +38,7 @@ pub async fn finish_refreshes() {
 }
 
 /// A flow with its settings looked up.
-enum Flow {
+enum ResolvedFlow {
     OAuth2(Box<oauth::OAuthClient>),
     Jwt(Box<jwt::Signer>),
     Login(Box<login::LoginCall>),
@@ -46,7 +46,7 @@ enum Flow {
 
 pub(super) struct Issuer {
     lookup: SettingLookup,
-    flow: Flow,
+    flow: ResolvedFlow,
     certificates: Option<Arc<Certificates>>,
     timeout: Duration,
     grant: SharedGrant,
@@ -67,14 +67,18 @@ impl Issuer {
         timeout: Duration,
     ) -> Result<Self> {
         let flow = match flow {
-            TokenFlow::OAuth2(settings) => Flow::OAuth2(oauth::OAuthClient::new(&lookup, settings).await?.into()),
-            TokenFlow::Jwt(settings) => Flow::Jwt(jwt::Signer::new(&lookup, settings).await?.into()),
-            TokenFlow::Login(settings) => Flow::Login(login::LoginCall::new(&lookup, settings, base_url).await?.into()),
+            TokenFlow::OAuth2(settings) => {
+                ResolvedFlow::OAuth2(oauth::OAuthClient::new(&lookup, settings).await?.into())
+            }
+            TokenFlow::Jwt(settings) => ResolvedFlow::Jwt(jwt::Signer::new(&lookup, settings).await?.into()),
+            TokenFlow::Login(settings) => {
+                ResolvedFlow::Login(login::LoginCall::new(&lookup, settings, base_url).await?.into())
+            }
         };
         let identity = match &flow {
-            Flow::OAuth2(client) => client.identity(),
-            Flow::Jwt(signer) => signer.identity.clone(),
-            Flow::Login(call) => call.identity(),
+            ResolvedFlow::OAuth2(client) => client.identity(),
+            ResolvedFlow::Jwt(signer) => signer.identity.clone(),
+            ResolvedFlow::Login(call) => call.identity(),
         };
         let grants = &lookup.shared.pool.grants;
         let grant = grants.lock().unwrap_or_else(PoisonError::into_inner).entry(identity).or_default().clone();
@@ -96,12 +100,12 @@ impl Issuer {
         let mut held = self.grant.lock().await;
         let grant = match (&held.grant, &self.flow) {
             (Some(grant), _) if self.serves(grant, refused) && held.unkept.is_none() => grant.clone(),
-            (_, Flow::OAuth2(client)) if let Some(chain) = &client.chain => {
+            (_, ResolvedFlow::OAuth2(client)) if let Some(chain) = &client.chain => {
                 rotation::Rotation::new(self, client, chain).current(&mut held, refused).await?
             }
-            (_, Flow::OAuth2(client)) => held.grant.insert(client.ask(self).await?).clone(),
-            (_, Flow::Jwt(signer)) => held.grant.insert(signer.ask(self).await?).clone(),
-            (_, Flow::Login(call)) => held.grant.insert(call.ask(self).await?).clone(),
+            (_, ResolvedFlow::OAuth2(client)) => held.grant.insert(client.ask(self).await?).clone(),
+            (_, ResolvedFlow::Jwt(signer)) => held.grant.insert(signer.ask(self).await?).clone(),
+            (_, ResolvedFlow::Login(call)) => held.grant.insert(call.ask(self).await?).clone(),
         };
         self.learn(&grant);
         Ok(grant.access_token)
@@ -125,7 +129,7 @@ impl Issuer {
 
     fn learn(&self, grant: &Grant) {
         self.lookup.redactor.learn("the access token", &grant.access_token);
-        if let Flow::Login(call) = &self.flow {
+        if let ResolvedFlow::Login(call) = &self.flow {
             call.cookie_values(&grant.access_token).for_each(|(name, value)| self.lookup.redactor.learn(name, value));
         }
         self.lookup.redactor.learn("the refresh token", grant.refresh_token.as_deref().unwrap_or_default());

@@ -8,7 +8,7 @@ use inlet_value::{Fault, Result};
 use inlet_vault::{Grant, KeptGrant, Turn, Vault};
 
 use super::oauth::{Chain, OAuthClient, Refreshed};
-use super::{Held, Issuer};
+use super::{HeldGrant, Issuer};
 
 const TURN_POLL: Duration = Duration::from_millis(200);
 
@@ -31,7 +31,7 @@ impl<'a> Rotation<'a> {
     }
 
     /// Uses a grant that another worker has got in the meantime, or else redeems the newest refresh token.
-    pub async fn current(&self, held: &mut Held, refused: Option<&str>) -> Result<Grant> {
+    pub async fn current(&self, held: &mut HeldGrant, refused: Option<&str>) -> Result<Grant> {
         let (issuer, shared) = (self.issuer, &self.issuer.lookup.shared);
         self.keep(held).await?;
         let (mut kept, revision) = loop {
@@ -63,7 +63,7 @@ impl<'a> Rotation<'a> {
                 let spent = newest.unwrap_or_default();
                 grant.refresh_token.get_or_insert_with(|| spent.clone());
                 issuer.learn(&grant);
-                *held = Held { grant: Some(grant.clone()), unkept: Some(Unkept { spent }) };
+                *held = HeldGrant { grant: Some(grant.clone()), unkept: Some(Unkept { spent }) };
                 return self.keep(held).await.map(|()| grant);
             }
             Ok(Refreshed::Revoked(why)) => revoked(kept.revoked_because.insert(why)),
@@ -96,7 +96,7 @@ impl<'a> Rotation<'a> {
     }
 
     /// Stores a grant that only this process has, unless the chain has moved on or was erased.
-    async fn keep(&self, held: &mut Held) -> Result<()> {
+    async fn keep(&self, held: &mut HeldGrant) -> Result<()> {
         let within = |fault: Fault| fault.within("keeping the new refresh token");
         while let Some(Unkept { spent }) = &held.unkept {
             let stored = self.vault.get::<KeptGrant>(&self.chain.slot).await.map_err(within)?;

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use inlet_http::RetryState;
-use inlet_http::completeness::{self, Cap, Cause, Ending};
+use inlet_http::completeness::{self, Cap, Cause, ListEnding};
 use inlet_http::hints::PagingHint;
 use inlet_plan::Pagination;
 use inlet_ports::{Sent, SourcePage};
@@ -14,7 +14,7 @@ use super::page_zero::PageZeroCheck;
 use super::{ListPosition, PagedList};
 use crate::contents::ExpectedShape;
 use crate::template::RequestArguments;
-use crate::{Connection, caps, distinct};
+use crate::{HttpShared, caps, distinct};
 
 /// What is left to do after the last answer.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,7 +50,7 @@ impl PagedList {
 
     /// Repeats are counted only if there is a total, since only a total shows whether they have displaced other rows.
     pub(super) async fn count_repeats(&self, listed: &SourcePage, position: &mut ListPosition) -> Result<()> {
-        let Connection { store, now, is_sample, .. } = &*self.connection;
+        let HttpShared { store, now, is_sample, .. } = &*self.shared;
         if position.evidence.total.is_none() || listed.rows.is_empty() {
             return Ok(());
         }
@@ -68,7 +68,7 @@ impl PagedList {
         listed: &mut SourcePage,
         position: &mut ListPosition,
     ) -> Result<Sent<()>> {
-        let (action, session) = (&self.prepared.action, &self.connection.session);
+        let (action, session) = (&self.prepared.action, &self.shared.session);
         let (rows, pages) = (position.progress.rows, position.progress.filled_pages());
         let closing = position.closing.get_or_insert_default();
         if let Some(first) = closing.repeated_first {
@@ -89,9 +89,9 @@ impl PagedList {
         // The size of a list within a row is the package's to choose.
         let is_within_row = self.reading.wanted == ExpectedShape::Anything;
         let caps = if rows > 0 && !is_within_row { self.caps(arguments).await? } else { Vec::new() };
-        let repeated_rows = position.repeats.count(&self.connection.store).await?;
+        let repeated_rows = position.repeats.count(&self.shared.store).await?;
         let ending =
-            Ending { rows, repeated_rows, pages, cause: closing.cause.clone(), more: closing.more.clone(), caps };
+            ListEnding { rows, repeated_rows, pages, cause: closing.cause.clone(), more: closing.more.clone(), caps };
         match completeness::judge(&position.evidence, &ending, &action.overrule) {
             Ok(judgement) => {
                 (listed.end, listed.ends_at_cap) =

@@ -28,11 +28,11 @@ use super::scroll::Scroll;
 use super::template::RequestArguments;
 use crate::export::ExportPosition;
 use crate::token::TokenPlace;
-use crate::{Connection, SpilledAnswer};
+use crate::{HttpShared, SpilledAnswer};
 use close::Closing;
 
 pub struct PagedList {
-    pub connection: Arc<Connection>,
+    pub shared: Arc<HttpShared>,
     pub prepared: PreparedAction,
     pub(super) reading: Arc<AnswerReader>,
     /// Set if the answers give the next watermark.
@@ -137,19 +137,19 @@ impl ListPosition {
 }
 
 impl PagedList {
-    pub async fn new(connection: &Arc<Connection>, query: &Query, key: &[Expr], wanted: ExpectedShape) -> Result<Self> {
-        let (action, prepared) = (&query.action, PreparedAction::new(query, &connection.session).await?);
-        let redactor = connection.session.redactor().clone();
+    pub async fn new(shared: &Arc<HttpShared>, query: &Query, key: &[Expr], wanted: ExpectedShape) -> Result<Self> {
+        let (action, prepared) = (&query.action, PreparedAction::new(query, &shared.session).await?);
+        let redactor = shared.session.redactor().clone();
         let reading = AnswerReader {
             action: action.clone(),
             primary_key: key.to_vec(),
-            columns: connection.columns.clone(),
+            columns: shared.columns.clone(),
             wanted,
-            now: connection.now,
+            now: shared.now,
             redactor,
         };
         Ok(Self {
-            connection: connection.clone(),
+            shared: shared.clone(),
             prepared,
             reading: Arc::new(reading),
             token_place: None,
@@ -161,7 +161,7 @@ impl PagedList {
     pub async fn page(&self, arguments: &RequestArguments, position: &mut ListPosition) -> Result<Sent<SourcePage>> {
         let is_checking = position.closing.as_ref().is_some_and(Closing::has_check);
         let mut listed = match position.staged.take() {
-            Some(staged) => staged.next_page(&self.connection.store, &mut position.staged).await?,
+            Some(staged) => staged.next_page(&self.shared.store, &mut position.staged).await?,
             None if is_checking => SourcePage::ended(End::Complete),
             None => match self.fetch(arguments, position).await? {
                 Sent::Answered(listed) => listed,
@@ -183,7 +183,7 @@ impl PagedList {
     }
 
     async fn fetch(&self, arguments: &RequestArguments, position: &mut ListPosition) -> Result<Sent<SourcePage>> {
-        let Connection { session, deadline, store, .. } = &*self.connection;
+        let HttpShared { session, deadline, store, .. } = &*self.shared;
         let (request, may_have_shifted) = self.request(arguments, position.page_token.as_ref()).await?;
         position.scroll.count_request(store).await?;
         loop {
@@ -203,7 +203,7 @@ impl PagedList {
                         position.evidence.other_origin.get_or_insert_with(|| answer.url.origin().ascii_serialization());
                     }
                     if let Some(overflow) = overflow {
-                        let store = Some(store).filter(|_| !self.connection.is_sample);
+                        let store = Some(store).filter(|_| !self.shared.is_sample);
                         position.staged = SpilledAnswer::of(overflow, &mut listed, store).await?;
                     }
                     return Ok(Sent::Answered(SourcePage { may_have_shifted, ..listed }));
@@ -227,7 +227,7 @@ impl PagedList {
         (answer, throttle): (&Answer, Option<Option<Duration>>),
         fault: Fault,
     ) -> Result<()> {
-        let session = &self.connection.session;
+        let session = &self.shared.session;
         match throttle.filter(|_| fault.kind() == FaultKind::Transient) {
             Some(asked) => session.wait_out_success(request, retry_state, (answer, asked), fault),
             None => session.try_again(request, retry_state, answer, fault),
@@ -240,7 +240,7 @@ impl PagedList {
         arguments: &RequestArguments,
         retry_state: &mut RetryState,
     ) -> Result<Sent<(Request, Arc<Answer>, Value)>> {
-        let (Connection { session, deadline, .. }, action) = (&*self.connection, &self.prepared.action);
+        let (HttpShared { session, deadline, .. }, action) = (&*self.shared, &self.prepared.action);
         let (request, _) = self.request(arguments, None).await?;
         loop {
             let answer = match session.send(&request, retry_state, *deadline).await? {
@@ -262,7 +262,7 @@ impl PagedList {
 
     /// Builds the request for a page, and also returns whether it asks for a later page by its number or offset.
     async fn request(&self, arguments: &RequestArguments, page_token: Option<&PageToken>) -> Result<(Request, bool)> {
-        let (session, pagination) = (&self.connection.session, self.prepared.action.pagination.as_ref());
+        let (session, pagination) = (&self.shared.session, self.prepared.action.pagination.as_ref());
         let at = |position| self.prepared.request(session, arguments, &paging::page_values(pagination, position));
         let at_cursor = |cursor: Value| {
             let param = pagination.and_then(|pagination| pagination.page_request()).map(|request| &request.param);

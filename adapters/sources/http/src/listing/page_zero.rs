@@ -64,9 +64,9 @@ impl PagedList {
         retry_state: &mut RetryState,
         is_500_refusal: bool,
     ) -> Result<Sent<Vec<Row>>> {
-        let session = &self.connection.session;
+        let session = &self.shared.session;
         loop {
-            let answer = match session.send(request, retry_state, self.connection.deadline).await? {
+            let answer = match session.send(request, retry_state, self.shared.deadline).await? {
                 Sent::Answered(answer) => answer,
                 Sent::Later(delay) => return Ok(Sent::Later(delay)),
             };

@@ -17,7 +17,7 @@ impl PagedList {
         first: Digest,
         retry_state: &mut RetryState,
     ) -> Result<Sent<()>> {
-        let (session, pagination) = (&self.connection.session, self.prepared.action.pagination.as_ref());
+        let (session, pagination) = (&self.shared.session, self.prepared.action.pagination.as_ref());
         let second = pagination.and_then(Pagination::first_number).map(|number| Value::from(number + 1));
         let mut page = paging::page_values(pagination, second);
         page.values.iter_mut().skip(1).for_each(|(_, size)| *size = 1.into());

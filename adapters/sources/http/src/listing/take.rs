@@ -24,7 +24,7 @@ impl PagedList {
         contents: Contents,
         position: &mut ListPosition,
     ) -> Result<(SourcePage, Option<Overflow>)> {
-        let (action, session) = (&self.prepared.action, &self.connection.session);
+        let (action, session) = (&self.prepared.action, &self.shared.session);
         let Contents { envelope, found, mut sink } = contents;
         let is_numbered = matches!(position.page_token, Some(PageToken::Number(_)));
         let ignored = match rules::judge(action, answer, &envelope, is_numbered, session) {
@@ -86,7 +86,7 @@ impl PagedList {
             is_shorter: rows < position.page_rows,
             hints: &hints,
             named_total: named_total.as_ref(),
-            now: self.connection.now,
+            now: self.shared.now,
             redactor: session.redactor(),
         };
         let ignored_pages = if ignored.is_some() { position.ignored_pages + 1 } else { 0 };
@@ -150,7 +150,7 @@ impl PagedList {
             None => fault,
         };
         let rows: Vec<_> = self.reading.single_row(answer, envelope).map_err(may_pass)?.into_iter().collect();
-        rules::refuse_failure(&hints, envelope, &self.connection.session)?;
+        rules::refuse_failure(&hints, envelope, &self.shared.session)?;
         if position.page_token.is_some() {
             return Err(Fault::permanent("a later page has a single value in place of the list of rows")
                 .remedy("If that marks the list's end, add a rule with `then: empty` under `errors`."));
@@ -176,6 +176,6 @@ impl PagedList {
         if is_ours || !(is_first || is_reused) {
             return position.scroll.end();
         }
-        position.scroll.go_on(is_reused, !self.connection.is_sample);
+        position.scroll.go_on(is_reused, !self.shared.is_sample);
     }
 }

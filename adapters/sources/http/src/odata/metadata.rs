@@ -10,18 +10,18 @@ use inlet_value::{Fault, Instant, Result};
 use tokio::sync::OnceCell;
 use url::Url;
 
-use crate::Connection;
+use crate::HttpShared;
 use crate::listing::PagedList;
 use crate::request::PageValues;
 use crate::template::RequestArguments;
 
 /// What an address has answered: the metadata, that it has none, or something else.
 type Published = Result<Option<Arc<Metadata>>, String>;
-type Fetched = Arc<OnceCell<Published>>;
+type MetadataCell = Arc<OnceCell<Published>>;
 
 /// By partition and address, with the start of the run that has asked. A run keeps nothing from other runs.
 #[derive(Default)]
-pub struct MetadataCache(Mutex<HashMap<(String, Url), (Instant, Fetched)>>);
+pub struct MetadataCache(Mutex<HashMap<(String, Url), (Instant, MetadataCell)>>);
 
 impl MetadataCache {
     /// `None` if the service doesn't publish it. The service's root may end at any slash before a key in the action's
@@ -34,12 +34,12 @@ impl MetadataCache {
         let mut refusal = None;
         for root in roots {
             let request = request(list, root)?;
-            let fetch = async || match fetch(&list.connection, &request, retry_state).await {
+            let fetch = async || match fetch(&list.shared, &request, retry_state).await {
                 Ok(Sent::Answered(published)) => Ok(published),
                 Ok(Sent::Later(delay)) => Err(Ok(Sent::Later(delay))),
                 Err(fault) => Err(Err(fault)),
             };
-            match self.entry(&request.url, &list.connection).get_or_try_init(fetch).await {
+            match self.entry(&request.url, &list.shared).get_or_try_init(fetch).await {
                 Ok(Ok(Some(metadata))) => return Ok(Sent::Answered(Some(metadata.clone()))),
                 Ok(Ok(None)) => {}
                 Ok(Err(cause)) => drop(refusal.get_or_insert_with(|| cause.clone())),
@@ -49,7 +49,7 @@ impl MetadataCache {
         refusal.map_or(Ok(Sent::Answered(None)), |cause| Err(Fault::permanent(cause)))
     }
 
-    fn entry(&self, url: &Url, Connection { partition, now: run, .. }: &Connection) -> Fetched {
+    fn entry(&self, url: &Url, HttpShared { partition, now: run, .. }: &HttpShared) -> MetadataCell {
         let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         entries.retain(|_, (other, _)| other == run);
         entries.entry((partition.clone(), url.clone())).or_insert_with(|| (*run, Arc::default())).1.clone()
@@ -57,7 +57,7 @@ impl MetadataCache {
 }
 
 fn request(list: &PagedList, root: &str) -> Result<Request> {
-    let session = &list.connection.session;
+    let session = &list.shared.session;
     // Parameters and headers such as `sap-client` pick the system, and so apply here too.
     let mut request = list.prepared.request(session, &RequestArguments::default(), &PageValues::default())?;
     request.url.set_path(session.url(&format!("{root}$metadata")).path());
@@ -67,9 +67,9 @@ fn request(list: &PagedList, root: &str) -> Result<Request> {
     Ok(request)
 }
 
-async fn fetch(connection: &Connection, request: &Request, retry_state: &mut RetryState) -> Result<Sent<Published>> {
-    let session = &connection.session;
-    let answer = match session.call(request, retry_state, connection.deadline).await? {
+async fn fetch(shared: &HttpShared, request: &Request, retry_state: &mut RetryState) -> Result<Sent<Published>> {
+    let session = &shared.session;
+    let answer = match session.call(request, retry_state, shared.deadline).await? {
         Sent::Answered(answer) => answer,
         Sent::Later(delay) => return Ok(Sent::Later(delay)),
     };

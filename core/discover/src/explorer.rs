@@ -12,7 +12,7 @@ use url::Url;
 
 use super::draft::{self, DraftAction, DraftConnector};
 use super::pasted::with_pasted;
-use super::sample::{Sample, SampleSize};
+use super::sample::{RowSample, SampleSize};
 use super::yaml::YamlNode;
 
 /// Fewer retries than in a run, since the user is waiting and wrong guesses often get a 500.
@@ -97,7 +97,7 @@ impl Explorer {
         answer.json().filter(|body| has_data(body) && !is_denied).ok_or_else(|| self.refusal(&request, &answer))
     }
 
-    pub async fn read(&self, action: &DraftAction, extent: SampleSize) -> Result<Sample> {
+    pub async fn read(&self, action: &DraftAction, extent: SampleSize) -> Result<RowSample> {
         self.read_changes(action, None, extent).await
     }
 
@@ -107,10 +107,10 @@ impl Explorer {
         action: &DraftAction,
         changes: Option<(YamlNode, Instant)>,
         extent: SampleSize,
-    ) -> Result<Sample> {
+    ) -> Result<RowSample> {
         let (incremental, since) = changes.unzip();
         let plan = plan_of(&self.connector, action, incremental)?;
-        Sample::of_query(&self.ports, &plan, plan.mapping_named("rows")?, since, extent).await
+        RowSample::of_query(&self.ports, &plan, plan.mapping_named("rows")?, since, extent).await
     }
 }
 
