@@ -73,9 +73,11 @@ impl OAuthClient {
         })
     }
 
+    /// Clients with the same identity share an access token.
     pub fn identity(&self) -> String {
-        let (params, slot) = (Value::Object(self.params.clone()).to_string(), self.chain.as_ref().map(|it| &it.slot));
-        digest(&(self.url.as_str(), &self.id, &self.secret, &self.scope, slot, params))
+        let fields = [&self.params, &self.headers].map(|fields| Value::Object(fields.clone()).to_string());
+        let slot = self.chain.as_ref().map(|chain| &chain.slot);
+        digest(&(self.url.as_str(), &self.id, &self.secret, &self.scope, slot, fields))
     }
 
     pub fn origin(&self) -> String {
@@ -191,4 +193,26 @@ pub(super) fn read_grant(
     let lifetime = text("expires_in").and_then(|seconds| seconds.parse::<u32>().ok());
     let lifetime = lifetime.map(|seconds| TimeDelta::seconds(seconds.into()));
     Ok(Grant { refresh_token: text("refresh_token"), ..new_grant(access_token, lifetime, issuer.now()) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn clients_that_differ_only_in_a_header_share_no_token() {
+        let client = |tenant: &str| OAuthClient {
+            url: Url::parse("https://issuer.example.com/token").unwrap(),
+            chain: None,
+            id: "id".into(),
+            secret: Some("secret".into()),
+            scope: String::new(),
+            params: Object::default(),
+            auth: None,
+            headers: Object::from_iter([("x-tenant", Value::from(tenant))]),
+            renamed: Vec::new(),
+        };
+        assert_eq!(client("north").identity(), client("north").identity());
+        assert_ne!(client("north").identity(), client("south").identity());
+    }
 }
