@@ -8,16 +8,16 @@ use inlet_plan::{CsvSettings, ExcelSettings, Format, TableLayout};
 use inlet_value::path::{self, items};
 use inlet_value::{Fault, Object, Redactor, Result, Value, annotation, json, scalar};
 
-use super::draft::DraftAction;
+use super::draft::{DraftAction, advice_to_pick};
 use super::profile::ProfileHints;
 use super::yaml::YamlNode;
 use super::{DiscoverOptions, words};
 
 /// Names of lists that many APIs send in addition to the rows.
-pub const ASIDES: &str = "errors warnings messages links _links facets columns fields headers cols";
+pub const NON_ROW_LISTS: &str = "errors warnings messages links _links facets columns fields headers cols";
 
 /// Generic root names, which say nothing about their rows.
-pub const BLAND: &str = "d data item items result results record records row rows value values content list entry entries \
+pub const GENERIC_NAMES: &str = "d data item items result results record records row rows value values content list entry entries \
     element elements hits docs nodes edges objects response root";
 
 /// Where Atom and RSS have their items, which are no list if there is only one.
@@ -25,8 +25,6 @@ const FEED_ITEMS: [&[&str]; 3] = [&["feed", "entry"], &["rss", "channel", "item"
 
 /// Enough for any list of column names.
 const LIST_ITEMS: usize = 2000;
-
-const LISTED_ROOTS: usize = 30;
 
 pub struct SampleDocument {
     pub answer: Answer,
@@ -107,7 +105,7 @@ impl SampleDocument {
             self.format == Format::Json && self.value.get("id").is_some() && self.value.get("data").is_none();
         let mut roots = Vec::new();
         self.collect_roots(&self.value, "", &mut roots);
-        let is_aside = |root: &String| root.split('.').any(|name| words::is_among(name, ASIDES));
+        let is_aside = |root: &String| root.split('.').any(|name| words::is_among(name, NON_ROW_LISTS));
         if !roots.iter().all(is_aside) {
             roots.retain(|root| !is_aside(root));
         }
@@ -138,7 +136,7 @@ impl SampleDocument {
     pub fn chosen_roots(&self, picked: &[String]) -> Result<Vec<String>> {
         let roots = self.roots();
         let spelled = |root: &String| if root.is_empty() { ".".to_owned() } else { root.clone() };
-        let choice = || format!("Pick with --records: {}.", listed(roots.iter().map(spelled)));
+        let choice = || advice_to_pick(roots.iter().map(spelled));
         if picked.is_empty() && roots.len() > 1 && self.sheets.is_empty() {
             return Err(Fault::usage("there are several lists that could be the rows").remedy(choice()));
         }
@@ -182,7 +180,7 @@ impl SampleDocument {
         let hints = ProfileHints {
             name: records
                 .iter()
-                .rfind(|name| *name != "*" && !words::is_among(&name.to_lowercase(), BLAND))
+                .rfind(|name| *name != "*" && !words::is_among(&name.to_lowercase(), GENERIC_NAMES))
                 .cloned()
                 .unwrap_or_default(),
             headers,
@@ -261,11 +259,4 @@ fn begins_with_headers(rows: &[Value]) -> bool {
     !others.is_empty()
         && first.iter().all(is_word)
         && (0..first.len()).any(|column| others.iter().all(|row| has_number(row, column)))
-}
-
-/// Lists the first few names, for a message.
-pub fn listed(names: impl ExactSizeIterator<Item = String>) -> String {
-    let more = names.len().saturating_sub(LISTED_ROOTS);
-    let names = names.take(LISTED_ROOTS).chain((more > 0).then(|| format!("and {more} more")));
-    names.collect::<Vec<_>>().join(", ")
 }

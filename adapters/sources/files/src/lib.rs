@@ -10,15 +10,15 @@ mod uploaded;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use inlet_plan::{
     Action, Api, FileChoice, FilePattern, FileSet, Incremental, Query, Setting, UPLOADS, bucket_and_prefix, names_in,
 };
 use inlet_ports::{
-    AddressRule, Collection, ListSpec, Ports, ReadPurpose, ReadScope, Source, SourceList, Sources, SpillStore, Uploads,
-    Watermark, look_up, look_up_address,
+    AddressRule, Collection, ListSpec, Ports, ReadPurpose, ReadScope, RequestLog, Source, SourceList, Sources,
+    SpillStore, Uploads, Watermark, look_up, look_up_address,
 };
 use inlet_value::{Fault, Redactor, Result, Value};
 
@@ -34,10 +34,10 @@ pub struct FileSources {
     pub buckets: Option<Arc<dyn Buckets>>,
 }
 
-struct FileSource(Arc<Place>);
+struct FileSource(Arc<FilesShared>);
 
 /// What all the lists of one step share.
-struct Place {
+struct FilesShared {
     store: Arc<dyn FileStore>,
     /// `baseUrl`, for messages.
     name: String,
@@ -45,12 +45,12 @@ struct Place {
     scope: ReadScope,
     spills: SpillStore,
     redactor: Redactor,
-    opened: Mutex<Vec<String>>,
+    opened: RequestLog,
 }
 
 /// A prepared action.
 struct FileList {
-    place: Arc<Place>,
+    shared: Arc<FilesShared>,
     action: Arc<Action>,
     files: FileSet,
     purpose: ReadPurpose,
@@ -91,9 +91,10 @@ impl Sources for FileSources {
                     .remedy("Put the files into S3, and set `baseUrl` to `s3://BUCKET/PREFIX`."));
             }
         };
-        let spills = SpillStore { staging: ports.staging.clone(), folder: scope.folder.clone() };
-        let place = Place { store, name, ports: ports.clone(), scope, spills, redactor, opened: Mutex::default() };
-        Ok(Arc::new(FileSource(Arc::new(place))))
+        let spills = SpillStore::of(ports, &scope);
+        let opened = RequestLog::new(SHOWN_FILES);
+        let shared = FilesShared { store, name, ports: ports.clone(), scope, spills, redactor, opened };
+        Ok(Arc::new(FileSource(Arc::new(shared))))
     }
 }
 
@@ -122,7 +123,7 @@ impl FileSource {
             (Some(Watermark::Token(token)), FileChoice::New) => choice::files_in(token),
             _ => None,
         };
-        Ok(FileList { place: self.0.clone(), action: query.action.clone(), files, purpose, known, constants })
+        Ok(FileList { shared: self.0.clone(), action: query.action.clone(), files, purpose, known, constants })
     }
 }
 
@@ -137,7 +138,7 @@ impl Source for FileSource {
     }
 
     fn requests(&self) -> Vec<String> {
-        self.0.opened.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.0.opened.lines()
     }
 
     async fn collections(&self, action: Arc<Action>) -> Result<Vec<Collection>> {
@@ -145,14 +146,9 @@ impl Source for FileSource {
     }
 }
 
-impl Place {
+impl FilesShared {
     async fn open(&self, name: &str) -> Result<Opened> {
-        {
-            let mut opened = self.opened.lock().unwrap_or_else(PoisonError::into_inner);
-            if opened.len() < SHOWN_FILES {
-                opened.push(self.redactor.redact(&format!("{}/{name}", self.name.trim_end_matches('/'))).into_owned());
-            }
-        }
+        self.opened.note(|| self.redactor.redact(&format!("{}/{name}", self.name.trim_end_matches('/'))).into_owned());
         self.store.open(name).await.map_err(|fault| fault.within(name))
     }
 }
@@ -166,7 +162,7 @@ impl FileList {
     }
 
     fn no_match(&self, pattern: &FilePattern) -> Fault {
-        Fault::permanent(format!("no file in {} matches `{}`", self.place.name, pattern.text()))
+        Fault::permanent(format!("no file in {} matches `{}`", self.shared.name, pattern.text()))
             .remedy("Check `baseUrl` and the action's `path`. Hidden files and unfinished uploads never match.")
     }
 }

@@ -24,7 +24,7 @@ impl PagedList {
         contents: Contents,
         position: &mut ListPosition,
     ) -> Result<(SourcePage, Option<Overflow>)> {
-        let (action, session) = (&self.prepared.action, &self.connection.session);
+        let (action, session) = (&self.prepared.action, &self.shared.session);
         let Contents { envelope, found, mut sink } = contents;
         let is_numbered = matches!(position.page_token, Some(PageToken::Number(_)));
         let ignored = match rules::judge(action, answer, &envelope, is_numbered, session) {
@@ -86,7 +86,7 @@ impl PagedList {
             is_shorter: rows < position.page_rows,
             hints: &hints,
             named_total: named_total.as_ref(),
-            now: self.connection.now,
+            now: self.shared.now,
             redactor: session.redactor(),
         };
         let ignored_pages = if ignored.is_some() { position.ignored_pages + 1 } else { 0 };
@@ -110,9 +110,7 @@ impl PagedList {
         if ignored.is_none() {
             let is_range = hints::has_row_range(answer) && (rows == 0 || matches!(next_page, NextPage::To(..)));
             evidence.is_partial_content |= hints::is_partial_content(answer) && !is_range;
-            hints.total().into_iter().for_each(|total| evidence.note_total(total.clone(), rows));
-            evidence.pages = hints.pages.filter(|(_, pages)| *pages > 0).or(evidence.pages.take());
-            evidence.partial = evidence.partial.take().or(hints.partial);
+            evidence.note_hints(&hints, rows);
         }
         evidence.has_ignored_page |= ignored.is_some();
         if page_token.is_none() && self.may_have_page_zero() {
@@ -152,7 +150,7 @@ impl PagedList {
             None => fault,
         };
         let rows: Vec<_> = self.reading.single_row(answer, envelope).map_err(may_pass)?.into_iter().collect();
-        rules::refuse_failure(&hints, envelope, &self.connection.session)?;
+        rules::refuse_failure(&hints, envelope, &self.shared.session)?;
         if position.page_token.is_some() {
             return Err(Fault::permanent("a later page has a single value in place of the list of rows")
                 .remedy("If that marks the list's end, add a rule with `then: empty` under `errors`."));
@@ -178,6 +176,6 @@ impl PagedList {
         if is_ours || !(is_first || is_reused) {
             return position.scroll.end();
         }
-        position.scroll.go_on(is_reused, !self.connection.is_sample);
+        position.scroll.go_on(is_reused, !self.shared.is_sample);
     }
 }

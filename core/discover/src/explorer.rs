@@ -1,20 +1,18 @@
 //! Calls the source. Rows are read through a checked package, so that what is printed is what was tried.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::Duration;
 
-use async_trait::async_trait;
 use chrono::TimeDelta;
 use inlet_http::{Answer, Method, Request, RetryState, Service, Session};
 use inlet_plan::{Plan, Setting};
-use inlet_ports::{Ports, Secrets};
+use inlet_ports::Ports;
 use inlet_value::{Fault, Instant, Redactor, Result, Value};
-use secrecy::SecretString;
 use url::Url;
 
 use super::draft::{self, DraftAction, DraftConnector};
-use super::sample::{Sample, SampleSize};
+use super::pasted::with_pasted;
+use super::sample::{RowSample, SampleSize};
 use super::yaml::YamlNode;
 
 /// Fewer retries than in a run, since the user is waiting and wrong guesses often get a 500.
@@ -99,7 +97,7 @@ impl Explorer {
         answer.json().filter(|body| has_data(body) && !is_denied).ok_or_else(|| self.refusal(&request, &answer))
     }
 
-    pub async fn read(&self, action: &DraftAction, extent: SampleSize) -> Result<Sample> {
+    pub async fn read(&self, action: &DraftAction, extent: SampleSize) -> Result<RowSample> {
         self.read_changes(action, None, extent).await
     }
 
@@ -109,10 +107,10 @@ impl Explorer {
         action: &DraftAction,
         changes: Option<(YamlNode, Instant)>,
         extent: SampleSize,
-    ) -> Result<Sample> {
+    ) -> Result<RowSample> {
         let (incremental, since) = changes.unzip();
         let plan = plan_of(&self.connector, action, incremental)?;
-        Sample::of_query(&self.ports, &plan, plan.mapping_named("rows")?, since, extent).await
+        RowSample::of_query(&self.ports, &plan, plan.mapping_named("rows")?, since, extent).await
     }
 }
 
@@ -143,28 +141,4 @@ pub fn plan_of(connector: &DraftConnector, action: &DraftAction, incremental: Op
         plan.key.clone_from(&access.partition);
     }
     Ok(plan)
-}
-
-/// `pasted` holds the values of secrets that the user has yet to set.
-pub fn with_pasted(ports: &Ports, pasted: HashMap<String, String>) -> Ports {
-    Ports { secrets: Arc::new(PastedFirst { pasted, others: ports.secrets.clone() }), ..ports.clone() }
-}
-
-struct PastedFirst {
-    pasted: HashMap<String, String>,
-    others: Arc<dyn Secrets>,
-}
-
-#[async_trait]
-impl Secrets for PastedFirst {
-    async fn secret(&self, name: &str) -> Result<SecretString> {
-        match self.pasted.get(name) {
-            Some(value) => Ok(value.as_str().into()),
-            None => self.others.secret(name).await,
-        }
-    }
-
-    async fn setting(&self, name: &str) -> Result<String> {
-        self.others.setting(name).await
-    }
 }
