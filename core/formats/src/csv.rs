@@ -26,14 +26,17 @@ pub fn decode(
     decoding: Decoding<'_>,
     output: &mut RowOutput<'_>,
 ) -> Result<Envelope> {
+    let mut sample = Vec::new();
+    Metered::of(input, decoding)?.take(SAMPLE_BYTES).read_to_end(&mut sample).map_err(unreadable)?;
     let mut csv = Csv {
         input,
         decoding,
         skipped_lines: settings.layout.skip_rows.unwrap_or(0),
         delimiter: b',',
+        first_ending: LineEnding::of(&sample),
         ending: LineEnding::Lf,
     };
-    let mut sample = Vec::new();
+    sample.clear();
     csv.text()?.take(SAMPLE_BYTES).read_to_end(&mut sample).map_err(unreadable)?;
     let announced = take_announced_delimiter(&mut sample);
     csv.skipped_lines += u64::from(announced.is_some());
@@ -47,6 +50,8 @@ struct Csv<'a> {
     decoding: Decoding<'a>,
     skipped_lines: u64,
     delimiter: u8,
+    /// The skipped lines may end otherwise than the table's.
+    first_ending: LineEnding,
     ending: LineEnding,
 }
 
@@ -70,9 +75,10 @@ impl LineEnding {
 impl Csv<'_> {
     fn text(&self) -> Result<std::io::BufReader<Metered<'_>>> {
         let mut text = Metered::of(self.input, self.decoding)?;
-        let is_cr = LineEnding::of(text.fill_buf().map_err(unreadable)?) == LineEnding::Cr;
         for _ in 0..self.skipped_lines {
-            if text.skip_until(if is_cr { b'\r' } else { b'\n' }).map_err(unreadable)? == 0 {
+            if text.skip_until(if self.first_ending == LineEnding::Cr { b'\r' } else { b'\n' }).map_err(unreadable)?
+                == 0
+            {
                 break;
             }
         }

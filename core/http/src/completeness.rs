@@ -5,6 +5,7 @@ use inlet_ports::End;
 use inlet_value::{Fault, Result};
 use serde::{Deserialize, Serialize};
 
+use super::caps::{self, Cap};
 use super::hints::{CONTENT_RANGE, PagingHint, PagingHints, SuggestedPaging};
 
 /// The row counts at which sources tend to cut a list without saying so.
@@ -108,15 +109,6 @@ pub enum Cause {
     Rule(u16),
 }
 
-/// A limit that the package's request puts on the rows.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Cap {
-    pub name: String,
-    pub rows: u64,
-    /// The limit caps the whole list by definition, as `$top` does. Any other limit may be meant as a page size.
-    pub is_of_list: bool,
-}
-
 #[derive(Debug, PartialEq, Eq)]
 pub struct Judgement {
     pub end: End,
@@ -195,7 +187,7 @@ pub fn judge(evidence: &Evidence, ending: &ListEnding, overrule: &Overrule) -> R
     let repeated = if overrule.covers(REPEATED_ROWS) { 0 } else { ending.repeated_rows };
     let distinct = ending.rows.saturating_sub(repeated);
     let is_vouched = evidence.total_agrees(distinct);
-    let cap = ending.caps.iter().find(|cap| cap.rows == ending.rows && !is_vouched && !overrule.covers(&cap.name));
+    let cap = caps::reached(&ending.caps, ending.rows, overrule).filter(|_| !is_vouched);
     let is_cut_on_purpose = evidence.has_ignored_page || cap.is_some_and(|cap| cap.is_of_list);
     let must_add_up = ending.cause != Cause::Declared && !is_cut_on_purpose;
 
@@ -208,16 +200,16 @@ pub fn judge(evidence: &Evidence, ending: &ListEnding, overrule: &Overrule) -> R
         .into_iter()
         .chain(about_end(evidence, ending, distinct, is_vouched).into_iter().filter(|_| must_add_up));
     let end = match (doubts.flatten().find(|(hint, _)| !overrule.covers(hint)), cap) {
-        (Some((hint, reason)), _) => {
-            End::Incomplete(format!("{reason} (if that is no loss, add `overrule: [\"{hint}\"]` to the action)"))
-        }
-        (None, Some(Cap { name, rows, .. })) => End::Limited(format!(
-            "`{name}` ({rows}) was reached (if it cuts nothing off, add `overrule: [\"{name}\"]` to the action)"
-        )),
+        (Some((hint, reason)), _) => incomplete(hint, &reason),
+        (None, Some(_)) => caps::end_of(&ending.caps, ending.rows, overrule),
         (None, None) => End::Complete,
     };
     let ends_at_cap = [ending.rows, distinct].into_iter().find(|rows| USUAL_CAPS.contains(rows) && !is_vouched);
     Ok(Judgement { end, ends_at_cap })
+}
+
+pub(crate) fn incomplete(hint: &str, reason: &str) -> End {
+    End::Incomplete(format!("{reason} (if that is no loss, add `overrule: [\"{hint}\"]` to the action)"))
 }
 
 /// A hint's name, and what it says.

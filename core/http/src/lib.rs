@@ -3,6 +3,7 @@
 
 mod answer;
 mod callbacks;
+pub mod caps;
 pub mod completeness;
 mod credentials;
 pub mod hints;
@@ -14,6 +15,7 @@ mod session;
 mod throttle;
 mod tokens;
 mod transport;
+mod unpaged;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -30,6 +32,7 @@ pub use retry_state::RetryState;
 pub use session::Session;
 pub use tokens::finish_refreshes;
 pub use transport::{Certificates, Transport};
+pub use unpaged::UnpagedEvidence;
 
 /// What calls share for as long as their process lives: connections, access tokens and rate limits.
 #[derive(Clone)]

@@ -25,7 +25,7 @@ fn not_for(kind: ConnectorKind) -> &'static str {
 impl WrittenConnector {
     pub fn refuse_http_keys(&self, kind: ConnectorKind, report: &mut Report) {
         refuse_all!(not_for(kind), report; self: auth, client_certificate, join, params, headers, pagination, errors);
-        refuse_all!(not_for(kind), report; self: overrule, date_offset, rate_limit);
+        refuse_all!(not_for(kind), report; self: date_offset, rate_limit);
         if kind == ConnectorKind::Files {
             refuse_all!(not_for(kind), report; self: ca, timeout_seconds);
         }
@@ -36,7 +36,7 @@ impl CheckedAction<'_> {
     pub fn refuse_http_keys(&self, report: &mut Report) {
         let (own, problem) = (self.written, not_for(self.kind()));
         refuse_all!(problem, report; own: method, params, headers, body, variables, operation, join, fragments);
-        refuse_all!(problem, report; own: filter_columns, job, pagination, errors, overrule, date_offset);
+        refuse_all!(problem, report; own: filter_columns, job, pagination, errors, date_offset);
     }
 }
 

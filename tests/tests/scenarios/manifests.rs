@@ -11,6 +11,7 @@ use crate::people::{numbers, people, person};
 
 scenarios!(
     a_manifests_rows_are_synced_and_local_edits_stay;
+    a_cap_without_a_paginator_deletes_nothing,
     a_login_page_or_an_answer_without_records_fails,
     an_ignored_error_makes_the_read_incomplete,
     a_short_page_ends_the_list_only_once_the_next_is_empty,
@@ -61,6 +62,14 @@ async fn a_manifests_rows_are_synced_and_local_edits_stay(mut world: World) {
     assert_eq!(world.column("person", "city").await, ["Oslo", "Rome", "Rome"]);
     world.undo(&run).await;
     assert_eq!(world.column("person", "name").await, ["Person 1", "Person 2", "Person 3", "Person 4"]);
+}
+
+async fn a_cap_without_a_paginator_deletes_nothing(mut world: World) {
+    import(&mut world, ManifestStream { requester: "request_parameters: { limit: '4' }", ..PEOPLE }).await;
+    serve(&world, people(2..=5));
+    let run = world.run().await;
+    assert_eq!(outcome(&run), "succeeded: read 4, created 1, unchanged 3");
+    assert!(run.notices.concat().contains("`limit` (4) was reached"), "{:?}", run.notices);
 }
 
 async fn a_login_page_or_an_answer_without_records_fails(mut world: World) {

@@ -354,6 +354,10 @@ async fn a_cap_that_is_reached_limits_the_read_wherever_it_is_written() {
         (format!("baseUrl: 'SOURCE/items?$top=CAP', {}", action("")), "$top"),
         (action("path: /items, params: { per_page: CAP }"), "per_page"),
         (action("path: /items, params: { q: 'select id from t LIMIT CAP' }"), "LIMIT"),
+        (action("path: /items, params: { q: 'select id from t LIMIT 7, CAP' }"), "LIMIT"),
+        (action("path: /items, params: { q: 'select id from t fetch first CAP rows only' }"), "fetch"),
+        (action("path: /items, headers: { X-Page-Size: CAP }"), "x-page-size"),
+        (action("path: /items, headers: { Range: items=1-CAP }"), "range"),
         (action("path: /items, method: POST, body: { json: { options: { limit: CAP } } }"), "limit"),
         (action("path: /items, method: POST, body: { form: { maxResults: CAP } }"), "maxResults"),
         (graphql("{ all: orders(first: CAP) { id } }", ""), "first"),
@@ -417,4 +421,12 @@ async fn a_position_of_format_1_goes_on_with_its_reason() {
         let outcome = rig.finish(StreamRead { position: serde_json::from_value(stored).unwrap(), ..read }).await;
         assert_eq!((outcome.column("id"), outcome.end), (ids(250..300), Some(end)));
     }
+}
+
+#[tokio::test]
+async fn a_total_that_counts_only_a_short_first_page_does_not_end_the_list() {
+    let rig = Rig::start().await;
+    rig.source.route("/items", |request| page((number(request, "at")..7).take(2), json!({ "total": 2 })));
+    let action = "records: data, pagination: { type: offset, param: at, sizeParam: n, size: 5, totalPath: total }";
+    rig.read_action(action).await.assert_complete(&ids(0..7));
 }

@@ -363,3 +363,18 @@ async fn a_query_takes_the_watermark_as_a_parameter() {
         assert_eq!(outcome(&world.run().await), "succeeded: read 1, updated 1", "{kind:?}");
     }
 }
+
+#[tokio::test]
+async fn a_query_that_reaches_its_own_limit_is_no_complete_read() {
+    for kind in KINDS {
+        let legacy =
+            Legacy::with(kind, "CREATE TABLE items (id integer); INSERT INTO items VALUES (1), (2), (3)").await;
+        let capped = async |limit: u32, rest: &str| {
+            let action = format!("key: items, query: 'select id from items order by id limit {limit}', {rest}");
+            read(&legacy.url(), &format!("actions: [{{ {action} }}]")).await
+        };
+        capped(2, "").await.assert_limited("1,2", "`limit` (2) was reached");
+        capped(3, "overrule: [limit]").await.assert_complete("1,2,3");
+        capped(4, "").await.assert_complete("1,2,3");
+    }
+}

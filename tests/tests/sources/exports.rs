@@ -73,3 +73,30 @@ async fn addresses_are_followed_and_a_signed_download_gets_no_credential() {
         (vec!["/file?signature=abc".to_owned()], None)
     );
 }
+
+#[tokio::test]
+async fn a_status_that_says_rows_are_missing_leaves_the_read_incomplete() {
+    for (name, value) in [("total", json!(3)), ("truncated", json!(true)), ("errors", json!(["a shard is down"]))] {
+        let rig = exporting([json!({ "state": "DONE", "parts": 2, name: value })]).await;
+        read(&rig, "idPath: id").await.assert_incomplete("0,1", &format!("the export's `{name}`"));
+    }
+    let rig = exporting([json!({ "state": "DONE", "parts": 2, "total": 2, "errors": [] })]).await;
+    read(&rig, "idPath: id").await.assert_complete("0,1");
+    let rig = exporting([json!({ "state": "DONE", "parts": 0, "total": 2 })]).await;
+    read(&rig, "idPath: id").await.assert_incomplete("", "counts 2 rows, and there are 0");
+}
+
+#[tokio::test]
+async fn a_cap_in_the_request_that_starts_an_export_counts_over_all_parts() {
+    let capped = async |limit: u32| {
+        let connector = format!(
+            "actions: [{{ key: start, path: /exports, method: POST, body: {{ json: {{ limit: {limit} }} }} }},
+                       {{ key: status, path: '/exports/{{jobId}}' }}, {{ key: part, path: '/parts/{{part}}', format: csv }}],
+             streams: [{{ key: items, action: start,
+                          job: {{ idPath: id, poll: status, statusPath: state, done: done, failed: [BAD], partsPath: parts, result: part }} }}]"
+        );
+        exporting([state("DONE")]).await.read(&connector).await
+    };
+    capped(2).await.assert_limited("0,1", "`limit` (2) was reached");
+    capped(3).await.assert_complete("0,1");
+}

@@ -2,9 +2,11 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::ops::Range;
 
 use inlet_engine::Budgets;
 use inlet_tests::files::{gzip, zip};
+use serde_json::{Value, json};
 
 use crate::inbox::{Inbox, PRICES, assert_mentions, imported};
 
@@ -185,4 +187,29 @@ async fn a_column_that_one_of_several_files_lacks_clears_nothing_and_is_named() 
         assert_mentions(&inbox.deliver("b.csv", "sku,name,cost\n2,Bolt,9").run().await, &[phrase]);
         assert_eq!(inbox.rows().await, ["1|Nut|1", "2|Bolt|2"]);
     }
+}
+
+#[tokio::test]
+async fn a_file_that_says_rows_are_missing_deletes_nothing() {
+    let saved = |skus: Range<u32>, beside: &str| {
+        let rows: Value = skus.map(|sku| json!({ "sku": sku, "name": "Nut", "price": 1 })).collect();
+        format!(r#"{{ "data": {rows}, {beside} }}"#)
+    };
+    for (hint, value) in [("total", "6"), ("incomplete_results", "true"), ("success", "false"), ("has_more", "true")] {
+        for (overrule, expected) in [("", format!("the file's `{hint}`")), (hint, "deleted 1".to_owned())] {
+            let inbox = Inbox::new(PRICES, &format!("records: data, overrule: [{overrule}]"), "missing: delete").await;
+            assert_eq!(
+                inbox.deliver("a.json", saved(0..6, r#""total": 6"#)).run().await,
+                "succeeded: read 6, created 6"
+            );
+            let outcome = inbox.deliver("a.json", saved(0..5, &format!(r#""{hint}": {value}"#))).run().await;
+            assert_mentions(&outcome, &[&expected]);
+            assert_eq!(inbox.rows().await.len(), if overrule.is_empty() { 6 } else { 5 });
+        }
+    }
+    let pages = Inbox::new(PRICES, "records: data, files: all", "missing: delete").await;
+    pages.deliver("1.json", saved(0..4, r#""total": 6, "has_more": true"#));
+    assert_mentions(&pages.run().await, &["partial", "counts 6 rows, and there are 4"]);
+    pages.deliver("2.json", saved(4..6, r#""total": 6, "has_more": false"#));
+    assert_eq!(pages.run().await, "succeeded: read 6, created 2, unchanged 4");
 }

@@ -91,17 +91,17 @@ async fn one_cursor_may_serve_every_page() {
 }
 
 #[tokio::test]
-async fn a_short_page_that_reaches_the_total_is_the_last() {
+async fn a_shorter_page_that_reaches_the_total_is_the_last_and_a_first_page_is_not() {
     let rig =
         answering([json!({ "data": rows([1, 2]), "total": "3" }), json!({ "data": rows([3]), "total": 3 })]).await;
     rig.read_action(COUNTED).await.assert_complete("1,2,3");
     assert_eq!(rig.source.targets(), ["/items?page=1&size=2", "/items?page=2&size=2"]);
 
-    rig.source.answers("/items", [Answer::json(rows([1])).header("x-total", 1), Answer::status(500)]);
+    rig.source.answers("/items", [Answer::json(rows([1])).header("x-total", 1), Answer::json(rows([]))]);
     rig.read_action("pagination: { type: page, param: p, start: 0, sizeParam: n, size: 2, totalHeader: X-Total }")
         .await
         .assert_complete("1");
-    assert_eq!(rig.source.targets()[2], "/items?p=0&n=2");
+    assert_eq!(rig.source.targets()[2..], ["/items?p=0&n=2", "/items?p=1&n=2"]);
 }
 
 #[tokio::test]

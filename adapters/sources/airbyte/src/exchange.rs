@@ -1,5 +1,6 @@
 //! Sends a page's request until its answer settles something.
 
+use inlet_http::caps::{self, Cap};
 use inlet_http::hints::PagingHints;
 use inlet_http::{Answer, Method, Request, RetryState};
 use inlet_manifest::{PlannedBody, PlannedRequest, Resolution, ResponseAction};
@@ -48,6 +49,13 @@ fn request_of(PlannedRequest { method, url, params, headers, body }: PlannedRequ
 }
 
 impl StreamPages<'_> {
+    /// Under a paginator, a size is a page size.
+    pub fn caps(&self) -> Result<Vec<Cap>> {
+        let mut caps = caps::of_request(&request_of(self.stream.request(&self.context, &self.slice, None)?)?);
+        caps.retain(|_| self.stream.paginator.is_none() && self.list.purpose != ReadPurpose::OneRow);
+        Ok(caps)
+    }
+
     /// `is_doubtful` says that the page before may well have been the last.
     pub async fn exchange(
         &self,

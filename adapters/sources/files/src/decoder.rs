@@ -20,7 +20,7 @@ const ROW_WEIGHT: usize = 160;
 const EXCERPT_BYTES: u64 = 200;
 
 /// Dropping it ends the decoding.
-pub struct FileDecoder(mpsc::Receiver<Result<(SourcePage, bool)>>);
+pub struct FileDecoder(mpsc::Receiver<Result<(SourcePage, Option<Value>)>>);
 
 pub struct OpenFile {
     pub name: String,
@@ -37,7 +37,7 @@ impl FileDecoder {
                 if weight >= PAGE_BYTES {
                     let room = Vec::with_capacity(rows.len());
                     let page = SourcePage { rows: std::mem::replace(&mut rows, room), ..SourcePage::default() };
-                    sender.blocking_send(Ok((page, false))).map_err(|_| Fault::transient("the read has ended"))?;
+                    sender.blocking_send(Ok((page, None))).map_err(|_| Fault::transient("the read has ended"))?;
                     weight = 0;
                 }
                 weight += row.json.len() + ROW_WEIGHT;
@@ -46,18 +46,18 @@ impl FileDecoder {
             });
             let outcome =
                 if list.shared.store.is_unchanged(&file.file, &file.version) { outcome } else { Err(changed()) };
-            let last = |mut page: SourcePage| {
+            let last = |(mut page, envelope): (SourcePage, Value)| {
                 page.rows.append(&mut rows);
                 page.notices.iter_mut().for_each(|notice| *notice = format!("{}: {notice}", file.name));
-                (page, true)
+                (page, Some(envelope))
             };
             _ = sender.blocking_send(outcome.map(last).map_err(|fault| about_file(fault, &file.name)));
         });
         Self(pages)
     }
 
-    /// The next page, and whether it is the file's last.
-    pub async fn next(&mut self) -> Result<(SourcePage, bool)> {
+    /// The next page. The file's last comes with what surrounds its list of rows.
+    pub async fn next(&mut self) -> Result<(SourcePage, Option<Value>)> {
         self.0.recv().await.unwrap_or_else(|| Err(Fault::permanent("the file can't be decoded, and may be damaged")))
     }
 }
@@ -97,13 +97,13 @@ fn decode(
     file: &OpenFile,
     rows_done: u64,
     take: &mut dyn FnMut(Row) -> Result<()>,
-) -> Result<SourcePage> {
+) -> Result<(SourcePage, Value)> {
     let (action, format) = (&list.action, list.format_of(&file.name)?);
     let input = Input::new(Bytes::new(), Some(&file.file), None)?;
     if input.first(EXCERPT_BYTES)?.is_empty() {
         let fault = Fault::permanent("the file is empty")
             .remedy("If that means a list without rows, set `absentRecords: empty`.");
-        return if action.may_lack_records { Ok(SourcePage::default()) } else { Err(fault) };
+        return if action.may_lack_records { Ok(Default::default()) } else { Err(fault) };
     }
     let decoding = Decoding {
         records: &action.records,
@@ -119,15 +119,18 @@ fn decode(
         || lists.is_empty()
         || value.get("id").is_some();
     match (found, &format) {
-        _ if has_list => Ok(SourcePage { notices, ..SourcePage::default() }),
+        _ if has_list => Ok((SourcePage { notices, ..SourcePage::default() }, value)),
         (Some(Value::Object(object)), Format::Json) if is_one_row && !object.is_empty() => {
             let mut row = object.clone();
             row.push(annotation::FILE, file.name.as_str().into());
             row.push(annotation::LINE, 1.into());
-            Ok(SourcePage { rows: vec![Row::of(Value::Object(row))], is_single: true, ..SourcePage::default() })
+            let rows = vec![Row::of(Value::Object(row))];
+            Ok((SourcePage { rows, is_single: true, ..SourcePage::default() }, Value::Null))
         }
         (_, Format::Csv(_) | Format::Excel(_)) => Err(Fault::permanent("the file holds no table")),
-        (None | Some(Value::Null), _) if action.may_lack_records && lists.is_empty() => Ok(SourcePage::default()),
+        (None | Some(Value::Null), _) if action.may_lack_records && lists.is_empty() => {
+            Ok((SourcePage::default(), value))
+        }
         _ => {
             Err(Fault::permanent("the file has no list of rows where the action's `records` says").remedy(match lists
                 .first()

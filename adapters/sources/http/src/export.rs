@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use inlet_expr::Expr;
-use inlet_http::{Answer, RetryState, StatusCode};
-use inlet_plan::{ExportId, ExportJob, JOB_ID, PART, Query};
+use inlet_http::{Answer, RetryState, StatusCode, UnpagedEvidence, caps};
+use inlet_plan::{ExportId, ExportJob, JOB_ID, Overrule, PART, Query};
 use inlet_ports::{End, Sent, SourcePage};
 use inlet_value::path::find;
 use inlet_value::{Fault, Instant, Result, SealedText, Value, envelope};
@@ -28,6 +28,9 @@ pub struct ExportPosition {
     /// The export's id, and when it was started.
     started: Option<(SealedText, Instant)>,
     polls: u32,
+    /// What the latest status has said about the result, and the rows of all its parts so far.
+    evidence: UnpagedEvidence,
+    rows: u64,
     /// How many parts have been read.
     pub part: u64,
     /// The part that is being read, and whether it is the last. The export is polled again before each, since its
@@ -79,8 +82,15 @@ impl Export {
             };
             let id = session.unseal(&id).await?;
             if let Some((part, is_last)) = position.export.current.clone() {
-                let arguments = self.arguments(&self.result, arguments, &id, Some(&session.unseal(&part).await?));
-                return self.read_part(&arguments, is_last, position).await;
+                let asking = self.arguments(&self.result, arguments, &id, Some(&session.unseal(&part).await?));
+                let mut sent = self.read_part(&asking, is_last, position).await?;
+                if let Sent::Answered(page) = &mut sent {
+                    position.export.rows += page.rows.len() as u64;
+                    if let Some(end) = page.end.take() {
+                        page.end = Some(end.and(self.end(start, arguments, &position.export).await?));
+                    }
+                }
+                return Ok(sent);
             }
             let asking = self.arguments(&self.poll, arguments, &id, None);
             let (request, answer, body) = match self.poll.answer(&asking, &mut position.retry_state).await? {
@@ -88,11 +98,14 @@ impl Export {
                 Sent::Later(delay) => return Ok(Sent::Later(delay)),
             };
             let with_request = |fault| session.with_request(&request, fault);
+            position.export.evidence = self.evidence_in(start, &body);
             match self.state(&answer, &body, position.export.part).map_err(with_request)? {
                 ExportState::Ready(part, is_last) => {
                     position.export.current = Some((session.redactor().seal(&part), is_last))
                 }
-                ExportState::Empty => return Ok(Sent::Answered(SourcePage::ended(End::Complete))),
+                ExportState::Empty => {
+                    return Ok(Sent::Answered(SourcePage::ended(self.end(start, arguments, &position.export).await?)));
+                }
                 ExportState::Running if session.now() - started_at > self.job.timeout => {
                     let cause = format!("the export isn't done after {} minutes", self.job.timeout.num_minutes());
                     return Err(with_request(
@@ -110,6 +123,21 @@ impl Export {
                 }
             }
         }
+    }
+
+    /// The hints in a status, apart from the properties that the job gives a meaning of its own.
+    fn evidence_in(&self, start: &PagedList, status: &Value) -> UnpagedEvidence {
+        let own = self.job.parts.iter().chain([&self.job.status]).map(|path| path.join("."));
+        let overruled = [start, &self.poll].into_iter().flat_map(|list| list.prepared.action.overrule.0.clone());
+        let mut evidence = UnpagedEvidence::default();
+        evidence.note(status, &[], &Overrule(own.chain(overruled).collect()));
+        evidence
+    }
+
+    /// What the status and the request that started the export say about all its rows.
+    async fn end(&self, start: &PagedList, arguments: &RequestArguments, export: &ExportPosition) -> Result<End> {
+        let capped = caps::end_of(&start.caps(arguments).await?, export.rows, &start.prepared.action.overrule);
+        Ok(export.evidence.end(export.rows, "the export's").and(capped))
     }
 
     async fn read_part(

@@ -189,9 +189,9 @@ impl SeenPage<'_> {
         let total = self.named_total.filter(|total| !total.is_lower_bound && !self.is_repeat);
         let goes_on = if self.rows > 0 {
             !total.is_some_and(|total| {
-                let is_short = self.is_shorter || (pages == 1 && !total.may_count_page && size > Some(self.rows));
+                // On a first page, any total may count that page alone.
                 rows == total.rows
-                    && is_short
+                    && self.is_shorter
                     && self.hints.more().is_none()
                     && self.hints.total().is_none_or(|it| it.rows <= rows)
             })

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use inlet_ports::{
-    Arguments, End, Extent, Position, ReadPurpose, Reader, Sent, SourceList, SourcePage, Spill, SpillStore, Watermark,
+    Arguments, End, Extent, Position, ReadPurpose, Reader, Sent, Shortfall, SourceList, SourcePage, Spill, SpillStore,
+    Watermark,
 };
 use inlet_value::path::items;
 use inlet_value::{Fault, FaultKind, Result, Row, Value, json};
@@ -41,6 +42,7 @@ struct SqlPosition {
     page_rows: Option<u64>,
     /// The pages of a result that can't be paged, and the next of them.
     spilled: Option<(Spill, u64)>,
+    shortfall: Shortfall,
     is_delta: bool,
     watermark: Option<Watermark>,
     failures: u32,
@@ -95,7 +97,7 @@ impl SqlReader {
         let (rows, end) = if let Some((spill, next)) = &mut position.spilled {
             let rows = inlet_formats::rows_of_list(&shared.store.get(&spill.name(*next)).await?)?;
             *next += 1;
-            (rows, (*next == spill.parts()).then_some(End::Complete))
+            (rows, (*next == spill.parts()).then(|| position.shortfall.end()))
         } else {
             let listing = &self.selection.listing(&self.arguments).await?;
             let stamp = StampColumn::of(listing)?;
@@ -180,7 +182,10 @@ impl SqlReader {
         if result.is_cut || sample == Some(result.sink.count) {
             return Ok((result.sink.rows, Some(End::Limited("a preview reads only the first rows".to_owned()))));
         }
-        let Some(overflow) = result.sink.take_overflow() else { return Ok((result.sink.rows, Some(End::Complete))) };
+        position.shortfall.note(self.selection.end_by_caps(result.sink.count));
+        let Some(overflow) = result.sink.take_overflow() else {
+            return Ok((result.sink.rows, Some(position.shortfall.end())));
+        };
         position.spilled = Some((shared.store.put_all(overflow.into_pages()?).await?, 0));
         Ok((result.sink.rows, None))
     }

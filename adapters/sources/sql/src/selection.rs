@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use inlet_http::caps;
 use inlet_plan::{Api, DELTA_SINCE, DatabaseKind, Incremental, Query, Relation, Setting, names_in};
-use inlet_ports::{Arguments, ListSpec, ReadPurpose, Watermark, look_up};
+use inlet_ports::{Arguments, End, ListSpec, ReadPurpose, Watermark, look_up};
 use inlet_value::{Fault, Result, Value, closest};
 use tokio::sync::OnceCell;
 
@@ -62,6 +63,20 @@ impl SqlSelection {
             constants,
             shape: OnceCell::new(),
         })
+    }
+
+    /// Whether a query that gave this many rows has reached its own `LIMIT`.
+    pub fn end_by_caps(&self, rows: u64) -> End {
+        let Api::Sql(Relation::Query(query)) = &self.query.action.api else { return End::Complete };
+        let fill =
+            |query: String, (name, value): (&String, &Value)| query.replace(&format!("{{{name}}}"), &value.to_text());
+        match self.purpose {
+            ReadPurpose::Value | ReadPurpose::OneRow => End::Complete,
+            _ => {
+                let caps = caps::in_text(&self.constants.iter().fold(query.clone(), fill));
+                caps::end_of(&caps, rows, &self.query.action.overrule)
+            }
+        }
     }
 
     pub fn kind(&self) -> DatabaseKind {

@@ -3,7 +3,8 @@
 use std::sync::atomic::Ordering;
 
 use inlet_http::RetryState;
-use inlet_http::completeness::{self, Cap, Cause, ListEnding};
+use inlet_http::caps::Cap;
+use inlet_http::completeness::{self, Cause, ListEnding};
 use inlet_http::hints::PagingHint;
 use inlet_plan::Pagination;
 use inlet_ports::{Sent, SourcePage};
@@ -102,7 +103,7 @@ impl PagedList {
         }
     }
 
-    async fn caps(&self, arguments: &RequestArguments) -> Result<Vec<Cap>> {
+    pub async fn caps(&self, arguments: &RequestArguments) -> Result<Vec<Cap>> {
         let action = &self.prepared.action;
         let mut caps = caps::of_request(action, &self.request(arguments, None).await?.0);
         // Under `pagination`, a size is a page size. So is `$top` when it is used with an offset.
