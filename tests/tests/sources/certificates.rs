@@ -46,6 +46,11 @@ async fn a_server_of_a_private_authority_knows_the_caller_by_its_certificate() {
         rig.read(&format!("baseUrl: 'https://{address}', {keys} actions: [{{ key: items, path: /items }}]")).await
     };
     read("ca: { env: CA }, clientCertificate: { secret: CLIENT },").await.assert_complete("1");
+    // A session that a certificate has opened isn't lent to a connector without one.
+    fs::write(folder.join("login"), r#"{ "session": "of-the-certificate" }"#).unwrap();
+    let login = "auth: { type: session, tokenPath: session, login: { method: GET, path: /login } }, ca: { env: CA },";
+    read(&format!("{login} clientCertificate: {{ secret: CLIENT }},")).await.assert_complete("1");
+    read(login).await.assert_fails(&["logging in", "`clientCertificate`"]);
     read("").await.assert_fails(&["certificate", "`ca`"]);
     read("ca: { env: CA },").await.assert_fails(&["`clientCertificate`"]);
     let without_certificate = read("ca: { env: CA }, clientCertificate: { secret: KEY },").await;

@@ -80,6 +80,8 @@ impl Issuer {
             ResolvedFlow::Jwt(signer) => signer.identity.clone(),
             ResolvedFlow::Login(call) => call.identity(),
         };
+        // The issuer may know the account by its certificate alone.
+        let identity = digest(&(identity, certificates.as_ref().and_then(|it| it.client.as_ref())));
         let grants = &lookup.shared.pool.grants;
         let grant = grants.lock().unwrap_or_else(PoisonError::into_inner).entry(identity).or_default().clone();
         Ok(Self { lookup, flow, certificates, timeout, grant })
