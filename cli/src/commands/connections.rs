@@ -124,13 +124,18 @@ pub async fn list(host: &Host, query: &ConnectionQuery) -> Result<()> {
                 ConnectionState::NeedsReconnecting => "needs reconnecting",
                 ConnectionState::Disconnected => "disconnected",
             };
+            // What a disconnected account has left isn't counted.
+            let number = |count: i64| match status.state {
+                ConnectionState::Disconnected => String::new(),
+                _ => count.to_string(),
+            };
             [
                 status.connector.clone(),
                 status.key.clone().unwrap_or_default(),
                 state.to_owned(),
                 output::word(status.health),
-                status.records.to_string(),
-                status.open_items.to_string(),
+                number(status.records),
+                number(status.open_items),
                 output::time(status.last_success),
                 status.reasons.first().cloned().unwrap_or_default(),
             ]

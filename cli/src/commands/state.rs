@@ -9,6 +9,7 @@ use flate2::Compression;
 use flate2::bufread::GzDecoder;
 use flate2::write::GzEncoder;
 use inlet_engine::{ExportSummary, ImportOptions, check_export};
+use inlet_plan::TargetKind;
 use inlet_value::Fault;
 use inlet_vault::Keyring;
 use tempfile::NamedTempFile;
@@ -35,7 +36,8 @@ pub async fn export(host: &Host, path: &Path) -> Result<()> {
 }
 
 pub async fn import(host: &Host, path: &Path, may_replace: bool, without_credentials: bool) -> Result<()> {
-    let package = PackageFile::read(&host.file)?.plan.key.clone();
+    let plan = PackageFile::read(&host.file)?.plan;
+    let package = plan.key.clone();
     let summary = check_export(open(path)?)?;
     if summary.package != package {
         let fault = Fault::usage(format!(
@@ -45,8 +47,12 @@ pub async fn import(host: &Host, path: &Path, may_replace: bool, without_credent
         ));
         return Err(fault.remedy("Name that package's file with `--package`.").into());
     }
+    if host.driver.is_none() && matches!(plan.target, Some(TargetKind::Sqlite { .. })) {
+        let fault = Fault::usage("the export's links lead into SQLite, which a stack's functions can't reach");
+        return Err(fault.remedy("Move the records to a target that both hosts reach, and export again.").into());
+    }
     // The export may come from this very folder, whose key the host to move to doesn't have.
-    let keyring = host.own_secrets()?.secret_key(false).await.and_then(|key| Keyring::parse(&key)).ok();
+    let keyring = inlet_local::secret_keys(host.folder()).and_then(|key| Keyring::parse(&key)).ok();
     host.engine
         .import_state(&host.checkout(), open(path)?, ImportOptions { may_replace, without_credentials, keyring })
         .await?;

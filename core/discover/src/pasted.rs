@@ -37,4 +37,16 @@ impl Secrets for PastedFirst {
     async fn setting(&self, name: &str) -> Result<String> {
         self.others.setting(name).await
     }
+
+    async fn secret_key(&self, may_create: bool) -> Result<SecretString> {
+        self.others.secret_key(may_create).await
+    }
+
+    async fn kept(&self, slot: &str) -> Result<Option<SecretString>> {
+        self.others.kept(slot).await
+    }
+
+    async fn forget(&self, slot: &str) -> Result<()> {
+        self.others.forget(slot).await
+    }
 }

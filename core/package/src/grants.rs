@@ -107,12 +107,16 @@ impl PackageFiles {
         Ok(CheckedEdit { sources, plan, addressed })
     }
 
-    /// Each secret and setting of the host's that the package names, once.
+    /// Each secret and setting of the host's that the package names, once. It leaves out `state`, which a stack ignores.
     pub fn looked_up(&self) -> Vec<Setting> {
         let concealed = Concealed::new(self);
         let named = grants(self, &concealed.sources, &concealed, &mut Report::default()).into_iter();
         let uses = named.filter_map(|(grant, _)| match grant {
-            PackageGrant::Use { kind: kind @ ("secret" | "setting"), name, .. } => Some((kind, name)),
+            PackageGrant::Use { kind: kind @ ("secret" | "setting"), name, place }
+                if place.get(1).is_none_or(|key| key != "state") =>
+            {
+                Some((kind, name))
+            }
             _ => None,
         });
         let setting = |(kind, name)| if kind == "secret" { Setting::Secret(name) } else { Setting::Env(name) };

@@ -140,3 +140,19 @@ fn a_syntax_error_keeps_no_command_from_a_state_in_the_folder() {
     project.inlet(&["pull"]).expect_status(0);
     project.inlet(&["run"]).expect_status(0);
 }
+
+#[test]
+fn an_import_opens_credentials_with_the_folders_key_although_another_is_given() {
+    let package = "key: saas
+entities: [{ key: item, fields: { tenant: text } }]
+connectors:
+  - { key: crm, connections: { inputs: { token: secret } }, baseUrl: 'http://127.0.0.1:1', actions: [{ key: item }],
+      auth: { type: bearer, token: { connection: token } },
+      imports: { mappings: [{ key: item, match: [{ field: tenant, expr: connection.key }] }] } }";
+    let project = Project::new(package).with_env("TOKEN", "a-token-of-some-length");
+    project.inlet(&["connect", "crm", "north", "--secret", "token=TOKEN", "--no-test"]).expect_status(0);
+    project.inlet(&["state", "export", "saas.state"]).expect_status(0);
+    let project = project.with_env("INLET_SECRET_KEY", "another-key-0123456789");
+    project.inlet(&["state", "import", "saas.state", "--replace"]).expect_status(0);
+    assert_eq!(project.inlet(&["connections", "--json"]).expect_status(0).json()[0]["state"], "connected");
+}

@@ -29,6 +29,10 @@ async fn it_names_the_remedies_imports_and_leaves_nothing() {
     let shop = Shop::open(deployment, "ailing", 0).await;
     shop.edit("ERP_TOKEN", "FORGOTTEN");
     shop.edit("    fields: { number", "    table: ledgers\n    fields: { number");
+    shop.edit(
+        "entities:",
+        "target: { type: dynamodb }\nstate: { type: postgres, url: { secret: IGNORED } }\nentities:",
+    );
     shop.inlet(&["push"]).expect_status(0);
     deployment.invoke("SchedulerFunction", &sample_event("scheduler"));
 
@@ -47,6 +51,7 @@ async fn it_names_the_remedies_imports_and_leaves_nothing() {
     assert!(detail(&checks, "backups", true).contains("are protected"));
     assert!(detail(&checks, "ailing: secret FORGOTTEN", false).contains("create-secret --name inlet/FORGOTTEN"));
     assert!(detail(&checks, "ailing: target", false).contains("ApplicationTables"));
+    assert!(!json!(checks).to_string().contains("IGNORED"));
     let left = [
         deployment.aws("dynamodb", "list_tables", json!({}))["TableNames"].clone(),
         deployment.aws("s3", "list_objects_v2", json!({ "Bucket": deployment.output("Bucket") }))["Contents"].clone(),

@@ -52,6 +52,11 @@ connectors:
         assert_eq!(json!(["conflicts", "held", "passedOver"].map(|count| &next["counts"][count])), json!([1, 47, 1]));
         assert_eq!(database.ask(ROW_VERSIONS).await, rows);
     }
+    let sqlite =
+        format!("{}\ntarget: {{ type: sqlite, path: app.db }}\n", package.replace("target: { type", "# { type"));
+    folder.write("sqlite.yaml", &sqlite);
+    let refused = inlet(on_stack, &["state", "import", file, "--replace", "-p", "sqlite.yaml"]).expect_status(2);
+    assert!(refused.stderr.contains("links lead into SQLite"), "{refused:?}");
     folder.inlet(&["undo", last["run"].as_str().unwrap()]).expect_status(0);
     assert_eq!(database.ask("SELECT name, count(*) FROM customer GROUP BY 1 ORDER BY 1").await, ["Old|58", "Ours|1"]);
 

@@ -17,6 +17,7 @@ use std::sync::Arc;
 use inlet_adapters::{Buckets, FileSources};
 use inlet_ports::{Ports, SystemClock};
 use inlet_value::Result;
+use secrecy::SecretString;
 
 pub use queue::Inbox;
 
@@ -48,4 +49,9 @@ pub fn open(package_folder: &Path, buckets: Option<Arc<dyn Buckets>>) -> Result<
         events: Arc::new(events::LoggedEvents),
     };
     Ok(Local { ports, inbox })
+}
+
+/// Every key that may have encrypted credentials in this folder.
+pub fn secret_keys(package_folder: &Path) -> Result<SecretString> {
+    secrets::LocalSecrets::new(package_folder, &inlet_sqlite::StateFolder::beside(package_folder)).all_keys()
 }

@@ -20,6 +20,12 @@ impl LocalSecrets {
         Self { env_file: package_folder.join(".env"), folder: folder.clone(), key_folder }
     }
 
+    /// The given keys and the generated one, where there are any.
+    pub fn all_keys(&self) -> Result<SecretString> {
+        let keys = [self.optional(SECRET_KEY)?, read(&self.key_folder.path("key"))?];
+        Ok(keys.map(Option::unwrap_or_default).join("\n").into())
+    }
+
     /// An empty value counts as none, since that is what an unfilled line or an unset CI secret gives.
     fn optional(&self, name: &str) -> Result<Option<String>> {
         if let Some(value) = std::env::var(name).ok().filter(|value| !value.is_empty()) {

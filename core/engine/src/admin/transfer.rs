@@ -12,6 +12,7 @@ use inlet_vault::{Keyring, SHARED_GRANTS};
 use serde::Serialize;
 
 use crate::Engine;
+use crate::run::Stage;
 use crate::storage::Installation;
 use crate::storage::export::{ExportReader, ExportWriter, Heading, Part};
 use crate::storage::ledger::{self, Keyspaces};
@@ -208,7 +209,17 @@ impl Engine {
     async fn idle_leases(&self, package: &str) -> Result<Vec<Revision>> {
         let mut leases = Vec::new();
         for partition in self.partitions(package).await? {
-            leases.extend(self.store(&partition).leases().all("").await?);
+            let store = self.store(&partition);
+            // A run that has just ended may not have left its line yet.
+            for lease in store.leases().all("").await? {
+                if let [only] = &lease.value.line[..]
+                    && only.resumes.is_none()
+                    && store.runs().get(only.id.as_str()).await?.is_some_and(|run| run.stage == Stage::Ended)
+                {
+                    self.pass_lease(&partition, &lease.name).await?;
+                }
+            }
+            leases.extend(store.leases().all("").await?);
         }
         if let Some(id) = leases.iter().find_map(|lease| Some(&lease.value.line.first()?.id)) {
             let fault = Fault::permanent(format!("run {id} hasn't ended"));
