@@ -10,6 +10,7 @@ use crate::people::{DELETING, PEOPLE, people, person};
 scenarios!(
     held_deletes_that_came_after_the_listing_stay_held,
     a_conflict_that_an_undo_reopens_is_not_part_of_an_earlier_listing;
+    approving_some_deletes_does_not_let_the_few_others_through,
     a_run_that_is_under_way_adds_nothing_to_a_decision,
     a_changed_item_is_refused_and_left_out_of_its_group,
     an_item_that_changes_while_its_decision_waits_stays_open,
@@ -54,6 +55,17 @@ async fn held_deletes_that_came_after_the_listing_stay_held(mut world: World) {
     let left = world.items().await.remove(0);
     assert!(refusal(&world, &left, &shown).await.contains("have changed since they were listed"));
     assert_eq!(world.resolve(&left.id, Take::Source).await.counts.deleted, 16);
+}
+
+async fn approving_some_deletes_does_not_let_the_few_others_through(mut world: World) {
+    DELETING.import(&mut world, people(1..=20)).await;
+    world.source.rows("/people", people(1..=9));
+    world.run().await;
+    let shown = world.items().await.remove(0).id;
+    world.source.rows("/people", people(1..=1));
+    assert_eq!(world.run().await.counts.held, 19);
+    let run = world.resolve(&shown, Take::Source).await;
+    assert_eq!(outcome(&run), "partial: read 1, unchanged 1, deleted 11, held 8");
 }
 
 async fn a_run_that_is_under_way_adds_nothing_to_a_decision(mut world: World) {

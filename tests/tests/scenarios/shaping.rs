@@ -21,6 +21,7 @@ scenarios!(
     a_seed_is_never_missing_and_yields_to_a_row,
     a_row_that_changes_its_route_moves_with_its_children,
     a_record_that_was_edited_here_moves_only_by_decision,
+    a_row_that_finds_a_record_where_it_moves_still_counts,
 );
 
 async fn derived_columns_build_on_each_other_and_on_the_source(mut world: World) {
@@ -211,4 +212,13 @@ async fn undoing_a_move_takes_the_soft_delete_off_the_old_record(mut world: Worl
     world.run().await;
     assert_eq!(world.column("quote", "gone").await, ["false"]);
     assert!(world.all("order").await.is_empty());
+}
+
+async fn a_row_that_finds_a_record_where_it_moves_still_counts(mut world: World) {
+    import_routed(&mut world).await;
+    world.insert("order", json!({ "number": "1" })).await;
+    world.run().await;
+    assert_eq!((world.all("quote").await.len(), world.all("order").await.len()), (0, 2));
+    let status = world.engine.status(world.plan()).await.unwrap().remove(0);
+    assert_eq!(status.mappings.iter().find(|it| it.mapping == "orders").unwrap().records, 2);
 }

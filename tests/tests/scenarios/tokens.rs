@@ -10,6 +10,7 @@ use crate::people::{DELETING, PEOPLE, People, numbers, people, person};
 scenarios!(
     a_delta_link_brings_changes_and_removals_and_deletes_nothing_else;
     a_token_stays_until_its_read_is_whole,
+    a_row_that_goes_between_a_read_and_its_confirmation_is_not_behind_the_token,
     a_refused_token_brings_a_full_read,
     a_partial_entry_that_cannot_be_applied_brings_a_full_read,
     a_list_that_an_entry_leaves_out_keeps_its_rows,
@@ -64,6 +65,17 @@ async fn a_token_stays_until_its_read_is_whole(mut world: World) {
     world.run().await;
     assert_eq!((&*numbers(&world).await, &*last_request(&world)), ("1 2 3", "/people?after=c"));
     assert_eq!(world.column("person", "name").await[0], "Ada");
+}
+
+async fn a_row_that_goes_between_a_read_and_its_confirmation_is_not_behind_the_token(mut world: World) {
+    BY_TOKEN.import(&mut world, last_page(people(1..=9), "a")).await;
+    world
+        .source
+        .answers("/people", [(8, "b"), (7, "c")].map(|(last, it)| Answer::json(last_page(people(1..=last), it))));
+    assert_eq!(world.run_full().await.counts.deleted, 1);
+    world.source.rows("/people", last_page(json!([]), "d"));
+    world.run().await;
+    assert_eq!(last_request(&world), "/people?after=b");
 }
 
 async fn a_refused_token_brings_a_full_read(mut world: World) {

@@ -25,6 +25,12 @@ fn every_seed_keeps_the_promises() {
     seeds::try_all(story::tell, 0..300);
 }
 
+/// A run is killed after a create, and the next one settles it.
+#[test]
+fn a_settled_create_brings_no_needless_full_read() {
+    seeds::try_all(story::tell, 10_364..10_365);
+}
+
 #[test]
 fn tokens_and_delta_links_keep_the_promises() {
     seeds::try_all(tokens::tell, 0..150);

@@ -40,6 +40,8 @@ pub struct JobCounts {
     pub missing: i64,
     /// The records or children that a marker or tombstone would delete, and whose deletes nobody has decided.
     pub marked: i64,
+    /// The records or children whose deletes someone has approved. Only an audit counts them.
+    pub approved: i64,
     /// The children that the read listed under a parent that didn't have them.
     pub arrived: i64,
     /// The child keys whose parents only a full read can determine.
@@ -142,6 +144,7 @@ impl JobCounts {
         self.refused += other.refused;
         self.missing += other.missing;
         self.marked += other.marked;
+        self.approved += other.approved;
         self.arrived += other.arrived;
         self.unsettled += other.unsettled;
         self.contested += other.contested;

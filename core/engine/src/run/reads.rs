@@ -124,7 +124,9 @@ impl ReadProgress {
         let is_resync = summary.is_resync && (self.is_first_pass() || self.summary.is_resync);
         // A source that gives the next sequence number itself knows which rows lie before it.
         self.may_have_shifted &= !matches!(summary.watermark, Some(Watermark::Number(_)));
-        self.summary = ReadSummary { is_resync, ..summary };
+        // A row that only the first pass has listed is written, so the next delta has to bring its removal.
+        let earlier = self.summary.watermark.take().filter(|_| !self.is_first_pass());
+        self.summary = ReadSummary { is_resync, watermark: earlier.or(summary.watermark), ..summary };
     }
 
     /// Keeps `end`: a read that fell short stays incomplete, whatever the next pass finds.

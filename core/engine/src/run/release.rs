@@ -154,11 +154,10 @@ impl JobQueue {
     }
 
     fn rule(&self, loss: Loss<'_>, mapping: &Mapping, before: &MappingState, preflight: &Preflight) -> Ruling {
-        super::guard::rule(
-            mapping.deletes.guard,
-            loss,
-            before.guard_base(self.records_before(mapping, preflight, before)),
-        )
+        // What a decision deletes doesn't count as staying, or approving some deletes would let the others through.
+        let approved = self.last(&mapping.key, JobKind::Audit).map_or(0, |audit| audit.counts.approved);
+        let records = before.guard_base(self.records_before(mapping, preflight, before) - approved);
+        super::guard::rule(mapping.deletes.guard, loss, records)
     }
 }
 

@@ -54,6 +54,12 @@ impl Returns {
     }
 }
 
+impl Run {
+    pub fn may_have_returns(&self, mapping: &str) -> bool {
+        Returns::of(&self.job_queue.jobs, mapping) != Returns::default()
+    }
+}
+
 impl MappingState {
     /// At the start of a run, notes that a full read is owed if there are new returns that concern `mapping`. `returns`
     /// gives each mapping's total so far.

@@ -17,8 +17,8 @@ impl Engine {
         {
             let uncounted = halted.gain(&noted.key) - counted;
             state.grow(uncounted, uncounted);
-            // It isn't known whether those records were new, so assume that one has come back.
-            if uncounted > 0 {
+            // It isn't known whether the run's returns are among those records, so assume that one is.
+            if uncounted > 0 && halted.may_have_returns(&noted.key) {
                 state.returns.add(Returns::ONE);
             }
         }

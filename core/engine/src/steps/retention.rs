@@ -5,7 +5,7 @@ use inlet_ports::{ListOptions, RunId};
 use inlet_value::Result;
 
 use crate::Engine;
-use crate::run::{JobCounts, Run, Stage, Task};
+use crate::run::{JobCounts, Returns, Run, Stage, Task};
 use crate::storage::journal::{Commit, Journal};
 use crate::storage::ledger::{Counted, Keyspaces};
 use crate::storage::store::Stored;
@@ -146,8 +146,9 @@ impl Engine {
             None => run.version,
         };
         let plan = self.plan(partition, version).await?;
-        let (keyspaces, target) =
-            (Keyspaces::of(&plan, plan.mapping_named(&job.mapping)?), self.ports.targets.open(&plan)?);
+        let mapping = plan.mapping_named(&job.mapping)?;
+        let (keyspaces, target) = (Keyspaces::of(&plan, mapping), self.ports.targets.open(&plan)?);
+        let has_neighbours = plan.neighbours(mapping).next().is_some();
         let mut by_range = Vec::new();
         for range in 0..job.ranges {
             let Some(Stored { name, revision, value: mut task }) =
@@ -169,6 +170,11 @@ impl Engine {
                     counts.count(intent.counted);
                     let was_linked = intent.before.as_ref().is_some_and(|link| link.is_linked());
                     counts.adopted += i64::from(intent.counted == Counted::Updated && !was_linked);
+                    // The journal doesn't show whether another mapping had the record before.
+                    let may_be_back = intent.before.is_some() || has_neighbours;
+                    if may_be_back && (intent.counted == Counted::Created || !was_linked) {
+                        counts.returns.add(Returns::ONE);
+                    }
                 }
                 let mut settled = Commit::new(Vec::new(), Vec::new(), counts, None);
                 commit = journal.commit(&mut settled).await?.then_some(settled);

@@ -87,6 +87,7 @@ async fn of_children(context: &JobContext, slices: &mut Slices<'_>, range: KeyRa
 
 fn count(context: &JobContext, risk: Risk, key: &RowKey, notes: &IssueTracker, output: &mut BatchOutput) {
     if notes.is_delete_decided(context, key) {
+        output.counts.approved += i64::from(notes.is_delete_approved(context, key));
         return;
     }
     match risk {

@@ -45,6 +45,11 @@ impl IssueTracker {
         held.is_some_and(|held| held.dismissed || self.decision(context, held).is_some())
     }
 
+    pub fn is_delete_approved(&self, context: &JobContext, key: &RowKey) -> bool {
+        let held = self.old.open_item(key, OpenItemKind::HeldDelete).filter(|held| !held.dismissed);
+        held.is_some_and(|held| self.decision(context, held) == Some(Take::Source))
+    }
+
     /// Whether the guard rules on this delete by marker or tombstone. A delete that has passed the guard before is
     /// exempt.
     pub fn is_marker_guarded(&self, key: &RowKey, is_fresh: bool) -> bool {

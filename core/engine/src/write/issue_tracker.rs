@@ -232,8 +232,9 @@ impl IssueTracker {
         counts: &mut JobCounts,
     ) {
         let (is_created, is_deleted) = (counted == Some(Counted::Created), counted == Some(Counted::Deleted));
-        counts.adopted +=
-            i64::from(!self.was_linked && !is_created && !self.lacks_record && link.is_some_and(Link::is_linked));
+        // A row that moves to another entity may find its record there.
+        let is_found = is_deleted || !self.was_linked && !is_created && !self.lacks_record;
+        counts.adopted += i64::from(is_found && link.is_some_and(Link::is_linked));
         // Each later round sees the keys with an open item again, and must not count them twice.
         let is_gone = match context.job.round() {
             Round::First => is_created || self.lacks_record && !is_deleted,

@@ -91,11 +91,12 @@ impl Buffers {
 
     fn push(&mut self, hash: KeyHash, op: &Op) {
         let text = if let Raw::Text(text) = &op.raw { &text[..] } else { &[] };
+        let counts_once = op.counts_once();
         let starts = (self.ops.len() as u32, self.body.len() as u32);
         format::append(op, &mut self.ops);
         self.body.extend_from_slice(text);
         let (op, raw) = (starts.0..self.ops.len() as u32, starts.1..self.body.len() as u32);
-        self.places.push(Place { hash, op, raw, checksum: raw_checksum(text), counts_once: op.counts_once() });
+        self.places.push(Place { hash, op, raw, checksum: raw_checksum(text), counts_once });
     }
 
     /// The raw rows in compressed blocks, and per block where it started before and where it lies now.
