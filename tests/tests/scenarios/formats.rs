@@ -1,7 +1,8 @@
 //! What a released format stored opens, whole, in every later release.
 //!
 //! Each folder in `tests/fixtures` holds an installation, as SQL for the local databases and as items for DynamoDB,
-//! after three runs: an import, one with a change of every kind, and one that was stopped before it wrote.
+//! after three runs: an import, one with a change of every kind, and one that was stopped before it wrote. From
+//! format 2 on, it also holds its export.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -70,7 +71,9 @@ impl Installation {
         for (folder, name) in self.world.folder.iter().flat_map(|folder| DATABASES.map(|name| (folder, name))) {
             stores.insert(name.into(), statements(&folder.path().join(name)).into());
         }
-        json!({ "message": message.to_json(), "staging": staging, "stores": stores })
+        let mut export = Vec::new();
+        self.world.engine.export_state("stored", "inlet.yaml", &mut export).await.unwrap();
+        json!({ "message": message.to_json(), "staging": staging, "stores": stores, "export": hex::encode(export) })
     }
 
     async fn load(&mut self, format: u8) -> Value {
@@ -192,7 +195,10 @@ async fn write_the_fixtures_of_the_current_format() {
 
 async fn opens_whole(mut installation: Installation, format: u8) {
     let fixture = installation.load(format).await;
-    let world = &installation.world;
+    assert_is_whole(&installation.world, &fixture).await;
+}
+
+async fn assert_is_whole(world: &World, fixture: &Value) {
     let runs = world.engine.runs("stored", None, None, 9).await.unwrap();
     assert_eq!(Message::from_json(fixture["message"].as_str().unwrap()).unwrap().run, runs[0].run);
     assert_eq!(outcome(&runs[2]), "succeeded: read 8, created 6");
@@ -235,6 +241,16 @@ async fn format_2_opens_locally() {
 #[tokio::test]
 async fn format_2_opens_on_aws() {
     opens_whole(Installation::aws().await, 2).await;
+}
+
+#[tokio::test]
+async fn an_export_of_format_2_is_imported() {
+    let mut installation = Installation::local().await;
+    let (fixture, engine) = (installation.load(2).await, &installation.world.engine);
+    engine.remove_package("stored").await.unwrap();
+    let export = hex::decode(fixture["export"].as_str().unwrap()).unwrap();
+    engine.import_state("inlet.yaml", &export[..], Default::default()).await.unwrap();
+    assert_is_whole(&installation.world, &fixture).await;
 }
 
 #[tokio::test]
