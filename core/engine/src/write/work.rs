@@ -106,11 +106,16 @@ impl RecordWork {
             }
             _ => true,
         };
+        let is_waiting = |rule: usize| {
+            self.resolved.waiting.iter().any(|(field, _)| *field == mapping.field_of(&mapping.rules[rule]).name)
+        };
         let trusted = self.resolved.values.iter().filter(|(rule, value)| {
             is_written(*rule)
-                && value
-                    .as_ref()
-                    .is_some_and(|value| !value.is_empty() && Some(value.digest()) == self.previous(mapping, *rule))
+                && self.previous(mapping, *rule).is_some_and(|previous| match value {
+                    Some(value) => !value.is_empty() && value.digest() == previous,
+                    // A relink leaves a doubtful reference as the record has it, but a new record has none.
+                    None => !is_waiting(*rule),
+                })
         });
         let trusted: Vec<_> = trusted.map(|(rule, _)| *rule).collect();
         self.doubted_references.extend(&trusted);

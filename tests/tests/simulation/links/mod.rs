@@ -96,6 +96,12 @@ fn a_seed_replays_call_for_call() {
     seeds::assert_replays(story::tell);
 }
 
+/// A relink creates an order again whose person it hasn't found.
+#[test]
+fn a_record_is_not_created_without_its_reference() {
+    seeds::try_all(story::tell, 30_713..30_714);
+}
+
 /// One connector's run adopts what a later run of the other has created, and the other soft-deletes it.
 #[test]
 fn a_soft_delete_is_not_taken_for_a_new_record() {
