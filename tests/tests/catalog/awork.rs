@@ -37,7 +37,7 @@ pub const VENDOR: Vendor = Vendor {
     ],
     answer,
     throttled: || Answer::status(429).header("ratelimit-reset", 1),
-    throttles_at: &["page=2"],
+    throttles_at: &["timeentries?page=2"],
     names_pause: true,
 };
 

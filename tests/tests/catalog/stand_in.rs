@@ -25,7 +25,8 @@ pub struct Vendor {
     pub tables: &'static [Table],
     pub answer: fn(&Call) -> Reply,
     pub throttled: fn() -> Answer,
-    /// The first request that has one of these texts gets that answer. They pick a later page of a list.
+    /// The first request that has one of these texts gets that answer. They pick a later page of a list that
+    /// only one stream reads, since the same request from another would pass for the retry.
     pub throttles_at: &'static [&'static str],
     /// Whether the throttled answer asks for a second's pause.
     pub names_pause: bool,
