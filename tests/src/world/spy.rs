@@ -30,6 +30,7 @@ pub struct Spy {
     /// For a target with a lagging index, when it was last written to.
     last_write: Mutex<Option<Instant>>,
     index_is_built_at: Mutex<Instant>,
+    hidden_keyspaces: Mutex<Option<String>>,
     chunk_reads: AtomicUsize,
     scanned: AtomicUsize,
 }
@@ -68,6 +69,11 @@ impl Spy {
     /// As [`Self::lose_answer`], for the ledger. Returns whether the last such fault has been met.
     pub fn lose_ledger_answer(&self, next: Option<(usize, Fault)>) -> bool {
         std::mem::replace(&mut *self.lost_ledger_answer.lock().unwrap(), next).is_none()
+    }
+
+    /// Lookups find nothing in the keyspaces whose names contain this, as if their entries were still in a journal.
+    pub fn hide_keyspaces(&self, part: Option<&str>) {
+        *self.hidden_keyspaces.lock().unwrap() = part.map(str::to_owned);
     }
 
     /// The number of keys in each search for the entity's records.
@@ -113,6 +119,9 @@ fn answer<T>(lost: &Mutex<Option<(usize, Fault)>>, answer: T) -> Result<T> {
 #[async_trait]
 impl Ledger for Spied<dyn Ledger> {
     async fn get(&self, keyspace: &str, keys: &[KeyHash]) -> Result<Vec<Option<Bytes>>> {
+        if self.0.hidden_keyspaces.lock().unwrap().as_ref().is_some_and(|part| keyspace.contains(part)) {
+            return Ok(vec![None; keys.len()]);
+        }
         self.1.get(keyspace, keys).await
     }
 

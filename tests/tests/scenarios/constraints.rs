@@ -1,12 +1,12 @@
 //! Writes that a constraint refuses until another has been made.
 
-use inlet_engine::{Budgets, Status, Take};
+use inlet_engine::{Budgets, RunOptions, Status, Take};
 use inlet_tests::sql::Sql;
 use inlet_tests::world::{World, outcome};
 use serde_json::{Value, json};
 
 use crate::people::{PEOPLE, People, people, person};
-use crate::shop::{CUSTOMERS, Shop};
+use crate::shop::{CUSTOMERS, SHOP, Shop};
 
 const IN_TABLE: People<'static> = People {
     entity: "table: person",
@@ -173,4 +173,47 @@ async fn an_undo_that_is_refused_is_partial_and_can_be_repeated() {
         let refusal = world.engine.undo(world.key(), &run.run, false).await.unwrap_err();
         assert!(refusal.to_string().contains("has undone it already"), "{refusal}");
     }
+}
+
+/// People's names are unique, and orders refer to people.
+async fn people_with_orders(database: &Sql) -> World {
+    let schema = "CREATE TABLE customer (id SERIAL, number text, name text UNIQUE);
+        CREATE TABLE sale (id SERIAL, number text, customer integer)";
+    database.run(schema).await;
+    let entities = "{ key: customer, table: customer, fields: { number: text, name: text } },
+        { key: order, table: sale, fields: { number: text, customer: integer } }";
+    let orders = "key: orders, entity: order, match: [{ field: number, expr: id }], fields: [{ target: customer, ref: customers }]";
+    let mut world = database.world().await;
+    Shop { entities, mappings: &[&format!("{CUSTOMERS}, missing: delete"), orders], ..SHOP }.push(&mut world).await;
+    world
+        .source
+        .rows("/customers", json!([{ "id": 1, "name": "A" }, { "id": 2, "name": "B" }, { "id": 3, "name": "C" }]));
+    world.source.rows("/orders", json!([{ "id": 1, "customer": 1 }, { "id": 2, "customer": 3 }]));
+    world.run().await;
+    world
+}
+
+#[tokio::test]
+async fn a_reference_follows_a_record_that_is_restored_only_after_a_delete_has_freed_its_name() {
+    let database = Sql::postgres().await;
+    let world = people_with_orders(&database).await;
+    world.delete("customer", "1").await;
+    world.source.rows("/customers", json!([{ "id": 1, "name": "B" }, { "id": 3, "name": "C" }]));
+    let run = world.run_with(RunOptions { restore_deleted: true, ..RunOptions::default() }).await;
+    assert_eq!(run.status, Status::Succeeded);
+    let sales = "SELECT s.number, c.number FROM sale s LEFT JOIN customer c ON c.id = s.customer ORDER BY 1";
+    assert_eq!(database.ask(sales).await, ["1|1", "2|3"]);
+}
+
+#[tokio::test]
+async fn a_record_that_was_deleted_here_is_not_counted_when_its_row_has_waited_for_a_refused_one() {
+    let database = Sql::postgres().await;
+    let world = people_with_orders(&database).await;
+    world.delete("order", "2").await;
+    world
+        .source
+        .rows("/customers", json!([{ "id": 1, "name": "A" }, { "id": 3, "name": "C" }, { "id": 4, "name": "B" }]));
+    world.source.rows("/orders", json!([{ "id": 1, "customer": 1 }, { "id": 2, "customer": 4 }]));
+    assert_eq!(world.run().await.status, Status::Succeeded);
+    assert_eq!(world.engine.status(world.plan()).await.unwrap()[0].mappings[1].records, 1);
 }

@@ -108,3 +108,21 @@ async fn keys_that_are_wrongly_declared_unique_are_named() {
     let notices = world.run_full().await.notices;
     assert!(notices[0].contains("the source lists keys under several parents (1 of them)"), "{notices:?}");
 }
+
+#[tokio::test]
+async fn an_order_that_is_back_in_a_delta_has_only_the_lines_that_are_back_with_it() {
+    let mut world = World::memory().await;
+    import(&mut world, "").await;
+    delta(&world, &[(1, 1, 0), (1, 3, 1), (1, 4, 1), (2, 2, 2)]).await;
+    list_orders(&world, &[(2, 0), (3, 2)]);
+    list_lines(&world, &[(2, 2, 4), (3, 3, 3)]);
+    world.run_full().await;
+    assert_eq!(lines(&world).await, ["1×0 3×1 4×1", "2×4", "3×3"]);
+    assert_eq!(delta(&world, &[(2, 2, 4), (3, 3, 3)]).await.1, 0);
+
+    list_orders(&world, &[(1, 5), (2, 0), (3, 2)]);
+    let listed = [(1, 1, 0), (2, 2, 4), (3, 3, 3)];
+    assert_eq!(delta(&world, &listed).await.0.status, Status::Succeeded);
+    assert_eq!(lines(&world).await, ["1×0", "2×4", "3×3"]);
+    assert_eq!(delta(&world, &listed).await.1, 0);
+}

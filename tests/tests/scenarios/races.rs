@@ -51,6 +51,20 @@ async fn a_create_whose_answer_is_lost_does_not_take_a_rivals_record_for_its_own
 }
 
 #[tokio::test]
+async fn a_rivals_record_that_shares_a_value_with_a_lost_create_gets_the_values_that_it_lacks() {
+    for (_database, world) in imported(IN_TABLE, 1).await {
+        world.source.rows("/people", json!([person(2, "Two", "Rome")]));
+        let field = |name| world.plan().entities[0].position(name).unwrap();
+        let set = vec![(field("number"), "2".into()), (field("city"), "Rome".into())];
+        world.spy.before_next_write(Write::Create { id: None, set, unique_by: Vec::new() });
+        world.spy.lose_answer(0, Fault::permanent("the disk is full"));
+        assert_eq!(world.run().await.status, Status::Failed);
+        world.run().await;
+        assert_eq!(world.column("person", "name").await.last().unwrap(), "Two");
+    }
+}
+
+#[tokio::test]
 async fn a_delete_whose_answer_is_lost_is_known_although_its_id_has_passed_on() {
     let (database, world) = imported(IN_TABLE, 3).await.remove(0);
     let last: usize = database.ask("SELECT number FROM person WHERE id = 3").await[0].parse().unwrap();

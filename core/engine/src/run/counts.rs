@@ -46,6 +46,10 @@ pub struct JobCounts {
     pub arrived: i64,
     /// The child keys whose parents only a full read can determine.
     pub unsettled: i64,
+    /// The child sets that stay as they were when the source stopped listing their parents.
+    pub kept_sets: i64,
+    /// Those among them whose parent a delta lists again. Only a full read shows which of their children are back too.
+    pub reclaimed_sets: i64,
     /// The children's keys that are declared unique, and that a full read lists under several parents.
     pub contested: i64,
     /// By field, the values that are held back from being cleared.
@@ -147,6 +151,8 @@ impl JobCounts {
         self.approved += other.approved;
         self.arrived += other.arrived;
         self.unsettled += other.unsettled;
+        self.kept_sets += other.kept_sets;
+        self.reclaimed_sets += other.reclaimed_sets;
         self.contested += other.contested;
         for (field, values) in &other.held_values {
             *self.held_values.entry(field.clone()).or_default() += values;

@@ -138,6 +138,13 @@ impl Preflight {
         mapping.destinations().map(|destination| self.rules(&destination.entity.key).spelling.as_str()).collect()
     }
 
+    /// Whether a delta may list a parent again whose children the mapping has kept since it went.
+    pub fn may_reclaim_sets(&self, mapping: &Mapping, before: &MappingState) -> bool {
+        before.has_kept_sets
+            && self.about(&mapping.key).may_settle(mapping)
+            && mapping.composite.as_ref().is_some_and(|composite| self.about(&composite.parent).rows > 0)
+    }
+
     /// The findings about a mapping. They are empty if its stream wasn't read.
     pub fn about(&self, mapping: &str) -> &ReadFindings {
         self.findings.get(mapping).unwrap_or(const { &ReadFindings::NONE })
@@ -222,6 +229,11 @@ impl ReadFindings {
     /// Whether a row that wasn't read is one that the source doesn't list.
     pub fn lists_everything(&self) -> bool {
         self.is_full && self.is_complete
+    }
+
+    /// Whether the read is a delta that a full read could replace, to find children that are gone.
+    pub fn may_settle(&self, mapping: &Mapping) -> bool {
+        mapping.deletes.missing && self.is_complete && !self.is_full
     }
 
     /// Whether the read can show that one of the mapping's rows is gone.

@@ -38,6 +38,9 @@ pub struct MappingState {
     /// from one that another parent has too.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_line_index: bool,
+    /// See [`JobCounts::kept_sets`].
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_kept_sets: bool,
     /// The held deletes came with a narrower read, and wait for a decision however few they are.
     pub is_narrowed: bool,
     pub held_because: Option<String>,
@@ -183,6 +186,8 @@ impl MappingState {
         state.count(run, &mapping.key);
         state.records_at_hold = (open.held_deletes + open.held_clears > 0).then(|| self.guard_base(records));
         state.open = open;
+        state.has_kept_sets = self.has_kept_sets && !is_recounted
+            || run.job_queue.first_look(mapping).is_some_and(|job| job.counts.kept_sets > 0);
         state.item_turn = self.next_item_turn(open, &counts);
         if is_recounted && open.is_empty() {
             state.row_sizes = RowSizes::default();

@@ -11,13 +11,17 @@ use super::{Job, JobKind, JobQueue, JobWork, MappingState, Preflight, ReadFindin
 
 impl JobQueue {
     /// The mappings whose delta has to be replaced by a full read. These are the child mappings with a key whose parent
-    /// only a full read can determine, those that miss children while no parent has a list, the mappings that
-    /// depend on a record which is about to come back, and those whose partial entries can't be applied.
+    /// only a full read can determine, with a parent that is back, or that miss children while no parent has a list, the
+    /// mappings that depend on a record which is about to come back, and those whose partial entries can't be applied.
     pub(super) fn full_reads(&self, input: &SchedulingInput<'_>) -> Vec<(String, Reread)> {
         let is_unsettled = |job: &&Job| {
             let findings = input.preflight.about(&job.mapping);
-            let lacks_lists = job.kind() == JobKind::Audit && job.counts.missing > 0 && findings.lacks_lists;
-            !findings.is_full && (lacks_lists || job.kind() == JobKind::ParentIndex && job.counts.unsettled > 0)
+            !findings.is_full
+                && match job.kind() {
+                    JobKind::Audit => job.counts.missing > 0 && findings.lacks_lists || job.counts.reclaimed_sets > 0,
+                    JobKind::ParentIndex => job.counts.unsettled > 0,
+                    _ => false,
+                }
         };
         let partial = input.preflight.findings.iter().filter(|(_, it)| it.needs_whole_rows && !it.is_full);
         (self.jobs.iter().filter(is_unsettled).map(|job| &job.mapping))

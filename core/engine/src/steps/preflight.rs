@@ -56,7 +56,8 @@ impl Engine {
     async fn plan_audits(&self, plan: &Plan, run: &Run, preflight: &mut Preflight) -> Result<()> {
         for noted in run.mappings.iter().filter(|_| run.options().undoes.is_none()) {
             let mapping = plan.mapping_named(&noted.key)?;
-            let awaits_returns = preflight.awaits_returns(plan, mapping);
+            let awaits_returns =
+                preflight.awaits_returns(plan, mapping) || preflight.may_reclaim_sets(mapping, &noted.before);
             let Some(findings) = preflight.findings.get_mut(&noted.key) else { continue };
             // Only a run that gets to its end counts the records, so a count of none proves nothing.
             if awaits_returns || findings.may_cost_records(mapping, &noted.before) {

@@ -97,6 +97,7 @@ pub async fn run(context: &JobContext, slices: &mut Slices<'_>, range: KeyRange)
         let mut children: Vec<_> = work.children.into_values().collect();
         children.sort_by_cached_key(|child| child.key.natural_order());
         let (parents, went_with_parent) = (work.parents.into_iter().collect(), work.went_with_parent);
+        output.counts.kept_sets += i64::from(went_with_parent && !children.is_empty());
         let child_set = ChildSet { link: work.link, parents, went_with_parent, children };
         let child_set =
             Some(child_set).filter(|child_set| !child_set.children.is_empty() || !child_set.parents.is_empty());
@@ -144,6 +145,7 @@ fn begin(context: &JobContext, gathered: Gathered<ChildSet>, counts: &mut JobCou
 
     let has_all_parents = findings.lists_everything()
         && context.mapper.parent().is_some_and(|parent| context.preflight.about(&parent.key).lists_everything());
+    let was_kept = went_with_parent && !children.is_empty();
     let went_with_parent =
         (has_all_parents || went_with_parent) && claimants.is_empty() && !has_rows && !parents.is_empty();
     let listing = if !asked_in_passes.is_empty() && findings.is_complete {
@@ -155,6 +157,8 @@ fn begin(context: &JobContext, gathered: Gathered<ChildSet>, counts: &mut JobCou
     } else {
         Coverage::Whole
     };
+    let is_reclaimed = was_kept && !claimants.is_empty() && listing == Coverage::Partial;
+    counts.reclaimed_sets += i64::from(is_reclaimed && findings.may_settle(context.mapping()));
     let earlier_parents = parents.into_iter().filter(|_| !has_all_parents || went_with_parent);
     let parents: BTreeSet<_> = earlier_parents.chain(claimants.iter().copied()).collect();
     for child in children.iter().filter(|_| listing != Coverage::Partial || parents.is_empty()) {

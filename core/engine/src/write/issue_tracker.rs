@@ -236,9 +236,12 @@ impl IssueTracker {
         let is_found = is_deleted || !self.was_linked && !is_created && !self.lacks_record;
         counts.adopted += i64::from(is_found && link.is_some_and(Link::is_linked));
         // Each later round sees the keys with an open item again, and must not count them twice.
+        let had = |kind| self.old.open_items.iter().any(|old| old.kind == kind);
+        let is_missed = self.lacks_record && !is_deleted;
         let is_gone = match context.job.round() {
-            Round::First => is_created || self.lacks_record && !is_deleted,
-            _ => is_created && self.old.open_items.iter().all(|old| old.kind != OpenItemKind::MatchMismatch),
+            Round::First => is_created || is_missed,
+            // No earlier round has looked for the record of a row that it rejected.
+            _ => (is_created || is_missed && had(OpenItemKind::Rejected)) && !had(OpenItemKind::MatchMismatch),
         };
         counts.gone += i64::from(self.was_linked && is_gone);
     }

@@ -7,6 +7,7 @@ use inlet_ports::{Record, TableRules};
 use inlet_value::{Digest, Instant, Result, Value};
 
 use super::bookkeeping::value_of;
+use crate::storage::ledger::Link;
 
 pub struct EntityLayout {
     pub entity: Arc<Entity>,
@@ -42,6 +43,17 @@ impl EntityLayout {
     pub fn unmapped(&self) -> impl Iterator<Item = usize> {
         let is_set = |field: usize| self.entity.is_delete_mark(field) || self.entity.is_bookkeeping(field);
         (0..self.tags.len()).filter(move |field| self.writers[*field].is_empty() && !is_set(*field))
+    }
+
+    /// The record's values in the fields that only the link's mapping writes, each with what that has stored there.
+    pub fn exclusive_values<'a>(
+        &'a self,
+        link: &'a Link,
+        record: &'a Record,
+    ) -> impl Iterator<Item = (Digest, &'a Value)> {
+        let fields =
+            self.tags.iter().zip(&self.writers).zip(&record.values).filter(|((_, writers), _)| writers.len() == 1);
+        fields.filter_map(|((tag, _), value)| Some((link.baseline(*tag)?.stored(), value)))
     }
 
     /// Whether the record bears the marks of a soft delete, whoever made it.

@@ -7,7 +7,7 @@ use inlet_ports::Record;
 use inlet_value::{KeyHash, RecordId, Result, RowKey, Text, Value, ValueError};
 
 use super::reconcile::Reconciler;
-use super::verify::{are_recycled, link_matches};
+use super::verify::are_recycled;
 use super::work::RecordWork;
 use super::{JobContext, rekey};
 use crate::storage::ledger::{self, Link, LinkState};
@@ -119,7 +119,7 @@ impl<'a> Locator<'a> {
                 if is_moving && layout.is_marked_deleted(&record) {
                     continue;
                 }
-                if known_link.is_none_or(|link| self.is_same_record(work.notes.hash, link, &record)) {
+                if known_link.is_none_or(|link| self.reconciler.is_record_of((work.notes.hash, link), &record)) {
                     locations[position] =
                         if own.is_some() { Location::Linked(record) } else { Location::Found(record) };
                 } else if own.is_some_and(Link::is_linked) && context.mapping().composite.is_none() {
@@ -135,15 +135,6 @@ impl<'a> Locator<'a> {
             }
         }
         Ok(locations)
-    }
-
-    fn is_same_record(&self, hash: KeyHash, link: &Link, record: &Record) -> bool {
-        let (Some(layout), Some(mapping)) =
-            (self.reconciler.layout(&link.entity), self.reconciler.owner_for(&link.entity))
-        else {
-            return true;
-        };
-        link_matches(mapping, &layout.entity, (hash, link), record)
     }
 
     fn is_marked_deleted(&self, work: &RecordWork, location: &Location) -> bool {
@@ -262,7 +253,8 @@ impl<'a> Locator<'a> {
         let mut refused = Vec::new();
         for (((position, entity, record), owner), match_owner) in found.into_iter().zip(owners).zip(match_owners) {
             let hash = works[position].notes.hash;
-            let owner = owner.filter(|(owner, link)| link.is_linked() && self.is_same_record(*owner, link, record));
+            let owner =
+                owner.filter(|(owner, link)| link.is_linked() && self.reconciler.is_record_of((*owner, link), record));
             let first = *self
                 .taken
                 .entry((entity.into(), record.id.clone()))

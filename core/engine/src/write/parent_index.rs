@@ -42,7 +42,7 @@ pub async fn run(context: &JobContext, slices: &mut Slices<'_>, range: KeyRange)
 
     let (mapping, findings) = (context.mapping(), context.findings());
     let is_unique = mapping.has_unique_keys() == Some(true);
-    let may_settle = mapping.deletes.missing && findings.is_complete && !findings.is_full;
+    let may_settle = findings.may_settle(mapping);
     let watches_moves = may_settle && mapping.moves_unseen() && !is_unique;
     let settles_moves = mapping.deletes.missing && findings.lists_everything() && mapping.may_move() && !is_unique;
     let in_question = |key: &IndexedKey| -> Vec<KeyHash> {

@@ -148,13 +148,13 @@ async fn follow_links(context: &JobContext, mapping: &str, keys: Vec<RowKey>) ->
 }
 
 /// Checks that referred records still exist, since a new reference must not dangle. An unchanged reference is checked
-/// only in a relink.
+/// only in a run that may give its record another id: a relink, or one that restores deleted records.
 async fn note_deleted<'a>(context: &JobContext, rows: &[Referrer<'a>], referents: &mut Referents<'a>) -> Result<()> {
     // By mapping and entity.
     let mut doubtful: BTreeMap<(&ReferenceTarget, Text), BTreeSet<RowKey>> = BTreeMap::new();
     for referral in rows.iter().flat_map(|row| &row.0).filter(|referral| referral.reference.lookup().is_none()) {
         let (reference, known) = (referral.reference, &referents[&referral.reference.to]);
-        if context.relink.is_none() && unchanged_value(referral, known).is_some() {
+        if context.relink.is_none() && !context.restore_deleted && unchanged_value(referral, known).is_some() {
             continue;
         }
         for key in referral.keys.iter().chain(&reference.fallback) {
@@ -217,6 +217,10 @@ fn resolve_row(context: &JobContext, row: &Referrer<'_>, referents: &Referents<'
             // A relink leaves the field as it finds it, since in this target the id may never have been that record's.
             let is_gone = |key| matches!(known.get(key), Some(Referent::Record { is_gone: true, .. }));
             let is_doubted = context.relink.is_some() && keys.iter().any(is_gone);
+            // The target may have refused the record so far, and take it in a later pass.
+            if context.restore_deleted && !is_doubted && keys.iter().any(is_gone) {
+                resolved.waiting.push((field.name.as_str().into(), value.clone()));
+            }
             resolved.values.push((position, Some(value).filter(|_| !is_doubted)));
             continue;
         }

@@ -92,7 +92,5 @@ pub fn renew_outdated(reconciler: &Reconciler<'_>, works: &mut [&mut RecordWork]
 }
 
 fn has_own_value(layout: &EntityLayout, link: &Link, record: &Record) -> bool {
-    layout.tags.iter().zip(&layout.writers).zip(&record.values).any(|((tag, writers), value)| {
-        writers.len() == 1 && !value.is_empty() && link.baseline(*tag).is_some_and(|it| it.stored() == value.digest())
-    })
+    layout.exclusive_values(link, record).any(|(stored, value)| !value.is_empty() && stored == value.digest())
 }

@@ -128,6 +128,14 @@ impl Intent {
                 // Only computed columns are noted. Any other may hold an edit that was made since the create.
                 let filled = record.unlisted.iter().filter(|it| it.is_computed && !self.reverts);
                 filled.for_each(|column| link.note_unlisted(column));
+                // The record may still be another writer's, so a value that it lacks is written, as in any adoption.
+                let lacking =
+                    entity.fields.iter().zip(&record.values).filter(|(_, value)| value.is_null() && !self.reverts);
+                for tag in lacking.map(|(field, _)| Digest::tag(&field.name)) {
+                    if link.baseline(tag).is_some_and(|sent| sent.source != Digest::NULL) {
+                        link.forget(tag);
+                    }
+                }
                 WriteResult::AppliedAs(Box::new(link))
             }
             (IntendedWrite::Delete { .. }, None) => WriteResult::Applied,

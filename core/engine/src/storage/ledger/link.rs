@@ -45,8 +45,9 @@ pub enum LinkState {
     Deleted,
     /// Inlet marked the record as deleted. Holds the values that the delete marks replaced.
     SoftDeleted(Vec<(Text, Value)>),
-    /// An undo removed the record that a run had created, so any mapping may create it again. [`Link::linked_by`] is then
-    /// the undo's id, which makes the other mappings' links outdated. See also [`Link::has_passed_on`].
+    /// The key has no record, and any mapping may create one: someone has given up a record with other match values, or
+    /// an undo has removed the one that a run had created. After an undo, [`Link::linked_by`] is the undo's id, which
+    /// makes the other mappings' links outdated. See also [`Link::has_passed_on`].
     Undone,
 }
 

@@ -13,6 +13,7 @@ use inlet_value::{KeyHash, Result, Stamp, Text, Value, ValueError};
 
 use super::layout::{EntityLayout, passive_rules};
 use super::locate::Location;
+use super::verify::link_matches;
 use super::work::{RecordTask, RecordWork};
 use super::{JobContext, columns};
 use crate::run::Take;
@@ -99,6 +100,11 @@ impl<'a> Reconciler<'a> {
 
     pub fn owner_for(&self, entity: &str) -> Option<&'a Mapping> {
         self.find(entity).map(|destination| destination.mapping)
+    }
+
+    /// See [`link_matches`]. A link into an entity that the mapping no longer writes can't be checked, and passes.
+    pub fn is_record_of(&self, link: (KeyHash, &Link), record: &Record) -> bool {
+        self.find(&link.1.entity).is_none_or(|it| link_matches(it.mapping, &it.layout.entity, link, record))
     }
 
     fn find(&self, entity: &str) -> Option<&Destination<'a>> {

@@ -38,7 +38,7 @@ impl Reconciler<'_> {
                 work.notes.new.open_items = waiting;
                 return self.create(work, destination);
             }
-            work.link.iter_mut().for_each(|link| link.state = LinkState::Deleted);
+            work.link.iter_mut().for_each(|link| link.state = LinkState::Undone);
             work.link_is_dirty = true;
         }
         work.notes.lacks_record = true;

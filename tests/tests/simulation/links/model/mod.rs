@@ -240,12 +240,21 @@ impl World<Links> {
         found
     }
 
-    /// Match values count only in the entity that the row is routed to. Elsewhere it takes a link.
+    /// Match values count only in the entity that the row is routed to. Elsewhere it takes a link. If the application has
+    /// entered the key a second time, the row's record is the one that it has written.
     pub fn live_record(&self, row: RowId) -> Option<Found> {
         let routed = self.source.rows.get(&row).map(|listed| table_of(row, listed));
         let is_linked = |found: &Found| self.model.linked(row) == Some(found.truth.serial);
         let live = self.records_of(row).into_iter().filter(|found| is_live(&found.values));
-        live.filter(|found| is_linked(found) || routed.is_none_or(|table| table == found.table)).max_by_key(is_linked)
+        let is_written = |found: &Found| {
+            let said = |name| self.source.forms(row).iter().any(|form| field(form, name) == field(&found.values, name));
+            row.0
+                .fields()
+                .iter()
+                .any(|name| !found.truth.local.contains(name) && !field(&found.values, name).is_null() && said(name))
+        };
+        live.filter(|found| is_linked(found) || routed.is_none_or(|table| table == found.table))
+            .max_by_key(|found| (is_linked(found), is_written(found)))
     }
 
     /// Whether the account has ever looked for one of these emails.
