@@ -114,13 +114,19 @@ pub fn in_text(text: &str) -> Vec<Cap> {
     (0..words.len()).filter_map(cap).collect()
 }
 
-/// The end of a list that had this many rows, as far as its caps say.
-pub fn end_of(caps: &[Cap], rows: u64, overrule: &Overrule) -> End {
-    reached(caps, rows, overrule).map_or(End::Complete, |Cap { name, .. }| {
+impl Cap {
+    /// The end of a list that has reached it.
+    pub(crate) fn end(&self) -> End {
+        let Self { name, rows, .. } = self;
         End::Limited(format!(
             "`{name}` ({rows}) was reached (if it cuts nothing off, add `overrule: [\"{name}\"]` to the action)"
         ))
-    })
+    }
+}
+
+/// The end of a list that had this many rows, as far as its caps say.
+pub fn end_of(caps: &[Cap], rows: u64, overrule: &Overrule) -> End {
+    reached(caps, rows, overrule).map_or(End::Complete, Cap::end)
 }
 
 pub(crate) fn reached<'a>(caps: &'a [Cap], rows: u64, overrule: &Overrule) -> Option<&'a Cap> {

@@ -201,7 +201,7 @@ pub fn judge(evidence: &Evidence, ending: &ListEnding, overrule: &Overrule) -> R
         .chain(about_end(evidence, ending, distinct, is_vouched).into_iter().filter(|_| must_add_up));
     let end = match (doubts.flatten().find(|(hint, _)| !overrule.covers(hint)), cap) {
         (Some((hint, reason)), _) => incomplete(hint, &reason),
-        (None, Some(_)) => caps::end_of(&ending.caps, ending.rows, overrule),
+        (None, Some(cap)) => cap.end(),
         (None, None) => End::Complete,
     };
     let ends_at_cap = [ending.rows, distinct].into_iter().find(|rows| USUAL_CAPS.contains(rows) && !is_vouched);
