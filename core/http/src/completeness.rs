@@ -208,7 +208,8 @@ pub fn judge(evidence: &Evidence, ending: &ListEnding, overrule: &Overrule) -> R
     Ok(Judgement { end, ends_at_cap })
 }
 
-pub(crate) fn incomplete(hint: &str, reason: &str) -> End {
+/// The end of a list that may lack rows. `hint` is the name by which that is overruled.
+pub fn incomplete(hint: &str, reason: &str) -> End {
     End::Incomplete(format!("{reason} (if that is no loss, add `overrule: [\"{hint}\"]` to the action)"))
 }
 

@@ -189,7 +189,7 @@ async fn a_parents_key_stays_one_value_and_its_failure_deletes_nothing(mut world
         world.source.rows("/teams", json!({ "data": [{ "id": "a" }, keyless] }));
         let run = world.run().await;
         assert_eq!(outcome(&run), "partial: read 3, unchanged 3");
-        assert!(json!(run).to_string().contains("overrule: [keylessParent]"), "{run:?}");
+        assert!(json!(run).to_string().contains(r#"overrule: [\"keylessParent\"]"#), "{run:?}");
     }
     world.source.rows("/teams", json!({ "data": [{ "id": "a" }] }));
     assert_eq!(outcome(&world.run().await), "succeeded: read 3, unchanged 3, deleted 1");

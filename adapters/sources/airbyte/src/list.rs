@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use inlet_expr::Expr;
+use inlet_http::completeness;
 use inlet_manifest::{CursorWindow, DeclarativeStream, Partition, PartitionTask};
 use inlet_plan::{Action, Api, PARTITION_TASK};
 use inlet_ports::{
@@ -100,7 +101,7 @@ impl ManifestList {
     pub fn doubt(&self, name: &str, reason: &str) -> End {
         match self.action.overrule.covers(name) {
             true => End::Complete,
-            false => End::Incomplete(format!("{reason} (if that is no loss, add `overrule: [{name}]` to the action)")),
+            false => completeness::incomplete(name, reason),
         }
     }
 }
