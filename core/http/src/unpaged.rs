@@ -1,4 +1,4 @@
-//! Judges a list by documents that are no pages of it in the usual sense: saved files, and an export's status.
+//! Judges a list by documents that Inlet hasn't paged through itself: saved files, and an export's status.
 
 use bytes::Bytes;
 use inlet_plan::Overrule;
@@ -14,22 +14,28 @@ use crate::hints::PagingHints;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct UnpagedEvidence {
-    partial: Option<String>,
-    more: Option<String>,
-    /// Of several saved pages, all but the last say that more follows.
-    has_last_page: bool,
-    total: Option<(u64, String)>,
+    pub(crate) partial: Option<String>,
+    pub(crate) more: Option<String>,
+    pub(crate) total: Option<(u64, String)>,
+}
+
+/// `records` is where the envelope had its rows.
+pub(crate) fn hints_in(envelope: &Value, records: &[String], overrule: &Overrule) -> PagingHints {
+    PagingHints::read(&Answer::saved(Bytes::new()), envelope, records, overrule)
 }
 
 impl UnpagedEvidence {
-    /// `records` is where the envelope had its rows.
-    pub fn note(&mut self, envelope: &Value, records: &[String], overrule: &Overrule) {
-        let hints = PagingHints::read(&Answer::saved(Bytes::new()), envelope, records, overrule);
-        let more = hints.more().map(|hint| hint.name.clone());
-        self.has_last_page |= more.is_none();
-        self.more = self.more.take().or(more);
+    /// Of a document that has no rows itself.
+    pub fn of(document: &Value, overrule: &Overrule) -> Self {
+        let mut evidence = Self::default();
+        evidence.note(&hints_in(document, &[], overrule));
+        evidence
+    }
+
+    pub(crate) fn note(&mut self, hints: &PagingHints) {
+        self.more = hints.more().map(|hint| hint.name.clone()).or(self.more.take());
         self.total = self.total.take().max(hints.total().map(|total| (total.rows, total.hint.clone())));
-        self.partial = self.partial.take().or(hints.failure).or(hints.partial);
+        self.partial = self.partial.take().or_else(|| hints.failure.clone()).or_else(|| hints.partial.clone());
     }
 
     /// The end of a list that had this many rows. `whose` names the documents, as in "the file's".
@@ -39,9 +45,7 @@ impl UnpagedEvidence {
             (_, Some((total, hint)), _) if *total > rows => {
                 incomplete(hint, &format!("{whose} `{hint}` counts {total} rows, and there are {rows}"))
             }
-            (.., Some(hint)) if !self.has_last_page => {
-                incomplete(hint, &format!("{whose} `{hint}` says that more rows follow"))
-            }
+            (.., Some(hint)) => incomplete(hint, &format!("{whose} `{hint}` says that more rows follow")),
             _ => End::Complete,
         }
     }

@@ -189,12 +189,13 @@ async fn a_column_that_one_of_several_files_lacks_clears_nothing_and_is_named() 
     }
 }
 
+fn saved(skus: Range<u32>, beside: &str) -> String {
+    let rows: Value = skus.map(|sku| json!({ "sku": sku, "name": "Nut", "price": 1 })).collect();
+    format!(r#"{{ "data": {rows}, {beside} }}"#)
+}
+
 #[tokio::test]
 async fn a_file_that_says_rows_are_missing_deletes_nothing() {
-    let saved = |skus: Range<u32>, beside: &str| {
-        let rows: Value = skus.map(|sku| json!({ "sku": sku, "name": "Nut", "price": 1 })).collect();
-        format!(r#"{{ "data": {rows}, {beside} }}"#)
-    };
     for (hint, value) in [("total", "6"), ("incomplete_results", "true"), ("success", "false"), ("has_more", "true")] {
         for (overrule, expected) in [("", format!("the file's `{hint}`")), (hint, "deleted 1".to_owned())] {
             let inbox = Inbox::new(PRICES, &format!("records: data, overrule: [{overrule}]"), "missing: delete").await;
@@ -212,4 +213,28 @@ async fn a_file_that_says_rows_are_missing_deletes_nothing() {
     assert_mentions(&pages.run().await, &["partial", "counts 6 rows, and there are 4"]);
     pages.deliver("2.json", saved(4..6, r#""total": 6, "has_more": false"#));
     assert_eq!(pages.run().await, "succeeded: read 6, created 2, unchanged 4");
+}
+
+#[tokio::test]
+async fn a_file_without_hints_is_not_the_page_that_another_awaits() {
+    let inbox = Inbox::new(PRICES, "records: data, files: all", "missing: delete").await;
+    inbox.deliver("1.json", saved(0..4, r#""next": "/2""#)).deliver("2.json", saved(4..5, r#""next": null"#));
+    inbox.deliver("extra.json", saved(5..9, r#""by": "hand""#));
+    assert_eq!(inbox.run().await, "succeeded: read 9, created 9");
+    fs::remove_file(inbox.path("2.json")).unwrap();
+    assert_mentions(&inbox.run().await, &["partial", "in 1.json, the file's `next` says that more rows follow"]);
+    assert_eq!(inbox.rows().await.len(), 9);
+}
+
+#[tokio::test]
+async fn a_new_file_that_says_rows_are_missing_is_read_until_they_have_come() {
+    let inbox = Inbox::new(PRICES, "records: data, files: new", "").await;
+    assert_eq!(inbox.deliver("a.json", saved(0..3, r#""total": 3"#)).run().await, "succeeded: read 3, created 3");
+    inbox.deliver("b.json", saved(3..5, r#""total": 4, "has_more": true"#));
+    for _ in 0..2 {
+        assert_mentions(&inbox.run().await, &["partial: read 2", "in b.json, the file's `total` counts 4 rows"]);
+    }
+    inbox.deliver("c.json", saved(5..7, r#""total": 4, "has_more": false"#));
+    assert_eq!(inbox.run().await, "succeeded: read 4, created 2, unchanged 2");
+    assert!(!inbox.run().await.contains("read"));
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use inlet_http::UnpagedEvidence;
+use inlet_http::SavedPages;
 use inlet_plan::{FileChoice, Format};
 use inlet_ports::{
     Arguments, AttemptId, End, Extent, Position, ReadPurpose, Reader, Sent, Shortfall, SourceList, SourcePage,
@@ -43,9 +43,8 @@ struct FilePosition {
     /// The version of the next file, and how many of its rows are done.
     within: Option<(String, u64)>,
     shortfall: Shortfall,
-    /// What the files have said about their list, and their rows so far.
-    evidence: UnpagedEvidence,
-    rows: u64,
+    /// What the files that are done have said beside their rows.
+    evidence: SavedPages,
     /// Which of the names that are read the last table had.
     columns: Option<BTreeSet<String>>,
     /// How often the next file was found unfinished.
@@ -88,8 +87,7 @@ impl Reader for FileReader {
         page.notices.append(&mut notices);
         page.is_single &= chosen.names.len() == 1;
         if self.position.files >= chosen.names.len() {
-            let FilePosition { shortfall, evidence, rows, .. } = &self.position;
-            page.end = Some(shortfall.end().and(evidence.end(*rows, "the file's")));
+            page.end = Some(self.position.shortfall.end().and(self.position.evidence.end()));
             page.extent = Extent::delta_if(self.list.known.is_some());
             page.watermark = chosen.token.clone().map(Watermark::Token);
         }
@@ -190,12 +188,9 @@ impl FileReader {
                 .extend(own.difference(&before).map(|it| format!("the file before {name} has no column `{it}`.")));
         }
         position.within.iter_mut().for_each(|(_, rows)| *rows += page.rows.len() as u64);
-        position.rows += page.rows.len() as u64;
         if let Some(envelope) = envelope {
-            // A file that is read as a delta is one of many anyway.
-            if self.list.files.choice != FileChoice::New {
-                position.evidence.note(&envelope, &self.list.action.records, &self.list.action.overrule);
-            }
+            let (action, rows) = (&self.list.action, position.within.as_ref().map_or(0, |(_, rows)| *rows));
+            position.evidence.note((name, rows), &envelope, &action.records, &action.overrule);
             (position.files, position.within, position.waits, self.decoder) = (position.files + 1, None, 0, None);
         }
         Ok(Sent::Answered(page))

@@ -129,9 +129,7 @@ impl Export {
     fn evidence_in(&self, start: &PagedList, status: &Value) -> UnpagedEvidence {
         let own = self.job.parts.iter().chain([&self.job.status]).map(|path| path.join("."));
         let overruled = [start, &self.poll].into_iter().flat_map(|list| list.prepared.action.overrule.0.clone());
-        let mut evidence = UnpagedEvidence::default();
-        evidence.note(status, &[], &Overrule(own.chain(overruled).collect()));
-        evidence
+        UnpagedEvidence::of(status, &Overrule(own.chain(overruled).collect()))
     }
 
     /// What the status and the request that started the export say about all its rows.
