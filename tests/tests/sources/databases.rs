@@ -378,3 +378,18 @@ async fn a_query_that_reaches_its_own_limit_is_no_complete_read() {
         capped(4, "").await.assert_complete("1,2,3");
     }
 }
+
+#[tokio::test]
+async fn a_limit_is_noticed_behind_the_streams_own_conditions() {
+    for kind in KINDS {
+        let legacy =
+            Legacy::with(kind, "CREATE TABLE items (id integer); INSERT INTO items VALUES (1), (2), (3)").await;
+        let capped = async |limit: u32, stream: &str| {
+            let action = format!("key: items, query: 'select id from items order by id limit {limit}'");
+            read(&legacy.url(), &format!("actions: [{{ {action} }}], streams: [{{ key: items, {stream} }}]")).await
+        };
+        capped(2, "filter: 'id > 1'").await.assert_limited("2", "`limit` (2) was reached");
+        capped(2, "args: { id: 3 }").await.assert_limited("", "`limit` (2) was reached");
+        capped(4, "filter: 'id > 1'").await.assert_complete("2,3");
+    }
+}

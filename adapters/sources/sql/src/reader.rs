@@ -182,7 +182,7 @@ impl SqlReader {
         if result.is_cut || sample == Some(result.sink.count) {
             return Ok((result.sink.rows, Some(End::Limited("a preview reads only the first rows".to_owned()))));
         }
-        position.shortfall.note(self.selection.end_by_caps(result.sink.count));
+        position.shortfall.note(listing.end_by_caps(result.sink.count).await?);
         let Some(overflow) = result.sink.take_overflow() else {
             return Ok((result.sink.rows, Some(position.shortfall.end())));
         };

@@ -65,20 +65,6 @@ impl SqlSelection {
         })
     }
 
-    /// Whether a query that gave this many rows has reached its own `LIMIT`.
-    pub fn end_by_caps(&self, rows: u64) -> End {
-        let Api::Sql(Relation::Query(query)) = &self.query.action.api else { return End::Complete };
-        let fill =
-            |query: String, (name, value): (&String, &Value)| query.replace(&format!("{{{name}}}"), &value.to_text());
-        match self.purpose {
-            ReadPurpose::Value | ReadPurpose::OneRow => End::Complete,
-            _ => {
-                let caps = caps::in_text(&self.constants.iter().fold(query.clone(), fill));
-                caps::end_of(&caps, rows, &self.query.action.overrule)
-            }
-        }
-    }
-
     pub fn kind(&self) -> DatabaseKind {
         self.shared.database.kind()
     }
@@ -173,6 +159,38 @@ impl Listing<'_> {
             statement.sql(" AND ").sql(&self.reference(column)).sql(" = ").bind_for(column, value);
         }
         Ok(statement)
+    }
+
+    /// Whether the action's query has reached its own `LIMIT`, given the number of rows that were listed.
+    pub async fn end_by_caps(&self, listed: u64) -> Result<End> {
+        let Self { selection, arguments, .. } = *self;
+        let action = &selection.query.action;
+        let Api::Sql(Relation::Query(query)) = &action.api else { return Ok(End::Complete) };
+        let fill = |query: String, name: &str| {
+            query.replace(&format!("{{{name}}}"), &selection.value_of(name, arguments).unwrap_or_default().to_text())
+        };
+        let mut caps = caps::in_text(&names_in(query).fold(query.clone(), fill));
+        caps.retain(|cap| !action.overrule.covers(&cap.name));
+        if caps.is_empty() || matches!(selection.purpose, ReadPurpose::Value | ReadPurpose::OneRow) {
+            return Ok(End::Complete);
+        }
+        // The conditions around the query apply after its limit, so what they leave doesn't show that it was reached.
+        let rows = if self.has_conditions() { self.count_unfiltered().await? } else { listed };
+        Ok(caps::end_of(&caps, rows, &action.overrule))
+    }
+
+    fn has_conditions(&self) -> bool {
+        let SqlSelection { query, since, .. } = self.selection;
+        let mut names = self.arguments.iter().map(|(name, _)| name).chain(query.args.iter().map(|(name, _)| name));
+        query.filter.is_some() || since.is_some() || names.any(|name| !query.mentions(name))
+    }
+
+    async fn count_unfiltered(&self) -> Result<u64> {
+        let mut statement = Statement::new(self.selection.kind(), "SELECT count(*)");
+        self.selection.write_from(&mut statement, &self.shape.name, self.arguments)?;
+        let cells = self.selection.shared.database.ask(&statement).await?.concat();
+        let count = cells.first().and_then(|count| count.to_text().parse().ok());
+        count.ok_or_else(|| Fault::permanent("the database gave no count of the query's rows"))
     }
 
     /// The columns, in the form in which the driver reads them.
