@@ -77,6 +77,14 @@ impl Paginator {
         !matches!(self.strategy, PaginationStrategy::Cursor { .. })
     }
 
+    /// Whether a request has this size under this name because the paginator has put it there.
+    pub fn sends_size(&self, context: &Context, name: &str, size: u64) -> Result<bool> {
+        let Some(option) = &self.size_option else { return Ok(false) };
+        let path = option.name(context)?;
+        let has_name = path.rsplit('.').take(1).chain([&*path]).any(|own| own.eq_ignore_ascii_case(name));
+        Ok(has_name && self.size(context)? == Some(size.cast_signed()))
+    }
+
     pub(crate) fn templates(&self) -> impl Iterator<Item = &JinjaTemplate> {
         let PaginationStrategy::Cursor { value, stop } = &self.strategy else { return None.into_iter().chain(&None) };
         Some(value).into_iter().chain(stop)

@@ -12,6 +12,7 @@ use crate::people::{numbers, people, person};
 scenarios!(
     a_manifests_rows_are_synced_and_local_edits_stay;
     a_cap_without_a_paginator_deletes_nothing,
+    a_cap_beside_a_paginator_deletes_nothing_unless_it_is_the_page_size,
     a_login_page_or_an_answer_without_records_fails,
     an_ignored_error_makes_the_read_incomplete,
     a_short_page_ends_the_list_only_once_the_next_is_empty,
@@ -70,6 +71,36 @@ async fn a_cap_without_a_paginator_deletes_nothing(mut world: World) {
     let run = world.run().await;
     assert_eq!(outcome(&run), "succeeded: read 4, created 1, unchanged 3");
     assert!(run.notices.concat().contains("`limit` (4) was reached"), "{:?}", run.notices);
+}
+
+async fn a_cap_beside_a_paginator_deletes_nothing_unless_it_is_the_page_size(mut world: World) {
+    let sized = BY_OFFSET.replace(
+        "page_size: 2 },",
+        "page_size: 4 },
+    page_size_option: { type: RequestOption, inject_into: request_parameter, field_name: $top },",
+    );
+    import(&mut world, PEOPLE).await;
+    for (retriever, parameters, page_rows, cap) in [
+        (BY_OFFSET, "q: 'select * from people LIMIT 4'", 4, Some("LIMIT")),
+        (BY_OFFSET, "max_results: '4'", 2, Some("max_results")),
+        (BY_OFFSET, "per_page: '4'", 4, None),
+        (&sized, "", 2, None),
+    ] {
+        let requester = &format!("request_parameters: {{ {parameters} }}");
+        push(&mut world, ManifestStream { requester, retriever, ..PEOPLE }, "").await;
+        world.source.route("/people", move |request| {
+            let offset = request.param("offset").map_or(0, |offset| offset.parse().unwrap());
+            Answer::json(json!({ "data": people((2..=5).skip(offset).take(page_rows)) }))
+        });
+        let notices = world.run().await.notices.concat();
+        match cap {
+            Some(cap) => {
+                assert!(notices.contains(&format!("`{cap}` (4) was reached")), "{parameters}: {notices}");
+                assert_eq!(numbers(&world).await, "1 2 3 4 5");
+            }
+            None => assert!(!notices.contains("was reached"), "{parameters}: {notices}"),
+        }
+    }
 }
 
 async fn a_login_page_or_an_answer_without_records_fails(mut world: World) {

@@ -49,11 +49,22 @@ fn request_of(PlannedRequest { method, url, params, headers, body }: PlannedRequ
 }
 
 impl StreamPages<'_> {
-    /// Under a paginator, a size is a page size.
-    pub fn caps(&self) -> Result<Vec<Cap>> {
-        let mut caps = caps::of_request(&request_of(self.stream.request(&self.context, &self.slice, None)?)?);
-        caps.retain(|_| self.stream.paginator.is_none() && self.list.purpose != ReadPurpose::OneRow);
-        Ok(caps)
+    /// The limits on a list whose rows took this many pages.
+    pub fn caps(&self, pages: u64) -> Result<Vec<Cap>> {
+        if self.list.purpose == ReadPurpose::OneRow {
+            return Ok(Vec::new());
+        }
+        let caps = caps::of_request(&request_of(self.stream.request(&self.context, &self.slice, None)?)?);
+        let Some(paginator) = &self.stream.paginator else { return Ok(caps) };
+        let mut of_list = Vec::new();
+        for cap in caps {
+            // With an offset, `$top` is a page size too. But no page size takes several pages to reach.
+            let may_be_page_size = pages <= 1 && (!cap.is_of_list || cap.name == "$top" && paginator.is_numbered());
+            if !may_be_page_size && !paginator.sends_size(&self.context, &cap.name, cap.rows)? {
+                of_list.push(cap);
+            }
+        }
+        Ok(of_list)
     }
 
     /// `is_doubtful` says that the page before may well have been the last.

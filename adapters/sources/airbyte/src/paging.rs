@@ -88,7 +88,7 @@ impl<'a> StreamPages<'a> {
                 pages: position.progress.filled_pages(),
                 cause: if position.is_cut { Cause::Declared } else { Cause::LastPage },
                 more: position.more.take(),
-                caps: self.caps()?,
+                caps: self.caps(position.progress.filled_pages())?,
             };
             let judgement = completeness::judge(&position.evidence, &ending, &self.list.action.overrule)?;
             (page.end, page.ends_at_cap) = (Some(position.shortfall.end().and(judgement.end)), judgement.ends_at_cap);
