@@ -78,6 +78,11 @@ pub async fn explore(
     if collections.is_empty() {
         return Err(Fault::permanent("the database has no table that this user may read").remedy("Check the URL."));
     }
+    let listed_name = |picked: &String| {
+        let qualified = || collections.iter().find(|it| it.qualified_name.as_ref() == Some(picked));
+        collections.iter().find(|it| it.name == *picked).or_else(qualified).map_or(picked, |it| &it.name).clone()
+    };
+    let options = &DiscoverOptions { records: options.records.iter().map(listed_name).collect(), ..options.clone() };
     let is_offered =
         |it: &&Collection| !it.is_derived || !options.records.is_empty() || collections.iter().all(|it| it.is_derived);
     let chosen = draft::chosen(collections.iter().filter(is_offered).map(|it| it.name.clone()).collect(), options)?;

@@ -4,6 +4,7 @@ use chrono::TimeDelta;
 use inlet_engine::Budgets;
 use inlet_plan::DatabaseKind::{self, MySql, Postgres, Sqlite};
 use inlet_ports::Clock;
+use inlet_tests::cli::Project;
 use inlet_tests::legacy::{Legacy, MariaDb, PASSWORD};
 use inlet_tests::world::{World, outcome};
 
@@ -391,5 +392,26 @@ async fn a_limit_is_noticed_behind_the_streams_own_conditions() {
         capped(2, "filter: 'id > 1'").await.assert_limited("2", "`limit` (2) was reached");
         capped(2, "args: { id: 3 }").await.assert_limited("", "`limit` (2) was reached");
         capped(4, "filter: 'id > 1'").await.assert_complete("2,3");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn discovery_takes_a_table_by_its_qualified_name() {
+    let tables = "CREATE TABLE items (id integer PRIMARY KEY); CREATE TABLE others (id integer PRIMARY KEY)";
+    for kind in KINDS {
+        let legacy = Legacy::with(kind, tables).await;
+        let discover = |table: &str| Project::empty().inlet(&["discover", &legacy.url(), "--records", table]);
+        let schema = match kind {
+            Postgres => "public",
+            MySql => &legacy.name,
+            Sqlite => "main",
+        };
+        let package = discover(&format!("{schema}.items")).expect_status(0).stdout;
+        assert!(package.contains("table: items") && !package.contains("others"), "{package}");
+        assert_mentions(&discover("sales.items").expect_status(2).stderr, &["has no `sales.items`"]);
+        if kind == Postgres {
+            legacy.run("CREATE SCHEMA sales; CREATE TABLE sales.items (id integer PRIMARY KEY)").await;
+            assert_mentions(&discover("sales.items").expect_status(0).stdout, &["table: sales.items"]);
+        }
     }
 }

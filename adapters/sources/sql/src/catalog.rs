@@ -70,6 +70,10 @@ pub async fn collections(database: &dyn SourceDatabase) -> Result<Vec<Collection
         collections.push(Collection {
             schema: Default::default(),
             name: name.clone(),
+            qualified_name: Some(match database.kind() {
+                DatabaseKind::Sqlite => format!("main.{name}"),
+                _ => spelled(&table.name),
+            }),
             settings,
             file: None,
             is_derived: listed.iter().any(|it| it.is_view && spelled(&it.name) == *name),

@@ -6,6 +6,8 @@ use inlet_value::{FieldType, Value};
 #[derive(Debug, Clone, Default)]
 pub struct Collection {
     pub name: String,
+    /// With its schema, which `name` may leave out.
+    pub qualified_name: Option<String>,
     /// The keys of an action that reads it.
     pub settings: Vec<(&'static str, String)>,
     /// The file that it was found in.
