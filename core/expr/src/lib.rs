@@ -4,6 +4,7 @@ mod check;
 mod evaluate;
 mod functions;
 mod inputs;
+mod item_paths;
 mod operators;
 mod parser;
 mod path;
@@ -154,6 +155,12 @@ impl Expr {
             }
         });
         paths
+    }
+
+    /// The paths whose spelling the rows can confirm: [`Self::row_paths`], and those that it reads in the items of the
+    /// row's lists.
+    pub fn checked_paths(&self) -> Vec<RowPath> {
+        [self.row_paths(), item_paths::of(&self.root)].concat()
     }
 
     /// Whether one of its paths begins with this property of the row.

@@ -252,6 +252,21 @@ fn an_expression_tells_what_it_reads() {
 }
 
 #[test]
+fn what_is_read_in_a_lists_items_is_traced_to_the_row() {
+    for (text, expected) in [
+        ("first(filter(e, type == _source.t)).to", "e _source.t e[].to e[].type"),
+        ("last(unique(e)).a.b", "e e[].a.b"),
+        ("filter(e, ok)[0].to", "e e[].to e[].ok"),
+        ("filter(e, first(filter(parts, ok)).n > 1)", "e e[].parts[].n e[].parts e[].parts[].ok"),
+        ("filter(e, value > 1)", "e"),
+        ("first(filter(parseJson(e), ok)).to", "e"),
+    ] {
+        let paths = Expr::parse(text).unwrap().checked_paths();
+        assert_eq!(paths.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "), expected, "{text}");
+    }
+}
+
+#[test]
 fn a_property_with_a_reserved_name_is_spelled_so_that_it_is_read() {
     for name in path::RESERVED {
         let row = Value::Object([(name, Value::from("found"))].into_iter().collect());

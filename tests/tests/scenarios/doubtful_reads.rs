@@ -156,6 +156,22 @@ async fn a_path_that_no_row_of_a_full_read_has_gets_a_notice() {
 }
 
 #[tokio::test]
+async fn a_path_that_no_item_of_a_list_has_gets_a_notice() {
+    let rows = json!([{ "id": 1, "mails": [] }, { "id": 2, "mails": [{ "to": "a" }, { "type": "work", "to": "b" }] }]);
+    for (expr, unseen) in [
+        ("first(filter(mails, type == 'work')).to", None),
+        ("first(filter(mails, tpye == 'work')).to", Some("mails[].tpye")),
+        ("first(mails).ot", Some("mails[].ot")),
+    ] {
+        let mut world = World::memory().await;
+        let mapping = &format!("derive: [{{ as: mail, expr: \"{expr}\" }}]");
+        People { rules: "{ target: name, expr: mail }", mapping, ..PEOPLE }.import(&mut world, rows.clone()).await;
+        let expected = unseen.map(|path| format!("people: no row of `people` has `{path}`. Check the spelling."));
+        assert_eq!(world.run().await.notices, Vec::from_iter(expected), "{expr}");
+    }
+}
+
+#[tokio::test]
 async fn a_delta_says_nothing_about_paths_that_its_rows_lack() {
     let mut world = World::memory().await;
     STAMPED.import(&mut world, json!([{ "id": 1, "name": "a", "city": "b", "at": hour(1) }])).await;

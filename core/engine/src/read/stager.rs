@@ -12,7 +12,7 @@ use inlet_value::{Fault, Instant, KeyHash, KeyRange, Redactor, Result, Row, Stam
 use super::DeltaFilter;
 use super::delta_filter::change_stamp;
 use super::observer::Observer;
-use crate::read::mapping::{InputRow, LineStager, Mapper, source_paths};
+use crate::read::mapping::{InputRow, LineStager, Mapper, checked_paths};
 use crate::read::stream::StreamPage;
 use crate::run::{ReadProgress, ReadSpec};
 use crate::storage::ledger::{self, KeyIssues, Keyspaces};
@@ -67,12 +67,13 @@ impl Stager {
             let parent = parent.map(|parent| Mapper::new(plan, parent, now)).transpose()?;
             let carries = read.carries.get(&mapper.mapping.key).copied();
             let lines = LineStager::new(plan, &mapper.mapping, now)?;
-            Ok(Feed { observer: Observer::new(&mapper.paths), mapper, keyless: HashSet::new(), parent, lines, carries })
+            let observer = Observer::new(&checked_paths(plan, &mapper.mapping));
+            Ok(Feed { observer, mapper, keyless: HashSet::new(), parent, lines, carries })
         };
         let feeds = mappers.into_iter().map(feed).collect::<Result<_>>()?;
         let observed = |mapper: Mapper| {
             let keys = mapper.mapping.deletes.tombstone.iter().flat_map(|tombstone| &tombstone.key);
-            let observer = Observer::new(&source_paths(keys, &[]));
+            let observer = Observer::new(&keys.flat_map(Expr::checked_paths).collect::<Vec<_>>());
             (mapper, observer)
         };
         let tombstones = tombstones.into_iter().map(observed).collect();

@@ -11,7 +11,7 @@ pub struct CheckedPaths(Vec<(RowPath, String)>);
 impl CheckedPaths {
     /// `setting` is where the package has the expressions, and `stream` whose rows they read.
     pub fn add<'a>(&mut self, exprs: impl IntoIterator<Item = &'a Expr>, setting: &str, stream: &str) {
-        for path in exprs.into_iter().flat_map(Expr::row_paths) {
+        for path in exprs.into_iter().flat_map(Expr::checked_paths) {
             let notice = format!("no row of `{stream}` has `{path}`, which {setting} reads. Check its spelling.");
             if self.0.iter().all(|(_, known)| *known != notice) {
                 self.0.push((path, notice));

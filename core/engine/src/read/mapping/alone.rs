@@ -20,7 +20,8 @@ impl Mapper {
                 .derive
                 .iter()
                 .filter(|(name, _)| deciding.iter().flat_map(Expr::row_paths).any(|path| path.begins_at_column(name)));
-            let paths = source_paths(deciding.iter().chain(read.map(|(_, expr)| expr)), &columns);
+            let paths =
+                source_paths(deciding.iter().chain(read.map(|(_, expr)| expr)).flat_map(Expr::row_paths), &columns);
             if !paths.iter().all(|path| path.is_in(Scope::new(row, self.now))) {
                 return staged.truncate(first);
             }

@@ -25,7 +25,7 @@ use crate::storage::staging::{Channel, Mapped, Op, OpKind, Raw, Section, Staged}
 pub use group::fold_groups;
 pub use identity::{Identity, alias_hash, candidate_hash};
 pub use lines::LineStager;
-pub use paths::{of_mapping as paths_of_mapping, source_paths};
+pub use paths::{checked_paths, of_mapping as paths_of_mapping, source_paths};
 use properties::Properties;
 pub use values::referred_keys;
 
