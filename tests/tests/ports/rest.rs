@@ -240,11 +240,23 @@ async fn records_that_a_list_only_summarises_are_read_whole() {
 }
 
 #[tokio::test]
-async fn an_id_that_inlet_has_derived_has_no_record_where_the_api_refuses_it() {
-    let (api, id) = (Api::with("").await, RecordId::derived(KeyHash::of(["1"])));
-    for id in [id.as_str(), "5"] {
-        api.server.route(&format!("/item/{id}"), |_| Answer::status(422));
+async fn a_refused_id_has_no_record_only_where_the_api_refuses_all_derived_ids() {
+    let id = RecordId::derived(KeyHash::of(["1"]));
+    let unused = RecordId::derived(KeyHash::of([id.as_str()]));
+    let listing = |id: &str| Answer::json(json!([{ "id": id, "number": 1, "name": "Ada" }]));
+    for (for_unused, list, is_absent) in [
+        (422, listing("5"), true),
+        (404, listing("5"), false),
+        (422, listing(id.as_str()), false),
+        (422, Answer::status(400), false),
+    ] {
+        let api = Api::with("").await;
+        for (id, status) in [(id.as_str(), 422), ("5", 422), (unused.as_str(), for_unused)] {
+            api.server.route(&format!("/item/{id}"), move |_| Answer::status(status));
+        }
+        api.server.answers("/item", [list]);
+        let read = api.target.read(&customer(), std::slice::from_ref(&id)).await;
+        assert_eq!(read.ok(), is_absent.then(|| vec![None]), "{for_unused}");
+        assert!(api.target.read(&customer(), &["5".into()]).await.is_err());
     }
-    assert_eq!(api.target.read(&customer(), &[id]).await.unwrap(), [None]);
-    assert!(api.target.read(&customer(), &["5".into()]).await.is_err());
 }

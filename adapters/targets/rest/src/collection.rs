@@ -6,11 +6,10 @@ use std::sync::{MutexGuard, PoisonError};
 use inlet_http::{Answer, Method, Request};
 use inlet_plan::Entity;
 use inlet_ports::Record;
-use inlet_value::{Fault, FieldType, Object, RecordId, Result, Value, encode_segment};
+use inlet_value::{Fault, FaultKind, FieldType, KeyHash, Object, RecordId, Result, Value, encode_segment};
 
 use super::RestTarget;
 use crate::property;
-use crate::service::is_gone;
 
 #[derive(Clone, Copy)]
 pub struct RestCollection<'a> {
@@ -41,10 +40,11 @@ impl RestCollection<'_> {
 
     pub async fn fetch(&self, id: &RecordId) -> Result<Option<Resource>> {
         let (service, request) = (&self.target.service, self.request(Method::GET, Some(id)).await?);
-        // A link without a record holds a derived id, which an API that assigns its own may refuse as malformed.
-        let is_foreign = !self.target.api.takes_ids && id.derived_from().is_some();
-        let is_absent = |answer: &Answer| is_gone(answer) || is_foreign && matches!(answer.status.as_u16(), 400 | 422);
-        let Some((answer, body)) = service.ask_unless(&request, is_absent).await? else { return Ok(None) };
+        let answered = match service.ask(&request).await {
+            Err(fault) if fault.kind() != FaultKind::Transient && self.refuses_ids_like(id).await => None,
+            answered => answered?,
+        };
+        let Some((answer, body)) = answered else { return Ok(None) };
         if let Some(Value::Object(body)) = inlet_value::path::find(&body, &self.target.api.record)
             && let Some(record) = self.record(body).filter(|record| record.id == *id)
         {
@@ -53,6 +53,30 @@ impl RestCollection<'_> {
         let fault = Fault::permanent(format!("the answer is no record whose `{}` is {id}", self.entity.id_field))
             .remedy("Check the entity's `idField`, and set the target's `record` if answers wrap their record.");
         Err(service.with_request(&request, fault).await)
+    }
+
+    /// A link without a record holds a derived id, which an API that assigns its own may refuse as malformed. But a 400
+    /// has other causes too, and real records may have such ids. Taking one of them for absent would count it as deleted
+    /// for good. So the API must also refuse a like id that no record has, and list none of that form.
+    async fn refuses_ids_like(&self, id: &RecordId) -> bool {
+        if self.target.api.takes_ids || id.derived_from().is_none() {
+            return false;
+        }
+        let known = || self.target.refusing_derived_ids.lock().unwrap_or_else(PoisonError::into_inner);
+        if known().contains(&self.entity.key) {
+            return true;
+        }
+        let shows_it = async {
+            let unused = self.request(Method::GET, Some(&RecordId::derived(KeyHash::of([id.as_str()])))).await?;
+            let is_malformed = |answer: &Answer| matches!(answer.status.as_u16(), 400 | 422);
+            Ok::<_, Fault>(
+                self.target.service.ask_unless(&unused, is_malformed).await?.is_none()
+                    && self.first_page().await?.records.iter().all(|record| record.id.derived_from().is_none()),
+            )
+        };
+        let refuses = shows_it.await.unwrap_or(false);
+        known().extend(refuses.then(|| self.entity.key.clone()));
+        refuses
     }
 
     pub async fn fetch_all(&self, ids: &[RecordId]) -> Result<Vec<Option<Resource>>> {

@@ -8,7 +8,7 @@ mod seen;
 mod service;
 mod write;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
@@ -28,6 +28,8 @@ pub struct RestTarget {
     entities: Vec<Arc<Entity>>,
     /// Per entity, whether its ids are JSON numbers, as far as has been seen.
     numbered: Mutex<HashMap<String, bool>>,
+    /// The entities whose collections were found to take a derived id for malformed.
+    refusing_derived_ids: Mutex<HashSet<String>>,
     /// The server compares `If-Match` strongly, as the standard says, but gives weak tags.
     weak_tags_fail: AtomicBool,
     seen: SeenLists,
@@ -36,7 +38,15 @@ pub struct RestTarget {
 impl RestTarget {
     pub fn new(service: TargetService, api: Arc<Rest>, plan: &Plan, seen: SeenLists) -> Self {
         let entities = plan.entities.clone();
-        Self { service, api, entities, numbered: Mutex::default(), weak_tags_fail: AtomicBool::new(false), seen }
+        Self {
+            service,
+            api,
+            entities,
+            numbered: Mutex::default(),
+            refusing_derived_ids: Mutex::default(),
+            weak_tags_fail: AtomicBool::new(false),
+            seen,
+        }
     }
 
     fn collection<'a>(&'a self, entity: &'a Entity) -> RestCollection<'a> {
