@@ -29,7 +29,7 @@ pub struct Explorer {
 impl Explorer {
     pub async fn open(ports: &Ports, connector: DraftConnector, pasted: HashMap<String, String>) -> Result<Self> {
         let (lender, no_tls) = (connector.access.as_ref().map(|access| &access.connector), Default::default());
-        let ports = if lender.is_some() { ports.clone() } else { with_pasted(ports, pasted) };
+        let ports = with_pasted(ports, pasted);
         let service = Service {
             base_url: lender.map_or(&connector.base_url, |it| &it.base_url),
             auth: lender.map_or(&connector.auth, |it| &it.auth),

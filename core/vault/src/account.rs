@@ -3,11 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use inlet_plan::{Account, Connector, ConnectorKind, ExternalCode};
-use inlet_ports::{AddressRule, OpenAccount, Ports, Secrets, look_up_address, look_up_config, look_up_url};
+use inlet_ports::{AddressRule, OpenAccount, Ports, SecretsLayer, look_up_address, look_up_config, look_up_url};
 use inlet_value::{Fault, Redactor, Result};
-use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
@@ -75,7 +73,7 @@ pub async fn with_account(ports: &Ports, connector: &Connector, secrets: &Accoun
     let rule = AddressRule::of(confinement, &*ports.secrets).await?.map(Arc::new);
     let secrets = secrets.inputs.iter().map(|(name, value)| (name.clone(), value.as_str().into())).collect();
     let account = connector.account.clone().map(|account| OpenAccount { account, secrets });
-    Ok(Ports { secrets: Arc::new(ConnectorSecrets { hosts: ports.secrets.clone(), account, rule }), ..ports.clone() })
+    Ok(SecretsLayer::Connector { account, rule }.over(ports))
 }
 
 /// Scheme, host and port of each address that gets the connector's credentials. `ports` are the account's.
@@ -117,41 +115,4 @@ pub async fn origins_of(ports: &Ports, connector: &Connector) -> Result<BTreeSet
         });
     }
     Ok(origins)
-}
-
-struct ConnectorSecrets {
-    hosts: Arc<dyn Secrets>,
-    account: Option<OpenAccount>,
-    rule: Option<Arc<AddressRule>>,
-}
-
-#[async_trait]
-impl Secrets for ConnectorSecrets {
-    async fn secret(&self, name: &str) -> Result<SecretString> {
-        self.hosts.secret(name).await
-    }
-
-    async fn setting(&self, name: &str) -> Result<String> {
-        self.hosts.setting(name).await
-    }
-
-    async fn secret_key(&self, may_create: bool) -> Result<SecretString> {
-        self.hosts.secret_key(may_create).await
-    }
-
-    async fn kept(&self, slot: &str) -> Result<Option<SecretString>> {
-        self.hosts.kept(slot).await
-    }
-
-    async fn forget(&self, slot: &str) -> Result<()> {
-        self.hosts.forget(slot).await
-    }
-
-    fn account(&self) -> Option<&OpenAccount> {
-        self.account.as_ref()
-    }
-
-    fn address_rule(&self) -> Option<&Arc<AddressRule>> {
-        self.rule.as_ref()
-    }
 }
