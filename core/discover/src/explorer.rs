@@ -1,15 +1,17 @@
 //! Calls the source. Rows are read through a checked package, so that what is printed is what was tried.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::TimeDelta;
 use inlet_http::{Answer, Method, Request, RetryState, Service, Session};
-use inlet_plan::{Plan, Setting};
+use inlet_plan::{Plan, RowOrigin, Setting};
 use inlet_ports::Ports;
 use inlet_value::{Fault, Instant, Redactor, Result, Value};
 use url::Url;
 
+use super::defaults;
 use super::draft::{self, DraftAction, DraftConnector};
 use super::pasted::with_pasted;
 use super::sample::{RowSample, SampleSize};
@@ -58,6 +60,9 @@ impl Explorer {
         }
         for (name, secret) in &self.connector.secret_headers {
             request.set_header(name, &self.session.setting(&Setting::Secret(secret.clone())).await?)?;
+        }
+        if let Some(access) = self.connector.access.as_ref().filter(|_| self.session.is_own(url)) {
+            defaults::add_to_request(&access.connector, &self.session, &mut request).await?;
         }
         Ok(request)
     }
@@ -138,6 +143,9 @@ pub fn plan_of(connector: &DraftConnector, action: &DraftAction, incremental: Op
     if let Some(access) = access {
         access.check(address)?;
         plan.change_connectors(|draft| Some(access.lend(draft)));
+        if let RowOrigin::Query(query) = &mut Arc::make_mut(&mut Arc::make_mut(&mut plan.mappings[0]).stream).origin {
+            defaults::add_to_action(&access.connector, Arc::make_mut(&mut query.action));
+        }
         plan.key.clone_from(&access.partition);
     }
     Ok(plan)

@@ -8,6 +8,7 @@ mod changes;
 mod connected;
 mod datasette;
 mod dates;
+mod defaults;
 mod document;
 mod draft;
 mod explorer;

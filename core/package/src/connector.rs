@@ -16,7 +16,7 @@ use super::importer::check_importers;
 use super::mapping::{MappingOutline, Surroundings};
 use super::names::{Declared, Distinct, PackageKey};
 use super::report::Report;
-use super::request::{Headers, Params};
+use super::request::{Headers, Params, merge_headers, merge_params};
 use super::scalars::Whole;
 use super::service::Services;
 use super::setting::WebAddress;
@@ -294,6 +294,8 @@ impl WrittenConnector {
             retries: self.retries.get().and_then(|count| count.0.try_into().ok()).unwrap_or(retries),
             rate_limit: self.rate_limit.get().and_then(WrittenRateLimit::plan).or_else(budget),
             concurrency: self.concurrency.get().map_or(concurrency, |count| count.0 as usize),
+            params: merge_params([&self.params]),
+            headers: merge_headers([&self.headers]),
             filter_columns: Default::default(),
             connections: None,
             account: None,

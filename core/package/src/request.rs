@@ -240,15 +240,12 @@ impl RequestPart<Pairs> {
 }
 
 /// The pairs of a connector and then of an action, as they are sent.
-pub fn merge_params(defaults: &ConfigField<Params>, own: &ConfigField<Params>) -> Vec<(String, Template)> {
-    merge([defaults, own].into_iter().filter_map(ConfigField::get).flat_map(|params| &params.0.content), str::to_owned)
+pub fn merge_params<const N: usize>(parts: [&ConfigField<Params>; N]) -> Vec<(String, Template)> {
+    merge(parts.into_iter().filter_map(ConfigField::get).flat_map(|params| &params.0.content), str::to_owned)
 }
 
-pub fn merge_headers(defaults: &ConfigField<Headers>, own: &ConfigField<Headers>) -> Vec<(String, Template)> {
-    merge(
-        [defaults, own].into_iter().filter_map(ConfigField::get).flat_map(|headers| &headers.0.content),
-        str::to_lowercase,
-    )
+pub fn merge_headers<const N: usize>(parts: [&ConfigField<Headers>; N]) -> Vec<(String, Template)> {
+    merge(parts.into_iter().filter_map(ConfigField::get).flat_map(|headers| &headers.0.content), str::to_lowercase)
 }
 
 /// Of pairs whose names count as equal, the last wins.

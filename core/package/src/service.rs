@@ -62,6 +62,8 @@ pub fn post_connector(key: String, base_url: Setting, auth: Auth) -> Connector {
         external: None,
         auth,
         tls: Default::default(),
+        params: Vec::new(),
+        headers: Vec::new(),
         timeout: TIMEOUT,
         retries: RETRIES,
         rate_limit: None,

@@ -20,6 +20,9 @@ pub struct Connector {
     pub external: Option<Arc<External>>,
     pub auth: Auth,
     pub tls: Tls,
+    /// The defaults for its requests. Each of its actions has them merged in already.
+    pub params: Vec<(String, Template)>,
+    pub headers: Vec<(String, Template)>,
     /// `timeoutSeconds` (60): for one request, its whole answer included.
     pub timeout: Duration,
     /// `retries` (4): further attempts at one request.

@@ -90,6 +90,34 @@ async fn a_connector_of_the_file_is_explored_with_its_own_credentials_which_go_n
     served.source.answers("/moved", [Answer::status(302).header("location", format!("{}/list", other.url()))]);
     served.call(Method::POST, "/connectors/crm/offers", json!({ "path": "/moved" })).await;
     assert!(!other.requests().is_empty() && other.requests().iter().all(|it| it.header("authorization").is_none()));
+    assert!(other.requests().iter().all(|it| it.header("x-api-key").is_none()));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_connector_is_explored_with_its_headers_and_params() {
+    let source = TestSource::start().await;
+    let package = format!(
+        "key: shop
+connectors:
+  - {{ key: crm, baseUrl: '{}', params: {{ version: 2 }}, actions: [{{ key: other, path: /other }}],
+      headers: {{ X-Tenant: 'of-{{secret.TENANT}}', X-Api-Key: typed-into-the-file }} }}",
+        source.url()
+    );
+    let served = Served::of(Project::new(&package).with_env("TENANT", "the-north-team"), source);
+    served.source.rows("/people", r#"[{"id":1}]"#);
+    assert_eq!(
+        served.post("/connectors/crm/offers", json!({ "path": "/people" }), 200).await["offers"][0]["key"],
+        "people"
+    );
+    assert!(served.source.requests().len() > 1);
+    for request in served.source.requests() {
+        let sent = (request.header("x-tenant"), request.param("version"));
+        assert_eq!(sent, (Some("of-the-north-team"), Some("2".to_owned())), "{}", request.target());
+    }
+
+    served.source.answers("/closed", [Answer::json(r#"{"error":"typed-into-the-file has expired"}"#).with_status(403)]);
+    let (_, refusal) = served.call(Method::POST, "/connectors/crm/offers", json!({ "path": "/closed" })).await;
+    assert!(refusal.contains("has expired") && !refusal.contains("typed-into-the-file"), "{refusal}");
 }
 
 #[tokio::test(flavor = "multi_thread")]
