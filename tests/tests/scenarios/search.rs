@@ -102,3 +102,14 @@ async fn a_record_is_found_by_its_id_as_django_shows_it() {
     People { entity: "table: person", fields: "", rules: "", ..PEOPLE }.push(&mut world).await;
     assert_eq!(found(&world, Some(id), &[]).await.unwrap(), "p");
 }
+
+#[tokio::test]
+async fn text_is_found_behind_a_nul_character_in_sqlite() {
+    let database = Sql::sqlite().await;
+    let mut world = database.world().await;
+    let rows = json!([{ "id": "p", "name": "a\0Łódź Road" }, { "id": "q", "name": "a\0b" }]);
+    People { rules: "{ target: name }", ..PEOPLE }.import(&mut world, rows).await;
+    for text in ["road", "łódź"] {
+        assert_eq!(found(&world, Some(text), &[]).await.unwrap(), "p", "{text}");
+    }
+}

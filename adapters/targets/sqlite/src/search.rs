@@ -38,6 +38,8 @@ pub fn page(
         for (position, field) in table.entity.fields.iter().enumerate().filter(|(at, _)| table.columns[*at].is_some()) {
             if RecordFilter::holds_text(field) {
                 let column = table.column(position);
+                // `LIKE`, `GLOB` and `length` stop at U+0000.
+                places.push(format!("instr({column}, char(0))"));
                 let is_like = format!("{column} LIKE {pattern}");
                 let Some((cases, words)) = &letters else {
                     places.push(is_like);
