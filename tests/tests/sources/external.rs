@@ -130,6 +130,20 @@ fn a_program_gives_a_package_that_runs() {
 }
 
 #[test]
+fn a_token_that_is_rotated_during_discovery_is_kept_under_the_folders_own_key() {
+    let (program, project) = (ScriptedProgram::new(Protocol::Airbyte, &[]), Project::empty().with_env("TOKEN", PIN));
+    // Without a schema, discovery has to read the stream.
+    let stream = json!({ "name": "users", "json_schema": {}, "source_defined_primary_key": [["id"]] });
+    program.write("catalog", &json!({ "type": "CATALOG", "catalog": { "streams": [stream] } }).to_string());
+    let config = json!({ "refresh_token": "the-next-token" });
+    let change = json!({ "type": "CONTROL", "control": { "connectorConfig": { "config": config } } });
+    program.write("full", &format!("{change}\n{}", program.records("users", &json!([{ "id": 7, "name": "Ada" }]))));
+    let [shell, script] = program.command();
+    import(&project, &["--config", "refresh_token={secret.TOKEN}", "--protocol", "airbyte", "--", &shell, &script]);
+    assert_eq!(program.read("given-config"), config.to_string());
+}
+
+#[test]
 fn a_programs_credentials_stay_out_of_the_package_however_they_are_named() {
     let program = ScriptedProgram::new(Protocol::Airbyte, &["users", "twice", "twice"]);
     let spec = json!({ "connectionSpecification": { "properties": { "pin": { "airbyte_secret": true } } } });
