@@ -156,3 +156,29 @@ connectors:
     project.inlet(&["state", "import", "saas.state", "--replace"]).expect_status(0);
     assert_eq!(project.inlet(&["connections", "--json"]).expect_status(0).json()[0]["state"], "connected");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_disconnected_account_is_listed_without_counts() {
+    let source = TestSource::start().await;
+    source.rows("/item", r#"[{"id":1},{"id":2}]"#);
+    let project = Project::new(&format!(
+        "key: shop
+entities: [{{ key: item, fields: {{ tenant: text, number: text }} }}]
+connectors:
+  - {{ key: crm, connections: {{ inputs: {{ team: text }} }}, baseUrl: '{}', params: {{ team: {{ connection: team }} }},
+      actions: [{{ key: item, path: /item }}],
+      imports: {{ mappings: [{{ key: item, match: [{{ field: tenant, expr: connection.key }}, {{ field: number, expr: id }}] }}] }} }}",
+        source.url()
+    ));
+    for key in ["north", "south"] {
+        project.inlet(&["connect", "crm", key, "--set", "team=red"]).expect_status(0);
+    }
+    project.inlet(&["run"]).expect_status(0);
+    project.inlet(&["disconnect", "crm", "south"]).expect_status(0);
+    let table = project.inlet(&["connections", "--all"]).expect_status(0).stdout;
+    let counts = |key: &str| -> Vec<u64> {
+        let row = table.lines().find(|row| row.contains(key)).unwrap();
+        row.split_whitespace().filter_map(|cell| cell.parse().ok()).collect()
+    };
+    assert_eq!((counts("north"), counts("south")), (vec![2, 0], vec![]), "{table}");
+}
