@@ -9,7 +9,6 @@ use flate2::Compression;
 use flate2::bufread::GzDecoder;
 use flate2::write::GzEncoder;
 use inlet_engine::{ExportSummary, ImportOptions, check_export};
-use inlet_plan::TargetKind;
 use inlet_value::Fault;
 use inlet_vault::Keyring;
 use tempfile::NamedTempFile;
@@ -47,9 +46,9 @@ pub async fn import(host: &Host, path: &Path, may_replace: bool, without_credent
         ));
         return Err(fault.remedy("Name that package's file with `--package`.").into());
     }
-    if host.driver.is_none() && matches!(plan.target, Some(TargetKind::Sqlite { .. })) {
-        let fault = Fault::usage("the export's links lead into SQLite, which a stack's functions can't reach");
-        return Err(fault.remedy("Move the records to a target that both hosts reach, and export again.").into());
+    if host.driver.is_none() {
+        let remedy = "Move the records to a target that both hosts reach, and export again.";
+        host.engine.ports().targets.open(&plan).map_err(|fault| fault.remedy(remedy))?;
     }
     // The export may come from this very folder, whose key the host to move to doesn't have.
     let keyring = inlet_local::secret_keys(host.folder()).and_then(|key| Keyring::parse(&key)).ok();

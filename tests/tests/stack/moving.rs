@@ -56,7 +56,7 @@ connectors:
         format!("{}\ntarget: {{ type: sqlite, path: app.db }}\n", package.replace("target: { type", "# { type"));
     folder.write("sqlite.yaml", &sqlite);
     let refused = inlet(on_stack, &["state", "import", file, "--replace", "-p", "sqlite.yaml"]).expect_status(2);
-    assert!(refused.stderr.contains("links lead into SQLite"), "{refused:?}");
+    assert!(refused.stderr.contains("target is SQLite, which a stack's functions can't reach"), "{refused:?}");
     folder.inlet(&["undo", last["run"].as_str().unwrap()]).expect_status(0);
     assert_eq!(database.ask("SELECT name, count(*) FROM customer GROUP BY 1 ORDER BY 1").await, ["Old|58", "Ours|1"]);
 
