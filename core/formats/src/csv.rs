@@ -36,8 +36,10 @@ pub fn decode(
         first_ending: LineEnding::of(&sample),
         ending: LineEnding::Lf,
     };
-    sample.clear();
-    csv.text()?.take(SAMPLE_BYTES).read_to_end(&mut sample).map_err(unreadable)?;
+    if csv.skipped_lines > 0 {
+        sample.clear();
+        csv.text()?.take(SAMPLE_BYTES).read_to_end(&mut sample).map_err(unreadable)?;
+    }
     let announced = take_announced_delimiter(&mut sample);
     csv.skipped_lines += u64::from(announced.is_some());
     csv.delimiter = settings.delimiter.or(announced).unwrap_or_else(|| likeliest_delimiter(&sample));
