@@ -8,6 +8,7 @@ mod address_rule;
 mod capabilities;
 mod config;
 mod host;
+pub mod journal_compression;
 mod layered_secrets;
 pub mod leaf;
 mod ledger;

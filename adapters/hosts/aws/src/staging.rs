@@ -6,8 +6,8 @@ use aws_sdk_s3::Client;
 use aws_sdk_s3::types::{Delete, ObjectIdentifier};
 use bytes::Bytes;
 use inlet_dynamodb::{Meter, malformed, unless, until_done};
-use inlet_ports::Staging;
-use inlet_value::{Fault, Result, format};
+use inlet_ports::{Staging, journal_compression};
+use inlet_value::{Fault, Result};
 
 use crate::Resources;
 
@@ -62,7 +62,7 @@ impl Bucket {
             Fault::transient(format!("the download of {name} from {} broke off", self.name)).caused_by(error)
         })?;
         Ok(Some(match is_compressed {
-            true => lz4_flex::decompress_size_prepended(&body.into_bytes()).map_err(|_| format::damaged(name))?.into(),
+            true => journal_compression::decompress(name, &body.into_bytes())?,
             false => body.into_bytes(),
         }))
     }
@@ -75,9 +75,9 @@ impl Staging for Bucket {
     }
 
     async fn put(&self, name: &str, body: Bytes) -> Result<()> {
-        let (body, metadata) = match name.starts_with("journals/") {
-            true => (lz4_flex::compress_prepend_size(&body).into(), Some([(COMPRESSION.into(), "lz4".into())].into())),
-            false => (body, None),
+        let (body, metadata) = match journal_compression::compress(name, &body) {
+            Some(block) => (block.into(), Some([(COMPRESSION.into(), "lz4".into())].into())),
+            None => (body, None),
         };
         let put = || {
             let put = self.client.put_object().bucket(&self.name).key(name).set_metadata(metadata.clone());

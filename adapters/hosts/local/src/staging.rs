@@ -6,16 +6,13 @@ use std::path::{Path, PathBuf};
 use async_trait::async_trait;
 use bytes::Bytes;
 use inlet_ports::Staging;
+use inlet_ports::journal_compression::{compress, decompress, is_journal};
 use inlet_sqlite::{Outlasts, StateFolder, blocking, file_fault, unless_missing};
-use inlet_value::{Fault, Result, format};
+use inlet_value::{Fault, Result};
 use walkdir::WalkDir;
 
 /// What a compressed journal begins with. Those of format 1 begin with their format's number.
 const COMPRESSED: &[u8] = b"lz4:";
-
-fn is_journal(name: &str) -> bool {
-    name.starts_with("journals/")
-}
 
 pub struct FileStaging {
     folder: StateFolder,
@@ -43,17 +40,14 @@ impl FileStaging {
 impl Staging for FileStaging {
     async fn put(&self, name: &str, body: Bytes) -> Result<()> {
         let outlasts = if name.starts_with("chunks/") { Outlasts::Crash } else { Outlasts::PowerCut };
-        let body = match is_journal(name) {
-            true => [COMPRESSED, &lz4_flex::compress_prepend_size(&body)].concat().into(),
-            false => body,
-        };
+        let body = compress(name, &body).map_or(body, |block| [COMPRESSED, &block].concat().into());
         self.at(name, "write", |path| self.folder.write(path, &body, outlasts))
     }
 
     async fn get(&self, name: &str) -> Result<Option<Bytes>> {
         let Some(body) = self.at(name, "read", |path| unless_missing(fs::read(path)))? else { return Ok(None) };
         Ok(Some(match body.strip_prefix(COMPRESSED).filter(|_| is_journal(name)) {
-            Some(block) => lz4_flex::decompress_size_prepended(block).map_err(|_| format::damaged(name))?.into(),
+            Some(block) => decompress(name, block)?,
             None => body.into(),
         }))
     }
