@@ -120,7 +120,7 @@ impl Deployment {
             let invocation = |line: &Value| line["spans"][0]["requestId"].clone();
             let has_ended =
                 |line: &Value| lines.iter().any(|last| is_last(last) && invocation(last) == invocation(line));
-            let mut ends = lines.iter().filter(|line| line["message"] == "run ended" && line["level"] == "INFO");
+            let mut ends = lines.iter().filter(|line| line["message"] == "run ended");
             ends.any(has_ended).then_some(lines)
         };
         eventually("the run's end is logged", whole).await

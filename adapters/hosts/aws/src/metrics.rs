@@ -52,7 +52,7 @@ impl Events for MeasuredEvents {
             ("RowsFailed", count("failed")),
             ("RecordsWritten", count("created") + count("updated") + count("deleted")),
         ];
-        self.metrics.print(json!({ "message": "run ended", "package": event.package, "summary": summary }), &metrics);
+        self.metrics.print(json!({ "message": "run summary", "package": event.package, "summary": summary }), &metrics);
         self.inner.run_ended(event).await
     }
 }
