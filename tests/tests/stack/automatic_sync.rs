@@ -2,10 +2,11 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use hmac::{Hmac, KeyInit, Mac};
+use inlet_tests::waiting::eventually;
 use serde_json::Value;
 use sha2::Sha256;
 
-use crate::deployment::{Deployment, eventually, sample_event, text};
+use crate::deployment::{Deployment, sample_event, text};
 use crate::shop::{HOOK_SECRET, Shop, sync_now};
 
 #[tokio::test(flavor = "multi_thread")]

@@ -3,10 +3,11 @@
 use inlet_aws::Stack;
 use inlet_tests::cli::Project;
 use inlet_tests::issuer::{CLIENT_SECRET, CONNECTOR, Issuer, log_in};
+use inlet_tests::waiting::eventually;
 use serde_json::{Value, json};
 
 use crate::console::token;
-use crate::deployment::{Deployment, eventually, list, text};
+use crate::deployment::{Deployment, list, text};
 use crate::shop::on_stack;
 
 #[tokio::test(flavor = "multi_thread")]

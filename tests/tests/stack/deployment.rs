@@ -3,14 +3,12 @@
 use std::collections::HashMap;
 use std::process::Command;
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
 
 use inlet_tests::cli::{Outcome, Project, repository};
 use inlet_tests::emulator::Emulator;
 use inlet_tests::servers::tool;
+use inlet_tests::waiting::eventually;
 use serde_json::{Value, json};
-
-const TIMEOUT: Duration = Duration::from_secs(600);
 
 pub const SOURCE_BUCKET: &str = "supplier";
 
@@ -148,15 +146,4 @@ pub fn text(value: &Value) -> String {
 #[track_caller]
 pub fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap_or_else(|| panic!("{value} is not a list"))
-}
-
-pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + TIMEOUT;
-    loop {
-        if let Some(found) = check().await {
-            return found;
-        }
-        assert!(Instant::now() < deadline, "waited in vain until {what}");
-        tokio::time::sleep(Duration::from_secs(1)).await;
-    }
 }

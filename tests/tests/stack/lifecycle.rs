@@ -23,7 +23,8 @@ async fn two_stacks_import_side_by_side_and_one_is_deleted_and_deployed_again() 
     assert_eq!([&shop, &beside].map(|shop| shop.json(&["run"])[0]["counts"]["created"].clone()), [3, 5]);
 
     deployment.aws("cloudformation", "delete_stack", json!({ "StackName": "again" }));
-    crate::deployment::eventually("it is gone", async || (shop.inlet(&["runs"]).status == Some(2)).then_some(())).await;
+    inlet_tests::waiting::eventually("it is gone", async || (shop.inlet(&["runs"]).status == Some(2)).then_some(()))
+        .await;
     assert_eq!(beside.json(&["run"])[0]["counts"]["unchanged"], 5);
     deployment.aws("dynamodb", "describe_table", json!({ "TableName": deployment.output("LedgerTable") }));
 

@@ -1,9 +1,10 @@
 use inlet_tests::cli::Project;
 use inlet_tests::postgres::Database;
 use inlet_tests::source::{Answer, TestSource};
+use inlet_tests::waiting::eventually;
 use serde_json::{Value, json};
 
-use crate::deployment::{Deployment, eventually};
+use crate::deployment::Deployment;
 
 const ROW_VERSIONS: &str = "SELECT count(*), md5(string_agg(xmin::text || ctid::text, '' ORDER BY id)) FROM customer";
 

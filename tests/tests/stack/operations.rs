@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use inlet_ports::{Lane, Message};
+use inlet_tests::waiting::eventually;
 use serde_json::{Value, json};
 
-use crate::deployment::{Deployment, eventually, list, sample_event};
+use crate::deployment::{Deployment, list, sample_event};
 use crate::shop::{Shop, sync_now};
 
 #[test]

@@ -6,9 +6,10 @@ use std::time::Duration;
 use aws_sdk_dynamodb::types::AttributeValue::S;
 use inlet_tests::cli::{Outcome, Project};
 use inlet_tests::source::{Answer, TestSource};
+use inlet_tests::waiting::eventually;
 use serde_json::{Value, json};
 
-use crate::deployment::{Deployment, eventually, text};
+use crate::deployment::{Deployment, text};
 
 pub const HOOK_SECRET: &str = "sample-hook-secret";
 

@@ -6,9 +6,10 @@ use inlet_tests::cli::{Project, repository};
 use inlet_tests::dataset::{Dataset, Figures};
 use inlet_tests::files::gzip;
 use inlet_tests::servers::Server;
+use inlet_tests::waiting::eventually;
 use serde_json::{Value, json};
 
-use crate::deployment::{Deployment, SOURCE_BUCKET, eventually};
+use crate::deployment::{Deployment, SOURCE_BUCKET};
 use crate::shop::on_stack;
 
 type Item = HashMap<String, AttributeValue>;

@@ -5,9 +5,10 @@ use std::process::Command;
 
 use inlet_tests::cli::{Outcome, repository};
 use inlet_tests::emulator::Emulator;
+use inlet_tests::waiting::eventually;
 use serde_json::{Value, json};
 
-use crate::deployment::{Deployment, eventually, sample_event, text};
+use crate::deployment::{Deployment, sample_event, text};
 use crate::shop::{Shop, sync_now};
 
 const RELEASE: &str = "65a3ebc";

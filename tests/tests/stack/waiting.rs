@@ -1,9 +1,10 @@
 //! A run that waits for its source holds no function.
 
 use inlet_tests::source::Answer;
+use inlet_tests::waiting::eventually;
 use serde_json::json;
 
-use crate::deployment::{Deployment, eventually, text};
+use crate::deployment::{Deployment, text};
 use crate::shop::{Shop, sync_now};
 
 #[tokio::test(flavor = "multi_thread")]
