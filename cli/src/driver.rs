@@ -11,6 +11,7 @@ use inlet_ports::Message;
 use inlet_postgres_host::WorkerPresence;
 use inlet_value::{Fault, Instant};
 use tokio::runtime::Handle;
+use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
 use crate::turns::{Activity, DueMessages, SETTLED};
@@ -104,8 +105,16 @@ impl Driver {
             };
             (RunningStep { message, deadline }, result)
         };
-        // A step computes and blocks on SQLite, which would delay other steps' requests on a shared thread.
-        self.steps.spawn_blocking(|| Handle::current().block_on(step));
+        // A step computes and blocks on SQLite, which would delay other steps' requests on a shared thread. A pool would
+        // give each of its threads a step in turn, and glibc keeps what a thread has freed until that thread ends.
+        let runtime = Handle::current();
+        let (ended, end) = oneshot::channel::<()>();
+        let thread = std::thread::spawn(move || (runtime.block_on(step), drop(ended)).0);
+        self.steps.spawn(async move {
+            // An error is what tells that the sender is gone.
+            end.await.ok();
+            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        });
         true
     }
 
