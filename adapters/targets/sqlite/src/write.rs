@@ -297,7 +297,7 @@ impl<'a> SqliteWriter<'a> {
         for (cell, parameter) in cells.into_iter().zip(2..) {
             insert.raw_bind_parameter(parameter, cell)?;
         }
-        match run(&mut insert, (verb == Verb::InsertWithId).then_some(id))? {
+        match run(self.connection, &mut insert, (verb == Verb::InsertWithId).then_some(id))? {
             Ok(written) => self.read_back(&written, false),
             Err(cause) => Ok(Outcome::Refused(cause)),
         }
@@ -316,7 +316,7 @@ impl<'a> SqliteWriter<'a> {
     }
 
     fn execute(&mut self, verb: Verb, id: Option<&RecordId>, set: &[(usize, Value)]) -> rusqlite::Result<Outcome> {
-        let table = self.table;
+        let (connection, table) = (self.connection, self.table);
         let statement = self.statement(verb, set)?;
         for ((position, value), parameter) in set.iter().zip(2..) {
             let (field, column) = (&table.entity.fields[*position], table.columns[*position].as_ref());
@@ -346,7 +346,7 @@ impl<'a> SqliteWriter<'a> {
                 }
             }
         }
-        match run(statement, id)? {
+        match run(connection, statement, id)? {
             Ok(written) if self.reads_back(verb) => {
                 self.read_back(&written, table.has_triggers || verb != Verb::Update && self.fills_unlisted)
             }
@@ -380,11 +380,19 @@ impl<'a> SqliteWriter<'a> {
 }
 
 /// Gives the id of the record that was written, or why it was refused.
-fn run(statement: &mut CachedStatement<'_>, id: Option<&RecordId>) -> rusqlite::Result<Result<RecordId, String>> {
+fn run(
+    connection: &Connection,
+    statement: &mut CachedStatement<'_>,
+    id: Option<&RecordId>,
+) -> rusqlite::Result<Result<RecordId, String>> {
     let written = match id {
         Some(id) => {
             statement.raw_bind_parameter(1, id.as_str())?;
             statement.raw_execute().map(|changed| (changed > 0).then(|| id.clone()))
+        }
+        None if statement.column_count() == 0 => {
+            let row_id = || RecordId(connection.last_insert_rowid().to_string().into());
+            statement.raw_execute().map(|changed| (changed > 0).then(row_id))
         }
         // A foreign key is checked only once the statement has run to its end.
         None => statement.raw_query().mapped(record_id).try_fold(None, |_, id| id.map(Some)),
@@ -418,6 +426,8 @@ fn sql(table: &SqliteTable<'_>, verb: Verb, columns: Vec<String>) -> String {
         true => "DEFAULT VALUES".to_owned(),
         false => format!("({}) VALUES ({})", columns.join(", "), values.join(", ")),
     };
-    let returning = if verb == Verb::Insert { format!("RETURNING {id}") } else { String::new() };
+    // `RETURNING` builds a temporary table for each row, and the connection knows a row id without it.
+    let needs_returning = verb == Verb::Insert && !matches!(table.ids, Ids::RowId { .. });
+    let returning = if needs_returning { format!("RETURNING {id}") } else { String::new() };
     format!("INSERT {or_abort} INTO {name} {row} {returning}")
 }
