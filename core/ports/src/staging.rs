@@ -23,6 +23,15 @@ pub trait Staging: Send + Sync {
     /// Not for journals. `range` is not empty and lies within the object. `None` if there is no such object.
     async fn get_range(&self, name: &str, range: Range<u64>) -> Result<Option<Bytes>>;
 
+    /// As [`Self::get_range`], for several parts of one object.
+    async fn get_ranges(&self, name: &str, ranges: &[Range<u64>]) -> Result<Option<Vec<Bytes>>> {
+        let mut parts = Vec::with_capacity(ranges.len());
+        for range in ranges {
+            parts.push(self.get_range(name, range.clone()).await?);
+        }
+        Ok(parts.into_iter().collect())
+    }
+
     /// The whole names of the objects below `folder`, in any order.
     async fn names(&self, folder: &str) -> Result<Vec<String>>;
 

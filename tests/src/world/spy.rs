@@ -158,6 +158,11 @@ impl Staging for Spied<dyn Staging> {
         self.1.get_range(name, range).await
     }
 
+    async fn get_ranges(&self, name: &str, ranges: &[Range<u64>]) -> Result<Option<Vec<Bytes>>> {
+        self.0.chunk_reads.fetch_add(ranges.len(), Ordering::Relaxed);
+        self.1.get_ranges(name, ranges).await
+    }
+
     async fn names(&self, folder: &str) -> Result<Vec<String>> {
         self.1.names(folder).await
     }

@@ -13,6 +13,8 @@ async fn an_object_is_read_whole_or_in_part(host: Host) {
     }
     assert_eq!(staging.get_range("chunks/run/0.1", 2..5).await.unwrap().unwrap(), "234");
     assert_eq!(staging.get_range("chunks/run/0.1", 9..10).await.unwrap().unwrap(), "9");
+    assert_eq!(staging.get_ranges("chunks/run/0.1", &[7..9, 0..1, 7..8]).await.unwrap().unwrap(), ["78", "0", "7"]);
+    assert_eq!(staging.get_ranges("chunks/run/none", &[0..1, 1..2]).await.unwrap(), None);
     let large: Vec<u8> = (0..50_000_u32).flat_map(u32::to_le_bytes).collect();
     for body in [Vec::new(), large.clone()] {
         staging.put("chunks/run/large", body.clone().into()).await.unwrap();

@@ -53,7 +53,12 @@ impl Staging for FileStaging {
     }
 
     async fn get_range(&self, name: &str, range: Range<u64>) -> Result<Option<Bytes>> {
-        self.at(name, "read", |path| unless_missing(read_range(path, range)))
+        self.at(name, "read", |path| unless_missing(File::open(path).and_then(|file| read_range(&file, range))))
+    }
+
+    async fn get_ranges(&self, name: &str, ranges: &[Range<u64>]) -> Result<Option<Vec<Bytes>>> {
+        let read = |file: File| ranges.iter().map(|range| read_range(&file, range.clone())).collect();
+        self.at(name, "read", |path| unless_missing(File::open(path).and_then(read)))
     }
 
     async fn names(&self, folder: &str) -> Result<Vec<String>> {
@@ -77,8 +82,7 @@ impl Staging for FileStaging {
 }
 
 /// A file that a power cut shortened gives fewer bytes, which the chunk's checksum then shows.
-fn read_range(path: &Path, range: Range<u64>) -> io::Result<Bytes> {
-    let mut file = File::open(path)?;
+fn read_range(mut file: &File, range: Range<u64>) -> io::Result<Bytes> {
     file.seek(SeekFrom::Start(range.start))?;
     let length = range.end - range.start;
     let mut body = Vec::with_capacity(length as usize);

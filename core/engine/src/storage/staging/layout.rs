@@ -10,6 +10,8 @@
 //! length are then those of its row's block, and it ends with the name of the chunk that has that block, and the row's
 //! start and length within it.
 
+use std::ops::Range;
+
 use bytes::Bytes;
 use inlet_value::{KeyHash, KeyRange, format};
 use serde::{Deserialize, Serialize};
@@ -74,6 +76,16 @@ impl ChunkRef {
     pub fn overlaps(&self, range: KeyRange) -> bool {
         let own = self.band.range();
         own.first <= range.last && range.first <= own.last
+    }
+}
+
+impl RawPlace {
+    pub(super) fn is_compressed(&self) -> bool {
+        self.within.1 > 0
+    }
+
+    pub(super) fn extent(&self) -> Range<u64> {
+        u64::from(self.start)..u64::from(self.start) + u64::from(self.length)
     }
 }
 

@@ -16,6 +16,9 @@ pub const OP_BYTES: u64 = 800;
 /// Where a range is too large to load, one slice may be most of its chunk.
 const LARGE_READS: usize = 2;
 
+/// Enough to make opening a chunk cheap, and few enough for a batch's reads to run side by side.
+const ROWS_PER_READ: usize = 128;
+
 pub struct Slices<'a> {
     staging: &'a dyn Staging,
     folder: String,
@@ -149,8 +152,9 @@ impl<'a> Slices<'a> {
         let mut by_place: Vec<_> =
             raws.iter().filter_map(|raw| if let Raw::Staged(place) = raw { Some(*place) } else { None }).collect();
         by_place.sort_by_key(|place| (place.chunk, place.start));
-        let blocks = by_place.chunk_by(|a, b| (a.chunk, a.start) == (b.chunk, b.start));
-        let reads: Vec<_> = blocks.map(|places| self.read_block(places)).collect();
+        let together = by_place.chunk_by(|a, b| a.chunk == b.chunk && (!a.is_compressed() || a.start == b.start));
+        let reads: Vec<_> =
+            together.flat_map(|places| places.chunks(ROWS_PER_READ)).map(|it| self.read_rows(it)).collect();
         let rows: Vec<_> = stream::iter(reads).buffered(PARALLEL_READS).try_concat().await?;
         let id = |place: &RawPlace| (place.chunk, place.start, place.within);
         let rows: HashMap<_, _> = by_place.iter().map(id).zip(rows).collect();
@@ -162,19 +166,20 @@ impl<'a> Slices<'a> {
         Ok(raws.into_iter().map(text).collect())
     }
 
-    /// The rows at `places`, which all name the same stored bytes.
-    async fn read_block(&self, places: &[RawPlace]) -> Result<Vec<Bytes>> {
-        let RawPlace { chunk, start, length, within, .. } = places[0];
-        let (name, start) = (format!("{}/{chunk:016x}", self.folder), u64::from(start));
-        let stored = read_exactly(self.staging, &name, start..start + u64::from(length)).await?;
-        let block = if within.1 == 0 { None } else { Some(expand(&stored)?) };
-        let row = |&RawPlace { within: (start, length), checksum, .. }: &RawPlace| {
-            let row = match &block {
-                Some(block) => Bytes::copy_from_slice(block.get(start as usize..)?.get(..length as usize)?),
-                None => stored.clone(),
+    /// The rows at `places`, which lie in one compressed block, or uncompressed in one chunk.
+    async fn read_rows(&self, places: &[RawPlace]) -> Result<Vec<Bytes>> {
+        let name = format!("{}/{:016x}", self.folder, places[0].chunk);
+        let rows = if places[0].is_compressed() {
+            let block = expand(&read_exactly(self.staging, &name, places[0].extent()).await?)?;
+            let row = |&RawPlace { within: (start, length), .. }: &RawPlace| {
+                Some(Bytes::copy_from_slice(block.get(start as usize..)?.get(..length as usize)?))
             };
-            (raw_checksum(&row) == checksum).then_some(row)
+            places.iter().map(row).collect()
+        } else {
+            self.staging.get_ranges(&name, &places.iter().map(RawPlace::extent).collect::<Vec<_>>()).await?
         };
-        places.iter().map(row).collect::<Option<_>>().ok_or_else(lost)
+        let are_intact =
+            |rows: &Vec<Bytes>| rows.iter().map(|row| raw_checksum(row)).eq(places.iter().map(|it| it.checksum));
+        rows.filter(are_intact).ok_or_else(lost)
     }
 }
