@@ -11,7 +11,7 @@ use inlet_value::{
 };
 
 use super::batch::{self, BatchInputs, BatchOutput};
-use super::verify::read_linked;
+use super::verify::has_linked;
 use super::{JobContext, lookup};
 use crate::read::mapping::{Identity, referred_keys};
 use crate::storage::ledger::{self, KeyIssues, Keyspaces, Link, RunNotes};
@@ -172,10 +172,10 @@ async fn note_deleted<'a>(context: &JobContext, rows: &[Referrer<'a>], referents
             }
         }
         let (mapping, entity) = (context.plan.mapping_named(mapping.key())?, context.plan.linked_entity(&entity)?);
-        let records = read_linked(&*context.target, mapping, entity, &links).await?;
-        for (key, record) in keys.iter().zip(records) {
+        let found = has_linked(&*context.target, mapping, entity, &links).await?;
+        for (key, is_found) in keys.iter().zip(found) {
             if let Some(Referent::Record { is_gone, .. }) = known.get_mut(key) {
-                *is_gone = record.is_none();
+                *is_gone = !is_found;
             }
         }
     }

@@ -51,6 +51,17 @@ pub async fn read_linked(
     Ok(links.iter().zip(records).map(verified).collect())
 }
 
+/// Whether [`read_linked`] would find each link's record. A derived id needs no look at the record's values.
+pub async fn has_linked(target: &dyn Target, mapping: &Mapping, entity: &Entity, links: &[&Link]) -> Result<Vec<bool>> {
+    let identity = Identity::of(mapping);
+    if mapping.tenant_rule().is_none()
+        && links.iter().all(|link| link.id.derived_from() == Some(identity.hash(&link.key)))
+    {
+        return target.has(entity, &links.iter().map(|link| link.id.clone()).collect::<Vec<_>>()).await;
+    }
+    Ok(read_linked(target, mapping, entity, links).await?.iter().map(Option::is_some).collect())
+}
+
 /// Whether each record belongs to another key of the same mapping, which proves that its id was recycled.
 pub async fn are_recycled(
     ledger: &dyn Ledger,
