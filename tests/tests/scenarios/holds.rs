@@ -223,3 +223,14 @@ async fn a_held_value_can_be_decided_while_its_rows_delete_is_held() {
         assert_eq!(world.causes().await, [1, 2].map(|key| format!("{key}: the source no longer lists the row")));
     }
 }
+
+#[tokio::test]
+async fn markers_that_read_a_vanished_property_of_list_items_are_held() {
+    let mut world = World::memory().await;
+    let (known, renamed) = (json!({ "states": [{ "open": true }] }), json!({ "states": [{ "isOpen": true }] }));
+    let marking = People { mapping: "deletes: { marker: '!first(states).open' }", ..STAMPED };
+    marking.import(&mut world, stamped(1..=30, 0, &known).into()).await;
+    list(&world, &[stamped(1..=12, 1, &renamed)]);
+    assert_eq!(outcome(&world.run().await), "partial: read 12, skipped 12, held 12");
+    assert!(reason(&world).await.ends_with("held because no row has `states[].open`"));
+}

@@ -185,7 +185,7 @@ impl ReadFindings {
         let unseen: BTreeSet<_> = passes().filter_map(|pass| pass.unseen_paths.as_ref()).flatten().collect();
         // A row that `where` leaves out removes a child or a merge, just as a marker does.
         let condition = mapping.condition.iter().filter(|_| mapping.composite.is_some());
-        let paths = mapping.deletes.marker.iter().chain(condition).flat_map(|expr| expr.row_paths());
+        let paths = mapping.deletes.marker.iter().chain(condition).flat_map(|expr| expr.checked_paths());
         let marker: Vec<_> = mapping.deletes.marker.iter().flat_map(|expr| expr.row_paths()).collect();
         let has_rows = passes().any(|pass| pass.unseen_paths.is_some());
         let has_returned =
