@@ -1,14 +1,13 @@
 //! `discover` and `suggest`.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use inlet_discover::suggest::{self, Proposal};
-use inlet_discover::{DiscoverOptions, FilesAddress, FoundManifest};
+use inlet_discover::{DiscoverOptions, FilesAddress, FoundManifest, SavedSample};
 use inlet_engine::{Budgets, Engine};
-use inlet_http::MAX_ANSWER_BYTES;
 use inlet_package::PackageFiles;
 use inlet_plan::{DatabaseKind, FilePattern, Format, Protocol};
 use inlet_ports::Sampler;
@@ -41,7 +40,7 @@ pub async fn discover(host: &Host, arguments: Discover) -> Result<Exit> {
         inlet_discover::from_url(ports, sampler_over, &source, &options).await
     } else {
         let (sample, place) = (read_sample(&source)?, std::path::absolute(&source)?);
-        let text = std::str::from_utf8(&sample).unwrap_or_default();
+        let text = std::str::from_utf8(sample.start()).unwrap_or_default();
         if let Some(found) =
             FoundManifest::recognize(text, if source == "-" { "" } else { place.to_str().unwrap_or_default() })?
         {
@@ -51,7 +50,7 @@ pub async fn discover(host: &Host, arguments: Discover) -> Result<Exit> {
         } else {
             options.refuse_config()?;
             let name = Path::new(&source).file_stem().and_then(|stem| stem.to_str()).filter(|_| source != "-");
-            inlet_discover::from_sample(sample.into(), name, &options).await
+            inlet_discover::from_saved(sample, name, &options).await
         }
     };
     let discovery = discovery.map_err(|fault| fault.reworded(in_terms_of_options))?;
@@ -168,25 +167,18 @@ fn pair(text: &str, usage: &str) -> Result<(String, String), Fault> {
     Ok((name.trim().to_owned(), secret.trim().to_owned()))
 }
 
-fn read_sample(source: &str) -> Result<Vec<u8>, Fault> {
-    let mut sample = Vec::new();
-    let reader = if source == "-" {
-        Ok(Box::new(io::stdin()) as Box<dyn Read>)
-    } else {
-        File::open(source).map(|file| Box::new(file) as _)
+fn read_sample(source: &str) -> Result<SavedSample, Fault> {
+    let sample = match source {
+        "-" => SavedSample::of_stream(io::stdin()),
+        _ => File::open(source).and_then(SavedSample::of_file),
     };
-    reader.and_then(|reader| reader.take(MAX_ANSWER_BYTES + 1).read_to_end(&mut sample)).map_err(|error| {
+    sample.map_err(|error| {
         // An address without its scheme ends up here, and may hold credentials.
         let shown = source.split('?').next().and_then(|start| start.rsplit('@').next()).unwrap_or_default();
         Fault::usage(format!("the file {shown} can't be read"))
             .caused_by(error)
             .remedy("An address begins with https:// or http://.")
-    })?;
-    if sample.len() as u64 > MAX_ANSWER_BYTES {
-        let message = format!("the sample is larger than the limit of {} MB", MAX_ANSWER_BYTES >> 20);
-        return Err(Fault::usage(message).remedy("Give its first rows."));
-    }
-    Ok(sample)
+    })
 }
 
 /// Rewrites the package keys in a remedy as command-line options, since there is no package yet.

@@ -1,15 +1,17 @@
 //! Finds the format of an answer that no package describes yet, and the lists in it that could be rows.
 
-use encoding_rs::Encoding;
-use inlet_formats::{Decoding, Input, Sink, xml};
+use bytes::Bytes;
+use encoding_rs::{Encoding, UTF_8};
+use inlet_formats::{Decoding, Input, LongLists, Sink, beginnings, xml};
+use inlet_http::Answer;
 use inlet_http::hints::{self, PagingHint};
-use inlet_http::{Answer, MAX_ANSWER_BYTES};
 use inlet_plan::{CsvSettings, ExcelSettings, Format, TableLayout};
 use inlet_value::path::{self, items};
-use inlet_value::{Fault, Object, Redactor, Result, Value, annotation, json, scalar};
+use inlet_value::{Fault, Object, Redactor, Result, Value, annotation, scalar};
 
 use super::draft::{DraftAction, advice_to_pick};
 use super::profile::ProfileHints;
+use super::spooled::{self, START_BYTES};
 use super::yaml::YamlNode;
 use super::{DiscoverOptions, words};
 
@@ -53,23 +55,22 @@ impl SampleDocument {
         let charset =
             options.charset.as_ref().map(|label| Encoding::for_label(label.as_bytes()).ok_or_else(|| unknown(label)));
         let charset = charset.transpose()?;
-        let input = Input::new(answer.body.clone(), answer.file.as_ref(), None)?;
+        let input = Input::new(answer.body.clone(), answer.file.as_ref(), answer.declared_encoding())?;
         let layout = TableLayout { footer_rows: options.footer_rows, ..TableLayout::default() };
         if input.is_workbook() {
             let (format, sheets) =
                 (Format::Excel(ExcelSettings { sheet: None, layout }), inlet_formats::sheets_of(&input)?);
             return Ok(Self { answer, format, charset: None, value: Value::Null, sheets });
         }
-        if input.is_gzipped {
-            (answer.body, answer.file) = (input.first(MAX_ANSWER_BYTES)?, None);
-        }
-        let text = answer.lossy_text();
+        let first_bytes = input.first(START_BYTES)?;
+        let text = answer.declared_encoding().unwrap_or(UTF_8).decode(&first_bytes).0;
         let start = text.trim_start();
         let is_html = ["<!doctype html", "<html"]
             .iter()
             .any(|tag| start.get(..tag.len()).is_some_and(|it| it.eq_ignore_ascii_case(tag)));
         let has_json_lines = start.split_once('\n').is_some_and(|(first, rest)| {
-            rest.trim_start().starts_with(['{', '[']) && json::parse_beginnings(first.as_bytes(), 0).is_ok()
+            let line = || Input::new(Bytes::copy_from_slice(first.as_bytes()), None, None);
+            rest.trim_start().starts_with(['{', '[']) && line().and_then(|line| beginnings(&line, None, 0)).is_ok()
         });
         let (format, value) = match start.chars().next() {
             None => return Err(Fault::permanent("there is nothing to read").remedy("Give an answer that holds rows.")),
@@ -79,16 +80,14 @@ impl SampleDocument {
                 ));
             }
             Some('{' | '[') if has_json_lines => (Format::JsonLines, Value::Null),
-            Some('{' | '[') => {
-                let unreadable =
-                    |error| Fault::permanent("the JSON can't be read").caused_by(error).remedy("Give a whole answer.");
-                (Format::Json, json::parse_beginnings(&answer.utf8(charset)?, LIST_ITEMS).map_err(unreadable)?)
+            Some('{' | '[') => (Format::Json, beginnings(&input, charset, LIST_ITEMS)?),
+            Some('<') => {
+                (answer.body, answer.file) = (spooled::whole(&input)?, None);
+                // Only its structure is looked at here, which no charset changes.
+                (Format::Xml, xml::parse(answer.lossy_text().as_bytes())?)
             }
-            // Only its structure is looked at here, which no charset changes.
-            Some('<') => (Format::Xml, xml::parse(text.as_bytes())?),
             _ => (Format::Csv(CsvSettings { delimiter: None, layout }), Value::Null),
         };
-        drop(text);
         Ok(Self { answer, format, charset, value, sheets: Vec::new() })
     }
 
@@ -149,17 +148,24 @@ impl SampleDocument {
 
     pub fn listing(&self, root: &str) -> Result<FoundList> {
         let records: Vec<_> = root.split(['.', '[', ']']).filter(|name| !name.is_empty()).map(str::to_owned).collect();
-        let mut sink = Sink::default();
+        let (mut sink, mut count) = (Sink::default(), 0);
         let format = match &self.format {
             Format::Excel(settings) => &Format::Excel(ExcelSettings { sheet: Some(root.to_owned()), ..*settings }),
             other => other,
         };
-        let layout =
-            Decoding { charset: self.charset, records: &records, key_as: self.key_as(root), ..Decoding::of(format) };
+        let layout = Decoding {
+            charset: self.charset,
+            records: &records,
+            key_as: self.key_as(root),
+            long_lists: LongLists::CutBesideRows,
+            ..Decoding::of(format)
+        };
         let input = Input::new(self.answer.body.clone(), self.answer.file.as_ref(), self.answer.declared_encoding())?;
         let explain = || Redactor::default().excerpt(&self.answer.explanation());
-        let envelope = inlet_formats::decode(&input, layout, explain, &mut |row| sink.push(row))?;
-        let count = sink.count;
+        let envelope = inlet_formats::decode(&input, layout, explain, &mut |row| {
+            count += 1;
+            if sink.is_page_full() { Ok(()) } else { sink.push(row) }
+        })?;
         let mut rows: Vec<_> = sink.rows.into_iter().map(|row| row.value).collect();
         rows.extend(path::find(&envelope.value, &records).filter(|row| row.get("id").is_some()).cloned());
         if !rows.iter().any(|row| matches!(row, Value::Object(_) | Value::List(_))) {

@@ -26,6 +26,7 @@ mod paths;
 mod profile;
 mod rest;
 mod sample;
+mod spooled;
 mod standalone;
 mod stores;
 pub mod suggest;
@@ -59,6 +60,7 @@ pub use paths::{SamplePath, paths_in, paths_read_by};
 use profile::ProfileHints;
 pub use profile::{Column, Profile};
 use sample::RowSample;
+pub use spooled::SavedSample;
 pub use standalone::Standalone;
 pub use stores::{FilesAddress, from_database, from_files};
 
@@ -128,10 +130,10 @@ async fn first_answer(explorer: &Explorer, address: &SourceAddress) -> Result<Op
         return Ok(None);
     }
     let mut request = explorer.request(&address.url, &address.params, "application/json, */*;q=0.5").await?;
-    request.is_streamed =
-        [".csv", ".tsv", ".jsonl", ".ndjson"].iter().any(|ending| address.url.path().ends_with(ending));
+    request.is_streamed = true;
     let answer = explorer.send(&request).await.map_err(|fault| explorer.redactor().redact_fault(fault))?;
-    Ok(Some((request, answer)))
+    let is_table = [".csv", ".tsv", ".jsonl", ".ndjson"].iter().any(|ending| address.url.path().ends_with(ending));
+    Ok(Some((request, if is_table { answer } else { spooled::loaded_unless_rows(answer)? })))
 }
 
 async fn from_address(
@@ -158,10 +160,15 @@ impl DiscoverOptions {
 
 /// Discovers from a saved answer, `$metadata` or description. Unless that names one, the address is a setting.
 pub async fn from_sample(sample: Bytes, name: Option<&str>, options: &DiscoverOptions) -> Result<Discovery> {
+    from_saved(sample.into(), name, options).await
+}
+
+/// As [`from_sample`], for one that may be too large for memory.
+pub async fn from_saved(sample: SavedSample, name: Option<&str>, options: &DiscoverOptions) -> Result<Discovery> {
     let key = words::key(&words::split(name.unwrap_or_default()), "source");
     let setting = words::variable(&format!("{key} url"));
     let mut connector = DraftConnector::new(&key, Setting::Env(setting.clone()), options)?;
-    let answer = Answer::saved(sample);
+    let answer = spooled::loaded_unless_rows(sample.0)?;
     if let Some(description) = Description::recognize(&answer)? {
         let findings = openapi::of_description(&description, None, &mut connector, options)?;
         return write(None, &connector, findings).await;

@@ -6,13 +6,10 @@ use std::io::{self, BufReader, Cursor, Read, Seek};
 use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8};
 use flate2::read::MultiGzDecoder;
-use inlet_value::{Fault, Result, json, memory, to_utf8};
+use inlet_value::{Fault, Result};
 
 /// The most that a file may hold, as it is stored and unpacked.
 pub const MAX_FILE_BYTES: u64 = 2048 << 20;
-
-/// JSON is decoded from one buffer, and the other formats as a stream.
-const MAX_JSON_BYTES: u64 = 256 << 20;
 
 /// Enough to tell the format and an XML declaration's encoding.
 const START_BYTES: u64 = 64 << 10;
@@ -54,7 +51,7 @@ impl<'a> Input<'a> {
 
     /// Up to this many bytes from the beginning, unpacked.
     pub fn first(&self, length: u64) -> Result<Bytes> {
-        if let (InputContent::Memory(bytes), false) = (&self.stored, self.is_gzipped) {
+        if let Some(bytes) = self.in_memory() {
             return Ok(bytes.slice(..bytes.len().min(length as usize)));
         }
         let mut bytes = Vec::new();
@@ -73,26 +70,12 @@ impl<'a> Input<'a> {
     }
 
     pub(crate) fn is_json(&self) -> bool {
-        self.to_utf8(None).is_ok_and(|text| json::parse(&text).is_ok())
+        crate::json::beginnings(self, None, 0).is_ok()
     }
 
-    pub(crate) fn to_utf8(&self, charset: Option<&'static Encoding>) -> Result<Bytes> {
-        let too_large = || {
-            Fault::permanent(format!("the answer is larger than the limit of {} MB for JSON", MAX_JSON_BYTES >> 20))
-                .remedy("Have it written as JSON Lines, or in several parts.")
-        };
-        let require_room = |length: u64| match length > MAX_JSON_BYTES {
-            true => Err(too_large()),
-            false => memory::require(length, "this much JSON"),
-        };
-        require_room(self.stored_length()?)?;
-        let whole = self.first(MAX_JSON_BYTES.min(memory::room()) + 1)?;
-        require_room(whole.len() as u64)?;
-        to_utf8(&whole, charset.or(self.declared_charset))
-    }
-
-    fn stored_length(&self) -> Result<u64> {
-        self.stored()?.seek(io::SeekFrom::End(0)).map_err(unreadable)
+    /// The content, if it is in memory and needn't be unpacked.
+    pub(crate) fn in_memory(&self) -> Option<&Bytes> {
+        if let (InputContent::Memory(bytes), false) = (&self.stored, self.is_gzipped) { Some(bytes) } else { None }
     }
 
     /// Readers of a file share its position, so only the newest may be used.
@@ -134,6 +117,6 @@ impl<R: Read> Read for Unpacked<R> {
     }
 }
 
-fn unreadable(error: io::Error) -> Fault {
+pub(crate) fn unreadable(error: io::Error) -> Fault {
     Fault::permanent("the answer can't be read").caused_by(error)
 }

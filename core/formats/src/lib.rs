@@ -20,6 +20,7 @@ use inlet_plan::Format;
 use inlet_value::{Fault, Result, Row, Value};
 
 pub use input::{Input, MAX_FILE_BYTES};
+pub use json::beginnings;
 use output::RowOutput;
 pub use sink::{Overflow, Sink};
 pub use workbook::sheets_of;
@@ -35,10 +36,23 @@ pub struct Decoding<'a> {
     pub key_as: Option<&'a str>,
     /// The names that are read from the rows. A table's header is found by them, and takes their spelling.
     pub columns: &'a [String],
+    /// If set, nothing reads other properties of a row than these. A large one of the others is then checked and kept
+    /// in the row's JSON, and the row's value has [`inlet_value::annotation::UNREAD`] in its place.
+    pub only: Option<&'a [String]>,
+    pub long_lists: LongLists,
     /// The file's name. With it, each row carries its place.
     pub file: Option<&'a str>,
     /// How many rows an earlier pass has taken already.
     pub rows_done: u64,
+}
+
+/// What becomes of the lists in a JSON envelope, which is held in memory. One that is cut keeps its first megabyte.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LongLists {
+    Kept,
+    /// A value that stands at `records` in place of a list stays whole, since it may be the only row.
+    CutBesideRows,
+    Cut,
 }
 
 /// An answer without its rows.
@@ -56,7 +70,17 @@ pub struct Envelope {
 
 impl<'a> Decoding<'a> {
     pub fn of(format: &'a Format) -> Self {
-        Self { format, charset: None, records: &[], key_as: None, columns: &[], file: None, rows_done: 0 }
+        Self {
+            format,
+            charset: None,
+            records: &[],
+            key_as: None,
+            columns: &[],
+            only: None,
+            long_lists: LongLists::Kept,
+            file: None,
+            rows_done: 0,
+        }
     }
 }
 
@@ -89,9 +113,7 @@ pub fn decode(
         (Format::Csv(_), _) if start.starts_with("<?xml") => "XML",
         (Format::Csv(_) | Format::Xml | Format::Excel(_), Some('{' | '[')) if input.is_json() => "JSON",
         (Format::Excel(_), _) => "text or another kind of data",
-        (Format::Json, _) => {
-            return json::decode(&input.to_utf8(decoding.charset)?, decoding.records, decoding.key_as, output);
-        }
+        (Format::Json, _) => return json::decode(input, decoding, json::Sizes::default(), output),
         (Format::JsonLines, _) => return lines::decode(text::Metered::of(input, decoding)?, decoding.records, output),
         (Format::Csv(settings), _) => return csv::decode(input, settings, decoding, output),
         (Format::Xml, _) => return xml::decode(text::Metered::of(input, decoding)?, decoding.records, output),
@@ -109,11 +131,17 @@ pub fn decode(
 
 /// The rows of a JSON list in UTF-8, however many.
 pub fn rows_of_list(list: &Bytes) -> Result<Vec<Row>> {
+    rows_of_list_reading(list, None)
+}
+
+/// As [`rows_of_list`], with [`Decoding::only`].
+pub fn rows_of_list_reading(list: &Bytes, only: Option<&[String]>) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
     let mut take = |row| {
         rows.push(row);
         Ok(())
     };
-    json::decode(list, &[], None, &mut RowOutput::new(Decoding::of(&Format::Json), &mut take))?;
+    let (input, decoding) = (Input::new(list.clone(), None, None)?, Decoding { only, ..Decoding::of(&Format::Json) });
+    json::decode(&input, decoding, json::Sizes::default(), &mut RowOutput::new(decoding, &mut take))?;
     Ok(rows)
 }

@@ -1,7 +1,7 @@
 //! Collects an answer's rows in bounded memory.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, BufWriter, Read, Seek, Write};
 
 use bytes::Bytes;
 use inlet_value::{Fault, Result, Row, Value};
@@ -13,6 +13,8 @@ const PAGE_WEIGHT: usize = 8 << 20;
 
 /// Later pages are lighter than the first, which should hold all of any ordinary answer.
 const LATER_PAGE_WEIGHT: usize = 3 << 20;
+
+const WRITE_BYTES: usize = 256 << 10;
 
 /// Keeps a page of rows in memory, and the rest in a temporary file.
 #[derive(Debug)]
@@ -29,9 +31,9 @@ pub struct Sink {
 /// The pages after the first, each a JSON list.
 #[derive(Debug)]
 pub struct Overflow {
-    file: File,
+    file: BufWriter<File>,
     lengths: Vec<usize>,
-    open_page: Vec<u8>,
+    open_length: usize,
     open_weight: usize,
     last_row: Value,
 }
@@ -57,6 +59,11 @@ impl Sink {
         overflow.push(row).map_err(Fault::temporary_file)
     }
 
+    /// Whether the next row would go to the temporary file.
+    pub fn is_page_full(&self) -> bool {
+        self.room == 0
+    }
+
     pub fn last_row(&self) -> Option<&Value> {
         self.overflow.as_ref().map(|overflow| &overflow.last_row).or(self.rows.last().map(|row| &row.value))
     }
@@ -68,27 +75,26 @@ impl Sink {
 
 impl Overflow {
     fn new() -> io::Result<Self> {
-        let file = tempfile::tempfile()?;
-        Ok(Self { file, lengths: Vec::new(), open_page: Vec::new(), open_weight: 0, last_row: Value::Null })
+        let file = BufWriter::with_capacity(WRITE_BYTES, tempfile::tempfile()?);
+        Ok(Self { file, lengths: Vec::new(), open_length: 0, open_weight: 0, last_row: Value::Null })
     }
 
     fn push(&mut self, row: Row) -> io::Result<()> {
         if self.open_weight >= LATER_PAGE_WEIGHT {
             self.close_page()?;
         }
-        self.open_page.push(if self.open_page.is_empty() { b'[' } else { b',' });
-        self.open_page.extend_from_slice(&row.json);
+        self.file.write_all(if self.open_length == 0 { b"[" } else { b"," })?;
+        self.file.write_all(&row.json)?;
+        self.open_length += 1 + row.json.len();
         self.open_weight += row.json.len() + ROW_WEIGHT;
         self.last_row = row.value;
         Ok(())
     }
 
     fn close_page(&mut self) -> io::Result<()> {
-        self.open_page.push(b']');
-        self.file.write_all(&self.open_page)?;
-        self.lengths.push(self.open_page.len());
-        self.open_page.clear();
-        self.open_weight = 0;
+        self.file.write_all(b"]")?;
+        self.lengths.push(self.open_length + 1);
+        (self.open_length, self.open_weight) = (0, 0);
         Ok(())
     }
 
@@ -96,7 +102,7 @@ impl Overflow {
         self.close_page().and_then(|()| self.file.rewind()).map_err(Fault::temporary_file)?;
         Ok(self.lengths.into_iter().map(move |length| {
             let mut page = vec![0; length];
-            self.file.read_exact(&mut page).map_err(Fault::temporary_file)?;
+            self.file.get_mut().read_exact(&mut page).map_err(Fault::temporary_file)?;
             Ok(page.into())
         }))
     }

@@ -1,4 +1,5 @@
-//! The properties that Inlet adds at the end of a row that comes from a file or a table.
+//! What Inlet notes in a row: the properties that it adds at the end of one that comes from a file or a table, and the
+//! stand-in for a value that it hasn't parsed.
 
 use std::borrow::Cow;
 
@@ -14,6 +15,13 @@ pub const OCCURRENCE: &str = "_occurrence";
 /// For each of the row's numerals that has two readings, such as `1.340`, the decimal mark of its column. It is null
 /// where the table doesn't show one. The cells stay text, since only a mapping knows which are meant as numbers.
 pub const DECIMAL_MARKS: &str = "@decimalMarks";
+
+/// The text that stands in for a large property of a row, if nothing reads that property.
+pub const UNREAD: &str = "@unread";
+
+pub fn has_unread(row: &Value) -> bool {
+    matches!(row, Value::Object(object) if object.iter().any(|(_, value)| value.as_str() == Some(UNREAD)))
+}
 
 pub fn is_annotation(name: &str) -> bool {
     [LINE, FILE, OCCURRENCE, DECIMAL_MARKS].contains(&name)

@@ -22,7 +22,7 @@ pub use fault::{Fault, FaultKind, Result};
 pub use fit::{FieldType, ParseOptions, scalar};
 pub use key::{KeyHash, KeyRange, RecordId, RowKey, staged_key};
 pub use redact::{Redactor, SEGMENT, SealedText, encode_segment, names_a_credential, names_a_refresh_token};
-pub use row::{Row, to_utf8};
+pub use row::{Row, not_in_charset, to_utf8};
 pub use spelling::closest;
 pub use uuid_style::UuidStyle;
 pub use value::{BorrowedValue, Digest, Instant, Number, NumberError, Object, Packed, Stamp, Text, Value, json};

@@ -11,6 +11,7 @@ use crate::value::{Value, json};
 
 #[derive(Debug, Clone)]
 pub struct Row {
+    /// It may have [`crate::annotation::UNREAD`] in place of a property that `json` has in full.
     pub value: Value,
     /// `value` as JSON in UTF-8: a slice of the answer where possible.
     pub json: Bytes,
@@ -37,12 +38,16 @@ impl Row {
     }
 }
 
+pub fn not_in_charset(encoding: &'static Encoding) -> Fault {
+    Fault::permanent(format!("the answer isn't valid {}", encoding.name()))
+        .remedy("Set the action's `charset`, such as `windows-1252`.")
+}
+
 /// `bytes` in UTF-8, read by their byte-order mark or else by `charset`. They are copied only if they change.
 pub fn to_utf8(bytes: &Bytes, charset: Option<&'static Encoding>) -> Result<Bytes> {
     match charset.unwrap_or(encoding_rs::UTF_8).decode(bytes) {
         (Cow::Borrowed(text), _, false) => Ok(bytes.slice_ref(text.as_bytes())),
         (Cow::Owned(text), _, false) => Ok(text.into()),
-        (_, encoding, true) => Err(Fault::permanent(format!("the answer isn't valid {}", encoding.name()))
-            .remedy("Set the action's `charset`, such as `windows-1252`.")),
+        (_, encoding, true) => Err(not_in_charset(encoding)),
     }
 }

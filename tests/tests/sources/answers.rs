@@ -91,6 +91,10 @@ async fn an_endlessly_compressed_answer_is_refused_at_the_limit() {
     let mut block = Vec::with_capacity(1 << 16);
     deflater.compress_vec(&vec![b' '; 1 << 20], &mut block, flate2::FlushCompress::Full).unwrap();
     let bomb = [&gzip(b"")[..10], &block.repeat(2000)].concat();
-    let outcome = read(Answer::bytes("application/json", bomb).header("content-encoding", "gzip"), "").await;
-    outcome.assert_fails(&["limit of 256 MB after decompression", "`pagination`"]);
+    let answer = Answer::bytes("application/json", bomb).header("content-encoding", "gzip");
+    // Such a rule needs the whole answer in memory.
+    for (action, limit) in [("", 1024), ("errors: [{ bodyContains: denied, then: fail }]", 256)] {
+        let limit = format!("limit of {limit} MB after decompression");
+        read(answer.clone(), action).await.assert_fails(&[&limit, "`pagination`"]);
+    }
 }

@@ -13,6 +13,7 @@ mod files;
 mod formats;
 mod graphql;
 mod inbox;
+mod large_json;
 mod logins;
 mod odata;
 mod openapi;

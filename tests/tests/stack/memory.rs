@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 use crate::deployment::{Deployment, SOURCE_BUCKET, text};
 use crate::shop::on_stack;
 
-/// As JSON, and as the shared texts of a workbook, these rows nearly fill the room that a function has for its input.
+/// As JSON these rows are about as large as the room that a function has for its input, which the shared texts of the
+/// workbook nearly fill.
 const ROWS: usize = 280_000;
 const SHEET_ROWS: usize = 130_000;
 const PAGE: usize = 5000;
@@ -164,7 +165,7 @@ async fn every_kind_of_source_is_read_within_the_functions_memory() {
 async fn input_that_a_function_cannot_hold_is_refused_with_the_remedy() {
     let (deployment, source) = (Deployment::shared(), TestSource::start().await);
     let blanks = |megabytes: usize| vec![b' '; megabytes << 20];
-    source.answers("/plain", [Answer::bytes("application/json", blanks(129))]);
+    source.answers("/plain", [Answer::bytes("application/json", [b"[\"", &blanks(129)[..]].concat())]);
     source.answers("/packed", [Answer::bytes("application/gzip", [gzip(b"["), gzip(&blanks(1)).repeat(129)].concat())]);
     let parts: [(_, &[u8]); 2] = [("xl/workbook.xml", b""), ("xl/sharedStrings.xml", &blanks(65))];
     source.answers("/sheet", [Answer::bytes("application/octet-stream", zip(&parts))]);

@@ -70,7 +70,7 @@ impl<'a> StreamPages<'a> {
     pub async fn next(&self, position: &mut PagePosition) -> Result<Sent<SourcePage>> {
         let shared = &self.list.shared;
         let mut page = match position.spilled.take() {
-            Some(spilled) => spilled.next_page(&shared.store, &mut position.spilled).await?,
+            Some(spilled) => spilled.next_page(&shared.store, None, &mut position.spilled).await?,
             None => match self.fetch(position).await? {
                 Sent::Answered(page) => page,
                 later => return Ok(later),

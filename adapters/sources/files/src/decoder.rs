@@ -4,7 +4,7 @@ use std::fs::File;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use inlet_formats::{Decoding, Envelope, Input};
+use inlet_formats::{Decoding, Envelope, Input, LongLists};
 use inlet_plan::Format;
 use inlet_ports::{ReadPurpose, SourcePage};
 use inlet_value::{Fault, Result, Row, Value, annotation, path};
@@ -108,7 +108,9 @@ fn decode(
     let decoding = Decoding {
         records: &action.records,
         key_as: action.key_as.as_deref(),
-        columns: &list.shared.scope.columns,
+        columns: &list.shared.scope.columns.names,
+        only: list.shared.scope.columns.only.as_deref(),
+        long_lists: LongLists::CutBesideRows,
         file: Some(&file.name),
         rows_done,
         ..Decoding::of(&format)

@@ -1,7 +1,7 @@
 //! What files hold that could be imported: their sheets, or their lists.
 
 use bytes::Bytes;
-use inlet_formats::{Decoding, Input};
+use inlet_formats::{Decoding, Input, LongLists};
 use inlet_plan::{FileChoice, FilePattern, Format};
 use inlet_ports::Collection;
 use inlet_value::{Fault, Result, path};
@@ -46,7 +46,10 @@ fn parts(list: &FileList, name: &str, input: &Input<'_>) -> Result<Vec<Option<(&
     let format = list.format_of(name)?;
     let (key, names) = match format {
         Format::Excel(_) if input.is_workbook() => ("sheet", inlet_formats::sheets_of(input)?),
-        Format::Json => ("records", path::lists_in(&list.decode(input, Decoding::of(&format), &mut |_| Ok(()))?.value)),
+        Format::Json => {
+            let decoding = Decoding { long_lists: LongLists::Cut, ..Decoding::of(&format) };
+            ("records", path::lists_in(&list.decode(input, decoding, &mut |_| Ok(()))?.value))
+        }
         _ => ("", Vec::new()),
     };
     // The only sheet may have another name next week.

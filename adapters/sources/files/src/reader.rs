@@ -179,7 +179,7 @@ impl FileReader {
             page.rows.first().filter(|_| matches!(self.list.format_of(name), Ok(Format::Csv(_) | Format::Excel(_))))
         {
             let own: BTreeSet<_> =
-                shared.scope.columns.iter().filter(|it| row.value.get(it).is_some()).cloned().collect();
+                shared.scope.columns.names.iter().filter(|it| row.value.get(it).is_some()).cloned().collect();
             let before = position.columns.replace(own.clone()).unwrap_or_else(|| own.clone());
             page.notices.extend(
                 before.difference(&own).map(|it| format!("{name} has no column `{it}`, unlike the file before it.")),

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use inlet_expr::Expr;
 use inlet_formats::{Decoding, Envelope, Input, Sink, xml};
 use inlet_http::{Answer, StatusCode};
-use inlet_plan::{Action, Api, Format, ODataVersion};
-use inlet_ports::key_digest;
+use inlet_plan::{Action, Api, Format, NextCursor, ODataVersion, Pagination};
+use inlet_ports::{ColumnsRead, key_digest};
 use inlet_value::{Digest, Fault, Instant, Redactor, Result, Row, Value, path};
 
 use super::paging::PageToken;
@@ -28,7 +28,7 @@ pub enum ExpectedShape {
 pub struct AnswerReader {
     pub action: Arc<Action>,
     pub primary_key: Vec<Expr>,
-    pub columns: Arc<[String]>,
+    pub columns: Arc<ColumnsRead>,
     pub wanted: ExpectedShape,
     pub now: Instant,
     pub redactor: Redactor,
@@ -79,7 +79,8 @@ impl AnswerReader {
             charset: self.action.charset,
             records: &records,
             key_as: self.action.key_as.as_deref(),
-            columns: &self.columns,
+            columns: &self.columns.names,
+            only: self.only_properties(),
             ..Decoding::of(&self.action.format)
         };
         let decoded =
@@ -117,6 +118,13 @@ impl AnswerReader {
                 Contents { envelope, found: Err(fault), sink: Sink::default() }
             }
         }
+    }
+
+    /// See [`Decoding::only`]. OData's rows are written anew from their values, and a cursor may come from any property.
+    pub fn only_properties(&self) -> Option<&[String]> {
+        let reads_more = matches!(self.action.api, Api::OData { .. })
+            || matches!(self.action.pagination, Some(Pagination::Cursor { next: NextCursor::LastRow(_), .. }));
+        self.columns.only.as_deref().filter(|_| self.wanted == ExpectedShape::Rows && !reads_more)
     }
 
     /// Whether `absentRecords: empty` applies. An answer that leaves the list out isn't empty if it has rows in another

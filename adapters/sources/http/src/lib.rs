@@ -26,7 +26,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use inlet_http::{HttpPool, Service, Session};
 use inlet_plan::{Action, Incremental, Query};
-use inlet_ports::{ListSpec, Ports, RawAnswer, ReadScope, Source, SourceList, Sources, SpillStore};
+use inlet_ports::{ColumnsRead, ListSpec, Ports, RawAnswer, ReadScope, Source, SourceList, Sources, SpillStore};
 use inlet_value::{Instant, Redactor, Result};
 
 pub use contents::whole_body;
@@ -58,7 +58,7 @@ struct HttpShared {
     now: Instant,
     deadline: Instant,
     is_sample: bool,
-    columns: Arc<[String]>,
+    columns: Arc<ColumnsRead>,
 }
 
 #[async_trait]

@@ -100,7 +100,9 @@ impl PreparedAction {
             Method::Post => inlet_http::Method::POST,
         };
         let mut request = Request::new(method, session.url(&self.path(arguments)?));
-        request.is_streamed = self.action.format != Format::Json;
+        // Of a streamed answer, `bodyContains` sees only the start, and JSON may well end with its errors.
+        request.is_streamed =
+            self.action.format != Format::Json || self.action.errors.iter().all(|rule| rule.body_contains.is_none());
         request.set_header("accept", accepted(&self.action.format))?;
         for (name, value) in self.fill_flat(&self.action.headers, arguments)?.iter().filter(|(_, it)| !it.is_null()) {
             request.set_header(name, &texts_of(value).join(", "))?;

@@ -27,9 +27,14 @@ impl SpilledAnswer {
         Ok(Some(Self { spill, next_part: 0, end: first.end.take() }))
     }
 
-    /// Puts what is left into `rest`.
-    pub async fn next_page(mut self, store: &SpillStore, rest: &mut Option<Self>) -> Result<SourcePage> {
-        let rows = inlet_formats::rows_of_list(&store.get(&self.spill.name(self.next_part)).await?)?;
+    /// Puts what is left into `rest`. See [`inlet_formats::Decoding::only`] for `only`.
+    pub async fn next_page(
+        mut self,
+        store: &SpillStore,
+        only: Option<&[String]>,
+        rest: &mut Option<Self>,
+    ) -> Result<SourcePage> {
+        let rows = inlet_formats::rows_of_list_reading(&store.get(&self.spill.name(self.next_part)).await?, only)?;
         self.next_part += 1;
         if self.next_part == self.spill.parts() {
             return Ok(SourcePage { rows, end: self.end, ..SourcePage::default() });

@@ -37,10 +37,11 @@ impl Description {
             };
             text.lines().any(names_version).then(|| data(&text).map_err(unreadable)).transpose()?
         };
-        let is_one = |it: &Value| {
-            VERSIONS.iter().any(|name| it.get(name).is_some()) && it.get("info").or(it.get("paths")).is_some()
-        };
-        Ok(value.filter(is_one).map(Self))
+        Ok(value.filter(Self::is_one).map(Self))
+    }
+
+    pub fn is_one(value: &Value) -> bool {
+        VERSIONS.iter().any(|name| value.get(name).is_some()) && value.get("info").or(value.get("paths")).is_some()
     }
 
     pub fn of(text: &str) -> Result<Self> {

@@ -267,7 +267,7 @@ impl Feed {
     fn close_keyless_item(&self, input: InputRow<'_>, staged: &mut Vec<Staged>) {
         let Some(Staged { hash, .. }) = staged.last() else { return };
         if !self.keyless.is_empty() {
-            let keyless = self.mapper.keyless_hash(input.value);
+            let keyless = self.mapper.keyless_hash(input);
             if keyless != *hash && self.keyless.contains(&keyless) {
                 staged.push(self.mapper.place(Channel::Rows, keyless, Op::bare(OpKind::Tombstone)));
             }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use inlet_plan::{Call, Connector, Query, Stream};
 use inlet_ports::{
-    Clock, End, ListSpec, Ports, ReadPurpose, ReadRound, ReadScope, Sent, Source, SourcePage, Sources, Span,
-    SpillStore, Watermark,
+    Clock, ColumnsRead, End, ListSpec, Ports, ReadPurpose, ReadRound, ReadScope, Sent, Source, SourcePage, Sources,
+    Span, SpillStore, Watermark,
 };
 use inlet_value::{Instant, Redactor, Result, Row, Value};
 use serde::{Deserialize, Serialize};
@@ -40,7 +40,7 @@ pub struct StreamRead {
     /// can't be resumed.
     pub sample: bool,
     /// See [`ReadScope::columns`].
-    pub columns: Arc<[String]>,
+    pub columns: Arc<ColumnsRead>,
     /// See [`ReadScope::has_imported`].
     pub has_imported: bool,
     pub round: ReadRound,
@@ -142,6 +142,8 @@ impl ReadContext {
             columns,
             ..
         } = read.clone();
+        // A preview shows its rows whole.
+        let columns = if is_sample { Arc::new(ColumnsRead { only: None, ..(*columns).clone() }) } else { columns };
         let concurrency = if is_sample { 1 } else { connector.concurrency };
         let store = SpillStore { staging: ports.staging.clone(), folder: folder.clone() };
         let ports = &inlet_vault::ports_for(ports, &connector).await?;

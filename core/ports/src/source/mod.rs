@@ -55,11 +55,20 @@ pub struct ReadScope {
     pub folder: String,
     /// For a preview. Nothing may be spilled, and positions needn't be fit to resume from.
     pub is_sample: bool,
-    /// The names that the package reads from the rows. A source whose rows are named by a header matches it to these.
-    pub columns: Arc<[String]>,
+    pub columns: Arc<ColumnsRead>,
     /// For a [log](inlet_plan::Stream::is_log), whether its importer has finished an import before.
     pub has_imported: bool,
     pub round: ReadRound,
+}
+
+/// What the package reads from the rows.
+#[derive(Debug, Clone, Default)]
+pub struct ColumnsRead {
+    /// A source whose rows are named by a header matches it to these.
+    pub names: Vec<String>,
+    /// If set, the engine looks at no other property of a row's value, and stages the row's JSON as it gets it. A
+    /// source may then leave [`inlet_value::annotation::UNREAD`] in the value for any other.
+    pub only: Option<Vec<String>>,
 }
 
 /// The reads that a run begins together. Only a program is told, since it gives all its streams in one go.

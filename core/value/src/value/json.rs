@@ -37,40 +37,6 @@ pub fn parse(text: &[u8]) -> Result<Value, JsonError> {
     Ok(value)
 }
 
-/// As [`parse`], but a list that isn't in another keeps only its first `items`.
-pub fn parse_beginnings(text: &[u8], items: usize) -> Result<Value, JsonError> {
-    let mut parser = Jiter::new(text);
-    let value = read_beginnings(&mut parser, items, 0)?;
-    parser.finish()?;
-    Ok(value)
-}
-
-fn read_beginnings(parser: &mut Jiter<'_>, most: usize, depth: usize) -> Result<Value, JsonError> {
-    match parser.peek()? {
-        Peek::Array if depth < MAX_DEPTH => {
-            let (mut items, mut item) = (Vec::new(), parser.known_array()?);
-            while let Some(next) = item {
-                if items.len() < most {
-                    items.push(read(parser, next, depth + 1)?)
-                } else {
-                    parser.known_skip(next)?
-                }
-                item = parser.array_step()?;
-            }
-            Ok(Value::List(items))
-        }
-        Peek::Object if depth < MAX_DEPTH => {
-            let (mut properties, mut property) = (Vec::new(), parser.known_object()?.map(Into::into));
-            while let Some(name) = property {
-                properties.push((name, read_beginnings(parser, most, depth + 1)?));
-                property = parser.next_key()?.map(Into::into);
-            }
-            Ok(Value::Object(properties.into()))
-        }
-        next => read(parser, next, depth),
-    }
-}
-
 /// Reads the value that `parser` stands at, `depth` levels into its document.
 pub fn read(parser: &mut Jiter<'_>, next: Peek, depth: usize) -> Result<Value, JsonError> {
     Ok(match next {
@@ -194,13 +160,6 @@ mod tests {
         let (a, b) = (parse(br#"{"a":1.0,"b":[2]}"#).unwrap(), parse(br#"{"b":[2],"a":1}"#).unwrap());
         assert_eq!((&a, a.digest()), (&b, b.digest()));
         assert_ne!(a.digest(), parse(br#"{"a":[2],"b":1}"#).unwrap().digest());
-    }
-
-    #[test]
-    fn only_the_outermost_lists_are_cut_to_their_beginning() {
-        let cut = |text: &str| parse_beginnings(text.as_bytes(), 2).map(|value| value.to_string()).ok();
-        assert_eq!(cut(r#"{"a":{"b":[[1,2,3],5,{"c":6}]},"d":7}"#).unwrap(), r#"{"a":{"b":[[1,2,3],5]},"d":7}"#);
-        assert_eq!(cut("[1,2,3,x]"), None);
     }
 
     #[test]

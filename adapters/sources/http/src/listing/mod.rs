@@ -12,7 +12,7 @@ use std::time::Duration;
 use inlet_expr::Expr;
 use inlet_http::completeness::{Cause, Evidence};
 use inlet_http::{Answer, Request, RetryState, StatusCode, hints};
-use inlet_plan::{Api, Query};
+use inlet_plan::{Api, Format, Query};
 use inlet_ports::{End, RowKind, Sent, Shortfall, SourcePage, SpillStore};
 use inlet_value::{Digest, Fault, FaultKind, Result, SealedText, Value, envelope, json};
 use serde::{Deserialize, Serialize};
@@ -161,7 +161,9 @@ impl PagedList {
     pub async fn page(&self, arguments: &RequestArguments, position: &mut ListPosition) -> Result<Sent<SourcePage>> {
         let is_checking = position.closing.as_ref().is_some_and(Closing::has_check);
         let mut listed = match position.staged.take() {
-            Some(staged) => staged.next_page(&self.shared.store, &mut position.staged).await?,
+            Some(staged) => {
+                staged.next_page(&self.shared.store, self.reading.only_properties(), &mut position.staged).await?
+            }
             None if is_checking => SourcePage::ended(End::Complete),
             None => match self.fetch(arguments, position).await? {
                 Sent::Answered(listed) => listed,
@@ -241,7 +243,9 @@ impl PagedList {
         retry_state: &mut RetryState,
     ) -> Result<Sent<(Request, Arc<Answer>, Value)>> {
         let (HttpShared { session, deadline, .. }, action) = (&*self.shared, &self.prepared.action);
-        let (request, _) = self.request(arguments, None).await?;
+        let (mut request, _) = self.request(arguments, None).await?;
+        // The whole body is the value.
+        request.is_streamed &= action.format != Format::Json;
         loop {
             let answer = match session.send(&request, retry_state, *deadline).await? {
                 Sent::Answered(answer) => Arc::new(answer),

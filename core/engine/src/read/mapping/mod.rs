@@ -108,7 +108,7 @@ impl Mapper {
                 };
                 return staged.push(self.place(
                     Channel::Rows,
-                    self.keyless_hash(input.value),
+                    self.keyless_hash(input),
                     op(RowKey::default(), kind, raw),
                 ));
             }
@@ -167,10 +167,14 @@ impl Mapper {
 
     /// The hash under which a row without a key is staged. It comes from the row's key in the stream, so that a
     /// corrected row closes its item.
-    pub fn keyless_hash(&self, row: &Value) -> KeyHash {
+    pub fn keyless_hash(&self, InputRow { value: row, raw, .. }: InputRow<'_>) -> KeyHash {
         match evaluate_key(&self.mapping.stream.primary_key, Scope::new(row, self.now), "`primaryKey`") {
             Ok(key) => KeyHash::of(["keyless"].into_iter().chain(key.parts())),
-            Err(_) => KeyHash::of(["anonymous", &annotation::stripped(row).to_string()]),
+            Err(_) => {
+                // Two such rows may differ only in what nothing reads.
+                let whole = annotation::has_unread(row).then(|| inlet_value::json::parse(raw).ok()).flatten();
+                KeyHash::of(["anonymous", &annotation::stripped(whole.as_ref().unwrap_or(row)).to_string()])
+            }
         }
     }
 

@@ -134,10 +134,14 @@ impl<'a> Slices<'a> {
             }
             by_key.push((entries[0].0, ops));
         }
+        if self.taken == self.entries.len() {
+            // The operations are copies, and the writes that follow can use this memory.
+            self.slices = Vec::new();
+        }
         Ok(by_key)
     }
 
-    /// Stores all entries as one chunk of `band`. Their raw rows stay where they are.
+    /// Stores all entries, of which none may have been taken, as one chunk of `band`. Their raw rows stay where they are.
     pub async fn store_as(&self, section: Section, band: Band) -> Result<ChunkRef> {
         let bytes = self.slices.iter().map(|slice| slice.bytes.len()).sum();
         let mut writer = ChunkWriter::new(Vec::new(), bytes, band, true);
