@@ -1,6 +1,8 @@
 //! `inlet`, the command line. It parses arguments, calls the engine and prints results, and must never know an import
 //! rule.
 
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod allocator;
 mod arguments;
 mod commands;
 mod driver;
@@ -32,6 +34,8 @@ pub enum Exit {
 }
 
 fn main() -> ExitCode {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    allocator::fix_thresholds();
     let arguments = arguments::CommandLine::parse();
     let filter = EnvFilter::try_from_env("INLET_LOG").unwrap_or_else(|_| arguments.command.default_log().into());
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
