@@ -209,3 +209,28 @@ connectors:
     let records = on_stack(&project, &["records", "total", "--json"]).expect_status(0).json()[0].to_string();
     assert!(records.contains(r#""rows":170001"#), "{records}");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn more_children_than_their_parent_could_be_written_with_are_refused_with_the_remedy() {
+    let (deployment, source) = (Deployment::shared(), TestSource::start().await);
+    let notes: Vec<_> = (0..4000).map(|id| format!(r#"{{ "id": {id}, "of": 1 }}"#)).collect();
+    source.rows("/notes", format!("[{}]", notes.join(",")));
+    source.rows("/books", r#"[{ "id": 1 }]"#);
+    let fields: Vec<_> = (0..100).map(|field| format!("{{ target: f{field}, expr: id }}")).collect();
+    let project = deployment.point(Project::new(&format!(
+        "key: wide-children
+entities: [{{ key: book, fields: {{ number: text, notes: array }} }}]
+connectors:
+  - key: large
+    baseUrl: '{}'
+    actions: [{{ key: book, path: /books }}, {{ key: notes, path: /notes }}]
+    imports:
+      mappings:
+        - {{ key: book, match: [{{ field: number, expr: id }}] }}
+        - {{ key: notes, composite: {{ type: child, parent: book, link: of }}, match: [{{ field: id }}], fields: [{}] }}",
+        source.url(),
+        fields.join(", ")
+    )));
+    let error = text(&on_stack(&project, &["run", "--json"]).expect_status(1).json()[0]["error"]);
+    assert!(error.contains("the children of one parent") && error.contains("StepMemory"), "{error}");
+}

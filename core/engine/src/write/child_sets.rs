@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use inlet_value::{KeyHash, KeyRange, Result, RowKey, ValueError};
+use inlet_value::{KeyHash, KeyRange, Result, RowKey, Text, Value, ValueError, memory};
 
 use super::batch::{self, BatchInputs, BatchOutput, Gathered};
 use super::child::ChildWork;
@@ -14,7 +14,10 @@ use super::references::{self, Referrer, Resolved};
 use super::{JobContext, push_tightly, twins};
 use crate::run::JobCounts;
 use crate::storage::ledger::{self, Child, ChildSet, KeyIssues};
-use crate::storage::staging::{Channel, Op, OpKind, Section, Slices, Staged};
+use crate::storage::staging::{Channel, OP_BYTES, Op, OpKind, Section, Slices, Staged};
+
+/// A parent's update holds its array this often: as assembled, read, wanted, journaled before and after, and reread.
+const ARRAY_COPIES: u64 = 6;
 
 /// One child set while its batch is processed.
 pub struct ChildSetWork {
@@ -50,6 +53,7 @@ pub async fn gather(
     let whole_keyspace = context.findings().lists_everything();
     let inputs = BatchInputs::child_sets(keyspaces, whole_keyspace);
     let batch = batch::gather::<ChildSet>(context, slices, range, inputs).await?;
+    batch.keys.iter().try_for_each(|child_set| require_room(context, child_set))?;
     let mut output = BatchOutput::new(batch.through);
     let mut works: Vec<_> = batch.keys.into_iter().map(|key| begin(context, key, &mut output.counts)).collect();
     load_parent_links(context, &mut works).await?;
@@ -110,6 +114,22 @@ pub async fn run(context: &JobContext, slices: &mut Slices<'_>, range: KeyRange)
     output.change(&keyspaces.child_sets, child_sets);
     output.change(&keyspaces.child_set_items, items);
     Ok(output)
+}
+
+/// Refuses a child set whose parent this host couldn't write.
+fn require_room(context: &JobContext, Gathered { ops, entry, .. }: &Gathered<ChildSet>) -> Result<()> {
+    let sizes = ops
+        .iter()
+        .filter_map(|op| if let OpKind::Row(row) = &op.kind { Some((op.pass, row.values.bytes())) } else { None });
+    let last_pass = sizes.clone().map(|(pass, _)| pass).max();
+    let (read, bytes) = sizes
+        .filter(|(pass, _)| Some(*pass) == last_pass)
+        .fold((0, 0), |(rows, all), (_, bytes)| (rows + 1, all + bytes));
+    let stored = entry.as_ref().map_or(0, |child_set| child_set.children.len());
+    let children = if context.findings().lists_everything() { read.max(stored) } else { read + stored };
+    let copy = context.mapping().rules.len() * size_of::<(Text, Value)>() + bytes / read.max(1);
+    let needed = children as u64 * (OP_BYTES + ARRAY_COPIES * copy as u64);
+    memory::require_or(needed, "the children of one parent", "import them as records of their own")
 }
 
 fn touched_section(context: &JobContext) -> Section {
