@@ -65,6 +65,20 @@ async fn a_rivals_record_that_shares_a_value_with_a_lost_create_gets_the_values_
 }
 
 #[tokio::test]
+async fn a_match_value_that_is_edited_while_its_link_is_only_journaled_is_noticed() {
+    for (_database, world) in imported(IN_TABLE, 1).await {
+        world.source.rows("/people", json!([person(1, "Renamed", "Moved"), person(2, "Two", "Rome")]));
+        // The edit makes a second round of writes, whose journal has the results of the first.
+        world.spy.before_next_write(world.editing("person", "1", json!({ "name": "Renamed" })).await);
+        world.spy.lose_answer(1, Fault::permanent("the disk is full"));
+        assert_eq!(world.run().await.status, Status::Failed);
+        world.edit("person", "2", json!({ "number": "other" })).await;
+        world.run().await;
+        assert_eq!(world.causes().await, ["2: the linked record has other match values"]);
+    }
+}
+
+#[tokio::test]
 async fn a_delete_whose_answer_is_lost_is_known_although_its_id_has_passed_on() {
     let (database, world) = imported(IN_TABLE, 3).await.remove(0);
     let last: usize = database.ask("SELECT number FROM person WHERE id = 3").await[0].parse().unwrap();

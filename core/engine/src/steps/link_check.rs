@@ -45,7 +45,9 @@ impl LinkCheck<'_> {
         } else if !options.restore_deleted {
             let sample = sample_links(plan, mapping, self.ledger, self.target).await?;
             // In another database or a backup, this very run may be given the id of a record that is gone.
-            let may_reissue = sample.has_gap && preflight.ids(&mapping.entity.key) == IdSource::Assigned;
+            // The sample can't show that for the links which are still in a halted run's journal.
+            let may_have_gap = sample.has_gap || before.halted_growth.is_some();
+            let may_reissue = may_have_gap && preflight.ids(&mapping.entity.key) == IdSource::Assigned;
             preflight.unverified_ids.extend((sample.is_misled || may_reissue).then(|| mapping.key.clone()));
             if !options.force {
                 if mismatch == Some(Mismatch::LinksLost) {
