@@ -126,11 +126,13 @@ impl Host {
         self.driver.iter_mut().for_each(|driver| driver.engine = self.engine.clone());
     }
 
-    /// Lets other processes go on with this one's runs at once. A folder's lock does that by itself.
+    /// Ends the batches that are under way, and lets other processes go on with this one's runs at once. A record of an
+    /// open batch has no link yet, so someone's delete of it would be taken for a create that never happened.
     pub async fn close(mut self) {
         _ = tokio::time::timeout(REFRESH_TIMEOUT, inlet_adapters::finish_refreshes()).await;
-        let (Some(driver), Some(heartbeat)) = (&mut self.driver, self.heartbeat) else { return };
+        let Some(driver) = &mut self.driver else { return };
         if driver.wind_down().await
+            && let Some(heartbeat) = self.heartbeat
             && let Ok(Err(fault)) = tokio::time::timeout(LEAVE_TIMEOUT, heartbeat.leave()).await
         {
             tracing::warn!(%fault, "the other processes learn only later that this one has ended");

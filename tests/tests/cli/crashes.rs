@@ -174,3 +174,20 @@ async fn two_runs_at_once_take_turns() {
     }
     shop.assert_imported();
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn ctrl_c_ends_the_open_batches_so_that_a_delete_afterwards_stays() {
+    let shop = Shop::open().await;
+    let (database, mut child) = (shop.project.database(), shop.start(&["run"]));
+    let newest = "SELECT count(*) FROM customer WHERE number > ?";
+    while database.query_one(newest, [OLD], |row| row.get::<_, u32>(0)).unwrap() == 0 {
+        assert_eq!(child.try_wait().unwrap(), None);
+        thread::yield_now();
+    }
+    Command::new("kill").args(["-INT", &child.id().to_string()]).status().unwrap();
+    child.wait().unwrap();
+    let deleted = database.execute("DELETE FROM customer WHERE number > ? AND number % 50 = 0", [OLD]).unwrap();
+    shop.project.inlet(&["run"]).expect_status(0);
+    assert!(deleted > 0);
+    assert_eq!(database.query_one(newest, [OLD], |row| row.get::<_, u32>(0)).unwrap(), NEW - OLD - deleted as u32);
+}
