@@ -75,6 +75,17 @@ async fn assert_fields_return(world: &mut World, table: &str, finder: &str, impo
     assert_is_back_to_deltas(world).await;
 }
 
+#[tokio::test]
+async fn a_record_that_the_application_enters_again_gets_the_fields_of_an_incremental_mapping() {
+    let mut world = World::memory().await;
+    assert_fields_return(&mut world, "", FINDERS[0], "second").await;
+    world.delete("customer", "3").await;
+    world.insert("customer", json!({ "number": "3" })).await;
+    run_both(&world, RunOptions::default()).await;
+    assert_eq!(world.column("customer", "email").await[2], "3@example.com");
+    assert_is_back_to_deltas(&world).await;
+}
+
 async fn a_second_mapping_fills_its_fields_again(mut world: World) {
     assert_fields_return(&mut world, "", FINDERS[2], "first").await;
 }

@@ -38,7 +38,9 @@ pub fn count(context: &JobContext, work: &RecordWork) -> Returns {
     let is_anew = |link: &Link| link.was_created_by(&context.run);
     let is_back = had_record && work.counted == Some(Counted::Created) || work.was_older && link.is_some_and(is_anew);
     let has_new_id = work.former_id.zip(link).is_some_and(|(former, link)| former != Digest::of_text(link.id.as_str()));
-    Returns { records: is_back.into(), ids: has_new_id.into() }
+    // The application has entered the record again, and no other mapping has met it yet.
+    let is_reentered = has_new_id && link.is_some_and(|link| work.neighbours.iter().all(|other| other.id != link.id));
+    Returns { records: (is_back || is_reentered).into(), ids: has_new_id.into() }
 }
 
 /// Marks the links whose record was created again by a mapping with another `match`. The new record may have the old
