@@ -126,3 +126,24 @@ async fn an_order_that_is_back_in_a_delta_has_only_the_lines_that_are_back_with_
     assert_eq!(lines(&world).await, ["1×0", "2×4", "3×3"]);
     assert_eq!(delta(&world, &listed).await.1, 0);
 }
+
+#[tokio::test]
+async fn so_has_an_order_that_a_marker_in_a_delta_had_deleted() {
+    let mut world = World::memory().await;
+    Shop { mappings: &[&format!("{ORDERS}, deletes: {{ marker: gone }}"), LINES], ..STAMPED_SHOP }
+        .push(&mut world)
+        .await;
+    let list = |at, gone| {
+        let orders = serde_json::json!([{ "id": 1, "gone": gone, "at": hour(at) }, { "id": 2, "at": hour(0) }]);
+        crate::people::list_changes(&world, "/orders", orders);
+    };
+    list(1, false);
+    delta(&world, &[(1, 1, 0), (1, 3, 0), (2, 2, 2)]).await;
+    list(3, true);
+    for _ in 0..2 {
+        assert_eq!(delta(&world, &[(2, 2, 2)]).await.1, 0);
+    }
+    list(5, false);
+    delta(&world, &[(1, 3, 0), (1, 4, 5), (2, 2, 2)]).await;
+    assert_eq!(lines(&world).await, ["3×0 4×5", "2×2"]);
+}

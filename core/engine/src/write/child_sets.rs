@@ -177,7 +177,9 @@ fn begin(context: &JobContext, gathered: Gathered<ChildSet>, counts: &mut JobCou
     } else {
         Coverage::Whole
     };
-    let is_reclaimed = was_kept && !claimants.is_empty() && listing == Coverage::Partial;
+    // A row with a delete marker claims its children too.
+    let is_marked = parent_delete.as_ref().is_some_and(|op| op.kind == OpKind::ParentDeleted { by_marker: true });
+    let is_reclaimed = was_kept && !claimants.is_empty() && !is_marked && listing == Coverage::Partial;
     counts.reclaimed_sets += i64::from(is_reclaimed && findings.may_settle(context.mapping()));
     let earlier_parents = parents.into_iter().filter(|_| !has_all_parents || went_with_parent);
     let parents: BTreeSet<_> = earlier_parents.chain(claimants.iter().copied()).collect();
@@ -263,8 +265,10 @@ async fn load_parent_links(context: &JobContext, works: &mut [ChildSetWork]) -> 
     let Some(parent) = context.mapper.parent().filter(|parent| links_by_key && parent.composite.is_none()) else {
         return Ok(());
     };
-    let lacks_rows =
-        |work: &ChildSetWork| work.listing != Coverage::Partial && work.rows.iter().any(|row| row.chosen.read == 0);
+    let lacks_rows = |work: &ChildSetWork| match work.listing {
+        Coverage::Partial => work.parent_delete.is_some(),
+        _ => work.rows.iter().any(|row| row.chosen.read == 0),
+    };
     let asking: Vec<_> = works.iter_mut().filter(|work| work.parents.is_empty() || lacks_rows(work)).collect();
     let hashes: Vec<_> = asking.iter().map(|work| work.notes.hash).collect();
     let links = context.links_of(parent, &hashes).await?;
@@ -274,12 +278,11 @@ async fn load_parent_links(context: &JobContext, works: &mut [ChildSetWork]) -> 
             OpKind::ParentDeleted { by_marker: true } => true,
             _ => work.claimants.is_empty() && LastKnown::from(&link).weigh(delete.stamp) == RowSignal::Deleted,
         };
+        let goes_with_parent = !work.has_rows && work.parent_delete.as_ref().is_some_and(deletes);
         match work.listing {
-            Coverage::Partial => {}
+            Coverage::Partial => work.went_with_parent |= goes_with_parent,
             _ if link.is_removed() => (work.listing, work.is_of_deleted_parent) = (Coverage::Whole, true),
-            _ if !work.has_rows && work.parent_delete.as_ref().is_some_and(deletes) => {
-                (work.listing, work.went_with_parent) = (Coverage::Unasked, true);
-            }
+            _ if goes_with_parent => (work.listing, work.went_with_parent) = (Coverage::Unasked, true),
             Coverage::Whole | Coverage::Unasked => {}
         }
     }
