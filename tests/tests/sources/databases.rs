@@ -377,6 +377,8 @@ async fn a_query_that_reaches_its_own_limit_is_no_complete_read() {
         capped(2, "").await.assert_limited("1,2", "`limit` (2) was reached");
         capped(3, "overrule: [limit]").await.assert_complete("1,2,3");
         capped(4, "").await.assert_complete("1,2,3");
+        let nested = "key: items, query: 'select id from (select id from items order by id limit 2) a where id > 1'";
+        read(&legacy.url(), &format!("actions: [{{ {nested} }}]")).await.assert_limited("2", "part of a subquery");
     }
 }
 

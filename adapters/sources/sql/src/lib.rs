@@ -6,6 +6,7 @@ mod collector;
 mod column;
 mod database;
 mod delta;
+mod limits;
 mod mysql;
 mod pool;
 mod postgres;

@@ -10,6 +10,7 @@ use inlet_value::{Fault, Result, Value, closest};
 use tokio::sync::OnceCell;
 
 use crate::column::{ColumnKind, SourceColumn};
+use crate::limits::{self, QueryLimits};
 use crate::statement::{Statement, quoted};
 use crate::{SqlShared, delta};
 
@@ -169,9 +170,18 @@ impl Listing<'_> {
         let fill = |query: String, name: &str| {
             query.replace(&format!("{{{name}}}"), &selection.value_of(name, arguments).unwrap_or_default().to_text())
         };
-        let mut caps = caps::in_text(&names_in(query).fold(query.clone(), fill));
+        if matches!(selection.purpose, ReadPurpose::Value | ReadPurpose::OneRow) {
+            return Ok(End::Complete);
+        }
+        let QueryLimits { mut caps, hidden } = limits::of(&names_in(query).fold(query.clone(), fill));
+        if let Some(name) = hidden.iter().find(|name| !action.overrule.covers(name)) {
+            return Ok(End::Limited(format!(
+                "a `{name}` that is computed or part of a subquery may have been reached (if it cuts nothing off, add \
+                 `overrule: [\"{name}\"]` to the action)"
+            )));
+        }
         caps.retain(|cap| !action.overrule.covers(&cap.name));
-        if caps.is_empty() || matches!(selection.purpose, ReadPurpose::Value | ReadPurpose::OneRow) {
+        if caps.is_empty() {
             return Ok(End::Complete);
         }
         // The conditions around the query apply after its limit, so what they leave doesn't show that it was reached.
