@@ -3,12 +3,16 @@
 use inlet_plan::Overrule;
 use inlet_ports::{End, Shortfall};
 use inlet_value::Value;
-use inlet_value::envelope::facts;
+use inlet_value::envelope::{count, facts, flag};
 use serde::{Deserialize, Serialize};
 
 use crate::completeness::incomplete;
 use crate::hints::PagingHints;
 use crate::unpaged::{UnpagedEvidence, hints_in};
+
+const PAGE_NUMBERS: [&str; 3] = ["page", "currentpage", "pagenumber"];
+const PREVIOUS: [&str; 8] =
+    ["prev", "previous", "prevpage", "previouspage", "prevurl", "prevpageurl", "prevcursor", "previouscursor"];
 
 /// Each list has to add up by itself, or the rows of one would make up for those that another lacks.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -28,6 +32,12 @@ struct SavedList {
     file: String,
     files: u64,
     rows: u64,
+    /// The rows among them that an earlier file has too.
+    repeats: u64,
+    /// The hint that numbers the pages, with the lowest and the highest number.
+    numbers: Option<(String, u64, u64)>,
+    /// The hint by which the first file says that a page comes before it.
+    previous: Option<String>,
     /// One of the files doesn't say that more follows.
     may_have_last_page: bool,
 }
@@ -46,8 +56,18 @@ impl SavedPages {
         list.evidence.note(&hints);
         let mut own = UnpagedEvidence::default();
         own.note(&hints);
-        if own != UnpagedEvidence::default() || hints.pages.is_some() {
+        let has_hints = own != UnpagedEvidence::default() || hints.pages.is_some();
+        if has_hints || list.files == 0 {
             file.clone_into(&mut list.file);
+        }
+        let is_page = list.files > 0 || has_hints || hints.says_no_more;
+        for fact in facts(envelope, records).into_iter().filter(|it| !it.is_of_record && !overrule.covers(&it.path)) {
+            if let Some(number) = count(fact.value).filter(|_| is_page && PAGE_NUMBERS.contains(&&*fact.name)) {
+                let (_, first, last) = list.numbers.get_or_insert((fact.path, number, number));
+                (*first, *last) = (number.min(*first), number.max(*last));
+            } else if PREVIOUS.contains(&&*fact.name) && list.files == 0 && is_link(fact.value) {
+                list.previous = Some(fact.path);
+            }
         }
         (list.files, list.rows) = (list.files + 1, list.rows + rows);
         list.may_have_last_page |= own.more.is_none();
@@ -57,12 +77,37 @@ impl SavedPages {
         }
     }
 
+    /// How many files the latest list has, if it is judged by a number of rows or pages.
+    pub fn counted_files(&self) -> Option<u64> {
+        (self.list.total().is_some() || self.list.pages.is_some()).then_some(self.list.files)
+    }
+
+    /// Whether the latest list has reached that number with several files, unless they have rows in common.
+    pub fn rests_on_distinct_rows(&self) -> bool {
+        let list = &self.list;
+        let has_pages = list.pages.is_some() && list.missing_pages().is_none();
+        list.files > 1 && (has_pages || list.total().is_some_and(|total| total <= list.distinct_rows()))
+    }
+
+    /// How many of the latest list's rows an earlier one of its files has too.
+    pub fn note_repeats(&mut self, repeats: u64) {
+        self.list.repeats = repeats;
+    }
+
     pub fn end(&self) -> End {
         self.earlier.end().and(self.list.end())
     }
 }
 
+fn is_link(value: &Value) -> bool {
+    matches!(value, Value::Text(_) | Value::Number(_)) && !value.is_empty() && flag(value) != Some(false)
+}
+
 impl SavedList {
+    fn distinct_rows(&self) -> u64 {
+        self.rows.saturating_sub(self.repeats)
+    }
+
     /// Whether a file with these hints and this many rows is a further page.
     fn goes_on_with(&self, hints: &PagingHints, rows: u64) -> bool {
         let total = hints.total().filter(|total| !total.may_count_page || total.rows > rows).map(|total| total.rows);
@@ -70,7 +115,7 @@ impl SavedList {
         let has_same_total = total.is_some() && total == self.total();
         let has_same_pages = hints.pages.is_some() && hints.pages == self.pages;
         let is_awaited = self.evidence.more.is_some()
-            || has_same_total && total > Some(self.rows)
+            || has_same_total && total > Some(self.distinct_rows())
             || has_same_pages && self.missing_pages().is_some();
         // Paging often ends with an empty page.
         is_awaited && !is_whole || rows == 0 && (has_same_total || has_same_pages)
@@ -86,15 +131,40 @@ impl SavedList {
 
     /// Whether the announced rows or pages are all there.
     fn adds_up(&self) -> bool {
-        self.total() == Some(self.rows) || self.pages.as_ref().is_some_and(|(_, pages)| *pages == self.files)
+        self.total() == Some(self.distinct_rows())
+            || self.repeats == 0 && self.pages.as_ref().is_some_and(|(_, pages)| *pages == self.files)
     }
 
     fn end(&self) -> End {
         let whose = format!("in {}, the file's", self.file);
-        let by_pages = self.missing_pages().filter(|_| !self.adds_up()).map_or(End::Complete, |(hint, pages)| {
-            incomplete(hint, &format!("{whose} `{hint}` counts {pages} pages, and there are {}", self.files))
-        });
-        self.evidence.end(self.rows, &whose).and(by_pages)
+        let gap = self.gap().filter(|_| !self.adds_up());
+        let by_pages = gap.map_or(End::Complete, |(hint, gap)| incomplete(hint, &format!("{whose} `{hint}` {gap}")));
+        let by_rows = match &self.evidence.total {
+            Some((total, hint)) if self.repeats > 0 && *total > self.distinct_rows() => incomplete(
+                hint,
+                &format!("{whose} `{hint}` counts {total} rows, and there are {} distinct ones", self.distinct_rows()),
+            ),
+            _ => self.evidence.end(self.rows, &whose),
+        };
+        by_rows.and(by_pages)
+    }
+
+    /// The hint which shows that a page is missing, and what it says.
+    fn gap(&self) -> Option<(&str, String)> {
+        let Self { files, repeats, .. } = *self;
+        Some(match (&self.pages, &self.numbers, &self.previous) {
+            (Some((hint, pages)), ..) if *pages > files => {
+                (hint, format!("counts {pages} pages, and there are {files}"))
+            }
+            (Some((hint, pages)), ..) if repeats > 0 => {
+                (hint, format!("counts {pages} pages, and {repeats} of their rows are repeats"))
+            }
+            (_, Some((hint, first, last)), _) if *first > 1 || last - first >= files => {
+                (hint, format!("numbers pages up to {last}, and there are {files}"))
+            }
+            (.., Some(hint)) => (hint, "leads to a page before the first that is there".to_owned()),
+            _ => return None,
+        })
     }
 }
 
@@ -105,7 +175,7 @@ mod tests {
     #[test]
     fn a_list_ends_only_where_a_file_says_so_or_its_total_is_reached() {
         // Each file's rows and what it has beside them, and the file and hint that leave a doubt.
-        let table: [(&[(u64, &str)], &str); 20] = [
+        let table: [(&[(u64, &str)], &str); 26] = [
             (&[(2, ""), (3, "")], ""),
             (&[(2, "has_more: true"), (2, "has_more: false")], ""),
             (&[(2, "next: 7"), (2, "next: null"), (1, "")], ""),
@@ -125,6 +195,12 @@ mod tests {
             (&[(2, "total_pages: 2"), (2, "total_pages: 2")], ""),
             (&[(2, "total_pages: 2, next: 7"), (2, "")], ""),
             (&[(2, "total_pages: 2"), (2, "")], "0 total_pages"),
+            (&[(2, "page: 1, next: 7"), (2, "page: 2, next: null, previous: 1")], ""),
+            (&[(2, "page: 0, has_more: true"), (2, "page: 1, has_more: false")], ""),
+            (&[(2, "page: 7")], ""),
+            (&[(2, "page: 1, has_more: true"), (2, "page: 3, has_more: false")], "0 page"),
+            (&[(2, "page: 2, has_more: true"), (2, "page: 3, has_more: false")], "0 page"),
+            (&[(2, "previous: 5, next: 7"), (2, "next: null")], "0 previous"),
             (&[(2, "success: false"), (2, "success: true")], "0 success"),
         ];
         for (files, expected) in table {

@@ -227,6 +227,32 @@ async fn a_file_without_hints_is_not_the_page_that_another_awaits() {
 }
 
 #[tokio::test]
+async fn a_page_that_was_saved_twice_makes_up_for_no_other() {
+    for (hint, doubt) in
+        [(r#""total": 9"#, "there are 8 distinct ones"), (r#""total_pages": 3"#, "4 of their rows are repeats")]
+    {
+        let inbox = Inbox::new(PRICES, "records: data, files: all", "missing: delete").await;
+        for (name, skus) in [("page-9.json", 0..4), ("page-10.json", 4..8), ("page-11.json", 8..9)] {
+            inbox.deliver(name, saved(skus, hint));
+        }
+        assert_eq!(inbox.run().await, "succeeded: read 9, created 9");
+        inbox.deliver("page-11.json", saved(4..8, hint));
+        assert_mentions(&inbox.run().await, &["partial", doubt]);
+        assert_eq!(inbox.rows().await.len(), 9);
+    }
+}
+
+#[tokio::test]
+async fn pages_that_were_unpacked_at_once_are_taken_by_their_numbers() {
+    let inbox = Inbox::new(PRICES, "records: data, files: all", "missing: delete").await;
+    for (name, skus, hint) in [("page-9.json", 0..4, r#""next": "/10""#), ("page-10.json", 4..8, r#""next": null"#)] {
+        inbox.deliver(name, saved(skus, hint));
+        File::options().write(true).open(inbox.path(name)).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    }
+    assert_eq!(inbox.run().await, "succeeded: read 8, created 8");
+}
+
+#[tokio::test]
 async fn a_new_file_that_says_rows_are_missing_is_read_until_they_have_come() {
     let inbox = Inbox::new(PRICES, "records: data, files: new", "").await;
     assert_eq!(inbox.deliver("a.json", saved(0..3, r#""total": 3"#)).run().await, "succeeded: read 3, created 3");

@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use inlet_plan::FileChoice;
 use inlet_value::Digest;
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 
 use crate::store::StoredFile;
@@ -45,7 +45,7 @@ pub fn choose(
     choice: FileChoice,
     known: Option<&KnownFiles>,
 ) -> (ChosenFiles, Option<String>) {
-    matches.sort_by(|a, b| (a.modified, &a.name).cmp(&(b.modified, &b.name)));
+    matches.sort_by_cached_key(|file| (file.modified, by_numbers(&file.name), file.name.clone()));
     let changed_last = matches.last().map(|file| file.name.clone());
     // Someone may open last month's file and save it, or copy the folder.
     if matches.iter().all(|file| date_in(&file.name).is_some()) {
@@ -85,6 +85,12 @@ pub fn choose(
 
 fn digest(file: &StoredFile) -> [u8; 8] {
     Digest::of_text(&file.name).then(Digest::of_text(&file.version)).to_bytes()
+}
+
+/// Sorts `page-9` before `page-10`.
+fn by_numbers(name: &str) -> String {
+    static NUMBER: LazyLock<Regex> = LazyLock::new(|| Regex::new("[0-9]+").expect("a valid pattern"));
+    NUMBER.replace_all(name, |number: &Captures<'_>| format!("{:0>20}", &number[0])).into_owned()
 }
 
 fn date_in(name: &str) -> Option<String> {

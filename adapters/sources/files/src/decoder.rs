@@ -68,7 +68,11 @@ pub fn changed() -> Fault {
 
 /// Rewords a decoder's fault, which says "the answer", and names the file.
 pub fn about_file(fault: Fault, name: &str) -> Fault {
-    fault.reworded(|text| text.replace("the answer", "the file")).within(name)
+    fault
+        .reworded(|text| {
+            text.replace("the answer", "the file").replace("run again, or ask for smaller pages", "have it sent again")
+        })
+        .within(name)
 }
 
 impl FileList {

@@ -12,7 +12,8 @@ use inlet_ports::{
     Arguments, AttemptId, End, Extent, Position, ReadPurpose, Reader, Sent, Shortfall, SourceList, SourcePage,
     SpillStore, Watermark,
 };
-use inlet_value::{Fault, Result, Value};
+use inlet_source_http::Repeats;
+use inlet_value::{Digest, Fault, Result, Value, annotation};
 use serde::{Deserialize, Serialize};
 
 use crate::FileList;
@@ -23,6 +24,9 @@ use crate::store::Opened;
 /// A larger list of chosen files is kept in staging.
 const INLINE_BYTES: usize = 1000;
 
+/// More than any API's page has. A file's further rows aren't compared with those of other files.
+const PAGE_ROWS: usize = 200_000;
+
 const PAUSE: Duration = Duration::from_secs(2);
 
 struct FileReader {
@@ -31,6 +35,8 @@ struct FileReader {
     position: FilePosition,
     chosen: Option<Arc<ChosenFiles>>,
     decoder: Option<FileDecoder>,
+    /// Of the rows that this reader has had from the open file, if that may be a saved page.
+    digests: BTreeSet<u64>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -45,6 +51,8 @@ struct FilePosition {
     shortfall: Shortfall,
     /// What the files that are done have said beside their rows.
     evidence: SavedPages,
+    /// Among the files of the latest list in `evidence`.
+    repeats: Repeats,
     /// Which of the names that are read the last table had.
     columns: Option<BTreeSet<String>>,
     /// How often the next file was found unfinished.
@@ -59,6 +67,33 @@ enum KeptChoice {
     Spilled(String),
 }
 
+impl FilePosition {
+    /// A page that was saved twice, or that overlaps with another, must not make up for the rows that are missing.
+    async fn count_repeats(&mut self, digests: BTreeSet<u64>, spills: &SpillStore) -> Result<()> {
+        let Some(files) = self.evidence.counted_files() else { return Ok(()) };
+        if files == 1 {
+            self.repeats = Repeats::default();
+        }
+        self.repeats.add(digests.into_iter().collect(), Some(spills)).await?;
+        if self.evidence.rests_on_distinct_rows() {
+            self.evidence.note_repeats(self.repeats.count(spills).await?);
+        }
+        Ok(())
+    }
+}
+
+/// Of a row without its place in its file.
+fn content_digest(row: &Value) -> u64 {
+    let digest = match row {
+        Value::Object(row) => {
+            let content = row.iter().filter(|(name, _)| ![annotation::FILE, annotation::LINE].contains(name));
+            content.fold(Digest::NULL, |digest, (_, value)| digest.then(value.digest()))
+        }
+        plain => plain.digest(),
+    };
+    u64::from_le_bytes(digest.to_bytes())
+}
+
 impl SourceList for FileList {
     /// A value may pick a file's name, but no folder.
     fn can_ask_for(&self, arguments: &[(String, Value)]) -> bool {
@@ -68,7 +103,14 @@ impl SourceList for FileList {
     }
 
     fn open(self: Arc<Self>, arguments: Arguments, _: Range<u64>, position: Position) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(FileReader { list: self, arguments, position: position.read()?, chosen: None, decoder: None }))
+        Ok(Box::new(FileReader {
+            list: self,
+            arguments,
+            position: position.read()?,
+            chosen: None,
+            decoder: None,
+            digests: BTreeSet::new(),
+        }))
     }
 }
 
@@ -105,7 +147,7 @@ impl Reader for FileReader {
     fn restart(&mut self) -> u64 {
         let restarts = self.position.restarts + u64::from(!self.is_at_start());
         self.position = FilePosition { restarts, waits: self.position.waits, ..FilePosition::default() };
-        (self.chosen, self.decoder) = (None, None);
+        (self.chosen, self.decoder, self.digests) = (None, None, BTreeSet::new());
         restarts
     }
 }
@@ -188,9 +230,14 @@ impl FileReader {
                 .extend(own.difference(&before).map(|it| format!("the file before {name} has no column `{it}`.")));
         }
         position.within.iter_mut().for_each(|(_, rows)| *rows += page.rows.len() as u64);
+        let (action, is_one_of_many) = (&self.list.action, self.chosen.as_ref().is_some_and(|it| it.names.len() > 1));
+        if is_one_of_many && !action.records.is_empty() && !shared.scope.is_sample && self.digests.len() < PAGE_ROWS {
+            self.digests.extend(page.rows.iter().map(|row| content_digest(&row.value)));
+        }
         if let Some(envelope) = envelope {
-            let (action, rows) = (&self.list.action, position.within.as_ref().map_or(0, |(_, rows)| *rows));
+            let rows = position.within.as_ref().map_or(0, |(_, rows)| *rows);
             position.evidence.note((name, rows), &envelope, &action.records, &action.overrule);
+            position.count_repeats(std::mem::take(&mut self.digests), &shared.spills).await?;
             (position.files, position.within, position.waits, self.decoder) = (position.files + 1, None, 0, None);
         }
         Ok(Sent::Answered(page))
