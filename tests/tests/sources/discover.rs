@@ -308,3 +308,11 @@ fn a_derived_type_may_repeat_its_bases_key() {
     let package = project.inlet(&["discover", "metadata.xml"]).expect_status(0).stdout;
     assert!(package.contains("primaryKey: No\n") || package.contains("primaryKey: \"No\"\n"), "{package}");
 }
+
+#[test]
+fn a_sample_with_a_malformed_value_is_discovered() {
+    let project = Project::empty();
+    project.write("items.json", r#"{ "data": [{ "id": 1, "price": 1.5 }, { "id": 2, "price": NaN }] }"#);
+    let package = project.inlet(&["discover", "items.json"]).expect_status(0).stdout;
+    assert!(package.contains("price: decimal"), "{package}");
+}

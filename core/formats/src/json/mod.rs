@@ -25,16 +25,27 @@ const BEGINNING_BYTES: usize = 8 << 20;
 
 /// Leaves an empty list in the envelope where the rows were.
 pub fn decode(input: &Input<'_>, decoding: Decoding<'_>, sizes: Sizes, output: &mut RowOutput<'_>) -> Result<Envelope> {
-    let mut read = |window: &mut Window<'_>| {
+    let read = |window: &mut Window<'_>| {
         output.rewind();
         let mut walk = Walk { decoding, output, has_list: false };
         let value = document(window, |window, next| walk.towards(window, decoding.records, next, 0))?;
         Ok(Envelope { value, has_list: walk.has_list, ..Envelope::default() })
     };
-    let mut window = open(input, decoding.charset, sizes)?;
+    read_leniently(input, decoding.charset, sizes, read, fault)
+}
+
+/// Reads a second time, with malformed values marked, if the text isn't valid JSON as it is.
+fn read_leniently<T>(
+    input: &Input<'_>,
+    charset: Option<&'static Encoding>,
+    sizes: Sizes,
+    mut read: impl FnMut(&mut Window<'_>) -> Result<T, Stop>,
+    fault: impl FnOnce(Misread) -> Fault,
+) -> Result<T> {
+    let mut window = open(input, charset, sizes)?;
     let mut outcome = read(&mut window);
     if matches!(outcome, Err(Stop::Json(_))) {
-        let marked = TextStream::of(input, decoding.charset, sizes.window)?.marking_malformed();
+        let marked = TextStream::of(input, charset, sizes.window)?.marking_malformed();
         window = Window::new(Buffer::Sliding(Vec::new(), Box::new(marked)), sizes);
         outcome = read(&mut window);
     }
@@ -43,9 +54,9 @@ pub fn decode(input: &Input<'_>, decoding: Decoding<'_>, sizes: Sizes, output: &
 
 /// The whole document, except that a long list keeps only its first `items`, or fewer if they are large.
 pub fn beginnings(input: &Input<'_>, charset: Option<&'static Encoding>, items: usize) -> Result<Value> {
-    let (mut window, cut) = (open(input, charset, Sizes::default())?, Cut { items, bytes: BEGINNING_BYTES });
-    let outcome = document(&mut window, |window, next| window.beginnings(next, 0, cut));
-    settle(outcome, &mut window, |Misread { error, .. }| {
+    let cut = Cut { items, bytes: BEGINNING_BYTES };
+    let read = |window: &mut Window<'_>| document(window, |window, next| window.beginnings(next, 0, cut));
+    read_leniently(input, charset, Sizes::default(), read, |Misread { error, .. }| {
         Fault::permanent("the JSON can't be read").caused_by(error).remedy("Give a whole answer.")
     })
 }
