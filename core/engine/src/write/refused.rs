@@ -55,10 +55,11 @@ impl RecordWork {
                 && !kept.iter().any(|new| new.is_same(old))
         };
         let decided: Vec<_> = self.notes.old.open_items.iter().filter(is_decided).cloned().collect();
-        self.reject(
-            context,
-            ValueError::new(format!("{CAUSE}{cause}"), "The row is kept, and each run tries it again."),
-        );
+        let detail = match self.has_values() {
+            true => "The row is kept, and each run tries it again.",
+            false => "The record was to be deleted, and each run tries that again.",
+        };
+        self.reject(context, ValueError::new(format!("{CAUSE}{cause}"), detail));
         if !self.notes.new.open_items.is_empty() {
             self.notes.new.open_items.extend(kept.into_iter().chain(decided));
         }
