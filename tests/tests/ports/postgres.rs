@@ -340,6 +340,24 @@ async fn connections_are_few_and_one_that_has_ended_is_replaced() {
 }
 
 #[tokio::test]
+async fn only_the_latest_targets_keep_idle_connections() {
+    let (database, memory) = (Database::with(ITEM).await, Memory::new());
+    let targets = inlet_adapters::complete(memory.ports()).targets;
+    for name in ["A", "B", "C", "D", "E"] {
+        memory.host.set(name, &database.url());
+        let kind = TargetKind::Postgres(Postgres { url: Setting::Secret(name.into()), ca: None });
+        read(&*targets.open(&plan(Some(kind))).unwrap(), &customer(), "a").await;
+    }
+    let sessions = "SELECT 1 FROM pg_stat_activity WHERE usename = current_user AND application_name = 'inlet'";
+    let closing = async {
+        while database.ask(sessions).await.len() != 2 {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(30), closing).await.expect("three connections are closed");
+}
+
+#[tokio::test]
 async fn the_servers_certificate_is_verified_and_a_wrong_url_is_named_without_its_password() {
     let (database, server) = (Database::with(ITEM).await, postgres::Postgres::shared());
     let (user, port, ca) = (&database.user, server.port, std::fs::read_to_string(&server.ca).unwrap());

@@ -43,10 +43,15 @@ const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
     .with_max_times(12)
     .with_jitter();
 
+/// A process may serve any number of targets in one database, whose connections are limited. So beside those in use,
+/// only the latest keep theirs.
+const KEPT_POOLS: usize = 2;
+
 /// The databases that a process has connections to.
 pub struct Databases {
     secrets: Arc<dyn Secrets>,
     clock: Arc<dyn Clock>,
+    /// The latest first.
     pools: Mutex<Vec<Arc<Pool>>>,
 }
 
@@ -57,10 +62,11 @@ impl Databases {
 
     pub fn open(&self, target: &Postgres, plan: &Plan) -> Arc<dyn Target> {
         let mut pools = self.pools.lock().unwrap_or_else(PoisonError::into_inner);
-        let pool = match pools.iter().find(|pool| pool.target == *target) {
-            Some(pool) => pool.clone(),
-            None => pools.push_mut(Arc::new(Pool::new(target.clone(), self.secrets.clone()))).clone(),
-        };
+        let known = pools.extract_if(.., |pool| pool.target == *target).next();
+        let pool = known.unwrap_or_else(|| Arc::new(Pool::new(target.clone(), self.secrets.clone())));
+        pools.insert(0, pool.clone());
+        let mut positions = 0..;
+        pools.retain(|pool| positions.next() < Some(KEPT_POOLS) || Arc::strong_count(pool) > 1);
         let demands = plan.entities.iter().map(|entity| (entity.key.clone(), plan.demands_on(entity))).collect();
         Arc::new(PostgresTarget { pool, clock: self.clock.clone(), demands })
     }
