@@ -9,7 +9,7 @@ use super::caps::{self, Cap};
 use super::hints::{CONTENT_RANGE, PagingHint, PagingHints, SuggestedPaging};
 
 /// The row counts at which sources tend to cut a list without saying so.
-const USUAL_CAPS: [u64; 9] = [100, 250, 500, 1000, 2000, 5000, 10_000, 50_000, 100_000];
+pub(crate) const USUAL_CAPS: [u64; 9] = [100, 250, 500, 1000, 2000, 5000, 10_000, 50_000, 100_000];
 
 /// The names in `overrule` for the hints that aren't a property, header or parameter.
 const PARTIAL_CONTENT: &str = "partialContent";

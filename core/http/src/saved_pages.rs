@@ -6,7 +6,7 @@ use inlet_value::Value;
 use inlet_value::envelope::{count, facts, flag};
 use serde::{Deserialize, Serialize};
 
-use crate::completeness::incomplete;
+use crate::completeness::{USUAL_CAPS, incomplete};
 use crate::hints::PagingHints;
 use crate::unpaged::{UnpagedEvidence, hints_in};
 
@@ -19,6 +19,8 @@ const PREVIOUS: [&str; 8] =
 #[serde(default, rename_all = "camelCase")]
 pub struct SavedPages {
     earlier: Shortfall,
+    /// Of all files.
+    rows: u64,
     list: SavedList,
 }
 
@@ -49,6 +51,7 @@ impl SavedPages {
         if !self.list.goes_on_with(&hints, rows) {
             self.earlier.note(std::mem::take(&mut self.list).end());
         }
+        self.rows += rows;
         let list = &mut self.list;
         // A file that is silent about the hint may be any file, so it doesn't show that the list has ended.
         let has_hint = |name: &String| facts(envelope, records).iter().any(|fact| fact.path == *name);
@@ -92,6 +95,11 @@ impl SavedPages {
     /// How many of the latest list's rows an earlier one of its files has too.
     pub fn note_repeats(&mut self, repeats: u64) {
         self.list.repeats = repeats;
+    }
+
+    /// The number of all rows, if exports are often cut off at it and no total confirms it.
+    pub fn ends_at_cap(&self) -> Option<u64> {
+        Some(self.rows).filter(|rows| USUAL_CAPS.contains(rows) && self.list.total() != Some(self.list.rows))
     }
 
     pub fn end(&self) -> End {

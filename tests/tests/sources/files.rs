@@ -227,6 +227,17 @@ async fn a_file_without_hints_is_not_the_page_that_another_awaits() {
 }
 
 #[tokio::test]
+async fn a_file_that_ends_at_a_usual_cap_deletes_only_if_its_total_agrees() {
+    let inbox = Inbox::new(PRICES, "records: data", "missing: delete").await;
+    inbox.deliver("a.json", saved(0..101, r#""by": "hand""#)).run().await;
+    assert_mentions(&inbox.deliver("a.json", saved(0..100, r#""by": "hand""#)).run().await, &["partial", "held 1"]);
+    assert_mentions(
+        &inbox.deliver("a.json", saved(0..100, r#""total": 100"#)).run().await,
+        &["succeeded", "deleted 1"],
+    );
+}
+
+#[tokio::test]
 async fn a_page_that_was_saved_twice_makes_up_for_no_other() {
     for (hint, doubt) in
         [(r#""total": 9"#, "there are 8 distinct ones"), (r#""total_pages": 3"#, "4 of their rows are repeats")]

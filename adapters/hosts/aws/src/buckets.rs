@@ -71,7 +71,7 @@ impl Prefix {
         match error.raw_response().map(|response| response.status().as_u16()) {
             Some(403) if cause.contains("kms:") => Fault::permanent(message).remedy(KMS_REMEDY),
             Some(403) => Fault::permanent(message).remedy(
-                "On a stack, name it in the SourceBuckets parameter. Otherwise your AWS identity needs s3:ListBucket and s3:GetObject.",
+                "On a stack, add its ARN to the SourceBuckets parameter. Otherwise your AWS identity needs s3:ListBucket and s3:GetObject.",
             ),
             Some(300..500) => Fault::permanent(message).remedy("Check `baseUrl`."),
             _ => Fault::transient(message).remedy("Check the network, and AWS_PROFILE or the AWS_ACCESS_KEY_ID variables."),

@@ -130,6 +130,7 @@ impl Reader for FileReader {
         page.is_single &= chosen.names.len() == 1;
         if self.position.files >= chosen.names.len() {
             page.end = Some(self.position.shortfall.end().and(self.position.evidence.end()));
+            page.ends_at_cap = self.position.evidence.ends_at_cap();
             page.extent = Extent::delta_if(self.list.known.is_some());
             page.watermark = chosen.token.clone().map(Watermark::Token);
         }
