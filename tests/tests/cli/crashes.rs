@@ -2,7 +2,7 @@
 
 use std::process::{Child, Command, Stdio};
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use inlet_tests::cli::{Outcome, Project, binary};
 use inlet_tests::source::{Answer, TestSource};
@@ -178,16 +178,24 @@ async fn two_runs_at_once_take_turns() {
 #[tokio::test(flavor = "multi_thread")]
 async fn ctrl_c_ends_the_open_batches_so_that_a_delete_afterwards_stays() {
     let shop = Shop::open().await;
+    // While the ledger is locked, a batch that has reached the target stays open.
+    let ledger = rusqlite::Connection::open(shop.project.path().join(".inlet/ledger.db")).unwrap();
+    ledger.execute_batch("BEGIN IMMEDIATE").unwrap();
     let (database, mut child) = (shop.project.database(), shop.start(&["run"]));
-    let newest = "SELECT count(*) FROM customer WHERE number > ?";
-    while database.query_one(newest, [OLD], |row| row.get::<_, u32>(0)).unwrap() == 0 {
+    let created = || {
+        database.query_one("SELECT count(*) FROM customer WHERE number > ?", [OLD], |row| row.get::<_, u32>(0)).unwrap()
+    };
+    while created() == 0 {
         assert_eq!(child.try_wait().unwrap(), None);
-        thread::yield_now();
+        thread::sleep(Duration::from_millis(5));
     }
     Command::new("kill").args(["-INT", &child.id().to_string()]).status().unwrap();
+    thread::sleep(Duration::from_millis(200));
+    drop(ledger);
     child.wait().unwrap();
+    assert_eq!(shop.project.inlet(&["runs", "--json"]).json()[0]["counts"]["created"], created());
+
     let deleted = database.execute("DELETE FROM customer WHERE number > ? AND number % 50 = 0", [OLD]).unwrap();
     shop.project.inlet(&["run"]).expect_status(0);
-    assert!(deleted > 0);
-    assert_eq!(database.query_one(newest, [OLD], |row| row.get::<_, u32>(0)).unwrap(), NEW - OLD - deleted as u32);
+    assert_eq!((deleted > 0, created()), (true, NEW - OLD - deleted as u32));
 }
