@@ -180,6 +180,7 @@ fn begin(context: &JobContext, gathered: Gathered<ChildSet>, counts: &mut JobCou
     // A row with a delete marker claims its children too.
     let is_marked = parent_delete.as_ref().is_some_and(|op| op.kind == OpKind::ParentDeleted { by_marker: true });
     let is_reclaimed = was_kept && !claimants.is_empty() && !is_marked && listing == Coverage::Partial;
+    let went_with_parent = went_with_parent || was_kept && is_marked && !has_rows && listing == Coverage::Partial;
     counts.reclaimed_sets += i64::from(is_reclaimed && findings.may_settle(context.mapping()));
     let earlier_parents = parents.into_iter().filter(|_| !has_all_parents || went_with_parent);
     let parents: BTreeSet<_> = earlier_parents.chain(claimants.iter().copied()).collect();
@@ -280,7 +281,7 @@ async fn load_parent_links(context: &JobContext, works: &mut [ChildSetWork]) -> 
         };
         let goes_with_parent = !work.has_rows && work.parent_delete.as_ref().is_some_and(deletes);
         match work.listing {
-            Coverage::Partial => work.went_with_parent |= goes_with_parent,
+            Coverage::Partial => work.went_with_parent |= goes_with_parent && link.is_linked(),
             _ if link.is_removed() => (work.listing, work.is_of_deleted_parent) = (Coverage::Whole, true),
             _ if goes_with_parent => (work.listing, work.went_with_parent) = (Coverage::Unasked, true),
             Coverage::Whole | Coverage::Unasked => {}
